@@ -1,0 +1,237 @@
+//! One agent on one runner working on one task.
+
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{AgentId, CheckResult, RunnerId, Usage};
+
+/// An agent on a runner.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Entrant {
+    pub agent: AgentId,
+    pub runner: RunnerId,
+}
+
+impl fmt::Display for Entrant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} on {}", self.agent, self.runner)
+    }
+}
+
+/// How an attempt ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Passed,
+    /// It delivered something, and no check could tell whether that is right.
+    Unverified,
+    CheckFailed,
+    NoChange,
+    RunnerError,
+    RateLimited,
+    Timeout,
+    CostExceeded,
+    AttemptsExceeded,
+    CompetitorWon,
+    Cancelled,
+    LeaseLost,
+}
+
+impl Outcome {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Unverified => "unverified",
+            Self::CheckFailed => "check_failed",
+            Self::NoChange => "no_change",
+            Self::RunnerError => "runner_error",
+            Self::RateLimited => "rate_limited",
+            Self::Timeout => "timeout",
+            Self::CostExceeded => "cost_exceeded",
+            Self::AttemptsExceeded => "attempts_exceeded",
+            Self::CompetitorWon => "competitor_won",
+            Self::Cancelled => "cancelled",
+            Self::LeaseLost => "lease_lost",
+        }
+    }
+
+    /// Whether the attempt's work can be the task's result.
+    pub fn delivers(self) -> bool {
+        matches!(self, Self::Passed | Self::Unverified)
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Attempt {
+    /// From 1, in the order started.
+    pub number: u32,
+    #[serde(flatten)]
+    pub entrant: Entrant,
+    /// `None` while it runs.
+    pub outcome: Option<Outcome>,
+    pub score: Option<f64>,
+    /// How long the agent ran. Set-up and checks are not counted.
+    pub seconds: f64,
+    pub usage: Usage,
+    /// The task's round that it belongs to.
+    pub round: u32,
+    pub started_at: Timestamp,
+    /// Why this entrant was chosen.
+    pub why: String,
+    /// Why it ended as it did, where the outcome alone does not say.
+    pub detail: Option<String>,
+    /// The runner could not work at all (signed out, a wrong model name), so the agent had no chance.
+    pub runner_unusable: bool,
+    /// It passed, but so did the base: the checks show only that nothing broke.
+    pub unproven: bool,
+    /// Set when no agent ran: the number of the attempt whose work was verified again.
+    pub reverifies: Option<u32>,
+    pub checks: Vec<CheckResult>,
+    /// What the patch holds.
+    pub changes: Changes,
+    /// Edits that are neither verified nor delivered.
+    pub left_out: Vec<LeftOut>,
+    /// The checks failed, and pass once the protected edits are put back.
+    pub passes_with_left_out: bool,
+    /// The start and end of its answer.
+    pub answer: String,
+    pub verdict: Option<Verdict>,
+}
+
+impl Attempt {
+    pub fn begin(number: u32, round: u32, entrant: Entrant, why: String, now: Timestamp) -> Self {
+        Self {
+            number,
+            entrant,
+            outcome: None,
+            score: None,
+            seconds: 0.0,
+            usage: Usage::default(),
+            round,
+            started_at: now,
+            why,
+            detail: None,
+            runner_unusable: false,
+            unproven: false,
+            reverifies: None,
+            checks: Vec::new(),
+            changes: Changes::default(),
+            left_out: Vec::new(),
+            passes_with_left_out: false,
+            answer: String::new(),
+            verdict: None,
+        }
+    }
+
+    pub fn end(&mut self, outcome: Outcome, detail: impl Into<String>) {
+        self.outcome = Some(outcome);
+        self.detail = Some(detail.into());
+    }
+
+    /// Whether the agent had its chance, so that this uses up one of the task's attempts.
+    pub fn counts(&self) -> bool {
+        self.outcome != Some(Outcome::RateLimited) && !self.runner_unusable && self.reverifies.is_none()
+    }
+}
+
+/// A summary of a patch.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Changes {
+    pub files: usize,
+    pub insertions: u64,
+    pub deletions: u64,
+    /// The first [`Changes::LISTED`] files.
+    pub paths: Vec<FileChange>,
+}
+
+impl Changes {
+    pub const LISTED: usize = 200;
+
+    pub fn is_empty(&self) -> bool {
+        self.files == 0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FileChange {
+    pub path: String,
+    pub renamed_from: Option<String>,
+    /// `None` for a binary file.
+    pub insertions: Option<u64>,
+    pub deletions: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LeftOut {
+    pub path: String,
+    pub reason: LeftOutReason,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LeftOutReason {
+    ExistingTest,
+    TestConfig,
+    /// Listed under `[protect]`.
+    Protected,
+    /// A branch of the outer repository cannot carry it.
+    InSubmodule,
+    ReadOnlyAgent,
+}
+
+impl LeftOutReason {
+    /// Whether `--allow-edit` can let the edit through.
+    pub fn can_be_lifted(self) -> bool {
+        !matches!(self, Self::InSubmodule | Self::ReadOnlyAgent)
+    }
+}
+
+impl fmt::Display for LeftOutReason {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::ExistingTest => "an existing test",
+            Self::TestConfig => "configures the checks",
+            Self::Protected => "protected by the config",
+            Self::InSubmodule => "inside a submodule",
+            Self::ReadOnlyAgent => "the agent is read-only",
+        })
+    }
+}
+
+/// What the user made of an attempt's work.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Verdict {
+    Applied,
+    Rejected { why: Option<String> },
+}
+
+/// The parts of an attempt that can be large, and so are stored and read as streams.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Artifact {
+    Patch,
+    /// The edits that the patch leaves out, as a patch against the same base.
+    LeftOut,
+    Log,
+    Answer,
+}
+
+impl Artifact {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Patch => "patch",
+            Self::LeftOut => "left_out",
+            Self::Log => "log",
+            Self::Answer => "answer",
+        }
+    }
+}

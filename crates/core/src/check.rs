@@ -1,0 +1,61 @@
+//! Callboard's own tests of an attempt.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Span;
+
+/// The variable that names the file which holds the agent's answer.
+pub const ANSWER_VARIABLE: &str = "CALLBOARD_ANSWER";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Check {
+    pub name: String,
+    #[serde(flatten)]
+    pub test: Test,
+    pub timeout: Span,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Test {
+    /// A shell command that passes by exiting 0.
+    Run(String),
+    /// A JSON Schema that the answer must satisfy.
+    Schema(serde_json::Value),
+    /// A regular expression that must occur in the answer.
+    Pattern(String),
+}
+
+impl Check {
+    pub const DEFAULT_TIMEOUT: Span = Span::minutes(15);
+
+    /// A command, named after itself.
+    pub fn run(command: impl Into<String>) -> Self {
+        let command = command.into();
+        Self { name: command.clone(), test: Test::Run(command), timeout: Self::DEFAULT_TIMEOUT }
+    }
+
+    pub fn command(&self) -> Option<&str> {
+        match &self.test {
+            Test::Run(command) => Some(command),
+            Test::Schema(_) | Test::Pattern(_) => None,
+        }
+    }
+
+    /// Whether it plainly tests the answer. A script may also do so without showing it here.
+    pub fn names_answer(&self) -> bool {
+        self.command().is_none_or(|command| command.contains(ANSWER_VARIABLE))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CheckResult {
+    pub name: String,
+    pub passed: bool,
+    /// `None` for a check that is not a command, or that was stopped.
+    pub exit_code: Option<i32>,
+    pub timed_out: bool,
+    pub seconds: f64,
+    /// The start and end of what it printed.
+    pub output: String,
+}

@@ -1,0 +1,50 @@
+//! What happens to a task. An event is stored in the same transaction as the change that it reports.
+
+use serde::{Deserialize, Serialize};
+
+use crate::attempt::Verdict;
+use crate::task::Ending;
+use crate::{Attempt, Usage};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "snake_case")]
+pub enum Event {
+    Posted,
+    Claimed {
+        worker: String,
+    },
+    /// Work before the first attempt: a checkout, set-up, the checks on the base.
+    Preparing {
+        step: String,
+    },
+    /// Something the user should know, such as what was chosen for them.
+    Notice {
+        text: String,
+    },
+    Warning {
+        text: String,
+    },
+    AttemptStarted {
+        attempt: Box<Attempt>,
+    },
+    Progress {
+        attempt: u32,
+        step: String,
+        seconds: f64,
+        usage: Usage,
+    },
+    AttemptEnded {
+        attempt: Box<Attempt>,
+    },
+    Ended {
+        ending: Ending,
+    },
+    CancelRequested,
+    Judged {
+        attempt: u32,
+        verdict: Verdict,
+    },
+    Reopened {
+        round: u32,
+    },
+}

@@ -1,0 +1,69 @@
+//! Names that must not be mixed up with each other or with plain text.
+
+use std::borrow::Borrow;
+use std::fmt;
+
+use rand::{Rng, RngExt};
+use serde::{Deserialize, Serialize};
+
+macro_rules! id {
+    ($(#[$doc:meta])* $name:ident) => {
+        $(#[$doc])*
+        #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(String);
+
+        impl $name {
+            pub fn as_str(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl From<&str> for $name {
+            fn from(name: &str) -> Self {
+                Self(name.to_owned())
+            }
+        }
+
+        impl From<String> for $name {
+            fn from(name: String) -> Self {
+                Self(name)
+            }
+        }
+
+        impl Borrow<str> for $name {
+            fn borrow(&self) -> &str {
+                &self.0
+            }
+        }
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.pad(&self.0)
+            }
+        }
+    };
+}
+
+id! {
+    /// An agent's name on the roster. Any text is allowed, such as `plugin:reviewer`.
+    AgentId
+}
+
+id! {
+    /// A runner's name in the config.
+    RunnerId
+}
+
+id! {
+    /// A task's id: safe in a path, a URL and a branch name.
+    TaskId
+}
+
+impl TaskId {
+    /// Draws 50 bits, spelled without the letters that are mistaken for digits.
+    pub fn random(rng: &mut impl Rng) -> Self {
+        const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+        Self((0..10).map(|_| char::from(ALPHABET[rng.random_range(..ALPHABET.len())])).collect())
+    }
+}

@@ -1,0 +1,29 @@
+//! Callboard's types and rules. Nothing here does I/O, reads a clock or owns a random generator:
+//! time and randomness are passed in, so the same input always gives the same decision.
+
+pub mod agent;
+pub mod attempt;
+pub mod check;
+pub mod event;
+pub mod id;
+pub mod limits;
+pub mod money;
+pub mod problem;
+pub mod runner;
+pub mod span;
+pub mod task;
+pub mod text;
+pub mod usage;
+
+pub use agent::{Agent, Permissions};
+pub use attempt::{Attempt, Entrant, Outcome};
+pub use check::{Check, CheckResult};
+pub use event::Event;
+pub use id::{AgentId, RunnerId, TaskId};
+pub use limits::Limits;
+pub use money::Usd;
+pub use problem::Problem;
+pub use runner::{Runner, RunnerKind};
+pub use span::Span;
+pub use task::{Status, Task, TaskSpec};
+pub use usage::Usage;

@@ -1,0 +1,142 @@
+//! What executes an agent.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use crate::{RunnerId, Usd};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum RunnerKind {
+    Claude,
+    Codex,
+    Gemini,
+    Opencode,
+    /// Any chat-completions endpoint. It answers in text and changes no files.
+    Openai,
+    Command,
+}
+
+impl RunnerKind {
+    /// The kinds that are a vendor's CLI, whose program has the kind's name.
+    pub const VENDORS: [Self; 4] = [Self::Claude, Self::Codex, Self::Gemini, Self::Opencode];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Gemini => "gemini",
+            Self::Opencode => "opencode",
+            Self::Openai => "openai",
+            Self::Command => "command",
+        }
+    }
+
+    pub fn edits_files(self) -> bool {
+        self != Self::Openai
+    }
+}
+
+impl fmt::Display for RunnerKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// A `[runners.NAME]` table.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Runner {
+    pub kind: RunnerKind,
+    pub model: Option<String>,
+    /// The program and its arguments. For a vendor's CLI it replaces the program's name.
+    #[serde(default)]
+    pub command: Vec<String>,
+    /// More arguments for a vendor's CLI.
+    #[serde(default)]
+    pub args: Vec<String>,
+    /// For `openai`: the URL before `/chat/completions`.
+    pub base_url: Option<String>,
+    /// For `openai`: the environment variable that holds the key.
+    pub api_key_env: Option<String>,
+    /// For `openai`: more fields of the request, such as `temperature`.
+    #[serde(default)]
+    pub params: BTreeMap<String, serde_json::Value>,
+    /// Variables to set for it.
+    #[serde(default)]
+    pub env: BTreeMap<String, String>,
+    /// Variables to pass on from Callboard's own environment, beyond the allowlist.
+    #[serde(default)]
+    pub pass_env: Vec<String>,
+    /// Whether it takes any agent's work. See [`Runner::is_general`].
+    pub general: Option<bool>,
+    /// Lets a vendor's CLI use its shell freely even where there is no sandbox.
+    #[serde(default)]
+    pub unguarded: bool,
+    /// Used when the runner reports no cost.
+    pub prices: Option<Prices>,
+}
+
+impl Runner {
+    pub fn new(kind: RunnerKind) -> Self {
+        Self {
+            kind,
+            model: None,
+            command: Vec::new(),
+            args: Vec::new(),
+            base_url: None,
+            api_key_env: None,
+            params: BTreeMap::new(),
+            env: BTreeMap::new(),
+            pass_env: Vec::new(),
+            general: None,
+            unguarded: false,
+            prices: None,
+        }
+    }
+
+    /// A command does one job unless it says otherwise; a model can play any agent.
+    pub fn is_general(&self) -> bool {
+        self.general.unwrap_or(self.kind != RunnerKind::Command)
+    }
+}
+
+/// Dollars for a million tokens.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Prices {
+    pub input: Usd,
+    pub output: Usd,
+    /// Defaults to the input price.
+    pub cache_read: Option<Usd>,
+    /// Defaults to the input price.
+    pub cache_write: Option<Usd>,
+}
+
+/// Why a runner is called. A command runner sees it as `CALLBOARD_PURPOSE`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Purpose {
+    Work,
+    Review,
+}
+
+impl Purpose {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Work => "work",
+            Self::Review => "review",
+        }
+    }
+}
+
+/// A rate-limited runner, which gets no work before `until`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Hold {
+    pub runner: RunnerId,
+    pub until: Timestamp,
+    pub reason: String,
+}

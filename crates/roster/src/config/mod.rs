@@ -1,0 +1,80 @@
+//! `callboard.toml`: the project's file over the user's.
+
+mod checks;
+mod sections;
+mod validate;
+
+use std::path::Path;
+
+use callboard_core::limits::LimitOverrides;
+use callboard_core::problem::Location;
+use callboard_core::{AgentId, Problem, Runner, RunnerId};
+use indexmap::IndexMap;
+use serde::Deserialize;
+use toml::{Table, Value};
+
+pub use self::checks::CheckEntry;
+pub use self::sections::{Board, Protect, Routing, Sandbox, SandboxMode, Workspace};
+use crate::AgentEntry;
+use crate::file::TomlFile;
+
+pub const FILE_NAME: &str = "callboard.toml";
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// In the order written, which is the order tried until there is a track record.
+    pub runners: IndexMap<RunnerId, Runner>,
+    pub agents: IndexMap<AgentId, AgentEntry>,
+    pub checks: IndexMap<String, CheckEntry>,
+    pub limits: LimitOverrides,
+    pub workspace: Workspace,
+    pub protect: Protect,
+    pub sandbox: Sandbox,
+    pub routing: Routing,
+    pub board: Board,
+    /// The files that were read, the weakest first.
+    #[serde(skip)]
+    pub files: Vec<TomlFile>,
+}
+
+impl Config {
+    /// Reads those of `paths` that exist. A later file overrides an earlier one.
+    pub fn load<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Result<Self, Problem> {
+        let files = paths.into_iter().filter(|path| path.exists()).map(TomlFile::read);
+        Self::from_files(files.collect::<Result<_, _>>()?)
+    }
+
+    pub fn from_files(files: Vec<TomlFile>) -> Result<Self, Problem> {
+        let mut merged = Table::new();
+        for file in &files {
+            // Only a file parsed by itself can say on which line it is wrong.
+            file.parse::<Self>()?;
+            overlay(&mut merged, file.parse()?);
+        }
+        let config: Self =
+            merged.try_into().map_err(|error: toml::de::Error| Problem::new(error.message()))?;
+        let config = Self { files, ..config };
+        validate::check(&config)?;
+        Ok(config)
+    }
+
+    /// Where the setting at this path of keys got its value.
+    pub fn locate(&self, keys: &[&str]) -> Option<Location> {
+        self.files.iter().rev().find_map(|file| file.locate(keys))
+    }
+}
+
+/// Merges one level deep: a setting replaces that setting, and a named runner, agent or check is
+/// replaced whole, so that two halves never add up to something that nobody wrote.
+fn overlay(base: &mut Table, upper: Table) {
+    for (key, value) in upper {
+        match (base.get_mut(&key), value) {
+            (Some(Value::Table(section)), Value::Table(entries)) => section.extend(entries),
+            (_, value) => drop(base.insert(key, value)),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,103 @@
+//! The config's tables of plain settings.
+
+use std::path::PathBuf;
+
+use callboard_core::Span;
+use serde::Deserialize;
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Workspace {
+    /// A shell command that prepares each checkout. Unset: detected. Empty: none.
+    pub setup: Option<String>,
+    pub setup_timeout: Span,
+    /// Globs of ignored files to copy into each checkout.
+    pub copy: Vec<String>,
+    /// Folders of build output to carry from the base into each checkout. Unset: detected.
+    pub warm: Option<Vec<String>>,
+    /// Where checkouts are made. Unset: the user's cache folder.
+    pub dir: Option<PathBuf>,
+    /// Treats the config's folder as the whole project, even inside a repository.
+    pub standalone: bool,
+}
+
+impl Default for Workspace {
+    fn default() -> Self {
+        Self {
+            setup: None,
+            setup_timeout: Span::minutes(15),
+            copy: Vec::new(),
+            warm: None,
+            dir: None,
+            standalone: false,
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Protect {
+    /// Globs to protect besides the built-in ones.
+    pub paths: Vec<String>,
+    /// Globs that agents may edit although they look like tests.
+    pub allow_edit: Vec<String>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sandbox {
+    pub mode: SandboxMode,
+    pub network: bool,
+    /// More paths that agents and checks may read.
+    pub read: Vec<PathBuf>,
+    /// More paths that they may write.
+    pub write: Vec<PathBuf>,
+    /// More environment variables that they get, with or without a sandbox.
+    pub pass_env: Vec<String>,
+}
+
+impl Default for Sandbox {
+    fn default() -> Self {
+        Self {
+            mode: SandboxMode::Auto,
+            network: true,
+            read: Vec::new(),
+            write: Vec::new(),
+            pass_env: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum SandboxMode {
+    Auto,
+    Required,
+    Off,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Routing {
+    /// The agent for tasks that nobody fits. Empty: none.
+    pub fallback: String,
+}
+
+impl Default for Routing {
+    fn default() -> Self {
+        Self { fallback: crate::STANDARD.to_owned() }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Board {
+    /// How long a claim holds without being renewed.
+    pub lease: Span,
+}
+
+impl Default for Board {
+    fn default() -> Self {
+        Self { lease: Span::seconds(30) }
+    }
+}

@@ -1,0 +1,68 @@
+//! What a config must satisfy beyond its types.
+
+use std::path::{Component, Path};
+
+use callboard_core::{Problem, Runner, RunnerId, RunnerKind};
+
+use super::Config;
+
+pub(super) fn check(config: &Config) -> Result<(), Problem> {
+    for (id, runner) in &config.runners {
+        if let Some((lack, example)) = lack(runner) {
+            return Err(Problem::new(format!(
+                "runner `{id}` is of kind `{}`, which needs {lack}",
+                runner.kind
+            ))
+            .at(config.locate(&["runners", id.as_str(), "kind"]))
+            .hint(format!("for example: {example}")));
+        }
+    }
+    // With no runner configured, an agent may name one of those that are detected later.
+    if !config.runners.is_empty() {
+        config.check_runner_names(config.runners.keys())?;
+    }
+    for folder in config.workspace.warm.iter().flatten() {
+        let inside = Path::new(folder).components().all(|part| matches!(part, Component::Normal(_)));
+        if folder.is_empty() || !inside {
+            return Err(Problem::new(format!(
+                "`warm` lists `{folder}`, which is not a folder inside the project"
+            ))
+            .at(config.locate(&["workspace", "warm"])));
+        }
+    }
+    Ok(())
+}
+
+/// The setting that a runner's kind needs and it lacks, with an example.
+fn lack(runner: &Runner) -> Option<(&'static str, &'static str)> {
+    match runner.kind {
+        RunnerKind::Command if runner.command.is_empty() => {
+            Some(("a `command`", r#"command = ["cargo", "fmt"]"#))
+        }
+        RunnerKind::Openai if runner.base_url.is_none() => {
+            Some(("a `base_url`", r#"base_url = "http://localhost:11434/v1""#))
+        }
+        RunnerKind::Openai if runner.model.is_none() => Some(("a `model`", r#"model = "qwen3""#)),
+        _ => None,
+    }
+}
+
+impl Config {
+    /// Checks that every runner which an agent names is one of `known`.
+    pub fn check_runner_names<'a>(
+        &self,
+        known: impl Iterator<Item = &'a RunnerId> + Clone,
+    ) -> Result<(), Problem> {
+        for (id, agent) in &self.agents {
+            let Some(runner) = &agent.runner else { continue };
+            if !known.clone().any(|name| name == runner) {
+                return Err(Problem::new(format!(
+                    "agent `{id}` names the runner `{runner}`, which is not defined"
+                ))
+                .at(self.locate(&["agents", id.as_str(), "runner"]))
+                .suggest(runner.as_str(), known.map(RunnerId::as_str)));
+            }
+        }
+        Ok(())
+    }
+}
