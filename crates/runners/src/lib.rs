@@ -1,1 +1,12 @@
+//! Everything that touches the machine on a task's behalf: processes, the sandbox, workspaces,
+//! runners and checks.
 
+pub mod env;
+mod error;
+pub mod output;
+mod platform;
+pub mod process;
+pub mod sandbox;
+
+pub use env::Env;
+pub use error::Error;

@@ -1,0 +1,26 @@
+use std::io;
+use std::path::Path;
+
+use callboard_core::Problem;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// Something the user can put right.
+    #[error(transparent)]
+    Problem(#[from] Problem),
+    #[error("cannot {action}: {source}")]
+    Io { action: String, source: io::Error },
+    #[error("`git {command}` failed: {stderr}")]
+    Git { command: String, stderr: String },
+}
+
+pub(crate) trait IoContext<T> {
+    /// Names what could not be done: `cannot {verb} {path}: …`.
+    fn cannot(self, verb: &str, path: impl AsRef<Path>) -> Result<T, Error>;
+}
+
+impl<T> IoContext<T> for io::Result<T> {
+    fn cannot(self, verb: &str, path: impl AsRef<Path>) -> Result<T, Error> {
+        self.map_err(|source| Error::Io { action: format!("{verb} {}", path.as_ref().display()), source })
+    }
+}

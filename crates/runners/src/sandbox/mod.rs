@@ -1,0 +1,193 @@
+//! Confining a program with bubblewrap.
+//!
+//! The machine is read-only. The home folder, `/tmp` and `/run` are replaced by empty ones, and then
+//! toolchains and the paths that a program asks for are put back.
+
+mod visible;
+
+use std::collections::BTreeMap;
+use std::ffi::{OsStr, OsString};
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+
+use crate::error::IoContext;
+use crate::process::{Cell, Program};
+use crate::{Env, Error};
+
+const ISOLATION: &[&str] = &[
+    "--unshare-pid",
+    "--unshare-ipc",
+    "--die-with-parent",
+    "--cap-drop",
+    "ALL",
+    "--ro-bind",
+    "/",
+    "/",
+    "--dev",
+    "/dev",
+    "--proc",
+    "/proc",
+];
+
+#[derive(Clone, Debug)]
+pub struct Sandbox {
+    bwrap: PathBuf,
+    /// Whether the user's package caches can be lent under a private writable layer.
+    overlays: bool,
+    pub network: bool,
+    /// More paths that every program may read.
+    pub read: Vec<PathBuf>,
+    /// More paths that every program may write.
+    pub write: Vec<PathBuf>,
+    /// More folders to replace by empty ones.
+    pub hide: Vec<PathBuf>,
+}
+
+impl Sandbox {
+    /// Finds bubblewrap and tries it. The error says why there can be no sandbox.
+    pub async fn probe(env: &Env) -> Result<Self, String> {
+        let bwrap = env.which("bwrap", Path::new("/")).ok_or("bubblewrap (bwrap) is not installed")?;
+        let overlays = trial(&bwrap, &["--overlay-src", "/etc", "--tmp-overlay", "/tmp"]).await.is_ok();
+        if !overlays {
+            trial(&bwrap, &[]).await.map_err(|why| format!("bubblewrap does not work here ({why})"))?;
+        }
+        Ok(Self { bwrap, overlays, network: true, read: Vec::new(), write: Vec::new(), hide: Vec::new() })
+    }
+
+    /// Points programs at the folders that they can write.
+    pub(crate) fn adjust(env: &mut BTreeMap<String, String>) {
+        env.retain(|name, _| !visible::CACHE_VARIABLES.contains(&name.as_str()));
+        env.insert("TMPDIR".into(), "/tmp".into());
+    }
+
+    /// The command line that goes before the program's own.
+    pub(crate) fn wrap(&self, env: &Env, cell: &Cell, program: &Program) -> Result<Vec<OsString>, Error> {
+        let mut args = Args(vec![self.bwrap.clone().into()]);
+        args.0.extend(ISOLATION.iter().map(OsString::from));
+        if !self.network && !program.needs_network {
+            args.push("--unshare-net", &[]);
+        }
+
+        // `/run` holds sockets, such as Docker's and the session bus, that lead out of any sandbox.
+        let mut mounts = Mounts::default();
+        let home =
+            env.home().and_then(|home| home.canonicalize().ok()).filter(|home| home.parent().is_some());
+        for folder in self.hide.iter().map(PathBuf::as_path).chain([Path::new("/run")]) {
+            mounts.cover(folder, None);
+        }
+        mounts.cover(Path::new("/tmp"), Some(cell.tmp()));
+        if let Some(home) = &home {
+            mounts.cover(home, Some(cell.home()));
+        }
+
+        let asked = self.read.iter().chain(&cell.read).chain(&program.read).cloned();
+        for path in visible::toolchains(env).chain(visible::named_by(program, env, cell)).chain(asked) {
+            mounts.show(&path);
+        }
+        if let Some(home) = &home {
+            if let Some(config) = visible::cargo_config(env) {
+                mounts.add(home.join(".cargo/config.toml"), Mount::Read(config));
+            }
+            for (number, (cache, place)) in visible::package_caches(env).enumerate().filter(|_| self.overlays)
+            {
+                let layer = cell.caches().join("layers").join(place.replace('/', "-"));
+                let work = cell.root.join("overlay").join(number.to_string());
+                for folder in [&layer, &work] {
+                    std::fs::create_dir_all(folder).cannot("create", folder)?;
+                }
+                mounts.add(home.join(place), Mount::Overlay { cache, layer, work });
+            }
+        }
+        for path in self.write.iter().chain(&program.write).filter(|path| path.exists()) {
+            mounts.add(path.clone(), Mount::Write(path.clone()));
+        }
+        let checkout = if program.read_only { Mount::Read } else { Mount::Write };
+        mounts.add(cell.checkout(), checkout(cell.checkout()));
+        mounts.add(cell.scratch(), Mount::Read(cell.scratch()));
+
+        mounts.write_to(&mut args);
+        args.push("--chdir", &[&cell.dir]);
+        args.push("--", &[]);
+        Ok(args.0)
+    }
+}
+
+async fn trial(bwrap: &Path, mounts: &[&str]) -> Result<(), String> {
+    let mut command = tokio::process::Command::new(bwrap);
+    command.args(ISOLATION).args(mounts).args(["/bin/sh", "-c", ":"]).env_clear().stdin(Stdio::null());
+    let output = command.output().await.map_err(|error| error.to_string())?;
+    if output.status.success() {
+        Ok(())
+    } else {
+        Err(String::from_utf8_lossy(&output.stderr).trim().to_owned())
+    }
+}
+
+struct Args(Vec<OsString>);
+
+impl Args {
+    fn push(&mut self, flag: &str, paths: &[&Path]) {
+        self.0.push(flag.into());
+        self.0.extend(paths.iter().map(OsStr::new).map(OsString::from));
+    }
+}
+
+enum Mount {
+    /// Hides a folder behind a private one, or else an empty one in memory.
+    Cover(Option<PathBuf>),
+    Read(PathBuf),
+    Write(PathBuf),
+    Overlay {
+        cache: PathBuf,
+        layer: PathBuf,
+        work: PathBuf,
+    },
+}
+
+/// Mounts by their place. Paths sort with parents first, which is the order they must be made in.
+#[derive(Default)]
+struct Mounts {
+    by_place: BTreeMap<PathBuf, Mount>,
+    shown: Vec<PathBuf>,
+}
+
+impl Mounts {
+    fn add(&mut self, place: PathBuf, mount: Mount) {
+        self.by_place.insert(place, mount);
+    }
+
+    fn cover(&mut self, folder: &Path, with: Option<PathBuf>) {
+        if let Ok(folder) = folder.canonicalize() {
+            self.add(folder, Mount::Cover(with));
+        }
+    }
+
+    /// Makes a path readable under its own name and, if it is a link, under its target's.
+    fn show(&mut self, path: &Path) {
+        if let Ok(target) = path.canonicalize() {
+            self.shown.extend([path.components().collect(), target]);
+        }
+    }
+
+    fn write_to(mut self, args: &mut Args) {
+        self.shown.sort();
+        for path in std::mem::take(&mut self.shown) {
+            // A covered folder is never shown whole, and what is not covered needs no mount.
+            let nearest = path.ancestors().find_map(|place| Some((place, self.by_place.get(place)?)));
+            if matches!(nearest, Some((place, Mount::Cover(_))) if place != path) {
+                self.add(path.clone(), Mount::Read(path));
+            }
+        }
+        for (place, mount) in &self.by_place {
+            match mount {
+                Mount::Cover(None) => args.push("--tmpfs", &[place]),
+                Mount::Cover(Some(source)) | Mount::Write(source) => args.push("--bind", &[source, place]),
+                Mount::Read(source) => args.push("--ro-bind", &[source, place]),
+                Mount::Overlay { cache, layer, work } => {
+                    args.push("--overlay-src", &[cache]);
+                    args.push("--overlay", &[layer, work, place]);
+                }
+            }
+        }
+    }
+}
