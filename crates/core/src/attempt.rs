@@ -219,7 +219,7 @@ pub enum Verdict {
 #[serde(rename_all = "snake_case")]
 pub enum Artifact {
     Patch,
-    /// The edits that the patch leaves out, as a patch against the same base.
+    /// The edits that the patch leaves out, as a patch on top of it.
     LeftOut,
     Log,
     Answer,

@@ -1,12 +1,16 @@
 //! Everything that touches the machine on a task's behalf: processes, the sandbox, workspaces,
 //! runners and checks.
 
+pub mod checks;
 pub mod env;
 mod error;
 pub mod output;
 mod platform;
 pub mod process;
+pub mod protect;
 pub mod sandbox;
+pub mod usual;
+pub mod workspace;
 
 pub use env::Env;
 pub use error::Error;

@@ -1,0 +1,179 @@
+//! Running checks and set-up commands in a cell.
+
+use std::fs;
+use std::path::Path;
+use std::time::Instant;
+
+use callboard_core::check::{ANSWER_VARIABLE, Test};
+use callboard_core::text::excerpt;
+use callboard_core::{Check, CheckResult, Problem, Span};
+use regex::Regex;
+use serde_json::Value;
+use tokio_util::sync::CancellationToken;
+
+use crate::Error;
+use crate::error::IoContext;
+use crate::output::Ends;
+use crate::process::{Cell, Output, Program, Spawner};
+
+const OUTPUT_HEAD: usize = 8 << 10;
+const OUTPUT_TAIL: usize = 24 << 10;
+
+/// The longest answer that a schema or pattern is tried on, since that happens in memory.
+const MAX_ANSWER_BYTES: u64 = 16 << 20;
+
+/// Says what is wrong with a check, before anything is spent on it.
+pub fn validate(check: &Check) -> Result<(), Problem> {
+    let fault = match &check.test {
+        Test::Run(command) => command.trim().is_empty().then(|| "its command is empty".to_owned()),
+        Test::Schema(schema) => {
+            jsonschema::validator_for(schema).err().map(|error| format!("its schema is wrong: {error}"))
+        }
+        Test::Pattern(pattern) => {
+            Regex::new(pattern).err().map(|error| format!("its pattern is wrong: {error}"))
+        }
+    };
+    fault.map_or(Ok(()), |fault| Err(Problem::new(format!("check `{}` cannot be used: {fault}", check.name))))
+}
+
+/// Runs a check in `cell`. `answer` is the file that holds the agent's answer, if there is one.
+pub async fn run(
+    spawner: &Spawner,
+    cell: &Cell,
+    check: &Check,
+    answer: Option<&Path>,
+    stop: &CancellationToken,
+) -> Result<CheckResult, Error> {
+    let command = match &check.test {
+        Test::Run(command) => command,
+        Test::Schema(schema) => return Ok(test_answer(check, answer, |answer| satisfies(schema, answer))),
+        Test::Pattern(pattern) => return Ok(test_answer(check, answer, |answer| matches(pattern, answer))),
+    };
+    // Each check gets a copy of its own, so that none can change what the next one sees.
+    let copy = cell.scratch().join("answer");
+    match answer {
+        Some(answer) => fs::copy(answer, &copy).map(drop),
+        None => fs::write(&copy, ""),
+    }
+    .cannot("write", &copy)?;
+    let mut program = Program::shell(command);
+    program.env.insert(ANSWER_VARIABLE.into(), copy.to_string_lossy().into_owned());
+    run_program(spawner, cell, &check.name, program, check.timeout, stop).await
+}
+
+/// Runs a program to its end, its timeout or `stop`, and reports on it as on a check.
+pub async fn run_program(
+    spawner: &Spawner,
+    cell: &Cell,
+    name: &str,
+    program: Program,
+    timeout: Span,
+    stop: &CancellationToken,
+) -> Result<CheckResult, Error> {
+    let started = Instant::now();
+    let mut process = spawner.spawn(cell, program)?;
+    let mut output = Ends::new(OUTPUT_HEAD, OUTPUT_TAIL);
+    let mut deadline = std::pin::pin!(tokio::time::sleep(timeout.duration()));
+    let mut stopped = false;
+    let code = loop {
+        tokio::select! {
+            piece = process.next() => match piece {
+                Output::Stdout(bytes) | Output::Stderr(bytes) => output.push(&bytes),
+                Output::Exit(code) => break code,
+            },
+            _ = stop.run_until_cancelled(&mut deadline), if !stopped => {
+                stopped = true;
+                process.stop();
+            }
+        }
+    };
+    Ok(CheckResult {
+        name: name.to_owned(),
+        passed: code == 0 && !stopped,
+        exit_code: (!stopped).then_some(code),
+        timed_out: stopped && !stop.is_cancelled(),
+        seconds: started.elapsed().as_secs_f64(),
+        output: output.into_text(),
+    })
+}
+
+fn test_answer(
+    check: &Check,
+    answer: Option<&Path>,
+    test: impl Fn(&str) -> Result<(), String>,
+) -> CheckResult {
+    let started = Instant::now();
+    let complaint = read_answer(answer).and_then(|answer| test(answer.trim())).err();
+    CheckResult {
+        name: check.name.clone(),
+        passed: complaint.is_none(),
+        exit_code: None,
+        timed_out: false,
+        seconds: started.elapsed().as_secs_f64(),
+        output: complaint.unwrap_or_default(),
+    }
+}
+
+fn read_answer(file: Option<&Path>) -> Result<String, String> {
+    let Some(file) = file else { return Ok(String::new()) };
+    if file.metadata().is_ok_and(|file| file.len() > MAX_ANSWER_BYTES) {
+        return Err(format!("the answer is over {} MiB", MAX_ANSWER_BYTES >> 20));
+    }
+    let bytes = fs::read(file).map_err(|error| format!("the answer cannot be read: {error}"))?;
+    Ok(String::from_utf8_lossy(&bytes).into_owned())
+}
+
+fn matches(pattern: &str, answer: &str) -> Result<(), String> {
+    let found = Regex::new(pattern).map_err(|error| error.to_string())?.is_match(answer);
+    if found { Ok(()) } else { Err(format!("the answer does not match the pattern {pattern}")) }
+}
+
+fn satisfies(schema: &Value, answer: &str) -> Result<(), String> {
+    let validator = jsonschema::validator_for(schema).map_err(|error| error.to_string())?;
+    let value = json_in(answer).map_err(|error| format!("the answer is not JSON: {error}"))?;
+    let faults = validator.iter_errors(&value).take(10);
+    let faults: Vec<String> = faults
+        .map(|fault| format!("at `{}`: {}", fault.instance_path(), excerpt(&fault.to_string(), 500)))
+        .collect();
+    if faults.is_empty() { Ok(()) } else { Err(faults.join("\n")) }
+}
+
+/// The answer as JSON, or else its first code block, which is where models like to put it.
+fn json_in(answer: &str) -> serde_json::Result<Value> {
+    serde_json::from_str(answer).or_else(|error| {
+        let block = answer.split("```").nth(1).and_then(|block| block.split_once('\n'));
+        block.map_or(Err(error), |(_, code)| serde_json::from_str(code))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_schema_accepts_json_that_is_bare_or_in_a_code_block() {
+        let schema = json!({"type": "object", "required": ["n"]});
+        assert_eq!(satisfies(&schema, r#"{"n": 1}"#), Ok(()));
+        assert_eq!(satisfies(&schema, "Here it is:\n```json\n{\"n\": 1}\n```\nEnjoy."), Ok(()));
+    }
+
+    #[test]
+    fn a_schema_failure_says_where() {
+        let schema = json!({"properties": {"n": {"type": "integer"}}});
+        assert_eq!(
+            satisfies(&schema, r#"{"n": "x"}"#).unwrap_err(),
+            r#"at `/n`: "x" is not of type "integer""#
+        );
+        assert!(satisfies(&schema, "sorry").unwrap_err().starts_with("the answer is not JSON"));
+    }
+
+    #[test]
+    fn a_wrong_pattern_is_refused_before_it_is_used() {
+        let check = Check { name: "shape".into(), test: Test::Pattern("(".into()), ..Check::run("") };
+        assert!(
+            validate(&check).unwrap_err().message.starts_with("check `shape` cannot be used: its pattern")
+        );
+    }
+}

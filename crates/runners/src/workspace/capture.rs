@@ -1,0 +1,163 @@
+//! Turning what an agent left in its checkout into a patch.
+
+use std::collections::HashMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use callboard_core::attempt::{Changes, LeftOut, LeftOutReason};
+use callboard_core::task::Base;
+
+use super::checkout::index_of;
+use super::snapshot::nested_repositories;
+use super::trees::Edit;
+use super::{Repo, Tree, files, git};
+use crate::Error;
+use crate::error::IoContext;
+use crate::process::Cell;
+use crate::protect::{Protection, Ruling};
+
+/// An attempt's edits, split into those that count and those that do not.
+#[derive(Clone, Debug)]
+pub struct Work {
+    /// The base with the edits that count: what is verified and delivered.
+    pub tree: Tree,
+    pub changes: Changes,
+    pub left_out: Vec<LeftOut>,
+    /// `tree` with the edits that `--allow-edit` could let through, if there are any.
+    pub lifted: Option<Tree>,
+    /// From the base to `tree`.
+    pub patch: PathBuf,
+    /// From `tree` to all that the agent did, if anything was left out.
+    pub left_out_patch: Option<PathBuf>,
+}
+
+impl Repo {
+    /// Notes the checkout's present state, so that what set-up changed is not taken for the agent's work.
+    pub async fn mark_prepared(&self, cell: &Cell) -> Result<(), Error> {
+        files::replace(&cell.root.join("prepared"), self.tree_of(cell).await?.0.as_bytes())
+    }
+
+    /// The base with everything that the agent changed, whether it committed or not.
+    pub async fn capture(&self, cell: &Cell, base: &Base) -> Result<Tree, Error> {
+        let tree = self.tree_of(cell).await?;
+        match fs::read_to_string(cell.root.join("prepared")) {
+            Ok(prepared) => self.edited(&base.checkout, &self.edits(&prepared, &tree.0).await?).await,
+            Err(_) => Ok(tree),
+        }
+    }
+
+    async fn tree_of(&self, cell: &Cell) -> Result<Tree, Error> {
+        // Only a capture that was killed can have left this lock.
+        files::remove(&index_of(cell).with_extension("lock"))?;
+        fs::create_dir_all(cell.checkout()).cannot("create", cell.checkout())?;
+        let git = self.cell_git(cell);
+        // A repository that the agent made or cloned counts as its files. Git would record only a link.
+        loop {
+            let nested = nested_repositories(&git).await?;
+            if nested.is_empty() {
+                break;
+            }
+            for folder in nested {
+                files::remove(&cell.checkout().join(git::path(&folder)).join(".git"))?;
+            }
+        }
+        git.run(&["add", "--all"]).await?;
+        git.line(&["write-tree"]).await.map(Tree)
+    }
+
+    /// Splits `all` by `protection`, and writes the patches into `folder`.
+    pub async fn split(
+        &self,
+        base: &Base,
+        all: &Tree,
+        protection: &Protection,
+        folder: &Path,
+    ) -> Result<Work, Error> {
+        let edits = self.edits(&base.checkout, &all.0).await?;
+        let reasons = self.judge(&edits, protection).await?;
+        let select = |wanted: fn(Option<LeftOutReason>) -> bool| -> Vec<Edit> {
+            edits
+                .iter()
+                .zip(&reasons)
+                .filter(|(_, reason)| wanted(**reason))
+                .map(|(edit, _)| edit.clone())
+                .collect()
+        };
+        let left_out: Vec<LeftOut> = (edits.iter().zip(&reasons))
+            .filter_map(|(edit, reason)| Some(LeftOut { path: name(edit), reason: (*reason)? }))
+            .collect();
+
+        let mut work = Work {
+            tree: all.clone(),
+            changes: Changes::default(),
+            left_out,
+            lifted: None,
+            patch: folder.join("patch"),
+            left_out_patch: None,
+        };
+        if !work.left_out.is_empty() {
+            work.tree = self.edited(&base.checkout, &select(|reason| reason.is_none())).await?;
+            let file = work.left_out_patch.insert(folder.join("left-out"));
+            self.write_patch(&work.tree.0, &all.0, file).await?;
+        }
+        if work.left_out.iter().any(|edit| edit.reason.can_be_lifted()) {
+            let allowed = select(|reason| reason.is_none_or(LeftOutReason::can_be_lifted));
+            work.lifted = Some(self.edited(&base.checkout, &allowed).await?);
+        }
+        (work.changes, ()) = tokio::try_join!(
+            self.summarize(&base.checkout, &work.tree.0),
+            self.write_patch(&base.checkout, &work.tree.0, &work.patch),
+        )?;
+        Ok(work)
+    }
+
+    /// Why each edit is left out, if it is.
+    async fn judge(
+        &self,
+        edits: &[Edit],
+        protection: &Protection,
+    ) -> Result<Vec<Option<LeftOutReason>>, Error> {
+        let mut reasons = Vec::new();
+        for edit in edits {
+            reasons.push(match protection.rule(&name(edit), edit.old.is_some()) {
+                Ruling::Keep => None,
+                Ruling::LeaveOut(reason) => Some(reason),
+                Ruling::Compare(manifest) => {
+                    let (old, new) =
+                        (self.text(edit.old.as_deref()).await?, self.text(edit.new.as_deref()).await?);
+                    manifest.reconfigures_tests(&old, &new).then_some(LeftOutReason::TestConfig)
+                }
+            });
+        }
+
+        // A file or link put in the place of a folder would take the folder's protected files with it,
+        // and so would a folder put in the place of a protected file.
+        let mut guarded: HashMap<&Path, LeftOutReason> = HashMap::new();
+        let mut holding: HashMap<&Path, LeftOutReason> = HashMap::new();
+        for (path, reason) in
+            edits.iter().zip(&reasons).filter_map(|(edit, reason)| Some((git::path(&edit.path), (*reason)?)))
+        {
+            guarded.insert(path, reason);
+            holding.extend(path.ancestors().map(|folder| (folder, reason)));
+        }
+        let collision = |path: &Path| {
+            holding.get(path).or_else(|| path.ancestors().find_map(|above| guarded.get(above))).copied()
+        };
+        Ok(edits
+            .iter()
+            .zip(&reasons)
+            .map(|(edit, reason)| reason.or_else(|| collision(git::path(&edit.path))))
+            .collect())
+    }
+
+    async fn text(&self, blob: Option<&str>) -> Result<String, Error> {
+        match blob {
+            Some(blob) => self.own_git().line(&["cat-file", "blob", blob]).await,
+            None => Ok(String::new()),
+        }
+    }
+}
+
+fn name(edit: &Edit) -> String {
+    String::from_utf8_lossy(&edit.path).into_owned()
+}

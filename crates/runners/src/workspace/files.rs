@@ -1,0 +1,72 @@
+//! File operations on whole trees, as workspaces need them.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use crate::error::IoContext;
+use crate::{Error, platform};
+
+/// Writes a file so that a reader sees the old contents or the new, never a part.
+pub fn replace(path: &Path, contents: &[u8]) -> Result<(), Error> {
+    let write = || -> io::Result<()> {
+        let folder = path.parent().unwrap_or(path);
+        fs::create_dir_all(folder)?;
+        let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+        draft.write_all(contents)?;
+        draft.persist(path)?;
+        Ok(())
+    };
+    write().cannot("write", path)
+}
+
+/// Removes a file or a tree, if it is there. Links are not followed.
+pub fn remove(path: &Path) -> Result<(), Error> {
+    match path.symlink_metadata() {
+        Err(_) => Ok(()),
+        Ok(file) if !file.is_dir() => fs::remove_file(path),
+        Ok(_) => fs::remove_dir_all(path).or_else(|_| {
+            // Some tools, such as Go, make their folders read-only.
+            Command::new("/bin/chmod").args(["-R", "u+rwx"]).arg(path).stderr(Stdio::null()).status()?;
+            fs::remove_dir_all(path)
+        }),
+    }
+    .cannot("remove", path)
+}
+
+/// [`remove`], off the async threads.
+pub async fn remove_tree(path: PathBuf) -> Result<(), Error> {
+    let place = path.clone();
+    tokio::task::spawn_blocking(move || remove(&path))
+        .await
+        .map_err(io::Error::other)
+        .cannot("remove", place)?
+}
+
+/// Copies a file or a tree with its times, which build tools go by. `to` must not exist.
+pub(super) async fn copy_tree(from: &Path, to: &Path) -> Result<(), Error> {
+    create_parent(to)?;
+    let mut command = tokio::process::Command::new("/bin/cp");
+    let output = command.args(platform::COPY_FLAGS).args([from, to]).process_group(0).output().await;
+    let output = output.cannot("copy", from)?;
+    if output.status.success() {
+        return Ok(());
+    }
+    Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned())).cannot("copy", from)
+}
+
+/// Copies an index with its time, by which git tells whether it can trust the times of files.
+pub(super) fn copy_index(from: &Path, to: &Path) -> Result<(), Error> {
+    let Ok(mut source) = File::open(from) else { return Ok(()) };
+    let mut copy = || -> io::Result<()> {
+        let mut target = File::create(to)?;
+        io::copy(&mut source, &mut target)?;
+        target.set_modified(source.metadata()?.modified()?)
+    };
+    copy().cannot("copy", from)
+}
+
+pub(super) fn create_parent(path: &Path) -> Result<(), Error> {
+    path.parent().map_or(Ok(()), |parent| fs::create_dir_all(parent).cannot("create", parent))
+}

@@ -1,0 +1,177 @@
+//! Private copies of the project, and the way from them back to the user.
+//!
+//! Callboard has a bare repository of its own that borrows the user's objects. Snapshots and captured
+//! work are written there, with indexes of Callboard's own, so the user's index is never touched and
+//! nothing that an agent plants in its clone is ever run. Only a delivered branch enters the user's
+//! repository.
+
+mod apply;
+mod capture;
+mod checkout;
+mod deliver;
+pub mod files;
+mod git;
+mod snapshot;
+mod trees;
+mod warm;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use tempfile::TempDir;
+
+pub use self::apply::Applied;
+pub use self::capture::Work;
+pub use self::checkout::Supplies;
+use self::git::Git;
+pub use self::trees::Tree;
+pub use self::warm::Seed;
+use crate::error::IoContext;
+use crate::{Env, Error};
+
+/// A git repository of the user's, which Callboard reads.
+#[derive(Clone, Debug)]
+pub struct UserRepo {
+    /// The top of its working tree.
+    pub top: PathBuf,
+    index: PathBuf,
+    objects: PathBuf,
+    common_dir: PathBuf,
+    object_format: String,
+}
+
+impl UserRepo {
+    /// The repository whose working tree holds `dir`, unless it ignores `dir`.
+    pub async fn around(env: &Env, dir: &Path) -> Result<Option<Self>, Error> {
+        let git = Git::new(env, dir);
+        #[rustfmt::skip]
+        let asked = git.run(&[
+            "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-path", "index",
+            "--git-path", "objects", "--git-common-dir", "--show-object-format",
+        ]).await;
+        let output = match asked {
+            Err(Error::Git { stderr, .. }) if stderr.contains("not a git repository") => return Ok(None),
+            other => other?,
+        };
+        let mut lines = output.split(|&byte| byte == b'\n').map(|line| git::path(line).to_owned());
+        let mut next = || lines.next().unwrap_or_default();
+        let repo = Self {
+            top: next(),
+            index: next(),
+            objects: next(),
+            common_dir: next(),
+            object_format: next().to_string_lossy().into_owned(),
+        };
+        let ignored = repo.top != dir && git.run(&["check-ignore", "--quiet", "."]).await.is_ok();
+        Ok((!ignored).then_some(repo))
+    }
+}
+
+/// A project's files and Callboard's own repository for them.
+#[derive(Clone, Debug)]
+pub struct Repo {
+    env: Env,
+    top: PathBuf,
+    user: Option<UserRepo>,
+    own: PathBuf,
+}
+
+impl Repo {
+    /// `top` is `user`'s top, or a plain folder. Callboard's repository is kept at `own`, and made when needed.
+    pub fn new(env: Env, top: PathBuf, user: Option<UserRepo>, own: PathBuf) -> Self {
+        Self { env, top, user, own }
+    }
+
+    pub fn top(&self) -> &Path {
+        &self.top
+    }
+
+    /// The repository that delivered branches are in, if that is Callboard's own and not the user's.
+    pub fn branches_kept_at(&self) -> Option<&Path> {
+        self.user.is_none().then_some(&self.own)
+    }
+
+    /// Callboard's repository, with none of the user's settings: it stores and restores exact bytes.
+    fn own_git(&self) -> Git {
+        let git = Git::new(&self.env, &self.top)
+            .env("GIT_DIR", &self.own)
+            .env("GIT_CONFIG_GLOBAL", "/dev/null")
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .set("core.attributesFile", "/dev/null")
+            .set("checkout.workers", "0");
+        match self.user.as_ref().map(|user| user.common_dir.join("lfs")).filter(|store| store.is_dir()) {
+            Some(store) => git
+                .set("filter.lfs.process", "git-lfs filter-process")
+                .set("lfs.storage", store)
+                .set("lfs.skipDownloadErrors", "true"),
+            None => git,
+        }
+    }
+
+    /// The user's files, with the user's filters and line-end settings.
+    fn project_git(&self) -> Git {
+        match self.user {
+            Some(_) => Git::new(&self.env, &self.top),
+            None => self.own_git().work_tree(&self.top),
+        }
+    }
+
+    fn object_format(&self) -> &str {
+        self.user.as_ref().map_or("sha1", |user| &user.object_format)
+    }
+
+    /// Makes Callboard's repository if it is missing, and points it at the user's objects.
+    async fn prepare(&self) -> Result<(), Error> {
+        if !self.own.exists() {
+            let parent = self.own.parent().unwrap_or(&self.top);
+            let draft = tempfile::tempdir_in(parent).cannot("write in", parent)?;
+            let format = format!("--object-format={}", self.object_format());
+            Git::new(&self.env, draft.path()).run(&["init", "--bare", "--template=", &format]).await?;
+            // Of several that start at once, one rename wins and the rest find its repository.
+            fs::rename(&draft, &self.own)
+                .or_else(|error| if self.own.exists() { Ok(()) } else { Err(error) })
+                .cannot("create", &self.own)?;
+        }
+        let Some(user) = &self.user else { return Ok(()) };
+        self.borrow_from(&user.objects)?;
+        match fs::read(user.common_dir.join("shallow")) {
+            Ok(boundary) => files::replace(&self.own.join("shallow"), &boundary),
+            Err(_) => files::remove(&self.own.join("shallow")),
+        }
+    }
+
+    fn borrow_from(&self, objects: &Path) -> Result<(), Error> {
+        let own = self.own.join("objects");
+        let mut lenders = lenders(&own);
+        if lenders.iter().any(|lender| lender == objects) {
+            return Ok(());
+        }
+        lenders.push(objects.to_owned());
+        let lines: Vec<&[u8]> = lenders.iter().map(|lender| lender.as_os_str().as_encoded_bytes()).collect();
+        files::replace(&own.join("info/alternates"), &lines.join(&b'\n'))
+    }
+
+    /// Every folder of objects that a clone reads.
+    fn object_folders(&self) -> Vec<PathBuf> {
+        let mut folders = vec![self.own.join("objects")];
+        let mut visited = 0;
+        while let Some(folder) = folders.get(visited) {
+            let new: Vec<PathBuf> =
+                lenders(folder).into_iter().filter(|lender| !folders.contains(lender)).collect();
+            folders.extend(new);
+            visited += 1;
+        }
+        folders
+    }
+
+    fn temp(&self) -> Result<TempDir, Error> {
+        tempfile::Builder::new().prefix("tmp-").tempdir_in(&self.own).cannot("write in", &self.own)
+    }
+}
+
+/// The folders that `objects` borrows from, less those that have gone.
+fn lenders(objects: &Path) -> Vec<PathBuf> {
+    let listed = fs::read(objects.join("info/alternates")).unwrap_or_default();
+    let lines = listed.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
+    lines.filter_map(|line| objects.join(git::path(line)).canonicalize().ok()).collect()
+}

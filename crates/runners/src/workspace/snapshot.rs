@@ -1,0 +1,136 @@
+//! Recording what the user sees as commits, without touching their index or refs.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use callboard_core::TaskId;
+use callboard_core::task::Base;
+
+use super::git::{Git, fields};
+use super::{Repo, Tree, UserRepo, files};
+use crate::Error;
+use crate::error::IoContext;
+
+/// Never anyone's work, even in a project that does not ignore them.
+const BY_PRODUCTS: &str = "\
+.callboard/\nnode_modules/\n__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.venv/\n.DS_Store\n";
+
+/// A working tree as git would commit it, and again with the files of its submodules filled in.
+pub(super) struct View {
+    pub tree: Tree,
+    flat: Tree,
+    submodules: Vec<String>,
+}
+
+impl Repo {
+    /// Records the project as the base of `task`. Agents will work in `dir`; the `warm` folders are left out.
+    pub async fn snapshot(&self, task: &TaskId, dir: &str, warm: &[String]) -> Result<Base, Error> {
+        self.prepare().await?;
+        let (view, head) = tokio::join!(self.view(warm), self.head());
+        let view = view?;
+        let commit = match &head {
+            Some((head, tree)) if *tree == view.tree => head.clone(),
+            _ => {
+                let parent = head.as_ref().map(|(head, _)| head.as_str());
+                self.commit(&view.tree, parent, "Snapshot of uncommitted work\n").await?
+            }
+        };
+        let checkout = if view.flat == view.tree {
+            commit.clone()
+        } else {
+            self.commit(&view.flat, Some(&commit), "Files of submodules\n").await?
+        };
+        self.own_git().run(&["update-ref", &format!("refs/bases/{task}"), &checkout]).await?;
+        Ok(Base {
+            head: head.map(|(head, _)| head),
+            commit,
+            checkout,
+            submodules: view.submodules,
+            dir: dir.to_owned(),
+        })
+    }
+
+    async fn head(&self) -> Option<(String, Tree)> {
+        self.user.as_ref()?;
+        let ids = self.project_git().line(&["rev-parse", "HEAD", "HEAD^{tree}", "--"]).await.ok()?;
+        let mut ids = ids.lines().map(str::to_owned);
+        Some((ids.next()?, Tree(ids.next()?)))
+    }
+
+    pub(super) async fn view(&self, warm: &[String]) -> Result<View, Error> {
+        let temp = self.temp()?;
+        let ignore = temp.path().join("ignore");
+        fs::write(&ignore, self.ignore_rules(warm).await).cannot("write", &ignore)?;
+        let index = self.user.as_ref().map(|user| user.index.as_path());
+        self.view_of(self.project_git(), &self.top, index, &ignore).await
+    }
+
+    /// What is ignored besides what `.gitignore` files say: the user's own rules, by-products, and `more`.
+    pub(super) async fn ignore_rules(&self, more: &[String]) -> Vec<u8> {
+        let configured =
+            Git::new(&self.env, &self.top).line(&["config", "--path", "core.excludesFile"]).await;
+        let usual = || Some(self.env.folder("XDG_CONFIG_HOME", ".config")?.join("git/ignore"));
+        let global = configured.ok().map(PathBuf::from).or_else(usual);
+        let local = self.user.as_ref().map(|user| user.common_dir.join("info/exclude"));
+
+        let mut rules = vec![BY_PRODUCTS.as_bytes().to_vec()];
+        rules.extend(global.into_iter().chain(local).filter_map(|file| fs::read(file).ok()));
+        rules.extend(more.iter().map(|path| format!("/{path}").into_bytes()));
+        rules.join(&b'\n')
+    }
+
+    async fn view_of(
+        &self,
+        git: Git,
+        top: &Path,
+        index: Option<&Path>,
+        ignore: &Path,
+    ) -> Result<View, Error> {
+        let temp = self.temp()?;
+        let own_index = temp.path().join("index");
+        if let Some(index) = index {
+            files::copy_index(index, &own_index)?;
+        }
+        let git = git.index(&own_index).env("GIT_OBJECT_DIRECTORY", self.own.join("objects"));
+        let git = git.set("core.excludesFile", ignore);
+
+        // A repository that merely lies inside the project is shown like a submodule, but gets no link.
+        let (nested, staged) =
+            tokio::try_join!(nested_repositories(&git), git.run(&["ls-files", "-z", "--stage"]))?;
+        let skipped = nested.iter().flat_map(|path| [b":(exclude,literal)", path.as_slice(), b"\0"]);
+        let pathspecs = [b".\0".as_slice()].into_iter().chain(skipped).collect::<Vec<_>>().concat();
+        git.feed(&["add", "--all", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"], &pathspecs)
+            .await?;
+        let tree = Tree(git.line(&["write-tree"]).await?);
+
+        let links = fields(&staged).filter(|entry| entry.starts_with(b"160000 "));
+        let links = links.filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1));
+        let inner = links.chain(nested.iter().map(Vec::as_slice));
+        let submodules: Vec<String> = inner.map(|path| String::from_utf8_lossy(path).into_owned()).collect();
+        if submodules.is_empty() {
+            return Ok(View { flat: tree.clone(), tree, submodules });
+        }
+
+        let flat = self.own_git().work_tree(top).index(&temp.path().join("flat"));
+        flat.run(&["read-tree", &tree.0]).await?;
+        for path in &submodules {
+            flat.run(&["update-index", "--force-remove", "--", path]).await?;
+            let folder = top.join(path);
+            if folder.join(".git").exists()
+                && let Some(repo) = UserRepo::around(&self.env, &folder).await?
+            {
+                self.borrow_from(&repo.objects)?;
+                let git = Git::new(&self.env, &folder);
+                let inner = Box::pin(self.view_of(git, &folder, Some(&repo.index), ignore)).await?;
+                flat.run(&["read-tree", &format!("--prefix={path}/"), &inner.flat.0]).await?;
+            }
+        }
+        Ok(View { tree, flat: Tree(flat.line(&["write-tree"]).await?), submodules })
+    }
+}
+
+/// Untracked folders that are repositories themselves.
+pub(super) async fn nested_repositories(git: &Git) -> Result<Vec<Vec<u8>>, Error> {
+    let untracked = git.run(&["ls-files", "-z", "--others", "--exclude-standard"]).await?;
+    Ok(fields(&untracked).filter_map(|path| path.strip_suffix(b"/")).map(<[u8]>::to_vec).collect())
+}
