@@ -3,12 +3,17 @@
 use callboard_core::TaskId;
 use callboard_core::task::Base;
 
+use super::git::Git;
 use super::{Repo, Tree};
 use crate::Error;
 
 impl Repo {
-    /// Commits `tree` on top of the base as the new branch `branch`.
+    /// Commits `tree` on top of the base as the new branch `branch`. After a crash it can be called again.
     pub async fn deliver(&self, base: &Base, tree: &Tree, branch: &str, message: &str) -> Result<(), Error> {
+        let name = format!("refs/heads/{branch}");
+        if tip(&self.project_git(), &name).await.is_some() {
+            return Ok(());
+        }
         // The branch has the links of submodules where checkouts have their files.
         let tree = if base.checkout == base.commit {
             tree.clone()
@@ -16,7 +21,6 @@ impl Repo {
             self.edited(&base.commit, &self.edits(&base.checkout, &tree.0).await?).await?
         };
         let commit = self.commit(&tree, Some(&base.commit), message).await?;
-        let name = format!("refs/heads/{branch}");
         self.own_git().run(&["update-ref", &name, &commit]).await?;
         if self.user.is_none() {
             return Ok(());
@@ -38,11 +42,10 @@ impl Repo {
     /// Deletes a delivered branch, unless the user has added to it or has it checked out. Says whether it did.
     pub async fn withdraw(&self, branch: &str) -> Result<bool, Error> {
         let name = format!("refs/heads/{branch}");
-        let tip = ["rev-parse", "--verify", "--quiet", &name];
-        let Ok(delivered) = self.own_git().line(&tip).await else { return Ok(false) };
+        let Some(delivered) = tip(&self.own_git(), &name).await else { return Ok(false) };
         if self.user.is_some() {
             let user = self.project_git();
-            let moved = user.line(&tip).await.ok().map(|now| now != delivered);
+            let moved = tip(&user, &name).await.map(|now| now != delivered);
             if moved == Some(true) || (moved.is_some() && user.run(&["branch", "-D", branch]).await.is_err())
             {
                 return Ok(false);
@@ -67,4 +70,8 @@ impl Repo {
         // A day's grace spares what running tasks have captured.
         self.own_git().run(&["prune", "--expire=1.day.ago"]).await.map(drop)
     }
+}
+
+async fn tip(git: &Git, name: &str) -> Option<String> {
+    git.line(&["rev-parse", "--verify", "--quiet", name]).await.ok()
 }
