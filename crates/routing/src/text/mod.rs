@@ -1,0 +1,3 @@
+//! Matching by words.
+
+pub(crate) mod words;
