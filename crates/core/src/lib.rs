@@ -9,6 +9,7 @@ pub mod id;
 pub mod limits;
 pub mod money;
 pub mod problem;
+pub mod rubric;
 pub mod runner;
 pub mod span;
 pub mod task;
