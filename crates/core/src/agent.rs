@@ -36,6 +36,8 @@ pub struct Agent {
     pub runner: Option<RunnerId>,
     /// The model that its file asks for. Runners with that model are preferred.
     pub model: Option<String>,
+    /// Where a remote agent is reached: its A2A endpoint, or the address of its card.
+    pub url: Option<String>,
     pub permissions: Permissions,
     pub enabled: bool,
     /// `false`: it works only when named.
@@ -65,6 +67,7 @@ impl Default for Agent {
             hints: Hints::default(),
             runner: None,
             model: None,
+            url: None,
             permissions: Permissions::default(),
             enabled: true,
             auto_route: true,
@@ -137,7 +140,7 @@ pub struct Origin {
     pub path: Option<PathBuf>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Format {
     #[default]
@@ -153,4 +156,23 @@ pub enum Format {
     A2a,
     Automatosx,
     Jsonl,
+}
+
+impl Format {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::BuiltIn => "built_in",
+            Self::Config => "config",
+            Self::Claude => "claude",
+            Self::Copilot => "copilot",
+            Self::Opencode => "opencode",
+            Self::Gemini => "gemini",
+            Self::Codex => "codex",
+            Self::Crewai => "crewai",
+            Self::Skill => "skill",
+            Self::A2a => "a2a",
+            Self::Automatosx => "automatosx",
+            Self::Jsonl => "jsonl",
+        }
+    }
 }

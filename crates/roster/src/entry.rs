@@ -1,32 +1,115 @@
 //! An `[agents.NAME]` table.
 
-use callboard_core::agent::{Format, Hints, Origin};
-use callboard_core::{Agent, AgentId, RunnerId};
-use serde::Deserialize;
+use callboard_core::agent::Redirect;
+use callboard_core::{Agent, AgentId, Permissions, Problem, RunnerId};
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+use crate::permissions::narrow;
+use crate::{Config, PermissionsEntry};
+
+/// Defines an agent, or refines the imported or built-in agent that has its id.
+///
+/// A field that is left out stays as it was. An empty text or list clears it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentEntry {
-    pub description: String,
-    pub examples: Vec<String>,
-    pub capabilities: Vec<String>,
+    pub name: Option<String>,
+    pub description: Option<String>,
     pub position: Option<String>,
+    pub twin: Option<bool>,
+    pub role: Option<String>,
+    pub character: Option<String>,
+    pub goal: Option<String>,
+    pub bio: Option<String>,
     pub persona: Option<String>,
+    pub team: Option<String>,
+    pub category: Option<String>,
+    pub capabilities: Option<Vec<String>>,
+    pub expertise: Option<Vec<String>>,
+    pub skills: Option<Vec<String>>,
+    pub examples: Option<Vec<String>>,
+    pub not_for: Option<Vec<String>>,
+    pub keywords: Option<Vec<String>>,
+    pub anti_keywords: Option<Vec<String>>,
+    /// From a phrase to the agent that tasks with that phrase belong to.
+    pub redirects: Option<IndexMap<String, AgentId>>,
     pub runner: Option<RunnerId>,
-    pub volunteer: bool,
+    pub model: Option<String>,
+    pub enabled: Option<bool>,
+    pub auto_route: Option<bool>,
+    pub volunteer: Option<bool>,
+    /// Limits on top of those of the agent's own file and its position.
+    pub permissions: Option<PermissionsEntry>,
 }
 
 impl AgentEntry {
-    pub(crate) fn to_agent(&self, id: &AgentId) -> Agent {
-        Agent {
-            hints: Hints { examples: self.examples.clone(), ..Hints::default() },
-            capabilities: self.capabilities.clone(),
-            position: self.position.as_deref().map(str::to_lowercase),
-            persona: self.persona.clone(),
-            runner: self.runner.clone(),
-            volunteer: self.volunteer,
-            origin: Origin { format: Format::Config, path: None },
-            ..Agent::new(id.clone(), &self.description)
+    pub(crate) fn apply(&self, agent: &mut Agent) {
+        set(&mut agent.description, &self.description);
+        set_text(&mut agent.name, &self.name);
+        set_text(&mut agent.position, &self.position);
+        set(&mut agent.twin, &self.twin);
+        set_text(&mut agent.role, &self.role);
+        set_text(&mut agent.character, &self.character);
+        set_text(&mut agent.goal, &self.goal);
+        set_text(&mut agent.bio, &self.bio);
+        set_text(&mut agent.persona, &self.persona);
+        set_text(&mut agent.team, &self.team);
+        set_text(&mut agent.category, &self.category);
+        set(&mut agent.capabilities, &self.capabilities);
+        set(&mut agent.expertise, &self.expertise);
+        set(&mut agent.skills, &self.skills);
+        set(&mut agent.hints.examples, &self.examples);
+        set(&mut agent.hints.not_for, &self.not_for);
+        set(&mut agent.hints.keywords, &self.keywords);
+        set(&mut agent.hints.anti_keywords, &self.anti_keywords);
+        set_text(&mut agent.model, &self.model);
+        set(&mut agent.enabled, &self.enabled);
+        set(&mut agent.auto_route, &self.auto_route);
+        set(&mut agent.volunteer, &self.volunteer);
+        if let Some(redirects) = self.redirects.clone() {
+            agent.hints.redirects =
+                redirects.into_iter().map(|(phrase, suggest)| Redirect { phrase, suggest }).collect();
         }
+        if self.runner.is_some() {
+            agent.runner.clone_from(&self.runner);
+        }
+        if let Some(permissions) = &self.permissions {
+            agent.permissions = narrow(&agent.permissions, &permissions.over(&Permissions::default()));
+        }
+    }
+
+    pub(crate) fn names_a_position(&self) -> bool {
+        self.position.as_deref().is_some_and(|position| !position.trim().is_empty())
+    }
+}
+
+pub(crate) fn set<T: Clone>(field: &mut T, value: &Option<T>) {
+    if let Some(value) = value {
+        field.clone_from(value);
+    }
+}
+
+pub(crate) fn set_text(field: &mut Option<String>, value: &Option<String>) {
+    if let Some(text) = value.as_deref().map(str::trim) {
+        *field = (!text.is_empty()).then(|| text.to_owned());
+    }
+}
+
+/// Checks that every agent can be named, and that the config's owner has one twin at most.
+pub(crate) fn check(config: &Config) -> Result<(), Problem> {
+    let unusable = |id: &&str| id.is_empty() || id.trim() != *id || id.contains(char::is_control);
+    if let Some(id) = config.agents.keys().map(AgentId::as_str).find(unusable) {
+        return Err(Problem::new(format!("{id:?} is not a usable name for an agent"))
+            .at(config.locate(&["agents", id])));
+    }
+    let mut twins = config.agents.iter().filter(|(_, entry)| entry.twin == Some(true)).map(|(id, _)| id);
+    match (twins.next(), twins.next()) {
+        (Some(first), Some(second)) => {
+            Err(Problem::new(format!("`{first}` and `{second}` are both twins, and an owner has only one"))
+                .at(config.locate(&["agents", second.as_str(), "twin"]))
+                .hint("set `twin = false` on one of them"))
+        }
+        _ => Ok(()),
     }
 }

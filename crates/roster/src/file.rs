@@ -33,8 +33,10 @@ impl TomlFile {
     }
 
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
-        toml::from_str(&self.text).map_err(|error| {
-            let location = error.span().map(|span| Location::of(&self.path, &self.text, span.start));
+        // The parser would keep Windows line ends in a text of several lines.
+        let text = self.text.replace("\r\n", "\n");
+        toml::from_str(&text).map_err(|error| {
+            let location = error.span().map(|span| Location::of(&self.path, &text, span.start));
             explain(error.message()).at(location)
         })
     }

@@ -1,10 +1,26 @@
 //! Reads the config and agent files, and turns them into agents.
 
+mod capabilities;
 pub mod config;
+mod discover;
+pub mod edit;
 mod entry;
 pub mod file;
+mod formats;
+mod naming;
+mod permissions;
+mod position;
+mod prompt;
 mod roster;
+mod scan;
 
+pub use capabilities::Capabilities;
 pub use config::Config;
+pub use discover::Sources;
 pub use entry::AgentEntry;
-pub use roster::{Roster, STANDARD};
+pub use naming::Shadowed;
+pub use permissions::PermissionsEntry;
+pub use position::{Position, PositionEntry, Positions};
+pub use prompt::system_prompt;
+pub use roster::{Filter, Roster, STANDARD};
+pub use scan::Skipped;

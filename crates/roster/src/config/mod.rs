@@ -14,9 +14,9 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 pub use self::checks::CheckEntry;
-pub use self::sections::{Board, Protect, Routing, Sandbox, SandboxMode, Workspace};
-use crate::AgentEntry;
+pub use self::sections::{Board, Discovery, Protect, Routing, Sandbox, SandboxMode, Workspace};
 use crate::file::TomlFile;
+use crate::{AgentEntry, PositionEntry};
 
 pub const FILE_NAME: &str = "callboard.toml";
 
@@ -26,6 +26,8 @@ pub struct Config {
     /// In the order written, which is the order tried until there is a track record.
     pub runners: IndexMap<RunnerId, Runner>,
     pub agents: IndexMap<AgentId, AgentEntry>,
+    pub positions: IndexMap<String, PositionEntry>,
+    pub roster: Discovery,
     pub checks: IndexMap<String, CheckEntry>,
     pub limits: LimitOverrides,
     pub workspace: Workspace,

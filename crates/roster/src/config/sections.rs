@@ -3,6 +3,8 @@
 use std::path::PathBuf;
 
 use callboard_core::Span;
+use callboard_core::agent::Format;
+use indexmap::IndexMap;
 use serde::Deserialize;
 
 #[derive(Clone, Debug, Deserialize)]
@@ -81,11 +83,13 @@ pub enum SandboxMode {
 pub struct Routing {
     /// The agent for tasks that nobody fits. Empty: none.
     pub fallback: String,
+    /// From a task's label to the position that gets the task.
+    pub labels: IndexMap<String, String>,
 }
 
 impl Default for Routing {
     fn default() -> Self {
-        Self { fallback: crate::STANDARD.to_owned() }
+        Self { fallback: crate::STANDARD.to_owned(), labels: IndexMap::new() }
     }
 }
 
@@ -99,5 +103,25 @@ pub struct Board {
 impl Default for Board {
     fn default() -> Self {
         Self { lease: Span::seconds(30) }
+    }
+}
+
+/// The `[roster]` table: where agent files are looked for.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Discovery {
+    /// More files and folders, relative to the config file that lists them.
+    pub paths: Vec<PathBuf>,
+    /// Whether to look in the known places of the project.
+    pub project: bool,
+    /// Whether to look in the known places of the user's home and config folders.
+    pub user: bool,
+    /// Formats whose known places are left alone.
+    pub ignore: Vec<Format>,
+}
+
+impl Default for Discovery {
+    fn default() -> Self {
+        Self { paths: Vec::new(), project: true, user: true, ignore: Vec::new() }
     }
 }

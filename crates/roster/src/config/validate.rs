@@ -21,6 +21,8 @@ pub(super) fn check(config: &Config) -> Result<(), Problem> {
     if !config.runners.is_empty() {
         config.check_runner_names(config.runners.keys())?;
     }
+    crate::entry::check(config)?;
+    crate::position::check(config)?;
     for folder in config.workspace.warm.iter().flatten() {
         let inside = Path::new(folder).components().all(|part| matches!(part, Component::Normal(_)));
         if folder.is_empty() || !inside {
