@@ -57,6 +57,11 @@ impl Env {
         which::which_in(program, self.get("PATH"), dir).ok()
     }
 
+    /// This environment with `more` set on top.
+    pub(crate) fn with(&self, more: &BTreeMap<String, String>) -> Self {
+        self.0.iter().chain(more).collect()
+    }
+
     pub(crate) fn search_path(&self) -> impl Iterator<Item = PathBuf> {
         std::env::split_paths(self.get("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute())
     }

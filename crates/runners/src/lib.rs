@@ -1,6 +1,7 @@
 //! Everything that touches the machine on a task's behalf: processes, the sandbox, workspaces,
 //! runners and checks.
 
+pub mod adapters;
 pub mod checks;
 pub mod env;
 mod error;

@@ -83,6 +83,8 @@ pub struct Program {
     pub read: Vec<PathBuf>,
     /// Paths that it may also write.
     pub write: Vec<PathBuf>,
+    /// Folders that the sandbox replaces, each by the second of its pair. `read` and `write` go on top.
+    pub replace: Vec<(PathBuf, PathBuf)>,
     /// The sandbox keeps it from writing to the checkout.
     pub read_only: bool,
     /// It has the network even if the sandbox's is turned off.

@@ -79,6 +79,9 @@ impl Sandbox {
         if let Some(home) = &home {
             mounts.cover(home, Some(cell.home()));
         }
+        for (folder, stand_in) in &program.replace {
+            mounts.add(folder.clone(), Mount::Cover(Some(stand_in.clone())));
+        }
 
         let asked = self.read.iter().chain(&cell.read).chain(&program.read).cloned();
         for path in visible::toolchains(env).chain(visible::named_by(program, env, cell)).chain(asked) {

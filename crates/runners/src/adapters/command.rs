@@ -1,0 +1,156 @@
+//! The `command` runner: any program, with the prompt on stdin and the answer on stdout.
+
+use callboard_core::Usd;
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+use super::drive::{Input, drive};
+use super::meter::Tokens;
+use super::report::Report;
+use super::{Call, Failure};
+use crate::Error;
+use crate::process::{Cell, Program, Spawner};
+
+/// `EX_TEMPFAIL`.
+const RATE_LIMITED: i32 = 75;
+const MAX_USAGE_LINE: usize = 4096;
+
+/// What every runner's program starts from.
+pub(super) fn program(call: &Call, argv: Vec<String>) -> Program {
+    let mut env = call.runner.env.clone();
+    env.insert("CALLBOARD_AGENT".into(), call.agent.to_string());
+    env.insert("CALLBOARD_PURPOSE".into(), call.purpose.as_str().into());
+    Program {
+        argv,
+        stdin: call.whole_prompt(),
+        env,
+        pass_env: call.runner.pass_env.clone(),
+        read_only: !call.permissions.write,
+        ..Program::default()
+    }
+}
+
+pub(super) async fn call(
+    spawner: &Spawner,
+    cell: &Cell,
+    call: &Call<'_>,
+    stop: &CancellationToken,
+    report: &mut Report<'_>,
+) -> Result<(), Error> {
+    let argv = [call.runner.command.as_slice(), &call.runner.args].concat();
+    let name = argv[0].clone();
+    report.step("Run", &argv.join(" "));
+    let process = spawner.spawn(cell, program(call, argv))?;
+
+    let mut stdout = Stdout::default();
+    let exit = drive(process, stop, report, |input, report| {
+        let sorted = match input {
+            Input::Stdout(bytes) => stdout.push(bytes),
+            Input::End => stdout.finish(),
+            Input::Stderr(bytes) => return report.log(bytes),
+            Input::Poll => return,
+        };
+        report.log(&sorted.answer);
+        report.extend_answer(&sorted.answer);
+        for usage in sorted.usage {
+            report.count(|meter| {
+                // The total is not split by price, so all of it is priced as output, the dearest.
+                meter.total =
+                    usage.tokens.map(|output| Tokens { output, ..Tokens::default() }).or(meter.total);
+                meter.cost = usage.cost_usd.or(meter.cost);
+            });
+        }
+    });
+    if let Some(exit) = exit.await.filter(|exit| exit.code != 0) {
+        let message = exit.describe(&name);
+        report.fail(match exit.code {
+            RATE_LIMITED => report.classify(Some(429), &message),
+            _ if exit.never_started() => Failure::Unusable(message),
+            _ => Failure::Crashed(message),
+        });
+    }
+    Ok(())
+}
+
+/// An answer in JSON that merely has a `usage` field stays an answer.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct UsageLine {
+    usage: Reported,
+}
+
+#[derive(Debug, Deserialize, PartialEq)]
+struct Reported {
+    tokens: Option<u64>,
+    cost_usd: Option<Usd>,
+}
+
+/// Takes the usage lines out of stdout, holding back no more than one short line.
+#[derive(Default)]
+struct Stdout {
+    held: Vec<u8>,
+    /// The current line has turned out to be part of the answer.
+    passing: bool,
+}
+
+#[derive(Default)]
+struct Sorted {
+    answer: Vec<u8>,
+    usage: Vec<Reported>,
+}
+
+impl Stdout {
+    fn push(&mut self, bytes: &[u8]) -> Sorted {
+        let mut sorted = Sorted::default();
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            self.held.extend(piece);
+            let first = self.held.trim_ascii_start().first();
+            self.passing |= first.is_some_and(|&byte| byte != b'{') || self.held.len() > MAX_USAGE_LINE;
+            if self.passing {
+                sorted.answer.append(&mut self.held);
+            }
+            if piece.ends_with(b"\n") {
+                self.end_line(&mut sorted);
+            }
+        }
+        sorted
+    }
+
+    fn finish(&mut self) -> Sorted {
+        let mut sorted = Sorted::default();
+        self.end_line(&mut sorted);
+        sorted
+    }
+
+    fn end_line(&mut self, sorted: &mut Sorted) {
+        let line =
+            (!self.held.is_empty()).then(|| serde_json::from_slice::<UsageLine>(&self.held).ok()).flatten();
+        match line.map(|line| line.usage).filter(|usage| usage.tokens.is_some() || usage.cost_usd.is_some()) {
+            Some(usage) => sorted.usage.push(usage),
+            None => sorted.answer.extend(&self.held),
+        }
+        self.held.clear();
+        self.passing = false;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn usage_lines_are_taken_out_however_the_output_is_cut() {
+        let kept = b"a \xff\n\n{\"usage\":{\"tokens\":1},\"answer\":2}\nsee {\"usage\":{\"tokens\":3}}\n{\"usage\":{}}\n";
+        let output =
+            [b"{\"usage\": {\"tokens\": 5}}\r\n".as_slice(), kept, b"{\"usage\":{\"tokens\":9}}"].concat();
+        for size in 1..output.len() {
+            let mut stdout = Stdout::default();
+            let mut parts: Vec<Sorted> = output.chunks(size).map(|piece| stdout.push(piece)).collect();
+            parts.push(stdout.finish());
+            let tokens: Vec<_> =
+                parts.iter().flat_map(|part| &part.usage).map(|usage| usage.tokens).collect();
+            assert_eq!(tokens, [Some(5), Some(9)]);
+            assert_eq!(parts.into_iter().flat_map(|part| part.answer).collect::<Vec<_>>(), kept);
+        }
+    }
+}

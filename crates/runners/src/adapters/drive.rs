@@ -1,0 +1,78 @@
+//! Following a runner's process to its end.
+
+use std::time::Duration;
+
+use tokio::time::{MissedTickBehavior, interval};
+use tokio_util::sync::CancellationToken;
+
+use super::report::Report;
+use crate::output::Ends;
+use crate::process::{Output, Process};
+
+/// Longer than a process waits for its last output, since each poll starts that wait again.
+const POLL: Duration = Duration::from_millis(250);
+
+pub(super) enum Input<'a> {
+    Stdout(&'a [u8]),
+    Stderr(&'a [u8]),
+    /// Time to look at what the program writes elsewhere.
+    Poll,
+    /// Every process is gone.
+    End,
+}
+
+/// How a program ended of its own accord.
+pub(super) struct Exit {
+    pub code: i32,
+    /// Its start and its end.
+    pub stderr: String,
+}
+
+impl Exit {
+    pub fn describe(&self, program: &str) -> String {
+        let colon = if self.stderr.is_empty() { "" } else { ": " };
+        format!("`{program}` exited with code {}{colon}{}", self.code, self.stderr)
+    }
+
+    /// A shell, the supervisor or bubblewrap says that the program could not be started.
+    pub fn never_started(&self) -> bool {
+        matches!(self.code, 126 | 127) || (self.code == 1 && self.stderr.starts_with("bwrap: "))
+    }
+}
+
+/// Hands all output to `read`. `None` if the process was stopped, by the caller or by giving up.
+pub(super) async fn drive(
+    mut process: Process,
+    stop: &CancellationToken,
+    report: &mut Report<'_>,
+    mut read: impl FnMut(Input, &mut Report),
+) -> Option<Exit> {
+    let mut stderr = Ends::new(300, 600);
+    let mut poll = interval(POLL);
+    poll.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut stopped = false;
+    let code = loop {
+        tokio::select! {
+            output = process.next() => match output {
+                Output::Stdout(bytes) => {
+                    report.received(bytes.len());
+                    read(Input::Stdout(&bytes), report);
+                }
+                Output::Stderr(bytes) => {
+                    report.received(bytes.len());
+                    stderr.push(&bytes);
+                    read(Input::Stderr(&bytes), report);
+                }
+                Output::Exit(code) => break code,
+            },
+            _ = poll.tick() => read(Input::Poll, report),
+            () = stop.cancelled(), if !stopped => {}
+        }
+        if !stopped && (stop.is_cancelled() || report.has_given_up()) {
+            process.stop();
+            stopped = true;
+        }
+    };
+    read(Input::End, report);
+    (!stopped).then(|| Exit { code, stderr: stderr.into_text().trim().to_owned() })
+}

@@ -1,0 +1,127 @@
+//! Counting each token once, and pricing the count.
+
+use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
+use callboard_core::runner::Prices;
+use callboard_core::{Usage, Usd};
+
+/// Tokens by price. No token is in two fields, and reasoning is output.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Tokens {
+    pub input: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    pub output: u64,
+}
+
+impl Tokens {
+    /// From a vendor whose input figure includes the cached tokens.
+    pub fn with_cache_in_input(input: u64, cache_read: u64, cache_write: u64, output: u64) -> Self {
+        Self {
+            input: input.saturating_sub(cache_read).saturating_sub(cache_write),
+            cache_read,
+            cache_write,
+            output,
+        }
+    }
+
+    pub fn plus(self, other: Self) -> Self {
+        self.zip(other, u64::saturating_add)
+    }
+
+    fn zip(self, other: Self, join: impl Fn(u64, u64) -> u64) -> Self {
+        Self {
+            input: join(self.input, other.input),
+            cache_read: join(self.cache_read, other.cache_read),
+            cache_write: join(self.cache_write, other.cache_write),
+            output: join(self.output, other.output),
+        }
+    }
+
+    fn total(self) -> u64 {
+        [self.input, self.cache_read, self.cache_write, self.output].into_iter().fold(0, u64::saturating_add)
+    }
+
+    fn cost(self, prices: Prices) -> Usd {
+        let parts = [
+            (self.input, prices.input),
+            (self.cache_read, prices.cache_read.unwrap_or(prices.input)),
+            (self.cache_write, prices.cache_write.unwrap_or(prices.input)),
+            (self.output, prices.output),
+        ];
+        let costs = parts.map(|(tokens, price)| u128::from(tokens) * u128::from(price.micros()));
+        let micros = costs.into_iter().fold(0, u128::saturating_add).div_ceil(1_000_000);
+        Usd::from_micros(micros.try_into().unwrap_or(u64::MAX))
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Meter {
+    /// The latest model calls by the hash of their id. CLIs repeat a call's figures as they grow.
+    recent: VecDeque<(u64, Tokens)>,
+    by_call: Option<Tokens>,
+    /// The runner's own sum.
+    pub total: Option<Tokens>,
+    /// The runner's own figure.
+    pub cost: Option<Usd>,
+}
+
+impl Meter {
+    /// Counts what is new in the figures of the model call `id`.
+    pub fn call(&mut self, id: &str, tokens: Tokens) {
+        const REMEMBERED: usize = 4096;
+        let mut hasher = DefaultHasher::new();
+        id.hash(&mut hasher);
+        let id = hasher.finish();
+        let earlier = self.recent.iter().rposition(|(known, _)| *known == id);
+        let counted =
+            earlier.and_then(|at| self.recent.remove(at)).map(|(_, tokens)| tokens).unwrap_or_default();
+        self.by_call = Some(self.by_call.unwrap_or_default().plus(tokens.zip(counted, u64::saturating_sub)));
+        self.recent.push_back((id, tokens.zip(counted, u64::max)));
+        if self.recent.len() > REMEMBERED {
+            self.recent.pop_front();
+        }
+    }
+
+    pub fn usage(&self, prices: Option<Prices>) -> Usage {
+        // Either source can miss calls that the other saw: side calls, subagents, a turn cut short.
+        let tokens = self.by_call.into_iter().chain(self.total).max_by_key(|tokens| tokens.total());
+        Usage {
+            tokens: tokens.map(Tokens::total),
+            cost_usd: self.cost.or_else(|| Some(tokens?.cost(prices?))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_that_is_reported_again_counts_once() {
+        let mut meter = Meter::default();
+        meter.call("a", Tokens { input: 100, output: 1, ..Tokens::default() });
+        meter.call("b", Tokens { input: 7, ..Tokens::default() });
+        meter.call("a", Tokens { output: 20, ..Tokens::default() });
+        meter.call("a", Tokens { input: 100, output: 1, ..Tokens::default() });
+        assert_eq!(meter.usage(None), Usage { tokens: Some(127), cost_usd: None });
+    }
+
+    #[test]
+    fn prices_apply_until_the_runner_reports_a_cost() {
+        let usd = |dollars: f64| Usd::try_from(dollars).unwrap();
+        let prices = Some(Prices {
+            input: usd(3.0),
+            output: usd(15.0),
+            cache_read: Some(usd(0.3)),
+            cache_write: None,
+        });
+        let mut meter = Meter::default();
+        assert_eq!(meter.usage(prices), Usage::default());
+        meter.call("a", Tokens::with_cache_in_input(1150, 1000, 50, 20));
+        assert_eq!(meter.usage(prices), Usage { tokens: Some(1170), cost_usd: Some(usd(0.00105)) });
+        meter.cost = Some(usd(0.5));
+        assert_eq!(meter.usage(prices).cost_usd, Some(usd(0.5)));
+    }
+}

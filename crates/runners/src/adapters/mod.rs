@@ -1,0 +1,116 @@
+//! Calling a runner, whatever its kind: a prompt goes in; updates, an answer and a receipt come out.
+
+mod access;
+mod command;
+mod discover;
+mod drive;
+mod failure;
+mod lines;
+mod meter;
+mod openai;
+mod report;
+mod reset;
+mod side_files;
+mod vendors;
+
+use std::path::Path;
+
+use callboard_core::runner::Purpose;
+use callboard_core::{AgentId, Permissions, Runner, RunnerKind, Usage, Usd};
+use tokio_util::sync::CancellationToken;
+
+pub use self::discover::{SignIn, detect, missing, sign_in, unenforced};
+pub use self::failure::Failure;
+use self::report::Report;
+use self::vendors::Vendor;
+use crate::Error;
+use crate::process::{Cell, Spawner};
+
+/// One request to a runner.
+#[derive(Clone, Copy, Debug)]
+pub struct Call<'a> {
+    pub runner: &'a Runner,
+    pub agent: &'a AgentId,
+    pub purpose: Purpose,
+    pub prompt: &'a str,
+    pub system: Option<&'a str>,
+    pub permissions: &'a Permissions,
+    /// What the agent may run even where its shell is guarded.
+    pub check_commands: &'a [String],
+    /// What is left of the task's budget, for a CLI that has a cap of its own.
+    pub max_cost: Usd,
+    /// Gets the final answer. It is empty if there is none.
+    pub answer_file: &'a Path,
+}
+
+impl Call<'_> {
+    /// The input of a program that takes no separate system prompt.
+    fn whole_prompt(&self) -> Vec<u8> {
+        self.system.into_iter().chain([self.prompt]).collect::<Vec<_>>().join("\n\n").into_bytes()
+    }
+}
+
+/// A sign of life.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Update {
+    /// What the agent is doing, in one short line.
+    Step(String),
+    /// Text for the attempt's log.
+    Log(Vec<u8>),
+    /// The running total.
+    Usage(Usage),
+    /// Output that says nothing else.
+    Alive,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Reply {
+    pub usage: Usage,
+    /// Being stopped is no failure: the caller knows why it stopped the call.
+    pub failure: Option<Failure>,
+}
+
+/// How each kind of runner is reached.
+enum Adapter {
+    Vendor(&'static dyn Vendor),
+    Command,
+    Openai,
+}
+
+impl Adapter {
+    fn of(kind: RunnerKind) -> Self {
+        match kind {
+            RunnerKind::Claude => Self::Vendor(&vendors::Claude),
+            RunnerKind::Codex => Self::Vendor(&vendors::Codex),
+            RunnerKind::Gemini => Self::Vendor(&vendors::Gemini),
+            RunnerKind::Opencode => Self::Vendor(&vendors::Opencode),
+            RunnerKind::Openai => Self::Openai,
+            RunnerKind::Command => Self::Command,
+        }
+    }
+}
+
+/// Runs `call` until it ends or `stop` is cancelled, and returns once all of its processes are gone.
+///
+/// The caller enforces time and budgets, from the updates.
+pub async fn call(
+    spawner: &Spawner,
+    cell: &Cell,
+    call: Call<'_>,
+    stop: &CancellationToken,
+    on_update: &mut (dyn FnMut(Update) + Send),
+) -> Result<Reply, Error> {
+    let env = spawner.env.with(&call.runner.env);
+    let mut report = Report::new(&call, &env, on_update)?;
+    if let Some(problem) = missing(&spawner.env, call.runner, &cell.dir) {
+        let words: Vec<String> = [problem.message].into_iter().chain(problem.hint).collect();
+        report.give_up(Failure::Unusable(words.join("; ")));
+    } else if !stop.is_cancelled() {
+        match Adapter::of(call.runner.kind) {
+            Adapter::Vendor(vendor) => vendors::call(vendor, spawner, cell, &call, stop, &mut report).await?,
+            Adapter::Command => command::call(spawner, cell, &call, stop, &mut report).await?,
+            Adapter::Openai => openai::call(&env, &call, stop, &mut report).await,
+        }
+    }
+    report.finish()
+}

@@ -1,0 +1,286 @@
+//! The `openai` runner: one request to any chat-completions endpoint.
+
+use std::time::Duration;
+
+use callboard_core::{Runner, Usd};
+use jiff::Timestamp;
+use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
+use reqwest::{Client, NoProxy, Proxy, Response};
+use serde::Deserialize;
+use serde_json::{Map, Value, json};
+use tokio_util::sync::CancellationToken;
+
+use super::lines::{Line, Lines, MAX_LINE};
+use super::meter::Tokens;
+use super::report::Report;
+use super::{Call, Failure, reset};
+use crate::Env;
+
+const RETRIES: u32 = 2;
+
+pub(super) async fn call(env: &Env, call: &Call<'_>, stop: &CancellationToken, report: &mut Report<'_>) {
+    report.step("Ask", call.runner.model.as_deref().unwrap_or("the model"));
+    if let Some(Err(failure)) = stop.run_until_cancelled(ask(env, call, report)).await {
+        report.fail(failure);
+    }
+    let key = call.runner.api_key_env.as_deref();
+    report.advise_if_signed_out(
+        &key.map_or("set the runner's `api_key_env`".into(), |key| format!("check {key}")),
+    );
+}
+
+async fn ask(env: &Env, call: &Call<'_>, report: &mut Report<'_>) -> Result<(), Failure> {
+    let runner = call.runner;
+    let client = client(env).map_err(transport)?;
+    let url = endpoint(runner);
+    let mut body = body(call);
+    let mut retries = 0;
+    loop {
+        let mut request = client.post(&url).json(&body);
+        if let Some(key) = runner.api_key_env.as_ref().and_then(|name| env.get(name)) {
+            request = request.bearer_auth(key.trim());
+        }
+        let response = request.send().await.map_err(transport)?;
+        report.received(0);
+        let status = response.status();
+        if status.is_success() {
+            return read(response, report).await;
+        }
+
+        let reset = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
+        let reset = reset.and_then(|value| reset::in_header(value, Timestamp::now()));
+        let text = whole(response, report).await.unwrap_or_default();
+        // Older servers refuse a field that they do not know.
+        if status.is_client_error()
+            && text.contains("stream_options")
+            && body.remove("stream_options").is_some()
+        {
+            continue;
+        }
+        let error = serde_json::from_str::<Completion>(&text).ok().and_then(|body| body.error);
+        let message = format!("{status}: {}", error.map_or(text, ApiError::into_text));
+        let failure = report.classify(Some(status.as_u16()), &message).resetting_at(reset);
+        let reset = match failure {
+            Failure::RateLimited { reset, .. } if retries < RETRIES => reset,
+            Failure::Crashed(_) if retries < RETRIES => None,
+            _ => return Err(failure),
+        };
+        report.setback(failure);
+        if report.has_given_up() {
+            return Ok(());
+        }
+        let announced =
+            reset.map(|reset| reset.duration_since(Timestamp::now()).try_into().unwrap_or_default());
+        tokio::time::sleep(announced.unwrap_or(Duration::from_secs(1 << retries))).await;
+        retries += 1;
+    }
+}
+
+fn client(env: &Env) -> reqwest::Result<Client> {
+    let setting = |name: &str| env.get(name).or_else(|| env.get(&name.to_uppercase()));
+    let direct =
+        NoProxy::from_string(&format!("localhost,127.0.0.0/8,::1,{}", setting("no_proxy").unwrap_or("")));
+    let proxies = [
+        setting("https_proxy").map(Proxy::https),
+        setting("http_proxy").map(Proxy::http),
+        setting("all_proxy").map(Proxy::all),
+    ];
+    let mut builder = Client::builder().no_proxy().connect_timeout(Duration::from_secs(30));
+    for proxy in proxies.into_iter().flatten() {
+        builder = builder.proxy(proxy?.no_proxy(direct.clone()));
+    }
+    builder.user_agent(concat!("callboard/", env!("CARGO_PKG_VERSION"))).build()
+}
+
+/// A query, such as Azure's `api-version`, stays at the end.
+fn endpoint(runner: &Runner) -> String {
+    let base = runner.base_url.as_deref().unwrap_or_default();
+    let (path, query) = base.split_at(base.find('?').unwrap_or(base.len()));
+    format!("{}/chat/completions{query}", path.trim_end_matches('/').trim_end_matches("/chat/completions"))
+}
+
+fn body(call: &Call) -> Map<String, Value> {
+    let roles = call.system.map(|system| ("system", system)).into_iter().chain([("user", call.prompt)]);
+    let messages = roles.map(|(role, content)| json!({"role": role, "content": content}));
+    let mut body: Map<String, Value> = call.runner.params.clone().into_iter().collect();
+    body.insert("messages".into(), messages.collect());
+    body.extend(call.runner.model.clone().map(|model| ("model".into(), model.into())));
+    if *body.entry("stream").or_insert(true.into()) == true {
+        body.entry("stream_options").or_insert(json!({"include_usage": true}));
+    }
+    body
+}
+
+fn transport(error: reqwest::Error) -> Failure {
+    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+    let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+    if error.is_connect() || error.is_builder() {
+        let place = error.url().map_or("the endpoint".into(), |url| url.origin().ascii_serialization());
+        Failure::Unusable(format!("cannot reach {place}: {cause}"))
+    } else {
+        Failure::Crashed(format!("the connection failed: {cause}"))
+    }
+}
+
+fn too_long() -> Failure {
+    Failure::Crashed(format!("the endpoint sent more than {} MiB in one piece", MAX_LINE >> 20))
+}
+
+async fn whole(mut response: Response, report: &mut Report<'_>) -> Result<String, Failure> {
+    let mut body = Vec::new();
+    while let Some(bytes) = response.chunk().await.map_err(transport)? {
+        report.received(bytes.len());
+        body.extend(bytes);
+        if body.len() > MAX_LINE {
+            return Err(too_long());
+        }
+    }
+    Ok(String::from_utf8_lossy(&body).into_owned())
+}
+
+async fn read(mut response: Response, report: &mut Report<'_>) -> Result<(), Failure> {
+    let mut reader = Reader::default();
+    let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    if !content_type.is_some_and(|content_type| content_type.starts_with("text/event-stream")) {
+        let text = whole(response, report).await?;
+        let completion = serde_json::from_str::<Completion>(&text).ok();
+        let completion = completion.filter(|body| body.choices.is_some() || body.error.is_some());
+        let wrong = || Failure::Unusable("the reply is not a chat completion; check `base_url`".into());
+        reader.read(completion.ok_or_else(wrong)?, report)?;
+        reader.finish(report);
+        return Ok(());
+    }
+
+    let mut lines = Lines::default();
+    let mut open = true;
+    while open && !report.has_given_up() {
+        let bytes = response.chunk().await.map_err(transport)?;
+        open = bytes.is_some();
+        let bytes = bytes.as_deref().unwrap_or(b"\n");
+        report.received(bytes.len());
+        for line in lines.push(bytes) {
+            let Line::Text(line) = line else { return Err(too_long()) };
+            let data = line.strip_prefix("data:").unwrap_or_default().trim();
+            if data == "[DONE]" {
+                (open, reader.complete) = (false, true);
+            } else if let Ok(completion) = serde_json::from_str(data) {
+                reader.read(completion, report)?;
+            }
+        }
+    }
+    if !reader.complete {
+        return Err(Failure::Crashed("the reply broke off before its end".into()));
+    }
+    reader.finish(report);
+    Ok(())
+}
+
+#[derive(Default)]
+struct Reader {
+    /// Pieces of text so far. Each holds a token at least, which bounds a runaway reply long before
+    /// the endpoint reports its usage.
+    pieces: u64,
+    has_usage: bool,
+    complete: bool,
+}
+
+impl Reader {
+    fn read(&mut self, completion: Completion, report: &mut Report) -> Result<(), Failure> {
+        if let Some(error) = completion.error {
+            return Err(report.classify(None, &error.into_text()));
+        }
+        for choice in completion.choices.into_iter().flatten().filter(|choice| choice.index == 0) {
+            let Message { content, refusal, reasoning_content } =
+                choice.delta.or(choice.message).unwrap_or_default();
+            let text = content.or(refusal).unwrap_or_default();
+            self.pieces +=
+                u64::from(!text.is_empty() || reasoning_content.is_some_and(|text| !text.is_empty()));
+            report.log(text.as_bytes());
+            report.extend_answer(text.as_bytes());
+            self.complete |= choice.finish_reason.is_some();
+            if choice.finish_reason.as_deref() == Some("length") {
+                report.log_line("\n[cut off at the model's token limit]");
+            }
+        }
+        if let Some(usage) = completion.usage {
+            self.has_usage = true;
+            report.count(|meter| (meter.total, meter.cost) = (Some(usage.tokens()), usage.cost));
+        } else if !self.has_usage && self.pieces > 1 {
+            report.count(|meter| meter.total = Some(Tokens { output: self.pieces, ..Tokens::default() }));
+        }
+        Ok(())
+    }
+
+    fn finish(self, report: &mut Report) {
+        report.log(b"\n");
+        if !self.has_usage {
+            // A lower bound is no receipt.
+            report.count(|meter| meter.total = None);
+        }
+    }
+}
+
+/// A whole reply, or one chunk of a streamed one.
+#[derive(Deserialize)]
+struct Completion {
+    choices: Option<Vec<Choice>>,
+    usage: Option<ApiUsage>,
+    error: Option<ApiError>,
+}
+
+#[derive(Deserialize)]
+struct Choice {
+    #[serde(default)]
+    index: u32,
+    delta: Option<Message>,
+    message: Option<Message>,
+    finish_reason: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+struct Message {
+    content: Option<String>,
+    refusal: Option<String>,
+    reasoning_content: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ApiUsage {
+    prompt_tokens: u64,
+    completion_tokens: u64,
+    total_tokens: u64,
+    prompt_tokens_details: Option<PromptDetails>,
+    /// Gateways such as OpenRouter add it.
+    cost: Option<Usd>,
+}
+
+#[derive(Deserialize)]
+struct PromptDetails {
+    cached_tokens: Option<u64>,
+}
+
+impl ApiUsage {
+    fn tokens(&self) -> Tokens {
+        let cached = self.prompt_tokens_details.as_ref().and_then(|details| details.cached_tokens);
+        // Some servers count reasoning only in the total.
+        let output = self.completion_tokens.max(self.total_tokens.saturating_sub(self.prompt_tokens));
+        Tokens::with_cache_in_input(self.prompt_tokens, cached.unwrap_or(0), 0, output)
+    }
+}
+
+#[derive(Deserialize)]
+#[serde(untagged)]
+enum ApiError {
+    Text(String),
+    Fields { message: String, r#type: Option<String> },
+}
+
+impl ApiError {
+    fn into_text(self) -> String {
+        match self {
+            Self::Text(message) | Self::Fields { message, r#type: None } => message,
+            Self::Fields { message, r#type: Some(kind) } => format!("{message} ({kind})"),
+        }
+    }
+}

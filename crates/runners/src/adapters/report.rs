@@ -1,0 +1,181 @@
+//! Where an adapter puts what it learns during a call.
+
+use std::fs::File;
+use std::io::{self, Seek, Write};
+use std::path::PathBuf;
+
+use callboard_core::Usage;
+use callboard_core::runner::Prices;
+use callboard_core::text::{excerpt, headline};
+use jiff::tz::TimeZone;
+use jiff::{SignedDuration, Timestamp};
+
+use super::meter::Meter;
+use super::{Call, Failure, Reply, Update};
+use crate::error::IoContext;
+use crate::{Env, Error};
+
+const MAX_OUTPUT_MIB: usize = 256;
+/// How long a rate limit may be waited out, rather than handed to another runner.
+const MAX_WAIT: SignedDuration = SignedDuration::from_secs(30);
+
+pub(super) struct Report<'a> {
+    on_update: &'a mut (dyn FnMut(Update) + Send),
+    answer: File,
+    answer_path: PathBuf,
+    answer_error: Option<io::Error>,
+    meter: Meter,
+    prices: Option<Prices>,
+    /// The one that the CLI's messages give times in.
+    zone: Option<TimeZone>,
+    received: usize,
+    /// Failed requests since the last that got through.
+    setbacks: u32,
+    failure: Option<Failure>,
+    given_up: bool,
+}
+
+impl<'a> Report<'a> {
+    pub fn new(call: &Call, env: &Env, on_update: &'a mut (dyn FnMut(Update) + Send)) -> Result<Self, Error> {
+        Ok(Self {
+            on_update,
+            answer: File::create(call.answer_file).cannot("create", call.answer_file)?,
+            answer_path: call.answer_file.to_owned(),
+            answer_error: None,
+            meter: Meter::default(),
+            prices: call.runner.prices,
+            zone: env.get("TZ").and_then(|name| TimeZone::get(name).ok()),
+            received: 0,
+            setbacks: 0,
+            failure: None,
+            given_up: false,
+        })
+    }
+
+    /// Notes that `bytes` of output arrived.
+    pub fn received(&mut self, bytes: usize) {
+        (self.on_update)(Update::Alive);
+        self.received = self.received.saturating_add(bytes);
+        if self.is_flooded() {
+            self.give_up(Failure::Crashed(format!("it wrote more than {MAX_OUTPUT_MIB} MiB of output")));
+        }
+    }
+
+    pub fn is_flooded(&self) -> bool {
+        self.received > MAX_OUTPUT_MIB << 20
+    }
+
+    pub fn log(&mut self, bytes: &[u8]) {
+        if !bytes.is_empty() {
+            (self.on_update)(Update::Log(bytes.to_vec()));
+        }
+    }
+
+    pub fn log_line(&mut self, text: &str) {
+        if !text.trim().is_empty() {
+            self.log(format!("{}\n", text.trim_end()).as_bytes());
+        }
+    }
+
+    /// Logs the start and the end of what a tool gave back.
+    pub fn tool_output(&mut self, text: &str) {
+        self.log_line(&excerpt(text, 2000));
+    }
+
+    pub fn step(&mut self, action: &str, subject: &str) {
+        let step = format!("{action} {subject}");
+        self.log(format!("\n> {}\n", excerpt(step.trim_end(), 2000)).as_bytes());
+        (self.on_update)(Update::Step(headline(&step, 100).replace(char::is_control, " ")));
+    }
+
+    pub fn extend_answer(&mut self, bytes: &[u8]) {
+        let written = self.answer.write_all(bytes);
+        self.keep_error(written);
+    }
+
+    /// Replaces the answer: what an agent says last is its answer.
+    pub fn set_answer(&mut self, text: &str) {
+        let emptied = self.answer.set_len(0).and_then(|()| self.answer.rewind());
+        self.keep_error(emptied);
+        self.extend_answer(text.as_bytes());
+    }
+
+    fn keep_error(&mut self, result: io::Result<()>) {
+        if let Err(error) = result {
+            self.answer_error.get_or_insert(error);
+            self.given_up = true;
+        }
+    }
+
+    /// Changes the meter, and passes on the new total.
+    pub fn count(&mut self, change: impl FnOnce(&mut Meter)) {
+        let before = self.usage();
+        change(&mut self.meter);
+        let usage = self.usage();
+        if usage != before {
+            self.setbacks = 0;
+            (self.on_update)(Update::Usage(usage));
+        }
+    }
+
+    fn usage(&self) -> Usage {
+        self.meter.usage(self.prices)
+    }
+
+    pub fn classify(&self, status: Option<u16>, message: &str) -> Failure {
+        let zone = self.zone.clone().unwrap_or_else(TimeZone::system);
+        Failure::classify(status, message, &Timestamp::now().to_zoned_datetime(zone))
+    }
+
+    /// A request failed and is about to be tried again. The CLIs would go on for minutes, so this
+    /// gives up once it is clear that the failure is not brief.
+    pub fn setback(&mut self, failure: Failure) {
+        self.setbacks += 1;
+        let retries = match failure {
+            Failure::RateLimited { reset: Some(reset), .. }
+                if reset.duration_since(Timestamp::now()) > MAX_WAIT =>
+            {
+                0
+            }
+            // An overloaded server or a dropped connection is worth the CLI's own patience.
+            Failure::Crashed(_) => 12,
+            _ => 2,
+        };
+        if self.setbacks > retries {
+            self.give_up(failure);
+        } else {
+            self.step("Retry", failure.message());
+        }
+    }
+
+    /// Records how the call ends. The first cause stands.
+    pub fn fail(&mut self, failure: Failure) {
+        if self.failure.is_none() {
+            self.log_line(&format!("error: {}", failure.message()));
+            self.failure = Some(failure);
+        }
+    }
+
+    /// Like [`Report::fail`], without waiting for the runner to end.
+    pub fn give_up(&mut self, failure: Failure) {
+        self.fail(failure);
+        self.given_up = true;
+    }
+
+    pub fn has_given_up(&self) -> bool {
+        self.given_up
+    }
+
+    /// Adds `advice` to the message of a failure to sign in.
+    pub fn advise_if_signed_out(&mut self, advice: &str) {
+        if let Some(Failure::SignedOut(message)) = &mut self.failure {
+            *message = format!("{}; {advice}", message.trim_end_matches('.'));
+        }
+    }
+
+    pub fn finish(self) -> Result<Reply, Error> {
+        let usage = self.usage();
+        self.answer_error.map_or(Ok(()), Err).cannot("write", &self.answer_path)?;
+        Ok(Reply { usage, failure: self.failure })
+    }
+}

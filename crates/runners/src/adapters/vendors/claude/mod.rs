@@ -1,0 +1,157 @@
+//! Claude Code.
+
+mod events;
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use callboard_core::{Permissions, Usd};
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{Facts, Launch, Login, Reader, Vendor};
+use crate::Error;
+use crate::adapters::Call;
+use crate::adapters::access::{Access, WEB_TOOLS, WRITING_TOOLS, allows, tool_of};
+use crate::error::IoContext;
+
+/// Not all of `CLAUDE_CODE_*`: inside Claude Code, some of those tie a process to that conversation.
+#[rustfmt::skip]
+const VARIABLES: &[&str] = &[
+    "ANTHROPIC_*", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*", "CLAUDE_CODE_SKIP_*",
+    "CLAUDE_CODE_CLIENT_*", "CLAUDE_CODE_MAX_*", "CLAUDE_CODE_DISABLE_*", "CLAUDE_CODE_SUBAGENT_MODEL",
+    "DISABLE_TELEMETRY", "DISABLE_ERROR_REPORTING", "DISABLE_PROMPT_CACHING*", "API_TIMEOUT_MS",
+    "MAX_THINKING_TOKENS",
+];
+const SETTINGS: &[&str] = &[
+    "settings.json",
+    "CLAUDE.md",
+    "agents",
+    "commands",
+    "hooks",
+    "output-styles",
+    "plugins",
+    "rules",
+    "skills",
+];
+/// Tools besides `Bash` that run commands.
+const OTHER_SHELLS: [&str; 2] = ["Monitor", "PowerShell"];
+
+pub(in crate::adapters) struct Claude;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Settings {
+    env: BTreeMap<String, Value>,
+}
+
+impl Vendor for Claude {
+    fn facts(&self) -> Facts {
+        Facts {
+            package: "@anthropic-ai/claude-code",
+            aliases: &["sonnet", "opus"],
+            how_to_sign_in: "run `claude auth login`, or set ANTHROPIC_API_KEY",
+        }
+    }
+
+    fn prepare(&self, launch: &mut Launch) -> Result<(), Error> {
+        launch.pass(VARIABLES.iter().copied());
+        launch.set("DISABLE_AUTOUPDATER", "1");
+        launch.lend(launch.env.folder("CLAUDE_CONFIG_DIR", ".claude"), SETTINGS, &[".credentials.json"])?;
+        if launch.sandboxed {
+            // This file names the account but also MCP servers, and Claude rewrites it at every start,
+            // so it gets a copy. With the variable set, Claude looks for it in its folder.
+            let state = launch.env.folder("CLAUDE_CONFIG_DIR", "").unwrap_or_default().join(".claude.json");
+            if state.is_file() {
+                fs::copy(&state, launch.history.join(".claude.json")).cannot("copy", &state)?;
+            }
+            launch.set("CLAUDE_CONFIG_DIR", &launch.folder.display().to_string());
+        }
+
+        let settings = fs::read(launch.folder.join("settings.json")).unwrap_or_default();
+        let settings: Settings = serde_json::from_slice(&settings).unwrap_or_default();
+        let [bedrock, vertex] = ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX"].map(|name| {
+            let value = settings.env.get(name).map(Value::to_string).or(launch.env.get(name).map(Into::into));
+            value.is_some_and(|value| {
+                ["1", "true", "yes", "on"].contains(&value.to_lowercase().trim_matches('"'))
+            })
+        });
+        if bedrock {
+            launch.pass_aws();
+        }
+        if vertex {
+            launch.pass_google_cloud();
+            launch.pass(["CLOUD_ML_REGION", "VERTEX_REGION_*"]);
+        }
+        Ok(())
+    }
+
+    fn start(&self, launch: &mut Launch, call: &Call, access: &Access) -> Result<Box<dyn Reader>, Error> {
+        // Only the partial messages have each call's real output count.
+        launch.args(["--print", "--output-format", "stream-json", "--verbose", "--include-partial-messages"]);
+        launch.model();
+        launch.args(["--max-budget-usd", &call.max_cost.max(Usd::from_micros(1)).dollars().to_string()]);
+        // `bypassPermissions` is refused to root and by many a company's policy; allowing tools is not.
+        launch.args(["--permission-mode", if access.permissions.write { "acceptEdits" } else { "dontAsk" }]);
+        let settings = json!({"permissions": {"allow": allowed(access), "deny": denied(access)}});
+        launch.args(["--settings", &launch.file("settings.json", &settings.to_string())?]);
+
+        if let Some(rules) = &access.permissions.tools {
+            let (mcp, built_in): (Vec<&str>, Vec<&str>) =
+                rules.iter().map(|rule| tool_of(rule)).partition(|tool| tool.starts_with("mcp__"));
+            launch.args(["--tools", &built_in.join(",")]);
+            launch.args(mcp.is_empty().then_some("--strict-mcp-config"));
+        }
+        launch.args(access.has_no_tools().then_some("--no-session-persistence"));
+        if let Some(system) = call.system {
+            // Claude's own system prompt is about its tools.
+            let flag =
+                if access.has_no_tools() { "--system-prompt-file" } else { "--append-system-prompt-file" };
+            launch.args([flag, &launch.file("system.md", system)?]);
+        }
+        launch.program.stdin = call.prompt.into();
+        Ok(Box::new(events::Events::new(launch.dir)))
+    }
+
+    fn login(&self, _launch: &Launch) -> Login {
+        #[derive(Deserialize)]
+        #[serde(rename_all = "camelCase")]
+        struct Status {
+            auth_method: String,
+        }
+        Login::Ask(&["auth", "status"], |output| {
+            let mut values =
+                serde_json::Deserializer::from_str(&output[output.find('{')?..]).into_iter::<Status>();
+            Some(values.next()?.ok()?.auth_method.replace('_', " "))
+        })
+    }
+
+    fn unenforced(&self, _permissions: &Permissions) -> Vec<String> {
+        Vec::new()
+    }
+}
+
+/// What runs without asking, beyond what the mode and the user's settings allow.
+fn allowed(access: &Access) -> Vec<String> {
+    if access.guarded {
+        let commands = access.commands.iter().map(|command| command.replace('(', "\\(").replace(')', "\\)"));
+        return commands
+            .flat_map(|command| [format!("Bash({command})"), format!("Bash({command} *)")])
+            .collect();
+    }
+    let all =
+        || ["Bash", "Read"].iter().chain(&WRITING_TOOLS).chain(&WEB_TOOLS).map(|&tool| tool.into()).collect();
+    access.permissions.tools.clone().unwrap_or_else(all)
+}
+
+fn denied(access: &Access) -> Vec<&str> {
+    let switched = ["Bash"].into_iter().chain(WRITING_TOOLS).chain(WEB_TOOLS);
+    // What the list of tools leaves out is the business of `--tools`.
+    let unlisted = Permissions { tools: None, ..access.permissions.clone() };
+    let mut denied: Vec<&str> = switched.filter(|tool| !allows(&unlisted, tool)).collect();
+    if denied.contains(&"Bash") {
+        denied.extend(OTHER_SHELLS);
+    }
+    denied.extend(access.permissions.denied_tools.iter().map(String::as_str));
+    denied
+}

@@ -1,0 +1,164 @@
+//! OpenAI's Codex CLI.
+
+mod events;
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use callboard_core::Permissions;
+use serde::Deserialize;
+
+use super::{Facts, Launch, Login, Reader, Vendor};
+use crate::Error;
+use crate::adapters::Call;
+use crate::adapters::access::{Access, WRITING_TOOLS, allows, rules};
+use crate::adapters::side_files::entries;
+
+const KEYS: [&str; 2] = ["CODEX_API_KEY", "CODEX_ACCESS_TOKEN"];
+const SETTINGS: &[&str] = &[
+    "config.toml",
+    "AGENTS.md",
+    "AGENTS.override.md",
+    "agents",
+    "hooks",
+    "hooks.json",
+    "prompts",
+    "rules",
+    "skills",
+];
+/// The features that give a tool, besides the shell.
+const OTHER_TOOLS: [&str; 7] =
+    ["apps", "goals", "image_generation", "multi_agent", "plugins", "sleep_tool", "view_image"];
+/// The tools that have a switch of their own.
+const SWITCHED: [&str; 3] = ["Bash", "WebFetch", "WebSearch"];
+
+pub(in crate::adapters) struct Codex;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Config {
+    model_provider: Option<String>,
+    model_providers: BTreeMap<String, Provider>,
+    mcp_servers: BTreeMap<String, serde::de::IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Provider {
+    env_key: Option<String>,
+}
+
+impl Config {
+    /// Codex reports a file that it cannot read better than Callboard could.
+    fn of(launch: &Launch) -> Self {
+        toml::from_str(&fs::read_to_string(launch.folder.join("config.toml")).unwrap_or_default())
+            .unwrap_or_default()
+    }
+
+    /// The variable that holds the key of the user's own provider.
+    fn key(&self) -> Option<&str> {
+        self.model_providers.get(self.model_provider.as_ref()?)?.env_key.as_deref()
+    }
+}
+
+impl Vendor for Codex {
+    fn facts(&self) -> Facts {
+        Facts {
+            package: "@openai/codex",
+            aliases: &[],
+            how_to_sign_in: "run `codex login`, or set CODEX_API_KEY",
+        }
+    }
+
+    fn prepare(&self, launch: &mut Launch) -> Result<(), Error> {
+        launch.lend(launch.env.folder("CODEX_HOME", ".codex"), SETTINGS, &["auth.json"])?;
+        let profiles = entries(&launch.folder).into_iter();
+        launch.program.read.extend(profiles.filter(|path| path.to_string_lossy().ends_with(".config.toml")));
+        launch.pass(["CODEX_HOME", "CODEX_CA_CERTIFICATE", "OPENAI_*"].into_iter().chain(KEYS));
+        launch.pass_keyring();
+        let config = Config::of(launch);
+        launch.pass(config.key());
+        if config.model_provider.is_some_and(|provider| provider.contains("bedrock")) {
+            launch.pass_aws();
+        }
+        Ok(())
+    }
+
+    fn start(&self, launch: &mut Launch, _call: &Call, access: &Access) -> Result<Box<dyn Reader>, Error> {
+        // Codex has no list of commands. Its guard is a sandbox of its own, which also is what keeps
+        // its commands off the network while the model stays within reach.
+        let writes = may_write(&access.permissions);
+        let held_by_callboard = launch.sandboxed && !access.permissions.write && access.allows("Bash");
+        let confined = access.guarded || access.offline || !(writes || held_by_callboard);
+        let mode = match (confined, writes) {
+            (false, _) => "danger-full-access",
+            (true, true) => "workspace-write",
+            (true, false) => "read-only",
+        };
+        launch.args(["exec", "--json", "--skip-git-repo-check", "--sandbox", mode]);
+        launch.model();
+
+        // Unlike `--disable`, a setting is no error in a release that lacks the feature.
+        let mut settings = vec!["approval_policy=\"never\"".to_owned()];
+        if access.offline {
+            settings.push("sandbox_workspace_write.network_access=false".into());
+        }
+        if !access.allows("WebSearch") {
+            settings.push("web_search=\"disabled\"".into());
+        }
+        if !has_shell(&access.permissions) {
+            settings.push("features.shell_tool=false".into());
+        }
+        if let Some(tools) = &access.permissions.tools {
+            settings.extend(OTHER_TOOLS.map(|feature| format!("features.{feature}=false")));
+            let is_listed =
+                |server: &String| tools.iter().any(|tool| tool.starts_with(&format!("mcp__{server}")));
+            let unlisted = Config::of(launch).mcp_servers.into_keys().filter(|server| !is_listed(server));
+            settings.extend(unlisted.map(|server| format!("mcp_servers.{server}.enabled=false")));
+        }
+        launch.args(settings.iter().flat_map(|setting| ["--config", setting]));
+        launch.args(["-"]);
+        Ok(Box::new(events::Events::new(launch.dir, launch.history.join("sessions"))))
+    }
+
+    fn login(&self, launch: &Launch) -> Login {
+        let config = Config::of(launch);
+        match (config.key(), launch.first_set(&KEYS)) {
+            (Some(key), _) => Login::Known(launch.first_set(&[key])),
+            _ if config.model_provider.as_ref().is_some_and(|provider| provider != "openai") => {
+                Login::Unknown
+            }
+            (None, Some(key)) => Login::Known(Some(key)),
+            // The line ends with part of the key, after a dash.
+            (None, None) => Login::Ask(&["login", "status"], |output| {
+                Some(output.split_once("Logged in using ")?.1.lines().next()?.split(" - ").next()?.to_owned())
+            }),
+        }
+    }
+
+    fn unenforced(&self, permissions: &Permissions) -> Vec<String> {
+        let is_switched = |rule: &&str| {
+            SWITCHED.contains(rule) || (WRITING_TOOLS.contains(rule) && !may_write(permissions))
+        };
+        let denied = permissions.denied_tools.iter().map(String::as_str).filter(|rule| !is_switched(rule));
+        let mut rules: Vec<&str> =
+            rules(permissions).filter(|rule| rule.contains('(')).chain(denied).collect();
+        rules.sort_unstable();
+        rules.dedup();
+        let mut gaps: Vec<String> =
+            rules.iter().map(|rule| format!("the rule `{rule}` (Codex has no such control)")).collect();
+        if has_shell(permissions) && !allows(permissions, "Bash") {
+            gaps.push("no shell (Codex reads files through it, so it keeps one that cannot write)".into());
+        }
+        gaps
+    }
+}
+
+fn may_write(permissions: &Permissions) -> bool {
+    ["Edit", "Write", "Bash"].iter().any(|tool| allows(permissions, tool)) && permissions.write
+}
+
+/// Codex has no tool that reads a file. An agent that may only read would be blind without a shell,
+/// and its own sandbox holds that shell to reading.
+fn has_shell(permissions: &Permissions) -> bool {
+    allows(permissions, "Bash") || (allows(permissions, "Read") && !may_write(permissions))
+}

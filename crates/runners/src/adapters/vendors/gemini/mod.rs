@@ -1,0 +1,156 @@
+//! Google's Gemini CLI.
+
+mod events;
+
+use std::fs;
+
+use serde::Serialize;
+
+use super::{Facts, Launch, Login, Reader, Vendor};
+use crate::Error;
+use crate::adapters::Call;
+use crate::adapters::access::Access;
+
+const KEYS: [&str; 2] = ["GEMINI_API_KEY", "GOOGLE_API_KEY"];
+#[rustfmt::skip]
+const VARIABLES: &[&str] = &[
+    "GEMINI_CLI_HOME", "GEMINI_CLI_SYSTEM_*", "GEMINI_MODEL", "GEMINI_TELEMETRY_*", "GOOGLE_GENAI_*",
+    "GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL", "GOOGLE_CLOUD_PROJECT*", "GOOGLE_CLOUD_LOCATION",
+];
+#[rustfmt::skip]
+const SETTINGS: &[&str] = &[
+    "settings.json", ".env", "GEMINI.md", "agents", "commands", "extensions", "hooks", "policies", "skills",
+    "installation_id", "trustedFolders.json",
+];
+const LOGINS: &[&str] = &["oauth_creds.json", "gemini-credentials.json", "google_accounts.json"];
+
+const SHELL: &str = "run_shell_command";
+/// Claude Code's name for each of Gemini's tools.
+const TOOLS: &[(&str, &str)] = &[
+    ("Bash", SHELL),
+    ("Edit", "replace"),
+    ("Glob", "glob"),
+    ("Glob", "list_directory"),
+    ("Grep", "grep_search"),
+    ("Read", "read_file"),
+    ("Read", "read_many_files"),
+    ("Skill", "activate_skill"),
+    ("Task", "invoke_agent"),
+    ("TodoWrite", "write_todos"),
+    ("WebFetch", "web_fetch"),
+    ("WebSearch", "google_web_search"),
+    ("Write", "write_file"),
+];
+
+pub(in crate::adapters) struct Gemini;
+
+impl Vendor for Gemini {
+    fn facts(&self) -> Facts {
+        Facts {
+            package: "@google/gemini-cli",
+            aliases: &["flash", "pro"],
+            how_to_sign_in: "run `gemini` and sign in, or set GEMINI_API_KEY",
+        }
+    }
+
+    fn prepare(&self, launch: &mut Launch) -> Result<(), Error> {
+        let folder = launch.env.folder("GEMINI_CLI_HOME", "").map(|home| home.join(".gemini"));
+        launch.lend(folder, SETTINGS, LOGINS)?;
+        launch.pass(VARIABLES.iter().copied().chain(KEYS));
+        launch.pass_keyring();
+        if uses_vertex(launch) {
+            launch.pass_google_cloud();
+        }
+        // It would start itself a second time, only to get a larger heap.
+        launch.set("GEMINI_CLI_NO_RELAUNCH", "true");
+        launch.set("NO_BROWSER", "true");
+        if launch.sandboxed {
+            // Its own sandbox is a container, which cannot be started from Callboard's.
+            launch.set("GEMINI_SANDBOX", "false");
+        }
+        Ok(())
+    }
+
+    fn start(&self, launch: &mut Launch, _call: &Call, access: &Access) -> Result<Box<dyn Reader>, Error> {
+        let mode = if access.guarded { "auto_edit" } else { "yolo" };
+        launch.args(["--output-format", "stream-json", "--skip-trust", "--approval-mode", mode]);
+        launch.model();
+        let policy = Policy::of(access);
+        if !policy.rule.is_empty() {
+            let policy = toml::to_string(&policy).expect("a policy holds only strings and numbers");
+            launch.args(["--policy", &launch.file("policy.toml", &policy)?]);
+            // Naming a policy replaces the user's own.
+            let own = launch.folder.join("policies");
+            if own.is_dir() {
+                launch.args(["--policy", &own.to_string_lossy()]);
+            }
+        }
+        Ok(Box::new(events::Events::new(launch.dir, launch.history.join("tmp"))))
+    }
+
+    /// Gemini has no command that tells.
+    fn login(&self, launch: &Launch) -> Login {
+        let has = |name: &str| launch.folder.join(name).exists();
+        match launch.first_set(&KEYS) {
+            Some(key) => Login::Known(Some(key)),
+            None if has("oauth_creds.json") => Login::Known(Some("a Google account".into())),
+            // The login may be in the keyring, in a `.env` file or with gcloud.
+            None if uses_vertex(launch) || has(".env") || settings(launch).contains("selectedType") => {
+                Login::Unknown
+            }
+            None => Login::Known(None),
+        }
+    }
+}
+
+/// As text, because the file may hold comments.
+fn settings(launch: &Launch) -> String {
+    fs::read_to_string(launch.folder.join("settings.json")).unwrap_or_default()
+}
+
+fn uses_vertex(launch: &Launch) -> bool {
+    launch.env.get("GOOGLE_GENAI_USE_VERTEXAI") == Some("true") || settings(launch).contains("\"vertex-ai\"")
+}
+
+#[derive(Serialize)]
+struct Policy<'a> {
+    rule: Vec<Rule<'a>>,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Rule<'a> {
+    tool_name: &'a str,
+    command_prefix: Option<&'a [String]>,
+    decision: &'static str,
+    priority: u16,
+}
+
+impl<'a> Policy<'a> {
+    fn of(access: &'a Access) -> Self {
+        let deny = |tool_name, priority| Rule { tool_name, command_prefix: None, decision: "deny", priority };
+        let allow =
+            |tool_name, command_prefix| Rule { tool_name, command_prefix, decision: "allow", priority: 950 };
+        let listed = access.permissions.tools.is_some();
+        let mut rule: Vec<Rule> = listed.then(|| deny("*", 900)).into_iter().collect();
+        for tool in access.named_and(TOOLS.iter().map(|(tool, _)| *tool)) {
+            let mut names: Vec<&str> =
+                TOOLS.iter().filter(|(known, _)| *known == tool).map(|(_, own)| *own).collect();
+            if names.is_empty() {
+                names.push(tool);
+            }
+            for name in names {
+                if !access.allows(tool) {
+                    rule.push(deny(name, 999));
+                } else if name == SHELL && access.guarded {
+                    rule.extend(
+                        (!access.commands.is_empty()).then(|| allow(name, Some(&access.commands[..]))),
+                    );
+                } else if listed {
+                    rule.push(allow(name, None));
+                }
+            }
+        }
+        Self { rule }
+    }
+}

@@ -1,0 +1,190 @@
+//! Putting together the program for one run of a vendor's CLI.
+//!
+//! In the sandbox, the folder where a CLI keeps its things is replaced by an empty one. The user's
+//! settings are mounted into it read-only, and the login writable. Everything else that the CLI
+//! writes there, its history included, goes when the call ends.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use callboard_core::Runner;
+use tempfile::{NamedTempFile, TempDir};
+
+use crate::error::IoContext;
+use crate::process::{Cell, Program, Spawner};
+use crate::{Env, Error};
+
+pub(in crate::adapters) struct Launch<'a> {
+    pub runner: &'a Runner,
+    /// Callboard's environment with the runner's on top.
+    pub env: Env,
+    pub sandboxed: bool,
+    /// Where the CLI starts.
+    pub dir: &'a Path,
+    pub program: Program,
+    /// The CLI's main folder, and where what it writes there can be read from outside the sandbox.
+    pub folder: PathBuf,
+    pub history: PathBuf,
+    files: TempDir,
+    stand_ins: TempDir,
+    logins: Vec<(PathBuf, File)>,
+}
+
+impl<'a> Launch<'a> {
+    pub fn new(
+        spawner: &Spawner,
+        cell: &'a Cell,
+        runner: &'a Runner,
+        program: Program,
+    ) -> Result<Self, Error> {
+        Ok(Self {
+            runner,
+            env: spawner.env.with(&runner.env),
+            sandboxed: spawner.sandbox.is_some(),
+            dir: &cell.dir,
+            program: Program { needs_network: true, ..program },
+            folder: PathBuf::new(),
+            history: PathBuf::new(),
+            files: TempDir::new_in(cell.scratch()).cannot("write in", cell.scratch())?,
+            stand_ins: TempDir::new_in(&cell.root).cannot("write in", &cell.root)?,
+            logins: Vec::new(),
+        })
+    }
+
+    pub fn args(&mut self, args: impl IntoIterator<Item = impl AsRef<str>>) {
+        self.program.argv.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+    }
+
+    /// Adds `--model`, if the runner names one.
+    pub fn model(&mut self) {
+        if let Some(model) = &self.runner.model {
+            self.args(["--model", model]);
+        }
+    }
+
+    /// Sets a variable, unless the runner does.
+    pub fn set(&mut self, name: &str, value: &str) {
+        self.program.env.entry(name.into()).or_insert_with(|| value.into());
+    }
+
+    pub fn pass(&mut self, names: impl IntoIterator<Item = impl Into<String>>) {
+        self.program.pass_env.extend(names.into_iter().map(Into::into));
+    }
+
+    /// The first of these variables that is set.
+    pub fn first_set(&self, names: &[&str]) -> Option<String> {
+        names.iter().find(|name| self.env.get(name).is_some()).map(|name| (*name).to_owned())
+    }
+
+    /// Lets a login in the desktop's keyring be found. The sandbox hides the bus that leads to it.
+    pub fn pass_keyring(&mut self) {
+        if !self.sandboxed {
+            self.pass(["DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"]);
+        }
+    }
+
+    pub fn pass_aws(&mut self) {
+        self.pass(["AWS_*"]);
+        let files = ["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE"];
+        self.program.read.extend(files.iter().filter_map(|name| self.env.path(name)));
+        self.program.read.extend(self.env.home().map(|home| home.join(".aws")));
+    }
+
+    pub fn pass_google_cloud(&mut self) {
+        self.pass(["GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_*", "GCLOUD_PROJECT", "CLOUDSDK_CONFIG"]);
+        let gcloud = self.env.folder("CLOUDSDK_CONFIG", ".config/gcloud");
+        self.program.read.extend(gcloud.map(|folder| folder.join("application_default_credentials.json")));
+        self.program.read.extend(self.env.path("GOOGLE_APPLICATION_CREDENTIALS"));
+    }
+
+    /// Writes a file for the CLI to read, outside the checkout, and gives its path.
+    pub fn file(&self, name: &str, text: &str) -> Result<String, Error> {
+        let path = self.files.path().join(name);
+        fs::write(&path, text).cannot("write", &path)?;
+        Ok(path.to_string_lossy().into_owned())
+    }
+
+    /// Lends a folder of the CLI's. The last one lent is its main folder.
+    pub fn lend(&mut self, folder: Option<PathBuf>, settings: &[&str], logins: &[&str]) -> Result<(), Error> {
+        let folder = folder.ok_or_else(|| callboard_core::Problem::new("HOME is not set"))?;
+        (self.folder, self.history) = (folder.clone(), folder.clone());
+        if !self.sandboxed {
+            return Ok(());
+        }
+        let place = self.place_in_sandbox(&folder).cannot("create", &folder)?;
+        self.history = self.stand_ins.path().join(self.program.replace.len().to_string());
+        fs::create_dir(&self.history).cannot("create", &self.history)?;
+        self.program.read.extend(settings.iter().map(|name| place.join(name)));
+        for login in logins.iter().map(|name| place.join(name)) {
+            // The file itself is shared, so a token that one attempt refreshes reaches the others at
+            // once. A mount cannot be renamed over, which makes the CLIs write it in place.
+            if let Ok(file) = File::open(&login) {
+                self.program.write.push(login.clone());
+                self.logins.push((login, file));
+            }
+        }
+        self.program.replace.push((place, self.history.clone()));
+        Ok(())
+    }
+
+    /// Links inside the home folder are hidden with it, and those outside it are not.
+    fn place_in_sandbox(&self, folder: &Path) -> io::Result<PathBuf> {
+        let in_home = self
+            .env
+            .home()
+            .and_then(|home| Some(home.canonicalize().ok()?.join(folder.strip_prefix(home).ok()?)));
+        in_home.map_or_else(|| fs::create_dir_all(folder).and_then(|()| folder.canonicalize()), Ok)
+    }
+
+    pub fn finish(self) -> Result<(), Error> {
+        self.logins.iter().try_for_each(|(path, lent)| keep_newer_login(path, lent).cannot("update", path))
+    }
+}
+
+/// A CLI outside the sandbox may have replaced the login by renaming, which leaves the lent file
+/// without a name. If that one was refreshed later still, it holds the only valid token.
+fn keep_newer_login(path: &Path, lent: &File) -> io::Result<()> {
+    // A login that is gone was signed out of.
+    let Ok(path) = path.canonicalize() else { return Ok(()) };
+    let (ours, theirs) = (lent.metadata()?, path.metadata()?);
+    if ours.ino() == theirs.ino() || ours.modified()? <= theirs.modified()? {
+        return Ok(());
+    }
+    let mut login = Vec::new();
+    lent.take(1 << 20).read_to_end(&mut login)?;
+    if let (Ok(serde::de::IgnoredAny), Some(folder)) = (serde_json::from_slice(&login), path.parent()) {
+        let mut file = NamedTempFile::new_in(folder)?;
+        file.write_all(&login)?;
+        file.as_file().set_modified(ours.modified()?)?;
+        file.persist(&path)?;
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::{Duration, SystemTime};
+
+    use super::*;
+
+    #[test]
+    fn the_later_of_two_refreshes_is_kept() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("auth.json");
+        let write = |text: &str, second: u64| {
+            fs::write(&path, text).unwrap();
+            let file = File::open(&path).unwrap();
+            file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(second)).unwrap();
+            file
+        };
+        for (inside, second, kept) in [("[1]", 30, "[1]"), ("[1]", 10, "[2]"), ("[cut sh", 30, "[2]")] {
+            let lent = write(inside, second);
+            fs::remove_file(&path).unwrap();
+            write("[2]", 20);
+            keep_newer_login(&path, &lent).unwrap();
+            assert_eq!(fs::read_to_string(&path).unwrap(), kept);
+        }
+    }
+}

@@ -1,0 +1,232 @@
+//! The vendors' coding CLIs. Each has a file that says how it is started and one that reads its events.
+
+mod claude;
+mod codex;
+mod gemini;
+mod launch;
+mod opencode;
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use callboard_core::{Permissions, Runner};
+use serde::Deserialize;
+use tokio_util::sync::CancellationToken;
+
+pub(super) use self::claude::Claude;
+pub(super) use self::codex::Codex;
+pub(super) use self::gemini::Gemini;
+use self::launch::Launch;
+pub(super) use self::opencode::Opencode;
+use super::access::{Access, rules};
+use super::drive::{Exit, Input, drive};
+use super::lines::{Line, Lines};
+use super::report::Report;
+use super::side_files::SideFiles;
+use super::{Call, Failure, SignIn, command};
+use crate::Error;
+use crate::output::Ends;
+use crate::process::{Cell, Output, Program, Spawner};
+
+pub(super) struct Facts {
+    /// Its name on npm.
+    pub package: &'static str,
+    /// Names of models that stay valid across releases, the cheaper first.
+    pub aliases: &'static [&'static str],
+    pub how_to_sign_in: &'static str,
+}
+
+pub(super) trait Vendor: Sync {
+    fn facts(&self) -> Facts;
+
+    /// Gives the CLI its variables, its settings and its login.
+    fn prepare(&self, launch: &mut Launch) -> Result<(), Error>;
+
+    /// Adds the arguments of `call`, and gives the reader of the output that they ask for.
+    fn start(&self, launch: &mut Launch, call: &Call, access: &Access) -> Result<Box<dyn Reader>, Error>;
+
+    fn login(&self, launch: &Launch) -> Login;
+
+    /// What in the lists of tools this CLI cannot be told.
+    fn unenforced(&self, permissions: &Permissions) -> Vec<String> {
+        scoped_rules(permissions)
+    }
+}
+
+fn scoped_rules(permissions: &Permissions) -> Vec<String> {
+    let scoped = rules(permissions).filter(|rule| rule.contains('('));
+    scoped.map(|rule| format!("the rule `{rule}` (it can only allow or deny a whole tool)")).collect()
+}
+
+/// How to learn whether a CLI is signed in.
+pub(super) enum Login {
+    /// With what, or `None` if it is signed out.
+    Known(Option<String>),
+    Unknown,
+    /// Run it with these arguments. It exits with 1 if signed out, and otherwise its output says how.
+    Ask(&'static [&'static str], fn(&str) -> Option<String>),
+}
+
+/// Turns a CLI's output into steps, usage, an answer and failures.
+pub(super) trait Reader: Send {
+    /// A line of stdout that is a JSON object. One that is not understood is skipped.
+    fn event(&mut self, json: &str, report: &mut Report);
+
+    /// Whether the event that closes a run has been seen.
+    fn is_complete(&self) -> bool;
+
+    /// Any other line, of either stream.
+    fn remark(&mut self, line: &str, report: &mut Report) {
+        report.tool_output(line);
+    }
+
+    /// The history files of this run, as far as they exist yet.
+    fn side_files(&mut self) -> Vec<PathBuf> {
+        Vec::new()
+    }
+
+    fn side_line(&mut self, _json: &str, _report: &mut Report) {}
+
+    /// The last word on a failure, for a CLI whose exit code tells more than its events.
+    fn exited(&mut self, _exit: &Exit, _report: &mut Report) {}
+}
+
+fn argv(runner: &Runner) -> Vec<String> {
+    if runner.command.is_empty() { vec![runner.kind.to_string()] } else { runner.command.clone() }
+}
+
+pub(super) async fn call(
+    vendor: &dyn Vendor,
+    spawner: &Spawner,
+    cell: &Cell,
+    call: &Call<'_>,
+    stop: &CancellationToken,
+    report: &mut Report<'_>,
+) -> Result<(), Error> {
+    let access = Access::new(call, spawner.sandbox.as_ref());
+    let mut launch = Launch::new(spawner, cell, call.runner, command::program(call, argv(call.runner)))?;
+    vendor.prepare(&mut launch)?;
+    let mut reader = vendor.start(&mut launch, call, &access)?;
+    launch.args(&call.runner.args);
+    let process = spawner.spawn(cell, std::mem::take(&mut launch.program))?;
+
+    let mut streams = Streams::default();
+    let exit =
+        drive(process, stop, report, |input, report| streams.read(input, reader.as_mut(), report)).await;
+    if let Some(exit) = exit {
+        reader.exited(&exit, report);
+        let message = exit.describe(call.runner.kind.as_str());
+        if exit.never_started() {
+            report.fail(Failure::Unusable(message));
+        } else if exit.code != 0 {
+            report.fail(report.classify(None, &message));
+        } else if !reader.is_complete() {
+            report.fail(Failure::Crashed(format!("no result came before {message}")));
+        }
+    }
+    report.advise_if_signed_out(vendor.facts().how_to_sign_in);
+    launch.finish()
+}
+
+#[derive(Default)]
+struct Streams {
+    stdout: Lines,
+    stderr: Lines,
+    side_files: SideFiles,
+}
+
+impl Streams {
+    fn read(&mut self, input: Input, reader: &mut dyn Reader, report: &mut Report) {
+        let lines = match input {
+            Input::Stdout(bytes) => self.stdout.push(bytes),
+            Input::Stderr(bytes) => self.stderr.push(bytes),
+            Input::Poll => Vec::new(),
+            Input::End => self.stdout.finish().into_iter().chain(self.stderr.finish()).collect(),
+        };
+        for line in lines {
+            match line {
+                Line::Text(line) if line.starts_with('{') && !matches!(input, Input::Stderr(_)) => {
+                    reader.event(&line, report);
+                }
+                Line::Text(line) => reader.remark(&line, report),
+                Line::Overlong => report.log_line("[an overlong line was left out]"),
+            }
+        }
+        if matches!(input, Input::Poll | Input::End) {
+            for path in reader.side_files() {
+                self.side_files.follow(path, report, |line, report| reader.side_line(line, report));
+            }
+        }
+    }
+}
+
+pub(super) async fn sign_in(vendor: &dyn Vendor, spawner: &Spawner, cell: &Cell, runner: &Runner) -> SignIn {
+    const PATIENCE: Duration = Duration::from_secs(15);
+    match tokio::time::timeout(PATIENCE, login(vendor, spawner, cell, runner)).await {
+        Ok(Ok(Login::Known(Some(with)))) => SignIn::Yes(with),
+        Ok(Ok(Login::Known(None))) => SignIn::No(vendor.facts().how_to_sign_in.into()),
+        _ => SignIn::Unknown,
+    }
+}
+
+async fn login(vendor: &dyn Vendor, spawner: &Spawner, cell: &Cell, runner: &Runner) -> Result<Login, Error> {
+    let (env, pass_env) = (runner.env.clone(), runner.pass_env.clone());
+    let program = Program { argv: argv(runner), env, pass_env, read_only: true, ..Program::default() };
+    let mut launch = Launch::new(spawner, cell, runner, program)?;
+    vendor.prepare(&mut launch)?;
+    let (args, read) = match vendor.login(&launch) {
+        Login::Ask(args, read) => (args, read),
+        known => return Ok(known),
+    };
+    launch.args(args);
+    let mut process = spawner.spawn(cell, std::mem::take(&mut launch.program))?;
+    let mut output = Ends::new(8 << 10, 0);
+    let code = loop {
+        match process.next().await {
+            Output::Stdout(bytes) | Output::Stderr(bytes) => output.push(&bytes),
+            Output::Exit(code) => break code,
+        }
+    };
+    launch.finish()?;
+    let output = output.into_text();
+    Ok(match code {
+        0 => read(&output).map_or(Login::Unknown, |with| Login::Known(Some(with))),
+        1 if output.to_lowercase().contains("logged") => Login::Known(None),
+        _ => Login::Unknown,
+    })
+}
+
+/// The arguments by which the vendors' tools name what they work on.
+#[derive(Default, Deserialize)]
+struct ToolInput {
+    command: Option<String>,
+    #[serde(alias = "filePath", alias = "notebook_path")]
+    file_path: Option<String>,
+    pattern: Option<String>,
+    #[serde(alias = "dir_path")]
+    path: Option<String>,
+    url: Option<String>,
+    query: Option<String>,
+    description: Option<String>,
+}
+
+impl ToolInput {
+    /// What `input` is about, with paths told from `dir`. Any tool may have any arguments.
+    fn subject(input: serde_json::Value, dir: &Path) -> String {
+        let input = Self::deserialize(input).unwrap_or_default();
+        let named = [
+            input.command,
+            input.file_path,
+            input.pattern,
+            input.path,
+            input.url,
+            input.query,
+            input.description,
+        ];
+        relative(&named.into_iter().flatten().next().unwrap_or_default(), dir)
+    }
+}
+
+fn relative(text: &str, dir: &Path) -> String {
+    text.replace(&format!("{}/", dir.display()), "")
+}
