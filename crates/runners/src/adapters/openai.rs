@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::lines::{Line, Lines, MAX_LINE};
 use super::meter::Tokens;
-use super::report::Report;
+use super::report::{Report, is_soon};
 use super::{Call, Failure, reset};
 use crate::Env;
 
@@ -62,7 +62,7 @@ async fn ask(env: &Env, call: &Call<'_>, report: &mut Report<'_>) -> Result<(), 
         let failure = report.classify(Some(status.as_u16()), &message).resetting_at(reset);
         let reset = match failure {
             Failure::RateLimited { reset, .. } if retries < RETRIES => reset,
-            Failure::Crashed(_) if retries < RETRIES => None,
+            Failure::Crashed(_) if retries < RETRIES => reset.filter(|&reset| is_soon(reset)),
             _ => return Err(failure),
         };
         report.setback(failure);

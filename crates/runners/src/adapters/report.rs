@@ -16,8 +16,11 @@ use crate::error::IoContext;
 use crate::{Env, Error};
 
 const MAX_OUTPUT_MIB: usize = 256;
-/// How long a rate limit may be waited out, rather than handed to another runner.
-const MAX_WAIT: SignedDuration = SignedDuration::from_secs(30);
+
+/// Whether a limit is better waited out than handed to another runner.
+pub(super) fn is_soon(reset: Timestamp) -> bool {
+    reset.duration_since(Timestamp::now()) <= SignedDuration::from_secs(30)
+}
 
 pub(super) struct Report<'a> {
     on_update: &'a mut (dyn FnMut(Update) + Send),
@@ -132,11 +135,7 @@ impl<'a> Report<'a> {
     pub fn setback(&mut self, failure: Failure) {
         self.setbacks += 1;
         let retries = match failure {
-            Failure::RateLimited { reset: Some(reset), .. }
-                if reset.duration_since(Timestamp::now()) > MAX_WAIT =>
-            {
-                0
-            }
+            Failure::RateLimited { reset: Some(reset), .. } if !is_soon(reset) => 0,
             // An overloaded server or a dropped connection is worth the CLI's own patience.
             Failure::Crashed(_) => 12,
             _ => 2,

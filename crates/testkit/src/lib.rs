@@ -1,0 +1,18 @@
+//! A model server on loopback that says what a test tells it to.
+//!
+//! It speaks Anthropic's Messages, OpenAI's Responses and chat completions, and Gemini's API, so one
+//! script drives any vendor's real CLI.
+//!
+//! ```
+//! use callboard_testkit::{ModelServer, Reply, Tool};
+//!
+//! let server = ModelServer::script([Reply::tool(Tool::shell("cargo fmt")), Reply::text("Formatted.")]);
+//! assert!(server.url().starts_with("http://127.0.0.1:"));
+//! ```
+
+mod script;
+mod server;
+mod wire;
+
+pub use script::{Reply, Request, Tokens, Tool, Turn};
+pub use server::ModelServer;
