@@ -5,6 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::rubric::Score;
 use crate::{AgentId, CheckResult, RunnerId, Usage};
 
 /// An agent on a runner.
@@ -80,6 +81,7 @@ pub struct Attempt {
     pub score: Option<f64>,
     /// How long the agent ran. Set-up and checks are not counted.
     pub seconds: f64,
+    /// What it and its reviews consumed.
     pub usage: Usage,
     /// The task's round that it belongs to.
     pub round: u32,
@@ -95,6 +97,9 @@ pub struct Attempt {
     /// Set when no agent ran: the number of the attempt whose work was verified again.
     pub reverifies: Option<u32>,
     pub checks: Vec<CheckResult>,
+    /// How `score` came about.
+    pub scoring: Option<Score>,
+    pub reviews: Vec<Receipt>,
     /// What the patch holds.
     pub changes: Changes,
     /// Edits that are neither verified nor delivered.
@@ -123,6 +128,8 @@ impl Attempt {
             unproven: false,
             reverifies: None,
             checks: Vec::new(),
+            scoring: None,
+            reviews: Vec::new(),
             changes: Changes::default(),
             left_out: Vec::new(),
             passes_with_left_out: false,
@@ -140,6 +147,15 @@ impl Attempt {
     pub fn counts(&self) -> bool {
         self.outcome != Some(Outcome::RateLimited) && !self.runner_unusable && self.reverifies.is_none()
     }
+}
+
+/// What a side call consumed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Receipt {
+    #[serde(flatten)]
+    pub entrant: Entrant,
+    pub seconds: f64,
+    pub usage: Usage,
 }
 
 /// A summary of a patch.

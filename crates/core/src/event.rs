@@ -33,6 +33,10 @@ pub enum Event {
         seconds: f64,
         usage: Usage,
     },
+    /// The attempt's patch and answer are stored, and its workspace can go.
+    WorkSaved {
+        attempt: Box<Attempt>,
+    },
     AttemptEnded {
         attempt: Box<Attempt>,
     },

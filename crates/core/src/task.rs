@@ -5,10 +5,17 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::{AgentId, Attempt, Check, Limits, TaskId, Usage};
+use crate::rubric::Rubric;
+use crate::{AgentId, Attempt, Check, Entrant, Limits, Outcome, Problem, RunnerId, TaskId, Usage};
 
 /// The longest task text, in bytes.
 pub const MAX_TASK_BYTES: usize = 1 << 20;
+
+/// The complaint about a task that is longer than [`MAX_TASK_BYTES`].
+pub fn too_long() -> Problem {
+    Problem::new(format!("the task is longer than {} MiB", MAX_TASK_BYTES >> 20))
+        .hint("put the material in a file of the project, and name that file in the task")
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -80,16 +87,40 @@ pub struct TaskSpec {
     pub text: String,
     /// Only this agent may take it.
     pub agent: Option<AgentId>,
+    /// Only this runner may be used.
+    pub runner: Option<RunnerId>,
+    /// Set when several attempt it at once.
+    pub race: Option<Race>,
     pub position: Option<String>,
     pub labels: Vec<String>,
     /// All must pass.
     pub checks: Vec<Check>,
+    pub rubric: Rubric,
+    /// Whether the rubric's reviewers are asked. If not, their weight is left out.
+    pub review: bool,
     /// A shell command that prepares each checkout.
     pub setup: Option<String>,
     /// Globs of protected files that may be edited after all.
     pub allow_edit: Vec<String>,
     pub limits: Limits,
     pub base: Base,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Race {
+    pub entrants: Vec<Entrant>,
+    pub pick: Pick,
+}
+
+/// How a race's winner is chosen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Pick {
+    /// The first to pass. The rest are stopped.
+    #[default]
+    First,
+    /// The highest score among those that pass, once all have finished.
+    Best,
 }
 
 /// The state of the project that every attempt starts from.
@@ -134,6 +165,18 @@ impl Task {
 
     pub fn result(&self) -> Option<&Attempt> {
         self.attempt(self.winning_attempt?)
+    }
+
+    /// The attempt that has earned this round: a pass beats unverified work, then the higher score, then
+    /// the earlier start.
+    pub fn best_of_round(&self) -> Option<&Attempt> {
+        let delivered = self
+            .attempts
+            .iter()
+            .filter(|attempt| attempt.round == self.round && attempt.outcome.is_some_and(Outcome::delivers));
+        let rank =
+            |attempt: &Attempt| (attempt.outcome == Some(Outcome::Passed), attempt.score.unwrap_or(0.0));
+        delivered.reduce(|best, next| if rank(next) > rank(best) { next } else { best })
     }
 }
 

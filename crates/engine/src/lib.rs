@@ -1,1 +1,39 @@
+//! Callboard as a library: choose an agent, run it under a budget, verify its work, record the outcome.
+//!
+//! ```no_run
+#![doc = include_str!("../examples/run.rs")]
+//! ```
+//!
+//! The engine never prints. What happens is reported through [`Watch`], as the same events that are stored.
 
+mod doctor;
+mod engine;
+mod error;
+mod gc;
+mod history;
+mod init;
+mod job;
+mod lineup;
+mod preview;
+mod project;
+mod recovery;
+mod request;
+mod rework;
+mod tenure;
+
+pub use callboard_roster::config::CheckEntry;
+pub use callboard_roster::{Config, Roster, file};
+pub use callboard_runners::Env;
+pub use callboard_runners::process::supervise_if_asked;
+pub use callboard_runners::protect::glob_for;
+pub use callboard_runners::workspace::Applied;
+pub use callboard_store::{Filter, Recorded};
+pub use doctor::{Finding, Health};
+pub use engine::{Clock, Engine, Options, Watch};
+pub use error::Error;
+pub use gc::Collected;
+pub use history::{Reader, attempt_meant};
+pub use preview::{Preview, Prospect};
+pub use project::Project;
+pub use request::{Nominee, Prepared, RaceRequest, Request, Review};
+pub use rework::Rework;

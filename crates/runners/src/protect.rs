@@ -104,6 +104,11 @@ impl Protection {
     }
 }
 
+/// The glob that matches only the file at `path`, from the top of the project.
+pub fn glob_for(path: &str) -> String {
+    format!("/{}", globset::escape(path))
+}
+
 /// Compiles globs as `.gitignore` reads them: one without a slash matches at any depth, and a folder covers
 /// its contents. One with a slash starts at `dir`, or at the top if it begins with the slash.
 fn globs(patterns: &[impl AsRef<str>], dir: &str) -> Result<GlobSet, Problem> {

@@ -96,6 +96,12 @@ fn stays_inside(file: &str) -> bool {
         && path.components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
+impl Default for Rubric {
+    fn default() -> Self {
+        Self::daws()
+    }
+}
+
 impl Rubric {
     pub const DAWS: &str = "daws";
     pub const DEFAULT_PASS_MARK: f64 = 0.7;

@@ -1,0 +1,195 @@
+//! What is found, missing or signed out.
+
+use callboard_core::text::{count, headline};
+use callboard_core::{Problem, Runner, RunnerId, RunnerKind, TaskId};
+use callboard_runners::adapters::{self, SignIn};
+use callboard_runners::checks;
+use callboard_runners::process::{Cell, Spawner};
+use futures_util::future::join_all;
+use serde::Serialize;
+
+use crate::lineup::no_runner;
+use crate::{Engine, Error};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Health {
+    Ok,
+    /// Worth knowing, and no fault.
+    Note,
+    Warning,
+    /// Tasks cannot run until this is put right.
+    Error,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub subject: String,
+    pub health: Health,
+    pub message: String,
+    pub hint: Option<String>,
+}
+
+impl Finding {
+    fn new(subject: impl Into<String>, health: Health, message: impl Into<String>) -> Self {
+        Self { subject: subject.into(), health, message: message.into(), hint: None }
+    }
+
+    fn of(subject: impl Into<String>, health: Health, problem: Problem) -> Self {
+        Self { hint: problem.hint, ..Self::new(subject, health, problem.message) }
+    }
+}
+
+impl Engine {
+    /// Looks over the set-up. It calls no model.
+    pub async fn doctor(&self) -> Result<Vec<Finding>, Error> {
+        let project = &self.project;
+        let kind =
+            if project.branches_kept_at().is_some() { "a plain folder" } else { "in a git repository" };
+        let files: Vec<String> =
+            project.config.files.iter().map(|file| file.path.display().to_string()).collect();
+        let mut findings = vec![
+            Finding::new("project", Health::Ok, format!("{}, {kind}", project.root.display())),
+            match files.as_slice() {
+                [] => Finding::of(
+                    "config",
+                    Health::Note,
+                    Problem::new("none, so the defaults hold").hint("`callboard init` writes them down"),
+                ),
+                files => Finding::new("config", Health::Ok, files.join(", ")),
+            },
+        ];
+        match self.confinement().await {
+            Ok(confinement) => {
+                findings.push(match (&confinement.spawner.sandbox, &confinement.lack) {
+                    (Some(sandbox), _) => Finding::new(
+                        "sandbox",
+                        Health::Ok,
+                        format!(
+                            "bubblewrap, with the network {}",
+                            if sandbox.network { "open" } else { "off" }
+                        ),
+                    ),
+                    (None, Some(lack)) => Finding::of(
+                        "sandbox",
+                        Health::Warning,
+                        Problem::new(format!("none: {lack}"))
+                            .hint("on Linux, install the package `bubblewrap`"),
+                    ),
+                    (None, None) => Finding::new("sandbox", Health::Note, "turned off in the config"),
+                });
+                findings.extend(self.examine_runners(&confinement.spawner).await?);
+            }
+            Err(error) => findings.push(Finding::of("sandbox", Health::Error, error.problem())),
+        }
+        findings.push(match self.roster() {
+            Ok(roster) => Finding::new("agents", Health::Ok, count(roster.agents().len(), "agent")),
+            Err(problem) => Finding::of("agents", Health::Error, problem),
+        });
+        findings.extend(self.examine_commands());
+        Ok(findings)
+    }
+
+    /// Lets rate-limited runners take work again now.
+    pub async fn clear_holds(&self) -> Result<(), Error> {
+        match self.history().await? {
+            Some(store) => Ok(store.clear_holds().await?),
+            None => Ok(()),
+        }
+    }
+
+    async fn examine_runners(&self, spawner: &Spawner) -> Result<Vec<Finding>, Error> {
+        let examined =
+            join_all(self.runners().iter().map(|(id, runner)| self.examine_runner(spawner, id, runner)))
+                .await;
+        let mut findings = examined.into_iter().collect::<Result<Vec<_>, _>>()?;
+        if findings.is_empty() {
+            return Ok(vec![Finding::of("runners", Health::Error, no_runner())]);
+        }
+        if findings.iter().all(|finding| finding.health == Health::Warning) {
+            findings.push(Finding::new("runners", Health::Error, "none can take work now"));
+        }
+        if self.project.config.runners.is_empty() {
+            let absent = RunnerKind::VENDORS
+                .into_iter()
+                .filter(|kind| self.runners().iter().all(|(_, runner)| runner.kind != *kind));
+            findings.extend(absent.map(|kind| Finding::new(kind.as_str(), Health::Note, "not on PATH")));
+        }
+        Ok(findings)
+    }
+
+    async fn examine_runner(
+        &self,
+        spawner: &Spawner,
+        id: &RunnerId,
+        runner: &Runner,
+    ) -> Result<Finding, Error> {
+        let subject = format!("runner {id}");
+        if let Some(problem) = adapters::missing(&self.options.env, runner, &self.project.dir) {
+            return Ok(Finding::of(subject, Health::Warning, problem));
+        }
+        let holds = match self.history().await? {
+            Some(store) => store.holds(self.now()).await?,
+            None => Vec::new(),
+        };
+        if let Some(hold) = holds.iter().find(|hold| hold.runner == *id) {
+            let problem = Problem::new(format!(
+                "rate-limited until {}: {}",
+                hold.until.strftime("%F %H:%M:%S UTC"),
+                hold.reason
+            ));
+            return Ok(Finding::of(
+                subject,
+                Health::Warning,
+                problem.hint("`callboard doctor --clear-holds` lifts this"),
+            ));
+        }
+        let work = &self.project.work;
+        let folder = std::fs::create_dir_all(work)
+            .and_then(|()| tempfile::tempdir_in(work))
+            .map_err(Error::io("write in", work))?;
+        let cell = Cell::create(TaskId::from("doctor"), folder.path().to_owned(), "")?;
+        let what = runner
+            .model
+            .as_ref()
+            .map_or_else(|| runner.kind.to_string(), |model| format!("{} {model}", runner.kind));
+        Ok(match adapters::sign_in(spawner, &cell, runner).await {
+            SignIn::Yes(how) => Finding::new(subject, Health::Ok, format!("{what}: {how}")),
+            SignIn::No(remedy) => Finding::of(
+                subject,
+                Health::Warning,
+                Problem::new(format!("{what}: signed out")).hint(remedy),
+            ),
+            SignIn::Unknown => Finding::new(subject, Health::Ok, format!("{what}: found")),
+        })
+    }
+
+    fn examine_commands(&self) -> Vec<Finding> {
+        let setup = self.project.config.workspace.setup.clone().or_else(|| self.project.usual().setup);
+        let setup = setup
+            .filter(|command| !command.is_empty())
+            .map(|command| Finding::new("set-up", Health::Ok, command));
+        let checks = match self.default_checks() {
+            Ok(checks) if checks.is_empty() => {
+                let problem = Problem::new("none is configured or usual here, so results will be unverified");
+                vec![Finding::of(
+                    "checks",
+                    Health::Warning,
+                    problem.hint("pass --check, or add one to callboard.toml"),
+                )]
+            }
+            Ok(found) => (found.iter())
+                .map(|check| match checks::validate(check) {
+                    Ok(()) => Finding::new(
+                        "check",
+                        Health::Ok,
+                        headline(check.command().unwrap_or(&check.name), 100),
+                    ),
+                    Err(problem) => Finding::of("check", Health::Error, problem),
+                })
+                .collect(),
+            Err(problem) => vec![Finding::of("checks", Health::Error, problem)],
+        };
+        setup.into_iter().chain(checks).collect()
+    }
+}

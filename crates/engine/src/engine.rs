@@ -1,0 +1,211 @@
+//! The handle on one project, and what it opens when first needed.
+
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+
+use callboard_core::{Event, Problem, Runner, RunnerId, TaskId};
+use callboard_roster::config::SandboxMode;
+use callboard_roster::{Roster, Sources};
+use callboard_runners::process::Spawner;
+use callboard_runners::sandbox::Sandbox;
+use callboard_runners::{Env, adapters};
+use callboard_store::{Claimant, Store};
+use jiff::Timestamp;
+use rand::SeedableRng;
+use rand::rngs::StdRng;
+use tokio::sync::OnceCell;
+use tokio_util::sync::CancellationToken;
+
+use crate::{Error, Project};
+
+pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
+
+/// All that the engine knows of the world outside the project.
+#[derive(Clone)]
+pub struct Options {
+    /// Any folder in the project.
+    pub dir: PathBuf,
+    pub env: Env,
+    /// An executable that calls [`supervise_if_asked`](crate::supervise_if_asked).
+    pub supervisor: PathBuf,
+    pub clock: Clock,
+    /// The same seed, roster and history give the same choices.
+    pub seed: u64,
+}
+
+impl Options {
+    /// This process's environment and executable, the system's clock and a random seed.
+    pub fn from_process(dir: impl Into<PathBuf>) -> Result<Self, Error> {
+        let supervisor = std::env::current_exe().map_err(Error::io("find", "this executable".as_ref()))?;
+        Ok(Self {
+            dir: dir.into(),
+            env: Env::current(),
+            supervisor,
+            clock: Arc::new(Timestamp::now),
+            seed: rand::random(),
+        })
+    }
+}
+
+type Listener = dyn Fn(&TaskId, &Event) + Send + Sync;
+
+/// A caller's hold on work in progress: it hears events, and can cancel.
+#[derive(Clone)]
+pub struct Watch {
+    listener: Arc<Listener>,
+    pub stop: CancellationToken,
+}
+
+impl Watch {
+    pub fn new(listener: impl Fn(&TaskId, &Event) + Send + Sync + 'static) -> Self {
+        Self { listener: Arc::new(listener), stop: CancellationToken::new() }
+    }
+
+    pub(crate) fn tell(&self, task: &TaskId, event: &Event) {
+        (self.listener)(task, event);
+    }
+}
+
+impl Default for Watch {
+    fn default() -> Self {
+        Self::new(|_, _| {})
+    }
+}
+
+/// How programs are started here, and why there is no sandbox if that was not the user's choice.
+pub(crate) struct Confinement {
+    pub spawner: Spawner,
+    pub lack: Option<String>,
+}
+
+pub struct Engine {
+    pub(crate) project: Project,
+    pub(crate) options: Options,
+    rng: Mutex<StdRng>,
+    store: OnceCell<Store>,
+    confinement: OnceCell<Confinement>,
+    roster: OnceLock<Result<Roster, Problem>>,
+    runners: OnceLock<Vec<(RunnerId, Runner)>>,
+}
+
+impl Engine {
+    /// Finds the project and reads its config. Nothing is written until there is something to record.
+    pub async fn open(options: Options) -> Result<Self, Error> {
+        Ok(Self {
+            project: Project::find(&options.dir, &options.env).await?,
+            rng: Mutex::new(StdRng::seed_from_u64(options.seed)),
+            options,
+            store: OnceCell::new(),
+            confinement: OnceCell::new(),
+            roster: OnceLock::new(),
+            runners: OnceLock::new(),
+        })
+    }
+
+    pub async fn close(&self) {
+        if let Some(store) = self.store.get() {
+            store.close().await;
+        }
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.project
+    }
+
+    pub fn roster(&self) -> Result<&Roster, Problem> {
+        self.roster.get_or_init(|| self.load_roster(Vec::new())).as_ref().map_err(Problem::clone)
+    }
+
+    /// The agents in these files and folders in place of all others, or the project's if there are none.
+    pub fn load_roster(&self, only: Vec<PathBuf>) -> Result<Roster, Problem> {
+        let env = &self.options.env;
+        let sources = Sources {
+            project: self.project.root.clone(),
+            home: env.home(),
+            config_home: env.folder("XDG_CONFIG_HOME", ".config"),
+            only,
+        };
+        Roster::load(&self.project.config, &sources)
+    }
+
+    /// The configured runners in the order written or, if there are none, the vendors' CLIs on PATH.
+    pub fn runners(&self) -> &[(RunnerId, Runner)] {
+        self.runners.get_or_init(|| match &self.project.config.runners {
+            configured if configured.is_empty() => adapters::detect(&self.options.env),
+            configured => configured.clone().into_iter().collect(),
+        })
+    }
+
+    pub(crate) fn runner(&self, id: &RunnerId) -> Result<&Runner, Problem> {
+        let found = self.runners().iter().find(|(name, _)| name == id);
+        found.map(|(_, runner)| runner).ok_or_else(|| {
+            Problem::new(format!("there is no runner `{id}`"))
+                .suggest(id.as_str(), self.runners().iter().map(|(name, _)| name.as_str()))
+        })
+    }
+
+    pub fn now(&self) -> Timestamp {
+        (self.options.clock)()
+    }
+
+    pub(crate) fn with_rng<T>(&self, draw: impl FnOnce(&mut StdRng) -> T) -> T {
+        draw(&mut self.rng.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+
+    pub(crate) fn claimant(&self) -> Claimant {
+        Claimant { worker: format!("process {}", std::process::id()), lease: self.project.config.board.lease }
+    }
+
+    fn database(&self) -> PathBuf {
+        self.project.state().join("history.db")
+    }
+
+    pub(crate) async fn store(&self) -> Result<&Store, Error> {
+        self.store
+            .get_or_try_init(|| async {
+                self.project.create_state()?;
+                Ok(Store::open(&self.database()).await?)
+            })
+            .await
+    }
+
+    /// The store, unless there is none yet, so that looking leaves no files behind.
+    pub(crate) async fn history(&self) -> Result<Option<&Store>, Error> {
+        if self.database().exists() { self.store().await.map(Some) } else { Ok(None) }
+    }
+
+    pub(crate) async fn confinement(&self) -> Result<&Confinement, Error> {
+        self.confinement.get_or_try_init(|| self.confine()).await
+    }
+
+    async fn confine(&self) -> Result<Confinement, Error> {
+        let (settings, env) = (&self.project.config.sandbox, &self.options.env);
+        let found = match settings.mode {
+            SandboxMode::Off => None,
+            SandboxMode::Auto | SandboxMode::Required => Some(Sandbox::probe(env).await),
+        };
+        let lack = found.as_ref().and_then(|found| found.as_ref().err()).cloned();
+        if let (SandboxMode::Required, Some(lack)) = (settings.mode, &lack) {
+            let problem = Problem::new(format!("the sandbox is required, and {lack}"));
+            return Err(problem
+                .at(self.project.config.locate(&["sandbox", "mode"]))
+                .hint("install the package `bubblewrap`")
+                .into());
+        }
+        let expand = |paths: &[PathBuf]| paths.iter().map(|path| self.project.expand(env, path)).collect();
+        let sandbox = found.and_then(Result::ok).map(|mut sandbox| {
+            sandbox.network = settings.network;
+            (sandbox.read, sandbox.write) = (expand(&settings.read), expand(&settings.write));
+            // The history, and the workspaces of other attempts.
+            sandbox.hide = vec![self.project.state(), self.project.work.clone()];
+            sandbox
+        });
+        let spawner = Spawner {
+            supervisor: self.options.supervisor.clone(),
+            env: env.clone(),
+            pass_env: settings.pass_env.clone(),
+            sandbox,
+        };
+        Ok(Confinement { spawner, lack })
+    }
+}

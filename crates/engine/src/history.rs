@@ -1,0 +1,126 @@
+//! Reading what was done, and applying it.
+
+use std::path::Path;
+
+use callboard_core::attempt::{Artifact, Verdict};
+use callboard_core::{Attempt, Problem, Task, TaskId};
+use callboard_runners::output::Ends;
+use callboard_runners::workspace::Applied;
+use callboard_store::{Filter, Recorded, Store};
+use tokio::io::AsyncWriteExt;
+
+use crate::{Engine, Error};
+
+/// A stored patch, log or answer, read a piece at a time.
+pub struct Reader<'a> {
+    store: &'a Store,
+    task: TaskId,
+    attempt: u32,
+    kind: Artifact,
+    offset: u64,
+}
+
+impl Reader<'_> {
+    /// `None` at the end. A running attempt's log may have more later.
+    pub async fn piece(&mut self) -> Result<Option<Vec<u8>>, Error> {
+        let piece = self.store.read_artifact(&self.task, self.attempt, self.kind, self.offset).await?;
+        self.offset += piece.len() as u64;
+        Ok((!piece.is_empty()).then_some(piece))
+    }
+
+    /// Its start and end as text, in about `max_bytes`.
+    pub async fn excerpt(mut self, max_bytes: usize) -> Result<String, Error> {
+        let mut ends = Ends::new(max_bytes / 2, max_bytes / 2);
+        while let Some(piece) = self.piece().await? {
+            ends.push(&piece);
+        }
+        Ok(ends.into_text())
+    }
+
+    pub async fn copy_to(mut self, path: &Path) -> Result<(), Error> {
+        let mut file = tokio::fs::File::create(path).await.map_err(Error::io("write", path))?;
+        while let Some(piece) = self.piece().await? {
+            file.write_all(&piece).await.map_err(Error::io("write", path))?;
+        }
+        file.flush().await.map_err(Error::io("write", path))
+    }
+}
+
+impl Engine {
+    /// Newest first.
+    pub async fn tasks(&self, filter: Filter) -> Result<Vec<Task>, Error> {
+        match self.history().await? {
+            Some(store) => Ok(store.tasks(filter).await?),
+            None => Ok(Vec::new()),
+        }
+    }
+
+    /// The task whose id is or starts with `id`, or the newest for `last`.
+    pub async fn task(&self, id: &str) -> Result<Task, Error> {
+        let missing = || callboard_store::Error::NoSuchTask(id.to_owned());
+        let store = self.history().await?.ok_or_else(missing)?;
+        if id == "last" {
+            return Ok(store.tasks(Filter { status: None, limit: 1 }).await?.pop().ok_or_else(missing)?);
+        }
+        Ok(store.task(&store.resolve(&id.to_lowercase()).await?).await?)
+    }
+
+    pub async fn events(&self, task: &TaskId) -> Result<Vec<Recorded>, Error> {
+        Ok(self.store().await?.events(task).await?)
+    }
+
+    pub async fn read(&self, task: &TaskId, attempt: u32, kind: Artifact) -> Result<Reader<'_>, Error> {
+        Ok(Reader { store: self.store().await?, task: task.clone(), attempt, kind, offset: 0 })
+    }
+
+    /// Merges an attempt's patch into the user's files, whole or not at all. By default that is the task's result.
+    ///
+    /// Applying a result that is only an answer accepts it.
+    pub async fn apply(&self, task: &Task, number: Option<u32>) -> Result<(Task, Applied), Error> {
+        let attempt = match number {
+            Some(number) => numbered(task, number)?,
+            None => task.result().ok_or_else(|| no_result(task, "apply"))?,
+        };
+        if attempt.outcome.is_none()
+            || (attempt.changes.is_empty() && Some(attempt.number) != task.winning_attempt)
+        {
+            return Err(Error::Refused(Problem::new(format!(
+                "attempt {} has no patch to apply",
+                attempt.number
+            ))));
+        }
+        let mut applied = Applied::AlreadyThere;
+        if !attempt.changes.is_empty() {
+            let state = self.project.state();
+            let patch = tempfile::NamedTempFile::new_in(&state).map_err(Error::io("write in", &state))?;
+            self.read(&task.id, attempt.number, Artifact::Patch).await?.copy_to(patch.path()).await?;
+            applied = self.project.repo.apply(patch.path(), &self.project.warm(&task.spec.base.dir)).await?;
+        }
+        if matches!(applied, Applied::Conflicts(_)) || attempt.verdict == Some(Verdict::Applied) {
+            return Ok((task.clone(), applied));
+        }
+        Ok((
+            self.store().await?.judge(&task.id, attempt.number, Verdict::Applied, self.now()).await?,
+            applied,
+        ))
+    }
+}
+
+/// The attempt with this number or, without one, the task's result, its last patch, or its last attempt.
+pub fn attempt_meant(task: &Task, number: Option<u32>) -> Result<&Attempt, Error> {
+    if let Some(number) = number {
+        return numbered(task, number);
+    }
+    let patched = || task.attempts.iter().rfind(|attempt| !attempt.changes.is_empty());
+    let attempt = task.result().or_else(patched).or(task.attempts.last());
+    attempt.ok_or_else(|| Error::Refused(Problem::new(format!("task {} has no attempt", task.id))))
+}
+
+pub(crate) fn numbered(task: &Task, number: u32) -> Result<&Attempt, Error> {
+    Ok(task.attempt(number).ok_or(callboard_store::Error::NoSuchAttempt { task: task.id.clone(), number })?)
+}
+
+pub(crate) fn no_result(task: &Task, verb: &str) -> Error {
+    let problem = Problem::new(format!("task {} is {}, so it has no result to {verb}", task.id, task.status));
+    Error::Refused(problem.hint(format!("`callboard show {}` lists its attempts", task.id)))
+}

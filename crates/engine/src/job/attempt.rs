@@ -1,0 +1,159 @@
+//! One attempt: a workspace, the agent, saving its work, and then the verdict of the checks.
+
+use std::time::Duration;
+
+use callboard_core::attempt::{Artifact, LeftOutReason};
+use callboard_core::runner::{Hold, Purpose};
+use callboard_core::text::headline;
+use callboard_core::{Attempt, Check, Outcome, Task, Usage};
+use callboard_roster::system_prompt;
+use callboard_runners::adapters::{self, Call, Failure};
+use callboard_runners::process::Cell;
+use callboard_runners::workspace::files;
+
+use super::meter::Log;
+use super::verify::Entry;
+use super::{Halt, Job};
+use crate::Error;
+use crate::lineup::Contender;
+
+/// How long a rate-limited runner is held when it does not say.
+const DEFAULT_HOLD: Duration = Duration::from_secs(5 * 60);
+
+impl Job<'_> {
+    /// Gives `attempt` its outcome. `earlier` are the lane's attempts so far.
+    pub(super) async fn attempt(
+        &self,
+        attempt: &mut Attempt,
+        contender: &Contender,
+        earlier: &[Attempt],
+    ) -> Result<(), Error> {
+        let (repo, files, halt) =
+            (&self.engine().project.repo, self.desk.files(attempt.number), self.halt.child());
+        let cell = self.furnish(files.cell(), None).await?;
+        let failed_setup = self.set_up(&cell, &halt).await?;
+        if let Some((outcome, detail)) = halt.reason() {
+            attempt.usage = Usage::FREE;
+            attempt.end(outcome, detail);
+            return Ok(());
+        }
+        if let Some(result) = failed_setup {
+            (attempt.usage, attempt.runner_unusable) = (Usage::FREE, true);
+            attempt.end(Outcome::RunnerError, "set-up failed in its workspace");
+            attempt.checks.push(result);
+            return Ok(());
+        }
+        if self.spec.setup.is_some() {
+            repo.mark_prepared(&cell).await?;
+        }
+
+        files::replace(&files.unsaved(), contender.can_edit.to_string().as_bytes())?;
+        let mut log = Log::new(attempt.number);
+        let failure = self.call_agent(attempt, contender, earlier, &cell, &halt, &mut log).await?;
+        let stopped = halt.reason();
+        let all = repo.capture(&cell, &self.spec.base).await?;
+        let work =
+            self.desk.save(attempt, self.spec, &all, &self.protection.for_agent(contender.can_edit)).await?;
+
+        let retries =
+            earlier.iter().filter(|other| other.entrant == attempt.entrant && other.counts()).count() as u32;
+        let judging = async {
+            match (stopped, failure) {
+                (Some((outcome, detail)), _) => attempt.end(outcome, detail),
+                (None, Some(failure)) => self.note_failure(attempt, failure).await?,
+                (None, None) => {
+                    self.judge(
+                        attempt,
+                        Entry { work: &work, can_edit: contender.can_edit, retries },
+                        &mut log,
+                    )
+                    .await?
+                }
+            }
+            log.close(self.desk).await
+        };
+        let (judged, removed) = tokio::join!(judging, files::remove_tree(cell.root.clone()));
+        judged.and(removed.map_err(Error::from))
+    }
+
+    async fn call_agent(
+        &self,
+        attempt: &mut Attempt,
+        contender: &Contender,
+        earlier: &[Attempt],
+        cell: &Cell,
+        halt: &Halt,
+        log: &mut Log,
+    ) -> Result<Option<Failure>, Error> {
+        let entrant = &contender.entrant;
+        let (agent, runner) =
+            (self.engine().roster()?.get(entrant.agent.as_str())?, self.engine().runner(&entrant.runner)?);
+        for gap in adapters::unenforced(runner, &agent.permissions, self.spawner.sandbox.is_some()) {
+            self.warn_once(format!("{entrant}: {gap}")).await?;
+        }
+        let check_commands: Vec<String> =
+            self.spec.checks.iter().filter_map(Check::command).map(String::from).collect();
+        let system = system_prompt(agent);
+        let call = Call {
+            runner,
+            agent: &agent.id,
+            purpose: Purpose::Work,
+            prompt: &self.work_prompt(contender, runner.kind, earlier).await?,
+            system: system.as_deref(),
+            permissions: &agent.permissions,
+            check_commands: &check_commands,
+            max_cost: self.budget_left(),
+            answer_file: &self.desk.files(attempt.number).answer(),
+        };
+        let (reply, seconds) = self.metered(attempt, cell, call, self.spec.limits.timeout, halt, log).await?;
+        (attempt.usage, attempt.seconds) = (reply.usage, seconds);
+        Ok(reply.failure)
+    }
+
+    async fn note_failure(&self, attempt: &mut Attempt, failure: Failure) -> Result<(), Error> {
+        attempt.runner_unusable = matches!(failure, Failure::SignedOut(_) | Failure::Unusable(_));
+        match failure {
+            Failure::RateLimited { reset, message } => {
+                let until = reset.unwrap_or_else(|| self.engine().now() + DEFAULT_HOLD);
+                let reason = headline(&message, 300);
+                self.desk.store.hold(&Hold { runner: attempt.entrant.runner.clone(), until, reason }).await?;
+                attempt.end(Outcome::RateLimited, message);
+            }
+            Failure::OverBudget(message) => {
+                self.halt.raise(Outcome::CostExceeded, &message);
+                attempt.end(Outcome::CostExceeded, message);
+            }
+            Failure::SignedOut(message) => {
+                attempt.end(Outcome::RunnerError, format!("signed out: {message}"))
+            }
+            Failure::Unusable(message) | Failure::Crashed(message) => {
+                attempt.end(Outcome::RunnerError, message)
+            }
+        }
+        Ok(())
+    }
+
+    /// Judges the stored work of attempt `number` anew, under the task's present protection and checks.
+    pub(super) async fn verify_again(&self, task: &Task, number: u32) -> Result<String, Error> {
+        let original = task
+            .attempt(number)
+            .ok_or(callboard_store::Error::NoSuchAttempt { task: task.id.clone(), number })?;
+        let why = format!("the work of attempt {number}, verified again");
+        let mut attempt = self.begin(original.entrant.clone(), why, Some(number)).await?;
+        attempt.usage = Usage::FREE;
+
+        let files = self.desk.files(attempt.number);
+        std::fs::create_dir_all(&files.0).map_err(Error::io("create", &files.0))?;
+        self.engine().read(&task.id, number, Artifact::Answer).await?.copy_to(&files.answer()).await?;
+        let all = self.desk.stored_tree(task, number, &[Artifact::Patch, Artifact::LeftOut]).await?;
+        let can_edit = !original.left_out.iter().any(|edit| edit.reason == LeftOutReason::ReadOnlyAgent);
+        let work =
+            self.desk.save(&mut attempt, self.spec, &all, &self.protection.for_agent(can_edit)).await?;
+
+        let mut log = Log::new(attempt.number);
+        self.judge(&mut attempt, Entry { work: &work, can_edit, retries: 0 }, &mut log).await?;
+        log.close(self.desk).await?;
+        self.finish(&attempt).await?;
+        Ok(attempt.detail.unwrap_or_default())
+    }
+}

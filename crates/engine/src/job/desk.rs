@@ -1,0 +1,191 @@
+//! A worker's line to the board: everything that it writes about one task goes through here.
+
+use std::path::{Path, PathBuf};
+
+use callboard_core::attempt::Artifact;
+use callboard_core::task::{Ending, Lease};
+use callboard_core::text::headline;
+use callboard_core::{Attempt, Event, Outcome, Task, TaskSpec};
+use callboard_runners::output::Ends;
+use callboard_runners::protect::Protection;
+use callboard_runners::workspace::{Tree, Work};
+use callboard_store::Store;
+use tokio::fs::File;
+use tokio::io::AsyncReadExt;
+
+use crate::{Engine, Error, Watch};
+
+const PIECE_BYTES: u64 = 1 << 20;
+
+/// How much of an answer is kept on the attempt itself. All of it is stored as an artifact.
+const ANSWER_ENDS: usize = 8 << 10;
+
+pub(crate) struct Desk<'a> {
+    pub engine: &'a Engine,
+    pub store: &'a Store,
+    pub lease: Lease,
+    /// Holds the task's cells.
+    pub folder: PathBuf,
+    pub watch: &'a Watch,
+}
+
+/// The files of one attempt, under the task's folder.
+pub(crate) struct AttemptFiles(pub PathBuf);
+
+impl AttemptFiles {
+    /// The root of the agent's cell.
+    pub fn cell(&self) -> PathBuf {
+        self.0.join("agent")
+    }
+
+    pub fn answer(&self) -> PathBuf {
+        self.0.join("answer")
+    }
+
+    /// Exists from when the agent starts until its work is stored. It says whether the agent may write.
+    pub fn unsaved(&self) -> PathBuf {
+        self.0.join("unsaved")
+    }
+}
+
+impl Desk<'_> {
+    pub async fn task(&self) -> Result<Task, Error> {
+        Ok(self.store.task(&self.lease.task).await?)
+    }
+
+    pub fn files(&self, attempt: u32) -> AttemptFiles {
+        AttemptFiles(self.folder.join(attempt.to_string()))
+    }
+
+    pub async fn record(&self, event: Event) -> Result<(), Error> {
+        self.store.record(&self.lease, &event, self.engine.now()).await?;
+        self.watch.tell(&self.lease.task, &event);
+        Ok(())
+    }
+
+    pub fn protection(&self, spec: &TaskSpec) -> Result<Protection, Error> {
+        Ok(Protection::new(spec, &self.engine.project.config.protect.paths)?)
+    }
+
+    /// Stores the work in `all` and the answer. Only once this returns may the workspace be removed.
+    pub async fn save(
+        &self,
+        attempt: &mut Attempt,
+        spec: &TaskSpec,
+        all: &Tree,
+        protection: &Protection,
+    ) -> Result<Work, Error> {
+        let files = self.files(attempt.number);
+        let work = self.engine.project.repo.split(&spec.base, all, protection, &files.0).await?;
+        self.upload(attempt.number, Artifact::Patch, &work.patch, |_| {}).await?;
+        if let Some(patch) = &work.left_out_patch {
+            self.upload(attempt.number, Artifact::LeftOut, patch, |_| {}).await?;
+        }
+        let mut answer = Ends::new(ANSWER_ENDS, ANSWER_ENDS);
+        if files.answer().exists() {
+            self.upload(attempt.number, Artifact::Answer, &files.answer(), |piece| answer.push(piece))
+                .await?;
+        }
+        attempt.answer = answer.into_text().trim().to_owned();
+        (attempt.changes, attempt.left_out) = (work.changes.clone(), work.left_out.clone());
+        self.record(Event::WorkSaved { attempt: attempt.clone().into() }).await?;
+        callboard_runners::workspace::files::remove(&files.unsaved())?;
+        Ok(work)
+    }
+
+    async fn upload(
+        &self,
+        attempt: u32,
+        kind: Artifact,
+        path: &Path,
+        mut inspect: impl FnMut(&[u8]),
+    ) -> Result<(), Error> {
+        let mut file = File::open(path).await.map_err(Error::io("read", path))?;
+        let (mut offset, mut piece) = (0, Vec::new());
+        while (&mut file).take(PIECE_BYTES).read_to_end(&mut piece).await.map_err(Error::io("read", path))?
+            > 0
+        {
+            self.store.write_artifact(&self.lease, attempt, kind, offset, &piece).await?;
+            inspect(&piece);
+            offset += piece.len() as u64;
+            piece.clear();
+        }
+        Ok(())
+    }
+
+    /// The base with these stored patches of an attempt applied.
+    pub async fn stored_tree(&self, task: &Task, attempt: u32, kinds: &[Artifact]) -> Result<Tree, Error> {
+        let mut patches = Vec::new();
+        for &kind in kinds {
+            let file = self.folder.join(format!("{attempt}.{}", kind.as_str()));
+            self.engine.read(&task.id, attempt, kind).await?.copy_to(&file).await?;
+            patches.push(file);
+        }
+        let patches: Vec<&Path> = patches.iter().map(PathBuf::as_path).collect();
+        Ok(self.engine.project.repo.patched(&task.spec.base.checkout, &patches).await?)
+    }
+
+    /// Ends the round: with its best attempt as the result, or as `otherwise` if there is none.
+    pub async fn conclude(&self, otherwise: Ending) -> Result<Task, Error> {
+        let task = self.task().await?;
+        let ending = match task.best_of_round() {
+            Some(best) => {
+                let (attempt, branch) = (best.number, self.deliver(&task, best).await?);
+                match best.outcome {
+                    Some(Outcome::Passed) => Ending::Done { attempt, branch },
+                    _ => Ending::Unverified { attempt, branch },
+                }
+            }
+            None => otherwise,
+        };
+        self.record(Event::Ended { ending }).await?;
+        self.task().await
+    }
+
+    /// Makes the branch from the stored patch, so that the branch, `diff` and `apply` cannot disagree.
+    async fn deliver(&self, task: &Task, best: &Attempt) -> Result<Option<String>, Error> {
+        if best.changes.is_empty() {
+            return Ok(None);
+        }
+        let branch = branch_name(task, task.round);
+        let delivery = async {
+            let tree = self.stored_tree(task, best.number, &[Artifact::Patch]).await?;
+            Ok::<(), Error>(
+                self.engine
+                    .project
+                    .repo
+                    .deliver(&task.spec.base, &tree, &branch, &commit_message(task, best))
+                    .await?,
+            )
+        };
+        match delivery.await {
+            Ok(()) => Ok(Some(branch)),
+            // The work is verified and stored, so the lack of a branch must not cost the result.
+            Err(error) => self
+                .record(Event::Warning { text: format!("the branch {branch} could not be made: {error}") })
+                .await
+                .map(|()| None),
+        }
+    }
+}
+
+/// Each round has a branch of its own, since the user may have built on the last one.
+fn branch_name(task: &Task, round: u32) -> String {
+    if round == 1 { format!("callboard/{}", task.id) } else { format!("callboard/{}-{round}", task.id) }
+}
+
+fn commit_message(task: &Task, attempt: &Attempt) -> String {
+    let text = task.spec.text.trim();
+    let subject = headline(text, 72);
+    let body = if subject == text {
+        String::new()
+    } else {
+        format!("{}\n\n", callboard_core::text::excerpt(text, 4000))
+    };
+    let checks: String = attempt
+        .checks
+        .iter()
+        .map(|check| format!("Callboard-Check: {}\n", headline(&check.name, 200)))
+        .collect();
+    format!("{subject}\n\n{body}Callboard-Task: {}\nCallboard-Agent: {}\n{checks}", task.id, attempt.entrant)
+}

@@ -1,0 +1,195 @@
+//! Getting a mark for each criterion of the task's rubric.
+
+use std::io::Read;
+use std::path::Path;
+
+use callboard_core::attempt::Receipt;
+use callboard_core::check::Test;
+use callboard_core::rubric::{Criterion, Facts, Mark, Score, Source};
+use callboard_core::runner::Purpose;
+use callboard_core::{Attempt, Check, CheckResult, Entrant, Permissions};
+use callboard_roster::system_prompt;
+use callboard_runners::adapters::{Call, Failure};
+use callboard_runners::checks;
+use callboard_runners::process::Cell;
+use callboard_runners::workspace::files;
+
+use super::Job;
+use super::meter::Log;
+use super::verify::Entry;
+use crate::Error;
+
+/// The most that is read of a test report or of a reviewer's reply.
+const MAX_REPORT_BYTES: u64 = 16 << 20;
+
+impl Job<'_> {
+    /// Whether any check or criterion is a command.
+    pub(super) fn needs_checkout(&self) -> bool {
+        let runs = |criterion: &Criterion| {
+            matches!(
+                criterion.source,
+                Source::Test(Test::Run(_)) | Source::Printed { .. } | Source::Junit { .. }
+            )
+        };
+        self.spec.checks.iter().any(|check| check.command().is_some())
+            || self.spec.rubric.criteria.iter().any(runs)
+    }
+
+    /// The attempt's score, and whether reviewers judged it and all found it up to the pass mark.
+    pub(super) async fn score(
+        &self,
+        attempt: &mut Attempt,
+        entry: Entry<'_>,
+        cell: &Cell,
+        log: &mut Log,
+    ) -> Result<(Score, bool), Error> {
+        let rubric = &self.spec.rubric;
+        let passed = attempt.checks.iter().all(|result| result.passed);
+        // Work that is verified again is scored on what it took to make.
+        let made = attempt
+            .reverifies
+            .and_then(|number| self.attempts().iter().find(|other| other.number == number).cloned());
+        let made = made.as_ref().unwrap_or(attempt);
+        let facts = Facts {
+            checks_passed: attempt.checks.iter().filter(|result| result.passed).count(),
+            checks_required: self.spec.checks.len(),
+            usage: made.usage,
+            seconds: made.seconds,
+            retries: entry.retries,
+            limits: self.spec.limits,
+        };
+
+        let (mut marks, mut approvals) = (Vec::new(), Vec::new());
+        for criterion in &rubric.criteria {
+            marks.push(match &criterion.source {
+                Source::BuiltIn(built_in) => Some(built_in.mark(&facts)),
+                Source::Test(test) => {
+                    Some(Mark::of_check(&self.measure(attempt, cell, criterion, test.clone()).await?))
+                }
+                Source::Printed { run } => {
+                    let result = self.measure(attempt, cell, criterion, Test::Run(run.clone())).await?;
+                    Some(if result.passed {
+                        Mark::of_printed(&result.output).unwrap_or_else(Mark::error)
+                    } else {
+                        Mark::of_check(&result)
+                    })
+                }
+                Source::Junit { run, file } => Some(self.junit(attempt, cell, criterion, run, file).await?),
+                Source::Reviewer { .. } if !self.spec.review => None,
+                Source::Reviewer { agent, runner, instructions } => {
+                    let agent = agent.as_ref().map(|agent| agent.as_str());
+                    let mark = match self.engine().reviewer(agent, runner.as_ref(), Some(&attempt.entrant))? {
+                        None => None,
+                        Some(_) if !passed => Some(Mark::error("not reviewed, as a required check failed")),
+                        Some(reviewer) => {
+                            let prompt = self.review_prompt(attempt, instructions.as_deref()).await?;
+                            Some(self.review(attempt, reviewer, criterion, &prompt, log).await?)
+                        }
+                    };
+                    approvals.extend(mark.as_ref().map(|mark| mark.value() >= rubric.pass_mark));
+                    mark
+                }
+            });
+        }
+        let mut marks = marks.into_iter();
+        let approved = !approvals.is_empty() && !approvals.contains(&false);
+        Ok((rubric.score(passed, |_| marks.next().flatten()), approved))
+    }
+
+    async fn measure(
+        &self,
+        attempt: &Attempt,
+        cell: &Cell,
+        criterion: &Criterion,
+        test: Test,
+    ) -> Result<CheckResult, Error> {
+        self.step(attempt, format!("scoring: {}", criterion.name)).await?;
+        let check = Check { name: criterion.name.clone(), test, timeout: criterion.timeout };
+        let answer = self.desk.files(attempt.number).answer();
+        Ok(checks::run(self.spawner, cell, &check, Some(&answer), &self.halt.token).await?)
+    }
+
+    async fn junit(
+        &self,
+        attempt: &Attempt,
+        cell: &Cell,
+        criterion: &Criterion,
+        run: &str,
+        file: &str,
+    ) -> Result<Mark, Error> {
+        // The work may bring a report of its own, or a link that leads out of the checkout.
+        let inside = || {
+            cell.dir
+                .join(file)
+                .canonicalize()
+                .ok()
+                .filter(|path| path.starts_with(cell.checkout()) && path.is_file())
+        };
+        inside().map_or(Ok(()), |planted| files::remove(&planted))?;
+        let result = self.measure(attempt, cell, criterion, Test::Run(run.to_owned())).await?;
+        if result.exit_code.is_none() {
+            return Ok(Mark::of_check(&result));
+        }
+        let report = inside().and_then(|path| read_start(&path)).ok_or_else(|| format!("it wrote no {file}"));
+        Ok(report.and_then(|xml| Mark::of_junit(&xml)).unwrap_or_else(Mark::error))
+    }
+
+    /// Asks a reviewer, in an empty folder and with no tools, and puts its cost on the attempt's receipt.
+    async fn review(
+        &self,
+        attempt: &mut Attempt,
+        reviewer: Entrant,
+        criterion: &Criterion,
+        prompt: &str,
+        log: &mut Log,
+    ) -> Result<Mark, Error> {
+        if let Some(spent) = self.spec.limits.exhausted(self.spent()) {
+            return Ok(Mark::error(format!("not reviewed: {spent}")));
+        }
+        let folder = self.desk.files(attempt.number).0.join(format!("review-{}", attempt.reviews.len()));
+        let (cell, reply_file) =
+            (Cell::create(self.desk.lease.task.clone(), folder.join("cell"), "")?, folder.join("reply"));
+        let agent = self.engine().roster()?.get(reviewer.agent.as_str())?;
+        let system = system_prompt(agent);
+        let call = Call {
+            runner: self.engine().runner(&reviewer.runner)?,
+            agent: &agent.id,
+            purpose: Purpose::Review,
+            prompt,
+            system: system.as_deref(),
+            permissions: &Permissions::no_tools(),
+            check_commands: &[],
+            max_cost: self.budget_left(),
+            answer_file: &reply_file,
+        };
+        let halt = self.halt.child();
+        let (reply, seconds) = self.metered(attempt, &cell, call, criterion.timeout, &halt, log).await?;
+        attempt.usage = attempt.usage + reply.usage;
+        attempt.reviews.push(Receipt { entrant: reviewer, seconds, usage: reply.usage });
+
+        let verdict = Mark::of_review(&read_start(&reply_file).unwrap_or_default());
+        Ok(match (verdict, halt.reason(), reply.failure) {
+            (
+                _,
+                None,
+                Some(
+                    Failure::RateLimited { message, .. }
+                    | Failure::SignedOut(message)
+                    | Failure::Unusable(message)
+                    | Failure::OverBudget(message)
+                    | Failure::Crashed(message),
+                ),
+            ) => Mark::error(format!("the reviewer failed: {message}")),
+            (Err(_), Some((_, reason)), _) | (_, Some((callboard_core::Outcome::Timeout, reason)), _) => {
+                Mark::error(format!("the reviewer was stopped: {reason}"))
+            }
+            (verdict, _, _) => verdict.unwrap_or_else(Mark::error),
+        })
+    }
+}
+
+fn read_start(path: &Path) -> Option<String> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path).ok()?.take(MAX_REPORT_BYTES).read_to_end(&mut bytes).ok()?;
+    Some(String::from_utf8_lossy(&bytes).into_owned())
+}

@@ -1,0 +1,139 @@
+//! Checkouts that are ready for work, and what the checks say of the base before anything is spent.
+
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+
+use callboard_core::text::{excerpt, headline};
+use callboard_core::{CheckResult, Event, Problem, TaskSpec};
+use callboard_runners::checks;
+use callboard_runners::process::{Cell, Program, Spawner};
+use callboard_runners::workspace::{Seed, Supplies, Tree};
+
+use super::{Desk, Halt, Job};
+use crate::Error;
+use crate::project::from_top;
+
+/// A shell's exit codes for a command that is not executable, and one that is not there.
+const CANNOT_START: [i32; 2] = [126, 127];
+
+pub(super) struct Stage {
+    supplies: Supplies,
+    seed: Seed,
+    /// The base's checkout, which only the user's own code has run in. The first verification takes it over.
+    spare: Mutex<Option<Cell>>,
+    /// Whether every check passed on the base, with an empty answer.
+    pub base_is_green: bool,
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        self.seed.give_back();
+    }
+}
+
+impl Stage {
+    /// Runs set-up and the checks on the base, which also warms the caches.
+    pub async fn set(
+        desk: &Desk<'_>,
+        spawner: &Spawner,
+        spec: &TaskSpec,
+        halt: &Halt,
+    ) -> Result<Self, Error> {
+        let (project, dir) = (&desk.engine.project, &spec.base.dir);
+        let warm = project.warm(dir);
+        let mut stage = Self {
+            supplies: project.repo.supplies(&from_top(dir, &project.config.workspace.copy), &warm).await?,
+            seed: Seed::take(project.work.join("warm"), desk.folder.join("seed"), warm),
+            spare: Mutex::default(),
+            base_is_green: false,
+        };
+        if spec.setup.is_none() && spec.checks.is_empty() {
+            return Ok(stage);
+        }
+
+        let mut cell = Cell::create(desk.lease.task.clone(), desk.folder.join("base"), dir)?;
+        project.repo.check_out(&mut cell, &spec.base, None, &stage.supplies).await?;
+        let tracked = stage.seed.tracked_in(&cell);
+        stage.seed.lend(&cell)?;
+        let green = try_base(desk, spawner, spec, &cell, halt).await;
+        stage.seed.reclaim(&cell, &tracked)?;
+        stage.base_is_green = green?;
+        stage.spare = Mutex::new(Some(cell));
+        Ok(stage)
+    }
+}
+
+async fn try_base(
+    desk: &Desk<'_>,
+    spawner: &Spawner,
+    spec: &TaskSpec,
+    cell: &Cell,
+    halt: &Halt,
+) -> Result<bool, Error> {
+    let unstarted = |what: String, result: &CheckResult, hint: &str| {
+        let message = format!("{what}, so no agent was started\n{}", excerpt(result.output.trim(), 2000));
+        let sandbox = if spawner.sandbox.is_some() {
+            "; if it needs files in your home folder, list them in `sandbox.read`"
+        } else {
+            ""
+        };
+        Err(Problem::new(message.trim_end()).hint(format!("{hint}{sandbox}")).into())
+    };
+    if let Some(setup) = &spec.setup {
+        desk.record(Event::Preparing { step: format!("setting up: {}", headline(setup, 80)) }).await?;
+        // The base is the user's own code, so it may fetch what attempts will later find in the cache.
+        let result =
+            set_up(desk, spawner, cell, Program { needs_network: true, ..Program::shell(setup) }, halt)
+                .await?;
+        if !result.passed && halt.reason().is_none() {
+            let how = if result.timed_out { "timed out" } else { "failed" };
+            return unstarted(
+                format!("the set-up command `{setup}` {how} on the project as it is"),
+                &result,
+                "mend it, or give another with --setup",
+            );
+        }
+    }
+    let mut green = !spec.checks.is_empty();
+    for check in spec.checks.iter().take_while(|_| halt.reason().is_none()) {
+        desk.record(Event::Preparing { step: format!("checking the base: {}", headline(&check.name, 80)) })
+            .await?;
+        let result = checks::run(spawner, cell, check, None, &halt.token).await?;
+        if result.exit_code.is_some_and(|code| CANNOT_START.contains(&code)) {
+            let hint = "install what it runs; if the task is to create that, write the check as `test -x FILE && FILE`";
+            return unstarted(format!("the check `{}` cannot start", check.name), &result, hint);
+        }
+        green &= result.passed;
+    }
+    Ok(green)
+}
+
+async fn set_up(
+    desk: &Desk<'_>,
+    spawner: &Spawner,
+    cell: &Cell,
+    program: Program,
+    halt: &Halt,
+) -> Result<CheckResult, Error> {
+    let timeout = desk.engine.project.config.workspace.setup_timeout;
+    Ok(checks::run_program(spawner, cell, "set-up", program, timeout, &halt.token).await?)
+}
+
+impl Job<'_> {
+    /// A cell under `root` with the base, or with `tree`, and warm caches. Set-up has not run.
+    pub(super) async fn furnish(&self, root: PathBuf, tree: Option<&Tree>) -> Result<Cell, Error> {
+        let spare = tree.and_then(|_| self.stage.spare.lock().unwrap_or_else(PoisonError::into_inner).take());
+        let mut cell = spare
+            .map_or_else(|| Cell::create(self.desk.lease.task.clone(), root, &self.spec.base.dir), Ok)?;
+        self.engine().project.repo.check_out(&mut cell, &self.spec.base, tree, &self.stage.supplies).await?;
+        self.stage.seed.copy_into(&cell).await?;
+        Ok(cell)
+    }
+
+    /// Runs the set-up command in a cell, and gives its result if it failed.
+    pub(super) async fn set_up(&self, cell: &Cell, halt: &Halt) -> Result<Option<CheckResult>, Error> {
+        let Some(setup) = &self.spec.setup else { return Ok(None) };
+        let result = set_up(self.desk, self.spawner, cell, Program::shell(setup), halt).await?;
+        Ok((!result.passed).then_some(result))
+    }
+}

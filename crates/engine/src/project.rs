@@ -1,0 +1,150 @@
+//! Where a project's files, config and state are.
+
+use std::path::{Path, PathBuf};
+
+use callboard_core::Problem;
+use callboard_roster::Config;
+use callboard_roster::config::FILE_NAME;
+use callboard_runners::Env;
+use callboard_runners::usual::{self, Usual};
+use callboard_runners::workspace::{Repo, UserRepo};
+use sha2::{Digest, Sha256};
+
+use crate::Error;
+
+const STATE_FOLDER: &str = ".callboard";
+
+#[derive(Clone, Debug)]
+pub struct Project {
+    /// The folder of `callboard.toml`, or else the top of the repository. State is kept here.
+    pub root: PathBuf,
+    /// Where agents and checks run: the folder of `callboard.toml`, or else the nearest package.
+    pub dir: PathBuf,
+    pub config: Config,
+    pub(crate) repo: Repo,
+    /// Where checkouts and warm caches are, outside the project.
+    pub(crate) work: PathBuf,
+}
+
+impl Project {
+    pub(crate) async fn find(start: &Path, env: &Env) -> Result<Self, Error> {
+        let start = (start.canonicalize().ok().filter(|start| start.is_dir()))
+            .ok_or_else(|| Problem::new(format!("there is no folder {}", start.display())))?;
+        let user = UserRepo::around(env, &start).await?;
+        let home = env.home().and_then(|home| home.canonicalize().ok());
+
+        // Outside a repository, a stray file in the home folder or above must not capture every folder below.
+        let inside = |folder: &&Path| match &user {
+            Some(user) => folder.starts_with(&user.top),
+            None => {
+                *folder == start
+                    || (folder.parent().is_some()
+                        && home.as_deref() != Some(folder)
+                        && *folder != Path::new("/tmp"))
+            }
+        };
+        let nearest = |marked: fn(&Path) -> bool| {
+            start.ancestors().take_while(inside).find(|folder| marked(folder)).map(Path::to_owned)
+        };
+        let configured = nearest(|folder| folder.join(FILE_NAME).exists());
+        let dir =
+            configured.clone().or_else(|| nearest(usual::has_manifest)).unwrap_or_else(|| start.clone());
+        let root = (configured.or_else(|| user.as_ref().map(|user| user.top.clone())))
+            .or_else(|| {
+                nearest(|folder| folder.join(STATE_FOLDER).is_dir()).filter(|root| dir.starts_with(root))
+            })
+            .unwrap_or_else(|| dir.clone());
+
+        let user_file =
+            env.folder("XDG_CONFIG_HOME", ".config").map(|folder| folder.join("callboard").join(FILE_NAME));
+        let config = Config::load(user_file.as_deref().into_iter().chain([root.join(FILE_NAME).as_path()]))?;
+
+        let user = user.filter(|_| !config.workspace.standalone);
+        let top = user.as_ref().map_or(&root, |user| &user.top).clone();
+        let work = work_folder(env, &config, &top, &root)?;
+        let repo = Repo::new(env.clone(), top, user, root.join(STATE_FOLDER).join("git"));
+        Ok(Self { root, dir, config, repo, work })
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.root.join(FILE_NAME)
+    }
+
+    pub fn state(&self) -> PathBuf {
+        self.root.join(STATE_FOLDER)
+    }
+
+    /// The repository that holds delivered branches, if the project has none of its own.
+    pub fn branches_kept_at(&self) -> Option<&Path> {
+        self.repo.branches_kept_at()
+    }
+
+    /// Makes the state folder, which tells git to ignore it.
+    pub(crate) fn create_state(&self) -> Result<PathBuf, Error> {
+        let ignore = self.state().join(".gitignore");
+        if !ignore.exists() {
+            callboard_runners::workspace::files::replace(&ignore, b"*\n")?;
+        }
+        Ok(self.state())
+    }
+
+    /// [`Project::dir`], from the top of a checkout.
+    pub(crate) fn subfolder(&self) -> String {
+        self.dir.strip_prefix(self.repo.top()).unwrap_or(Path::new("")).to_string_lossy().into_owned()
+    }
+
+    pub(crate) fn usual(&self) -> Usual {
+        usual::detect(&self.dir)
+    }
+
+    /// The folders of build output for work in `subfolder`, from the top of a checkout.
+    pub(crate) fn warm(&self, subfolder: &str) -> Vec<String> {
+        let listed = self.config.workspace.warm.clone();
+        from_top(subfolder, &listed.unwrap_or_else(|| usual::detect(&self.repo.top().join(subfolder)).warm))
+    }
+
+    /// A path from the config, which may start with `~` or be relative to the project.
+    pub(crate) fn expand(&self, env: &Env, path: &Path) -> PathBuf {
+        expand(env, &self.root, path)
+    }
+}
+
+pub(crate) fn from_top(subfolder: &str, paths: &[String]) -> Vec<String> {
+    let join = |path: &String| Path::new(subfolder).join(path.trim_start_matches("./").trim_matches('/'));
+    paths.iter().map(|path| join(path).to_string_lossy().into_owned()).collect()
+}
+
+fn expand(env: &Env, root: &Path, path: &Path) -> PathBuf {
+    match (path.strip_prefix("~"), env.home()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => root.join(path),
+    }
+}
+
+/// A checkout nested in the project would confuse cargo, jest and node, which all look upwards.
+fn work_folder(env: &Env, config: &Config, top: &Path, root: &Path) -> Result<PathBuf, Problem> {
+    let outside = |folder: &PathBuf| !folder.starts_with(top);
+    let parent = match &config.workspace.dir {
+        Some(dir) => Some(resolved(&expand(env, root, dir))).filter(outside).ok_or_else(|| {
+            Problem::new("the folder for workspaces must be outside the project")
+                .at(config.locate(&["workspace", "dir"]))
+        })?,
+        None => (env
+            .folder("XDG_CACHE_HOME", ".cache")
+            .map(|cache| resolved(&cache).join("callboard"))
+            .filter(outside))
+        .unwrap_or_else(|| {
+            resolved(&env.path("TMPDIR").unwrap_or_else(|| "/tmp".into()))
+                .join(format!("callboard-{}", env.get("USER").unwrap_or("work")))
+        }),
+    };
+    let digest = Sha256::digest(root.as_os_str().as_encoded_bytes());
+    let name: String = digest.iter().take(6).map(|byte| format!("{byte:02x}")).collect();
+    Ok(parent.join(name))
+}
+
+/// `path` without links, as far as it exists. The sandbox mounts folders under their real names.
+fn resolved(path: &Path) -> PathBuf {
+    let real = |above: &Path| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?));
+    path.ancestors().find_map(real).map_or_else(|| path.to_owned(), |real| real.components().collect())
+}

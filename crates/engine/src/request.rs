@@ -1,0 +1,256 @@
+//! From what the user asked for to a task with every default filled in.
+
+use std::num::{NonZeroU32, NonZeroUsize};
+
+use callboard_core::limits::LimitOverrides;
+use callboard_core::rubric::{Rubric, Source};
+use callboard_core::task::{MAX_TASK_BYTES, Pick, Race};
+use callboard_core::{AgentId, Check, Event, Limits, Problem, RunnerId, Task, TaskId, TaskSpec};
+use callboard_runners::checks;
+use callboard_runners::protect::Protection;
+
+use crate::job::{self, Assignment};
+use crate::lineup::Lineup;
+use crate::tenure::Tenure;
+use crate::{Engine, Error, Watch};
+
+#[derive(Clone, Debug, Default)]
+pub struct Request {
+    pub text: String,
+    /// `None`: routed.
+    pub agent: Option<String>,
+    pub runner: Option<RunnerId>,
+    pub race: Option<RaceRequest>,
+    pub position: Option<String>,
+    pub labels: Vec<String>,
+    /// `None`: the config's, or else the project's usual test command.
+    pub checks: Option<Vec<Check>>,
+    /// `None`: `daws`, which only ranks.
+    pub rubric: Option<Rubric>,
+    /// A rubric's reviewers are asked anyway, unless the rubric is `daws`.
+    pub review: Option<Review>,
+    /// `None`: the config's, or else the project's usual one. Empty: none.
+    pub setup: Option<String>,
+    pub allow_edit: Vec<String>,
+    pub limits: LimitOverrides,
+}
+
+impl Request {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into(), ..Self::default() }
+    }
+}
+
+/// Asks for work that passes the checks to be reviewed.
+#[derive(Clone, Debug, Default)]
+pub struct Review {
+    /// `None`: whoever the rubric names, or else `standard` on another runner.
+    pub agent: Option<AgentId>,
+}
+
+impl Review {
+    pub(crate) fn add_to(self, spec: &mut TaskSpec) {
+        spec.review = true;
+        for criterion in spec.rubric.criteria.iter_mut().filter(|_| self.agent.is_some()) {
+            if let Source::Reviewer { agent, runner, .. } = &mut criterion.source {
+                (*agent, *runner) = (self.agent.clone(), None);
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct RaceRequest {
+    /// Empty: the best `size`, on different runners.
+    pub entrants: Vec<Nominee>,
+    pub size: NonZeroUsize,
+    pub pick: Pick,
+}
+
+/// An agent named for a race, with or without its runner.
+#[derive(Clone, Debug)]
+pub struct Nominee {
+    pub agent: String,
+    pub runner: Option<RunnerId>,
+}
+
+/// A task that is ready to start. Nothing has been stored or spent yet.
+#[derive(Debug)]
+pub struct Prepared {
+    pub spec: TaskSpec,
+    /// What was chosen on the user's behalf, and what they should beware of.
+    pub notes: Vec<Event>,
+    pub(crate) lineup: Lineup,
+}
+
+impl Engine {
+    /// Takes a task to a result or to a reason why there is none. Both are `Ok`.
+    pub async fn run(&self, request: Request, watch: &Watch) -> Result<Task, Error> {
+        let Prepared { mut spec, notes, lineup } = self.prepare(request).await?;
+        let store = self.store().await?;
+        // Ids are not drawn from the seed, or a repeated seed would repeat them.
+        let tenure = Tenure::acquire(&self.project, TaskId::random(&mut rand::rng())).await?;
+        let started = async {
+            let dir = &spec.base.dir;
+            spec.base = self.project.repo.snapshot(&tenure.task, dir, &self.project.warm(dir)).await?;
+            Ok(store.start(&tenure.task, &spec, &self.claimant(), self.now()).await?)
+        };
+        match started.await {
+            Ok(lease) => job::work(self, tenure, lease, Assignment::Attempt(lineup), notes, watch).await,
+            Err(error) => tenure.release().await.and(Err(error)),
+        }
+    }
+
+    /// Checks a request and decides who would get it. It calls no runner.
+    pub async fn prepare(&self, request: Request) -> Result<Prepared, Error> {
+        check_text(&request.text)?;
+        self.check_project()?;
+        let config = &self.project.config;
+        let mut notes = Vec::new();
+        let mut limits = Limits::default().with(config.limits);
+        if request.race.is_some() {
+            limits.attempts = NonZeroU32::MIN;
+        }
+        let mut spec = TaskSpec {
+            text: request.text,
+            agent: request
+                .agent
+                .map(|agent| self.named_agent(&agent))
+                .transpose()?
+                .map(|agent| agent.id.clone()),
+            runner: request.runner,
+            position: self.position_for(request.position.as_deref(), &request.labels, &mut notes)?,
+            labels: request.labels,
+            checks: request.checks.clone().unwrap_or_default(),
+            review: request.rubric.as_ref().is_some_and(|rubric| rubric.name != Rubric::DAWS),
+            rubric: request.rubric.unwrap_or_default(),
+            allow_edit: [request.allow_edit, config.protect.allow_edit.clone()].concat(),
+            limits: limits.with(request.limits),
+            ..TaskSpec::default()
+        };
+        spec.base.dir = self.project.subfolder();
+        request.review.into_iter().for_each(|review| review.add_to(&mut spec));
+
+        let lineup = match request.race {
+            Some(race) => {
+                let lineup = self.race_lineup(&spec, &race, &mut notes).await?;
+                spec.race = Some(Race { entrants: lineup.entrants(), pick: race.pick });
+                lineup
+            }
+            None => self.lineup(&spec, &mut notes).await?,
+        };
+        self.add_defaults(&mut spec, request.checks.is_none(), request.setup, &lineup, &mut notes)?;
+        spec.checks.iter().try_for_each(checks::validate)?;
+        spec.rubric.validate()?;
+        self.check_reviewers(&spec)?;
+        Protection::new(&spec, &config.protect.paths)?;
+        if let Some(spent) = spec.limits.exhausted(callboard_core::Usage::default()) {
+            return Err(Problem::new(format!("nothing can run: {spent}"))
+                .hint("a limit of 0 allows nothing; give a larger one")
+                .into());
+        }
+        Ok(Prepared { spec, notes, lineup })
+    }
+
+    /// The config's check of that name, or else a check that runs `text` as a command.
+    pub fn check(&self, text: &str) -> Result<Check, Problem> {
+        let config = &self.project.config;
+        match config.checks.get(text) {
+            Some(entry) => entry
+                .to_check(text, &self.project.root)
+                .map_err(|problem| problem.at(config.locate(&["checks", text]))),
+            None => Ok(Check::run(text)),
+        }
+    }
+
+    /// The config's default checks or, if it has no checks at all, the project's usual test command.
+    pub(crate) fn default_checks(&self) -> Result<Vec<Check>, Problem> {
+        let entries = &self.project.config.checks;
+        if entries.is_empty() {
+            return Ok(self.project.usual().check.map(Check::run).into_iter().collect());
+        }
+        entries.iter().filter(|(_, entry)| entry.is_default()).map(|(name, _)| self.check(name)).collect()
+    }
+
+    fn add_defaults(
+        &self,
+        spec: &mut TaskSpec,
+        default_checks: bool,
+        setup: Option<String>,
+        lineup: &Lineup,
+        notes: &mut Vec<Event>,
+    ) -> Result<(), Problem> {
+        let config = &self.project.config;
+        if default_checks {
+            spec.checks = self.default_checks()?;
+            // The project's tests say nothing about work that cannot change the project.
+            spec.checks.retain(|check| lineup.can_edit() || check.names_answer());
+            if let (true, Some(check)) = (config.checks.is_empty(), spec.checks.first()) {
+                notes.push(Event::Notice {
+                    text: format!("checking with `{}`, this project's usual test command", check.name),
+                });
+            }
+        }
+        if spec.checks.is_empty() {
+            notes.push(Event::Warning {
+                text: "there is no check, so the result will be unverified; add one with --check".into(),
+            });
+        }
+        let setup = setup.or_else(|| config.workspace.setup.clone()).or_else(|| {
+            let usual =
+                self.project.usual().setup.filter(|_| lineup.can_edit() || !spec.checks.is_empty())?;
+            notes.push(Event::Notice {
+                text: format!("setting up with `{usual}`, as is usual for this project"),
+            });
+            Some(usual)
+        });
+        spec.setup = setup.filter(|command| !command.trim().is_empty());
+        Ok(())
+    }
+
+    /// The position that is named, or else the one that the config gives one of the task's labels.
+    fn position_for(
+        &self,
+        named: Option<&str>,
+        labels: &[String],
+        notes: &mut Vec<Event>,
+    ) -> Result<Option<String>, Problem> {
+        let positions = self.roster()?.positions();
+        Ok(named.map(|name| positions.canonical(name)).or_else(|| {
+            let (label, position) = positions.for_labels(labels.iter().map(String::as_str))?;
+            notes.push(Event::Notice {
+                text: format!("the label `{label}` asks for the position `{position}`"),
+            });
+            Some(position)
+        }))
+    }
+
+    fn check_project(&self) -> Result<(), Problem> {
+        let top = self.project.repo.top();
+        let is_home = self
+            .options
+            .env
+            .home()
+            .and_then(|home| home.canonicalize().ok())
+            .is_some_and(|home| home.starts_with(top));
+        if is_home && self.project.branches_kept_at().is_some() && !self.project.config_file().exists() {
+            return Err(Problem::new(format!(
+                "{} is not a project, and every file in it would be copied",
+                top.display()
+            ))
+            .hint("run Callboard in the project's folder, or give that with -C"));
+        }
+        Ok(())
+    }
+}
+
+fn check_text(text: &str) -> Result<(), Problem> {
+    if text.trim().is_empty() {
+        return Err(Problem::new("the task is empty")
+            .hint("say what is wanted: callboard run \"fix the date parser\""));
+    }
+    if text.len() > MAX_TASK_BYTES {
+        return Err(callboard_core::task::too_long());
+    }
+    Ok(())
+}

@@ -1,0 +1,138 @@
+//! Sending a finished task back: with feedback, for more attempts, or only to be verified again.
+
+use callboard_core::attempt::Verdict;
+use callboard_core::limits::LimitOverrides;
+use callboard_core::{Check, Event, Problem, Status, Task, TaskSpec};
+use callboard_runners::checks;
+use callboard_runners::protect::Protection;
+
+use crate::history::{no_result, numbered};
+use crate::job::{self, Assignment};
+use crate::tenure::Tenure;
+use crate::{Engine, Error, Review, Watch};
+
+/// What changes for the next round. Attempts are counted afresh; tokens and dollars carry over.
+#[derive(Clone, Debug, Default)]
+pub struct Rework {
+    /// Gives the task to this agent from now on.
+    pub agent: Option<String>,
+    /// Replace the task's checks.
+    pub checks: Option<Vec<Check>>,
+    pub review: Option<Review>,
+    /// Added to the task's.
+    pub allow_edit: Vec<String>,
+    pub limits: LimitOverrides,
+}
+
+impl Engine {
+    /// Turns a task's result down, and removes its branch unless the user has built on it. The patch stays.
+    pub async fn reject(&self, task: &Task, why: Option<String>) -> Result<Task, Error> {
+        let result = task.result().ok_or_else(|| no_result(task, "reject"))?;
+        let rejected =
+            self.store().await?.judge(&task.id, result.number, Verdict::Rejected { why }, self.now()).await?;
+        if let Some(branch) = &task.branch {
+            self.project.repo.withdraw(branch).await?;
+        }
+        Ok(rejected)
+    }
+
+    /// Makes more attempts at a task that has no result. They are told of the earlier ones and of any feedback.
+    pub async fn retry(&self, task: &Task, rework: Rework, watch: &Watch) -> Result<Task, Error> {
+        if task.status.has_result() {
+            let problem = Problem::new(format!("task {} already has a result", task.id));
+            return Err(Error::Refused(
+                problem.hint(format!("send it back with `callboard reject {} --why \"…\"`", task.id)),
+            ));
+        }
+        let spec = self.revised(task, rework).await?;
+        if let Some(spent) = spec.limits.exhausted(task.usage) {
+            let hint =
+                format!("`callboard retry {}` takes a higher --max-cost or --max-total-tokens", task.id);
+            return Err(Error::Refused(Problem::new(format!("no more can be tried: {spent}")).hint(hint)));
+        }
+        let mut notes = Vec::new();
+        let lineup = self.lineup(&spec, &mut notes).await?;
+        self.next_round(task, &spec, Assignment::Attempt(lineup), notes, watch).await
+    }
+
+    /// Verifies an attempt's stored work again, left-out edits included where they are now allowed. No agent runs.
+    ///
+    /// By default that is the last attempt that would pass with those edits, or else the last with any work.
+    pub async fn verify(
+        &self,
+        task: &Task,
+        number: Option<u32>,
+        rework: Rework,
+        watch: &Watch,
+    ) -> Result<Task, Error> {
+        let mut worked = task.attempts.iter().rev().filter(|attempt| {
+            !attempt.changes.is_empty() || !attempt.left_out.is_empty() || !attempt.answer.is_empty()
+        });
+        let attempt = match number {
+            Some(number) => numbered(task, number)?,
+            None => (task
+                .result()
+                .or_else(|| worked.clone().find(|attempt| attempt.passes_with_left_out))
+                .or_else(|| worked.next()))
+            .ok_or_else(|| {
+                Error::Refused(Problem::new(format!(
+                    "no attempt of task {} left any work to verify",
+                    task.id
+                )))
+            })?,
+        };
+        let spec = self.revised(task, rework).await?;
+        let verified =
+            self.next_round(task, &spec, Assignment::Verify(attempt.number), Vec::new(), watch).await?;
+        if let Some(superseded) = &task.branch {
+            self.project.repo.withdraw(superseded).await?;
+        }
+        Ok(verified)
+    }
+
+    async fn revised(&self, task: &Task, rework: Rework) -> Result<TaskSpec, Error> {
+        if !task.status.is_finished() {
+            return Err(callboard_store::Error::WrongStatus {
+                task: task.id.clone(),
+                status: task.status,
+                wanted: Status::Open,
+            }
+            .into());
+        }
+        if !self.project.repo.has_base(&task.spec.base).await {
+            let problem = Problem::new(format!(
+                "the state of the project that task {} started from is no longer stored",
+                task.id
+            ));
+            return Err(Error::Refused(problem.hint("run it as a new task")));
+        }
+        let mut spec = task.spec.clone();
+        if let Some(agent) = rework.agent {
+            (spec.agent, spec.runner, spec.race) = (Some(self.named_agent(&agent)?.id.clone()), None, None);
+        }
+        spec.checks = rework.checks.unwrap_or(spec.checks);
+        spec.allow_edit.extend(rework.allow_edit);
+        spec.limits = spec.limits.with(rework.limits);
+        rework.review.into_iter().for_each(|review| review.add_to(&mut spec));
+        self.check_reviewers(&spec)?;
+        spec.checks.iter().try_for_each(checks::validate)?;
+        Protection::new(&spec, &self.project.config.protect.paths)?;
+        Ok(spec)
+    }
+
+    async fn next_round(
+        &self,
+        task: &Task,
+        spec: &TaskSpec,
+        assignment: Assignment,
+        notes: Vec<Event>,
+        watch: &Watch,
+    ) -> Result<Task, Error> {
+        let store = self.store().await?;
+        let tenure = Tenure::acquire(&self.project, task.id.clone()).await?;
+        match store.restart(&task.id, spec, &self.claimant(), self.now()).await {
+            Ok(lease) => job::work(self, tenure, lease, assignment, notes, watch).await,
+            Err(error) => tenure.release().await.and(Err(error.into())),
+        }
+    }
+}
