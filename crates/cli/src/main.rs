@@ -1,1 +1,61 @@
-fn main() {}
+//! The `callboard` command: arguments, terminal output and exit codes. The work is the engine's.
+
+mod commands;
+mod failure;
+mod flags;
+mod progress;
+mod render;
+mod terminal;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use callboard_core::Problem;
+use callboard_engine::{Engine, Options};
+use clap::Parser;
+
+use crate::commands::Command;
+use crate::failure::{Exit, Failure};
+use crate::terminal::Terminal;
+
+/// Decides which AI agent should do a task, runs it under a budget, and checks the work itself.
+#[derive(Debug, Parser)]
+#[command(name = "callboard", version, max_term_width = 100, after_help = EXIT_CODES)]
+struct Cli {
+    /// Run as if started in DIR
+    #[arg(short = 'C', global = true, value_name = "DIR", help_heading = "Global options")]
+    dir: Option<PathBuf>,
+    /// Print only JSON on stdout
+    #[arg(long, global = true, help_heading = "Global options")]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+const EXIT_CODES: &str =
+    "Exit codes: 0 success, 1 the work was not achieved, 2 bad usage, config or input, 130 interrupted.";
+
+fn main() -> ExitCode {
+    callboard_engine::supervise_if_asked();
+    let cli = Cli::parse();
+    let terminal = Terminal::new(cli.json, cli.dir.as_deref());
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let result = runtime.map_err(Failure::from).and_then(|runtime| runtime.block_on(execute(cli, &terminal)));
+    ExitCode::from(result.unwrap_or_else(|failure| failure.report(&terminal)) as u8)
+}
+
+async fn execute(cli: Cli, terminal: &Terminal) -> Result<Exit, Failure> {
+    if let Some(dir) = &cli.dir {
+        std::env::set_current_dir(dir)
+            .map_err(|error| Problem::new(format!("cannot enter {}: {error}", dir.display())))?;
+    }
+    let engine = Engine::open(Options::from_process(".")?).await?;
+    match engine.recover().await {
+        Ok(tasks) => tasks.iter().for_each(|task| terminal.note(&render::task::recovered(terminal, task))),
+        // A task that cannot be recovered must not lock the user out of the others.
+        Err(error) => terminal.warn(&format!("a task that was cut short cannot be recovered yet: {error}")),
+    }
+    let result = cli.command.execute(&engine, terminal).await;
+    engine.close().await;
+    result
+}

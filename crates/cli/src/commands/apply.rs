@@ -1,0 +1,57 @@
+use callboard_core::{Outcome, Problem};
+use callboard_engine::{Applied, Engine, Error};
+use clap::Args;
+
+use super::Ended;
+use crate::failure::Exit;
+use crate::flags::TaskId;
+use crate::render;
+use crate::terminal::Terminal;
+
+#[derive(Debug, Args)]
+pub struct Apply {
+    #[command(flatten)]
+    task: TaskId,
+    /// Apply this attempt's patch instead, even if it did not pass
+    #[arg(long, value_name = "N")]
+    attempt: Option<u32>,
+}
+
+impl Apply {
+    pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
+        let (task, applied) = engine.apply(&engine.task(&self.task.id).await?, self.attempt).await?;
+        let attempt = callboard_engine::attempt_meant(&task, self.attempt)?;
+        let text = match applied {
+            Applied::Written => format!(
+                "Applied to your files; nothing is staged or committed.\n{}",
+                render::attempt::changes(&attempt.changes)
+            ),
+            Applied::AlreadyThere if attempt.changes.is_empty() => {
+                "Accepted. The result is an answer, so no file changed.".into()
+            }
+            Applied::AlreadyThere => "Your files have these changes already.".into(),
+            Applied::Conflicts(paths) => {
+                let message = format!(
+                    "nothing was applied, as the patch conflicts with your files as they are now:\n{}",
+                    paths.join("\n")
+                );
+                let merge = task
+                    .branch
+                    .as_ref()
+                    .filter(|_| self.attempt.is_none() && engine.project().branches_kept_at().is_none());
+                let hint = match merge {
+                    Some(branch) => format!(
+                        "commit your work and resolve it with `git cherry-pick {branch}`, or run the task again"
+                    ),
+                    None => "undo your edits to those files, or run the task again".into(),
+                };
+                return Err(Error::Refused(Problem::new(message).hint(hint)).into());
+            }
+        };
+        if attempt.outcome != Some(Outcome::Passed) {
+            terminal.warn(&format!("attempt {} has not passed any check", attempt.number));
+        }
+        terminal.print(&task, || text)?;
+        Ok(Exit::Success)
+    }
+}

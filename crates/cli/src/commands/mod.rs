@@ -1,0 +1,73 @@
+//! One file for each command.
+
+mod apply;
+mod cancel;
+mod diff;
+mod doctor;
+mod gc;
+mod init;
+mod race;
+mod reject;
+mod retry;
+mod run;
+mod show;
+mod tasks;
+mod verify;
+
+use callboard_engine::Engine;
+use clap::Subcommand;
+
+use crate::failure::{Exit, Failure};
+use crate::terminal::Terminal;
+
+type Ended = Result<Exit, Failure>;
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Take a task to a verified branch
+    Run(run::Run),
+    /// Set several agents on one task at once, and keep the verified winner
+    Race(race::Race),
+    /// List tasks, newest first
+    Tasks(tasks::Tasks),
+    /// Show a task's attempts, checks and logs
+    Show(show::Show),
+    /// Print the patch of a task's result, or of one attempt
+    Diff(diff::Diff),
+    /// Put a task's result into your files, whole or not at all
+    Apply(apply::Apply),
+    /// Turn a result down, and with --why have it done again
+    Reject(reject::Reject),
+    /// Make more attempts at a task that has no result
+    Retry(retry::Retry),
+    /// Check an attempt's stored work again, without running its agent
+    Verify(verify::Verify),
+    /// Stop a running task and every process of it
+    Cancel(cancel::Cancel),
+    /// Write a commented callboard.toml with what is found here
+    Init(init::Init),
+    /// Say what is found, missing or signed out
+    Doctor(doctor::Doctor),
+    /// Remove warm caches, applied branches and old logs
+    Gc(gc::Gc),
+}
+
+impl Command {
+    pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
+        match self {
+            Self::Run(command) => command.execute(engine, terminal).await,
+            Self::Race(command) => command.execute(engine, terminal).await,
+            Self::Tasks(command) => command.execute(engine, terminal).await,
+            Self::Show(command) => command.execute(engine, terminal).await,
+            Self::Diff(command) => command.execute(engine, terminal).await,
+            Self::Apply(command) => command.execute(engine, terminal).await,
+            Self::Reject(command) => command.execute(engine, terminal).await,
+            Self::Retry(command) => command.execute(engine, terminal).await,
+            Self::Verify(command) => command.execute(engine, terminal).await,
+            Self::Cancel(command) => command.execute(engine, terminal).await,
+            Self::Init(command) => command.execute(engine, terminal),
+            Self::Doctor(command) => command.execute(engine, terminal).await,
+            Self::Gc(command) => command.execute(engine, terminal).await,
+        }
+    }
+}

@@ -1,0 +1,47 @@
+use std::num::NonZeroUsize;
+
+use callboard_core::task::Pick;
+use callboard_engine::{Engine, Nominee, RaceRequest, Request};
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use super::{Ended, run};
+use crate::flags::TaskFlags;
+use crate::terminal::Terminal;
+
+#[derive(Debug, Args)]
+pub struct Race {
+    /// An entrant, as AGENT or AGENT@RUNNER [default: the best fits, on different runners]
+    #[arg(long = "agent", value_name = "ID")]
+    agents: Vec<String>,
+    /// How many entrants to choose
+    #[arg(short = 'n', long, value_name = "N", default_value = "3", conflicts_with = "agents")]
+    top: NonZeroUsize,
+    /// Who wins: the first to pass, or the highest score among those that pass
+    #[arg(long, default_value = "first", value_parser = PossibleValuesParser::new(["first", "best"])
+        .map(|pick| if pick == "best" { Pick::Best } else { Pick::First }))]
+    pick: Pick,
+    #[command(flatten)]
+    task: TaskFlags,
+}
+
+impl Race {
+    pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
+        let roster = engine.roster()?;
+        let nominee = |name: String| match name.rsplit_once('@') {
+            // An agent's own name may hold an `@`.
+            Some((agent, runner)) if roster.get(&name).is_err() => {
+                Nominee { agent: agent.into(), runner: Some(runner.into()) }
+            }
+            _ => Nominee { agent: name, runner: None },
+        };
+        let race = RaceRequest {
+            entrants: self.agents.into_iter().map(nominee).collect(),
+            size: self.top,
+            pick: self.pick,
+        };
+        let dry_run = self.task.dry_run;
+        run::start(engine, terminal, Request { race: Some(race), ..self.task.request(engine)? }, dry_run)
+            .await
+    }
+}

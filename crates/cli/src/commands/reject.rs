@@ -1,0 +1,36 @@
+use callboard_engine::Engine;
+use clap::Args;
+
+use super::{Ended, run};
+use crate::failure::Exit;
+use crate::flags::{ReworkFlags, TaskId};
+use crate::terminal::Terminal;
+
+#[derive(Debug, Args)]
+pub struct Reject {
+    #[command(flatten)]
+    task: TaskId,
+    /// What is wrong with it. The task is done again with this feedback
+    #[arg(long, value_name = "TEXT")]
+    why: Option<String>,
+    /// Record the feedback, and run nothing
+    #[arg(long)]
+    no_rework: bool,
+    #[command(flatten)]
+    rework: ReworkFlags,
+}
+
+impl Reject {
+    pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
+        let why = self.why.filter(|why| !why.trim().is_empty());
+        let (again, rework) = (why.is_some() && !self.no_rework, self.rework.rework(engine)?);
+        let task = engine.reject(&engine.task(&self.task.id).await?, why).await?;
+        if again {
+            return run::follow(engine, terminal, async |watch| engine.retry(&task, rework, watch).await)
+                .await;
+        }
+        let retry = terminal.command(&format!("retry {}", task.id));
+        terminal.print(&task, || format!("Rejected. Its patch is kept, and `{retry}` has it done again."))?;
+        Ok(Exit::Success)
+    }
+}

@@ -1,0 +1,21 @@
+use callboard_engine::Engine;
+use clap::Args;
+
+use super::{Ended, run};
+use crate::flags::{ReworkFlags, TaskId};
+use crate::terminal::Terminal;
+
+#[derive(Debug, Args)]
+pub struct Retry {
+    #[command(flatten)]
+    task: TaskId,
+    #[command(flatten)]
+    rework: ReworkFlags,
+}
+
+impl Retry {
+    pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
+        let (task, rework) = (engine.task(&self.task.id).await?, self.rework.rework(engine)?);
+        run::follow(engine, terminal, async |watch| engine.retry(&task, rework, watch).await).await
+    }
+}

@@ -1,0 +1,86 @@
+use callboard_core::text::headline;
+use callboard_core::{Event, Status, Task};
+use callboard_engine::{Engine, Error, Request, Watch};
+use clap::Args;
+
+use super::Ended;
+use crate::failure::Exit;
+use crate::flags::TaskFlags;
+use crate::progress;
+use crate::render::{self, clean, table};
+use crate::terminal::Terminal;
+
+#[derive(Debug, Args)]
+pub struct Run {
+    /// Give the task to this agent instead of routing it
+    #[arg(long, value_name = "ID")]
+    agent: Option<String>,
+    #[command(flatten)]
+    task: TaskFlags,
+}
+
+impl Run {
+    pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
+        let dry_run = self.task.dry_run;
+        start(engine, terminal, Request { agent: self.agent, ..self.task.request(engine)? }, dry_run).await
+    }
+}
+
+pub async fn start(engine: &Engine, terminal: &Terminal, request: Request, dry_run: bool) -> Ended {
+    if dry_run {
+        return preview(engine, terminal, request).await;
+    }
+    follow(engine, terminal, async |watch| engine.run(request, watch).await).await
+}
+
+/// Shows the progress of `work`, and then its task.
+pub async fn follow(
+    engine: &Engine,
+    terminal: &Terminal,
+    work: impl AsyncFnOnce(&Watch) -> Result<Task, Error>,
+) -> Ended {
+    let watch = progress::watch(terminal)?;
+    let (task, interrupted) = (work(&watch).await, watch.stop.is_cancelled());
+    drop(watch);
+    let task = task?;
+    terminal.line("");
+    let printed = terminal.print(&task, || render::task::summary(engine, terminal, &task));
+    match task.status {
+        status if status.has_result() => Ok(printed.map(|()| Exit::Success)?),
+        Status::Cancelled if interrupted => Ok(Exit::Interrupted),
+        _ => Ok(Exit::NotAchieved),
+    }
+}
+
+async fn preview(engine: &Engine, terminal: &Terminal, request: Request) -> Ended {
+    let prepared = engine.prepare(request).await?;
+    for note in &prepared.notes {
+        match note {
+            Event::Notice { text } => terminal.note(text),
+            Event::Warning { text } => terminal.warn(text),
+            _ => {}
+        }
+    }
+    let preview = engine.preview(&prepared).await?;
+    terminal.print(&preview, || {
+        let rows = preview.entrants.iter().map(|prospect| {
+            vec![
+                clean(prospect.entrant.agent.as_str()),
+                clean(prospect.entrant.runner.as_str()),
+                clean(&prospect.why),
+            ]
+        });
+        let checks: String = preview
+            .checks
+            .iter()
+            .map(|check| format!("  {}\n", clean(&headline(&check.name, 100))))
+            .collect();
+        let checks = if checks.is_empty() { "  none\n".into() } else { checks };
+        let limits = render::task::limits(&preview.limits);
+        format!(
+            "{}\nChecks\n{checks}\nLimits\n{limits}\nNothing was run.",
+            table(&["agent", "runner", "why"], rows)
+        )
+    })?;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,101 @@
+use std::io::{self, Write};
+
+use callboard_core::Task;
+use callboard_core::attempt::Artifact;
+use callboard_engine::Engine;
+use clap::Args;
+use serde_json::json;
+
+use super::Ended;
+use crate::failure::Exit;
+use crate::flags::TaskId;
+use crate::render::{self, clean, indent};
+use crate::terminal::Terminal;
+
+/// How much of each log is shown to a person, and to a script.
+const LOG_SHOWN: usize = 2000;
+const LOG_IN_JSON: usize = 64 << 10;
+
+#[derive(Debug, Args)]
+pub struct Show {
+    #[command(flatten)]
+    task: TaskId,
+    /// Only this attempt
+    #[arg(long, value_name = "N")]
+    attempt: Option<u32>,
+    /// Print an attempt's whole log and nothing else
+    #[arg(long)]
+    log: bool,
+    /// Print an attempt's whole answer and nothing else
+    #[arg(long, conflicts_with = "log")]
+    answer: bool,
+}
+
+impl Show {
+    pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
+        let task = engine.task(&self.task.id).await?;
+        if self.log || self.answer {
+            let kind = if self.log { Artifact::Log } else { Artifact::Answer };
+            let number = callboard_engine::attempt_meant(&task, self.attempt)?.number;
+            return print_artifact(engine, terminal, &task, number, kind, clean).await;
+        }
+        let shown = match self.attempt {
+            Some(_) => std::slice::from_ref(callboard_engine::attempt_meant(&task, self.attempt)?),
+            None => &task.attempts,
+        };
+        let mut logs = Vec::new();
+        for attempt in shown {
+            let log = engine.read(&task.id, attempt.number, Artifact::Log).await?;
+            logs.push(log.excerpt(if terminal.json { LOG_IN_JSON } else { LOG_SHOWN }).await?);
+        }
+
+        let mut value = json!(task);
+        value["attempts"] = (shown.iter().zip(&logs))
+            .map(|(attempt, log)| {
+                let mut value = json!(attempt);
+                value["log"] = log.as_str().into();
+                value
+            })
+            .collect();
+        terminal.print(&value, || {
+            let mut parts = vec![render::task::heading(&task)];
+            if task.spec.text.contains('\n') || task.spec.text.chars().count() > 80 {
+                parts.push(indent(&callboard_core::text::excerpt(&task.spec.text, 4000), 2));
+            }
+            parts.extend((!task.attempts.is_empty()).then(|| render::attempt::receipt(&task)));
+            parts.extend(task.branch.as_ref().map(|branch| format!("Branch {branch}\n")));
+            parts
+                .extend(shown.iter().zip(&logs).map(|(attempt, log)| render::attempt::in_full(attempt, log)));
+            parts.push(render::task::next_steps(engine, terminal, &task));
+            parts.join("\n")
+        })?;
+        Ok(Exit::Success)
+    }
+}
+
+/// Prints a patch, log or answer: as JSON, through `decorate` on a terminal, and otherwise byte for byte.
+pub async fn print_artifact(
+    engine: &Engine,
+    terminal: &Terminal,
+    task: &Task,
+    attempt: u32,
+    kind: Artifact,
+    decorate: fn(&str) -> String,
+) -> Ended {
+    let mut reader = engine.read(&task.id, attempt, kind).await?;
+    if terminal.json {
+        let text = reader.excerpt(usize::MAX).await?;
+        terminal.print_json(&json!({ "id": task.id, "attempt": attempt, kind.as_str(): text }))?;
+        return Ok(Exit::Success);
+    }
+    while let Some(piece) = reader.piece().await? {
+        let piece = if console::user_attended() {
+            decorate(&String::from_utf8_lossy(&piece)).into_bytes()
+        } else {
+            piece
+        };
+        io::stdout().write_all(&piece)?;
+    }
+    io::stdout().flush()?;
+    Ok(Exit::Success)
+}

@@ -1,0 +1,49 @@
+use callboard_core::Status;
+use callboard_core::attempt::Verdict;
+use callboard_core::text::headline;
+use callboard_engine::{Engine, Filter};
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use jiff::tz::TimeZone;
+
+use super::Ended;
+use crate::failure::Exit;
+use crate::render::{self, UNKNOWN, clean};
+use crate::terminal::Terminal;
+
+#[derive(Debug, Args)]
+pub struct Tasks {
+    /// The most tasks to list
+    #[arg(long, value_name = "N", default_value_t = 50)]
+    limit: u32,
+    /// Only tasks with this status
+    #[arg(long, value_parser = PossibleValuesParser::new(Status::ALL.map(Status::as_str))
+        .try_map(|name| serde_json::from_value::<Status>(name.into())))]
+    status: Option<Status>,
+}
+
+impl Tasks {
+    pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
+        let tasks = engine.tasks(Filter { status: self.status, limit: self.limit }).await?;
+        terminal.print(&tasks, || {
+            if tasks.is_empty() {
+                return format!("No tasks. Start one with `{}`.", terminal.command("run \"…\""));
+            }
+            let zone = TimeZone::system();
+            let rows = tasks.iter().map(|task| {
+                let applied = task.attempts.iter().any(|attempt| attempt.verdict == Some(Verdict::Applied));
+                vec![
+                    task.id.to_string(),
+                    format!("{}{}", render::status(task.status), if applied { ", applied" } else { "" }),
+                    task.winner.as_ref().map_or_else(|| UNKNOWN.into(), |agent| clean(agent.as_str())),
+                    task.attempts.len().to_string(),
+                    render::cost(task.usage.cost_usd),
+                    zone.to_datetime(task.created_at).strftime("%b %d %H:%M").to_string(),
+                    clean(&headline(&task.spec.text, 50)),
+                ]
+            });
+            render::table(&["id", "status", "winner", ">attempts", ">cost", "started", "task"], rows)
+        })?;
+        Ok(Exit::Success)
+    }
+}

@@ -1,0 +1,193 @@
+//! Flags that several commands share.
+
+use std::io::{self, IsTerminal, Read};
+use std::num::{NonZeroU32, NonZeroU64};
+use std::path::{Path, PathBuf};
+
+use callboard_core::limits::LimitOverrides;
+use callboard_core::task::MAX_TASK_BYTES;
+use callboard_core::{AgentId, Check, Problem, RunnerId, Span, Usd};
+use callboard_engine::{CheckEntry, Engine, Request, Review, Rework, file};
+use clap::Args;
+
+/// What is wanted, and how it is judged.
+#[derive(Debug, Args)]
+pub struct TaskFlags {
+    /// What is wanted. `-` reads it from stdin
+    task: Option<String>,
+    /// Read the task from a file
+    #[arg(short, long, value_name = "FILE", conflicts_with = "task")]
+    file: Option<PathBuf>,
+    /// Prefer agents that hold this position
+    #[arg(long, value_name = "P")]
+    position: Option<String>,
+    /// Label the task. The config can map a label to a position
+    #[arg(long = "label", value_name = "LABEL")]
+    labels: Vec<String>,
+    /// Use only this runner
+    #[arg(long, value_name = "ID")]
+    runner: Option<RunnerId>,
+    /// Prepare each checkout with this command; '' for none
+    #[arg(long, value_name = "CMD")]
+    setup: Option<String>,
+    /// Show who would get the task and under which limits, and call nothing
+    #[arg(long)]
+    pub dry_run: bool,
+    #[command(flatten)]
+    checks: CheckFlags,
+    #[command(flatten)]
+    limits: LimitFlags,
+}
+
+impl TaskFlags {
+    pub fn request(self, engine: &Engine) -> Result<Request, Problem> {
+        Ok(Request {
+            runner: self.runner,
+            position: self.position,
+            labels: self.labels,
+            checks: self.checks.resolve(engine)?,
+            review: self.checks.review(),
+            setup: self.setup,
+            allow_edit: self.checks.allow_edit,
+            limits: self.limits.overrides(),
+            ..Request::new(task_text(self.task, self.file.as_deref())?)
+        })
+    }
+}
+
+/// The task as given: in an argument, in a file, or on stdin.
+pub fn task_text(argument: Option<String>, path: Option<&Path>) -> Result<String, Problem> {
+    let (name, source): (String, io::Result<Box<dyn Read>>) = match (argument, path) {
+        (Some(text), _) if text != "-" => return Ok(text),
+        (_, Some(path)) if path != Path::new("-") => {
+            (path.display().to_string(), std::fs::File::open(path).map(|file| Box::new(file) as _))
+        }
+        (None, None) if io::stdin().is_terminal() => return Ok(String::new()),
+        _ => ("stdin".into(), Ok(Box::new(io::stdin()))),
+    };
+    // Twice the limit, as UTF-16 takes up to two bytes for each one of UTF-8.
+    let most = 2 * MAX_TASK_BYTES as u64 + 2;
+    let mut bytes = Vec::new();
+    let read = source.and_then(|source| source.take(most + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| Problem::new(format!("cannot read {name}: {error}")))? as u64 > most {
+        return Err(callboard_core::task::too_long());
+    }
+    let text = file::decode(&bytes)
+        .ok_or_else(|| Problem::new(format!("{name} is not UTF-8 text")).hint("save it as UTF-8"))?;
+    Ok(text.replace("\r\n", "\n").trim().to_owned())
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Checks")]
+pub struct CheckFlags {
+    /// A command that must pass, or a check's name in the config [default: the config's, or the usual tests]
+    #[arg(long = "check", value_name = "CMD")]
+    checks: Vec<String>,
+    /// A JSON Schema that the answer must satisfy
+    #[arg(long, value_name = "FILE")]
+    schema: Option<String>,
+    /// A regular expression that must occur in the answer
+    #[arg(long, value_name = "REGEX")]
+    pattern: Option<String>,
+    /// Run no check. The result is then unverified
+    #[arg(long, conflicts_with_all = ["checks", "schema", "pattern"])]
+    no_check: bool,
+    /// How long each check given here may take [default: 15m]
+    #[arg(long, value_name = "TIME")]
+    check_timeout: Option<Span>,
+    /// Let the agent edit protected files that match, such as tests
+    #[arg(long, value_name = "GLOB")]
+    allow_edit: Vec<String>,
+    /// Have another runner review work that passes the checks
+    #[arg(long)]
+    review: bool,
+    /// Have this agent review it
+    #[arg(long, value_name = "ID")]
+    reviewer: Option<AgentId>,
+}
+
+impl CheckFlags {
+    fn review(&self) -> Option<Review> {
+        (self.review || self.reviewer.is_some()).then(|| Review { agent: self.reviewer.clone() })
+    }
+
+    /// `None` if the flags leave the checks to the defaults.
+    fn resolve(&self, engine: &Engine) -> Result<Option<Vec<Check>>, Problem> {
+        let on_answer = [
+            ("schema", CheckEntry { schema: self.schema.clone().map(Into::into), ..CheckEntry::default() }),
+            ("pattern", CheckEntry { pattern: self.pattern.clone(), ..CheckEntry::default() }),
+        ];
+        let on_answer = on_answer.iter().filter(|(_, entry)| *entry != CheckEntry::default());
+        let checks = self
+            .checks
+            .iter()
+            .map(|text| engine.check(text))
+            .chain(on_answer.map(|(name, entry)| entry.to_check(name, ".".as_ref())));
+        let timed = |check: Check| Check { timeout: self.check_timeout.unwrap_or(check.timeout), ..check };
+        let checks = checks.map(|check| check.map(timed)).collect::<Result<Vec<_>, _>>()?;
+        Ok((self.no_check || !checks.is_empty()).then_some(checks))
+    }
+
+    pub fn rework(self, engine: &Engine) -> Result<Rework, Problem> {
+        Ok(Rework {
+            checks: self.resolve(engine)?,
+            review: self.review(),
+            allow_edit: self.allow_edit,
+            ..Rework::default()
+        })
+    }
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Limits")]
+pub struct LimitFlags {
+    /// The most attempts; in a race, for each entrant
+    #[arg(long, value_name = "N")]
+    attempts: Option<NonZeroU32>,
+    /// How long each attempt's agent may run, such as 90s or 30m
+    #[arg(long, value_name = "TIME")]
+    timeout: Option<Span>,
+    /// How long an agent may show no sign of life
+    #[arg(long, value_name = "TIME")]
+    silence: Option<Span>,
+    /// The most tokens for each attempt
+    #[arg(long, value_name = "N")]
+    max_tokens: Option<NonZeroU64>,
+    /// The most tokens for the whole task
+    #[arg(long, value_name = "N")]
+    max_total_tokens: Option<NonZeroU64>,
+    /// The most dollars for the whole task
+    #[arg(long, value_name = "USD")]
+    max_cost: Option<Usd>,
+}
+
+impl LimitFlags {
+    fn overrides(&self) -> LimitOverrides {
+        let &Self { attempts, timeout, silence, max_tokens, max_total_tokens, max_cost } = self;
+        LimitOverrides { timeout, silence, attempts, max_tokens, max_total_tokens, max_cost }
+    }
+}
+
+/// What changes when a task is sent back.
+#[derive(Debug, Args)]
+pub struct ReworkFlags {
+    /// Give the task to this agent
+    #[arg(long, value_name = "ID")]
+    agent: Option<String>,
+    #[command(flatten)]
+    checks: CheckFlags,
+    #[command(flatten)]
+    limits: LimitFlags,
+}
+
+impl ReworkFlags {
+    pub fn rework(self, engine: &Engine) -> Result<Rework, Problem> {
+        Ok(Rework { agent: self.agent, limits: self.limits.overrides(), ..self.checks.rework(engine)? })
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct TaskId {
+    /// The task's id, the start of it, or `last`
+    pub id: String,
+}

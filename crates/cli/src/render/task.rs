@@ -1,0 +1,174 @@
+//! A task's closing summary, which ends with what to type next.
+
+use callboard_core::attempt::Verdict;
+use callboard_core::text::{excerpt, headline};
+use callboard_core::{Attempt, Limits, Outcome, Status, Task};
+use callboard_engine::Engine;
+use console::style;
+
+use super::{attempt, clean, indent, quote, status, table, tokens};
+use crate::terminal::Terminal;
+
+/// The most protected paths that are spelled out in a command to type.
+const PATHS_OFFERED: usize = 8;
+
+pub fn summary(engine: &Engine, terminal: &Terminal, task: &Task) -> String {
+    let mut parts = vec![heading(task)];
+    if !task.attempts.is_empty() {
+        parts.push(attempt::receipt(task));
+    }
+    let round = task.attempts.iter().filter(|attempt| attempt.round == task.round);
+    match task.result() {
+        Some(result) => parts.push(result_of(engine, task, result)),
+        None => {
+            let last = round.clone().rev().find(|attempt| attempt.counts() || attempt.reverifies.is_some());
+            let failed = last.into_iter().flat_map(|last| &last.checks).filter(|check| !check.passed);
+            parts.push(failed.map(|check| attempt::check(check, 1200)).collect());
+            let said = last.filter(|last| last.outcome == Some(Outcome::NoChange) && !last.answer.is_empty());
+            parts.extend(said.map(|last| {
+                format!("Attempt {} answered\n{}", last.number, indent(&excerpt(&last.answer, 2000), 2))
+            }));
+        }
+    }
+    parts.push(round.map(attempt::left_out).collect());
+    parts.push(next_steps(engine, terminal, task));
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n")
+}
+
+pub fn heading(task: &Task) -> String {
+    let title = clean(&headline(&task.spec.text, 80));
+    let reason = indent(task.reason.as_deref().unwrap_or_default(), 2);
+    format!("{} {}  {title}\n{reason}", status(task.status).bold(), task.id)
+}
+
+fn result_of(engine: &Engine, task: &Task, result: &Attempt) -> String {
+    let mut text = String::new();
+    if task.attempts.len() > 1 {
+        text +=
+            &format!("The result is attempt {}, by {}.\n", result.number, clean(&result.entrant.to_string()));
+    }
+    if let Some(detail) = &result.detail {
+        let label = if result.unproven { "" } else { "unverified: " };
+        text += &format!("{}\n", style(format!("This is {label}{}.", clean(detail))).yellow());
+    }
+    if let Some(note) = result.scoring.as_ref().and_then(|score| score.note.as_ref()) {
+        text += &format!("{}\n", style(format!("Scored with {}.", clean(note))).dim());
+    }
+    if result.changes.is_empty() {
+        return text + &format!("Answer\n{}", indent(&result.answer, 2));
+    }
+    text += &attempt::changes(&result.changes);
+    if let Some(branch) = &task.branch {
+        let kept =
+            engine.project().branches_kept_at().map(|_| ", in Callboard's own repository under .callboard/");
+        text += &format!("Branch {}{}\n", style(branch).bold(), kept.unwrap_or_default());
+    }
+    text
+}
+
+pub fn next_steps(engine: &Engine, terminal: &Terminal, task: &Task) -> String {
+    let id = &task.id;
+    let mut steps: Vec<(String, String)> = Vec::new();
+    let mut offer = |command: String, purpose: &str| steps.push((command, purpose.to_owned()));
+    match (task.status, task.result()) {
+        (_, Some(result)) if result.verdict == Some(Verdict::Applied) => {}
+        (_, Some(result)) => {
+            if result.changes.is_empty() {
+                offer(format!("show {id} --answer"), "print the whole answer");
+            } else {
+                offer(format!("diff {id}"), "read the change");
+                offer(format!("apply {id}"), "put it in your files");
+            }
+            offer(format!("reject {id} --why \"…\""), "send it back with feedback");
+            if result.unproven && !task.spec.review && engine.has_second_runner(&result.entrant.runner) {
+                offer(format!("verify {id} --review"), "have another runner review it");
+            }
+        }
+        (Status::Open | Status::Running, None) => offer(format!("cancel {id}"), "stop it"),
+        (_, None) => {
+            let mut latest = task.attempts.iter().rev().filter(|attempt| attempt.round == task.round);
+            if let Some(near) = latest.clone().find(|attempt| attempt.passes_with_left_out) {
+                let number = near.number;
+                offer(
+                    format!("diff {id} --attempt {number} --left-out"),
+                    "read the left-out edits; with them, the checks pass",
+                );
+                offer(
+                    format!("verify {id} --attempt {number} {}", allowances(near)),
+                    "accept them and verify again, at no cost",
+                );
+            } else if let Some(kept) = latest.find(|attempt| !attempt.changes.is_empty()) {
+                offer(format!("diff {id} --attempt {}", kept.number), "read the last patch, which is kept");
+                if kept.scoring.is_none() {
+                    offer(format!("verify {id} --attempt {}", kept.number), "check it, at no cost");
+                }
+            }
+            offer(format!("show {id}"), "see the checks' output and the logs");
+            offer(format!("retry {id}"), "make more attempts");
+        }
+    }
+    if steps.is_empty() {
+        return String::new();
+    }
+    // Not a table, which would wrap a command so that it cannot be copied.
+    let width = steps
+        .iter()
+        .map(|(command, _)| command.chars().count())
+        .filter(|&width| width < 60)
+        .max()
+        .unwrap_or(0);
+    let lines = steps.iter().map(|(command, purpose)| {
+        format!(
+            "  {}  {}\n",
+            style(terminal.command(&format!("{command:width$}"))).bold(),
+            style(format!("# {purpose}")).dim()
+        )
+    });
+    format!("Next\n{}", lines.collect::<String>())
+}
+
+fn allowances(attempt: &Attempt) -> String {
+    let paths: Vec<&str> = attempt
+        .left_out
+        .iter()
+        .filter(|edit| edit.reason.can_be_lifted())
+        .map(|edit| edit.path.as_str())
+        .collect();
+    if paths.len() > PATHS_OFFERED {
+        return "--allow-edit '**'".into();
+    }
+    let globs = paths.iter().map(|path| format!("--allow-edit {}", quote(&callboard_engine::glob_for(path))));
+    globs.collect::<Vec<_>>().join(" ")
+}
+
+pub fn recovered(terminal: &Terminal, task: &Task) -> String {
+    let kept = task.attempts.iter().any(|attempt| !attempt.changes.is_empty());
+    let work = if kept { ", with its patch kept" } else { "" };
+    format!(
+        "task {} was cut short and is now {}{work}; see `{}`",
+        task.id,
+        task.status,
+        terminal.command(&format!("show {}", task.id))
+    )
+}
+
+pub fn limits(limits: &Limits) -> String {
+    let rows = [
+        ("attempts", limits.attempts.to_string()),
+        (
+            "each attempt",
+            format!(
+                "{}, {} of silence, {} tokens",
+                limits.timeout,
+                limits.silence,
+                tokens(Some(limits.max_tokens.get()))
+            ),
+        ),
+        (
+            "the whole task",
+            format!("{}, {} tokens", limits.max_cost, tokens(Some(limits.max_total_tokens.get()))),
+        ),
+    ];
+    table(&["", ""], rows.map(|(name, value)| vec![format!("  {name}"), value]))
+}

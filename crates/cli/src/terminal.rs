@@ -1,0 +1,79 @@
+//! Results go to stdout, and everything else to stderr.
+
+use std::io::{self, Write};
+use std::path::Path;
+
+use callboard_core::Problem;
+use console::{Style, style};
+use serde::Serialize;
+
+use crate::render::{clean, quote};
+
+#[derive(Clone, Debug)]
+pub struct Terminal {
+    pub json: bool,
+    /// How the user would call Callboard again on this project.
+    program: String,
+}
+
+impl Terminal {
+    pub fn new(json: bool, dir: Option<&Path>) -> Self {
+        let dir = dir.map(|dir| format!(" -C {}", quote(&dir.to_string_lossy())));
+        Self { json, program: format!("callboard{}", dir.unwrap_or_default()) }
+    }
+
+    /// A command line for the user to type next.
+    pub fn command(&self, args: &str) -> String {
+        format!("{} {args}", self.program)
+    }
+
+    /// Prints a result: `value` with `--json`, and otherwise `text`.
+    pub fn print(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> io::Result<()> {
+        if self.json {
+            self.print_json(value)
+        } else {
+            writeln!(io::stdout().lock(), "{}", text().trim_end())
+        }
+    }
+
+    /// Prints one line of JSON, or an indented document on a terminal.
+    pub fn print_json(&self, value: &impl Serialize) -> io::Result<()> {
+        let text = if console::user_attended() {
+            serde_json::to_string_pretty(value)
+        } else {
+            serde_json::to_string(value)
+        };
+        writeln!(io::stdout().lock(), "{}", text?)
+    }
+
+    pub fn note(&self, text: &str) {
+        self.line(&labelled("note:", Style::new().cyan(), text));
+    }
+
+    pub fn warn(&self, text: &str) {
+        self.line(&labelled("warning:", Style::new().yellow(), text));
+    }
+
+    pub fn error(&self, problem: &Problem) {
+        self.line(&labelled("error:", Style::new().red(), &problem.message));
+        if let Some(location) = &problem.location {
+            let here = std::env::current_dir().unwrap_or_default();
+            let mut location = location.clone();
+            location.path = location.path.strip_prefix(here).unwrap_or(&location.path).to_owned();
+            self.line(&format!("  {} {}", style("-->").blue().for_stderr(), clean(&location.to_string())));
+        }
+        if let Some(hint) = &problem.hint {
+            self.line(&labelled(" hint:", Style::new().cyan(), hint));
+        }
+    }
+
+    /// A closed stderr is no reason to stop work that is being paid for.
+    pub fn line(&self, text: &str) {
+        let _ = writeln!(io::stderr().lock(), "{text}");
+    }
+}
+
+fn labelled(label: &str, color: Style, text: &str) -> String {
+    let indent = format!("\n{}", " ".repeat(label.len() + 1));
+    format!("{} {}", color.bold().for_stderr().apply_to(label), clean(text).replace('\n', &indent))
+}
