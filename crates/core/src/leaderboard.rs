@@ -1,0 +1,214 @@
+//! Ranks agents or runners by what their attempts have scored.
+
+use std::cmp::Ordering;
+
+use serde::Serialize;
+
+use crate::{Usage, Usd};
+
+/// Scores this close are a tie, which efficiency breaks. The excess allows for inexact sums.
+const TIE: f64 = 1e-4 + 1e-9;
+
+/// The sums for one agent or runner.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Totals {
+    pub name: String,
+    pub owner: Option<String>,
+    /// Over every scored attempt, failed ones included.
+    pub score: f64,
+    pub usage: Usage,
+    /// The tasks that it attempted.
+    pub contests: u64,
+    pub wins: u64,
+    /// Its attempts that are [evidence](crate::learning::Trial::of), and how many of them passed.
+    pub trials: u64,
+    pub passes: u64,
+    pub earnings: Usd,
+}
+
+/// A figure that cannot be worked out is `None`, never zero or infinite.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Row {
+    /// From 1, and never shared.
+    pub rank: usize,
+    pub name: String,
+    pub owner: Option<String>,
+    pub score: f64,
+    pub tokens: Option<u64>,
+    /// Score a token.
+    pub efficiency: Option<f64>,
+    pub contests: u64,
+    pub wins: u64,
+    pub earnings_usd: Usd,
+    pub cost_usd: Option<Usd>,
+    pub cost_per_pass_usd: Option<Usd>,
+    pub trials: u64,
+    pub passes: u64,
+    pub pass_rate: Option<f64>,
+    /// The 95% Wilson interval. Where two rows' intervals overlap, the gap may be noise.
+    pub pass_rate_low: Option<f64>,
+    pub pass_rate_high: Option<f64>,
+}
+
+impl Row {
+    fn unranked(totals: Totals) -> Self {
+        let Totals { name, owner, score, usage, contests, wins, trials, passes, earnings } = totals;
+        let score = if score.is_finite() && score > 0.0 { score } else { 0.0 };
+        let pass_rate = (trials > 0).then(|| passes.min(trials) as f64 / trials as f64);
+        let (pass_rate_low, pass_rate_high) = pass_rate.map(|rate| wilson(rate, trials as f64)).unzip();
+        Self {
+            rank: 0,
+            name,
+            owner,
+            score,
+            tokens: usage.tokens,
+            efficiency: usage.tokens.filter(|&tokens| tokens > 0).map(|tokens| score / tokens as f64),
+            contests,
+            wins,
+            earnings_usd: earnings,
+            cost_usd: usage.cost_usd,
+            cost_per_pass_usd: usage
+                .cost_usd
+                .and_then(|cost| cost.micros().checked_div(passes))
+                .map(Usd::from_micros),
+            trials,
+            passes,
+            pass_rate,
+            pass_rate_low,
+            pass_rate_high,
+        }
+    }
+
+    /// A score earned with no tokens at all is the most efficient, and one with unknown tokens the least.
+    fn break_tie(&self, other: &Self) -> Ordering {
+        let efficiency = |row: &Self| match row.tokens {
+            None => f64::NEG_INFINITY,
+            Some(0) if row.score > 0.0 => f64::INFINITY,
+            Some(_) => row.efficiency.unwrap_or(0.0),
+        };
+        (efficiency(other).total_cmp(&efficiency(self)))
+            .then(other.score.total_cmp(&self.score))
+            .then_with(|| (&self.name, &self.owner).cmp(&(&other.name, &other.owner)))
+    }
+}
+
+fn wilson(rate: f64, trials: f64) -> (f64, f64) {
+    const Z: f64 = 1.959_964;
+    let pull = Z * Z / trials;
+    let centre = (rate + pull / 2.0) / (1.0 + pull);
+    let reach = (pull * rate * (1.0 - rate) + pull * pull / 4.0).sqrt() / (1.0 + pull);
+    ((centre - reach).clamp(0.0, rate), (centre + reach).clamp(rate, 1.0))
+}
+
+/// Orders by score, and within 0.0001 by efficiency.
+///
+/// "Within 0.0001" is not transitive, so ties are settled from the top: the highest score that is left
+/// and all that are within 0.0001 of it form one group.
+pub fn rank(totals: impl IntoIterator<Item = Totals>) -> Vec<Row> {
+    let mut rows: Vec<_> = totals.into_iter().map(Row::unranked).collect();
+    rows.sort_by(|a, b| b.score.total_cmp(&a.score));
+    let mut rest = &mut rows[..];
+    while let Some(top) = rest.first().map(|row| row.score) {
+        let (tied, lower) = rest.split_at_mut(rest.partition_point(|row| top - row.score <= TIE));
+        tied.sort_by(Row::break_tie);
+        rest = lower;
+    }
+    (1..).zip(rows).map(|(rank, row)| Row { rank, ..row }).collect()
+}
+
+/// CSV with a header, in which no name can be taken for a formula. Unknown figures are empty.
+pub fn to_csv(rows: &[Row]) -> String {
+    const COLUMNS: &str = "rank,name,owner,score,tokens,efficiency,contests,wins,earnings_usd,cost_usd,\
+        cost_per_pass_usd,trials,passes,pass_rate,pass_rate_low,pass_rate_high\n";
+    let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::from(COLUMNS));
+    for row in rows {
+        let row = Row { name: inert(&row.name), owner: row.owner.as_deref().map(inert), ..row.clone() };
+        writer.serialize(row).expect("a row is flat, and memory does not fail");
+    }
+    String::from_utf8(writer.into_inner().expect("memory does not fail")).expect("every cell is text")
+}
+
+/// A spreadsheet reads a cell that starts with an apostrophe as text.
+fn inert(text: &str) -> String {
+    let formula = text.starts_with(['\t', '\r', '\n'])
+        || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
+    if formula { format!("'{text}") } else { text.to_owned() }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn totals(name: &str, score: f64, tokens: Option<u64>) -> Totals {
+        Totals { name: name.into(), score, usage: Usage { tokens, cost_usd: None }, ..Totals::default() }
+    }
+
+    fn order(all: impl IntoIterator<Item = Totals>) -> Vec<String> {
+        rank(all).into_iter().map(|row| row.name).collect()
+    }
+
+    #[test]
+    fn a_chain_of_near_ties_is_settled_from_the_top() {
+        let chain =
+            [totals("a", 1.00016, Some(300)), totals("b", 1.00008, Some(200)), totals("c", 1.0, Some(1))];
+        assert_eq!(order(chain), ["b", "a", "c"]);
+    }
+
+    #[test]
+    fn zero_and_unknown_tokens_sort_and_have_no_efficiency() {
+        let rows =
+            rank([totals("unknown", 2.0, None), totals("some", 2.0, Some(4)), totals("free", 2.0, Some(0))]);
+        let shown: Vec<_> = rows.iter().map(|row| (row.rank, &*row.name, row.efficiency)).collect();
+        assert_eq!(shown, [(1, "free", None), (2, "some", Some(0.5)), (3, "unknown", None)]);
+    }
+
+    #[test]
+    fn the_interval_is_wilsons_and_cost_is_shared_among_passes() {
+        let usage = Usage { tokens: None, cost_usd: Some(Usd::from_micros(800)) };
+        let row = rank([Totals { trials: 10, passes: 8, usage, ..Totals::default() }]).remove(0);
+        let interval = [row.pass_rate_low, row.pass_rate_high].map(|end| format!("{:.4}", end.unwrap()));
+        assert_eq!(interval, ["0.4902", "0.9433"]);
+        assert_eq!(row.cost_per_pass_usd, Some(Usd::from_micros(100)));
+        let idle = rank([Totals { usage, ..Totals::default() }]).remove(0);
+        assert_eq!((idle.pass_rate, idle.cost_per_pass_usd), (None, None));
+    }
+
+    #[test]
+    fn a_name_never_reaches_a_spreadsheet_as_a_formula() {
+        let row = Totals { owner: Some(" @ann".into()), ..totals("=SUM(1,\"2\")", 1.5, None) };
+        let csv = to_csv(&rank([row]));
+        assert_eq!(csv.lines().nth(1).unwrap(), r#"1,"'=SUM(1,""2"")",' @ann,1.5,,,0,0,0.0,,,0,0,,,"#);
+    }
+
+    #[test]
+    fn even_an_empty_table_has_a_header_that_names_a_rows_fields() {
+        let mut writer = csv::Writer::from_writer(Vec::new());
+        writer.serialize(Row::default()).unwrap();
+        assert_eq!(to_csv(&[Row::default()]).into_bytes(), writer.into_inner().unwrap());
+        assert_eq!(to_csv(&[]).lines().count(), 1);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+        #[test]
+        fn the_order_is_total_and_never_puts_a_clearly_lower_score_first(
+            (listed, shuffled) in prop::collection::vec((0..12u32, prop::option::of(0..3u64)), 0..30)
+                .prop_flat_map(|figures| {
+                    let all: Vec<_> = (figures.into_iter().enumerate())
+                        .map(|(n, (step, tokens))| totals(&n.to_string(), f64::from(step) * 4e-5, tokens))
+                        .collect();
+                    (Just(all.clone()), Just(all).prop_shuffle())
+                })
+        ) {
+            let rows = rank(listed);
+            prop_assert_eq!(&rows, &rank(shuffled));
+            for (place, row) in rows.iter().enumerate() {
+                prop_assert!(rows[place..].iter().all(|below| below.score - row.score <= TIE));
+            }
+        }
+    }
+}

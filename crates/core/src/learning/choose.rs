@@ -1,0 +1,208 @@
+//! The policy: who is tried next, or that nobody is worth it.
+
+use rand::Rng;
+use serde::Serialize;
+
+use super::market::{Market, Quote};
+use super::model::{Difficulty, dot};
+use super::plan::Plan;
+use super::record::Tally;
+use super::{Effort, TrackRecord, Trial};
+use crate::text::count;
+use crate::{Entrant, Usage};
+
+/// A record of fewer tasks is too thin to give up on.
+const TASKS_BEFORE_STOPPING: u64 = 10;
+/// The attempts that may go to tasks which nobody passes, averaged over all tasks. Where such tasks are
+/// rare a long search is cheap; where they are common it is most of the bill.
+const WASTED_ATTEMPTS_A_TASK: f64 = 1.12;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Candidate {
+    pub entrant: Entrant,
+    /// How well the agent fits the task. Only its ratio to the best fit matters; it scales the chance.
+    pub fit: f64,
+}
+
+impl From<Entrant> for Candidate {
+    fn from(entrant: Entrant) -> Self {
+        Self { entrant, fit: 1.0 }
+    }
+}
+
+/// A task that needs its next attempt.
+#[derive(Clone, Copy, Debug)]
+pub struct Situation<'a> {
+    /// In order of preference, those already tried included.
+    pub candidates: &'a [Candidate],
+    /// The task's trials so far, in order.
+    pub failed: &'a [Trial],
+    /// This one included.
+    pub attempts_left: u32,
+    /// Whether an entrant that has failed may be tried again.
+    pub repeats: bool,
+    pub effort: Effort,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Choice {
+    /// `candidate` is an index into the candidates.
+    Try {
+        candidate: usize,
+        reason: String,
+    },
+    Stop {
+        reason: String,
+    },
+}
+
+/// The outlook for an entrant's attempt at a task of which nothing is known.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Expected {
+    pub chance: f64,
+    pub usage: Usage,
+    pub seconds: Option<f64>,
+    /// The record that it rests on, such as "passed 14 of 19 at $0.04".
+    pub reason: String,
+}
+
+impl Situation<'_> {
+    fn tries(&self, candidate: usize) -> usize {
+        self.failed.iter().filter(|trial| trial.entrant == self.candidates[candidate].entrant).count()
+    }
+
+    /// Each candidate's fit, from 0 to 1.
+    fn fits(&self) -> Vec<f64> {
+        let fits = self.candidates.iter().map(|candidate| candidate.fit.max(0.0));
+        let best = fits.clone().fold(0.0, f64::max);
+        fits.map(|fit| if best.is_normal() { fit / best } else { 1.0 }).collect()
+    }
+}
+
+impl TrackRecord {
+    /// Says who makes the next attempt, or why nobody should. A task's first attempt is always made.
+    pub fn choose(&self, situation: &Situation<'_>, rng: &mut impl Rng) -> Choice {
+        match self.next(situation, rng) {
+            Ok(candidate) => {
+                Choice::Try { candidate, reason: self.describe(&situation.candidates[candidate].entrant) }
+            }
+            Err(reason) => Choice::Stop { reason },
+        }
+    }
+
+    fn next(&self, situation: &Situation<'_>, rng: &mut impl Rng) -> Result<usize, String> {
+        let &Situation { candidates, failed, attempts_left, repeats, effort } = situation;
+        if attempts_left == 0 {
+            return Err("no attempt is left".into());
+        }
+        let least_tried = (0..candidates.len())
+            .min_by_key(|&index| situation.tries(index))
+            .ok_or("there is nobody to try")?;
+        if !repeats && situation.tries(least_tried) > 0 {
+            return Err("every candidate has been tried".into());
+        }
+        let Some(market) = Market::of(self, candidates) else { return Ok(least_tried) };
+        let attempts = (attempts_left as usize).min(self.patience().saturating_sub(failed.len()));
+        self.plan(situation, &market, attempts, rng).ok_or_else(|| {
+            let failures = count(failed.len(), "failed attempt");
+            format!(
+                "after {failures}, another is too unlikely to pass to be worth its cost at {effort} effort"
+            )
+        })
+    }
+
+    fn may_give_up(&self) -> bool {
+        self.tasks() >= TASKS_BEFORE_STOPPING
+    }
+
+    /// The most attempts that one task should get.
+    fn patience(&self) -> usize {
+        let affordable = (WASTED_ATTEMPTS_A_TASK / self.unsolved()).round() as usize;
+        if self.may_give_up() {
+            affordable.max(Effort::Balanced.attempts().get() as usize)
+        } else {
+            usize::MAX
+        }
+    }
+
+    /// The first step of the best plan for the task's remaining `attempts`, if any is worthwhile.
+    fn plan(
+        &self,
+        situation: &Situation<'_>,
+        market: &Market,
+        attempts: usize,
+        rng: &mut impl Rng,
+    ) -> Option<usize> {
+        let &Situation { candidates, failed, repeats, effort, .. } = situation;
+        if attempts == 0 {
+            return None;
+        }
+        let difficulty = self.difficulty(failed);
+        let fits = situation.fits();
+        let edges: Vec<_> =
+            candidates.iter().map(|candidate| self.edge(&candidate.entrant, failed)).collect();
+        let prospect = |index: usize, quotes: &[Quote]| {
+            quotes[market.quote_of[index]].prospect(edges[index], fits[index])
+        };
+        // Judged on the record itself, so that giving up never hangs on the luck of a draw.
+        let repays = |index: usize, worth: f64| prospect(index, &market.quotes).repays(worth, &difficulty);
+
+        // Results match the best agent's only if it gets its turn, so a place is kept for whoever may be it.
+        let any_task = Difficulty::after([]);
+        let at_best = |index: usize| {
+            fits[index]
+                * dot(
+                    &any_task.0,
+                    &market.quotes[market.quote_of[index]].at_best().plus(edges[index]).chances(),
+                )
+        };
+        let leader = ((0..candidates.len()).map(|index| (index, at_best(index))))
+            .min_by(|a, b| b.1.total_cmp(&a.1))
+            .map(|(index, _)| index)
+            .filter(|&index| repays(index, effort.worth_to_leader()));
+
+        let must_try = failed.is_empty() || !self.may_give_up();
+        let mut pool: Vec<_> = (0..candidates.len())
+            .filter(|&index| repeats || situation.tries(index) == 0)
+            .filter(|&index| {
+                must_try
+                    || Some(index) == leader
+                    || market.is_newcomer(index)
+                    || repays(index, effort.worth())
+            })
+            .collect();
+        if pool.iter().any(|&index| situation.tries(index) == 0) {
+            pool.retain(|&index| situation.tries(index) == 0);
+        }
+
+        let drawn: Vec<_> = market.quotes.iter().map(|quote| quote.drawn(rng)).collect();
+        let prospects: Vec<_> = pool.iter().map(|&index| prospect(index, &drawn)).collect();
+        let mut plan = Plan::new(&prospects, &difficulty);
+        if let Some(leader) = pool.iter().position(|&index| Some(index) == leader) {
+            plan.insert(0, leader);
+        }
+        plan.fill(effort.worth(), attempts.min(Effort::Thorough.attempts().get() as usize));
+        plan.first().map(|step| pool[step])
+    }
+
+    pub fn expected(&self, entrant: &Entrant) -> Expected {
+        let spending = self.runner(&entrant.runner).map(|runner| runner.spending).unwrap_or_default();
+        Expected {
+            chance: dot(&Difficulty::after([]).0, &self.form(entrant, &[]).chances()),
+            usage: spending.usage(),
+            seconds: spending.seconds(),
+            reason: self.describe(entrant),
+        }
+    }
+
+    fn describe(&self, entrant: &Entrant) -> String {
+        let Some(runner) = self.runner(&entrant.runner) else { return "no track record yet".into() };
+        let passed = |Tally { passed, tried }| format!("passed {passed} of {tried}");
+        let pooled = format!("{} at {}", passed(runner.tally), runner.spending.describe());
+        match runner.tally_of(&entrant.agent) {
+            Some(own) if own == runner.tally => pooled,
+            Some(own) => format!("{}; {} {pooled}", passed(own), runner.id),
+            None => format!("{} {pooled}", runner.id),
+        }
+    }
+}

@@ -1,0 +1,19 @@
+//! Who is worth paying: a track record of verified outcomes, and the policy that chooses from it.
+//!
+//! `run` and a replay call the same two functions, [`TrackRecord::choose`] and [`TrackRecord::observe`].
+
+mod choose;
+mod effort;
+mod market;
+mod model;
+mod plan;
+mod price;
+mod record;
+#[cfg(test)]
+mod tests;
+mod trial;
+
+pub use choose::{Candidate, Choice, Expected, Situation};
+pub use effort::Effort;
+pub use record::TrackRecord;
+pub use trial::Trial;

@@ -1,0 +1,125 @@
+use std::path::Path;
+
+use rand::RngExt;
+
+use super::*;
+use crate::Problem;
+
+/// Agents that pass so often at such a price. Half of their outcomes follow the task, and half are luck.
+fn simulated(agents: &[(f64, f64)]) -> Matrix {
+    let mut rng = Xoshiro256PlusPlus::seed_from_u64(7);
+    let rows = (0..300).map(|n| {
+        let difficulty: f64 = rng.random();
+        let cells = agents.iter().map(|&(rate, price)| Cell {
+            solved: rate > if rng.random() { difficulty } else { rng.random() },
+            cost_usd: (price * rng.random_range(0.5..1.5)).try_into().unwrap(),
+        });
+        Row { id: format!("t{n}"), cells: cells.collect() }
+    });
+    Matrix::new((0..agents.len()).map(|n| n.to_string()).collect(), rows.collect()).unwrap()
+}
+
+fn far_ahead() -> Matrix {
+    simulated(&[(0.9, 2.0), (0.1, 0.3), (0.4, 0.1), (0.5, 0.05), (0.3, 0.1), (0.45, 0.2), (0.2, 0.05)])
+}
+
+fn parse(text: &str) -> Result<Matrix, Problem> {
+    Matrix::parse(Path::new("tasks.jsonl"), text)
+}
+
+fn line(id: &str, a: (bool, f64), b: (bool, f64)) -> String {
+    let cell = |(solved, cost_usd)| serde_json::json!({"solved": solved, "cost_usd": cost_usd});
+    format!("{}\r\n", serde_json::json!({"id": id, "task": "…", "outcomes": {"a": cell(a), "b": cell(b)}}))
+}
+
+#[test]
+fn balanced_matches_a_costly_leader_for_about_half_its_cost() {
+    let matrix = far_ahead();
+    let best = Baselines::of(&matrix).best_single;
+    let played = matrix.replay(Effort::Balanced, 0).figures;
+    assert!(played.solved_percent >= best.solved_percent - 1.0, "{played:?} {best:?}");
+    assert!(played.cost_usd <= 0.55 * best.cost_usd, "{played:?} {best:?}");
+}
+
+#[test]
+fn learning_costs_less_and_solves_no_fewer_than_starting_cold_each_time() {
+    let matrix = far_ahead();
+    let alone = |row: &Row| Matrix::new(matrix.agents().to_vec(), vec![row.clone()]).unwrap();
+    let cold: Vec<_> =
+        matrix.rows().iter().map(|row| alone(row).replay(Effort::Balanced, 0).figures).collect();
+    let (off, on) = (Figures::mean(&cold), matrix.replay(Effort::Balanced, 0).figures);
+    assert!(
+        on.cost_usd < off.cost_usd / 2.0 && on.solved_percent > off.solved_percent - 2.0,
+        "{on:?} {off:?}"
+    );
+}
+
+#[test]
+fn more_effort_solves_more() {
+    let [cheap, balanced, thorough] = Effort::ALL.map(|effort| far_ahead().replay(effort, 0).figures);
+    assert!(
+        cheap.solved_percent < balanced.solved_percent && balanced.solved_percent < thorough.solved_percent
+    );
+    assert!(cheap.cost_usd < balanced.cost_usd);
+}
+
+#[test]
+fn outcomes_that_were_not_paid_for_change_nothing() {
+    let matrix = far_ahead();
+    let replay = matrix.replay_in_order(Effort::Balanced, 3);
+    let mut rows = matrix.rows().to_vec();
+    for (row, played) in rows.iter_mut().zip(&replay.trace) {
+        for (cell, agent) in row.cells.iter_mut().zip(matrix.agents()) {
+            if !played.attempts.contains(agent) {
+                *cell = Cell { solved: !cell.solved, cost_usd: crate::Usd::ZERO };
+            }
+        }
+    }
+    assert_eq!(
+        Matrix::new(matrix.agents().to_vec(), rows).unwrap().replay_in_order(Effort::Balanced, 3),
+        replay
+    );
+}
+
+#[test]
+fn the_seed_sets_the_order_and_each_task_is_played_once() {
+    let matrix = simulated(&[(0.5, 0.1), (0.8, 1.0)]);
+    let ids = |seed| {
+        matrix.replay(Effort::Cheap, seed).trace.into_iter().map(|played| played.id).collect::<Vec<_>>()
+    };
+    assert_eq!(ids(1), ids(1));
+    assert_ne!(ids(1), ids(2));
+    assert_eq!(ids(1).into_iter().collect::<std::collections::HashSet<_>>().len(), 300);
+}
+
+#[test]
+fn baselines_match_a_worked_example() {
+    let text = [
+        line("1", (true, 4.0), (true, 1.0)),
+        line("2", (true, 4.0), (false, 1.0)),
+        line("3", (true, 4.0), (true, 1.0)),
+        line("4", (false, 4.0), (false, 1.0)),
+    ];
+    let Baselines { best_agent, best_single, random, cheapest_first, race_all, oracle } =
+        Baselines::of(&parse(&text.join("\n")).unwrap());
+    assert_eq!(best_agent, "a");
+    assert_eq!(
+        [best_single, random, cheapest_first, race_all, oracle].map(|f| (f.solved_percent, f.cost_usd)),
+        [(75.0, 4.0), (62.5, 2.5), (75.0, 3.0), (75.0, 5.0), (75.0, 1.5)]
+    );
+}
+
+#[test]
+fn a_bad_line_is_located() {
+    let good = line("1", (true, 1.0), (true, 1.0));
+    for (bad, message) in [
+        (r#"{"id": "2", "outcomes": {}}"#, "task `2` has no outcome for `a`"),
+        (r#"{"id": "2"}"#, "missing field `outcomes`"),
+        (&good, "task `1` is listed twice"),
+        (&line("2", (true, -1.0), (true, 1.0)), "`-1` is not an amount in dollars, such as 2.50"),
+    ] {
+        let problem = parse(&format!("{good}\n{bad}")).unwrap_err();
+        assert_eq!((&*problem.message, problem.location.unwrap().line), (message, 3));
+    }
+    assert_eq!(parse("\n").unwrap_err().message, "there are no outcomes to replay");
+}
