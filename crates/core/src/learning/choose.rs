@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::market::{Market, Quote};
 use super::model::{Difficulty, dot};
 use super::plan::Plan;
-use super::record::Tally;
+use super::record::{Tally, USUALLY_UNSOLVED};
 use super::{Effort, TrackRecord, Trial};
 use crate::text::count;
 use crate::{Entrant, Usage};
@@ -15,7 +15,7 @@ use crate::{Entrant, Usage};
 const TASKS_BEFORE_STOPPING: u64 = 10;
 /// The attempts that may go to tasks which nobody passes, averaged over all tasks. Where such tasks are
 /// rare a long search is cheap; where they are common it is most of the bill.
-const WASTED_ATTEMPTS_A_TASK: f64 = 1.12;
+const WASTED_ATTEMPTS_A_TASK: f64 = 1.11;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Candidate {
@@ -115,6 +115,11 @@ impl TrackRecord {
         self.tasks() >= TASKS_BEFORE_STOPPING
     }
 
+    /// Like patience, what is offered for a pass falls where hopeless tasks are common, and rises where rare.
+    fn worth(&self, effort: Effort) -> f64 {
+        effort.worth() * (USUALLY_UNSOLVED / self.unsolved()).clamp(0.67, 1.33)
+    }
+
     /// The most attempts that one task should get.
     fn patience(&self) -> usize {
         let affordable = (WASTED_ATTEMPTS_A_TASK / self.unsolved()).round() as usize;
@@ -138,6 +143,7 @@ impl TrackRecord {
             return None;
         }
         let difficulty = self.difficulty(failed);
+        let worth = self.worth(effort);
         let fits = situation.fits();
         let edges: Vec<_> =
             candidates.iter().map(|candidate| self.edge(&candidate.entrant, failed)).collect();
@@ -165,10 +171,7 @@ impl TrackRecord {
         let mut pool: Vec<_> = (0..candidates.len())
             .filter(|&index| repeats || situation.tries(index) == 0)
             .filter(|&index| {
-                must_try
-                    || Some(index) == leader
-                    || market.is_newcomer(index)
-                    || repays(index, effort.worth())
+                must_try || Some(index) == leader || market.is_newcomer(index) || repays(index, worth)
             })
             .collect();
         if pool.iter().any(|&index| situation.tries(index) == 0) {
@@ -181,7 +184,7 @@ impl TrackRecord {
         if let Some(leader) = pool.iter().position(|&index| Some(index) == leader) {
             plan.insert(0, leader);
         }
-        plan.fill(effort.worth(), attempts.min(Effort::Thorough.attempts().get() as usize));
+        plan.fill(worth, attempts.min(Effort::Thorough.attempts().get() as usize));
         plan.first().map(|step| pool[step])
     }
 

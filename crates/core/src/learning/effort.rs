@@ -45,14 +45,14 @@ impl Effort {
         match self {
             Self::Cheap => 1.5,
             Self::Balanced => 5.0,
-            Self::Thorough => 30.0,
+            Self::Thorough => 40.0,
         }
     }
 
     /// The same, when the attempt is the strongest runner's own.
     pub(super) fn worth_to_leader(self) -> f64 {
         match self {
-            Self::Balanced => 10.0,
+            Self::Balanced => 8.0,
             Self::Cheap | Self::Thorough => self.worth(),
         }
     }

@@ -15,7 +15,7 @@ const HOPE: f64 = 0.5;
 /// In looking for the strongest runner, the logits presumed for each e-fold of price. Evidence wears it away.
 const PRESUMED_FROM_PRICE: f64 = 1.5;
 /// What any attempt costs in checks and waiting, in yardsticks. It is why a useless free runner is dropped.
-const OVERHEAD: f64 = 0.04;
+const OVERHEAD: f64 = 0.05;
 
 /// What is believed of one runner.
 #[derive(Clone, Copy)]

@@ -17,8 +17,8 @@ const COST_SPREAD: f64 = 0.3;
 /// The variance that a belief gains with each task, which is how a slow change is followed.
 const DRIFT: f64 = 0.002;
 /// The chances, with each task, that a runner breaks and that a broken one is mended.
-const BREAKS: f64 = 0.002;
-const MENDS: f64 = 0.007;
+const BREAKS: f64 = 0.001;
+const MENDS: f64 = 0.02;
 
 /// What is believed of a runner before anything is seen.
 pub(super) const NEW_RUNNER: Form = Form { skill: Belief { mean: 1.0, variance: 3.0 }, broken: 0.15 };
@@ -84,7 +84,9 @@ pub(super) struct Form {
 impl Form {
     pub fn age(&mut self) {
         self.skill.age(NEW_RUNNER.skill);
-        self.broken += BREAKS * (1.0 - self.broken) - MENDS * self.broken;
+        // Suspicion fades quickly and near certainty slowly, so a dead runner is tried only now and then.
+        let mends = MENDS * (1.2 - self.broken);
+        self.broken += BREAKS * (1.0 - self.broken) - mends * self.broken;
     }
 
     pub fn plus(mut self, logits: f64) -> Self {

@@ -14,6 +14,8 @@ use crate::{AgentId, Attempt, Entrant, RunnerId};
 const MAX_RUNNERS: usize = 256;
 const MAX_AGENTS: usize = 48;
 
+/// The first guess at the share of tasks that nobody passes.
+pub(super) const USUALLY_UNSOLVED: f64 = 0.1;
 /// How many tasks the share of unsolved ones rests on: its first guess counts for the fewest.
 const UNSOLVED_MEMORY: RangeInclusive<f64> = 20.0..=200.0;
 
@@ -83,7 +85,7 @@ impl RunnerRecord {
 
 impl Default for TrackRecord {
     fn default() -> Self {
-        Self { tasks: 0, unsolved: 0.1, retry: UNSEEN_EDGE, runners: Vec::new() }
+        Self { tasks: 0, unsolved: USUALLY_UNSOLVED, retry: UNSEEN_EDGE, runners: Vec::new() }
     }
 }
 

@@ -118,7 +118,7 @@ fn a_runner_that_breaks_is_dropped_and_is_taken_back_once_mended() {
         assert_eq!(firsts(&mut record, &fakes(true), 100, seed)[90..], [0; 10]);
         let broken = firsts(&mut record, &fakes(false), 30, seed);
         assert!(broken.iter().sum::<usize>() >= 20, "{broken:?}");
-        assert_eq!(firsts(&mut record, &fakes(true), 40, seed)[30..], [0; 10]);
+        assert_eq!(firsts(&mut record, &fakes(true), 100, seed)[90..], [0; 10]);
     }
 }
 
