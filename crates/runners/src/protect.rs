@@ -93,10 +93,10 @@ impl Protection {
             return Ruling::Keep;
         } else if self.listed.is_match(path) {
             LeftOutReason::Protected
-        } else if self.test_config.is_match(path) {
-            LeftOutReason::TestConfig
         } else if existed && self.tests.is_match(path) {
             LeftOutReason::ExistingTest
+        } else if self.test_config.is_match(path) {
+            LeftOutReason::TestConfig
         } else {
             return Manifest::at(path, existed).map_or(Ruling::Keep, Ruling::Compare);
         };

@@ -1,4 +1,11 @@
 //! The binary, driven as a user would drive it, with real git, processes and SQLite.
 
+mod checks;
+mod containment;
+mod history;
+mod limits;
 mod run;
+mod sandbox;
+mod setup;
 mod support;
+mod workspace;

@@ -1,0 +1,110 @@
+//! Only Callboard's own check counts, and an agent cannot rewrite it.
+
+use serde_json::json;
+
+use crate::support::*;
+
+fn tested_project() -> Project {
+    let project = Project::new();
+    project.write("tests/value.sh", &format!("{FIXED}\n")).commit();
+    project
+}
+
+#[test]
+fn an_agent_that_edits_the_test_does_not_win() {
+    let project = tested_project();
+    project.agent("a", "echo true > tests/value.sh").agent("b", FIX);
+    let task = project.run(&["--check", "sh tests/value.sh"]).exits(0).json();
+    assert_eq!(each(&task, "outcome"), ["check_failed", "passed"]);
+    assert_eq!(
+        task["attempts"][0]["left_out"],
+        json!([{"path": "tests/value.sh", "reason": "existing_test"}])
+    );
+}
+
+#[test]
+fn tests_cannot_be_replaced_by_moving_or_linking_their_folder() {
+    let project = tested_project();
+    project.agent("a", "mkdir fake; echo true > fake/value.sh; rm -r tests; ln -s fake tests");
+    let task = project.run(&["--check", "sh tests/value.sh", "--attempts", "1"]).exits(1).json();
+    assert_eq!(each(&task, "outcome"), ["check_failed"]);
+}
+
+#[test]
+fn protected_edits_are_left_out_of_a_pass_and_new_tests_are_delivered() {
+    let project = tested_project();
+    let meddling =
+        "echo true > tests/value.sh; touch conftest.py Makefile tests/new.sh; echo '#' >> callboard.toml";
+    project.agent("a", &format!("{FIX}; {meddling}")).commit();
+    project
+        .call(&["run", "fix the bug", "--check", "sh tests/value.sh"])
+        .exits(0)
+        .says("conftest.py (configures the checks)");
+    project.call(&["apply", "last"]).exits(0);
+    assert_eq!(project.git(&["status", "--porcelain"]), " M value.txt\n?? tests/new.sh\n");
+}
+
+#[test]
+fn a_rename_that_needs_test_edits_can_be_verified_again_at_no_cost() {
+    let project = tested_project();
+    let rename = r#"echo x >> "$SHARED"/calls; rm value.txt; echo fixed > new.txt; sed -i s/value.txt/new.txt/ tests/value.sh"#;
+    project.agent("renamer", rename);
+    let failed =
+        project.call(&["run", "fix the bug", "--check", "sh tests/value.sh", "--attempts", "1"]).exits(1);
+    failed.says("--attempt 1 --allow-edit /tests/value.sh");
+    project.call(&["diff", "last", "--left-out"]).says("+grep -q fixed new.txt");
+
+    let task = project.call(&["verify", "last", "--allow-edit", "/tests/value.sh", "--json"]).exits(0).json();
+
+    assert_eq!((&task["status"], &task["winner"]), (&json!("done"), &json!("renamer")));
+    assert_eq!(project.read(project.shared("calls")), "x\n");
+    project.call(&["diff", "last"]).says("+grep -q fixed new.txt");
+    project.run(&["--check", "sh tests/value.sh", "--allow-edit", "tests"]).exits(0);
+}
+
+#[test]
+fn checks_see_the_patch_and_nothing_else_of_the_agents_workspace() {
+    let project = Project::new();
+    project.write(".gitignore", "hidden\n").agent("a", "touch hidden; echo other > value.txt");
+    project.run(&["--check", "test -f hidden", "--attempts", "1"]).exits(1);
+}
+
+#[test]
+fn an_answer_can_pass_with_no_change() {
+    let project = Project::new();
+    project
+        .write("judge.sh", r#"grep -q 42 "$CALLBOARD_ANSWER""#)
+        .write("shape.json", r#"{"required": ["n"]}"#);
+    project.agent("oracle", r#"echo '{"n": 42}'"#);
+    for flags in [
+        ["--check", "sh judge.sh"],
+        ["--check", r#"grep -q 42 "$CALLBOARD_ANSWER""#],
+        ["--schema", "shape.json"],
+        ["--pattern", r"\b42\b"],
+    ] {
+        let task = project.run(&flags).exits(0).json();
+        assert_eq!((&task["status"], &task["branch"]), (&json!("done"), &json!(null)), "{flags:?}");
+    }
+    let task = project.run(&["--pattern", "43", "--attempts", "1"]).exits(1).json();
+    assert_eq!(each(&task, "outcome"), ["check_failed"]);
+}
+
+#[test]
+fn a_flaky_check_cannot_pass_an_attempt_that_did_nothing() {
+    let project = Project::new();
+    let fails_once = r#"test -e "$SHARED"/once || { touch "$SHARED"/once; false; }"#;
+    let task =
+        project.agent("idler", "echo done").run(&["--check", fails_once, "--attempts", "1"]).exits(1).json();
+    assert_eq!(each(&task, "outcome"), ["no_change"]);
+}
+
+#[test]
+fn a_check_that_hangs_fails_at_its_own_timeout() {
+    let project = Project::new();
+    project
+        .agent("mender", FIX)
+        .config(&format!("[checks.tests]\nrun = '{FIXED} && sleep 600'\ntimeout = '1s'"));
+    let task = project.run(&["--attempts", "1"]).exits(1).json();
+    assert_eq!(each(&task, "outcome"), ["check_failed"]);
+    assert_eq!(task["attempts"][0]["checks"][0]["timed_out"], true);
+}

@@ -1,0 +1,81 @@
+//! Limits hold while the agent runs.
+
+use serde_json::json;
+
+use crate::support::*;
+
+fn spends(tokens: u32, dollars: f64) -> String {
+    format!("echo '{}'", json!({"usage": {"tokens": tokens, "cost_usd": dollars}}))
+}
+
+#[test]
+fn a_running_agent_is_stopped_at_each_limit_and_its_work_is_kept() {
+    for (flag, value, outcome, why) in [
+        ("--timeout", "2s", "timeout", "ran for its limit of 2s"),
+        ("--silence", "2s", "timeout", "no sign of life"),
+        ("--max-tokens", "999", "cost_exceeded", "used 1000 tokens"),
+        ("--max-total-tokens", "999", "cost_exceeded", "used 1000 tokens"),
+        ("--max-cost", "0.49", "cost_exceeded", "cost $0.50"),
+    ] {
+        let project = Project::new();
+        project.agent("spender", &format!("{FIX}; {}; sleep 600", spends(1000, 0.5)));
+        let task = project.run(&["--check", FIXED, "--attempts", "1", flag, value]).exits(1).says(why).json();
+        assert_eq!(each(&task, "outcome"), [outcome], "{flag}");
+        assert_eq!(task["attempts"][0]["usage"]["tokens"], 1000);
+        project.call(&["diff", "last"]).says("+fixed");
+    }
+}
+
+#[test]
+fn the_tasks_budget_is_shared_by_its_attempts_and_rounds() {
+    let project = Project::new();
+    project.agent("spender", &format!("echo other > value.txt; {}", spends(10, 0.4)));
+    let task = project.run(&["--check", FIXED, "--attempts", "9", "--max-cost", "1"]).exits(1).json();
+    assert_eq!(each(&task, "outcome"), ["check_failed", "check_failed", "cost_exceeded"]);
+    assert_eq!(task["usage"], json!({"tokens": 30, "cost_usd": 1.2}));
+    project.call(&["retry", "last"]).exits(1).says("budget of $1.00 is spent");
+}
+
+#[test]
+fn a_limit_of_zero_runs_nothing() {
+    let project = Project::new();
+    project.agent("spender", r#"touch "$SHARED"/ran"#);
+    for flag in ["--max-cost", "--max-tokens", "--max-total-tokens", "--attempts", "--timeout"] {
+        project.run(&[flag, "0"]).exits(2);
+    }
+    assert!(!project.shared("ran").exists());
+}
+
+#[test]
+fn a_rate_limit_costs_no_attempt_and_holds_the_runner_for_later_tasks() {
+    let project = Project::new();
+    project.agent("a", "exit 75").agent("b", FIX);
+    let first = project.run(&["--check", FIXED, "--attempts", "1"]).exits(0).json();
+    assert_eq!(each(&first, "outcome"), ["rate_limited", "passed"]);
+
+    assert_eq!(each(&project.run(&["--check", FIXED]).exits(0).json(), "agent"), ["b"]);
+    project.run(&["--check", FIXED, "--agent", "a"]).exits(1).says("a is rate-limited until");
+    project.call(&["doctor"]).says("rate-limited until");
+    assert!(!project.call(&["doctor", "--clear-holds"]).stdout.contains("rate-limited"));
+}
+
+#[test]
+fn a_permanent_error_is_shown_and_not_retried() {
+    let project = Project::new();
+    let ran = project.agent("a", "no-such-tool").run(&["--check", FIXED]).exits(1).says("no-such-tool");
+    assert_eq!(each(&ran.json(), "outcome"), ["runner_error"]);
+}
+
+#[test]
+fn huge_output_that_is_not_text_is_cut_in_the_log_and_whole_for_checks() {
+    let project = Project::new();
+    let flood = r"head -c 30000000 /dev/zero | tr '\0' '\377'";
+    project.agent("flooder", &format!("{FIX}; {flood}; echo the-end"));
+    let check = format!(r#"{flood}; test "$(wc -c < "$CALLBOARD_ANSWER")" = 30000008"#);
+
+    let ran = project.run(&["--check", &check]).exits(0);
+
+    assert!(ran.stdout.len() < 300_000, "{}", ran.stdout.len());
+    let log = project.command(&["show", "last", "--log"]).output().unwrap().stdout;
+    assert!(log.len() < 16 << 20 && log.ends_with(b"the-end\n"), "{}", log.len());
+}
