@@ -163,9 +163,9 @@ async fn each_way_of_failing_is_named() {
     for (reply, expected) in [
         (
             Reply::status(401),
-            "SignedOut(\"401 Unauthorized: the script says 401 (invalid_request_error); check THE_KEY",
+            "SignedOut(\"401 Unauthorized: Unauthorized (invalid_request_error); check THE_KEY",
         ),
-        (Reply::status(404), "Unusable(\"404 Not Found: the script says 404"),
+        (Reply::status(404), "Unusable(\"404 Not Found: Not Found"),
         (Reply::Refuse { status: 429, retry_after: Some(0) }, "RateLimited"),
         (Reply::Refuse { status: 503, retry_after: Some(0) }, "Crashed(\"503"),
         (raw("text/html", "<h1>Welcome</h1>"), "Unusable(\"the reply is not a chat completion"),

@@ -69,7 +69,17 @@ pub struct Turn {
 #[derive(Clone, Debug)]
 pub enum Tool {
     Shell(String),
-    Create { path: String, content: String },
+    Read(String),
+    Create {
+        path: String,
+        content: String,
+    },
+    /// Replaces one whole line.
+    Edit {
+        path: String,
+        old: String,
+        new: String,
+    },
 }
 
 impl Tool {
@@ -77,8 +87,16 @@ impl Tool {
         Self::Shell(command.into())
     }
 
+    pub fn read(path: &str) -> Self {
+        Self::Read(path.into())
+    }
+
     pub fn create(path: &str, content: &str) -> Self {
         Self::Create { path: path.into(), content: content.into() }
+    }
+
+    pub fn edit(path: &str, old: &str, new: &str) -> Self {
+        Self::Edit { path: path.into(), old: old.into(), new: new.into() }
     }
 }
 

@@ -93,7 +93,7 @@ fn render(wire: &dyn Wire, request: &Request, reply: Reply) -> Response {
         Reply::Turn(turn) => ([(CONTENT_TYPE, JSON)], wire.whole(request, &turn).to_string()).into_response(),
         Reply::Refuse { status, retry_after } => {
             let wait = retry_after.map(|seconds| [(RETRY_AFTER, seconds.to_string())]);
-            let body = wire.error(status, &format!("the script says {status}")).to_string();
+            let body = wire.error(status, code(status).canonical_reason().unwrap_or_default()).to_string();
             (code(status), wait, [(CONTENT_TYPE, JSON)], body).into_response()
         }
         Reply::Raw { status, content_type, body, stall } => {

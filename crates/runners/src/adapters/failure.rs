@@ -39,13 +39,13 @@ static SIGNED_OUT: LazyLock<Regex> = LazyLock::new(|| {
 });
 static RATE_LIMITED: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"rate[_ ]limit|usage limit|hit your \w* ?limit|too many requests|resource_exhausted|exhausted your",
+        r"rate[_ ]limit|usage limit|hit your \w* ?limit|too many requests|resource_exhausted|exhausted your|current quota",
     )
 });
 static UNUSABLE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         "(unknown|unrecognized|unexpected) (option|argument|feature)|model ?_?not ?_?found|\
-         connection ?refused|econnrefused|cannot connect to api|^bwrap: ",
+         connection ?refused|econnrefused|cannot connect to api|show help",
     )
 });
 

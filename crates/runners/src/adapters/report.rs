@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::PathBuf;
+use std::time::Duration;
 
 use callboard_core::Usage;
 use callboard_core::runner::Prices;
 use callboard_core::text::{excerpt, headline};
+use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use jiff::{SignedDuration, Timestamp};
 
 use super::meter::Meter;
 use super::{Call, Failure, Reply, Update};
@@ -16,10 +17,11 @@ use crate::error::IoContext;
 use crate::{Env, Error};
 
 const MAX_OUTPUT_MIB: usize = 256;
+/// How long a rate limit is waited out, rather than handed to another runner.
+pub(super) const MAX_WAIT: Duration = Duration::from_secs(30);
 
-/// Whether a limit is better waited out than handed to another runner.
 pub(super) fn is_soon(reset: Timestamp) -> bool {
-    reset.duration_since(Timestamp::now()) <= SignedDuration::from_secs(30)
+    reset <= Timestamp::now() + MAX_WAIT
 }
 
 pub(super) struct Report<'a> {

@@ -8,7 +8,7 @@ use regex::{Captures, Regex};
 
 static DELAY: LazyLock<Regex> = LazyLock::new(|| {
     let amount = r"[\d.]+ ?(?:days?|hours?|minutes?|seconds?|ms|[dhms]),? ?";
-    Regex::new(&format!(r"(?i)(?:again|retry|resets?) (?:in|after) ((?:{amount})+)"))
+    Regex::new(&format!(r"(?i)(?:again|retry|retrying|resets?) (?:in|after) ((?:{amount})+)"))
         .expect("the pattern is valid")
 });
 static CLOCK: LazyLock<Regex> = LazyLock::new(|| {

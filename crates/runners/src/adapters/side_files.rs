@@ -44,7 +44,7 @@ impl SideFiles {
 }
 
 /// The agent can write here, and a link or a pipe in a file's place must not mislead or block.
-fn open(path: &Path) -> io::Result<File> {
+pub(super) fn open(path: &Path) -> io::Result<File> {
     File::options()
         .read(true)
         .custom_flags((OFlags::NOFOLLOW | OFlags::NONBLOCK).bits().cast_signed())

@@ -89,6 +89,8 @@ pub struct Program {
     pub read_only: bool,
     /// It has the network even if the sandbox's is turned off.
     pub needs_network: bool,
+    /// It starts a sandbox of its own.
+    pub nests_sandbox: bool,
 }
 
 impl Program {

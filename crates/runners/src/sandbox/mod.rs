@@ -67,6 +67,10 @@ impl Sandbox {
         if !self.network && !program.needs_network {
             args.push("--unshare-net", &[]);
         }
+        if program.nests_sandbox && rustix::process::geteuid().is_root() {
+            // Without it, root cannot map itself into a user namespace.
+            args.0.extend(["--cap-add", "CAP_SETFCAP"].map(OsString::from));
+        }
 
         // `/run` holds sockets, such as Docker's and the session bus, that lead out of any sandbox.
         let mut mounts = Mounts::default();

@@ -47,6 +47,10 @@ fn finish_reason(turn: &Turn) -> &'static str {
 fn tool_calls(request: &Request, turn: &Turn) -> Option<Value> {
     let (name, arguments) = match turn.tool.as_ref()? {
         Tool::Shell(command) => ("bash", json!({"command": command, "description": "Run a command"})),
+        Tool::Read(path) => ("read", json!({"filePath": path})),
+        Tool::Edit { path, old, new } => {
+            ("edit", json!({"filePath": path, "oldString": old, "newString": new}))
+        }
         Tool::Create { path, content } => ("write", json!({"filePath": path, "content": content})),
     };
     let function = json!({"name": name, "arguments": arguments.to_string()});

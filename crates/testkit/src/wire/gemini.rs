@@ -22,6 +22,11 @@ impl Wire for Gemini {
         let call = tool.as_ref().map(|tool| {
             let (name, args) = match tool {
                 Tool::Shell(command) => ("run_shell_command", json!({"command": command})),
+                Tool::Read(path) => ("read_file", json!({"file_path": path})),
+                Tool::Edit { path, old, new } => (
+                    "replace",
+                    json!({"file_path": path, "instruction": "Fix it", "old_string": old, "new_string": new}),
+                ),
                 Tool::Create { path, content } => {
                     ("write_file", json!({"file_path": path, "content": content}))
                 }

@@ -17,7 +17,9 @@ impl Wire for Messages {
         let tool_use = turn.tool.as_ref().map(|tool| {
             let (name, input) = match tool {
                 Tool::Shell(command) => ("Bash", json!({"command": command})),
-                Tool::Create { path, content } => ("Write", json!({"file_path": path, "content": content})),
+                Tool::Read(path) => ("Read", json!({"file_path": path})),
+Tool::Edit { path, old, new } => ("Edit", json!({"file_path": path, "old_string": old, "new_string": new})),
+Tool::Create { path, content } => ("Write", json!({"file_path": path, "content": content})),
             };
             json!({"type": "tool_use", "id": format!("toolu_{}", request.number), "name": name, "input": input})
         });

@@ -23,15 +23,21 @@ impl Wire for Responses {
             "content": [{"type": "output_text", "text": text}],
         });
         let call_id = format!("call_{}", request.number);
+        let run = |command: &str| {
+            let arguments = json!({"cmd": command, "yield_time_ms": 30_000}).to_string();
+            json!({"type": "function_call", "call_id": call_id, "name": "exec_command", "arguments": arguments})
+        };
+        let patch = |hunk: String| {
+            let input = format!("*** Begin Patch\n{hunk}*** End Patch\n");
+            json!({"type": "custom_tool_call", "call_id": call_id, "name": "apply_patch", "input": input})
+        };
         let call = tool.as_ref().map(|tool| match tool {
-            Tool::Shell(command) => {
-                let arguments = json!({"cmd": command, "yield_time_ms": 30_000}).to_string();
-                json!({"type": "function_call", "call_id": call_id, "name": "exec_command", "arguments": arguments})
-            }
+            Tool::Shell(command) => run(command),
+            Tool::Read(path) => run(&format!("cat '{path}'")),
+            Tool::Edit { path, old, new } => patch(format!("*** Update File: {path}\n@@\n-{old}\n+{new}\n")),
             Tool::Create { path, content } => {
                 let added: String = content.lines().map(|line| format!("+{line}\n")).collect();
-                let patch = format!("*** Begin Patch\n*** Add File: {path}\n{added}*** End Patch\n");
-                json!({"type": "custom_tool_call", "call_id": call_id, "name": "apply_patch", "input": patch})
+                patch(format!("*** Add File: {path}\n{added}"))
             }
         });
         json!({

@@ -1,17 +1,16 @@
 //! Putting together the program for one run of a vendor's CLI.
 //!
 //! In the sandbox, the folder where a CLI keeps its things is replaced by an empty one. The user's
-//! settings are mounted into it read-only, and the login writable. Everything else that the CLI
+//! settings are mounted into it read-only, and the login is lent. Everything else that the CLI
 //! writes there, its history included, goes when the call ends.
 
-use std::fs::{self, File};
-use std::io::{self, Read, Write};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
-use callboard_core::Runner;
-use tempfile::{NamedTempFile, TempDir};
+use callboard_core::{Problem, Runner};
+use tempfile::TempDir;
 
+use super::lent_login::LentLogin;
 use crate::error::IoContext;
 use crate::process::{Cell, Program, Spawner};
 use crate::{Env, Error};
@@ -29,7 +28,7 @@ pub(in crate::adapters) struct Launch<'a> {
     pub history: PathBuf,
     files: TempDir,
     stand_ins: TempDir,
-    logins: Vec<(PathBuf, File)>,
+    logins: Vec<LentLogin>,
 }
 
 impl<'a> Launch<'a> {
@@ -108,7 +107,7 @@ impl<'a> Launch<'a> {
 
     /// Lends a folder of the CLI's. The last one lent is its main folder.
     pub fn lend(&mut self, folder: Option<PathBuf>, settings: &[&str], logins: &[&str]) -> Result<(), Error> {
-        let folder = folder.ok_or_else(|| callboard_core::Problem::new("HOME is not set"))?;
+        let folder = folder.ok_or_else(|| Problem::new("HOME is not set"))?;
         (self.folder, self.history) = (folder.clone(), folder.clone());
         if !self.sandboxed {
             return Ok(());
@@ -117,13 +116,8 @@ impl<'a> Launch<'a> {
         self.history = self.stand_ins.path().join(self.program.replace.len().to_string());
         fs::create_dir(&self.history).cannot("create", &self.history)?;
         self.program.read.extend(settings.iter().map(|name| place.join(name)));
-        for login in logins.iter().map(|name| place.join(name)) {
-            // The file itself is shared, so a token that one attempt refreshes reaches the others at
-            // once. A mount cannot be renamed over, which makes the CLIs write it in place.
-            if let Ok(file) = File::open(&login) {
-                self.program.write.push(login.clone());
-                self.logins.push((login, file));
-            }
+        for name in logins {
+            self.logins.extend(LentLogin::lend(&folder.join(name), self.history.join(name))?);
         }
         self.program.replace.push((place, self.history.clone()));
         Ok(())
@@ -138,53 +132,8 @@ impl<'a> Launch<'a> {
         in_home.map_or_else(|| fs::create_dir_all(folder).and_then(|()| folder.canonicalize()), Ok)
     }
 
-    pub fn finish(self) -> Result<(), Error> {
-        self.logins.iter().try_for_each(|(path, lent)| keep_newer_login(path, lent).cannot("update", path))
-    }
-}
-
-/// A CLI outside the sandbox may have replaced the login by renaming, which leaves the lent file
-/// without a name. If that one was refreshed later still, it holds the only valid token.
-fn keep_newer_login(path: &Path, lent: &File) -> io::Result<()> {
-    // A login that is gone was signed out of.
-    let Ok(path) = path.canonicalize() else { return Ok(()) };
-    let (ours, theirs) = (lent.metadata()?, path.metadata()?);
-    if ours.ino() == theirs.ino() || ours.modified()? <= theirs.modified()? {
-        return Ok(());
-    }
-    let mut login = Vec::new();
-    lent.take(1 << 20).read_to_end(&mut login)?;
-    if let (Ok(serde::de::IgnoredAny), Some(folder)) = (serde_json::from_slice(&login), path.parent()) {
-        let mut file = NamedTempFile::new_in(folder)?;
-        file.write_all(&login)?;
-        file.as_file().set_modified(ours.modified()?)?;
-        file.persist(&path)?;
-    }
-    Ok(())
-}
-
-#[cfg(test)]
-mod tests {
-    use std::time::{Duration, SystemTime};
-
-    use super::*;
-
-    #[test]
-    fn the_later_of_two_refreshes_is_kept() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("auth.json");
-        let write = |text: &str, second: u64| {
-            fs::write(&path, text).unwrap();
-            let file = File::open(&path).unwrap();
-            file.set_modified(SystemTime::UNIX_EPOCH + Duration::from_secs(second)).unwrap();
-            file
-        };
-        for (inside, second, kept) in [("[1]", 30, "[1]"), ("[1]", 10, "[2]"), ("[cut sh", 30, "[2]")] {
-            let lent = write(inside, second);
-            fs::remove_file(&path).unwrap();
-            write("[2]", 20);
-            keep_newer_login(&path, &lent).unwrap();
-            assert_eq!(fs::read_to_string(&path).unwrap(), kept);
-        }
+    /// Keeps each lent login in step with the user's own.
+    pub fn sync_logins(&mut self) -> Result<(), Error> {
+        self.logins.iter_mut().try_for_each(LentLogin::sync)
     }
 }

@@ -4,6 +4,7 @@ mod claude;
 mod codex;
 mod gemini;
 mod launch;
+mod lent_login;
 mod opencode;
 
 use std::path::{Path, PathBuf};
@@ -80,6 +81,9 @@ pub(super) trait Reader: Send {
         report.tool_output(line);
     }
 
+    /// Called a few times a second.
+    fn poll(&mut self, _report: &mut Report) {}
+
     /// The history files of this run, as far as they exist yet.
     fn side_files(&mut self) -> Vec<PathBuf> {
         Vec::new()
@@ -111,8 +115,17 @@ pub(super) async fn call(
     let process = spawner.spawn(cell, std::mem::take(&mut launch.program))?;
 
     let mut streams = Streams::default();
-    let exit =
-        drive(process, stop, report, |input, report| streams.read(input, reader.as_mut(), report)).await;
+    let read = |input: Input, report: &mut Report| {
+        if matches!(input, Input::Poll) {
+            // What goes wrong here is tried again, and reported, once the CLI has ended.
+            let _ = launch.sync_logins();
+        }
+        streams.read(input, reader.as_mut(), report);
+    };
+    let exit = drive(process, stop, report, read).await;
+    if let Err(error) = launch.sync_logins() {
+        report.log_line(&format!("warning: a refreshed login may be lost: {error}"));
+    }
     if let Some(exit) = exit {
         reader.exited(&exit, report);
         let message = exit.describe(call.runner.kind.as_str());
@@ -125,7 +138,7 @@ pub(super) async fn call(
         }
     }
     report.advise_if_signed_out(vendor.facts().how_to_sign_in);
-    launch.finish()
+    Ok(())
 }
 
 #[derive(Default)]
@@ -140,7 +153,10 @@ impl Streams {
         let lines = match input {
             Input::Stdout(bytes) => self.stdout.push(bytes),
             Input::Stderr(bytes) => self.stderr.push(bytes),
-            Input::Poll => Vec::new(),
+            Input::Poll => {
+                reader.poll(report);
+                Vec::new()
+            }
             Input::End => self.stdout.finish().into_iter().chain(self.stderr.finish()).collect(),
         };
         for line in lines {
@@ -187,7 +203,7 @@ async fn login(vendor: &dyn Vendor, spawner: &Spawner, cell: &Cell, runner: &Run
             Output::Exit(code) => break code,
         }
     };
-    launch.finish()?;
+    launch.sync_logins()?;
     let output = output.into_text();
     Ok(match code {
         0 => read(&output).map_or(Login::Unknown, |with| Login::Known(Some(with))),
@@ -230,3 +246,6 @@ impl ToolInput {
 fn relative(text: &str, dir: &Path) -> String {
     text.replace(&format!("{}/", dir.display()), "")
 }
+
+#[cfg(test)]
+mod tests;

@@ -84,16 +84,19 @@ impl Vendor for Codex {
     }
 
     fn start(&self, launch: &mut Launch, _call: &Call, access: &Access) -> Result<Box<dyn Reader>, Error> {
-        // Codex has no list of commands. Its guard is a sandbox of its own, which also is what keeps
-        // its commands off the network while the model stays within reach.
+        // Codex has no list of commands. Its guard is a sandbox of its own, which is also what can keep
+        // its commands off the network while the model stays within reach. Not every system lets one
+        // sandbox start inside another, so it is left off wherever Callboard's does the job.
         let writes = may_write(&access.permissions);
-        let held_by_callboard = launch.sandboxed && !access.permissions.write && access.allows("Bash");
+        let held_by_callboard = launch.sandboxed && has_shell(&access.permissions);
         let confined = access.guarded || access.offline || !(writes || held_by_callboard);
         let mode = match (confined, writes) {
             (false, _) => "danger-full-access",
             (true, true) => "workspace-write",
             (true, false) => "read-only",
         };
+        launch.program.read_only |= !writes;
+        launch.program.nests_sandbox = access.offline;
         launch.args(["exec", "--json", "--skip-git-repo-check", "--sandbox", mode]);
         launch.model();
 
@@ -158,7 +161,7 @@ fn may_write(permissions: &Permissions) -> bool {
 }
 
 /// Codex has no tool that reads a file. An agent that may only read would be blind without a shell,
-/// and its own sandbox holds that shell to reading.
+/// and a sandbox holds that shell to reading.
 fn has_shell(permissions: &Permissions) -> bool {
     allows(permissions, "Bash") || (allows(permissions, "Read") && !may_write(permissions))
 }

@@ -72,6 +72,7 @@ pub(super) struct Events {
     /// Whether the next text goes on with the answer, rather than starting one.
     answering: bool,
     error: Option<String>,
+    model_not_found: bool,
     complete: bool,
 }
 
@@ -119,11 +120,12 @@ impl Reader for Events {
     }
 
     fn remark(&mut self, line: &str, report: &mut Report) {
-        let is_noise =
-            line.starts_with("    at ") || line.contains("color support") || line.starts_with("YOLO mode");
+        const NOISE: [&str; 5] =
+            ["    at ", "  status: ", "YOLO mode", "Ripgrep is not", "Warning: 256-color"];
+        self.model_not_found |= line.contains("ModelNotFoundError");
         if line.starts_with("Attempt ") && line.contains(" failed") {
             report.setback(report.classify(None, line));
-        } else if !is_noise {
+        } else if line != "}" && !NOISE.iter().any(|noise| line.starts_with(noise)) {
             report.tool_output(line);
         }
     }
@@ -155,9 +157,11 @@ impl Reader for Events {
     /// After an error of the API's, the exit code is the HTTP status modulo 256.
     fn exited(&mut self, exit: &Exit, report: &mut Report) {
         let status = (400..=429).find(|status| i32::from(status % 256) == exit.code);
-        let last_words = || exit.stderr.lines().last().unwrap_or_default().to_owned();
+        let status = status.or(self.model_not_found.then_some(404));
         match (exit.code, self.error.take()) {
-            (EXIT_SIGNED_OUT, error) => report.fail(Failure::SignedOut(error.unwrap_or_else(last_words))),
+            (EXIT_SIGNED_OUT, error) => {
+                report.fail(Failure::SignedOut(error.unwrap_or("it has no login or key that works".into())))
+            }
             (EXIT_BAD_SETTINGS, _) => report.fail(Failure::Unusable(exit.describe("gemini"))),
             (_, Some(error)) => report.fail(report.classify(status, &error)),
             (_, None) => {}

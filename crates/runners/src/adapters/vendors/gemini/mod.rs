@@ -20,9 +20,9 @@ const VARIABLES: &[&str] = &[
 #[rustfmt::skip]
 const SETTINGS: &[&str] = &[
     "settings.json", ".env", "GEMINI.md", "agents", "commands", "extensions", "hooks", "policies", "skills",
-    "installation_id", "trustedFolders.json",
+    "gemini-credentials.json", "installation_id", "trustedFolders.json",
 ];
-const LOGINS: &[&str] = &["oauth_creds.json", "gemini-credentials.json", "google_accounts.json"];
+const LOGINS: &[&str] = &["oauth_creds.json", "google_accounts.json"];
 
 const SHELL: &str = "run_shell_command";
 /// Claude Code's name for each of Gemini's tools.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use callboard_core::Usd;
 use jiff::Timestamp;
@@ -10,13 +11,14 @@ use serde_json::Value;
 
 use super::TOOLS;
 use crate::adapters::meter::Tokens;
-use crate::adapters::report::Report;
-use crate::adapters::reset;
+use crate::adapters::report::{MAX_WAIT, Report};
 use crate::adapters::vendors::{Reader, ToolInput};
+use crate::adapters::{Failure, reset};
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Event {
+    StepStart {},
     Text { part: Text },
     ToolUse { part: Tool },
     StepFinish { part: Step },
@@ -83,6 +85,10 @@ struct FaultData {
 #[derive(Default)]
 pub(super) struct Events {
     dir: PathBuf,
+    /// The rate limit that it is waiting out, and since when.
+    waiting: Option<(Failure, Instant)>,
+    /// The error that it logged last, for an event that only refers to the log.
+    logged: Option<String>,
     complete: bool,
 }
 
@@ -95,7 +101,9 @@ impl Events {
 impl Reader for Events {
     fn event(&mut self, json: &str, report: &mut Report) {
         let Ok(event) = serde_json::from_str(json) else { return };
+        self.waiting = None;
         match event {
+            Event::StepStart {} => {}
             Event::Text { part } => {
                 report.log_line(&part.text);
                 report.set_answer(&part.text);
@@ -128,7 +136,9 @@ impl Reader for Events {
                     .get("retry-after")
                     .and_then(|value| reset::in_header(value, Timestamp::now()));
                 let status = data.status_code.or((name == "ProviderAuthError").then_some(401));
-                report.fail(report.classify(status, &data.message.unwrap_or(name)).resetting_at(reset));
+                let logged = self.logged.take().filter(|_| name == "UnknownError");
+                let message = logged.or(data.message).unwrap_or(name);
+                report.fail(report.classify(status, &message).resetting_at(reset));
             }
         }
     }
@@ -136,4 +146,31 @@ impl Reader for Events {
     fn is_complete(&self) -> bool {
         self.complete
     }
+
+    fn remark(&mut self, line: &str, report: &mut Report) {
+        let Some(error) = logged_error(line) else { return report.tool_output(line) };
+        let is_request = line.contains("message=\"stream error\"");
+        match report.classify(None, &error) {
+            failure @ Failure::RateLimited { .. } if is_request => {
+                self.waiting = Some((failure.clone(), Instant::now()));
+                report.setback(failure);
+            }
+            failure @ Failure::Unusable(_) if is_request => report.setback(failure),
+            _ => report.tool_output(&error),
+        }
+        self.logged = Some(error);
+    }
+
+    /// OpenCode obeys a `Retry-After` of any length in silence.
+    fn poll(&mut self, report: &mut Report) {
+        if let Some((failure, _)) = self.waiting.take_if(|(_, since)| since.elapsed() > MAX_WAIT) {
+            report.give_up(failure);
+        }
+    }
+}
+
+/// The quoted value of a log line's `error` field.
+fn logged_error(line: &str) -> Option<String> {
+    let value = &line[line.find("error=\"")? + "error=".len()..];
+    serde_json::Deserializer::from_str(value).into_iter().next()?.ok()
 }
