@@ -45,7 +45,8 @@ static RATE_LIMITED: LazyLock<Regex> = LazyLock::new(|| {
 static UNUSABLE: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         "(unknown|unrecognized|unexpected) (option|argument|feature)|model ?_?not ?_?found|\
-         connection ?refused|econnrefused|cannot connect to api|show help",
+         connection ?refused|econnrefused|cannot connect to api|cannot be reached|\
+         connection failed: error sending|fetch failed sending|show help",
     )
 });
 

@@ -136,10 +136,13 @@ impl<'a> Report<'a> {
     /// gives up once it is clear that the failure is not brief.
     pub fn setback(&mut self, failure: Failure) {
         self.setbacks += 1;
+        // Giving up throws away the work so far, so an attempt that has done some waits longer.
+        let under_way = self.usage().tokens > Some(0);
         let retries = match failure {
             Failure::RateLimited { reset: Some(reset), .. } if !is_soon(reset) => 0,
             // An overloaded server or a dropped connection is worth the CLI's own patience.
             Failure::Crashed(_) => 12,
+            _ if under_way => 6,
             _ => 2,
         };
         if self.setbacks > retries {

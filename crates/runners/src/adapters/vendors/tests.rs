@@ -142,13 +142,16 @@ fn a_subscription_s_limit_comes_with_its_reset() {
 }
 
 #[test]
-fn retries_that_are_far_apart_do_not_add_up() {
+fn an_attempt_that_is_under_way_gets_more_retries() {
     let retry = json!({"type": "system", "retry_delay_ms": 500, "error_status": 429, "error": "rate_limit"});
     let tool = json!({"type": "tool_use", "name": "Bash", "input": {"command": "make\nmake test"}});
     let reply =
         json!({"type": "assistant", "message": {"id": "1", "content": [tool], "usage": {"input_tokens": 5}}});
-    let played = Fixture::new(RunnerKind::Claude).play(&jsonl(&[retry.clone(), retry.clone(), reply, retry]));
+    let played = Fixture::new(RunnerKind::Claude)
+        .play(&jsonl(&[vec![retry.clone(); 2], vec![reply], vec![retry.clone(); 6]].concat()));
     assert_eq!((played.steps[2].as_str(), played.reply.failure), ("Bash make", None));
+    let failure = Fixture::new(RunnerKind::Claude).play(&jsonl(&vec![retry; 3])).reply.failure;
+    assert!(matches!(failure, Some(Failure::RateLimited { .. })));
 }
 
 #[test]

@@ -156,9 +156,11 @@ impl Reader for Events {
                 // A short delay is Claude's own backoff, and says nothing about the limit.
                 let delay = SignedDuration::from_millis(retry_delay_ms as i64);
                 let announced = Timestamp::now().checked_add(delay).ok().filter(|_| delay.as_secs() >= 10);
-                let status = error_status.map_or("no reply".into(), |status| format!("status {status}"));
-                let failure =
-                    report.classify(error_status, &format!("{} ({status})", error.replace('_', " ")));
+                let message = match error_status {
+                    Some(status) => format!("{} (status {status})", error.replace('_', " ")),
+                    None => "the model cannot be reached".into(),
+                };
+                let failure = report.classify(error_status, &message);
                 report.setback(failure.resetting_at(self.reset.or(announced)));
             }
             Entry::StreamEvent { event: Partial::MessageStart { message }, .. } => {

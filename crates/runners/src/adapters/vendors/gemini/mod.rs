@@ -27,6 +27,7 @@ const LOGINS: &[&str] = &["oauth_creds.json", "google_accounts.json"];
 const SHELL: &str = "run_shell_command";
 /// Claude Code's name for each of Gemini's tools.
 const TOOLS: &[(&str, &str)] = &[
+    ("Agent", "invoke_agent"),
     ("Bash", SHELL),
     ("Edit", "replace"),
     ("Glob", "glob"),
@@ -35,7 +36,6 @@ const TOOLS: &[(&str, &str)] = &[
     ("Read", "read_file"),
     ("Read", "read_many_files"),
     ("Skill", "activate_skill"),
-    ("Task", "invoke_agent"),
     ("TodoWrite", "write_todos"),
     ("WebFetch", "web_fetch"),
     ("WebSearch", "google_web_search"),
