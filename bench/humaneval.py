@@ -24,7 +24,7 @@ model = {model}
 params = {{ temperature = 0, max_tokens = 400 }}
 
 [checks.tests]
-run = "python3 check.py"
+run = 'python3 check.py "$CALLBOARD_ANSWER"'
 timeout = "20s"
 
 [sandbox]
@@ -34,10 +34,10 @@ network = false
 
 # The task's own code comes first, for its imports and helpers. Its stub returns None and fails.
 CHECK = r"""
-import json, os, re
+import json, re, sys
 
 task = json.load(open("task.json"))
-answer = open(os.environ["CALLBOARD_ANSWER"]).read()
+answer = open(sys.argv[1]).read()
 block = re.search(r"```\w*\n(.*?)(?:```|\Z)", answer, re.DOTALL)
 names = {"__name__": "solution"}
 for source in (task["prompt"], block[1] if block else answer, task["test"]):
