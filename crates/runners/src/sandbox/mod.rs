@@ -108,6 +108,10 @@ impl Sandbox {
         for path in self.write.iter().chain(&program.write).filter(|path| path.exists()) {
             mounts.add(path.clone(), Mount::Write(path.clone()));
         }
+        if program.nests_sandbox {
+            // Codex learns from the mount table where `/tmp` really is, and fails if it cannot go there.
+            mounts.add(cell.tmp(), Mount::Write(cell.tmp()));
+        }
         let checkout = if program.read_only { Mount::Read } else { Mount::Write };
         mounts.add(cell.checkout(), checkout(cell.checkout()));
         mounts.add(cell.scratch(), Mount::Read(cell.scratch()));
