@@ -49,17 +49,15 @@ names["check"](names[task["entry_point"]])
 def attempt(problem: dict[str, str], args: argparse.Namespace) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         files = {
-            "callboard.toml": CONFIG.format(
-                url=json.dumps(args.url), model=json.dumps(args.model)
-            ),
+            "callboard.toml": CONFIG.format(url=json.dumps(args.url), model=json.dumps(args.model)),
             "check.py": CHECK,
-            "task.json": json.dumps(
-                {key: problem[key] for key in ("prompt", "test", "entry_point")}
-            ),
+            "task.json": json.dumps({key: problem[key] for key in ("prompt", "test", "entry_point")}),
         }
         for name, text in files.items():
             Path(folder, name).write_text(text)
-        text = f"Complete this Python function. Reply with all of it in one code block.\n\n{problem['prompt']}"
+        text = (
+            f"Complete this Python function. Reply with all of it in one code block.\n\n{problem['prompt']}"
+        )
         command = [
             args.callboard,
             "-C",
@@ -78,15 +76,11 @@ def attempt(problem: dict[str, str], args: argparse.Namespace) -> dict[str, Any]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="HumanEval.jsonl.gz")
     parser.add_argument("url", help="the endpoint, up to /chat/completions")
     parser.add_argument("--model", default="local")
-    parser.add_argument(
-        "--tasks", type=int, default=20, help="how many, from the first"
-    )
+    parser.add_argument("--tasks", type=int, default=20, help="how many, from the first")
     parser.add_argument("--attempts", type=int, default=1)
     parser.add_argument("--callboard", default="callboard", help="the program")
     args = parser.parse_args()
@@ -99,23 +93,14 @@ def main() -> None:
         task = attempt(problem, args)
         statuses[task["status"]] += 1
         attempts += task["attempts"]
-        told = [
-            f"{each['outcome']} ({each['usage']['tokens']} tokens)"
-            for each in task["attempts"]
-        ]
-        print(
-            f"{problem['task_id']:14} {task['status']:7} {', '.join(told)}", flush=True
-        )
+        told = [f"{each['outcome']} ({each['usage']['tokens']} tokens)" for each in task["attempts"]]
+        print(f"{problem['task_id']:14} {task['status']:7} {', '.join(told)}", flush=True)
 
     tokens = [each["usage"]["tokens"] for each in attempts]
     print(f"tasks: {dict(statuses)}")
     print(f"attempts: {dict(Counter(each['outcome'] for each in attempts))}")
-    print(
-        f"tokens: {sum(filter(None, tokens))}, unknown in {tokens.count(None)} attempts"
-    )
-    print(
-        f"seconds waiting for the model: {sum(each['seconds'] for each in attempts):.0f}"
-    )
+    print(f"tokens: {sum(filter(None, tokens))}, unknown in {tokens.count(None)} attempts")
+    print(f"seconds waiting for the model: {sum(each['seconds'] for each in attempts):.0f}")
 
 
 if __name__ == "__main__":
