@@ -3,15 +3,31 @@
 use serde::{Deserialize, Serialize};
 
 use crate::attempt::Verdict;
+use crate::board::{Holder, Question, Stance};
 use crate::task::Ending;
-use crate::{Attempt, Usage};
+use crate::{Attempt, MemberId, TaskSpec, Usage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
     Posted,
     Claimed {
-        worker: String,
+        holder: Holder,
+    },
+    /// The worker has filled in the checks, limits and base from its own config.
+    Specified {
+        spec: Box<TaskSpec>,
+    },
+    /// The task is open again, in the same round: its worker let it go, or lost its lease.
+    Released {
+        reason: String,
+    },
+    Asked {
+        question: Question,
+    },
+    Answered {
+        owner: MemberId,
+        stance: Stance,
     },
     /// Work before the first attempt: a checkout, set-up, the checks on the base.
     Preparing {

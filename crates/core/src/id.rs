@@ -51,6 +51,11 @@ id! {
 }
 
 id! {
+    /// A person on a board. See [`MemberId::parse`].
+    MemberId
+}
+
+id! {
     /// A runner's name in the config.
     RunnerId
 }

@@ -3,6 +3,7 @@
 
 pub mod agent;
 pub mod attempt;
+pub mod board;
 pub mod check;
 pub mod event;
 pub mod id;
@@ -23,7 +24,7 @@ pub use agent::{Agent, Permissions};
 pub use attempt::{Attempt, Entrant, Outcome};
 pub use check::{Check, CheckResult};
 pub use event::Event;
-pub use id::{AgentId, RunnerId, TaskId};
+pub use id::{AgentId, MemberId, RunnerId, TaskId};
 pub use limits::Limits;
 pub use money::Usd;
 pub use problem::Problem;

@@ -121,6 +121,8 @@ pub struct Prices {
 #[serde(rename_all = "lowercase")]
 pub enum Purpose {
     Work,
+    /// Asked whether it volunteers.
+    Decide,
     Review,
 }
 
@@ -128,6 +130,7 @@ impl Purpose {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Work => "work",
+            Self::Decide => "decide",
             Self::Review => "review",
         }
     }

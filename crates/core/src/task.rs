@@ -5,11 +5,21 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::board::{Holder, Question, Ticket};
 use crate::rubric::Rubric;
-use crate::{AgentId, Attempt, Check, Entrant, Limits, Outcome, Problem, RunnerId, TaskId, Usage};
+use crate::{AgentId, Attempt, Check, Entrant, Limits, MemberId, Outcome, Problem, RunnerId, TaskId, Usage};
 
 /// The longest task text, in bytes.
 pub const MAX_TASK_BYTES: usize = 1 << 20;
+
+pub fn check_text(text: &str) -> Result<(), Problem> {
+    if text.trim().is_empty() {
+        return Err(
+            Problem::new("the task is empty").hint("say what is wanted, such as \"fix the date parser\"")
+        );
+    }
+    if text.len() > MAX_TASK_BYTES { Err(too_long()) } else { Ok(()) }
+}
 
 /// The complaint about a task that is longer than [`MAX_TASK_BYTES`].
 pub fn too_long() -> Problem {
@@ -145,13 +155,20 @@ pub struct Task {
     pub winner: Option<AgentId>,
     pub winning_attempt: Option<u32>,
     pub branch: Option<String>,
-    /// Why it has no result.
+    /// Why it has no result or, while it is open, why nobody has taken it.
     pub reason: Option<String>,
+    /// For a subtask, whoever posted its root.
+    pub poster: MemberId,
+    /// Set if it was posted for workers to claim, and not run by its poster.
+    pub ticket: Option<Ticket>,
+    pub holder: Option<Holder>,
+    /// The agents that were asked whether they volunteer.
+    pub questions: Vec<Question>,
     /// From 1. Sending a finished task back for more work starts a new round.
     pub round: u32,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
-    /// The sum of what is known of its attempts' usage.
+    /// The sum of what is known of the usage of its attempts and questions.
     pub usage: Usage,
     #[serde(flatten)]
     pub spec: TaskSpec,

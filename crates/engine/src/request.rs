@@ -4,7 +4,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 
 use callboard_core::limits::LimitOverrides;
 use callboard_core::rubric::{Rubric, Source};
-use callboard_core::task::{MAX_TASK_BYTES, Pick, Race};
+use callboard_core::task::{Pick, Race, check_text};
 use callboard_core::{AgentId, Check, Event, Limits, Problem, RunnerId, Task, TaskId, TaskSpec};
 use callboard_runners::checks;
 use callboard_runners::protect::Protection;
@@ -242,15 +242,4 @@ impl Engine {
         }
         Ok(())
     }
-}
-
-fn check_text(text: &str) -> Result<(), Problem> {
-    if text.trim().is_empty() {
-        return Err(Problem::new("the task is empty")
-            .hint("say what is wanted: callboard run \"fix the date parser\""));
-    }
-    if text.len() > MAX_TASK_BYTES {
-        return Err(callboard_core::task::too_long());
-    }
-    Ok(())
 }

@@ -1,0 +1,109 @@
+//! What a worker puts on offer, and what it says about tasks.
+
+use serde::{Deserialize, Serialize};
+
+use crate::agent::Hints;
+use crate::task::Lease;
+use crate::{Agent, AgentId, Entrant, MemberId, Span, Task, Usage};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Offer {
+    /// The worker's name, which is unique among its owner's.
+    pub worker: String,
+    /// It takes tasks for this repository, and tasks that name none.
+    pub repository: Option<String>,
+    pub agents: Vec<OfferedAgent>,
+    /// A digest of its agents and checks. What it passed on or gave up is remembered under this, so a
+    /// restart forgets nothing and a new config looks again.
+    pub outfit: String,
+    /// Whether it has a sandbox, or its owner has waived that. If not, it takes only its owner's tasks.
+    pub serves_others: bool,
+    /// How long its claims hold without being renewed.
+    pub lease: Span,
+}
+
+/// As much of an agent as routing needs. Its persona and permissions stay on its owner's machine.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct OfferedAgent {
+    pub id: AgentId,
+    pub description: String,
+    pub position: Option<String>,
+    pub capabilities: Vec<String>,
+    pub hints: Hints,
+    /// `false`: it takes only tasks that name it.
+    pub auto_route: bool,
+    /// It takes the `any` tasks that nobody fits.
+    pub fallback: bool,
+}
+
+impl OfferedAgent {
+    pub fn of(agent: &Agent, fallback: bool) -> Self {
+        Self {
+            id: agent.id.clone(),
+            description: agent.description.clone(),
+            position: agent.position.clone(),
+            capabilities: [&agent.capabilities, &agent.expertise, &agent.skills]
+                .into_iter()
+                .flatten()
+                .cloned()
+                .collect(),
+            hints: agent.hints.clone(),
+            auto_route: agent.auto_route,
+            fallback,
+        }
+    }
+
+    pub fn to_agent(&self) -> Agent {
+        Agent {
+            position: self.position.clone(),
+            capabilities: self.capabilities.clone(),
+            hints: self.hints.clone(),
+            auto_route: self.auto_route,
+            ..Agent::new(self.id.clone(), &self.description)
+        }
+    }
+}
+
+/// A task that is now a worker's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Claim {
+    pub lease: Lease,
+    pub task: Task,
+    /// What is left of the poster's daily tokens with this owner, if there is a cap.
+    pub tokens_left: Option<u64>,
+}
+
+/// Where an owner stands on one task. Each holds for the task's current round.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Stance {
+    pub kind: StanceKind,
+    pub reason: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StanceKind {
+    /// It is in the owner's inbox.
+    Asked,
+    Approved,
+    Declined,
+    /// None of the owner's agents volunteered.
+    Passed,
+    /// The owner's worker cannot do it, or has tried and failed.
+    GaveUp,
+}
+
+/// The receipt for asking an agent whether it volunteers.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Question {
+    pub owner: MemberId,
+    #[serde(flatten)]
+    pub entrant: Entrant,
+    /// `None`: it gave no answer, and may be asked again.
+    pub volunteered: Option<bool>,
+    /// The start of its reply, or what went wrong.
+    pub reply: String,
+    pub seconds: f64,
+    pub usage: Usage,
+}

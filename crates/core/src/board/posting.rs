@@ -1,0 +1,168 @@
+//! A task as a member posts it. Nothing in it is ever run: a check is a name that a worker looks up.
+
+use serde::{Deserialize, Serialize};
+
+use crate::limits::LimitOverrides;
+use crate::text::headline;
+use crate::{AgentId, MemberId, Problem, TaskId, Usd};
+
+const MAX_ITEMS: usize = 32;
+const MAX_NAME_CHARS: usize = 200;
+
+/// Who may take a posted task. It is written as `any`, `goal` or an agent's name.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub enum Target {
+    /// The best fit among the agents on offer.
+    #[default]
+    Any,
+    /// Only an agent that volunteers.
+    Goal,
+    Agent(AgentId),
+}
+
+impl From<String> for Target {
+    fn from(name: String) -> Self {
+        match name.to_lowercase().as_str() {
+            "any" => Self::Any,
+            "goal" => Self::Goal,
+            _ => Self::Agent(name.into()),
+        }
+    }
+}
+
+impl From<Target> for String {
+    fn from(target: Target) -> Self {
+        match target {
+            Target::Any => "any".into(),
+            Target::Goal => "goal".into(),
+            Target::Agent(agent) => agent.to_string(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Posting {
+    /// What is wanted.
+    pub task: String,
+    #[serde(default)]
+    pub to: Target,
+    /// Only this member's agents may take it.
+    pub member: Option<MemberId>,
+    /// Higher goes first.
+    #[serde(default)]
+    pub priority: i32,
+    #[serde(default)]
+    pub labels: Vec<String>,
+    pub position: Option<String>,
+    /// The repository's key: its first commit, unless the config names it. `None`: the worker's, whichever that is.
+    pub repository: Option<String>,
+    /// The commit to start from. `None`: the head of the worker's remote.
+    pub commit: Option<String>,
+    /// Names of checks in the worker's config. Empty: its default checks.
+    #[serde(default)]
+    pub checks: Vec<String>,
+    #[serde(default)]
+    pub allow_edit: Vec<String>,
+    /// These can only lower the worker's own.
+    #[serde(default)]
+    pub limits: LimitOverrides,
+    pub bounty: Option<Usd>,
+}
+
+impl Posting {
+    pub fn validate(&self) -> Result<(), Problem> {
+        crate::task::check_text(&self.task)?;
+        let agent = String::from(self.to.clone());
+        let names = [("labels", &self.labels), ("checks", &self.checks), ("allow_edit", &self.allow_edit)];
+        if let Some((field, _)) = names.iter().find(|(_, list)| list.len() > MAX_ITEMS) {
+            return Err(Problem::new(format!("a task can have at most {MAX_ITEMS} `{field}`")));
+        }
+        let listed = names.into_iter().flat_map(|(field, list)| list.iter().map(move |name| (field, name)));
+        let single = [
+            ("to", Some(&agent)),
+            ("position", self.position.as_ref()),
+            ("repository", self.repository.as_ref()),
+        ];
+        for (field, name) in listed.chain(single.into_iter().filter_map(|(field, name)| Some((field, name?))))
+        {
+            if name.trim().is_empty()
+                || name.chars().count() > MAX_NAME_CHARS
+                || name.contains(char::is_control)
+            {
+                return Err(Problem::new(format!(
+                    "`{field}` takes one line of 1 to {MAX_NAME_CHARS} characters"
+                )));
+            }
+        }
+        if let Some(command) =
+            self.checks.iter().find(|name| !name.chars().all(|c| c.is_alphanumeric() || "._-:".contains(c)))
+        {
+            return Err(Problem::new(format!(
+                "`{}` is not the name of a check, and a posted task cannot carry a command",
+                headline(command, 60)
+            ))
+            .hint("define it as [checks.NAME] in the workers' callboard.toml, and post with --check NAME"));
+        }
+        let is_commit =
+            |id: &String| matches!(id.len(), 40 | 64) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
+        if !self.commit.iter().all(is_commit) {
+            return Err(Problem::new("`commit` takes a commit's full id"));
+        }
+        Ok(())
+    }
+}
+
+/// What the board knows of a posted task besides its spec, which each worker fills in from its own config.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Ticket {
+    pub to: Target,
+    pub member: Option<MemberId>,
+    pub priority: i32,
+    pub repository: Option<String>,
+    pub commit: Option<String>,
+    pub checks: Vec<String>,
+    pub allow_edit: Vec<String>,
+    pub limits: LimitOverrides,
+    /// The agent that may claim it: the one named, or the one that it was routed to. A goal has none.
+    pub assignee: Option<AgentId>,
+    /// The task whose agent posted it.
+    pub parent: Option<TaskId>,
+    /// The task that a member posted, at the top of its parents. `None` for that task itself.
+    pub root: Option<TaskId>,
+    pub depth: u32,
+}
+
+/// Who holds a task, or held it last, and so whose machine verified its result.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Holder {
+    pub owner: MemberId,
+    pub worker: String,
+    pub volunteered: bool,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_posting_names_checks_and_commits_and_carries_no_command() {
+        let posting = |check: &str, commit: &str| Posting {
+            task: "fix".into(),
+            checks: vec![check.into()],
+            commit: Some(commit.into()),
+            ..Posting::default()
+        };
+        let commit = "a".repeat(40);
+        assert_eq!(posting("unit-tests", &commit).validate(), Ok(()));
+        for (check, commit) in [
+            ("cargo test", commit.as_str()),
+            ("./x", &commit),
+            ("tests", "--upload-pack=x"),
+            ("tests", "HEAD"),
+        ] {
+            assert!(posting(check, commit).validate().is_err(), "{check} {commit}");
+        }
+    }
+}
