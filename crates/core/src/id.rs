@@ -65,10 +65,16 @@ id! {
     TaskId
 }
 
+const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+
 impl TaskId {
+    /// Whether it could have come from [`TaskId::random`]. One from elsewhere must be, before it names a path.
+    pub fn is_well_formed(&self) -> bool {
+        self.0.len() == 10 && self.0.bytes().all(|byte| ALPHABET.contains(&byte))
+    }
+
     /// Draws 50 bits, spelled without the letters that are mistaken for digits.
     pub fn random(rng: &mut impl Rng) -> Self {
-        const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
         Self((0..10).map(|_| char::from(ALPHABET[rng.random_range(..ALPHABET.len())])).collect())
     }
 }

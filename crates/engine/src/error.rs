@@ -1,16 +1,29 @@
 use std::io;
 use std::path::Path;
 
-use callboard_core::Problem;
+use callboard_core::{Problem, TaskId};
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
     /// The request, the config or the project needs putting right.
     #[error(transparent)]
     Invalid(#[from] Problem),
+    #[error(transparent)]
+    NotFound(Problem),
+    /// The token is missing or no longer good.
+    #[error(transparent)]
+    Unauthorized(Problem),
+    /// The caller is known, and may not do this.
+    #[error(transparent)]
+    Forbidden(Problem),
     /// The request is sound, and cannot be met as things stand.
     #[error(transparent)]
     Refused(Problem),
+    #[error("task {0} has passed to another worker")]
+    LeaseLost(TaskId),
+    /// The server cannot be reached, or has failed. Trying later may work.
+    #[error(transparent)]
+    Unavailable(Problem),
     #[error(transparent)]
     Store(callboard_store::Error),
     #[error(transparent)]
@@ -26,7 +39,12 @@ impl Error {
     /// The error as a message, with its place and a hint where it has them.
     pub fn problem(&self) -> Problem {
         match self {
-            Self::Invalid(problem) | Self::Refused(problem) => problem.clone(),
+            Self::Invalid(problem)
+            | Self::NotFound(problem)
+            | Self::Unauthorized(problem)
+            | Self::Forbidden(problem)
+            | Self::Refused(problem)
+            | Self::Unavailable(problem) => problem.clone(),
             other => Problem::new(other.to_string()),
         }
     }
@@ -37,11 +55,15 @@ impl From<callboard_store::Error> for Error {
         use callboard_store::Error::*;
         let problem = Problem::new(error.to_string());
         match error {
-            NoSuchTask(_) | Ambiguous(_) => Self::Invalid(problem.hint("`callboard tasks` lists them")),
+            NoSuchTask(_) => Self::NotFound(problem.hint("`callboard tasks` lists them")),
+            Ambiguous(_) => Self::Invalid(problem.hint("give more of the id")),
             NoSuchAttempt { task, .. } => {
-                Self::Invalid(problem.hint(format!("`callboard show {task}` lists them")))
+                Self::NotFound(problem.hint(format!("`callboard show {task}` lists them")))
             }
-            WrongStatus { .. } => Self::Refused(problem),
+            NoSuchMember { .. } => Self::NotFound(problem),
+            NotYours { .. } => Self::Forbidden(problem),
+            WrongStatus { .. } | KeyReused { .. } | Capped { .. } | Exists { .. } => Self::Refused(problem),
+            LeaseLost(task) => Self::LeaseLost(task),
             Newer => Self::Invalid(problem.hint("upgrade Callboard")),
             other => Self::Store(other),
         }

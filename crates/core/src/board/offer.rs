@@ -1,10 +1,12 @@
 //! What a worker puts on offer, and what it says about tasks.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::agent::Hints;
 use crate::task::Lease;
-use crate::{Agent, AgentId, Entrant, MemberId, Span, Task, Usage};
+use crate::{Agent, AgentId, Entrant, MemberId, Problem, Span, Task, Usage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Offer {
@@ -20,6 +22,32 @@ pub struct Offer {
     pub serves_others: bool,
     /// How long its claims hold without being renewed.
     pub lease: Span,
+}
+
+impl Offer {
+    /// The longest lease, and so the longest that a dead worker can hold a task.
+    pub const MAX_LEASE: Span = Span::minutes(60);
+    pub const MAX_AGENTS: usize = 2000;
+
+    /// How long it holds without being put again.
+    pub fn lifetime(&self) -> Duration {
+        (3 * self.lease.duration()).clamp(Duration::from_secs(15), Duration::from_secs(180))
+    }
+
+    pub fn validate(&self) -> Result<(), Problem> {
+        let is_name = |name: &str| !name.is_empty() && name.len() <= 400 && !name.contains(char::is_control);
+        let names = self.agents.iter().map(|agent| agent.id.as_str()).chain(self.repository.as_deref());
+        if !names.chain([self.worker.as_str(), &self.outfit]).all(is_name) {
+            return Err(Problem::new("each name in an offer is one line of 1 to 400 bytes"));
+        }
+        if self.lease > Self::MAX_LEASE {
+            return Err(Problem::new(format!("a lease can be at most {}", Self::MAX_LEASE)));
+        }
+        if self.agents.len() > Self::MAX_AGENTS {
+            return Err(Problem::new(format!("a worker can offer at most {} agents", Self::MAX_AGENTS)));
+        }
+        Ok(())
+    }
 }
 
 /// As much of an agent as routing needs. Its persona and permissions stay on its owner's machine.

@@ -1,0 +1,226 @@
+//! Routing `any` tasks among the agents on offer, and saying why a task waits.
+//!
+//! This only decides whose name is on a task. Consent is enforced by the claim.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use callboard_core::board::{Consent, Offer, Stance, StanceKind, Target, Terms, Ticket};
+use callboard_core::{Agent, AgentId, MemberId, Status, Task};
+use callboard_routing::{Options, Request, Router};
+
+use super::{RouterOptions, Service};
+use crate::Error;
+
+/// The most waiting tasks that are routed at a time.
+const BATCH: u32 = 5000;
+const ROUTERS_KEPT: usize = 16;
+
+/// A router for each set of offers that has been seen lately.
+pub(super) struct Routers {
+    options: RouterOptions,
+    by_outfits: HashMap<Vec<(MemberId, String)>, Router>,
+}
+
+impl Routers {
+    pub fn new(options: RouterOptions) -> Self {
+        Self { options, by_outfits: HashMap::new() }
+    }
+
+    fn pick(&mut self, task: &Task, offers: &[&(MemberId, Offer)]) -> Option<AgentId> {
+        if offers.is_empty() {
+            return None;
+        }
+        if self.by_outfits.len() >= ROUTERS_KEPT {
+            self.by_outfits.clear();
+        }
+        let key = offers.iter().map(|(owner, offer)| (owner.clone(), offer.outfit.clone())).collect();
+        let router = self.by_outfits.entry(key).or_insert_with(|| {
+            let offered = offers.iter().flat_map(|(_, offer)| &offer.agents);
+            let agents: BTreeMap<&AgentId, Agent> =
+                offered.clone().map(|agent| (&agent.id, agent.to_agent())).collect();
+            let fallback = offered.filter(|agent| agent.fallback).map(|agent| agent.to_agent()).next();
+            Router::new(&agents.into_values().collect::<Vec<_>>(), Options { fallback, ..(self.options)() })
+        });
+        router
+            .route(&Request { position: task.spec.position.clone(), ..Request::new(&task.spec.text) })
+            .recommended
+    }
+}
+
+/// Whether a worker could take a task.
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum Standing {
+    Ready,
+    NeedsApproval,
+    Barred(String),
+}
+
+/// The offers in force and their owners' terms, read once for many tasks.
+struct Market {
+    /// One for each owner and outfit, in a fixed order.
+    offers: Vec<(MemberId, Offer)>,
+    terms: HashMap<MemberId, BTreeMap<MemberId, Terms>>,
+}
+
+impl Service {
+    /// Gives each open `any` task the best agent that can take it, or only those that have none.
+    pub(super) async fn route_waiting(&self, only_unassigned: bool) -> Result<(), Error> {
+        let mut routers = self.routers.lock().await;
+        let tasks = self.store.open_any(only_unassigned, BATCH).await?;
+        if tasks.is_empty() {
+            return Ok(());
+        }
+        let market = self.market().await?;
+        for task in &tasks {
+            self.route_in(&market, &mut routers, task).await?;
+        }
+        Ok(())
+    }
+
+    pub(super) async fn route(&self, task: &Task) -> Result<(), Error> {
+        if task.status != Status::Open || task.ticket.as_ref().is_none_or(|ticket| ticket.to != Target::Any) {
+            return Ok(());
+        }
+        let mut routers = self.routers.lock().await;
+        self.route_in(&self.market().await?, &mut routers, task).await
+    }
+
+    async fn route_in(&self, market: &Market, routers: &mut Routers, task: &Task) -> Result<(), Error> {
+        let Some(ticket) = &task.ticket else { return Ok(()) };
+        let standings = self.standings(market, task, ticket).await?;
+        let mut pick = |wanted: Standing| {
+            let offers =
+                standings.iter().filter(|(_, standing)| *standing == wanted).map(|(offer, _)| *offer);
+            routers.pick(task, &offers.collect::<Vec<_>>())
+        };
+        // An owner who must be asked first never holds up one who can start now.
+        let assignee = pick(Standing::Ready).or_else(|| pick(Standing::NeedsApproval));
+        if assignee != ticket.assignee {
+            self.store.assign(&task.id, assignee.as_ref()).await?;
+        }
+        Ok(())
+    }
+
+    /// Fills in why nobody has taken the open ones among `tasks`.
+    pub(super) async fn explain(&self, tasks: &mut [Task]) -> Result<(), Error> {
+        if tasks.iter().all(|task| task.status != Status::Open) {
+            return Ok(());
+        }
+        let market = self.market().await?;
+        for task in tasks.iter_mut().filter(|task| task.status == Status::Open) {
+            if let Some(ticket) = &task.ticket {
+                task.reason = Some(self.why_waiting(&market, task, ticket).await?);
+            }
+        }
+        Ok(())
+    }
+
+    async fn why_waiting(&self, market: &Market, task: &Task, ticket: &Ticket) -> Result<String, Error> {
+        let standings = self.standings(market, task, ticket).await?;
+        let has_assignee = |offer: &Offer| {
+            ticket.assignee.as_ref().is_none_or(|id| offer.agents.iter().any(|agent| agent.id == *id))
+        };
+        let relevant: Vec<_> = standings.iter().filter(|((_, offer), _)| has_assignee(offer)).collect();
+        if relevant.iter().any(|(_, standing)| *standing == Standing::Ready) {
+            return Ok(match (&ticket.assignee, &ticket.to) {
+                (Some(agent), _) => format!("it waits for `{agent}` to be free"),
+                (None, Target::Goal) => "it waits for a volunteer".into(),
+                (None, _) => "no agent on offer fits it, and none is a fallback".into(),
+            });
+        }
+        let mut reasons: BTreeSet<String> = (relevant.iter())
+            .map(|((owner, _), standing)| match standing {
+                Standing::Barred(why) => why.clone(),
+                _ => format!("it waits for {owner} to approve"),
+            })
+            .collect();
+        // What was said about it still stands after the worker that said it has gone.
+        reasons.extend(
+            self.store
+                .stances(&task.id)
+                .await?
+                .iter()
+                .filter_map(|(owner, _, stance)| describe(owner, stance)),
+        );
+        if relevant.is_empty() {
+            let whose = ticket.member.as_ref().map(|member| format!(" of {member}'s")).unwrap_or_default();
+            reasons.insert(match &ticket.to {
+                Target::Agent(agent) => format!("no worker{whose} offers the agent `{agent}`"),
+                _ => format!("no worker{whose} is on the board"),
+            });
+        }
+        Ok(Vec::from_iter(reasons).join("; "))
+    }
+
+    async fn market(&self) -> Result<Market, Error> {
+        let mut offers = self.store.offers(self.now()).await?;
+        offers.sort_by(|(a, first), (b, second)| (a, &first.outfit).cmp(&(b, &second.outfit)));
+        offers.dedup_by(|(a, first), (b, second)| a == b && first.outfit == second.outfit);
+        let mut terms = HashMap::new();
+        for (owner, _) in &offers {
+            if !terms.contains_key(owner) {
+                terms.insert(owner.clone(), self.store.terms(owner).await?);
+            }
+        }
+        Ok(Market { offers, terms })
+    }
+
+    /// The standing of each offer of the members that the task is open to.
+    async fn standings<'m>(
+        &self,
+        market: &'m Market,
+        task: &Task,
+        ticket: &Ticket,
+    ) -> Result<Vec<(&'m (MemberId, Offer), Standing)>, Error> {
+        let offers = market
+            .offers
+            .iter()
+            .filter(|(owner, _)| ticket.member.as_ref().is_none_or(|member| member == owner));
+        let stances =
+            if market.offers.is_empty() { Vec::new() } else { self.store.stances(&task.id).await? };
+        let (poster, mut standings) = (&task.poster, Vec::new());
+        for entry @ (owner, offer) in offers {
+            let terms =
+                market.terms.get(owner).and_then(|terms| terms.get(poster)).copied().unwrap_or_default();
+            let own = stances.iter().filter(|(of, ..)| of == owner);
+            let refusal = own.clone().find(|(_, outfit, stance)| match stance.kind {
+                StanceKind::Declined => true,
+                StanceKind::Passed | StanceKind::GaveUp => *outfit == offer.outfit,
+                StanceKind::Asked | StanceKind::Approved => false,
+            });
+            let approved = own.clone().any(|(.., stance)| stance.kind == StanceKind::Approved);
+            let standing = if ticket.repository.is_some() && ticket.repository != offer.repository {
+                Standing::Barred(format!("{owner}'s worker is for another repository"))
+            } else if let Some(why) = refusal.and_then(|(.., stance)| describe(owner, stance)) {
+                Standing::Barred(why)
+            } else if owner == poster {
+                Standing::Ready
+            } else if terms.consent == Consent::Off {
+                Standing::Barred(format!("{owner} takes no tasks from {poster}"))
+            } else if !offer.serves_others {
+                Standing::Barred(format!("{owner}'s worker has no sandbox, so it takes only their own tasks"))
+            } else if let Some(cap) = terms.daily_tokens
+                && self.store.tokens_today(owner, poster, self.now()).await? >= cap
+            {
+                Standing::Barred(format!("{poster} has used the {cap} tokens a day that {owner} allows"))
+            } else if terms.consent == Consent::Ask && !approved {
+                Standing::NeedsApproval
+            } else {
+                Standing::Ready
+            };
+            standings.push((entry, standing));
+        }
+        Ok(standings)
+    }
+}
+
+fn describe(owner: &MemberId, stance: &Stance) -> Option<String> {
+    let said = match stance.kind {
+        StanceKind::Approved => return None,
+        StanceKind::Asked => format!("it waits for {owner} to approve"),
+        StanceKind::Declined => format!("{owner} declined it"),
+        StanceKind::Passed => format!("{owner}'s agents passed"),
+        StanceKind::GaveUp => format!("{owner}'s worker gave up"),
+    };
+    Some(stance.reason.as_ref().map_or_else(|| said.clone(), |reason| format!("{said}: {reason}")))
+}

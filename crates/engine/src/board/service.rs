@@ -1,0 +1,190 @@
+//! A store served as a board: telling callers apart, and keeping leases and offers from going stale.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use callboard_core::board::{Caller, Offer, OfferedAgent};
+use callboard_core::{MemberId, Problem, Status};
+use callboard_store::{Change, Store};
+use jiff::Timestamp;
+use sha2::{Digest, Sha256};
+use tokio::sync::broadcast::Receiver;
+use tokio::sync::broadcast::error::RecvError;
+use tokio::time::{Instant, timeout_at};
+
+use super::dispatch::Routers;
+use super::{Credential, OfferKey, Session};
+use crate::{Clock, Error};
+
+/// How late a lease or an offer can be seen to have run out.
+const TICK: Duration = Duration::from_secs(1);
+
+/// How often waiting tasks are routed with no other cause, such as for a daily cap that has reset.
+const REROUTE: Duration = Duration::from_secs(60);
+
+/// Gives the router's settings when they are first needed, since that may load a model.
+pub type RouterOptions = Arc<dyn Fn() -> callboard_routing::Options + Send + Sync>;
+
+/// Offers that workers have polled with, each with the time it lapses, so that a claim needs no other read.
+type KnownOffers = HashMap<(MemberId, OfferKey), (Arc<Offer>, Timestamp)>;
+
+#[derive(Clone)]
+pub struct Service {
+    pub(super) store: Store,
+    clock: Clock,
+    pub(super) routers: Arc<tokio::sync::Mutex<Routers>>,
+    known_offers: Arc<Mutex<KnownOffers>>,
+}
+
+impl Service {
+    pub fn new(store: Store, clock: Clock, router_options: RouterOptions) -> Self {
+        Self {
+            store,
+            clock,
+            routers: Arc::new(Routers::new(router_options).into()),
+            known_offers: Arc::default(),
+        }
+    }
+
+    pub(super) fn now(&self) -> Timestamp {
+        (self.clock)()
+    }
+
+    /// The board as the holder of `token` may use it.
+    pub async fn sign_in(&self, token: &str) -> Result<Session, Error> {
+        let caller = self.store.caller(&digest(token)).await?.ok_or_else(|| {
+            Error::Unauthorized(
+                Problem::new("the token is unknown, revoked or expired").hint("ask an admin for a new one"),
+            )
+        })?;
+        Ok(self.session(caller))
+    }
+
+    /// The board as `caller` may use it, for someone who can open its database anyway.
+    pub fn session(&self, caller: Caller) -> Session {
+        Session { service: self.clone(), caller }
+    }
+
+    /// Makes `name` the admin of a board that has no members, with `token` or a new one. `None` if it has some.
+    pub async fn found(&self, name: &MemberId, token: Option<&str>) -> Result<Option<Credential>, Error> {
+        let token = token.map_or_else(new_token, str::to_owned);
+        let first = self.store.add_first_member(name, &digest(&token), self.now()).await?;
+        Ok(first.then(|| Credential { name: name.clone(), token }))
+    }
+
+    pub async fn ping(&self) -> Result<(), Error> {
+        Ok(self.store.ping().await?)
+    }
+
+    pub async fn counts(&self) -> Result<Vec<(Status, u64)>, Error> {
+        Ok(self.store.counts().await?)
+    }
+
+    /// Where an event stream that wants only new events starts.
+    pub async fn last_event(&self) -> Result<i64, Error> {
+        Ok(self.store.last_event().await?)
+    }
+
+    pub async fn close(&self) {
+        self.store.close().await;
+    }
+
+    /// Reopens tasks whose lease has run out, and routes those that wait, for as long as it is polled.
+    /// Any number of processes may do this on one database. Errors go to `report`, and it carries on.
+    pub async fn tend(&self, report: impl Fn(Error)) -> std::convert::Infallible {
+        let mut changes = self.store.subscribe();
+        let mut routed = Instant::now();
+        loop {
+            let woken =
+                wait_for(&mut changes, Instant::now() + TICK, |change| matches!(change, Change::Work(None)))
+                    .await;
+            let due = routed.elapsed() > REROUTE;
+            if due {
+                routed = Instant::now();
+            }
+            if let Err(error) = self.sweep(woken || due).await {
+                report(error);
+                tokio::time::sleep(TICK).await;
+            }
+        }
+    }
+
+    pub(super) async fn sweep(&self, route: bool) -> Result<(), Error> {
+        let now = self.now();
+        let overdue = self.store.next_expiry().await?.is_some_and(|expiry| expiry <= now);
+        let reopened = overdue && self.store.expire(now).await? > 0;
+        self.known_offers.lock().unwrap_or_else(PoisonError::into_inner).retain(|_, (_, until)| *until > now);
+        if self.store.drop_stale_offers(now).await? > 0 {
+            self.route_waiting(false).await
+        } else if route || reopened {
+            self.route_waiting(true).await
+        } else {
+            Ok(())
+        }
+    }
+
+    /// The offer that `key` names, with no more of its agents than a claim needs.
+    pub(super) async fn known_offer(&self, owner: &MemberId, key: &OfferKey) -> Result<Arc<Offer>, Error> {
+        let known = || self.known_offers.lock().unwrap_or_else(PoisonError::into_inner);
+        let place = (owner.clone(), key.clone());
+        if let Some((offer, _)) = known().get(&place) {
+            return Ok(offer.clone());
+        }
+        let stored = self
+            .store
+            .offer(owner, &key.worker, self.now())
+            .await?
+            .filter(|offer| offer.outfit == key.outfit);
+        let mut offer = stored.ok_or_else(|| {
+            Error::NotFound(Problem::new(format!("worker `{}` has no such offer", key.worker)))
+        })?;
+        offer.agents = offer
+            .agents
+            .into_iter()
+            .map(|agent| OfferedAgent { id: agent.id, ..OfferedAgent::default() })
+            .collect();
+        let (until, offer) = (self.now() + offer.lifetime(), Arc::new(offer));
+        known().insert(place, (offer.clone(), until));
+        Ok(offer)
+    }
+
+    pub(super) fn forget_offer(&self, owner: &MemberId, worker: &str) {
+        self.known_offers
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .retain(|(of, key), _| of != owner || key.worker != worker);
+    }
+}
+
+/// Waits for a change that `matters`, and says whether one came before `deadline`. Missed changes may have.
+pub(super) async fn wait_for(
+    changes: &mut Receiver<Change>,
+    deadline: Instant,
+    matters: impl Fn(&Change) -> bool,
+) -> bool {
+    loop {
+        match timeout_at(deadline, changes.recv()).await {
+            Ok(Ok(change)) if !matters(&change) => {}
+            Ok(Ok(_) | Err(RecvError::Lagged(_))) => {
+                // The look that follows covers every change so far.
+                *changes = changes.resubscribe();
+                return true;
+            }
+            Ok(Err(RecvError::Closed)) | Err(_) => return false,
+        }
+    }
+}
+
+/// 256 random bits, so a fast hash is enough to store it by.
+pub(super) fn new_token() -> String {
+    format!("cb_{}", hex(&rand::random::<[u8; 32]>()))
+}
+
+pub(crate) fn digest(text: impl AsRef<[u8]>) -> String {
+    hex(&Sha256::digest(text))
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
