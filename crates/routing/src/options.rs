@@ -6,11 +6,15 @@ use std::str::FromStr;
 use callboard_core::{Agent, Problem};
 use serde::{Deserialize, Serialize};
 
+use crate::Encoder;
+
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     pub scorer: Scorer,
     /// Who is recommended when nobody fits. It need not be on the roster.
     pub fallback: Option<Agent>,
+    /// Only [`Scorer::Hybrid`] uses it.
+    pub encoder: Option<Encoder>,
 }
 
 /// How agents are compared with a task.

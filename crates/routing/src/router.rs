@@ -1,81 +1,153 @@
 //! Filters first, position second, text last.
 
-use std::collections::BTreeSet;
+use callboard_core::{Agent, Problem};
 
-use callboard_core::Agent;
+use crate::score::{Ranker, Ranking};
+use crate::{Candidate, Options, Request, Route, Scorer, rules};
 
-use crate::text::words::stems;
-use crate::{Candidate, Options, Request, Route, Scorer};
+const DEFAULT_RESULTS: usize = 3;
 
+/// A roster, prepared for routing. Build it once and ask it many times, from any number of threads.
+#[derive(Debug)]
 pub struct Router {
-    agents: Vec<(Agent, BTreeSet<String>)>,
+    /// Sorted by id, so that nothing depends on the roster's order.
+    agents: Vec<Agent>,
     fallback: Option<Agent>,
+    scorer: Scorer,
+    /// `None` under AutomatosX's scorers.
+    ranker: Option<Ranker>,
+    warning: Option<Problem>,
 }
 
 impl Router {
+    /// Disabled agents, and those that work only when named, are left out.
     pub fn new(agents: &[Agent], options: Options) -> Self {
-        let mut agents: Vec<_> =
-            agents.iter().filter(|a| a.enabled && a.auto_route).map(|a| (a.clone(), terms(a))).collect();
-        agents.sort_by(|a, b| a.0.id.cmp(&b.0.id));
-        Self { agents, fallback: options.fallback }
+        let Options { mut scorer, fallback, encoder } = options;
+        // A persona is long and is never matched.
+        let routable = agents.iter().filter(|agent| agent.enabled && agent.auto_route);
+        let mut agents: Vec<Agent> = routable.map(|agent| Agent { persona: None, ..agent.clone() }).collect();
+        agents.sort_by(|a, b| (&a.id, &a.description).cmp(&(&b.id, &b.description)));
+
+        let mut ranker = matches!(scorer, Scorer::Hybrid | Scorer::Lexical).then(|| Ranker::new(&agents));
+        let mut warning = None;
+        if let (Scorer::Hybrid, Some(ranker)) = (scorer, &mut ranker) {
+            let outcome = encoder.map(|encoder| ranker.add_meaning(encoder));
+            if outcome != Some(Ok(())) {
+                scorer = Scorer::Lexical;
+                warning = outcome.and_then(Result::err);
+            }
+        }
+        Self { agents, fallback: fallback.filter(|agent| agent.enabled), scorer, ranker, warning }
+    }
+
+    /// The scorer in use: `lexical` where `hybrid` was asked for without a working encoder.
+    pub fn scorer(&self) -> Scorer {
+        self.scorer
+    }
+
+    /// Why the encoder that was given is not in use.
+    pub fn warning(&self) -> Option<&Problem> {
+        self.warning.as_ref()
     }
 
     pub fn route(&self, request: &Request) -> Route {
-        let mut pool: Vec<_> = self.agents.iter().filter(|(agent, _)| allows(request, agent)).collect();
-        let position = request.position.as_ref().map(|position| position.to_lowercase());
-        let held = position.is_some() && pool.iter().any(|(agent, _)| agent.position == position);
-        pool.retain(|(agent, _)| !held || agent.position == position);
+        let mut pool: Vec<usize> =
+            (0..self.agents.len()).filter(|&at| self.allows(request, &self.agents[at])).collect();
+        let position = request.wanted_position();
+        let holds = |&at: &usize| position.is_some() && self.agents[at].position == position;
+        let held = pool.iter().any(holds);
+        if held {
+            pool.retain(holds);
+        }
 
-        let task: BTreeSet<String> = stems(&request.task).into_iter().collect();
-        let mut candidates: Vec<Candidate> = pool
-            .into_iter()
-            .map(|(agent, terms)| {
-                let shared: Vec<&str> = task.intersection(terms).map(String::as_str).collect();
-                let score = shared.len() as f64 / task.len().max(1) as f64;
-                let reason = format!("matches [{}]", shared.join(", "));
-                Candidate {
-                    agent: agent.id.clone(),
-                    confidence: score,
-                    score,
-                    fits: held || score > 0.0,
-                    reason,
-                }
-            })
-            .collect();
-        candidates.sort_by(|a, b| b.score.total_cmp(&a.score));
-        candidates.truncate(request.max_results.unwrap_or(3).max(1));
+        let usual = if self.scorer == Scorer::Keywords { usize::MAX } else { DEFAULT_RESULTS };
+        let listed = request.max_results.unwrap_or(usual).max(1);
+        let Ranking { mut candidates, mut fit, scorer } = self.rank(request, &pool, listed, held);
+        if held {
+            candidates.iter_mut().for_each(|candidate| candidate.fits = true);
+            fit = 1.0;
+        }
 
         let pick = candidates.first().filter(|best| best.fits);
-        let fallback = self.fallback.as_ref().filter(|agent| allows(request, agent));
-        let why = pick.map_or("nobody fits", |best| &best.reason);
-        let confidence = pick.map_or(0.0, |best| best.confidence);
-        Route {
-            recommended: pick.map(|best| &best.agent).or(fallback.map(|agent| &agent.id)).cloned(),
-            abstained: pick.is_none(),
-            confidence,
-            fit: confidence,
-            reason: match position {
-                Some(position) if held => format!("holds the position {position}; {why}"),
-                Some(position) => {
-                    format!("nobody holds the position {position}, so the whole roster was ranked; {why}")
-                }
-                None => why.to_owned(),
-            },
+        let why = match pick {
+            Some(pick) if self.ranker.is_some() => with_runner_up(pick, candidates.get(1)),
+            Some(pick) => pick.reason.clone(),
+            None => self.why_nobody(&candidates, &pool),
+        };
+        // AutomatosX falls back whatever the request rules out.
+        let fallback =
+            self.fallback.as_ref().filter(|agent| self.ranker.is_none() || self.allows(request, agent));
+        let recommended = pick.map(|pick| &pick.agent).or(fallback.map(|agent| &agent.id)).cloned();
+        let confidence = match candidates.first() {
+            Some(best) => best.confidence,
+            None if self.ranker.is_none() => rules::FALLBACK_CONFIDENCE,
+            None => 0.0,
+        };
+        let abstained = pick.is_none();
+        let reason = match &position {
+            None => why,
+            Some(position) => format!("{}; {why}", self.position_note(position, held, pool.len())),
+        };
+        candidates.truncate(listed);
+        Route { recommended, abstained, confidence, fit, reason, candidates, scorer }
+    }
+
+    pub(crate) fn agents(&self) -> &[Agent] {
+        &self.agents
+    }
+
+    fn rank(&self, request: &Request, pool: &[usize], listed: usize, held: bool) -> Ranking {
+        if let Some(ranker) = &self.ranker {
+            return ranker.rank(&self.agents, &request.task, pool, listed, held);
+        }
+        let mut candidates = rules::rank(pool.iter().map(|&at| &self.agents[at]), request, self.scorer);
+        candidates.retain(|candidate| candidate.fits || held);
+        Ranking {
+            fit: candidates.first().map_or(0.0, |best| best.confidence),
             candidates,
-            scorer: Scorer::Lexical,
+            scorer: self.scorer,
+        }
+    }
+
+    fn allows(&self, request: &Request, agent: &Agent) -> bool {
+        // AutomatosX compares teams exactly, and only adds points for required capabilities.
+        let quirky = self.ranker.is_none();
+        let same =
+            |a: &str, b: &str| a == b || (!quirky && a.trim().to_lowercase() == b.trim().to_lowercase());
+        let has = |need: &String| agent.capabilities.iter().any(|capability| same(capability, need));
+        !request.exclude.contains(&agent.id)
+            && request.wanted_team().is_none_or(|team| agent.team.as_ref().is_some_and(|own| same(own, team)))
+            && (quirky || request.required_capabilities.iter().all(has))
+    }
+
+    fn why_nobody(&self, candidates: &[Candidate], pool: &[usize]) -> String {
+        match candidates.first() {
+            _ if self.agents.is_empty() => "the roster has no agent to route to".to_owned(),
+            _ if pool.is_empty() => "the filters rule out every agent".to_owned(),
+            Some(best) if best.score > 0.0 => {
+                format!("nobody fits; the closest is {}: {}", best.agent, best.reason)
+            }
+            _ => "nobody fits".to_owned(),
+        }
+    }
+
+    fn position_note(&self, position: &str, held: bool, ranked: usize) -> String {
+        match ranked {
+            1 if held => format!("the only agent that holds the position {position}"),
+            _ if held => format!("the best of {ranked} agents that hold the position {position}"),
+            _ if self.agents.iter().any(|agent| agent.position.as_deref() == Some(position)) => {
+                format!(
+                    "the filters leave nobody with the position {position}, so the rest of the roster was ranked"
+                )
+            }
+            _ => format!("nobody holds the position {position}, so the whole roster was ranked"),
         }
     }
 }
 
-fn terms(agent: &Agent) -> BTreeSet<String> {
-    let lists =
-        [&agent.hints.examples, &agent.hints.keywords, &agent.skills, &agent.capabilities, &agent.expertise];
-    let texts = lists.into_iter().flatten().chain(&agent.role).chain(&agent.goal).map(String::as_str);
-    texts.chain([agent.id.as_str(), &agent.description]).flat_map(stems).collect()
-}
-
-fn allows(request: &Request, agent: &Agent) -> bool {
-    !request.exclude.contains(&agent.id)
-        && (request.team.is_none() || agent.team == request.team)
-        && request.required_capabilities.iter().all(|need| agent.capabilities.contains(need))
+fn with_runner_up(pick: &Candidate, runner_up: Option<&Candidate>) -> String {
+    match runner_up.filter(|next| next.score > 0.0) {
+        Some(next) => format!("{}; runner-up: {} ({:.0}%)", pick.reason, next.agent, next.confidence * 100.0),
+        None => pick.reason.clone(),
+    }
 }

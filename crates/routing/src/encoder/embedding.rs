@@ -1,0 +1,150 @@
+//! What an encoder makes of a text: one vector for the whole, and one for each token.
+
+/// A text's meaning. Only embeddings from the same encoder can be compared.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Embedding {
+    pub(crate) whole: Vectors,
+    pub(crate) tokens: Vectors,
+    /// Each token's number in the vocabulary.
+    pub(crate) ids: Vec<u32>,
+    /// The length of each token's vector, which encoders make greater for words that carry meaning.
+    pub(crate) lengths: Vec<f32>,
+    /// The share of the text that is missing from the encoder's vocabulary.
+    pub(crate) unknown: f32,
+}
+
+/// What a token stands for.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Token {
+    Known(u32),
+    Unknown,
+    /// Marks the start or end of a text.
+    Marker,
+}
+
+impl Embedding {
+    /// Pools `vectors`, which holds `width` numbers for each of `tokens`.
+    pub(crate) fn pool(tokens: &[Token], vectors: &[f32], width: usize) -> Self {
+        let mut sum = vec![0.0; width];
+        let (mut known, mut ids, mut lengths) = (Vectors::new(width), Vec::new(), Vec::new());
+        for (token, vector) in tokens.iter().zip(vectors.chunks_exact(width)) {
+            sum.iter_mut().zip(vector).for_each(|(sum, x)| *sum += x);
+            if let Token::Known(id) = token {
+                known.push(vector);
+                ids.push(*id);
+                lengths.push(vector.iter().map(|x| x * x).sum::<f32>().sqrt());
+            }
+        }
+        let mut whole = Vectors::new(width);
+        whole.push(&sum);
+        let unknown = tokens.iter().filter(|token| **token == Token::Unknown).count();
+        Self {
+            whole,
+            tokens: known,
+            unknown: unknown as f32 / (unknown + ids.len()).max(1) as f32,
+            ids,
+            lengths,
+        }
+    }
+
+    /// The cosine between the two texts' vectors, from -1 to 1.
+    pub fn likeness(&self, other: &Self) -> f32 {
+        self.whole.cosine(0, &other.whole, 0)
+    }
+
+    pub(super) fn to_bytes(&self) -> Vec<u8> {
+        let header = [self.whole.width as u32, self.ids.len() as u32, self.unknown.to_bits()];
+        let floats = self.lengths.iter().chain(&self.whole.scales).chain(&self.tokens.scales);
+        let numbers = header.into_iter().chain(self.ids.iter().copied()).chain(floats.map(|x| x.to_bits()));
+        let values = self.whole.values.iter().chain(&self.tokens.values).map(|x| x.cast_unsigned());
+        numbers.flat_map(u32::to_le_bytes).chain(values).collect()
+    }
+
+    pub(super) fn from_bytes(mut bytes: &[u8]) -> Option<Self> {
+        let mut numbers = |count: usize| -> Option<Vec<u32>> {
+            let (numbers, _) = bytes.split_off(..count.checked_mul(4)?)?.as_chunks();
+            Some(numbers.iter().copied().map(u32::from_le_bytes).collect())
+        };
+        let [width, count, unknown] = numbers(3)?.try_into().ok()?;
+        let (width, count) = (width as usize, count as usize);
+        let ids = numbers(count)?;
+        let mut floats = |count| Some(numbers(count)?.into_iter().map(f32::from_bits).collect::<Vec<_>>());
+        let (lengths, scale, scales) = (floats(count)?, floats(1)?, floats(count)?);
+        let mut vectors = |scales: Vec<f32>| {
+            let values = bytes.split_off(..width.checked_mul(scales.len())?)?;
+            Some(Vectors { width, values: values.iter().map(|x| x.cast_signed()).collect(), scales })
+        };
+        let (whole, tokens) = (vectors(scale)?, vectors(scales)?);
+        Some(Self { whole, tokens, ids, lengths, unknown: f32::from_bits(unknown) })
+    }
+}
+
+/// Vectors of length 1, held as a byte for each number. Integer sums are exact, so the compiler may
+/// vectorise them and the result is the same on every machine.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Vectors {
+    width: usize,
+    values: Vec<i8>,
+    scales: Vec<f32>,
+}
+
+impl Vectors {
+    fn new(width: usize) -> Self {
+        Self { width, ..Self::default() }
+    }
+
+    fn push(&mut self, vector: &[f32]) {
+        let peak = vector.iter().fold(f32::MIN_POSITIVE, |peak, x| peak.max(x.abs()));
+        let start = self.values.len();
+        self.values.extend(vector.iter().map(|x| (x / peak * 127.0).round() as i8));
+        let row = &self.values[start..];
+        self.scales.push((dot(row, row).max(1) as f32).sqrt().recip());
+    }
+
+    pub(crate) fn append(&mut self, other: &Self) {
+        self.width = other.width;
+        self.values.extend(&other.values);
+        self.scales.extend(&other.scales);
+    }
+
+    pub(crate) fn cosine(&self, row: usize, other: &Self, other_row: usize) -> f32 {
+        dot(self.row(row), other.row(other_row)) as f32 * self.scales[row] * other.scales[other_row]
+    }
+
+    /// Calls `visit(row, other_row, cosine)` for every pair. `other` should be the shorter list.
+    pub(crate) fn cosines(&self, other: &Self, mut visit: impl FnMut(usize, usize, f32)) {
+        // Processors multiply and add 16-bit numbers in one step, so both sides are widened, once.
+        let others: Vec<i16> = other.values.iter().map(|&x| x.into()).collect();
+        let mut wide: Vec<i16> = Vec::with_capacity(self.width);
+        for (row, scale) in self.scales.iter().enumerate() {
+            wide.clear();
+            wide.extend(self.row(row).iter().map(|&x| i16::from(x)));
+            for (other_row, (values, other_scale)) in
+                others.chunks_exact(other.width).zip(&other.scales).enumerate()
+            {
+                visit(row, other_row, dot(&wide, values) as f32 * scale * other_scale);
+            }
+        }
+    }
+
+    fn row(&self, row: usize) -> &[i8] {
+        &self.values[row * self.width..][..self.width]
+    }
+}
+
+fn dot<T: Copy + Into<i32>>(a: &[T], b: &[T]) -> i32 {
+    a.iter().zip(b).map(|(&a, &b)| a.into() * b.into()).sum()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_text_is_the_mean_of_its_tokens() {
+        let both = Embedding::pool(&[Token::Marker, Token::Known(7)], &[2.0, 0.0, 0.0, 2.0], 2);
+        let first = Embedding::pool(&[Token::Unknown], &[5.0, 0.0], 2);
+        assert!((both.likeness(&first) - 0.5_f32.sqrt()).abs() < 1e-6);
+        assert_eq!((both.ids, both.lengths, both.unknown, first.unknown), (vec![7], vec![2.0], 0.0, 1.0));
+    }
+}

@@ -1,0 +1,93 @@
+//! A local sentence encoder. Nothing here knows about agents.
+
+mod cache;
+mod embedding;
+mod hub;
+mod model;
+mod onnx;
+#[cfg(test)]
+pub(crate) mod tests;
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use callboard_core::Problem;
+
+use cache::Cache;
+pub use embedding::Embedding;
+pub(crate) use embedding::Vectors;
+pub use hub::{Hub, Progress};
+pub use model::{Model, ModelFiles};
+
+/// Turns texts into embeddings. Clones share the loaded model.
+#[derive(Clone)]
+pub struct Encoder {
+    network: Arc<dyn Network>,
+    cache: Option<Cache>,
+}
+
+trait Network: Send + Sync {
+    /// Differs between any two networks that could embed a text differently.
+    fn fingerprint(&self) -> &str;
+    fn embed(&self, text: &str) -> Result<Embedding, Problem>;
+}
+
+impl Encoder {
+    pub fn load(files: &ModelFiles) -> Result<Self, Problem> {
+        Ok(Self { network: Arc::new(onnx::Onnx::load(files)?), cache: None })
+    }
+
+    /// Keeps the results of [`Encoder::embed_all`] in `folder`, which models and processes can share.
+    #[must_use]
+    pub fn with_cache(self, folder: impl Into<PathBuf>) -> Self {
+        Self { cache: Some(Cache { folder: folder.into() }), ..self }
+    }
+
+    /// Embeds a text that is needed once, such as a task. It uses one core and is not cached.
+    pub fn embed(&self, text: &str) -> Result<Embedding, Problem> {
+        self.network.embed(text)
+    }
+
+    /// Embeds texts that will be needed again. Those not yet in the cache are spread over all cores.
+    pub fn embed_all(&self, texts: &[&str]) -> Result<Vec<Embedding>, Problem> {
+        let model = self.network.fingerprint();
+        let mut found: Vec<_> = texts.iter().map(|text| self.cache.as_ref()?.get(model, text)).collect();
+        let mut missing: Vec<_> = texts.iter().zip(&mut found).filter(|(_, slot)| slot.is_none()).collect();
+        let share = missing.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from));
+        std::thread::scope(|scope| {
+            let workers: Vec<_> =
+                missing.chunks_mut(share.max(1)).map(|slots| scope.spawn(|| self.fill(slots))).collect();
+            workers.into_iter().try_for_each(|worker| worker.join().expect("embedding does not panic"))
+        })?;
+        Ok(found.into_iter().flatten().collect())
+    }
+
+    fn fill(&self, slots: &mut [(&&str, &mut Option<Embedding>)]) -> Result<(), Problem> {
+        for (text, slot) in slots {
+            let embedding = slot.insert(self.embed(text)?);
+            if let Some(cache) = &self.cache {
+                // A full or read-only disk costs time at the next start, and nothing else.
+                cache.put(self.network.fingerprint(), text, embedding).ok();
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Encoder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Encoder")
+            .field("model", &self.network.fingerprint())
+            .field("cache", &self.cache)
+            .finish()
+    }
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+fn is_hex(text: &str, digits: usize) -> bool {
+    text.len() == digits && text.bytes().all(|byte| byte.is_ascii_hexdigit())
+}

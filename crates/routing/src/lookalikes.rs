@@ -1,0 +1,41 @@
+//! Agents that a router cannot tell apart.
+
+use callboard_core::{Agent, AgentId};
+use serde::Serialize;
+
+use crate::TextIndex;
+use crate::score::Profile;
+
+/// From here up, a task's wording decides less between two agents than chance does.
+const TOO_ALIKE: f32 = 0.75;
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Lookalikes {
+    pub agents: [AgentId; 2],
+    /// 1: their texts have the same words.
+    pub likeness: f32,
+}
+
+/// Pairs of routable agents whose texts, names aside, are nearly the same. The most alike come first.
+pub fn lookalikes(agents: &[Agent]) -> Vec<Lookalikes> {
+    let mut agents: Vec<&Agent> = agents.iter().filter(|agent| agent.enabled && agent.auto_route).collect();
+    agents.sort_by_key(|agent| &agent.id);
+    let texts: Vec<String> = agents
+        .iter()
+        .map(|agent| format!("{}\n{}", agent.description, Profile::of(agent, 0).texts[1..].join("\n")))
+        .collect();
+    let index = TextIndex::new(texts.iter().map(|text| [text]));
+
+    let mut pairs = Vec::new();
+    for (at, text) in texts.iter().enumerate() {
+        let later = index.search(text).into_iter().enumerate().skip(at + 1);
+        pairs.extend(later.filter(|(_, likeness)| *likeness >= TOO_ALIKE).map(|(other, likeness)| {
+            Lookalikes {
+                agents: [agents[at].id.clone(), agents[other].id.clone()],
+                likeness: (likeness * 100.0).round() / 100.0,
+            }
+        }));
+    }
+    pairs.sort_by(|a, b| b.likeness.total_cmp(&a.likeness));
+    pairs
+}

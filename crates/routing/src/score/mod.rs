@@ -1,0 +1,176 @@
+//! The `lexical` and `hybrid` scorers.
+
+mod calibration;
+mod comparison;
+mod meaning;
+mod phrases;
+mod pool;
+mod profile;
+
+use callboard_core::text::headline;
+use callboard_core::{Agent, Problem};
+
+use crate::text::Terms;
+use crate::text::words::{Kind, words};
+use crate::{Candidate, Encoder, Scorer, TextIndex};
+use calibration::{HYBRID, LEXICAL, Setting};
+use comparison::{Comparison, Scored};
+use meaning::Meaning;
+use phrases::Phrases;
+pub(crate) use profile::Profile;
+
+/// How many agents are scored in full, unless more are to be listed.
+const SHORTLIST: usize = 16;
+/// Below this chance, an agent does not fit.
+const FITS: f64 = 0.5;
+/// Nor does one with less than this share of the best score.
+const CLOSE_ENOUGH: f64 = 0.5;
+/// Among so few agents, a word in common is no accident.
+const FEW_AGENTS: usize = 8;
+/// An example that is less alike than this explains nothing.
+const WORTH_QUOTING: f32 = 0.15;
+
+#[derive(Debug)]
+pub(crate) struct Ranker {
+    profiles: Vec<Profile>,
+    index: TextIndex,
+    not_for: Vec<Vec<Terms>>,
+    phrases: Phrases,
+    meaning: Option<Meaning>,
+    /// The sum of [`thinness`] over the roster.
+    thinness: f64,
+}
+
+pub(crate) struct Ranking {
+    /// Best first.
+    pub candidates: Vec<Candidate>,
+    pub fit: f64,
+    pub scorer: Scorer,
+}
+
+impl Ranker {
+    /// `agents` is sorted by id.
+    pub(crate) fn new(agents: &[Agent]) -> Self {
+        let mut profiles: Vec<Profile> = Vec::new();
+        for agent in agents {
+            profiles.push(Profile::of(agent, profiles.last().map_or(0, |last| last.numbers.end)));
+        }
+        let plain = |texts: &[String]| texts.iter().map(|text| Terms::plain(&words(text))).collect();
+        Self {
+            index: TextIndex::new(profiles.iter().map(|profile| &profile.texts)),
+            not_for: profiles.iter().map(|profile| plain(&profile.not_for)).collect(),
+            phrases: Phrases::new(agents),
+            meaning: None,
+            thinness: profiles.iter().map(thinness).sum(),
+            profiles,
+        }
+    }
+
+    pub(crate) fn add_meaning(&mut self, encoder: Encoder) -> Result<(), Problem> {
+        self.meaning = Some(Meaning::new(encoder, &self.profiles)?);
+        Ok(())
+    }
+
+    /// Ranks the best of `pool`, at least `listed` of them. `held`: their position says that they fit.
+    pub(crate) fn rank(
+        &self,
+        agents: &[Agent],
+        task: &str,
+        pool: &[usize],
+        listed: usize,
+        held: bool,
+    ) -> Ranking {
+        let comparison = Comparison::new(self, task);
+        let shortlist = comparison.shortlist(pool, listed.max(SHORTLIST));
+        let mut scored: Vec<Scored> = shortlist.into_iter().map(|agent| comparison.score(agent)).collect();
+        scored.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.agent.cmp(&b.agent)));
+        let (scorer, calibration) =
+            if comparison.reading.is_some() { (Scorer::Hybrid, HYBRID) } else { (Scorer::Lexical, LEXICAL) };
+        let Some(best) = scored.first() else {
+            return Ranking { candidates: Vec::new(), fit: 0.0, scorer };
+        };
+
+        let setting = Setting {
+            words: comparison.words.len(),
+            agents: pool.len(),
+            sparseness: self.sparseness_without(best.agent),
+        };
+        let has_subject = comparison.words.iter().any(|word| word.kind != Kind::Common);
+        let shared =
+            |agent: usize| self.index.shared(&comparison.words, self.profiles[agent].numbers.clone());
+        let chance = |entry: &Scored, shared: &[String]| {
+            let chance = calibration.fit(entry.score, &setting);
+            // "Who are you?" has only common words, and can still be somebody's example.
+            let has_example = entry.example.is_some_and(|(_, likeness)| likeness > 0.4);
+            let grounded = has_example || !shared.is_empty() || (scorer == Scorer::Hybrid && has_subject);
+            if pool.len() <= FEW_AGENTS && !shared.is_empty() && !entry.objects {
+                FITS + (1.0 - FITS) * chance
+            } else if grounded && entry.score > 0.0 {
+                chance
+            } else {
+                chance * FITS * 0.9
+            }
+        };
+        let fit = if held { 1.0 } else { chance(best, &shared(best.agent)) };
+
+        let shares = calibration.shares(&scored.iter().map(|entry| entry.score).collect::<Vec<_>>());
+        // The runner-up is named in the reason even when it is not listed.
+        let candidates = scored.iter().zip(shares).take(listed.max(2)).map(|(entry, share)| {
+            let (agent, shared) = (&agents[entry.agent], shared(entry.agent));
+            let close = entry.score >= CLOSE_ENOUGH * best.score && chance(entry, &shared) >= FITS;
+            let stand_in =
+                !agent.description.is_empty() && agent.description == agents[best.agent].description;
+            Candidate {
+                agent: agent.id.clone(),
+                confidence: share * fit,
+                score: entry.score,
+                fits: fit >= FITS && (entry.agent == best.agent || (!entry.objects && (close || stand_in))),
+                reason: self.reason(&comparison, entry, &shared),
+            }
+        });
+        Ranking { candidates: candidates.collect(), fit, scorer }
+    }
+
+    /// Near 0 when the other agents all have many texts, 1 when they have only a description.
+    fn sparseness_without(&self, agent: usize) -> f64 {
+        match self.profiles.len() - 1 {
+            0 => 1.0,
+            others => ((self.thinness - thinness(&self.profiles[agent])).max(0.0) / others as f64).sqrt(),
+        }
+    }
+
+    fn reason(&self, comparison: &Comparison, entry: &Scored, shared: &[String]) -> String {
+        let profile = &self.profiles[entry.agent];
+        let quote = |text: &str| format!("\"{}\"", headline(text, 80));
+        let mut parts = Vec::new();
+        if !shared.is_empty() {
+            let words: Vec<String> = shared.iter().take(4).map(|word| quote(word)).collect();
+            parts.push(format!("matches {}", words.join(", ")));
+        }
+        if let Some((example, _)) = entry.example.filter(|(_, likeness)| *likeness >= WORTH_QUOTING) {
+            parts.push(format!("nearest example: {}", quote(&profile.texts[example])));
+        }
+        if parts.is_empty() {
+            let likeness = match comparison.reading {
+                Some(_) if entry.score >= WORTH_QUOTING.into() => {
+                    "related in meaning, with no word in common"
+                }
+                _ => "no word in common",
+            };
+            parts.push(likeness.to_owned());
+        }
+        parts.extend(
+            entry
+                .not_for
+                .map(|which| format!("lowered by its not-for task {}", quote(&profile.not_for[which]))),
+        );
+        let notes = comparison.mentions(entry.agent).into_iter().flat_map(|mentions| &mentions.notes);
+        parts.extend(notes.take(3).map(|note| (*note).to_owned()));
+        parts.join("; ")
+    }
+}
+
+/// 1 for an agent with only a description, falling fast as it gets more texts.
+fn thinness(profile: &Profile) -> f64 {
+    (profile.texts.len() as f64).powi(-2)
+}
