@@ -1,62 +1,95 @@
-//! From scores to chances.
-//!
-//! A good score means less on a large roster, where someone matches by luck, and on one with many examples.
-//! It means more for a long task, which never matches a text closely. The constants are the same for every
-//! roster; docs/routing.md says how they were chosen.
+//! From scores to chances. The constants are the same for every roster; docs/routing.md says how they were
+//! chosen.
 
-/// The terms of the log-odds that an agent fits, and the scale of differences between scores.
-pub(super) struct Calibration {
-    base: f64,
-    score: f64,
-    log_words: f64,
-    log_agents: f64,
-    sparseness: f64,
-    /// A lead of this much makes an agent e times as likely to be the right one.
+use crate::Scorer;
+
+/// The length of a typical task, in words.
+const TYPICAL_WORDS: f64 = 15.0;
+/// The share of the also-rans' score that is taken off an agent's: a task that suits everyone suits nobody.
+const BACKGROUND: f64 = 0.35;
+
+struct Constants {
+    /// The log-odds that an agent fits: a base, and what each unit of score and of log sparseness adds.
+    fit: [f64; 3],
+    /// A lead of this much multiplies an agent's share by e, for a typical task.
     temperature: f64,
+    /// Scores lie closer together for longer tasks. This is the power by which the temperature follows.
+    cooling: f64,
+    /// The log-odds that an agent is the right one: a base, and what each unit of its share's log-odds and of
+    /// log length adds.
+    right: [f64; 3],
 }
 
-pub(super) const HYBRID: Calibration = Calibration {
-    base: -8.0,
-    score: 14.0,
-    log_words: 1.0,
-    log_agents: -0.5,
-    sparseness: 3.0,
-    temperature: 0.04,
-};
+const HYBRID: Constants =
+    Constants { fit: [-3.1, 24.0, 2.8], temperature: 0.03, cooling: 0.15, right: [-0.1, 0.55, 0.1] };
+const LEXICAL: Constants =
+    Constants { fit: [-1.2, 22.0, 0.9], temperature: 0.035, cooling: 0.7, right: [-0.25, 0.75, 0.35] };
 
-pub(super) const LEXICAL: Calibration = Calibration {
-    base: -3.0,
-    score: 14.0,
-    log_words: 1.0,
-    log_agents: -0.5,
-    sparseness: 1.0,
-    temperature: 0.04,
-};
-
-/// What a score has to be seen against.
-pub(super) struct Setting {
-    pub words: usize,
-    pub agents: usize,
-    /// Near 0 when all agents have many texts, 1 when they have only a description.
-    pub sparseness: f64,
+/// What the scores for one task are seen against.
+pub(super) struct Calibration<'a> {
+    constants: Constants,
+    /// Best first.
+    scores: &'a [f64],
+    log_length: f64,
+    agents: usize,
+    background: f64,
 }
 
-impl Calibration {
+impl<'a> Calibration<'a> {
+    /// `scores` are the best of `agents` agents', best first, for a task of so many `words`.
+    pub(super) fn new(scorer: Scorer, scores: &'a [f64], agents: usize, words: usize) -> Self {
+        let also_rans = scores.get(4..super::SHORTLIST).unwrap_or_default();
+        Self {
+            constants: if scorer == Scorer::Hybrid { HYBRID } else { LEXICAL },
+            scores,
+            log_length: (words.clamp(3, 60) as f64 / TYPICAL_WORDS).ln(),
+            agents,
+            background: (also_rans.iter().sum::<f64>() / also_rans.len().max(1) as f64).max(0.0),
+        }
+    }
+
     /// The chance that an agent with this score is fit for the task.
-    pub(super) fn fit(&self, score: f64, setting: &Setting) -> f64 {
-        let odds = self.base
-            + self.score * score
-            + self.log_words * (setting.words.clamp(1, 60) as f64).ln()
-            + self.log_agents * (setting.agents.clamp(1, 400) as f64).ln()
-            + self.sparseness * setting.sparseness;
-        1.0 / (1.0 + (-odds).exp())
+    ///
+    /// The more examples there are, the closer a task in scope comes to one, so the bar rises as `sparseness`
+    /// falls. It rises less on a small roster, where each agent covers more than its examples show. Against
+    /// descriptions alone, a long task scores low whoever fits.
+    pub(super) fn fit(&self, score: f64, sparseness: f64) -> f64 {
+        let [base, per_score, per_sparseness] = self.constants.fit;
+        let sparseness = sparseness.max((self.agents as f64).sqrt().recip()).max(0.05);
+        logistic(
+            base + per_score * (score - BACKGROUND * self.background)
+                + per_sparseness * sparseness.ln()
+                + sparseness * self.log_length,
+        )
     }
 
-    /// Each score's chance of being the right agent's, given that one of them is.
-    pub(super) fn shares(&self, scores: &[f64]) -> Vec<f64> {
-        let best = scores.iter().copied().fold(f64::MIN, f64::max);
-        let odds: Vec<f64> = scores.iter().map(|score| ((score - best) / self.temperature).exp()).collect();
-        let total: f64 = odds.iter().sum();
-        odds.into_iter().map(|odds| odds / total).collect()
+    /// Each agent's chance of being the right one, which cannot exceed the chance `fit` that anyone is.
+    pub(super) fn confidences(&self, fit: f64) -> Vec<f64> {
+        let Constants { temperature, cooling, right: [base, per_share, per_length], .. } = self.constants;
+        let temperature = temperature * (-cooling * self.log_length).exp();
+        let weights: Vec<f64> =
+            self.scores.iter().map(|score| ((score - self.scores[0]) / temperature).exp()).collect();
+        let total: f64 = weights.iter().sum();
+        let mut chances: Vec<f64> = weights
+            .iter()
+            .map(|weight| {
+                let share = (weight / total).min(1.0 - 1e-9);
+                logistic(base + per_share * (share / (1.0 - share)).ln() + per_length * self.log_length)
+            })
+            .collect();
+
+        // The curve is fitted to picks. The others share what the pick leaves, and ties stay ties.
+        let tied = self.scores.iter().take_while(|&&score| score == self.scores[0]).count();
+        let (leaders, others) = chances.split_at_mut(tied);
+        let best = leaders[0].min(fit / tied as f64);
+        let room = (1.0 - best * tied as f64) / others.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        let scale = room.clamp(0.0, best / leaders[0]);
+        leaders.fill(best);
+        others.iter_mut().for_each(|chance| *chance = (*chance * scale).min(best));
+        chances
     }
+}
+
+fn logistic(odds: f64) -> f64 {
+    1.0 / (1.0 + (-odds).exp())
 }

@@ -9,14 +9,17 @@ use super::pool::blend;
 use crate::text::Terms;
 use crate::text::words::{Word, words};
 
-/// How much of a hybrid likeness comes from words. The rest comes from meaning.
-const WORDS_SHARE: f32 = 0.2;
+/// How much of a hybrid likeness comes from words: always, and besides that on a roster without examples.
+/// The rest comes from meaning.
+const WORDS_SHARE: [f32; 2] = [0.06, 0.2];
+/// Added to hybrid likenesses while they are blended, so that many weak matches in meaning count too.
+const LIFT: f32 = 0.2;
 /// What the meaning of an agent's name adds, besides being part of its first text.
 const NAME: f32 = 0.06;
 /// An agent with many texts has many chances to match by luck. Where the other agents have only a description,
-/// its further texts lose this much likeness, and then this share of the rest.
-const HANDICAP: f32 = 0.03;
-const DISCOUNT: f32 = 0.5;
+/// its further texts lose the first figure in likeness, and then the second as a share of the rest.
+const HYBRID_HANDICAP: [f32; 2] = [0.25, 0.3];
+const LEXICAL_HANDICAP: [f32; 2] = [0.0, 0.55];
 /// What an example adds for being the very task, so that a correction holds in spite of the handicap.
 const SAME_TASK: f32 = 0.6;
 /// A not-for task counts by how far its likeness exceeds both this floor and this share of the evidence.
@@ -89,29 +92,34 @@ impl<'a> Comparison<'a> {
     pub(super) fn score(&self, agent: usize) -> Scored {
         let profile = &self.ranker.profiles[agent];
         let first = profile.numbers.start;
-        let mut likeness: Vec<f32> = profile
-            .numbers
-            .clone()
-            .map(|text| self.mix(self.by_words[text], |reading| reading.text(text)))
-            .collect();
+        let sparseness = self.ranker.sparseness_without(agent) as f32;
+        let mix = |by_words: f32, by_meaning: Option<f32>| {
+            let share = WORDS_SHARE[0] + WORDS_SHARE[1] * sparseness;
+            by_meaning.map_or(by_words, |by_meaning| share * by_words + (1.0 - share) * by_meaning)
+        };
+        let reading = self.reading.as_ref();
+        let texts = profile.numbers.clone();
+        let likeness: Vec<f32> =
+            texts.map(|text| mix(self.by_words[text], reading.map(|task| task.text(text)))).collect();
         let example = greatest(likeness.iter().copied().enumerate().skip(profile.first_example));
         let same_words = self.by_words[first + profile.first_example..profile.numbers.end].iter().copied();
         let same_task = SAME_TASK * same_words.fold(0.0, f32::max).powi(6);
 
-        let sparseness = self.ranker.sparseness_without(agent) as f32;
-        for further in &mut likeness[1..] {
-            *further = (*further - HANDICAP * sparseness) * (1.0 - DISCOUNT * sparseness);
-        }
-        let (blended, name) = match &self.reading {
-            Some(reading) => {
-                (blend(&likeness, |a, b| reading.between(first + a, first + b)), reading.name(agent))
+        let blended = match reading {
+            Some(task) => {
+                let lifted = handicapped(likeness, LIFT, HYBRID_HANDICAP, sparseness);
+                blend(&lifted, |a, b| task.between(first + a, first + b))
+                    + f64::from(NAME * task.name(agent) - LIFT)
             }
-            None => (blend(&likeness, |a, b| self.ranker.index.between(first + a, first + b)), 0.0),
+            None => {
+                let likeness = handicapped(likeness, 0.0, LEXICAL_HANDICAP, sparseness);
+                blend(&likeness, |a, b| self.ranker.index.between(first + a, first + b))
+            }
         };
-        let evidence = blended + f64::from(NAME * name + same_task);
+        let evidence = blended + f64::from(same_task);
 
         let against = self.ranker.not_for[agent].iter().enumerate().map(|(which, terms)| {
-            (which, self.mix(self.plain.dot(terms), |reading| reading.not_for(agent, which)))
+            (which, mix(self.plain.dot(terms), reading.map(|task| task.not_for(agent, which))))
         });
         let allowance = NOT_FOR_FLOOR.max(NOT_FOR_SHARE * evidence);
         let not_for = greatest(against).map(|(which, likeness)| (which, f64::from(likeness)));
@@ -131,13 +139,14 @@ impl<'a> Comparison<'a> {
     pub(super) fn mentions(&self, agent: usize) -> Option<&Mentions<'a>> {
         self.mentions.get(&agent)
     }
+}
 
-    fn mix(&self, by_words: f32, by_meaning: impl FnOnce(&Reading) -> f32) -> f32 {
-        match &self.reading {
-            Some(reading) => WORDS_SHARE * by_words + (1.0 - WORDS_SHARE) * by_meaning(reading),
-            None => by_words,
-        }
+fn handicapped(mut likeness: Vec<f32>, lift: f32, [loss, discount]: [f32; 2], sparseness: f32) -> Vec<f32> {
+    likeness[0] += lift;
+    for further in &mut likeness[1..] {
+        *further = (*further + lift - loss * sparseness) * (1.0 - discount * sparseness);
     }
+    likeness
 }
 
 fn greatest(likeness: impl Iterator<Item = (usize, f32)>) -> Option<(usize, f32)> {

@@ -7,7 +7,7 @@ use super::profile::Profile;
 use crate::encoder::{Embedding, Encoder, Vectors};
 
 /// How much of a likeness is the task's tokens being found in the text. The rest is the reverse.
-const TASK_SHARE: f32 = 0.65;
+const TASK_SHARE: f32 = 0.67;
 /// As in the text index: a token that two of two agents use is not thereby a common one.
 const UNSEEN_AGENTS: f32 = 20.0;
 /// An encoder that lacks more than this share of a task's tokens cannot read its script.

@@ -13,7 +13,7 @@ use callboard_core::{Agent, Problem};
 use crate::text::Terms;
 use crate::text::words::{Kind, words};
 use crate::{Candidate, Encoder, Scorer, TextIndex};
-use calibration::{HYBRID, LEXICAL, Setting};
+use calibration::Calibration;
 use comparison::{Comparison, Scored};
 use meaning::Meaning;
 use phrases::Phrases;
@@ -23,10 +23,13 @@ pub(crate) use profile::Profile;
 const SHORTLIST: usize = 16;
 /// Below this chance, an agent does not fit.
 const FITS: f64 = 0.5;
-/// Nor does one with less than this share of the best score.
+/// What is left of the chance when nothing but common words or parts of words match.
+const UNGROUNDED: f64 = 0.4;
+/// A runner-up does not fit with less than this share of the best score.
 const CLOSE_ENOUGH: f64 = 0.5;
 /// Among so few agents, a word in common is no accident.
 const FEW_AGENTS: usize = 8;
+const NEAR_EXAMPLE: f32 = 0.4;
 /// An example that is less alike than this explains nothing.
 const WORTH_QUOTING: f32 = 0.15;
 
@@ -84,45 +87,42 @@ impl Ranker {
         let shortlist = comparison.shortlist(pool, listed.max(SHORTLIST));
         let mut scored: Vec<Scored> = shortlist.into_iter().map(|agent| comparison.score(agent)).collect();
         scored.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.agent.cmp(&b.agent)));
-        let (scorer, calibration) =
-            if comparison.reading.is_some() { (Scorer::Hybrid, HYBRID) } else { (Scorer::Lexical, LEXICAL) };
+        let scorer = if comparison.reading.is_some() { Scorer::Hybrid } else { Scorer::Lexical };
         let Some(best) = scored.first() else {
             return Ranking { candidates: Vec::new(), fit: 0.0, scorer };
         };
 
-        let setting = Setting {
-            words: comparison.words.len(),
-            agents: pool.len(),
-            sparseness: self.sparseness_without(best.agent),
-        };
+        let scores: Vec<f64> = scored.iter().map(|entry| entry.score).collect();
+        let calibration = Calibration::new(scorer, &scores, pool.len(), comparison.words.len());
         let has_subject = comparison.words.iter().any(|word| word.kind != Kind::Common);
         let shared =
             |agent: usize| self.index.shared(&comparison.words, self.profiles[agent].numbers.clone());
         let chance = |entry: &Scored, shared: &[String]| {
-            let chance = calibration.fit(entry.score, &setting);
+            let own = thinness(&self.profiles[entry.agent]).sqrt();
+            let chance = calibration.fit(entry.score, own.max(self.sparseness_without(entry.agent)));
             // "Who are you?" has only common words, and can still be somebody's example.
-            let has_example = entry.example.is_some_and(|(_, likeness)| likeness > 0.4);
+            let has_example = entry.example.is_some_and(|(_, likeness)| likeness >= NEAR_EXAMPLE);
             let grounded = has_example || !shared.is_empty() || (scorer == Scorer::Hybrid && has_subject);
             if pool.len() <= FEW_AGENTS && !shared.is_empty() && !entry.objects {
                 FITS + (1.0 - FITS) * chance
             } else if grounded && entry.score > 0.0 {
                 chance
             } else {
-                chance * FITS * 0.9
+                chance * UNGROUNDED
             }
         };
         let fit = if held { 1.0 } else { chance(best, &shared(best.agent)) };
 
-        let shares = calibration.shares(&scored.iter().map(|entry| entry.score).collect::<Vec<_>>());
+        let confidences = calibration.confidences(fit);
         // The runner-up is named in the reason even when it is not listed.
-        let candidates = scored.iter().zip(shares).take(listed.max(2)).map(|(entry, share)| {
+        let candidates = scored.iter().zip(confidences).take(listed.max(2)).map(|(entry, confidence)| {
             let (agent, shared) = (&agents[entry.agent], shared(entry.agent));
             let close = entry.score >= CLOSE_ENOUGH * best.score && chance(entry, &shared) >= FITS;
             let stand_in =
                 !agent.description.is_empty() && agent.description == agents[best.agent].description;
             Candidate {
                 agent: agent.id.clone(),
-                confidence: share * fit,
+                confidence,
                 score: entry.score,
                 fits: fit >= FITS && (entry.agent == best.agent || (!entry.objects && (close || stand_in))),
                 reason: self.reason(&comparison, entry, &shared),

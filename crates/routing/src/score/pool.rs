@@ -5,7 +5,7 @@
 //! lowers the score; texts that repeat each other add little, and texts that match in different ways add up.
 
 /// Favours blends that spread over several texts.
-const RIDGE: f64 = 0.4;
+const RIDGE: f64 = 0.7;
 const TOLERANCE: f64 = 1e-9;
 const MAX_SWEEPS: usize = 500;
 
