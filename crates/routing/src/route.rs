@@ -24,10 +24,6 @@ impl Request {
         Self { task: task.into(), ..Self::default() }
     }
 
-    pub(crate) fn wanted_team(&self) -> Option<&str> {
-        self.team.as_deref().filter(|team| !team.is_empty())
-    }
-
     pub(crate) fn wanted_position(&self) -> Option<String> {
         Some(self.position.as_ref()?.trim().to_lowercase()).filter(|position| !position.is_empty())
     }

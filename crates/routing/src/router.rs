@@ -116,7 +116,7 @@ impl Router {
             |a: &str, b: &str| a == b || (!quirky && a.trim().to_lowercase() == b.trim().to_lowercase());
         let has = |need: &String| agent.capabilities.iter().any(|capability| same(capability, need));
         !request.exclude.contains(&agent.id)
-            && request.wanted_team().is_none_or(|team| agent.team.as_ref().is_some_and(|own| same(own, team)))
+            && request.team.as_ref().is_none_or(|team| agent.team.as_ref().is_some_and(|own| same(own, team)))
             && (quirky || request.required_capabilities.iter().all(has))
     }
 

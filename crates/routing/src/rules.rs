@@ -112,7 +112,7 @@ fn tally(agent: &Agent, task: &Task, request: &Request, scorer: Scorer) -> Tally
         tally.add(0.05 * shared.min(5) as f64, format!("description: {shared} words"));
     }
     // Agents outside the requested team were never ranked.
-    if let (Scorer::Keywords, Some(team)) = (scorer, request.wanted_team()) {
+    if let (Scorer::Keywords, Some(team)) = (scorer, &request.team) {
         tally.add(0.1, format!("team: {team}"));
     }
     for redirect in hints.redirects.iter().filter(|redirect| in_task(&redirect.phrase.to_lowercase())) {

@@ -1,5 +1,8 @@
 //! What an encoder makes of a text: one vector for the whole, and one for each token.
 
+use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions};
+use rten_tensor::NdTensorView;
+
 /// A text's meaning. Only embeddings from the same encoder can be compared.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Embedding {
@@ -79,8 +82,7 @@ impl Embedding {
     }
 }
 
-/// Vectors of length 1, held as a byte for each number. Integer sums are exact, so the compiler may
-/// vectorise them and the result is the same on every machine.
+/// Vectors of length 1, held as a byte for each number.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Vectors {
     width: usize,
@@ -111,18 +113,33 @@ impl Vectors {
         dot(self.row(row), other.row(other_row)) as f32 * self.scales[row] * other.scales[other_row]
     }
 
-    /// Calls `visit(row, other_row, cosine)` for every pair. `other` should be the shorter list.
-    pub(crate) fn cosines(&self, other: &Self, mut visit: impl FnMut(usize, usize, f32)) {
-        // Processors multiply and add 16-bit numbers in one step, so both sides are widened, once.
-        let others: Vec<i16> = other.values.iter().map(|&x| x.into()).collect();
-        let mut wide: Vec<i16> = Vec::with_capacity(self.width);
-        for (row, scale) in self.scales.iter().enumerate() {
-            wide.clear();
-            wide.extend(self.row(row).iter().map(|&x| i16::from(x)));
-            for (other_row, (values, other_scale)) in
-                others.chunks_exact(other.width).zip(&other.scales).enumerate()
-            {
-                visit(row, other_row, dot(&wide, values) as f32 * scale * other_scale);
+    /// Each row's cosine with the first of `other`.
+    pub(crate) fn cosines<'a>(&'a self, other: &'a Self) -> impl Iterator<Item = f32> + 'a {
+        (0..self.scales.len()).map(|row| self.cosine(row, other, 0))
+    }
+
+    /// Calls `visit(row, other_row, cosine)` for every pair. Call it within [`super::on_one_core`].
+    pub(crate) fn pairs(&self, other: &Self, mut visit: impl FnMut(usize, usize, f32)) {
+        let (rows, columns) = (self.scales.len(), other.scales.len());
+        if rows == 0 || columns == 0 {
+            return;
+        }
+        // Floats hold these whole numbers and their sums exactly, and unlike bytes they never saturate.
+        let floats = |vectors: &Self| vectors.values.iter().map(|&x| f32::from(x)).collect::<Vec<_>>();
+        let (left, right, mut dots) = (floats(self), floats(other), vec![0.0; rows * columns]);
+        let left = NdTensorView::from_data([rows, self.width], left.as_slice());
+        let right = NdTensorView::from_data([columns, other.width], right.as_slice());
+        GemmExecutor::<f32>::new()
+            .gemm(
+                &mut dots,
+                GemmInputA::Unpacked(left),
+                GemmInputB::Unpacked(right.transposed()),
+                GemmOptions::default(),
+            )
+            .expect("one encoder's vectors have one width");
+        for (row, dots) in dots.chunks_exact(columns).enumerate() {
+            for (column, dot) in dots.iter().enumerate() {
+                visit(row, column, dot * self.scales[row] * other.scales[column]);
             }
         }
     }
@@ -132,8 +149,8 @@ impl Vectors {
     }
 }
 
-fn dot<T: Copy + Into<i32>>(a: &[T], b: &[T]) -> i32 {
-    a.iter().zip(b).map(|(&a, &b)| a.into() * b.into()).sum()
+fn dot(a: &[i8], b: &[i8]) -> i32 {
+    a.iter().zip(b).map(|(&a, &b)| i32::from(a) * i32::from(b)).sum()
 }
 
 #[cfg(test)]

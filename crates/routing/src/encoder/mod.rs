@@ -19,6 +19,7 @@ pub use embedding::Embedding;
 pub(crate) use embedding::Vectors;
 pub use hub::{Hub, Progress};
 pub use model::{Model, ModelFiles};
+pub(crate) use onnx::on_one_core;
 
 /// Turns texts into embeddings. Clones share the loaded model.
 #[derive(Clone)]

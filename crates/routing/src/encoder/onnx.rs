@@ -27,6 +27,11 @@ thread_local! {
     static ONE_CORE: Arc<ThreadPool> = Arc::new(ThreadPool::with_num_threads(1));
 }
 
+/// Keeps the matrix products in `work` from being spread over all cores.
+pub(crate) fn on_one_core<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    ONE_CORE.with(|pool| pool.run(work))
+}
+
 pub(super) struct Onnx {
     model: rten::Model,
     inputs: Vec<(NodeId, Input)>,

@@ -1,12 +1,17 @@
 //! From scores to chances. The constants are the same for every roster; docs/routing.md says how they were
 //! chosen.
 
+use super::SHORTLIST;
 use crate::Scorer;
 
 /// The length of a typical task, in words.
 const TYPICAL_WORDS: f64 = 15.0;
 /// The share of the also-rans' score that is taken off an agent's: a task that suits everyone suits nobody.
 const BACKGROUND: f64 = 0.35;
+/// Fewer agents give fewer matches by luck. The log-odds of fitting gain this much for a lone description, and nothing
+/// from [`MANY_AGENTS`] up.
+const LONE_AGENT: f64 = 1.8;
+const MANY_AGENTS: f64 = 64.0;
 
 struct Constants {
     /// The log-odds that an agent fits: a base, and what each unit of score and of log sparseness adds.
@@ -21,7 +26,7 @@ struct Constants {
 }
 
 const HYBRID: Constants =
-    Constants { fit: [-3.1, 24.0, 2.8], temperature: 0.03, cooling: 0.15, right: [-0.1, 0.55, 0.1] };
+    Constants { fit: [-3.1, 24.0, 2.8], temperature: 0.018, cooling: 0.0, right: [-0.32, 0.29, 0.38] };
 const LEXICAL: Constants =
     Constants { fit: [-1.2, 22.0, 0.9], temperature: 0.035, cooling: 0.7, right: [-0.25, 0.75, 0.35] };
 
@@ -38,7 +43,8 @@ pub(super) struct Calibration<'a> {
 impl<'a> Calibration<'a> {
     /// `scores` are the best of `agents` agents', best first, for a task of so many `words`.
     pub(super) fn new(scorer: Scorer, scores: &'a [f64], agents: usize, words: usize) -> Self {
-        let also_rans = scores.get(4..super::SHORTLIST).unwrap_or_default();
+        let best = &scores[..scores.len().min(SHORTLIST)];
+        let also_rans = best.get((best.len() / 2).max(3)..).unwrap_or_default();
         Self {
             constants: if scorer == Scorer::Hybrid { HYBRID } else { LEXICAL },
             scores,
@@ -56,8 +62,10 @@ impl<'a> Calibration<'a> {
     pub(super) fn fit(&self, score: f64, sparseness: f64) -> f64 {
         let [base, per_score, per_sparseness] = self.constants.fit;
         let sparseness = sparseness.max((self.agents as f64).sqrt().recip()).max(0.05);
+        let few = (1.0 - (self.agents as f64).log(MANY_AGENTS)).max(0.0);
         logistic(
-            base + per_score * (score - BACKGROUND * self.background)
+            base + LONE_AGENT * few * sparseness
+                + per_score * (score - BACKGROUND * self.background)
                 + per_sparseness * sparseness.ln()
                 + sparseness * self.log_length,
         )
@@ -73,7 +81,7 @@ impl<'a> Calibration<'a> {
         let mut chances: Vec<f64> = weights
             .iter()
             .map(|weight| {
-                let share = (weight / total).min(1.0 - 1e-9);
+                let share = (weight / total).min(1.0 - f64::EPSILON);
                 logistic(base + per_share * (share / (1.0 - share)).ln() + per_length * self.log_length)
             })
             .collect();

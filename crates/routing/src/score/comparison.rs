@@ -6,8 +6,9 @@ use super::Ranker;
 use super::meaning::Reading;
 use super::phrases::Mentions;
 use super::pool::blend;
+use crate::encoder::on_one_core;
 use crate::text::Terms;
-use crate::text::words::{Word, words};
+use crate::text::words::{Kind, Word, words};
 
 /// How much of a hybrid likeness comes from words: always, and besides that on a roster without examples.
 /// The rest comes from meaning.
@@ -25,6 +26,8 @@ const SAME_TASK: f32 = 0.6;
 /// A not-for task counts by how far its likeness exceeds both this floor and this share of the evidence.
 const NOT_FOR_FLOOR: f64 = 0.15;
 const NOT_FOR_SHARE: f64 = 0.6;
+/// A score this high is a match, whatever the task's words are.
+const UNMISTAKABLE: f64 = 0.4;
 
 pub(super) struct Comparison<'a> {
     ranker: &'a Ranker,
@@ -87,9 +90,26 @@ impl<'a> Comparison<'a> {
         guesses[..size].iter().map(|&(_, agent)| agent).collect()
     }
 
+    /// Best first, and then in the order of ids.
+    pub(super) fn score_all(&self, agents: &[usize]) -> Vec<Scored> {
+        let score = || agents.iter().map(|&agent| self.score(agent)).collect();
+        let mut scored: Vec<Scored> = if self.reading.is_some() { on_one_core(score) } else { score() };
+        scored.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.agent.cmp(&b.agent)));
+        scored
+    }
+
+    /// Whether a score rests on something, although the agent shares no telling word with the task. "Who are
+    /// you?" has only common words, and can still be somebody's example.
+    pub(super) fn grounds(&self, entry: &Scored) -> bool {
+        let has_subject = self.words.iter().any(|word| word.kind != Kind::Common);
+        entry.score >= UNMISTAKABLE
+            || self.mentions(entry.agent).is_some_and(|mentions| mentions.points() > 0.0)
+            || (has_subject && self.reading.as_ref().is_some_and(|task| task.is_language(self.words.len())))
+    }
+
     /// Everything here grows with the likeness of each text, and none of it depends on how many texts the agent
     /// has. That is why an example cannot lower a score.
-    pub(super) fn score(&self, agent: usize) -> Scored {
+    fn score(&self, agent: usize) -> Scored {
         let profile = &self.ranker.profiles[agent];
         let first = profile.numbers.start;
         let sparseness = self.ranker.sparseness_without(agent) as f32;

@@ -4,7 +4,7 @@ use callboard_core::Problem;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::profile::Profile;
-use crate::encoder::{Embedding, Encoder, Vectors};
+use crate::encoder::{Embedding, Encoder, Vectors, on_one_core};
 
 /// How much of a likeness is the task's tokens being found in the text. The rest is the reverse.
 const TASK_SHARE: f32 = 0.67;
@@ -12,6 +12,8 @@ const TASK_SHARE: f32 = 0.67;
 const UNSEEN_AGENTS: f32 = 20.0;
 /// An encoder that lacks more than this share of a task's tokens cannot read its script.
 const MAX_UNKNOWN: f32 = 0.3;
+/// Tokens a word. Gibberish has more, and its stray letters match those of any abbreviation.
+const MAX_PIECES: f32 = 2.5;
 
 /// Texts with nothing in common. Encoders differ widely in how alike they find such texts, so likeness is
 /// measured up from there, and one set of weights serves them all.
@@ -79,7 +81,9 @@ impl Meaning {
             rarity: users.into_iter().map(|(id, users)| (id, rarity(users))).collect(),
             unseen_rarity: rarity(0.0),
             unrelated_wholes: mean_of_pairs(&unrelated, Embedding::likeness),
-            unrelated_tokens: mean_of_pairs(&unrelated, |a, b| by_tokens(a, &a.lengths, b, &b.lengths)),
+            unrelated_tokens: on_one_core(|| {
+                mean_of_pairs(&unrelated, |a, b| by_tokens(a, &a.lengths, b, &b.lengths))
+            }),
         })
     }
 
@@ -97,12 +101,16 @@ impl Meaning {
 
 impl Reading<'_> {
     /// A rough likeness to every text of the roster.
-    pub(super) fn rough(&self) -> Vec<f32> {
-        let mut likeness = Vec::with_capacity(self.meaning.texts.len());
-        self.meaning.wholes.cosines(&self.task.whole, |_, _, cosine| {
-            likeness.push(above(cosine, self.meaning.unrelated_wholes));
-        });
-        likeness
+    pub(super) fn rough(&self) -> impl Iterator<Item = f32> {
+        self.meaning
+            .wholes
+            .cosines(&self.task.whole)
+            .map(|cosine| above(cosine, self.meaning.unrelated_wholes))
+    }
+
+    /// Whether the encoder knows the task's `words` as words, and did not have to spell them out in pieces.
+    pub(super) fn is_language(&self, words: usize) -> bool {
+        (self.task.ids.len() as f32) < MAX_PIECES * words as f32
     }
 
     pub(super) fn text(&self, number: usize) -> f32 {
@@ -132,7 +140,7 @@ impl Reading<'_> {
 /// Pairs each token with the closest token of the other text, and takes the weighted mean, both ways.
 fn by_tokens(task: &Embedding, task_weights: &[f32], text: &Embedding, text_weights: &[f32]) -> f32 {
     let (mut in_text, mut in_task) = (vec![0.0_f32; task_weights.len()], vec![0.0_f32; text_weights.len()]);
-    text.tokens.cosines(&task.tokens, |text_token, task_token, cosine| {
+    text.tokens.pairs(&task.tokens, |text_token, task_token, cosine| {
         in_text[task_token] = in_text[task_token].max(cosine);
         in_task[text_token] = in_task[text_token].max(cosine);
     });

@@ -11,7 +11,7 @@ use callboard_core::text::headline;
 use callboard_core::{Agent, Problem};
 
 use crate::text::Terms;
-use crate::text::words::{Kind, words};
+use crate::text::words::words;
 use crate::{Candidate, Encoder, Scorer, TextIndex};
 use calibration::Calibration;
 use comparison::{Comparison, Scored};
@@ -28,8 +28,7 @@ const UNGROUNDED: f64 = 0.4;
 /// A runner-up does not fit with less than this share of the best score.
 const CLOSE_ENOUGH: f64 = 0.5;
 /// Among so few agents, a word in common is no accident.
-const FEW_AGENTS: usize = 8;
-const NEAR_EXAMPLE: f32 = 0.4;
+const FEW_AGENTS: usize = 12;
 /// An example that is less alike than this explains nothing.
 const WORTH_QUOTING: f32 = 0.15;
 
@@ -85,8 +84,7 @@ impl Ranker {
     ) -> Ranking {
         let comparison = Comparison::new(self, task);
         let shortlist = comparison.shortlist(pool, listed.max(SHORTLIST));
-        let mut scored: Vec<Scored> = shortlist.into_iter().map(|agent| comparison.score(agent)).collect();
-        scored.sort_by(|a, b| b.score.total_cmp(&a.score).then(a.agent.cmp(&b.agent)));
+        let scored = comparison.score_all(&shortlist);
         let scorer = if comparison.reading.is_some() { Scorer::Hybrid } else { Scorer::Lexical };
         let Some(best) = scored.first() else {
             return Ranking { candidates: Vec::new(), fit: 0.0, scorer };
@@ -94,18 +92,14 @@ impl Ranker {
 
         let scores: Vec<f64> = scored.iter().map(|entry| entry.score).collect();
         let calibration = Calibration::new(scorer, &scores, pool.len(), comparison.words.len());
-        let has_subject = comparison.words.iter().any(|word| word.kind != Kind::Common);
         let shared =
             |agent: usize| self.index.shared(&comparison.words, self.profiles[agent].numbers.clone());
         let chance = |entry: &Scored, shared: &[String]| {
             let own = thinness(&self.profiles[entry.agent]).sqrt();
             let chance = calibration.fit(entry.score, own.max(self.sparseness_without(entry.agent)));
-            // "Who are you?" has only common words, and can still be somebody's example.
-            let has_example = entry.example.is_some_and(|(_, likeness)| likeness >= NEAR_EXAMPLE);
-            let grounded = has_example || !shared.is_empty() || (scorer == Scorer::Hybrid && has_subject);
             if pool.len() <= FEW_AGENTS && !shared.is_empty() && !entry.objects {
                 FITS + (1.0 - FITS) * chance
-            } else if grounded && entry.score > 0.0 {
+            } else if entry.score > 0.0 && (!shared.is_empty() || comparison.grounds(entry)) {
                 chance
             } else {
                 chance * UNGROUNDED
@@ -120,12 +114,13 @@ impl Ranker {
             let close = entry.score >= CLOSE_ENOUGH * best.score && chance(entry, &shared) >= FITS;
             let stand_in =
                 !agent.description.is_empty() && agent.description == agents[best.agent].description;
+            let fits = fit >= FITS && (entry.agent == best.agent || (!entry.objects && (close || stand_in)));
             Candidate {
                 agent: agent.id.clone(),
                 confidence,
                 score: entry.score,
-                fits: fit >= FITS && (entry.agent == best.agent || (!entry.objects && (close || stand_in))),
-                reason: self.reason(&comparison, entry, &shared),
+                fits,
+                reason: self.reason(&comparison, entry, &shared, close),
             }
         });
         Ranking { candidates: candidates.collect(), fit, scorer }
@@ -139,7 +134,7 @@ impl Ranker {
         }
     }
 
-    fn reason(&self, comparison: &Comparison, entry: &Scored, shared: &[String]) -> String {
+    fn reason(&self, comparison: &Comparison, entry: &Scored, shared: &[String], close: bool) -> String {
         let profile = &self.profiles[entry.agent];
         let quote = |text: &str| format!("\"{}\"", headline(text, 80));
         let mut parts = Vec::new();
@@ -152,9 +147,7 @@ impl Ranker {
         }
         if parts.is_empty() {
             let likeness = match comparison.reading {
-                Some(_) if entry.score >= WORTH_QUOTING.into() => {
-                    "related in meaning, with no word in common"
-                }
+                Some(_) if close => "related in meaning, with no word in common",
                 _ => "no word in common",
             };
             parts.push(likeness.to_owned());
