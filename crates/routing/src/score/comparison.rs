@@ -136,7 +136,10 @@ impl<'a> Comparison<'a> {
                 blend(&likeness, |a, b| self.ranker.index.between(first + a, first + b))
             }
         };
-        let evidence = blended + f64::from(same_task);
+        let mentions = self.mentions(agent);
+        // Texts that are less alike than unrelated ones must not cancel a keyword or a redirect.
+        let floor = if mentions.is_some_and(|mentions| mentions.points() > 0.0) { 0.0 } else { f64::MIN };
+        let evidence = blended.max(floor) + f64::from(same_task);
 
         let against = self.ranker.not_for[agent].iter().enumerate().map(|(which, terms)| {
             (which, mix(self.plain.dot(terms), reading.map(|task| task.not_for(agent, which))))
@@ -144,7 +147,6 @@ impl<'a> Comparison<'a> {
         let allowance = NOT_FOR_FLOOR.max(NOT_FOR_SHARE * evidence);
         let not_for = greatest(against).map(|(which, likeness)| (which, f64::from(likeness)));
         let not_for = not_for.filter(|(_, likeness)| *likeness > allowance);
-        let mentions = self.mentions(agent);
         Scored {
             agent,
             score: evidence - not_for.map_or(0.0, |(_, likeness)| likeness - allowance)
