@@ -18,13 +18,11 @@ def main() -> None:
 
     agents = map(json.loads, Path(sys.argv[1]).read_text(encoding="utf-8").splitlines())
     routes = [
-        library.Route(
-            name=agent["id"], utterances=[agent["description"], *agent["examples"]]
-        )
+        library.Route(name=agent["id"], utterances=[agent["description"], *agent["examples"]])
         for agent in agents
     ]
     encoder = encoders.HuggingFaceEncoder(name="sentence-transformers/all-MiniLM-L6-v2")
-    router = library.SemanticRouter(encoder=encoder, routes=routes, auto_sync="local")
+    router = library.IndexedRouter(encoder=encoder, routes=routes)
 
     times = []
     for task in json.load(sys.stdin):

@@ -56,9 +56,7 @@ def run(*command: str | Path, stdin: str = "") -> Run:
         sys.exit(f"{command[0]} {command[1]} failed")
     answer = json.loads(output)
     if answer.get("scorer", "hybrid") != "hybrid":
-        sys.exit(
-            "Callboard could not load its encoder, so the times would not be comparable"
-        )
+        sys.exit("Callboard could not load its encoder, so the times would not be comparable")
     return Run(answer, time.perf_counter() - start, usage.ru_maxrss * 1024 / 1e6)
 
 
@@ -88,9 +86,7 @@ def grow(agents: list[Row], size: int) -> list[Row]:
     return agents + added
 
 
-def measure(
-    options: argparse.Namespace, scratch: Path
-) -> list[tuple[str, float, float, float]]:
+def measure(options: argparse.Namespace, scratch: Path) -> list[tuple[str, float, float, float]]:
     """For each target: its name, Callboard's figure, what that is held against, and the greatest ratio."""
     agents = read(options.suite / "agents.jsonl")
     cases = read(options.suite / "cases.jsonl")[: options.tasks]
@@ -102,9 +98,7 @@ def measure(
         return run(options.callboard, *arguments, "-C", scratch, "--json")
 
     def peer(tasks: list[str]) -> Run:
-        return run(
-            sys.executable, PEER, small / "agents.jsonl", stdin=json.dumps(tasks)
-        )
+        return run(sys.executable, PEER, small / "agents.jsonl", stdin=json.dumps(tasks))
 
     # Downloads and caches are filled first, on all cores.
     for suite in [small, large]:
@@ -153,12 +147,8 @@ def main() -> None:
     parser.add_argument("callboard", type=Path)
     parser.add_argument("suite", type=Path)
     parser.add_argument("--tasks", type=int, default=500, help="how many cases to time")
-    parser.add_argument(
-        "--rounds", type=int, default=3, help="the median round is reported"
-    )
-    parser.add_argument(
-        "--large", type=int, default=10_000, help="agents in the large roster"
-    )
+    parser.add_argument("--rounds", type=int, default=3, help="the median round is reported")
+    parser.add_argument("--large", type=int, default=10_000, help="agents in the large roster")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         results = measure(options, Path(scratch))
