@@ -131,9 +131,9 @@ impl Vendor for Codex {
                 Login::Unknown
             }
             (None, Some(key)) => Login::Known(Some(key)),
-            // The line ends with part of the key, after a dash.
+            // Its own words hold part of the key, so they are not repeated.
             (None, None) => Login::Ask(&["login", "status"], |output| {
-                Some(output.split_once("Logged in using ")?.1.lines().next()?.split(" - ").next()?.to_owned())
+                Some(if output.contains("API key") { "a stored API key" } else { "its stored login" }.into())
             }),
         }
     }
