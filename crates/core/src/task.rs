@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::rubric::Rubric;
-use crate::{AgentId, Attempt, Check, Entrant, Limits, Outcome, Problem, RunnerId, TaskId, Usage};
+use crate::{AgentId, Attempt, Check, Entrant, Limits, Outcome, Problem, RunnerId, TaskId, Usage, Usd};
 
 /// The longest task text, in bytes.
 pub const MAX_TASK_BYTES: usize = 1 << 20;
@@ -103,6 +103,8 @@ pub struct TaskSpec {
     /// Globs of protected files that may be edited after all.
     pub allow_edit: Vec<String>,
     pub limits: Limits,
+    /// Credited once, to the winner. No real money moves.
+    pub bounty: Option<Usd>,
     pub base: Base,
 }
 
