@@ -4,11 +4,13 @@ use std::io::{self, IsTerminal, Read};
 use std::num::{NonZeroU32, NonZeroU64};
 use std::path::{Path, PathBuf};
 
+use callboard_core::learning::Effort;
 use callboard_core::limits::LimitOverrides;
 use callboard_core::task::MAX_TASK_BYTES;
 use callboard_core::{AgentId, Check, Problem, RunnerId, Span, Usd};
 use callboard_engine::{CheckEntry, Engine, Request, Review, Rework, file};
 use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 /// What is wanted, and how it is judged.
 #[derive(Debug, Args)]
@@ -49,6 +51,7 @@ impl TaskFlags {
             review: self.checks.review(),
             setup: self.setup,
             allow_edit: self.checks.allow_edit,
+            effort: self.limits.effort,
             limits: self.limits.overrides(),
             ..Request::new(task_text(self.task, self.file.as_deref())?)
         })
@@ -141,6 +144,9 @@ impl CheckFlags {
 #[derive(Debug, Args)]
 #[command(next_help_heading = "Limits")]
 pub struct LimitFlags {
+    /// How much a solved task is worth paying for [default: the config's, or balanced]
+    #[arg(long, value_name = "E", value_parser = effort())]
+    effort: Option<Effort>,
     /// The most attempts; in a race, for each entrant
     #[arg(long, value_name = "N")]
     attempts: Option<NonZeroU32>,
@@ -161,9 +167,13 @@ pub struct LimitFlags {
     max_cost: Option<Usd>,
 }
 
+pub fn effort() -> impl TypedValueParser<Value = Effort> {
+    PossibleValuesParser::new(Effort::ALL.map(Effort::as_str)).try_map(|name| name.parse::<Effort>())
+}
+
 impl LimitFlags {
     fn overrides(&self) -> LimitOverrides {
-        let &Self { attempts, timeout, silence, max_tokens, max_total_tokens, max_cost } = self;
+        let &Self { attempts, timeout, silence, max_tokens, max_total_tokens, max_cost, .. } = self;
         LimitOverrides { timeout, silence, attempts, max_tokens, max_total_tokens, max_cost }
     }
 }
@@ -182,7 +192,12 @@ pub struct ReworkFlags {
 
 impl ReworkFlags {
     pub fn rework(self, engine: &Engine) -> Result<Rework, Problem> {
-        Ok(Rework { agent: self.agent, limits: self.limits.overrides(), ..self.checks.rework(engine)? })
+        Ok(Rework {
+            agent: self.agent,
+            effort: self.limits.effort,
+            limits: self.limits.overrides(),
+            ..self.checks.rework(engine)?
+        })
     }
 }
 

@@ -28,6 +28,9 @@ struct Cli {
     /// Print only JSON on stdout
     #[arg(long, global = true, help_heading = "Global options")]
     json: bool,
+    /// Make choices repeatable: the same seed, roster and history give the same ones
+    #[arg(long, global = true, env = "CALLBOARD_SEED", value_name = "N", help_heading = "Global options")]
+    seed: Option<u64>,
     #[command(subcommand)]
     command: Command,
 }
@@ -49,7 +52,7 @@ async fn execute(cli: Cli, terminal: &Terminal) -> Result<Exit, Failure> {
         std::env::set_current_dir(dir)
             .map_err(|error| Problem::new(format!("cannot enter {}: {error}", dir.display())))?;
     }
-    let engine = Engine::open(Options::from_process(".")?).await?;
+    let engine = Engine::open(Options { seed: cli.seed, ..Options::from_process(".")? }).await?;
     match engine.recover().await {
         Ok(tasks) => tasks.iter().for_each(|task| terminal.note(&render::task::recovered(terminal, task))),
         // A task that cannot be recovered must not lock the user out of the others.

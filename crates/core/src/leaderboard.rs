@@ -71,6 +71,13 @@ pub struct Row {
 }
 
 impl Row {
+    /// Whether the two pass rates' intervals overlap, so that the gap between them may be noise.
+    pub fn may_equal(&self, other: &Self) -> bool {
+        let reaches =
+            |a: &Self, b: &Self| a.pass_rate_high.zip(b.pass_rate_low).is_some_and(|(high, low)| high >= low);
+        reaches(self, other) && reaches(other, self)
+    }
+
     fn unranked(totals: Totals) -> Self {
         let Totals { name, owner, score, usage, contests, wins, trials, passes, earnings } = totals;
         let score = if score.is_finite() && score > 0.0 { score } else { 0.0 };

@@ -5,6 +5,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::learning::Effort;
 use crate::rubric::Rubric;
 use crate::{AgentId, Attempt, Check, Entrant, Limits, Outcome, Problem, RunnerId, TaskId, Usage, Usd};
 
@@ -102,6 +103,9 @@ pub struct TaskSpec {
     pub setup: Option<String>,
     /// Globs of protected files that may be edited after all.
     pub allow_edit: Vec<String>,
+    pub effort: Effort,
+    /// The limit on attempts was given for this task, and is no default.
+    pub attempts_given: bool,
     pub limits: Limits,
     /// Credited once, to the winner. No real money moves.
     pub bounty: Option<Usd>,

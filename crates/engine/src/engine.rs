@@ -29,8 +29,8 @@ pub struct Options {
     /// An executable that calls [`supervise_if_asked`](crate::supervise_if_asked).
     pub supervisor: PathBuf,
     pub clock: Clock,
-    /// The same seed, roster and history give the same choices.
-    pub seed: u64,
+    /// The same seed, roster and history give the same choices. `None`: a random one.
+    pub seed: Option<u64>,
 }
 
 impl Options {
@@ -42,7 +42,7 @@ impl Options {
             env: Env::current(),
             supervisor,
             clock: Arc::new(Timestamp::now),
-            seed: rand::random(),
+            seed: None,
         })
     }
 }
@@ -93,7 +93,7 @@ impl Engine {
     pub async fn open(options: Options) -> Result<Self, Error> {
         Ok(Self {
             project: Project::find(&options.dir, &options.env).await?,
-            rng: Mutex::new(StdRng::seed_from_u64(options.seed)),
+            rng: Mutex::new(StdRng::seed_from_u64(options.seed.unwrap_or_else(rand::random))),
             options,
             store: OnceCell::new(),
             confinement: OnceCell::new(),
@@ -146,6 +146,11 @@ impl Engine {
 
     pub fn now(&self) -> Timestamp {
         (self.options.clock)()
+    }
+
+    /// The seed that it was opened with, if one was given.
+    pub fn seed(&self) -> Option<u64> {
+        self.options.seed
     }
 
     pub(crate) fn with_rng<T>(&self, draw: impl FnOnce(&mut StdRng) -> T) -> T {

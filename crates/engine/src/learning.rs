@@ -20,7 +20,7 @@ impl Engine {
         let mut examples: HashMap<_, _> =
             agents.iter_mut().map(|agent| (&agent.id, &mut agent.hints.examples)).collect();
         for Example { agent, text, correction } in store.examples().await? {
-            let applies = correction || Some(&agent) != fallback;
+            let applies = correction || (config.learning.enabled && Some(&agent) != fallback);
             if let Some(own) = examples.get_mut(&agent).filter(|own| applies && !own.contains(&text)) {
                 own.push(text);
             }

@@ -6,6 +6,7 @@
 //!
 //! The engine never prints. What happens is reported through [`Watch`], as the same events that are stored.
 
+mod choice;
 mod doctor;
 mod engine;
 mod error;

@@ -7,6 +7,7 @@ use callboard_core::{Agent, Check, Entrant, Event, Problem, Runner, RunnerId, Ta
 use callboard_routing::{Options, Request, Router};
 use callboard_runners::adapters;
 
+use crate::choice::by_chance;
 use crate::{Engine, Error, RaceRequest};
 
 /// The most agents that one task can pass through.
@@ -64,23 +65,20 @@ impl Engine {
         Ok(Lineup(contenders))
     }
 
-    /// A race's entrants: those named, or the best that have a runner each.
+    /// A race's entrants: those named, or the likeliest that have a runner each.
     pub(crate) async fn race_lineup(
         &self,
         spec: &TaskSpec,
         race: &RaceRequest,
         notes: &mut Vec<Event>,
     ) -> Result<Lineup, Error> {
-        let held: HashSet<RunnerId> = match self.history().await? {
-            Some(store) => store.holds(self.now()).await?.into_iter().map(|hold| hold.runner).collect(),
-            None => HashSet::new(),
-        };
+        let held: HashSet<RunnerId> = self.holds().await?.into_iter().map(|hold| hold.runner).collect();
         let mut entrants: Vec<Contender> = Vec::new();
         let uses = |entrants: &[Contender], contender: &Contender| {
             entrants.iter().filter(|other| other.entrant.runner == contender.entrant.runner).count()
         };
         if race.entrants.is_empty() {
-            let mut contenders = self.lineup(spec, notes).await?.0;
+            let mut contenders = by_chance(self.lineup(spec, notes).await?.0, &self.track_record().await?);
             contenders.sort_by_key(|contender| held.contains(&contender.entrant.runner));
             for contender in contenders {
                 if entrants.len() < race.size.get() && uses(&entrants, &contender) == 0 {

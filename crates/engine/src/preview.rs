@@ -1,36 +1,110 @@
 //! What a task would do, told without calling any runner.
 
-use callboard_core::{Check, Entrant, Limits};
+use callboard_core::learning::{Effort, Trial};
+use callboard_core::runner::Hold;
+use callboard_core::{Check, Entrant, Limits, TaskSpec, Usage, Usd};
 use serde::Serialize;
 
+use crate::choice::Turn;
+use crate::lineup::Contender;
 use crate::{Engine, Error, Prepared};
+
+/// The most attempts of a lane that are foreseen, whatever its limit.
+const HORIZON: usize = 100;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Preview {
     /// A race's entrants, or those that a run may choose from.
     pub entrants: Vec<Prospect>,
+    /// The attempts that would be made if every one failed.
+    pub order: Vec<Entrant>,
+    /// For the whole task: each of those attempts, weighed by the chance that it is needed. In a race
+    /// nobody is taken to be stopped early. A figure is unknown if it is for any of them.
+    pub expected: Usage,
+    pub effort: Effort,
     pub checks: Vec<Check>,
     pub limits: Limits,
 }
 
+/// One attempt by an entrant. The figures are unknown while its runner has no track record.
 #[derive(Clone, Debug, Serialize)]
 pub struct Prospect {
     #[serde(flatten)]
     pub entrant: Entrant,
     pub why: String,
+    pub chance: Option<f64>,
+    pub usage: Usage,
+    pub seconds: Option<f64>,
+}
+
+/// An attempt that may be made.
+struct Step {
+    /// The chance that all before it in its lane fail.
+    needed: f64,
+    trial: Trial,
 }
 
 impl Engine {
     pub async fn preview(&self, prepared: &Prepared) -> Result<Preview, Error> {
-        let entrants = prepared
-            .lineup
-            .0
-            .iter()
-            .map(|contender| Prospect { entrant: contender.entrant.clone(), why: contender.why.clone() });
+        let (spec, contenders) = (&prepared.spec, &prepared.lineup.0);
+        let chooser = self.chooser(spec, contenders).await?;
+        let entrants = contenders.iter().map(|contender| {
+            let expected = chooser.record.expected(&contender.entrant);
+            Prospect {
+                entrant: contender.entrant.clone(),
+                why: chooser.why(contender),
+                chance: chooser.record.knows(&contender.entrant.runner).then_some(expected.chance),
+                usage: expected.usage,
+                seconds: expected.seconds,
+            }
+        });
+        let (holds, mut steps) = (self.holds().await?, Vec::new());
+        for lane in contenders.chunks(if spec.race.is_some() { 1 } else { contenders.len() }) {
+            steps.extend(self.foresee(spec, lane, &holds).await?);
+        }
         Ok(Preview {
             entrants: entrants.collect(),
-            checks: prepared.spec.checks.clone(),
-            limits: prepared.spec.limits,
+            expected: Usage {
+                tokens: weighed(&steps, |usage| usage.tokens),
+                cost_usd: weighed(&steps, |usage| usage.cost_usd.map(Usd::micros)).map(Usd::from_micros),
+            },
+            order: steps.into_iter().map(|step| step.trial.entrant).collect(),
+            effort: spec.effort,
+            checks: spec.checks.clone(),
+            limits: spec.limits,
         })
     }
+
+    /// Plays a lane in which every attempt fails, at its usual cost.
+    async fn foresee(&self, spec: &TaskSpec, lane: &[Contender], holds: &[Hold]) -> Result<Vec<Step>, Error> {
+        let chooser = self.chooser(spec, lane).await?;
+        let is_free =
+            |contender: &&Contender| holds.iter().all(|hold| hold.runner != contender.entrant.runner);
+        let free: Vec<&Contender> = lane.iter().filter(is_free).collect();
+        let horizon = if spec.checks.is_empty() { 1 } else { HORIZON };
+        let (mut steps, mut failed, mut needed) = (Vec::new(), Vec::<Trial>::new(), 1.0);
+        for attempts_left in (1..=spec.limits.attempts.get()).rev().take(horizon) {
+            if free.is_empty()
+                || spec.limits.exhausted(failed.iter().map(|trial| trial.usage).sum()).is_some()
+            {
+                break;
+            }
+            let Ok(Contender { entrant, .. }) =
+                chooser.choose(&free, Turn { failed: &failed, attempts_left })
+            else {
+                break;
+            };
+            let usage = chooser.record.expected(entrant).usage;
+            let trial = Trial { entrant: entrant.clone(), passed: false, usage, seconds: 0.0 };
+            steps.push(Step { needed, trial: trial.clone() });
+            needed *= 1.0 - chooser.record.chance(entrant, &failed);
+            failed.push(trial);
+        }
+        Ok(steps)
+    }
+}
+
+fn weighed(steps: &[Step], figure: impl Fn(Usage) -> Option<u64>) -> Option<u64> {
+    let parts = steps.iter().map(|step| Some(step.needed * figure(step.trial.usage)? as f64));
+    parts.sum::<Option<f64>>().map(|total| total.round() as u64)
 }

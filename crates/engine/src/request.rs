@@ -2,6 +2,7 @@
 
 use std::num::{NonZeroU32, NonZeroUsize};
 
+use callboard_core::learning::Effort;
 use callboard_core::limits::LimitOverrides;
 use callboard_core::rubric::{Rubric, Source};
 use callboard_core::task::{MAX_TASK_BYTES, Pick, Race};
@@ -32,6 +33,8 @@ pub struct Request {
     /// `None`: the config's, or else the project's usual one. Empty: none.
     pub setup: Option<String>,
     pub allow_edit: Vec<String>,
+    /// `None`: the config's.
+    pub effort: Option<Effort>,
     pub limits: LimitOverrides,
     pub bounty: Option<Usd>,
 }
@@ -108,10 +111,9 @@ impl Engine {
         self.check_project()?;
         let config = &self.project.config;
         let mut notes = Vec::new();
-        let mut limits = Limits::default().with(config.limits);
-        if request.race.is_some() {
-            limits.attempts = NonZeroU32::MIN;
-        }
+        let effort = request.effort.unwrap_or(config.learning.effort);
+        let attempts = self.usual_attempts(effort, request.race.is_some());
+        let limits = Limits { attempts, ..Limits::default().with(config.limits) };
         let mut spec = TaskSpec {
             text: request.text,
             agent: request
@@ -126,6 +128,8 @@ impl Engine {
             review: request.rubric.as_ref().is_some_and(|rubric| rubric.name != Rubric::DAWS),
             rubric: request.rubric.unwrap_or_default(),
             allow_edit: [request.allow_edit, config.protect.allow_edit.clone()].concat(),
+            effort,
+            attempts_given: request.limits.attempts.is_some(),
             limits: limits.with(request.limits),
             bounty: request.bounty,
             ..TaskSpec::default()
@@ -152,6 +156,15 @@ impl Engine {
                 .into());
         }
         Ok(Prepared { spec, notes, lineup })
+    }
+
+    /// The limit on attempts for a task that was given none.
+    pub(crate) fn usual_attempts(&self, effort: Effort, is_race: bool) -> NonZeroU32 {
+        if is_race {
+            NonZeroU32::MIN
+        } else {
+            self.project.config.limits.attempts.unwrap_or(effort.attempts())
+        }
     }
 
     /// The config's check of that name, or else a check that runs `text` as a command.

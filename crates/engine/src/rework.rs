@@ -1,6 +1,7 @@
 //! Sending a finished task back: with feedback, for more attempts, or only to be verified again.
 
 use callboard_core::attempt::Verdict;
+use callboard_core::learning::Effort;
 use callboard_core::limits::LimitOverrides;
 use callboard_core::{Check, Event, Problem, Status, Task, TaskSpec};
 use callboard_runners::checks;
@@ -21,6 +22,7 @@ pub struct Rework {
     pub review: Option<Review>,
     /// Added to the task's.
     pub allow_edit: Vec<String>,
+    pub effort: Option<Effort>,
     pub limits: LimitOverrides,
 }
 
@@ -112,6 +114,11 @@ impl Engine {
         }
         spec.checks = rework.checks.unwrap_or(spec.checks);
         spec.allow_edit.extend(rework.allow_edit);
+        spec.effort = rework.effort.unwrap_or(spec.effort);
+        if rework.effort.is_some() && !spec.attempts_given {
+            spec.limits.attempts = self.usual_attempts(spec.effort, spec.race.is_some());
+        }
+        spec.attempts_given |= rework.limits.attempts.is_some();
         spec.limits = spec.limits.with(rework.limits);
         rework.review.into_iter().for_each(|review| review.add_to(&mut spec));
         self.check_reviewers(&spec)?;

@@ -4,8 +4,11 @@ mod apply;
 mod cancel;
 mod diff;
 mod doctor;
+mod eval;
 mod gc;
 mod init;
+mod leaderboard;
+mod ledger;
 mod race;
 mod reject;
 mod retry;
@@ -44,6 +47,13 @@ pub enum Command {
     Verify(verify::Verify),
     /// Stop a running task and every process of it
     Cancel(cancel::Cancel),
+    /// Rank agents or runners by what they have scored
+    Leaderboard(leaderboard::Leaderboard),
+    /// List the bounties that were credited, newest first
+    Ledger(ledger::Ledger),
+    /// Measure Callboard's choices on recorded data
+    #[command(subcommand)]
+    Eval(eval::Eval),
     /// Write a commented callboard.toml with what is found here
     Init(init::Init),
     /// Say what is found, missing or signed out
@@ -65,6 +75,9 @@ impl Command {
             Self::Retry(command) => command.execute(engine, terminal).await,
             Self::Verify(command) => command.execute(engine, terminal).await,
             Self::Cancel(command) => command.execute(engine, terminal).await,
+            Self::Leaderboard(command) => command.execute(engine, terminal).await,
+            Self::Ledger(command) => command.execute(engine, terminal).await,
+            Self::Eval(command) => command.execute(engine, terminal),
             Self::Init(command) => command.execute(engine, terminal),
             Self::Doctor(command) => command.execute(engine, terminal).await,
             Self::Gc(command) => command.execute(engine, terminal).await,

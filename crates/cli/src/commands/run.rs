@@ -1,4 +1,3 @@
-use callboard_core::text::headline;
 use callboard_core::{Event, Status, Task};
 use callboard_engine::{Engine, Error, Request, Watch};
 use clap::Args;
@@ -7,7 +6,7 @@ use super::Ended;
 use crate::failure::Exit;
 use crate::flags::TaskFlags;
 use crate::progress;
-use crate::render::{self, clean, table};
+use crate::render;
 use crate::terminal::Terminal;
 
 #[derive(Debug, Args)]
@@ -62,25 +61,6 @@ async fn preview(engine: &Engine, terminal: &Terminal, request: Request) -> Ende
         }
     }
     let preview = engine.preview(&prepared).await?;
-    terminal.print(&preview, || {
-        let rows = preview.entrants.iter().map(|prospect| {
-            vec![
-                clean(prospect.entrant.agent.as_str()),
-                clean(prospect.entrant.runner.as_str()),
-                clean(&prospect.why),
-            ]
-        });
-        let checks: String = preview
-            .checks
-            .iter()
-            .map(|check| format!("  {}\n", clean(&headline(&check.name, 100))))
-            .collect();
-        let checks = if checks.is_empty() { "  none\n".into() } else { checks };
-        let limits = render::task::limits(&preview.limits);
-        format!(
-            "{}\nChecks\n{checks}\nLimits\n{limits}\nNothing was run.",
-            table(&["agent", "runner", "why"], rows)
-        )
-    })?;
+    terminal.print(&preview, || render::preview::preview(&preview, prepared.spec.race.is_some()))?;
     Ok(Exit::Success)
 }

@@ -1,6 +1,7 @@
 //! Turning results into text for people.
 
 pub mod attempt;
+pub mod preview;
 pub mod task;
 
 use callboard_core::{Outcome, Status, Usage, Usd};

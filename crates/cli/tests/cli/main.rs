@@ -3,6 +3,8 @@
 mod checks;
 mod containment;
 mod history;
+mod leaderboard;
+mod learning;
 mod limits;
 mod run;
 mod sandbox;

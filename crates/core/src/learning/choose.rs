@@ -188,10 +188,15 @@ impl TrackRecord {
         plan.first().map(|step| pool[step])
     }
 
+    /// The chance that `entrant` passes a task, after its `failed` trials.
+    pub fn chance(&self, entrant: &Entrant, failed: &[Trial]) -> f64 {
+        dot(&self.difficulty(failed).0, &self.form(entrant, failed).chances())
+    }
+
     pub fn expected(&self, entrant: &Entrant) -> Expected {
         let spending = self.runner(&entrant.runner).map(|runner| runner.spending).unwrap_or_default();
         Expected {
-            chance: dot(&Difficulty::after([]).0, &self.form(entrant, &[]).chances()),
+            chance: self.chance(entrant, &[]),
             usage: spending.usage(),
             seconds: spending.seconds(),
             reason: self.describe(entrant),

@@ -144,6 +144,11 @@ impl TrackRecord {
         self.tasks
     }
 
+    /// Whether there is any evidence of this runner.
+    pub fn knows(&self, runner: &RunnerId) -> bool {
+        self.runner(runner).is_some()
+    }
+
     pub(super) fn unsolved(&self) -> f64 {
         self.unsolved
     }

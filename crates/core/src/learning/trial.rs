@@ -19,7 +19,7 @@ impl Trial {
         Some(Self::new(attempt, passed))
     }
 
-    pub(super) fn new(attempt: &Attempt, passed: bool) -> Self {
+    pub fn new(attempt: &Attempt, passed: bool) -> Self {
         Self { entrant: attempt.entrant.clone(), passed, usage: attempt.usage, seconds: attempt.seconds }
     }
 

@@ -1,5 +1,7 @@
 //! One line of attempts, each told how those before it failed.
 
+use callboard_core::attempt::Verdict;
+use callboard_core::learning::Trial;
 use callboard_core::runner::Hold;
 use callboard_core::task::Pick;
 use callboard_core::text::count;
@@ -7,6 +9,7 @@ use callboard_core::{Attempt, Outcome};
 
 use super::Job;
 use crate::Error;
+use crate::choice::Turn;
 use crate::lineup::Contender;
 
 impl Job<'_> {
@@ -21,6 +24,8 @@ impl Job<'_> {
 
     async fn make_attempts(&self, contenders: &[Contender]) -> Result<String, Error> {
         let limits = &self.spec.limits;
+        let chooser = self.engine().chooser(self.spec, contenders).await?;
+        let mut failed = self.rejected();
         let mut made: Vec<Attempt> = Vec::new();
         loop {
             let used = made.iter().filter(|attempt| attempt.counts()).count();
@@ -34,8 +39,10 @@ impl Job<'_> {
                 return Ok(reason);
             }
             let holds = self.desk.store.holds(self.engine().now()).await?;
-            let (contender, why) = match self.choose(contenders, &made, &holds) {
-                Ok(choice) => choice,
+            let turn = Turn { failed: &failed, attempts_left: left };
+            let contender = match free(contenders, &made, &holds).and_then(|free| chooser.choose(&free, turn))
+            {
+                Ok(contender) => contender,
                 Err(reason) => {
                     if self.spec.race.is_some() && made.is_empty() {
                         self.warn_once(format!("{} sits the race out: {reason}", contenders[0].entrant))
@@ -45,13 +52,14 @@ impl Job<'_> {
                 }
             };
 
-            let mut attempt = self.begin(contender.entrant.clone(), why, None).await?;
+            let mut attempt = self.begin(contender.entrant.clone(), chooser.why(contender), None).await?;
             self.attempt(&mut attempt, contender, &made).await?;
             let over = self.settle(&mut attempt, used, left);
             self.finish(&attempt).await?;
             if over {
                 return Ok(attempt.detail.unwrap_or_default());
             }
+            failed.extend(Trial::of(&attempt));
             made.push(attempt);
         }
     }
@@ -80,36 +88,36 @@ impl Job<'_> {
         !may_retry
     }
 
-    /// The next contender and why, or why there is none.
-    fn choose<'c>(
-        &self,
-        contenders: &'c [Contender],
-        made: &[Attempt],
-        holds: &[Hold],
-    ) -> Result<(&'c Contender, String), String> {
-        let obstacle = |contender: &Contender| {
-            let runner = &contender.entrant.runner;
-            let held = holds.iter().find(|hold| hold.runner == *runner);
-            let held = held.map(|hold| {
-                format!("{runner} is rate-limited until {}", hold.until.strftime("%F %H:%M:%S UTC"))
-            });
-            // A runner that gave no chance in this round is not asked again, even if its hold was brief.
-            let refusal = made.iter().find(|attempt| attempt.entrant.runner == *runner && !attempt.counts());
-            held.or_else(|| {
-                Some(format!("{runner}: {}", refusal?.detail.as_deref().unwrap_or("cannot be used")))
-            })
-        };
-        let free: Vec<&Contender> =
-            contenders.iter().filter(|contender| obstacle(contender).is_none()).collect();
-        let tries = |contender: &&Contender| {
-            made.iter().filter(|attempt| attempt.entrant == contender.entrant).count()
-        };
-        let Some(contender) = free.into_iter().min_by_key(tries) else {
-            let mut obstacles: Vec<String> = contenders.iter().filter_map(obstacle).collect();
-            obstacles.sort();
-            obstacles.dedup();
-            return Err(format!("no runner is available: {}", obstacles.join("; ")));
-        };
-        Ok((contender, contender.why.clone()))
+    /// The work of earlier rounds that the user turned down.
+    fn rejected(&self) -> Vec<Trial> {
+        let attempts = self.attempts();
+        let rejected =
+            attempts.iter().filter(|attempt| matches!(attempt.verdict, Some(Verdict::Rejected { .. })));
+        rejected.map(|attempt| Trial::new(attempt, false)).collect()
     }
+}
+
+/// The contenders whose runners can be asked, or why there is none.
+fn free<'c>(
+    contenders: &'c [Contender],
+    made: &[Attempt],
+    holds: &[Hold],
+) -> Result<Vec<&'c Contender>, String> {
+    let obstacle = |contender: &Contender| {
+        let runner = &contender.entrant.runner;
+        let held = holds.iter().find(|hold| hold.runner == *runner);
+        let held = held
+            .map(|hold| format!("{runner} is rate-limited until {}", hold.until.strftime("%F %H:%M:%S UTC")));
+        // A runner that gave no chance in this round is not asked again, even if its hold was brief.
+        let refusal = made.iter().find(|attempt| attempt.entrant.runner == *runner && !attempt.counts());
+        held.or_else(|| Some(format!("{runner}: {}", refusal?.detail.as_deref().unwrap_or("cannot be used"))))
+    };
+    let free: Vec<&Contender> = contenders.iter().filter(|contender| obstacle(contender).is_none()).collect();
+    if free.is_empty() {
+        let mut obstacles: Vec<String> = contenders.iter().filter_map(obstacle).collect();
+        obstacles.sort();
+        obstacles.dedup();
+        return Err(format!("no runner is available: {}", obstacles.join("; ")));
+    }
+    Ok(free)
 }

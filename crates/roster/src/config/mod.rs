@@ -14,7 +14,7 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 pub use self::checks::CheckEntry;
-pub use self::sections::{Board, Discovery, Protect, Routing, Sandbox, SandboxMode, Workspace};
+pub use self::sections::{Board, Discovery, Learning, Protect, Routing, Sandbox, SandboxMode, Workspace};
 use crate::file::TomlFile;
 use crate::{AgentEntry, PositionEntry};
 
@@ -30,6 +30,7 @@ pub struct Config {
     pub roster: Discovery,
     pub checks: IndexMap<String, CheckEntry>,
     pub limits: LimitOverrides,
+    pub learning: Learning,
     pub workspace: Workspace,
     pub protect: Protect,
     pub sandbox: Sandbox,

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use callboard_core::Span;
 use callboard_core::agent::Format;
+use callboard_core::learning::Effort;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
@@ -33,6 +34,20 @@ impl Default for Workspace {
             dir: None,
             standalone: false,
         }
+    }
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Learning {
+    /// Whether past outcomes have a say in who is chosen. They are recorded either way.
+    pub enabled: bool,
+    pub effort: Effort,
+}
+
+impl Default for Learning {
+    fn default() -> Self {
+        Self { enabled: true, effort: Effort::default() }
     }
 }
 

@@ -1,0 +1,102 @@
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use callboard_core::Problem;
+use callboard_core::learning::Effort;
+use callboard_core::replay::{Baselines, Figures, Matrix, Played};
+use callboard_core::text::count;
+use callboard_engine::{Engine, file};
+use clap::Args;
+use serde::Serialize;
+
+use crate::commands::Ended;
+use crate::failure::Exit;
+use crate::flags;
+use crate::render::{clean, table};
+use crate::terminal::Terminal;
+
+#[derive(Debug, Args)]
+pub struct Replay {
+    /// JSON Lines, with every agent's outcome on one task in each
+    file: PathBuf,
+    /// How much a solved task is worth paying for
+    #[arg(long, value_name = "E", default_value_t, value_parser = flags::effort())]
+    effort: Effort,
+    /// Report the mean of this many orders of the tasks, from consecutive seeds
+    #[arg(long, value_name = "N", default_value = "1")]
+    orders: NonZeroU32,
+    /// Write who was paid for each task of the first order to this file
+    #[arg(long, value_name = "OUT")]
+    trace: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct Report {
+    tasks: usize,
+    agents: usize,
+    effort: Effort,
+    seed: u64,
+    orders: NonZeroU32,
+    #[serde(flatten)]
+    policy: Figures,
+    baselines: Baselines,
+}
+
+impl Replay {
+    pub fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
+        let Self { file, effort, orders, trace } = self;
+        let matrix = Matrix::parse(&file, &file::read_text(&file)?)?;
+        let seed = engine.seed().unwrap_or(0);
+        let first = matrix.replay(effort, seed);
+        if let Some(path) = trace {
+            write_trace(&path, &file, &first.trace)?;
+        }
+        let others = (1..orders.get()).map(|n| matrix.replay(effort, seed.wrapping_add(n.into())).figures);
+        let report = Report {
+            tasks: matrix.rows().len(),
+            agents: matrix.agents().len(),
+            effort,
+            seed,
+            orders,
+            policy: Figures::mean(&others.chain([first.figures]).collect::<Vec<_>>()),
+            baselines: Baselines::of(&matrix),
+        };
+        terminal.print(&report, || report.text())?;
+        Ok(Exit::Success)
+    }
+}
+
+fn write_trace(path: &Path, input: &Path, trace: &[Played]) -> Result<(), Problem> {
+    let name = path.display();
+    if path.canonicalize().is_ok_and(|path| input.canonicalize().is_ok_and(|input| input == path)) {
+        return Err(Problem::new(format!("the trace would overwrite {name}, which holds the outcomes")));
+    }
+    let line = |played| serde_json::to_string(played).expect("a trace is only text") + "\n";
+    std::fs::write(path, trace.iter().map(line).collect::<String>())
+        .map_err(|error| Problem::new(format!("cannot write {name}: {error}")))
+}
+
+impl Report {
+    fn text(&self) -> String {
+        let baselines = &self.baselines;
+        let rows = [
+            (format!("callboard, {}", self.effort), self.policy),
+            (format!("best single ({})", clean(&baselines.best_agent)), baselines.best_single),
+            ("random".into(), baselines.random),
+            ("cheapest first".into(), baselines.cheapest_first),
+            ("race all".into(), baselines.race_all),
+            ("oracle".into(), baselines.oracle),
+        ];
+        let rows = rows.map(|(name, Figures { solved_percent, cost_usd, attempts })| {
+            vec![name, format!("{solved_percent:.1}%"), format!("${cost_usd:.4}"), format!("{attempts:.2}")]
+        });
+        format!(
+            "{}, {}, {} from seed {}\n\n{}\nA replay has a perfect checker, so read this as an upper bound.",
+            count(self.tasks, "task"),
+            count(self.agents, "agent"),
+            count(self.orders.get() as usize, "order"),
+            self.seed,
+            table(&["", ">solved", ">cost a task", ">attempts"], rows),
+        )
+    }
+}

@@ -1,0 +1,59 @@
+//! The leaderboard and the ledger.
+
+use serde_json::{Value, json};
+
+use crate::learning::costing;
+use crate::support::*;
+
+fn column(project: &Project, flags: &[&str], field: &str) -> Value {
+    let rows = project.call(&[&["leaderboard", "--json"], flags].concat()).exits(0).json();
+    rows.as_array().unwrap().iter().map(|row| row[field].clone()).collect()
+}
+
+#[test]
+fn zero_and_unknown_tokens_are_ranked_and_a_failure_scores_in_part() {
+    let project = Project::new();
+    assert_eq!(column(&project, &[], "name"), json!([]));
+    project.agent("free", &format!(r#"{FIX}; echo '{{"usage":{{"tokens":0,"cost_usd":0}}}}'"#));
+    project.agent("silent", FIX).agent("wrong", &costing(0.5, "touch other"));
+    for agent in ["wrong", "silent", "free", "free"] {
+        project.run(&["--agent", agent, "--check", FIXED, "--attempts", "1"]);
+    }
+    let column = |field| column(&project, &[], field);
+    assert_eq!(column("name"), json!(["free", "silent", "wrong"]));
+    assert_eq!(column("tokens"), json!([0, null, 1000]));
+    assert_eq!(column("cost_per_pass_usd"), json!([0.0, null, null]));
+    assert_eq!([column("contests"), column("wins")], [json!([2, 1, 1]), json!([2, 1, 0])]);
+    let efficiency = column("efficiency");
+    assert!(efficiency[0].is_null() && efficiency[1].is_null() && efficiency[2].as_f64().unwrap() > 0.0);
+    project.call(&["leaderboard"]).says("2/2 100% (34-100)").says("may be noise");
+}
+
+#[test]
+fn rows_are_by_agent_or_runner_and_filtered_by_position_and_period() {
+    let project = Project::new();
+    project.runner("any", FIX, true);
+    project.config("[agents.'plugin:agent']\ndescription = 'Codes'\nposition = 'dev'");
+    for agent in ["plugin:agent", "standard"] {
+        project.run(&["--agent", agent, "--check", FIXED]).exits(0);
+    }
+    assert_eq!(column(&project, &["--position", "Dev"], "name"), json!(["plugin:agent"]));
+    let today = jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now()).date().to_string();
+    let passes = |period: &[&str]| column(&project, &[&["--by", "runner"], period].concat(), "passes");
+    assert_eq!(passes(&["--since", "7d", "--until", &today]), json!([2]));
+    assert_eq!(passes(&["--until", "2020-01-01T10:00"]), json!([]));
+    assert_eq!(passes(&["--since", "2999-01-01"]), json!([]));
+    for unclear in ["01/02/2026", "2026", "2026-02-30"] {
+        project.call(&["leaderboard", "--since", unclear]).exits(2).says("is not a date");
+    }
+}
+
+#[test]
+fn a_name_is_exported_as_text_and_never_as_a_formula() {
+    let project = Project::new();
+    project.runner("any", FIX, true).config("[agents.'=SUM(1,2)']\ndescription = 'Adds'");
+    let mut run = project.command(&["run", "fix it", "--agent", "=SUM(1,2)", "--check", FIXED]);
+    Ran::from(run.env("USER", "@ann").output().unwrap()).exits(0);
+    let csv = project.call(&["leaderboard", "--csv"]).exits(0).stdout;
+    assert!(csv.lines().nth(1).unwrap().starts_with("1,\"'=SUM(1,2)\",'@ann,"), "{csv}");
+}
