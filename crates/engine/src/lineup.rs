@@ -218,7 +218,8 @@ impl Engine {
     async fn fitting(&self, spec: &TaskSpec) -> Result<Vec<Fitting<'_>>, Error> {
         let roster = self.roster()?;
         let can_run = |agent: &&Agent| !self.runners_for(agent, spec.runner.as_ref()).is_empty();
-        let able = |agent: &&Agent| agent.permissions.write || !needs_edits(spec);
+        let has_writer = roster.agents().iter().filter(can_run).any(|agent| agent.permissions.write);
+        let able = |agent: &&Agent| agent.permissions.write || !(needs_edits(spec) && has_writer);
         let agents: Vec<Agent> = roster.agents().iter().filter(can_run).filter(able).cloned().collect();
         let agents = self.learned_agents(&agents).await?;
         let fallback = roster.fallback(&self.project.config)?.filter(can_run);

@@ -198,8 +198,9 @@ impl Engine {
         let config = &self.project.config;
         if default_checks {
             spec.checks = self.default_checks()?;
-            // The project's tests say nothing about work that cannot change the project.
-            spec.checks.retain(|check| lineup.can_edit() || check.names_answer());
+            // The usual tests say nothing about work that cannot change the project. A configured check
+            // may well read the answer.
+            spec.checks.retain(|_| lineup.can_edit() || !config.checks.is_empty());
             if let (true, Some(check)) = (config.checks.is_empty(), spec.checks.first()) {
                 notes.push(Event::Notice {
                     text: format!("checking with `{}`, this project's usual test command", check.name),

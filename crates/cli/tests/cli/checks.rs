@@ -108,3 +108,11 @@ fn a_check_that_hangs_fails_at_its_own_timeout() {
     assert_eq!(each(&task, "outcome"), ["check_failed"]);
     assert_eq!(task["attempts"][0]["checks"][0]["timed_out"], true);
 }
+
+#[test]
+fn a_configured_script_that_reads_the_answer_checks_a_read_only_agent() {
+    let project = Project::new();
+    project.write("judge.sh", r#"grep -q 42 "$CALLBOARD_ANSWER""#).agent("oracle", "echo 42");
+    project.config("permissions.write = false\n[checks.judge]\nrun = 'sh judge.sh'");
+    assert_eq!(project.run(&[]).exits(0).json()["status"], "done");
+}

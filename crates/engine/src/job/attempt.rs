@@ -5,7 +5,7 @@ use std::time::Duration;
 use callboard_core::attempt::{Artifact, LeftOutReason};
 use callboard_core::runner::{Hold, Purpose};
 use callboard_core::text::headline;
-use callboard_core::{Attempt, Check, Outcome, Task, Usage};
+use callboard_core::{Attempt, Check, Outcome, RunnerKind, Task, Usage};
 use callboard_roster::system_prompt;
 use callboard_runners::adapters::{self, Call, Failure};
 use callboard_runners::process::Cell;
@@ -90,6 +90,12 @@ impl Job<'_> {
             (self.engine().roster()?.get(entrant.agent.as_str())?, self.engine().runner(&entrant.runner)?);
         for gap in adapters::unenforced(runner, &agent.permissions, self.spawner.sandbox.is_some()) {
             self.warn_once(format!("{entrant}: {gap}")).await?;
+        }
+        let network_off = self.spawner.sandbox.as_ref().is_some_and(|sandbox| !sandbox.network);
+        if network_off && RunnerKind::VENDORS.contains(&runner.kind) && runner.kind != RunnerKind::Codex {
+            let kind = runner.kind;
+            self.warn_once(format!("{kind} needs the network for its model, so its shell can reach it too"))
+                .await?;
         }
         let check_commands: Vec<String> =
             self.spec.checks.iter().filter_map(Check::command).map(String::from).collect();
