@@ -2,12 +2,32 @@
 
 use std::cmp::Ordering;
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{Usage, Usd};
 
 /// Scores this close are a tie, which efficiency breaks. The excess allows for inexact sums.
 const TIE: f64 = 1e-4 + 1e-9;
+
+/// What a row stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum By {
+    #[default]
+    Agent,
+    Runner,
+}
+
+/// Which attempts are summed, and by what.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Scope {
+    pub by: By,
+    pub position: Option<String>,
+    /// Attempts that started at this time or later.
+    pub since: Option<Timestamp>,
+    /// Attempts that started before this time.
+    pub until: Option<Timestamp>,
+}
 
 /// The sums for one agent or runner.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -51,6 +71,13 @@ pub struct Row {
 }
 
 impl Row {
+    /// Whether the two pass rates' intervals overlap, so that the gap between them may be noise.
+    pub fn may_equal(&self, other: &Self) -> bool {
+        let reaches =
+            |a: &Self, b: &Self| a.pass_rate_high.zip(b.pass_rate_low).is_some_and(|(high, low)| high >= low);
+        reaches(self, other) && reaches(other, self)
+    }
+
     fn unranked(totals: Totals) -> Self {
         let Totals { name, owner, score, usage, contests, wins, trials, passes, earnings } = totals;
         let score = if score.is_finite() && score > 0.0 { score } else { 0.0 };

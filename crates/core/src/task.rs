@@ -6,8 +6,11 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::board::{Holder, Question, Ticket};
+use crate::learning::Effort;
 use crate::rubric::Rubric;
-use crate::{AgentId, Attempt, Check, Entrant, Limits, MemberId, Outcome, Problem, RunnerId, TaskId, Usage};
+use crate::{
+    AgentId, Attempt, Check, Entrant, Limits, MemberId, Outcome, Problem, RunnerId, TaskId, Usage, Usd,
+};
 
 /// The longest task text, in bytes.
 pub const MAX_TASK_BYTES: usize = 1 << 20;
@@ -112,7 +115,12 @@ pub struct TaskSpec {
     pub setup: Option<String>,
     /// Globs of protected files that may be edited after all.
     pub allow_edit: Vec<String>,
+    pub effort: Effort,
+    /// The limit on attempts was given for this task, and is no default.
+    pub attempts_given: bool,
     pub limits: Limits,
+    /// Credited once, to the winner. No real money moves.
+    pub bounty: Option<Usd>,
     pub base: Base,
 }
 

@@ -7,6 +7,7 @@
 //! The engine never prints. What happens is reported through [`Watch`], as the same events that are stored.
 
 pub mod board;
+mod choice;
 mod doctor;
 mod engine;
 mod error;
@@ -14,6 +15,7 @@ mod gc;
 mod history;
 mod init;
 mod job;
+mod learning;
 mod lineup;
 mod preview;
 mod project;
@@ -28,7 +30,7 @@ pub use callboard_runners::Env;
 pub use callboard_runners::process::supervise_if_asked;
 pub use callboard_runners::protect::glob_for;
 pub use callboard_runners::workspace::Applied;
-pub use callboard_store::{Filter, Recorded};
+pub use callboard_store::{Filter, Payment, Recorded};
 pub use doctor::{Finding, Health};
 pub use engine::{Clock, Engine, Options, Watch};
 pub use error::Error;

@@ -7,6 +7,7 @@ use callboard_core::{Agent, Check, Entrant, Event, Problem, Runner, RunnerId, Ta
 use callboard_routing::{Options, Request, Router};
 use callboard_runners::adapters;
 
+use crate::choice::by_chance;
 use crate::{Engine, Error, RaceRequest};
 
 /// The most agents that one task can pass through.
@@ -57,30 +58,27 @@ impl Engine {
         if let Some(agent) = &spec.agent {
             return Ok(Lineup(self.named(agent.as_str(), spec.runner.as_ref())?));
         }
-        let mut contenders = self.contenders(&self.fitting(spec)?, spec.runner.as_ref(), notes)?;
+        let mut contenders = self.contenders(&self.fitting(spec).await?, spec.runner.as_ref(), notes)?;
         if needs_edits(spec) && contenders.iter().any(|contender| contender.can_edit) {
             contenders.retain(|contender| contender.can_edit);
         }
         Ok(Lineup(contenders))
     }
 
-    /// A race's entrants: those named, or the best that have a runner each.
+    /// A race's entrants: those named, or the likeliest that have a runner each.
     pub(crate) async fn race_lineup(
         &self,
         spec: &TaskSpec,
         race: &RaceRequest,
         notes: &mut Vec<Event>,
     ) -> Result<Lineup, Error> {
-        let held: HashSet<RunnerId> = match self.history().await? {
-            Some(store) => store.holds(self.now()).await?.into_iter().map(|hold| hold.runner).collect(),
-            None => HashSet::new(),
-        };
+        let held: HashSet<RunnerId> = self.holds().await?.into_iter().map(|hold| hold.runner).collect();
         let mut entrants: Vec<Contender> = Vec::new();
         let uses = |entrants: &[Contender], contender: &Contender| {
             entrants.iter().filter(|other| other.entrant.runner == contender.entrant.runner).count()
         };
         if race.entrants.is_empty() {
-            let mut contenders = self.lineup(spec, notes).await?.0;
+            let mut contenders = by_chance(self.lineup(spec, notes).await?.0, &self.track_record().await?);
             contenders.sort_by_key(|contender| held.contains(&contender.entrant.runner));
             for contender in contenders {
                 if entrants.len() < race.size.get() && uses(&entrants, &contender) == 0 {
@@ -217,11 +215,13 @@ impl Engine {
     }
 
     /// The agents that fit, among those that have a runner, or else the fallback.
-    fn fitting(&self, spec: &TaskSpec) -> Result<Vec<Fitting<'_>>, Error> {
+    async fn fitting(&self, spec: &TaskSpec) -> Result<Vec<Fitting<'_>>, Error> {
         let roster = self.roster()?;
         let can_run = |agent: &&Agent| !self.runners_for(agent, spec.runner.as_ref()).is_empty();
-        let able = |agent: &&Agent| agent.permissions.write || !needs_edits(spec);
+        let has_writer = roster.agents().iter().filter(can_run).any(|agent| agent.permissions.write);
+        let able = |agent: &&Agent| agent.permissions.write || !(needs_edits(spec) && has_writer);
         let agents: Vec<Agent> = roster.agents().iter().filter(can_run).filter(able).cloned().collect();
+        let agents = self.learned_agents(&agents).await?;
         let fallback = roster.fallback(&self.project.config)?.filter(can_run);
         let router = Router::new(&agents, Options { fallback: fallback.cloned(), ..Options::default() });
         let route = router.route(&Request {

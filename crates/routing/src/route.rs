@@ -23,6 +23,10 @@ impl Request {
     pub fn new(task: impl Into<String>) -> Self {
         Self { task: task.into(), ..Self::default() }
     }
+
+    pub(crate) fn wanted_position(&self) -> Option<String> {
+        Some(self.position.as_ref()?.trim().to_lowercase()).filter(|position| !position.is_empty())
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
