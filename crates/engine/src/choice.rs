@@ -1,8 +1,13 @@
 //! Puts a task's contenders and failures before the learning policy.
 
+use std::time::Duration;
+
+use callboard_core::RunnerId;
 use callboard_core::TaskSpec;
 use callboard_core::learning::{Candidate, Choice, Situation, TrackRecord, Trial};
 use callboard_core::runner::Hold;
+use callboard_core::text::headline;
+use jiff::Timestamp;
 
 use crate::lineup::Contender;
 use crate::{Engine, Error};
@@ -32,13 +37,29 @@ pub(crate) struct Turn<'a> {
 impl Engine {
     pub(crate) async fn track_record(&self) -> Result<TrackRecord, Error> {
         match self.history().await?.filter(|_| self.project.config.learning.enabled) {
-            Some(store) => Ok(store.track_record().await?),
+            Some(board) => board.track_record().await,
             None => Ok(TrackRecord::default()),
         }
     }
 
+    /// Gives a rate-limited runner no work until `reset`, or for a while if it named none.
+    pub(crate) async fn hold(
+        &self,
+        runner: &RunnerId,
+        reset: Option<Timestamp>,
+        message: &str,
+    ) -> Result<(), Error> {
+        const DEFAULT_HOLD: Duration = Duration::from_secs(5 * 60);
+        let until = reset.unwrap_or_else(|| self.now() + DEFAULT_HOLD);
+        Ok(self
+            .store()
+            .await?
+            .hold(&Hold { runner: runner.clone(), until, reason: headline(message, 300) })
+            .await?)
+    }
+
     pub(crate) async fn holds(&self) -> Result<Vec<Hold>, Error> {
-        let Some(store) = self.history().await? else { return Ok(Vec::new()) };
+        let Some(store) = self.existing_store().await? else { return Ok(Vec::new()) };
         Ok(store.holds(self.now()).await?)
     }
 

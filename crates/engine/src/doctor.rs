@@ -87,12 +87,18 @@ impl Engine {
             Err(problem) => Finding::of("agents", Health::Error, problem),
         });
         findings.extend(self.examine_commands());
+        if let Some(server) = &self.options.server {
+            findings.push(match async { self.board().await?.me().await }.await {
+                Ok(me) => Finding::new("board", Health::Ok, format!("{}, as {}", server.url, me.name)),
+                Err(error) => Finding::of("board", Health::Error, error.problem()),
+            });
+        }
         Ok(findings)
     }
 
     /// Lets rate-limited runners take work again now.
     pub async fn clear_holds(&self) -> Result<(), Error> {
-        match self.history().await? {
+        match self.existing_store().await? {
             Some(store) => Ok(store.clear_holds().await?),
             None => Ok(()),
         }
@@ -128,10 +134,7 @@ impl Engine {
         if let Some(problem) = adapters::missing(&self.options.env, runner, &self.project.dir) {
             return Ok(Finding::of(subject, Health::Warning, problem));
         }
-        let holds = match self.history().await? {
-            Some(store) => store.holds(self.now()).await?,
-            None => Vec::new(),
-        };
+        let holds = self.holds().await?;
         if let Some(hold) = holds.iter().find(|hold| hold.runner == *id) {
             let problem = Problem::new(format!(
                 "rate-limited until {}: {}",

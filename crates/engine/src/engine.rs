@@ -9,14 +9,15 @@ use callboard_roster::{Roster, Sources};
 use callboard_runners::process::Spawner;
 use callboard_runners::sandbox::Sandbox;
 use callboard_runners::{Env, adapters};
-use callboard_store::{Claimant, Store};
+use callboard_store::Store;
 use jiff::Timestamp;
 use rand::SeedableRng;
 use rand::rngs::StdRng;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
-use crate::{Error, Project};
+use crate::connection::Connection;
+use crate::{Error, Project, Server};
 
 pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 
@@ -26,6 +27,8 @@ pub struct Options {
     /// Any folder in the project.
     pub dir: PathBuf,
     pub env: Env,
+    /// `None`: the project's own board.
+    pub server: Option<Server>,
     /// An executable that calls [`supervise_if_asked`](crate::supervise_if_asked).
     pub supervisor: PathBuf,
     pub clock: Clock,
@@ -37,9 +40,11 @@ impl Options {
     /// This process's environment and executable, the system's clock and a random seed.
     pub fn from_process(dir: impl Into<PathBuf>) -> Result<Self, Error> {
         let supervisor = std::env::current_exe().map_err(Error::io("find", "this executable".as_ref()))?;
+        let env = Env::current();
         Ok(Self {
             dir: dir.into(),
-            env: Env::current(),
+            server: Server::from_env(&env),
+            env,
             supervisor,
             clock: Arc::new(Timestamp::now),
             seed: None,
@@ -82,7 +87,8 @@ pub struct Engine {
     pub(crate) project: Project,
     pub(crate) options: Options,
     rng: Mutex<StdRng>,
-    store: OnceCell<Store>,
+    pub(crate) store: OnceCell<Store>,
+    pub(crate) connection: OnceCell<Connection>,
     confinement: OnceCell<Confinement>,
     roster: OnceLock<Result<Roster, Problem>>,
     runners: OnceLock<Vec<(RunnerId, Runner)>>,
@@ -96,6 +102,7 @@ impl Engine {
             rng: Mutex::new(StdRng::seed_from_u64(options.seed.unwrap_or_else(rand::random))),
             options,
             store: OnceCell::new(),
+            connection: OnceCell::new(),
             confinement: OnceCell::new(),
             roster: OnceLock::new(),
             runners: OnceLock::new(),
@@ -155,33 +162,6 @@ impl Engine {
 
     pub(crate) fn with_rng<T>(&self, draw: impl FnOnce(&mut StdRng) -> T) -> T {
         draw(&mut self.rng.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-
-    /// Whose agents and quota are used here.
-    pub(crate) fn owner(&self) -> &str {
-        self.options.env.get("USER").unwrap_or("you")
-    }
-
-    pub(crate) fn claimant(&self) -> Claimant {
-        Claimant { worker: format!("process {}", std::process::id()), lease: self.project.config.board.lease }
-    }
-
-    fn database(&self) -> PathBuf {
-        self.project.state().join("history.db")
-    }
-
-    pub(crate) async fn store(&self) -> Result<&Store, Error> {
-        self.store
-            .get_or_try_init(|| async {
-                self.project.create_state()?;
-                Ok(Store::open(&self.database()).await?)
-            })
-            .await
-    }
-
-    /// The store, unless there is none yet, so that looking leaves no files behind.
-    pub(crate) async fn history(&self) -> Result<Option<&Store>, Error> {
-        if self.database().exists() { self.store().await.map(Some) } else { Ok(None) }
     }
 
     pub(crate) async fn confinement(&self) -> Result<&Confinement, Error> {

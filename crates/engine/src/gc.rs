@@ -25,10 +25,12 @@ impl Engine {
         let warm = self.project.work.join("warm");
         let mut collected = Collected { caches: warm.exists(), ..Collected::default() };
         files::remove_tree(warm).await?;
-        let Some(store) = self.history().await? else { return Ok(collected) };
+        let Some(store) = self.existing_store().await? else { return Ok(collected) };
 
         for status in [Status::Done, Status::Unverified] {
-            for task in store.tasks(Filter { status: Some(status), limit: u32::MAX }).await? {
+            for task in
+                store.tasks(Filter { status: Some(status), limit: u32::MAX, ..Filter::default() }).await?
+            {
                 let applied = task.result().is_some_and(|result| result.verdict == Some(Verdict::Applied));
                 if let Some(branch) = task.branch.filter(|_| applied)
                     && self.project.repo.withdraw(&branch).await?

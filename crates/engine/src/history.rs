@@ -6,14 +6,15 @@ use callboard_core::attempt::{Artifact, Verdict};
 use callboard_core::{Attempt, Problem, Task, TaskId};
 use callboard_runners::output::Ends;
 use callboard_runners::workspace::Applied;
-use callboard_store::{Filter, Recorded, Store};
+
 use tokio::io::AsyncWriteExt;
 
+use crate::board::{Board, Filter};
 use crate::{Engine, Error};
 
 /// A stored patch, log or answer, read a piece at a time.
 pub struct Reader<'a> {
-    store: &'a Store,
+    board: &'a dyn Board,
     task: TaskId,
     attempt: u32,
     kind: Artifact,
@@ -23,7 +24,7 @@ pub struct Reader<'a> {
 impl Reader<'_> {
     /// `None` at the end. A running attempt's log may have more later.
     pub async fn piece(&mut self) -> Result<Option<Vec<u8>>, Error> {
-        let piece = self.store.read_artifact(&self.task, self.attempt, self.kind, self.offset).await?;
+        let piece = self.board.read_artifact(&self.task, self.attempt, self.kind, self.offset).await?;
         self.offset += piece.len() as u64;
         Ok((!piece.is_empty()).then_some(piece))
     }
@@ -50,27 +51,18 @@ impl Engine {
     /// Newest first.
     pub async fn tasks(&self, filter: Filter) -> Result<Vec<Task>, Error> {
         match self.history().await? {
-            Some(store) => Ok(store.tasks(filter).await?),
+            Some(board) => board.tasks(&filter).await,
             None => Ok(Vec::new()),
         }
     }
 
     /// The task whose id is or starts with `id`, or the newest for `last`.
     pub async fn task(&self, id: &str) -> Result<Task, Error> {
-        let missing = || callboard_store::Error::NoSuchTask(id.to_owned());
-        let store = self.history().await?.ok_or_else(missing)?;
-        if id == "last" {
-            return Ok(store.tasks(Filter { status: None, limit: 1 }).await?.pop().ok_or_else(missing)?);
-        }
-        Ok(store.task(&store.resolve(&id.to_lowercase()).await?).await?)
-    }
-
-    pub async fn events(&self, task: &TaskId) -> Result<Vec<Recorded>, Error> {
-        Ok(self.store().await?.events(task).await?)
+        self.history().await?.ok_or_else(|| callboard_store::Error::NoSuchTask(id.to_owned()))?.task(id).await
     }
 
     pub async fn read(&self, task: &TaskId, attempt: u32, kind: Artifact) -> Result<Reader<'_>, Error> {
-        Ok(Reader { store: self.store().await?, task: task.clone(), attempt, kind, offset: 0 })
+        Ok(Reader { board: self.board().await?, task: task.clone(), attempt, kind, offset: 0 })
     }
 
     /// Merges an attempt's patch into the user's files, whole or not at all. By default that is the task's result.
@@ -91,7 +83,7 @@ impl Engine {
         }
         let mut applied = Applied::AlreadyThere;
         if !attempt.changes.is_empty() {
-            let state = self.project.state();
+            let state = self.project.create_state()?;
             let patch = tempfile::NamedTempFile::new_in(&state).map_err(Error::io("write in", &state))?;
             self.read(&task.id, attempt.number, Artifact::Patch).await?.copy_to(patch.path()).await?;
             applied = self.project.repo.apply(patch.path(), &self.project.warm(&task.spec.base.dir)).await?;
@@ -100,7 +92,11 @@ impl Engine {
             return Ok((task.clone(), applied));
         }
         Ok((
-            self.store().await?.judge(&task.id, attempt.number, Verdict::Applied, self.now()).await?,
+            match self.board().await?.judge(&task.id, attempt.number, Verdict::Applied).await {
+                // Any member may take a patch, and only its poster's doing so is a verdict.
+                Err(Error::Forbidden(_)) => task.clone(),
+                judged => judged?,
+            },
             applied,
         ))
     }

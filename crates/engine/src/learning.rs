@@ -15,11 +15,11 @@ impl Engine {
     /// would keep them all from one that is added later.
     pub async fn learned_agents(&self, agents: &[Agent]) -> Result<Vec<Agent>, Error> {
         let (config, mut agents) = (&self.project.config, agents.to_vec());
-        let Some(store) = self.history().await? else { return Ok(agents) };
+        let Some(board) = self.history().await? else { return Ok(agents) };
         let fallback = self.roster()?.fallback(config)?.map(|agent| &agent.id);
         let mut examples: HashMap<_, _> =
             agents.iter_mut().map(|agent| (&agent.id, &mut agent.hints.examples)).collect();
-        for Example { agent, text, correction } in store.examples().await? {
+        for Example { agent, text, correction } in board.examples().await? {
             let applies = correction || (config.learning.enabled && Some(&agent) != fallback);
             if let Some(own) = examples.get_mut(&agent).filter(|own| applies && !own.contains(&text)) {
                 own.push(text);
@@ -34,7 +34,7 @@ impl Engine {
         if text.trim().is_empty() {
             return Err(Problem::new("the task is empty").into());
         }
-        Ok(self.store().await?.add_correction(&agent.id, text).await?)
+        self.board().await?.add_correction(&agent.id, text).await
     }
 
     pub async fn leaderboard(&self, scope: Scope) -> Result<Vec<Row>, Error> {
@@ -42,13 +42,13 @@ impl Engine {
             Some(name) => Some(self.roster()?.positions().canonical(name)),
             None => None,
         };
-        let Some(store) = self.history().await? else { return Ok(Vec::new()) };
-        Ok(leaderboard::rank(store.totals(&Scope { position, ..scope }).await?))
+        let Some(board) = self.history().await? else { return Ok(Vec::new()) };
+        Ok(leaderboard::rank(board.totals(&Scope { position, ..scope }).await?))
     }
 
     /// The bounties that were credited, newest first.
     pub async fn ledger(&self, limit: u32) -> Result<Vec<Payment>, Error> {
-        let Some(store) = self.history().await? else { return Ok(Vec::new()) };
-        Ok(store.ledger(limit).await?)
+        let Some(board) = self.history().await? else { return Ok(Vec::new()) };
+        board.ledger(limit).await
     }
 }

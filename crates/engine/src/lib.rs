@@ -8,6 +8,7 @@
 
 pub mod board;
 mod choice;
+mod connection;
 mod doctor;
 mod engine;
 mod error;
@@ -17,12 +18,14 @@ mod init;
 mod job;
 mod learning;
 mod lineup;
+mod posting;
 mod preview;
 mod project;
 mod recovery;
 mod request;
 mod rework;
 mod tenure;
+mod worker;
 
 pub use callboard_roster::config::CheckEntry;
 pub use callboard_roster::{Config, Roster, file};
@@ -31,6 +34,7 @@ pub use callboard_runners::process::supervise_if_asked;
 pub use callboard_runners::protect::glob_for;
 pub use callboard_runners::workspace::Applied;
 pub use callboard_store::{Filter, Payment, Recorded};
+pub use connection::{Server, TOKEN_VARIABLE, URL_VARIABLE};
 pub use doctor::{Finding, Health};
 pub use engine::{Clock, Engine, Options, Watch};
 pub use error::Error;
@@ -40,3 +44,4 @@ pub use preview::{Preview, Prospect};
 pub use project::Project;
 pub use request::{Nominee, Prepared, RaceRequest, Request, Review};
 pub use rework::Rework;
+pub use worker::{Report, Shift};

@@ -132,7 +132,7 @@ impl Engine {
         Ok(())
     }
 
-    fn named(&self, agent: &str, runner: Option<&RunnerId>) -> Result<Vec<Contender>, Problem> {
+    pub(crate) fn named(&self, agent: &str, runner: Option<&RunnerId>) -> Result<Vec<Contender>, Problem> {
         let agent = self.named_agent(agent)?;
         let runners = match runner {
             // Naming both is the user's word that this runner can play this agent.
@@ -251,7 +251,11 @@ impl Engine {
         fitting.collect()
     }
 
-    fn check_runners(&self, only: Option<&RunnerId>, notes: &mut Vec<Event>) -> Result<(), Problem> {
+    pub(crate) fn check_runners(
+        &self,
+        only: Option<&RunnerId>,
+        notes: &mut Vec<Event>,
+    ) -> Result<(), Problem> {
         let (config, runners) = (&self.project.config, self.runners());
         if runners.is_empty() {
             return Err(no_runner());

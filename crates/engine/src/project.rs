@@ -8,9 +8,9 @@ use callboard_roster::config::FILE_NAME;
 use callboard_runners::Env;
 use callboard_runners::usual::{self, Usual};
 use callboard_runners::workspace::{Repo, UserRepo};
-use sha2::{Digest, Sha256};
 
 use crate::Error;
+use crate::board::digest;
 
 const STATE_FOLDER: &str = ".callboard";
 
@@ -138,9 +138,7 @@ fn work_folder(env: &Env, config: &Config, top: &Path, root: &Path) -> Result<Pa
                 .join(format!("callboard-{}", env.get("USER").unwrap_or("work")))
         }),
     };
-    let digest = Sha256::digest(root.as_os_str().as_encoded_bytes());
-    let name: String = digest.iter().take(6).map(|byte| format!("{byte:02x}")).collect();
-    Ok(parent.join(name))
+    Ok(parent.join(&digest(root.as_os_str().as_encoded_bytes())[..12]))
 }
 
 /// `path` without links, as far as it exists. The sandbox mounts folders under their real names.

@@ -3,71 +3,92 @@
 use std::fs;
 use std::time::{Duration, Instant};
 
-use callboard_core::task::Ending;
-use callboard_core::{Attempt, Event, Outcome, Task, TaskId};
+use callboard_core::task::{Ending, Lease};
+use callboard_core::{Attempt, Event, Outcome, Problem, Task, TaskId};
 use callboard_runners::process::{self, Cell};
 
 use crate::job::Desk;
-use crate::tenure::{self, Tenure};
+use crate::tenure::{Tenure, Whereabouts};
 use crate::{Engine, Error, Watch};
 
-const CANCEL_PAUSE: Duration = Duration::from_millis(25);
+const CANCEL_PAUSE: Duration = Duration::from_millis(50);
 
 impl Engine {
-    /// Ends every task of this project whose process has died, and gives those tasks as they now are.
+    /// Saves the work of every process of this project that has died, and gives their tasks as they now are.
     pub async fn recover(&self) -> Result<Vec<Task>, Error> {
         let mut recovered = Vec::new();
-        for tenure in Tenure::abandoned(&self.project) {
-            recovered.extend(self.take_over(&tenure.task, tenure.folder.clone()).await?);
+        for tenure in Tenure::abandoned(self) {
+            let place = Whereabouts { folder: tenure.folder.clone(), process: tenure.process };
+            recovered.extend(self.take_over(&tenure.task, tenure.epoch, place).await?);
             tenure.release().await?;
         }
         Ok(recovered)
     }
 
-    /// Stops a running task. It returns only once every process of the task is gone.
+    /// Stops a task and its subtasks. It returns only once every process of the task is gone.
     pub async fn cancel(&self, id: &TaskId) -> Result<Task, Error> {
-        let store = self.store().await?;
-        store.request_cancel(id, self.now()).await?;
+        let (board, lease) = (self.board().await?, self.runs().lease.duration());
+        board.cancel(id).await?;
         let asked = Instant::now();
         loop {
             self.recover().await?;
-            let task = store.task(id).await?;
-            let overdue = asked.elapsed() > self.project.config.board.lease.duration();
-            if task.status.is_finished() && (overdue || !Tenure::exists(&self.project, id)) {
-                return Ok(task);
-            }
-            if overdue {
-                // Its worker is alive and does not answer, as after Ctrl-Z. The new epoch fences it out.
-                self.take_over(id, tenure::folder_of(&self.project, id)).await?;
+            let (task, here, overdue) =
+                (board.task(id.as_str()).await?, Tenure::find(self, id), asked.elapsed() > lease);
+            match here {
+                _ if task.status.is_finished() && (overdue || here.is_none()) => return Ok(task),
+                // Its process is alive and does not answer, as after Ctrl-Z. The new epoch fences it out.
+                Some(place) if overdue && task.ticket.is_none() => {
+                    drop(self.take_over(id, None, place).await?)
+                }
+                _ if asked.elapsed() > 2 * lease + Duration::from_secs(5) => {
+                    let problem = Problem::new(format!("the worker that holds task {id} has not answered"));
+                    return Err(Error::Refused(
+                        problem.hint("the task is cancelled as soon as it does, or its lease runs out"),
+                    ));
+                }
+                // Asking again has the board look at the lease. The task may have just ended.
+                _ if overdue => drop(board.cancel(id).await),
+                _ => {}
             }
             tokio::time::sleep(CANCEL_PAUSE).await;
         }
     }
 
-    async fn take_over(&self, id: &TaskId, folder: std::path::PathBuf) -> Result<Option<Task>, Error> {
-        let store = self.store().await?;
-        let lease = store.take_over(id, &self.claimant(), self.now()).await;
-        process::sweep(id);
-        match lease {
-            Ok(lease) => {
-                let desk = Desk { engine: self, store, lease, folder, watch: &Watch::default() };
-                desk.salvage("Callboard stopped before the task ended").await.map(Some)
+    /// A posted task is picked up under the dead worker's own lease, as it may be another's by now.
+    async fn take_over(
+        &self,
+        id: &TaskId,
+        epoch: Option<i64>,
+        place: Whereabouts,
+    ) -> Result<Option<Task>, Error> {
+        let board = self.board().await?;
+        let lease = match epoch {
+            Some(epoch) => {
+                let lease = Lease { task: id.clone(), epoch };
+                board.renew(&lease, self.runs().lease).await.map(|()| lease)
             }
-            // It died before storing the task, or after ending it.
-            Err(callboard_store::Error::NoSuchTask(_) | callboard_store::Error::WrongStatus { .. }) => {
-                Ok(None)
-            }
-            Err(error) => Err(error.into()),
+            None => board.take_over(id, &self.runs()).await,
+        };
+        process::sweep(id, place.process);
+        let salvaged = async {
+            let desk =
+                Desk { engine: self, board, lease: lease?, folder: place.folder, watch: &Watch::default() };
+            desk.salvage("Callboard stopped before the task ended", None).await
+        };
+        match salvaged.await {
+            // It died before storing the task or after ending it, or the task has moved on.
+            Err(Error::NotFound(_) | Error::Refused(_) | Error::LeaseLost(_)) => Ok(None),
+            other => other.map(Some),
         }
     }
 }
 
 impl Desk<'_> {
-    /// Saves the work of unfinished attempts and ends the task. A pass that was recorded is still delivered.
-    pub(crate) async fn salvage(&self, reason: &str) -> Result<Task, Error> {
+    /// Saves the work of unfinished attempts, and ends the task or hands it back. A recorded pass is still delivered.
+    pub(crate) async fn salvage(&self, reason: &str, gave_up: Option<&str>) -> Result<Task, Error> {
+        let cancelled = self.board.cancel_requested(&self.lease, Duration::ZERO).await?;
         let task = self.task().await?;
         fs::create_dir_all(&self.folder).map_err(Error::io("create", &self.folder))?;
-        let cancelled = self.store.cancel_requested(&self.lease).await?;
         for mut attempt in task.attempts.iter().filter(|attempt| attempt.outcome.is_none()).cloned() {
             let detail = match self.rescue(&task, &mut attempt).await? {
                 Some(remark) => format!("{reason}; {remark}"),
@@ -75,6 +96,9 @@ impl Desk<'_> {
             };
             attempt.end(if cancelled { Outcome::Cancelled } else { Outcome::LeaseLost }, detail);
             self.record(Event::AttemptEnded { attempt: attempt.into() }).await?;
+        }
+        if task.ticket.is_some() {
+            return self.hand_back(reason, gave_up).await;
         }
         let reason = reason.to_owned();
         self.conclude(if cancelled { Ending::Cancelled { reason } } else { Ending::Failed { reason } }).await

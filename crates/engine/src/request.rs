@@ -10,7 +10,7 @@ use callboard_core::{AgentId, Check, Event, Limits, Problem, RunnerId, Task, Tas
 use callboard_runners::checks;
 use callboard_runners::protect::Protection;
 
-use crate::job::{self, Assignment};
+use crate::job::{self, Assignment, Engagement};
 use crate::lineup::Lineup;
 use crate::tenure::Tenure;
 use crate::{Engine, Error, Watch};
@@ -91,16 +91,20 @@ impl Engine {
     /// Takes a task to a result or to a reason why there is none. Both are `Ok`.
     pub async fn run(&self, request: Request, watch: &Watch) -> Result<Task, Error> {
         let Prepared { mut spec, notes, lineup } = self.prepare(request).await?;
-        let store = self.store().await?;
+        let board = self.board().await?;
         // Ids are not drawn from the seed, or a repeated seed would repeat them.
-        let tenure = Tenure::acquire(&self.project, TaskId::random(&mut rand::rng())).await?;
+        let tenure = Tenure::acquire(self, TaskId::random(&mut rand::rng()), None).await?;
         let started = async {
             let dir = &spec.base.dir;
             spec.base = self.project.repo.snapshot(&tenure.task, dir, &self.project.warm(dir)).await?;
-            Ok(store.start(&tenure.task, &spec, &self.claimant(), self.now()).await?)
+            board.start(&tenure.task, &spec, &self.runs()).await
         };
         match started.await {
-            Ok(lease) => job::work(self, tenure, lease, Assignment::Attempt(lineup), notes, watch).await,
+            Ok(lease) => {
+                let assignment = Assignment::Attempt(lineup);
+                job::work(self, Engagement { tenure, lease, spec, assignment, notes, posted: None }, watch)
+                    .await
+            }
             Err(error) => tenure.release().await.and(Err(error)),
         }
     }
@@ -241,7 +245,7 @@ impl Engine {
         }))
     }
 
-    fn check_project(&self) -> Result<(), Problem> {
+    pub(crate) fn check_project(&self) -> Result<(), Problem> {
         let top = self.project.repo.top();
         let is_home = self
             .options

@@ -8,7 +8,7 @@ use callboard_runners::checks;
 use callboard_runners::protect::Protection;
 
 use crate::history::{no_result, numbered};
-use crate::job::{self, Assignment};
+use crate::job::{self, Assignment, Engagement};
 use crate::tenure::Tenure;
 use crate::{Engine, Error, Review, Watch};
 
@@ -30,8 +30,7 @@ impl Engine {
     /// Turns a task's result down, and removes its branch unless the user has built on it. The patch stays.
     pub async fn reject(&self, task: &Task, why: Option<String>) -> Result<Task, Error> {
         let result = task.result().ok_or_else(|| no_result(task, "reject"))?;
-        let rejected =
-            self.store().await?.judge(&task.id, result.number, Verdict::Rejected { why }, self.now()).await?;
+        let rejected = self.board().await?.judge(&task.id, result.number, Verdict::Rejected { why }).await?;
         if let Some(branch) = &task.branch {
             self.project.repo.withdraw(branch).await?;
         }
@@ -45,6 +44,9 @@ impl Engine {
             return Err(Error::Refused(
                 problem.hint(format!("send it back with `callboard reject {} --why \"…\"`", task.id)),
             ));
+        }
+        if task.ticket.is_some() {
+            return self.repost(task, rework).await;
         }
         let spec = self.revised(task, rework).await?;
         if let Some(spent) = spec.limits.exhausted(task.usage) {
@@ -92,7 +94,34 @@ impl Engine {
         Ok(verified)
     }
 
+    /// Opens a posted task for the workers again. One that is open already is offered anew to those who gave up.
+    async fn repost(&self, task: &Task, rework: Rework) -> Result<Task, Error> {
+        if rework.agent.is_some()
+            || rework.checks.is_some()
+            || rework.review.is_some()
+            || !rework.allow_edit.is_empty()
+        {
+            return Err(Problem::new("a posted task can be sent back only with other limits")
+                .hint("post it as a new task")
+                .into());
+        }
+        let board = self.board().await?;
+        if task.status == Status::Open {
+            board.cancel(&task.id).await?;
+        }
+        board.reopen(&task.id, &rework.limits).await
+    }
+
     async fn revised(&self, task: &Task, rework: Rework) -> Result<TaskSpec, Error> {
+        // Its spec holds commands from another machine's config, which must never run on this one.
+        if task.ticket.is_some() || (self.is_shared() && self.board().await?.me().await?.name != task.poster)
+        {
+            let problem = Problem::new(format!(
+                "task {} was not run by you, so its checks are not yours to run",
+                task.id
+            ));
+            return Err(Error::Refused(problem.hint("apply its patch and run your own")));
+        }
         if !task.status.is_finished() {
             return Err(callboard_store::Error::WrongStatus {
                 task: task.id.clone(),
@@ -135,11 +164,18 @@ impl Engine {
         notes: Vec<Event>,
         watch: &Watch,
     ) -> Result<Task, Error> {
-        let store = self.store().await?;
-        let tenure = Tenure::acquire(&self.project, task.id.clone()).await?;
-        match store.restart(&task.id, spec, &self.claimant(), self.now()).await {
-            Ok(lease) => job::work(self, tenure, lease, assignment, notes, watch).await,
-            Err(error) => tenure.release().await.and(Err(error.into())),
+        let board = self.board().await?;
+        let tenure = Tenure::acquire(self, task.id.clone(), None).await?;
+        match board.restart(&task.id, spec, &self.runs()).await {
+            Ok(lease) => {
+                job::work(
+                    self,
+                    Engagement { tenure, lease, spec: spec.clone(), assignment, notes, posted: None },
+                    watch,
+                )
+                .await
+            }
+            Err(error) => tenure.release().await.and(Err(error)),
         }
     }
 }

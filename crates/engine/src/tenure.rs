@@ -11,8 +11,10 @@ use std::time::Duration;
 
 use callboard_core::{Problem, TaskId};
 use callboard_runners::workspace::files;
+use serde::{Deserialize, Serialize};
 
-use crate::{Error, Project};
+use crate::board::digest;
+use crate::{Engine, Error};
 
 /// How long to wait for a worker that has ended its task and is still clearing up.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -21,17 +23,30 @@ const PAUSE: Duration = Duration::from_millis(20);
 #[derive(Debug)]
 pub(crate) struct Tenure {
     pub task: TaskId,
+    /// For a posted task, the epoch of the claim. Several workers here may each have had one.
+    pub epoch: Option<i64>,
     /// Holds the task's cells.
     pub folder: PathBuf,
+    /// The process that started the task's programs.
+    pub process: u32,
     lock_file: PathBuf,
     _lock: File,
 }
 
+/// What a lock file says, since the next command may have another cache folder.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Whereabouts {
+    pub folder: PathBuf,
+    pub process: u32,
+}
+
 impl Tenure {
-    pub async fn acquire(project: &Project, task: TaskId) -> Result<Self, Error> {
-        let locks = locks(project);
+    pub async fn acquire(engine: &Engine, task: TaskId, epoch: Option<i64>) -> Result<Self, Error> {
+        engine.project.create_state()?;
+        let (locks, name) =
+            (locks(engine), epoch.map_or_else(|| task.to_string(), |epoch| format!("{task}.{epoch}")));
         fs::create_dir_all(&locks).map_err(Error::io("create", &locks))?;
-        let lock_file = locks.join(task.as_str());
+        let lock_file = locks.join(&name);
         let waiting = async {
             loop {
                 match try_lock(&lock_file, true).map_err(Error::io("lock", &lock_file))? {
@@ -43,40 +58,39 @@ impl Tenure {
         let busy = |_| Error::Refused(Problem::new(format!("another process is at work on task {task}")));
         let lock = tokio::time::timeout(PATIENCE, waiting).await.map_err(busy)??;
 
-        // The lock file names the folder, since the next command may have another cache folder.
-        let folder = folder_of(project, &task);
-        fs::write(&lock_file, folder.to_string_lossy().as_bytes()).map_err(Error::io("write", &lock_file))?;
+        let here = Whereabouts { folder: folder_of(engine, &name), process: std::process::id() };
+        let noted =
+            serde_json::to_vec(&here).map_err(io::Error::from).and_then(|note| fs::write(&lock_file, note));
+        noted.map_err(Error::io("write", &lock_file))?;
+        let Whereabouts { folder, process } = here;
         files::remove(&folder)?;
         fs::DirBuilder::new()
             .recursive(true)
             .mode(0o700)
             .create(&folder)
             .map_err(Error::io("create", &folder))?;
-        Ok(Self { task, folder, lock_file, _lock: lock })
+        Ok(Self { task, epoch, folder, process, lock_file, _lock: lock })
     }
 
     /// Takes over the tenures whose processes have died.
-    pub fn abandoned(project: &Project) -> Vec<Self> {
-        let entries = fs::read_dir(locks(project)).into_iter().flatten().flatten();
-        let abandoned = entries.filter_map(|entry| {
-            let (task, lock_file) = (TaskId::from(entry.file_name().into_string().ok()?), entry.path());
+    pub fn abandoned(engine: &Engine) -> Vec<Self> {
+        let abandoned = names(engine).filter_map(|name| {
+            let lock_file = locks(engine).join(&name);
             let lock = try_lock(&lock_file, false).ok()??;
-            // The folder is about to be removed, so a file that names any other is not believed.
-            let named = fs::read_to_string(&lock_file).ok().map(PathBuf::from);
-            let named = named.filter(|folder| folder.ends_with(Path::new("tasks").join(task.as_str())));
-            Some(Self {
-                folder: named.unwrap_or_else(|| folder_of(project, &task)),
-                task,
-                lock_file,
-                _lock: lock,
-            })
+            let (task, epoch) = name
+                .split_once('.')
+                .map_or((name.as_str(), None), |(task, epoch)| (task, epoch.parse().ok()));
+            let Whereabouts { folder, process } = whereabouts(engine, &name);
+            Some(Self { task: task.into(), epoch, folder, process, lock_file, _lock: lock })
         });
         abandoned.collect()
     }
 
-    /// Whether a worker, live or dead, has yet to clear up after `task`.
-    pub fn exists(project: &Project, task: &TaskId) -> bool {
-        locks(project).join(task.as_str()).exists()
+    /// Where a worker of this project, live or dead, has yet to clear up after `task`.
+    pub fn find(engine: &Engine, task: &TaskId) -> Option<Whereabouts> {
+        names(engine)
+            .find(|name| name.split('.').next() == Some(task.as_str()))
+            .map(|name| whereabouts(engine, &name))
     }
 
     /// Removes the task's folder. Dropping a tenure instead leaves everything to the next recovery.
@@ -86,12 +100,35 @@ impl Tenure {
     }
 }
 
-pub(crate) fn folder_of(project: &Project, task: &TaskId) -> PathBuf {
-    project.work.join("tasks").join(task.as_str())
+fn whereabouts(engine: &Engine, name: &str) -> Whereabouts {
+    let noted = fs::read(locks(engine).join(name))
+        .ok()
+        .and_then(|note| serde_json::from_slice::<Whereabouts>(&note).ok());
+    // The folder is about to be removed, so a file that names any other is not believed.
+    let noted = noted.filter(|noted| noted.folder.ends_with(Path::new("tasks").join(name)));
+    noted.unwrap_or_else(|| Whereabouts { folder: folder_of(engine, name), process: 0 })
 }
 
-fn locks(project: &Project) -> PathBuf {
-    project.state().join("running")
+fn names(engine: &Engine) -> impl Iterator<Item = String> {
+    fs::read_dir(locks(engine))
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| entry.file_name().into_string().ok())
+}
+
+fn folder_of(engine: &Engine, name: &str) -> PathBuf {
+    engine.project.work.join("tasks").join(name)
+}
+
+/// Each board has its own, since a task can be recovered only to the board that it is on.
+fn locks(engine: &Engine) -> PathBuf {
+    let board = engine
+        .options
+        .server
+        .as_ref()
+        .map(|server| format!("-{}", &digest(server.url.trim_end_matches('/'))[..12]));
+    engine.project.state().join(format!("running{}", board.unwrap_or_default()))
 }
 
 fn try_lock(path: &Path, create: bool) -> io::Result<Option<File>> {

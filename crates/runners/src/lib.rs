@@ -15,3 +15,4 @@ pub mod workspace;
 
 pub use env::Env;
 pub use error::Error;
+pub use platform::host_name;

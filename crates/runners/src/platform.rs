@@ -25,6 +25,10 @@ pub(crate) fn adopt_orphans(_name: &str) -> io::Result<()> {
     Ok(())
 }
 
+pub fn host_name() -> String {
+    System::host_name().unwrap_or_else(|| "localhost".into())
+}
+
 /// Kills every live process that descends from `ancestor` or has a variable that `is_mark` accepts.
 /// This process is spared. Returns how many were signalled.
 pub(crate) fn kill_all(ancestor: Option<u32>, is_mark: impl Fn(&OsString) -> bool) -> usize {

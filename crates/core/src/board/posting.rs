@@ -58,7 +58,7 @@ pub struct Posting {
     pub position: Option<String>,
     /// The repository's key: its first commit, unless the config names it. `None`: the worker's, whichever that is.
     pub repository: Option<String>,
-    /// The commit to start from. `None`: the head of the worker's remote.
+    /// The commit to start from. `None`: whichever the worker has checked out.
     pub commit: Option<String>,
     /// Names of checks in the worker's config. Empty: its default checks.
     #[serde(default)]

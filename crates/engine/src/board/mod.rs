@@ -23,6 +23,7 @@ pub use callboard_store::{Example, Filter, Goal, Payment, Recorded};
 use serde::{Deserialize, Serialize};
 
 pub use self::client::Client;
+pub(crate) use self::service::digest;
 pub use self::service::{RouterOptions, Service};
 pub use self::session::Session;
 use crate::Error;

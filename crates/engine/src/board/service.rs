@@ -58,12 +58,13 @@ impl Service {
                 Problem::new("the token is unknown, revoked or expired").hint("ask an admin for a new one"),
             )
         })?;
-        Ok(self.session(caller))
+        Ok(Session { service: self.clone(), caller, owns_all: false })
     }
 
-    /// The board as `caller` may use it, for someone who can open its database anyway.
+    /// The board as `caller` may use it, for someone who can open its database anyway. Every task is theirs
+    /// to judge, whatever name it was posted under.
     pub fn session(&self, caller: Caller) -> Session {
-        Session { service: self.clone(), caller }
+        Session { service: self.clone(), caller, owns_all: true }
     }
 
     /// Makes `name` the admin of a board that has no members, with `token` or a new one. `None` if it has some.

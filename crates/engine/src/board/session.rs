@@ -33,6 +33,7 @@ const GOALS_AT_ONCE: u32 = 32;
 pub struct Session {
     pub(super) service: Service,
     pub(super) caller: Caller,
+    pub(super) owns_all: bool,
 }
 
 fn forbidden(message: impl Into<String>) -> Error {
@@ -84,7 +85,7 @@ impl Session {
 
     async fn own_task(&self, id: &TaskId, action: &str) -> Result<Task, Error> {
         let (name, task) = (self.name()?, self.store().task(id).await?);
-        if task.poster == *name {
+        if task.poster == *name || self.owns_all {
             Ok(task)
         } else {
             Err(forbidden(format!("only {}, who posted task {id}, can {action}", task.poster)))
@@ -254,7 +255,11 @@ impl Board for Session {
     async fn task(&self, id: &str) -> Result<Task, Error> {
         if id == "last" {
             let newest = self
-                .tasks(&Filter { poster: self.name().ok().cloned(), limit: 1, ..Filter::default() })
+                .tasks(&Filter {
+                    poster: self.name().ok().filter(|_| !self.owns_all).cloned(),
+                    limit: 1,
+                    ..Filter::default()
+                })
                 .await?
                 .pop();
             return Ok(newest.ok_or(callboard_store::Error::NoSuchTask(id.to_owned()))?);

@@ -1,10 +1,7 @@
 //! One attempt: a workspace, the agent, saving its work, and then the verdict of the checks.
 
-use std::time::Duration;
-
 use callboard_core::attempt::{Artifact, LeftOutReason};
-use callboard_core::runner::{Hold, Purpose};
-use callboard_core::text::headline;
+use callboard_core::runner::Purpose;
 use callboard_core::{Attempt, Check, Outcome, RunnerKind, Task, Usage};
 use callboard_roster::system_prompt;
 use callboard_runners::adapters::{self, Call, Failure};
@@ -14,11 +11,8 @@ use callboard_runners::workspace::files;
 use super::meter::Log;
 use super::verify::Entry;
 use super::{Halt, Job};
-use crate::Error;
 use crate::lineup::Contender;
-
-/// How long a rate-limited runner is held when it does not say.
-const DEFAULT_HOLD: Duration = Duration::from_secs(5 * 60);
+use crate::{Error, TOKEN_VARIABLE, URL_VARIABLE};
 
 impl Job<'_> {
     /// Gives `attempt` its outcome. `earlier` are the lane's attempts so far.
@@ -100,8 +94,13 @@ impl Job<'_> {
         let check_commands: Vec<String> =
             self.spec.checks.iter().filter_map(Check::command).map(String::from).collect();
         let system = system_prompt(agent);
+        let mut runner = runner.clone();
+        if let Some(server) = &self.engine().options.server {
+            let token = self.desk.board.attempt_token(&self.desk.lease).await?;
+            runner.env.extend([(URL_VARIABLE.into(), server.url.clone()), (TOKEN_VARIABLE.into(), token)]);
+        }
         let call = Call {
-            runner,
+            runner: &runner,
             agent: &agent.id,
             purpose: Purpose::Work,
             prompt: &self.work_prompt(contender, runner.kind, earlier).await?,
@@ -120,9 +119,7 @@ impl Job<'_> {
         attempt.runner_unusable = matches!(failure, Failure::SignedOut(_) | Failure::Unusable(_));
         match failure {
             Failure::RateLimited { reset, message } => {
-                let until = reset.unwrap_or_else(|| self.engine().now() + DEFAULT_HOLD);
-                let reason = headline(&message, 300);
-                self.desk.store.hold(&Hold { runner: attempt.entrant.runner.clone(), until, reason }).await?;
+                self.engine().hold(&attempt.entrant.runner, reset, &message).await?;
                 attempt.end(Outcome::RateLimited, message);
             }
             Failure::OverBudget(message) => {

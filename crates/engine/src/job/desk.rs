@@ -9,20 +9,20 @@ use callboard_core::{Attempt, Event, Outcome, Task, TaskSpec};
 use callboard_runners::output::Ends;
 use callboard_runners::protect::Protection;
 use callboard_runners::workspace::{Tree, Work};
-use callboard_store::Store;
 use tokio::fs::File;
 use tokio::io::AsyncReadExt;
 
+use crate::board::{Board, MAX_PIECE_BYTES};
 use crate::{Engine, Error, Watch};
 
-const PIECE_BYTES: u64 = 1 << 20;
+const PIECE_BYTES: u64 = MAX_PIECE_BYTES as u64 / 8;
 
 /// How much of an answer is kept on the attempt itself. All of it is stored as an artifact.
 const ANSWER_ENDS: usize = 8 << 10;
 
 pub(crate) struct Desk<'a> {
     pub engine: &'a Engine,
-    pub store: &'a Store,
+    pub board: &'a dyn Board,
     pub lease: Lease,
     /// Holds the task's cells.
     pub folder: PathBuf,
@@ -50,7 +50,7 @@ impl AttemptFiles {
 
 impl Desk<'_> {
     pub async fn task(&self) -> Result<Task, Error> {
-        Ok(self.store.task(&self.lease.task).await?)
+        self.board.task(self.lease.task.as_str()).await
     }
 
     pub fn files(&self, attempt: u32) -> AttemptFiles {
@@ -58,7 +58,7 @@ impl Desk<'_> {
     }
 
     pub async fn record(&self, event: Event) -> Result<(), Error> {
-        self.store.record(&self.lease, &event, self.engine.now()).await?;
+        self.board.record(&self.lease, &event).await?;
         self.watch.tell(&self.lease.task, &event);
         Ok(())
     }
@@ -105,7 +105,7 @@ impl Desk<'_> {
         while (&mut file).take(PIECE_BYTES).read_to_end(&mut piece).await.map_err(Error::io("read", path))?
             > 0
         {
-            self.store.write_artifact(&self.lease, attempt, kind, offset, &piece).await?;
+            self.board.write_artifact(&self.lease, attempt, kind, offset, &piece).await?;
             inspect(&piece);
             offset += piece.len() as u64;
             piece.clear();
@@ -142,9 +142,20 @@ impl Desk<'_> {
         self.task().await
     }
 
+    /// Lets a posted task go for others to take, unless the round has a result.
+    pub async fn hand_back(&self, reason: &str, gave_up: Option<&str>) -> Result<Task, Error> {
+        if self.task().await?.best_of_round().is_some() {
+            return self.conclude(Ending::Failed { reason: reason.to_owned() }).await;
+        }
+        self.board.release(&self.lease, reason, gave_up).await?;
+        self.watch.tell(&self.lease.task, &Event::Released { reason: reason.to_owned() });
+        self.task().await
+    }
+
     /// Makes the branch from the stored patch, so that the branch, `diff` and `apply` cannot disagree.
     async fn deliver(&self, task: &Task, best: &Attempt) -> Result<Option<String>, Error> {
-        if best.changes.is_empty() {
+        // On a server, a posted task's patch is for its poster's repository and not for this one.
+        if best.changes.is_empty() || (task.ticket.is_some() && self.engine.is_shared()) {
             return Ok(None);
         }
         let branch = branch_name(task, task.round);

@@ -12,44 +12,64 @@ use crate::Error;
 use crate::choice::Turn;
 use crate::lineup::Contender;
 
+/// Why a lane has stopped.
+pub(super) enum Lapse {
+    /// The round is over, for anyone.
+    Final(String),
+    /// For now: another worker, or this one later, may carry on.
+    Pause(String),
+    /// This worker's runners cannot do it.
+    Unable(String),
+}
+
 impl Job<'_> {
     /// Makes attempts from among `contenders` until one delivers. If none does, says why it gave up.
-    pub(super) async fn lane(&self, contenders: &[Contender]) -> Result<String, Error> {
+    pub(super) async fn lane(&self, contenders: &[Contender]) -> Result<Lapse, Error> {
         let result = self.make_attempts(contenders).await;
         if let Err(error) = &result {
-            self.halt.raise(Outcome::Cancelled, error.to_string());
+            self.halt.raise(Outcome::LeaseLost, error.to_string());
         }
         result
     }
 
-    async fn make_attempts(&self, contenders: &[Contender]) -> Result<String, Error> {
+    async fn make_attempts(&self, contenders: &[Contender]) -> Result<Lapse, Error> {
         let limits = &self.spec.limits;
         let chooser = self.engine().chooser(self.spec, contenders).await?;
         let mut failed = self.rejected();
+        // Attempts under earlier claims count, so that restarts cannot multiply them. One that was stopped does not.
+        let was_made = |attempt: &&Attempt| {
+            attempt.round == self.round && attempt.counts() && attempt.outcome != Some(Outcome::Cancelled)
+        };
+        let used_before = self.attempts()[..self.inherited].iter().filter(was_made).count();
         let mut made: Vec<Attempt> = Vec::new();
         loop {
             let used = made.iter().filter(|attempt| attempt.counts()).count();
-            let left = limits.attempts.get().saturating_sub(used as u32);
+            let left = limits.attempts.get().saturating_sub((used_before + used) as u32);
             if left == 0 {
-                return Ok(format!("no attempt passed, in {}", count(used, "attempt")));
+                return Ok(Lapse::Final(format!(
+                    "no attempt passed, in {}",
+                    count(used_before + used, "attempt")
+                )));
             }
             if let Some(reason) =
                 self.halt.reason().map(|(_, reason)| reason).or_else(|| limits.exhausted(self.spent()))
             {
-                return Ok(reason);
+                return Ok(Lapse::Final(reason));
             }
-            let holds = self.desk.store.holds(self.engine().now()).await?;
+            if self.volunteered && used > 0 {
+                return Ok(Lapse::Pause("a volunteer's attempt did not pass".into()));
+            }
+            let holds = self.engine().holds().await?;
             let turn = Turn { failed: &failed, attempts_left: left };
-            let contender = match free(contenders, &made, &holds).and_then(|free| chooser.choose(&free, turn))
-            {
+            let choice = free(contenders, &made, &holds)
+                .and_then(|free| chooser.choose(&free, turn).map_err(Lapse::Final));
+            let contender = match choice {
                 Ok(contender) => contender,
-                Err(reason) => {
-                    if self.spec.race.is_some() && made.is_empty() {
-                        self.warn_once(format!("{} sits the race out: {reason}", contenders[0].entrant))
-                            .await?;
-                    }
-                    return Ok(reason);
+                Err(Lapse::Pause(reason)) if self.spec.race.is_some() && made.is_empty() => {
+                    self.warn_once(format!("{} sits the race out: {reason}", contenders[0].entrant)).await?;
+                    return Ok(Lapse::Pause(reason));
                 }
+                Err(lapse) => return Ok(lapse),
             };
 
             let mut attempt = self.begin(contender.entrant.clone(), chooser.why(contender), None).await?;
@@ -57,7 +77,7 @@ impl Job<'_> {
             let over = self.settle(&mut attempt, used, left);
             self.finish(&attempt).await?;
             if over {
-                return Ok(attempt.detail.unwrap_or_default());
+                return Ok(Lapse::Final(attempt.detail.unwrap_or_default()));
             }
             failed.extend(Trial::of(&attempt));
             made.push(attempt);
@@ -102,7 +122,7 @@ fn free<'c>(
     contenders: &'c [Contender],
     made: &[Attempt],
     holds: &[Hold],
-) -> Result<Vec<&'c Contender>, String> {
+) -> Result<Vec<&'c Contender>, Lapse> {
     let obstacle = |contender: &Contender| {
         let runner = &contender.entrant.runner;
         let held = holds.iter().find(|hold| hold.runner == *runner);
@@ -117,7 +137,16 @@ fn free<'c>(
         let mut obstacles: Vec<String> = contenders.iter().filter_map(obstacle).collect();
         obstacles.sort();
         obstacles.dedup();
-        return Err(format!("no runner is available: {}", obstacles.join("; ")));
+        let reason = format!("no runner is available: {}", obstacles.join("; "));
+        let unusable = |contender: &Contender| {
+            made.iter()
+                .any(|attempt| attempt.entrant.runner == contender.entrant.runner && attempt.runner_unusable)
+        };
+        return Err(if contenders.iter().all(unusable) {
+            Lapse::Unable(reason)
+        } else {
+            Lapse::Pause(reason)
+        });
     }
     Ok(free)
 }

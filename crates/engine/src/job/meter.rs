@@ -48,7 +48,7 @@ impl Log {
 
 async fn append_log(desk: &Desk<'_>, attempt: u32, offset: u64, bytes: &[u8]) -> Result<(), Error> {
     if !bytes.is_empty() {
-        desk.store.write_artifact(&desk.lease, attempt, Artifact::Log, offset, bytes).await?;
+        desk.board.write_artifact(&desk.lease, attempt, Artifact::Log, offset, bytes).await?;
     }
     Ok(())
 }
@@ -144,7 +144,7 @@ impl Job<'_> {
         let recording = async {
             while ended.run_until_cancelled(sleep(FLUSH)).await.is_some() {
                 // Spending that cannot be recorded has to stop.
-                flush().await.inspect_err(|error| self.halt.raise(Outcome::Cancelled, error.to_string()))?;
+                flush().await.inspect_err(|error| self.halt.raise(Outcome::LeaseLost, error.to_string()))?;
             }
             Ok::<(), Error>(())
         };

@@ -4,6 +4,7 @@ mod attempt;
 mod desk;
 mod halt;
 mod lane;
+mod lease;
 mod meter;
 mod prompt;
 mod score;
@@ -12,7 +13,6 @@ mod verify;
 
 use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
 
 use callboard_core::task::{Ending, Lease};
 use callboard_core::{Attempt, Entrant, Event, Outcome, Task, TaskSpec, Usage};
@@ -23,19 +23,29 @@ use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::desk::Desk;
 use self::halt::Halt;
+use self::lane::Lapse;
 use self::stage::Stage;
 use crate::lineup::Lineup;
 use crate::tenure::Tenure;
 use crate::{Engine, Error, Watch};
-
-/// How often a worker looks whether `cancel` was called.
-const CANCEL_POLL: Duration = Duration::from_millis(200);
 
 /// What a round is for.
 pub(crate) enum Assignment {
     Attempt(Lineup),
     /// Verifies the stored work of this attempt again. No agent runs.
     Verify(u32),
+}
+
+/// A task that this process holds, and what it is to do with it.
+pub(crate) struct Engagement {
+    pub tenure: Tenure,
+    pub lease: Lease,
+    /// Made on this machine. What a board says a task's commands are is never run.
+    pub spec: TaskSpec,
+    pub assignment: Assignment,
+    pub notes: Vec<Event>,
+    /// For a posted task, the outfit of the worker that claimed it. Such a task can be handed back.
+    pub posted: Option<String>,
 }
 
 /// One round of work on a task.
@@ -49,31 +59,36 @@ struct Job<'a> {
     halt: &'a Halt,
     /// Every attempt of the task, with usage up to the moment. The budget is enforced on their sum.
     attempts: Mutex<Vec<Attempt>>,
+    /// How many of them were there before this claim.
+    inherited: usize,
+    /// A volunteer makes one attempt for each claim, so that others get their turn.
+    volunteered: bool,
     warned: Mutex<HashSet<String>>,
 }
 
 /// Works on a claimed task until it ends, and leaves no process or workspace behind.
-pub(crate) async fn work(
-    engine: &Engine,
-    tenure: Tenure,
-    lease: Lease,
-    assignment: Assignment,
-    notes: Vec<Event>,
-    watch: &Watch,
-) -> Result<Task, Error> {
-    let desk = Desk { engine, store: engine.store().await?, lease, folder: tenure.folder.clone(), watch };
+pub(crate) async fn work(engine: &Engine, engagement: Engagement, watch: &Watch) -> Result<Task, Error> {
+    let Engagement { tenure, lease, spec, assignment, notes, posted } = engagement;
+    let desk =
+        Desk { engine, board: engine.patient_board().await?, lease, folder: tenure.folder.clone(), watch };
     let (halt, ended) = (Halt::default(), CancellationToken::new());
     let working = async {
         let _ended = ended.drop_guard_ref();
-        match round(&desk, &halt, assignment, notes).await {
-            Ok(otherwise) => desk.conclude(otherwise).await.map(Ok),
-            // Whatever went wrong, work that was done is kept, as after a crash.
-            Err(error) => desk.salvage(&error.to_string()).await.map(|_| Err(error)),
+        match round(&desk, &spec, &halt, assignment, notes).await {
+            Ok(lapse) => close(&desk, &halt, lapse, posted.as_deref()).await.map(Ok),
+            // Whatever went wrong, work that was done is kept, as after a crash. A board that was out of
+            // reach says nothing against this worker.
+            Err(error) => {
+                let gave_up =
+                    posted.as_deref().filter(|_| !matches!(error, Error::Unavailable(_) | Error::Store(_)));
+                desk.salvage(&error.to_string(), gave_up).await.map(|_| Err(error))
+            }
         }
     };
-    let (task, ()) = tokio::join!(working, hold_lease(&desk, &halt, &ended));
+    let (task, _) =
+        tokio::join!(working, ended.run_until_cancelled(lease::hold(&desk, &halt, posted.is_some())));
     let task = match task {
-        Err(Error::Store(callboard_store::Error::LeaseLost(_))) => desk.task().await,
+        Err(Error::LeaseLost(_)) => desk.task().await,
         // If even salvage failed, the tenure stays behind for the next command to try again.
         settled => settled?,
     };
@@ -81,14 +96,33 @@ pub(crate) async fn work(
     task
 }
 
-/// Makes the round's attempts, and says how it ends if none of them delivers.
+/// Ends the round, or hands a posted task back if it is only this worker that cannot go on.
+async fn close(desk: &Desk<'_>, halt: &Halt, lapse: Lapse, outfit: Option<&str>) -> Result<Task, Error> {
+    match (halt.reason(), lapse, outfit) {
+        (Some((Outcome::Cancelled, _)), _, Some(_)) if desk.watch.stop.is_cancelled() => {
+            desk.hand_back("its worker was stopped", None).await
+        }
+        (Some((Outcome::LeaseLost, reason)), _, Some(_)) | (None, Lapse::Pause(reason), Some(_)) => {
+            desk.hand_back(&reason, None).await
+        }
+        (None, Lapse::Unable(reason), Some(_)) => desk.hand_back(&reason, outfit).await,
+        (Some((Outcome::Cancelled, reason)), ..) => desk.conclude(Ending::Cancelled { reason }).await,
+        (Some((_, reason)), ..)
+        | (None, Lapse::Final(reason) | Lapse::Pause(reason) | Lapse::Unable(reason), _) => {
+            desk.conclude(Ending::Failed { reason }).await
+        }
+    }
+}
+
+/// Makes the round's attempts, and says why there are no more.
 async fn round(
     desk: &Desk<'_>,
+    spec: &TaskSpec,
     halt: &Halt,
     assignment: Assignment,
     notes: Vec<Event>,
-) -> Result<Ending, Error> {
-    let task = desk.task().await?;
+) -> Result<Lapse, Error> {
+    let task = Task { spec: spec.clone(), ..desk.task().await? };
     let confinement = desk.engine.confinement().await?;
     let unconfined = confinement.spawner.sandbox.is_none().then(|| match &confinement.lack {
         Some(lack) => Event::Warning {
@@ -108,50 +142,18 @@ async fn round(
         stage: Stage::set(desk, &confinement.spawner, &task.spec, halt).await?,
         halt,
         attempts: Mutex::new(task.attempts.clone()),
+        inherited: task.attempts.len(),
+        volunteered: task.holder.as_ref().is_some_and(|holder| holder.volunteered),
         warned: Mutex::default(),
     };
 
-    let reason = match (&assignment, &task.spec.race) {
-        _ if halt.reason().is_some() => String::new(),
-        (Assignment::Verify(number), _) => job.verify_again(&task, *number).await?,
-        (Assignment::Attempt(lineup), None) => job.lane(&lineup.0).await?,
+    match (&assignment, &task.spec.race) {
+        _ if halt.reason().is_some() => Ok(Lapse::Final(String::new())),
+        (Assignment::Verify(number), _) => job.verify_again(&task, *number).await.map(Lapse::Final),
+        (Assignment::Attempt(lineup), None) => job.lane(&lineup.0).await,
         (Assignment::Attempt(lineup), Some(_)) => {
             let lanes = join_all(lineup.0.chunks(1).map(|entrant| job.lane(entrant))).await;
-            lanes.into_iter().collect::<Result<Vec<_>, _>>()?;
-            "no entrant passed".to_owned()
-        }
-    };
-    Ok(match halt.reason() {
-        Some((Outcome::Cancelled, reason)) => Ending::Cancelled { reason },
-        Some((_, reason)) => Ending::Failed { reason },
-        None => Ending::Failed { reason },
-    })
-}
-
-/// Renews the lease and passes on a request to stop, until the task has `ended`. No agent has a part in this.
-async fn hold_lease(desk: &Desk<'_>, halt: &Halt, ended: &CancellationToken) {
-    let claimant = desk.engine.claimant();
-    let mut renewal = tokio::time::interval((claimant.lease.duration() / 3).max(Duration::from_millis(10)));
-    renewal.reset();
-    let mut poll = tokio::time::interval(CANCEL_POLL);
-    poll.reset();
-    loop {
-        let cancelled = tokio::select! {
-            () = ended.cancelled() => return,
-            () = desk.watch.stop.cancelled(), if !halt.token.is_cancelled() => {
-                halt.raise(Outcome::Cancelled, "interrupted");
-                continue;
-            }
-            _ = renewal.tick() => desk.store.renew(&desk.lease, &claimant, desk.engine.now()).await.map(|()| false),
-            _ = poll.tick() => desk.store.cancel_requested(&desk.lease).await,
-        };
-        match cancelled {
-            Ok(true) => halt.raise(Outcome::Cancelled, "cancelled on request"),
-            Err(error @ callboard_store::Error::LeaseLost(_)) => {
-                halt.raise(Outcome::LeaseLost, error.to_string())
-            }
-            // A busy database is tried again at the next tick.
-            Ok(false) | Err(_) => {}
+            lanes.into_iter().collect::<Result<Vec<_>, _>>().map(|_| Lapse::Final("no entrant passed".into()))
         }
     }
 }
@@ -176,7 +178,6 @@ impl Job<'_> {
             let number = attempts.last().map_or(1, |last| last.number + 1);
             let attempt = Attempt {
                 reverifies,
-                owner: Some(self.engine().owner().to_owned()),
                 position: agent.and_then(|agent| agent.position.clone()),
                 ..Attempt::begin(number, self.round, entrant, why, self.engine().now())
             };

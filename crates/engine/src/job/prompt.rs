@@ -53,8 +53,7 @@ impl Job<'_> {
         }
 
         // Entrants of one race are not told of each other.
-        let before: Vec<Attempt> =
-            self.attempts().iter().filter(|attempt| attempt.round < self.round).cloned().collect();
+        let before: Vec<Attempt> = self.attempts()[..self.inherited].to_vec();
         let earlier: Vec<&Attempt> = before
             .iter()
             .chain(lane)

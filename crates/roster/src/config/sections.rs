@@ -113,11 +113,25 @@ impl Default for Routing {
 pub struct Board {
     /// How long a claim holds without being renewed.
     pub lease: Span,
+    /// Names the repository, in place of its first commit. All members must use the same name.
+    pub repository: Option<String>,
+    /// The master switch for volunteering.
+    pub volunteer: bool,
+    /// How long an agent has to say whether it volunteers.
+    pub question_timeout: Span,
+    /// Takes other members' tasks even where there is no sandbox.
+    pub unsandboxed: bool,
 }
 
 impl Default for Board {
     fn default() -> Self {
-        Self { lease: Span::seconds(30) }
+        Self {
+            lease: Span::seconds(30),
+            repository: None,
+            volunteer: true,
+            question_timeout: Span::seconds(60),
+            unsandboxed: false,
+        }
     }
 }
 

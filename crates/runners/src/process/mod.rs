@@ -224,9 +224,9 @@ async fn read(pipe: &mut Option<impl AsyncRead + Unpin>) -> Option<Vec<u8>> {
     None
 }
 
-/// Kills whatever is left of a task whose supervisors were killed along with Callboard.
-pub fn sweep(task: &TaskId) {
-    sweep_marked(&format!("{task}/"));
+/// Kills whatever `process` started for a task, in case the supervisors were killed along with it.
+pub fn sweep(task: &TaskId, process: u32) {
+    sweep_marked(&format!("{task}/{process}/"));
 }
 
 fn sweep_marked(mark: &str) {

@@ -11,6 +11,7 @@ mod checkout;
 mod deliver;
 pub mod files;
 mod git;
+mod shared;
 mod snapshot;
 mod trees;
 mod warm;

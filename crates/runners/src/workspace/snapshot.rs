@@ -25,8 +25,14 @@ pub(super) struct View {
 impl Repo {
     /// Records the project as the base of `task`. Agents will work in `dir`; the `warm` folders are left out.
     pub async fn snapshot(&self, task: &TaskId, dir: &str, warm: &[String]) -> Result<Base, Error> {
+        let (head, commit, view) = self.commit_view(warm).await?;
+        self.keep_base(task, dir, head, commit, view).await
+    }
+
+    /// The user's `HEAD`, a commit of what they see, and that view.
+    pub(super) async fn commit_view(&self, warm: &[String]) -> Result<(Option<String>, String, View), Error> {
         self.prepare().await?;
-        let (view, head) = tokio::join!(self.view(warm), self.head());
+        let (view, head) = tokio::join!(self.view(warm), self.head_and_tree());
         let view = view?;
         let commit = match &head {
             Some((head, tree)) if *tree == view.tree => head.clone(),
@@ -35,22 +41,32 @@ impl Repo {
                 self.commit(&view.tree, parent, "Snapshot of uncommitted work\n").await?
             }
         };
+        Ok((head.map(|(head, _)| head), commit, view))
+    }
+
+    pub(super) async fn keep_base(
+        &self,
+        task: &TaskId,
+        dir: &str,
+        head: Option<String>,
+        commit: String,
+        view: View,
+    ) -> Result<Base, Error> {
         let checkout = if view.flat == view.tree {
             commit.clone()
         } else {
             self.commit(&view.flat, Some(&commit), "Files of submodules\n").await?
         };
         self.own_git().run(&["update-ref", &format!("refs/bases/{task}"), &checkout]).await?;
-        Ok(Base {
-            head: head.map(|(head, _)| head),
-            commit,
-            checkout,
-            submodules: view.submodules,
-            dir: dir.to_owned(),
-        })
+        Ok(Base { head, commit, checkout, submodules: view.submodules, dir: dir.to_owned() })
     }
 
-    async fn head(&self) -> Option<(String, Tree)> {
+    /// The commit that the user has checked out, if there is one.
+    pub async fn head(&self) -> Option<String> {
+        Some(self.head_and_tree().await?.0)
+    }
+
+    async fn head_and_tree(&self) -> Option<(String, Tree)> {
         self.user.as_ref()?;
         let ids = self.project_git().line(&["rev-parse", "HEAD", "HEAD^{tree}", "--"]).await.ok()?;
         let mut ids = ids.lines().map(str::to_owned);
@@ -105,27 +121,53 @@ impl Repo {
 
         let links = fields(&staged).filter(|entry| entry.starts_with(b"160000 "));
         let links = links.filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1));
-        let inner = links.chain(nested.iter().map(Vec::as_slice));
-        let submodules: Vec<String> = inner.map(|path| String::from_utf8_lossy(path).into_owned()).collect();
-        if submodules.is_empty() {
-            return Ok(View { flat: tree.clone(), tree, submodules });
+        let mut submodules = Vec::new();
+        for path in links
+            .chain(nested.iter().map(Vec::as_slice))
+            .map(|path| String::from_utf8_lossy(path).into_owned())
+        {
+            let folder = top.join(&path);
+            let files = match self.borrow_submodule(&folder).await? {
+                Some(repo) => Some(
+                    Box::pin(self.view_of(Git::new(&self.env, &folder), &folder, Some(&repo.index), ignore))
+                        .await?
+                        .flat,
+                ),
+                None => None,
+            };
+            submodules.push((path, files));
         }
+        self.flatten(tree, submodules).await
+    }
 
-        let flat = self.own_git().work_tree(top).index(&temp.path().join("flat"));
-        flat.run(&["read-tree", &tree.0]).await?;
-        for path in &submodules {
-            flat.run(&["update-index", "--force-remove", "--", path]).await?;
-            let folder = top.join(path);
-            if folder.join(".git").exists()
-                && let Some(repo) = UserRepo::around(&self.env, &folder).await?
-            {
-                self.borrow_from(&repo.objects)?;
-                let git = Git::new(&self.env, &folder);
-                let inner = Box::pin(self.view_of(git, &folder, Some(&repo.index), ignore)).await?;
-                flat.run(&["read-tree", &format!("--prefix={path}/"), &inner.flat.0]).await?;
+    /// Makes the objects of the repository at `folder` readable, if there is one.
+    pub(super) async fn borrow_submodule(&self, folder: &Path) -> Result<Option<UserRepo>, Error> {
+        let repo =
+            if folder.join(".git").exists() { UserRepo::around(&self.env, folder).await? } else { None };
+        repo.iter().try_for_each(|repo| self.borrow_from(&repo.objects))?;
+        Ok(repo)
+    }
+
+    /// Puts each submodule's files, where they are known, in the place of its link.
+    pub(super) async fn flatten(
+        &self,
+        tree: Tree,
+        submodules: Vec<(String, Option<Tree>)>,
+    ) -> Result<View, Error> {
+        let mut flat = tree.clone();
+        if !submodules.is_empty() {
+            let temp = self.temp()?;
+            let git = self.own_git().work_tree(temp.path()).index(&temp.path().join("index"));
+            git.run(&["read-tree", &tree.0]).await?;
+            for (path, files) in &submodules {
+                git.run(&["update-index", "--force-remove", "--", path]).await?;
+                if let Some(files) = files {
+                    git.run(&["read-tree", &format!("--prefix={path}/"), &files.0]).await?;
+                }
             }
+            flat = Tree(git.line(&["write-tree"]).await?);
         }
-        Ok(View { tree, flat: Tree(flat.line(&["write-tree"]).await?), submodules })
+        Ok(View { tree, flat, submodules: submodules.into_iter().map(|(path, _)| path).collect() })
     }
 }
 

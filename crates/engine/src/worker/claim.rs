@@ -1,0 +1,150 @@
+//! From a claim to a task that this machine can run: its own checks, its own limits, a commit that it trusts.
+
+use std::num::NonZeroU64;
+
+use callboard_core::board::{Claim, Target, Ticket};
+use callboard_core::limits::LimitOverrides;
+use callboard_core::{AgentId, Event, Limits, Problem, Task, TaskSpec};
+
+use super::outfit::Outfit;
+use super::{Report, Worker};
+use crate::job::{self, Assignment, Engagement};
+use crate::tenure::Tenure;
+use crate::{Error, Prepared, Request};
+
+impl Worker<'_> {
+    /// Works on a claimed task, by `volunteer` or else by its assignee. Only a failing board is an error.
+    pub(super) async fn carry_out(
+        &self,
+        claim: Claim,
+        volunteer: Option<AgentId>,
+        outfit: &Outfit,
+    ) -> Result<(), Error> {
+        let (lease, outfit) = (claim.lease.clone(), &outfit.offer.outfit);
+        if let Some(holder) = claim.task.holder.clone() {
+            self.watch.tell(&lease.task, &Event::Claimed { holder });
+        }
+        let preparing = async {
+            let prepared = self.prepare(&claim, volunteer).await?;
+            self.board.record(&lease, &Event::Specified { spec: prepared.spec.clone().into() }).await?;
+            Ok::<_, Error>((
+                prepared,
+                Tenure::acquire(self.engine, lease.task.clone(), Some(lease.epoch)).await?,
+            ))
+        };
+        // A fetch can outlast a lease.
+        let renewing = async {
+            let span = self.engine.runs().lease;
+            loop {
+                tokio::time::sleep(span.duration() / 3).await;
+                let _ = self.board.renew(&lease, span).await;
+            }
+        };
+        let prepared = tokio::select! { prepared = preparing => prepared, never = renewing => never };
+
+        let result = match prepared {
+            Ok((Prepared { spec, notes, lineup }, tenure)) => {
+                let (assignment, posted) = (Assignment::Attempt(lineup), Some(outfit.clone()));
+                job::work(
+                    self.engine,
+                    Engagement { tenure, lease: lease.clone(), spec, assignment, notes, posted },
+                    self.watch,
+                )
+                .await
+            }
+            Err(error @ (Error::LeaseLost(_) | Error::Unavailable(_) | Error::Store(_))) => Err(error),
+            Err(error) => self.board.release(&lease, &error.to_string(), Some(outfit)).await.and(Err(error)),
+        };
+        match result {
+            Ok(task) => (self.report)(Report::Left(task.into())),
+            Err(error @ (Error::Unauthorized(_) | Error::Unavailable(_) | Error::Store(_))) => {
+                return Err(error);
+            }
+            Err(error) => (self.report)(Report::Warning(format!("gave up task {}: {error}", lease.task))),
+        }
+        Ok(())
+    }
+
+    /// Uses only the task's text and ticket. Its stored spec may hold another worker's commands.
+    async fn prepare(&self, claim: &Claim, volunteer: Option<AgentId>) -> Result<Prepared, Error> {
+        let (engine, task) = (self.engine, &claim.task);
+        let ticket = task.ticket.as_ref().ok_or_else(|| Problem::new("the task was not posted"))?;
+        let agent = volunteer
+            .or_else(|| ticket.assignee.clone())
+            .ok_or_else(|| Problem::new("the task is for no agent"))?;
+        let checks =
+            ticket.checks.iter().map(|name| engine.named_check(name)).collect::<Result<Vec<_>, _>>()?;
+        let request = Request {
+            agent: Some(agent.to_string()),
+            position: task.spec.position.clone(),
+            labels: task.spec.labels.clone(),
+            checks: (!checks.is_empty()).then_some(checks),
+            allow_edit: ticket.allow_edit.clone(),
+            limits: self.limits(task, ticket),
+            bounty: task.spec.bounty,
+            ..Request::new(&task.spec.text)
+        };
+        let Prepared { mut spec, mut notes, mut lineup } = engine.prepare(request).await?;
+        if let Some(left) = claim.tokens_left {
+            let allowed = NonZeroU64::new(
+                left.saturating_add(task.attempts.iter().filter_map(|attempt| attempt.usage.tokens).sum()),
+            );
+            spec.limits.max_total_tokens =
+                spec.limits.max_total_tokens.min(allowed.unwrap_or(NonZeroU64::MIN));
+        }
+
+        let why = match ticket.to {
+            Target::Agent(_) => "named",
+            Target::Goal => "volunteered",
+            Target::Any => "the best fit on offer",
+        };
+        lineup.0.iter_mut().for_each(|contender| contender.why = why.into());
+        if ticket.to == Target::Any && self.shift.agents.is_empty() {
+            // After a failure it passes to the others here that fit, if there are any, as in a run.
+            let others = engine.lineup(&TaskSpec { agent: None, ..spec.clone() }, &mut Vec::new()).await;
+            let best = others
+                .iter()
+                .flat_map(|others| &others.0)
+                .map(|contender| contender.fit)
+                .fold(f64::MIN_POSITIVE, f64::max);
+            lineup.0.iter_mut().for_each(|contender| contender.fit = best);
+            lineup.0.extend(
+                others.into_iter().flat_map(|others| others.0).filter(|other| other.entrant.agent != agent),
+            );
+        }
+
+        let (project, dir) = (&engine.project, spec.base.dir.clone());
+        project.create_state()?;
+        spec.base = match (&ticket.commit, project.repo.head().await) {
+            (Some(commit), _) => {
+                project.repo.base_at(&task.id, &dir, commit, task.poster == self.owner).await?
+            }
+            (None, Some(head)) => project.repo.base_at(&task.id, &dir, &head, true).await?,
+            (None, None) => project.repo.snapshot(&task.id, &dir, &project.warm(&dir)).await?,
+        };
+        // What was chosen for want of config is the same for every task, and no news to the poster.
+        notes.retain(|note| matches!(note, Event::Warning { .. }));
+        Ok(Prepared { spec, notes, lineup })
+    }
+
+    /// The poster's limits. Another member's can only lower the owner's.
+    fn limits(&self, task: &Task, ticket: &Ticket) -> LimitOverrides {
+        let asked = ticket.limits;
+        if task.poster == self.owner && ticket.parent.is_none() {
+            return asked;
+        }
+        let config = &self.engine.project.config;
+        let own = Limits {
+            attempts: self.engine.usual_attempts(config.learning.effort, false),
+            ..Limits::default().with(config.limits)
+        };
+        LimitOverrides {
+            timeout: asked.timeout.map(|limit| limit.min(own.timeout)),
+            silence: asked.silence.map(|limit| limit.min(own.silence)),
+            attempts: asked.attempts.map(|limit| limit.min(own.attempts)),
+            max_tokens: asked.max_tokens.map(|limit| limit.min(own.max_tokens)),
+            max_total_tokens: asked.max_total_tokens.map(|limit| limit.min(own.max_total_tokens)),
+            max_cost: asked.max_cost.map(|limit| limit.min(own.max_cost)),
+        }
+    }
+}

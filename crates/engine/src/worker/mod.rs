@@ -1,0 +1,188 @@
+//! A worker: it offers this project's agents on a board, and takes what it is given through the same loop as a run.
+
+mod claim;
+mod outfit;
+mod volunteering;
+
+use std::num::NonZeroUsize;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use callboard_core::board::OwnerSettings;
+use callboard_core::{AgentId, MemberId, Span, Task};
+use futures_util::future::join_all;
+use tokio::time::sleep;
+
+use self::outfit::Outfit;
+use self::volunteering::Rounds;
+use crate::board::{Board, MAX_WAIT, Next, Poll};
+use crate::{Engine, Error, Watch};
+
+/// Between tries at a board that is failing.
+const SETBACK: Duration = Duration::from_secs(2);
+
+#[derive(Clone, Debug)]
+pub struct Shift {
+    /// Stops once there is nothing to take, instead of waiting for more.
+    pub until_idle: bool,
+    /// How many tasks at once.
+    pub jobs: NonZeroUsize,
+    /// Offers only these agents. Empty: all that can run here.
+    pub agents: Vec<String>,
+}
+
+/// What a worker has to say besides its tasks' events.
+#[derive(Clone, Debug)]
+pub enum Report {
+    Offering {
+        owner: MemberId,
+        agents: Vec<AgentId>,
+        volunteers: Vec<AgentId>,
+    },
+    Warning(String),
+    /// It is done with a task, which may be finished or open again.
+    Left(Box<Task>),
+}
+
+struct Worker<'a> {
+    engine: &'a Engine,
+    board: &'a dyn Board,
+    owner: MemberId,
+    repository: Option<String>,
+    shift: &'a Shift,
+    watch: &'a Watch,
+    report: &'a (dyn Fn(Report) + Sync),
+    /// The last that were heard of. They hold while the board cannot be reached.
+    settings: Mutex<OwnerSettings>,
+    offered: tokio::sync::Mutex<Option<Arc<Outfit>>>,
+    rounds: tokio::sync::Mutex<Rounds>,
+}
+
+impl Engine {
+    /// Works until `watch` is stopped, or until idle if the shift says so. Unfinished tasks are then released.
+    pub async fn work(
+        &self,
+        shift: &Shift,
+        watch: &Watch,
+        report: &(dyn Fn(Report) + Sync),
+    ) -> Result<(), Error> {
+        let prompt = self.board().await?;
+        let worker = Worker {
+            engine: self,
+            board: self.patient_board().await?,
+            owner: prompt.me().await?.name,
+            repository: self.repository().await?,
+            shift,
+            watch,
+            report,
+            settings: Mutex::new(prompt.settings().await.unwrap_or_default()),
+            offered: tokio::sync::Mutex::default(),
+            rounds: tokio::sync::Mutex::default(),
+        };
+        let outfit = worker.offer(true).await?;
+        if !outfit.offer.serves_others && self.is_shared() {
+            let text = "there is no sandbox, so this worker takes only your own tasks; `[board] unsandboxed = true` waives that";
+            report(Report::Warning(text.into()));
+        }
+
+        let local = self.connection().await?.local.as_ref();
+        let tending = async {
+            match local {
+                Some(service) => service.tend(|error| report(Report::Warning(error.to_string()))).await,
+                None => std::future::pending().await,
+            }
+        };
+        let results = tokio::select! {
+            results = join_all((0..shift.jobs.get()).map(|_| worker.serve())) => results,
+            never = worker.keep_offering(outfit.offer.lifetime() / 3) => match never {},
+            never = tending => match never {},
+        };
+        // An offer that cannot be withdrawn lapses by itself.
+        let _ = prompt.withdraw(&outfit.offer.worker).await;
+        results.into_iter().collect()
+    }
+}
+
+impl Worker<'_> {
+    /// Takes one task after another.
+    async fn serve(&self) -> Result<(), Error> {
+        while !self.watch.stop.is_cancelled() {
+            match self.take_next().await {
+                Ok(true) => {}
+                Ok(false) => break,
+                // The offer has lapsed, as after a long pause.
+                Err(Error::NotFound(_)) => drop(self.offer(true).await?),
+                Err(error @ (Error::Unavailable(_) | Error::Store(_))) if !self.shift.until_idle => {
+                    (self.report)(Report::Warning(format!("{error}; trying again")));
+                    self.watch.stop.run_until_cancelled(sleep(SETBACK)).await;
+                }
+                Err(error) => {
+                    self.watch.stop.cancel();
+                    return Err(error);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Says whether to carry on.
+    async fn take_next(&self) -> Result<bool, Error> {
+        let asking = async {
+            // A rate limit in the last task may have changed what is on offer.
+            let outfit = self.offer(false).await?;
+            let (goals_except, resume) = self.rounds.lock().await.wanted(&outfit);
+            let wait = Span::seconds(resume.unwrap_or(MAX_WAIT).min(MAX_WAIT).as_secs() as u32 + 1);
+            let poll = Poll {
+                offer: outfit.key(),
+                wait: (!self.shift.until_idle).then_some(wait),
+                goals_except,
+                settings: Some(self.settings()),
+            };
+            Ok::<_, Error>((self.board.next(&poll).await?, outfit))
+        };
+        let Some((next, outfit)) = self.watch.stop.run_until_cancelled(asking).await.transpose()? else {
+            return Ok(false);
+        };
+        match next {
+            Next::Idle => return Ok(!self.shift.until_idle),
+            Next::Settings { settings } => {
+                *self.settings.lock().unwrap_or_else(PoisonError::into_inner) = settings
+            }
+            Next::Claimed { claim } => self.carry_out(*claim, None, &outfit).await?,
+            Next::Goals { goals } => {
+                if let Some((claim, agent)) = self.consider(goals, &outfit).await? {
+                    self.carry_out(claim, Some(agent), &outfit).await?;
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    fn settings(&self) -> OwnerSettings {
+        self.settings.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+
+    /// Puts what can run now on offer, if that has changed or `again` says so.
+    async fn offer(&self, again: bool) -> Result<Arc<Outfit>, Error> {
+        let mut offered = self.offered.lock().await;
+        let outfit = self.outfit().await?;
+        let same = offered.as_ref().filter(|last| last.offer == outfit.offer).cloned();
+        if again || same.is_none() {
+            self.board.offer(&outfit.offer).await?;
+        }
+        Ok(same.unwrap_or_else(|| {
+            let agents = outfit.offer.agents.iter().map(|agent| agent.id.clone()).collect();
+            let volunteers = outfit.volunteers.iter().map(|volunteer| volunteer.agent.id.clone()).collect();
+            (self.report)(Report::Offering { owner: self.owner.clone(), agents, volunteers });
+            offered.insert(Arc::new(outfit)).clone()
+        }))
+    }
+
+    async fn keep_offering(&self, period: Duration) -> std::convert::Infallible {
+        loop {
+            sleep(period).await;
+            // If this fails, so does the next request for work, which reports it.
+            let _ = self.offer(true).await;
+        }
+    }
+}

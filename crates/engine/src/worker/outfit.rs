@@ -1,0 +1,82 @@
+//! What a worker can offer at this moment.
+
+use callboard_core::board::{Offer, OfferedAgent, volunteer};
+use callboard_core::{Agent, Problem, RunnerId};
+
+use super::Worker;
+use crate::Error;
+use crate::board::{OfferKey, digest};
+
+pub(super) struct Outfit {
+    pub offer: Offer,
+    pub volunteers: Vec<Volunteer>,
+}
+
+/// An agent whose switches are on, with the runner that answers for it.
+pub(super) struct Volunteer {
+    pub agent: Agent,
+    pub capabilities: String,
+    pub runner: RunnerId,
+}
+
+impl Outfit {
+    pub fn key(&self) -> OfferKey {
+        OfferKey { worker: self.offer.worker.clone(), outfit: self.offer.outfit.clone() }
+    }
+}
+
+impl Worker<'_> {
+    /// The agents that have a runner which is installed and not rate-limited.
+    pub(super) async fn outfit(&self) -> Result<Outfit, Error> {
+        let (engine, config) = (self.engine, &self.engine.project.config);
+        engine.check_runners(None, &mut Vec::new())?;
+        let roster = engine.roster()?;
+        let wanted: Vec<&Agent> = match self.shift.agents.as_slice() {
+            [] => roster.agents().iter().filter(|agent| agent.enabled).collect(),
+            names => names.iter().map(|name| engine.named_agent(name)).collect::<Result<_, _>>()?,
+        };
+        let runnable: Vec<_> = wanted
+            .into_iter()
+            .filter_map(|agent| Some((agent, engine.named(agent.id.as_str(), None).ok()?)))
+            .collect();
+        if runnable.is_empty() {
+            return Err(Problem::new("no agent here has a runner that can start")
+                .hint("`callboard doctor` says why")
+                .into());
+        }
+
+        let (holds, settings, fallback) =
+            (engine.holds().await?, self.settings(), roster.fallback(config)?.map(|agent| &agent.id));
+        let (mut agents, mut volunteers) = (Vec::new(), Vec::new());
+        for (agent, contenders) in runnable {
+            let mut runners = contenders.into_iter().map(|contender| contender.entrant.runner);
+            let Some(runner) = runners.find(|runner| holds.iter().all(|hold| hold.runner != *runner)) else {
+                continue;
+            };
+            agents.push(OfferedAgent::of(agent, Some(&agent.id) == fallback));
+            let capabilities = volunteer::capabilities(agent, config.board.volunteer, &settings);
+            volunteers.extend(capabilities.map(|capabilities| Volunteer {
+                agent: agent.clone(),
+                capabilities,
+                runner,
+            }));
+        }
+
+        let serves_others = config.board.unsandboxed || engine.confinement().await?.spawner.sandbox.is_some();
+        let texts: Vec<_> =
+            volunteers.iter().map(|volunteer| (&volunteer.agent.id, &volunteer.capabilities)).collect();
+        let files: Vec<_> = config.files.iter().map(|file| &file.text).collect();
+        let outfit =
+            digest(serde_json::json!([agents, texts, files, serves_others, self.repository]).to_string());
+        let runs = engine.runs();
+        let offer = Offer {
+            worker: runs.worker,
+            repository: self.repository.clone(),
+            agents,
+            outfit,
+            serves_others,
+            lease: runs.lease,
+        };
+        Ok(Outfit { offer, volunteers })
+    }
+}

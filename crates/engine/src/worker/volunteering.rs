@@ -1,0 +1,227 @@
+//! Deciding on goal tasks: the router first, which is free, and then one question to the agent's own model.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use callboard_core::board::{Claim, Question, Stance, StanceKind, volunteer};
+use callboard_core::runner::Purpose;
+use callboard_core::text::headline;
+use callboard_core::{Agent, AgentId, Entrant, Event, Permissions, Task, TaskId};
+use callboard_routing::{Options, Request, Router};
+use callboard_runners::adapters::{self, Call, Failure};
+use callboard_runners::process::Cell;
+use tokio::io::AsyncReadExt;
+
+use super::Worker;
+use super::outfit::{Outfit, Volunteer};
+use crate::Error;
+use crate::board::Goal;
+
+const QUESTIONS_EACH_ROUND: u32 = 3;
+
+/// How long a goal is left alone after it went unanswered, and a worker rests after using up a round.
+const REST: Duration = Duration::from_secs(30);
+
+/// With more goals than this left alone, the worker rests from all.
+const MAX_RESTING: usize = 100;
+
+const REPLY_BYTES: u64 = 4 << 10;
+
+/// A round lasts until the worker claims a goal or has rested.
+#[derive(Default)]
+pub(super) struct Rounds {
+    questions: HashMap<AgentId, u32>,
+    /// The goals that could not be decided in this round.
+    resting: Vec<TaskId>,
+    ends: Option<Instant>,
+}
+
+impl Rounds {
+    /// The goals to leave out, or `None` for all of them, and how soon that changes.
+    pub fn wanted(&mut self, outfit: &Outfit) -> (Option<Vec<TaskId>>, Option<Duration>) {
+        if self.ends.is_some_and(|ends| ends <= Instant::now()) {
+            *self = Self::default();
+        }
+        let wanted = !outfit.volunteers.is_empty() && self.resting.len() < MAX_RESTING;
+        let resume = self
+            .ends
+            .filter(|_| !self.resting.is_empty())
+            .map(|ends| ends.saturating_duration_since(Instant::now()));
+        (wanted.then(|| self.resting.clone()), resume)
+    }
+
+    fn may_ask(&mut self, agent: &AgentId) -> bool {
+        self.ends = Some(Instant::now() + REST);
+        let asked = self.questions.entry(agent.clone()).or_default();
+        *asked += 1;
+        *asked <= QUESTIONS_EACH_ROUND
+    }
+}
+
+enum Decision<'a> {
+    Volunteer(&'a AgentId),
+    Pass,
+    /// Someone could not be asked, or did not answer. That is a pass which is not remembered.
+    Undecided,
+}
+
+impl Worker<'_> {
+    /// Goes through `goals` until an agent volunteers for one and gets it.
+    pub(super) async fn consider(
+        &self,
+        goals: Vec<Goal>,
+        outfit: &Outfit,
+    ) -> Result<Option<(Claim, AgentId)>, Error> {
+        // One job at a time, so that no question is asked twice.
+        let mut rounds = self.rounds.lock().await;
+        let described = outfit.volunteers.iter().map(|volunteer| Agent {
+            capabilities: vec![volunteer.capabilities.clone()],
+            auto_route: true,
+            ..volunteer.agent.clone()
+        });
+        let router = Router::new(&described.collect::<Vec<_>>(), Options::default());
+
+        for Goal { task, needs_consent } in goals.into_iter().take_while(|_| !self.watch.stop.is_cancelled())
+        {
+            let fitting = fitting(&router, outfit, &task);
+            let (kind, reason) = if fitting.is_empty() {
+                (StanceKind::Passed, Some("none of them fits it".to_owned()))
+            } else if needs_consent {
+                // Even a question spends the owner's quota, so it waits for their approval.
+                (StanceKind::Asked, None)
+            } else {
+                match self.decide(&task.id, &fitting, &mut rounds).await? {
+                    Decision::Pass => (StanceKind::Passed, None),
+                    Decision::Undecided => {
+                        rounds.resting.push(task.id);
+                        continue;
+                    }
+                    Decision::Volunteer(agent) => {
+                        match self.board.volunteer(&outfit.key(), &task.id).await? {
+                            Some(claim) => {
+                                rounds.questions.clear();
+                                return Ok(Some((claim, agent.clone())));
+                            }
+                            None => continue,
+                        }
+                    }
+                }
+            };
+            self.board.take_stance(&task.id, &outfit.offer.outfit, &Stance { kind, reason }).await?;
+        }
+        Ok(None)
+    }
+
+    async fn decide<'v>(
+        &self,
+        id: &TaskId,
+        fitting: &[&'v Volunteer],
+        rounds: &mut Rounds,
+    ) -> Result<Decision<'v>, Error> {
+        // Read afresh: earlier questions took time, and another may have taken the task or asked already.
+        let task = self.board.task(id.as_str()).await?;
+        let mut decision = Decision::Pass;
+        for volunteer in fitting {
+            let agent = &volunteer.agent.id;
+            let mut own = task
+                .questions
+                .iter()
+                .filter(|question| question.owner == self.owner && question.entrant.agent == *agent);
+            let answer = match own.find_map(|question| question.volunteered) {
+                None if task.status == callboard_core::Status::Open
+                    && !rounds.resting.contains(id)
+                    && rounds.may_ask(agent) =>
+                {
+                    self.ask(&task, volunteer).await?
+                }
+                known => known,
+            };
+            match answer {
+                Some(true) => return Ok(Decision::Volunteer(agent)),
+                Some(false) => {}
+                None => decision = Decision::Undecided,
+            }
+        }
+        rounds.ends.get_or_insert_with(|| Instant::now() + REST);
+        Ok(decision)
+    }
+
+    /// Asks with no tools, in an empty folder, and stores the receipt. `None`: there was no answer.
+    async fn ask(&self, task: &Task, volunteer: &Volunteer) -> Result<Option<bool>, Error> {
+        let (engine, work) = (self.engine, &self.engine.project.work);
+        let folder = std::fs::create_dir_all(work)
+            .and_then(|()| tempfile::tempdir_in(work))
+            .map_err(Error::io("write in", work))?;
+        let (cell, reply_file) =
+            (Cell::create(task.id.clone(), folder.path().join("cell"), "")?, folder.path().join("reply"));
+        let runner = engine.runner(&volunteer.runner)?;
+        let call = Call {
+            runner,
+            agent: &volunteer.agent.id,
+            purpose: Purpose::Decide,
+            prompt: &volunteer::question(&volunteer.capabilities, runner, &task.spec.text),
+            system: None,
+            permissions: &Permissions::no_tools(),
+            check_commands: &[],
+            max_cost: callboard_core::Limits::default().with(engine.project.config.limits).max_cost,
+            answer_file: &reply_file,
+        };
+        let (started, stop, timeout) =
+            (Instant::now(), self.watch.stop.child_token(), engine.project.config.board.question_timeout);
+        let timer = async {
+            tokio::time::sleep(timeout.duration()).await;
+            stop.cancel();
+            std::future::pending().await
+        };
+        let (spawner, mut ignore) = (&engine.confinement().await?.spawner, |_| {});
+        let reply = tokio::select! { reply = adapters::call(spawner, &cell, call, &stop, &mut ignore) => reply?, never = timer => never };
+
+        let mut said = Vec::new();
+        let read = async {
+            tokio::fs::File::open(&reply_file).await?.take(REPLY_BYTES).read_to_end(&mut said).await
+        };
+        read.await.map_err(Error::io("read", &reply_file))?;
+        let said = String::from_utf8_lossy(&said);
+        if let Some(Failure::RateLimited { reset, message }) = &reply.failure {
+            engine.hold(&volunteer.runner, *reset, message).await?;
+        }
+        let (volunteered, text) = match &reply.failure {
+            _ if stop.is_cancelled() => (None, format!("no answer in {timeout}")),
+            Some(failure) => (None, failure.message().to_owned()),
+            None if said.trim().is_empty() => (None, "an empty reply".to_owned()),
+            None => (Some(volunteer::volunteers(&said)), said.into_owned()),
+        };
+        let question = Question {
+            owner: self.owner.clone(),
+            entrant: Entrant { agent: volunteer.agent.id.clone(), runner: volunteer.runner.clone() },
+            volunteered,
+            reply: headline(&text, 200),
+            seconds: started.elapsed().as_secs_f64(),
+            usage: reply.usage,
+        };
+        self.board.record_question(&task.id, &question).await?;
+        self.watch.tell(&task.id, &Event::Asked { question });
+        Ok(volunteered)
+    }
+}
+
+/// The volunteers that are no clear misfit, the best first. The fallback is a misfit for nothing.
+fn fitting<'o>(router: &Router, outfit: &'o Outfit, task: &Task) -> Vec<&'o Volunteer> {
+    let request = Request {
+        position: task.spec.position.clone(),
+        max_results: Some(outfit.volunteers.len()),
+        ..Request::new(&task.spec.text)
+    };
+    let route = router.route(&request);
+    let ranked = route
+        .candidates
+        .iter()
+        .enumerate()
+        .filter(|(rank, candidate)| !route.abstained && (*rank == 0 || candidate.fits));
+    let mut ids: Vec<&AgentId> = ranked.map(|(_, candidate)| &candidate.agent).collect();
+    let fallback = outfit.offer.agents.iter().find(|agent| agent.fallback && !ids.contains(&&agent.id));
+    ids.extend(fallback.map(|agent| &agent.id));
+    ids.into_iter()
+        .filter_map(|id| outfit.volunteers.iter().find(|volunteer| volunteer.agent.id == *id))
+        .collect()
+}

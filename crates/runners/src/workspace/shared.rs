@@ -1,0 +1,134 @@
+//! Commits that are named on a board. A commit is code, so a worker runs only those that it has reason to trust.
+
+use callboard_core::task::Base;
+use callboard_core::{Problem, TaskId};
+
+use super::git::{Git, fields};
+use super::{Repo, Tree};
+use crate::Error;
+
+/// What git needs, beyond its config, to reach a remote as the user does.
+const TRANSPORT: &[&str] = &[
+    "SSH_AUTH_SOCK",
+    "GIT_SSH",
+    "GIT_SSH_COMMAND",
+    "GIT_ASKPASS",
+    "GIT_SSL_CAINFO",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "DBUS_SESSION_BUS_ADDRESS",
+    "HTTPS_PROXY",
+    "https_proxy",
+    "http_proxy",
+    "NO_PROXY",
+    "no_proxy",
+];
+
+impl Repo {
+    /// What all clones of a repository have in common, whatever their remotes are called: its first commit.
+    pub async fn key(&self) -> Result<Option<String>, Error> {
+        let (Some(user), Some(head)) = (&self.user, self.head().await) else { return Ok(None) };
+        if user.common_dir.join("shallow").exists() {
+            let problem = Problem::new("a shallow clone does not say which repository it is");
+            return Err(problem
+                .hint("run `git fetch --unshallow`, or name it in callboard.toml: [board] repository = \"…\"")
+                .into());
+        }
+        self.project_git().line(&["rev-list", "--first-parent", "--max-parents=0", &head]).await.map(Some)
+    }
+
+    /// Whether the user has work that a worker elsewhere would not see: uncommitted, or on no remote branch.
+    pub async fn has_unshared_work(&self) -> Result<(bool, bool), Error> {
+        let git = self.project_git();
+        let uncommitted = !git.run(&["status", "--porcelain"]).await?.is_empty();
+        let unpushed =
+            git.run(&["for-each-ref", "--count=1", "--contains=HEAD", "refs/remotes"]).await?.is_empty();
+        Ok((uncommitted, unpushed && self.remote().await.is_some()))
+    }
+
+    /// A commit of what the user sees, kept for a worker of this same project.
+    pub async fn commit_to_post(&self, warm: &[String]) -> Result<String, Error> {
+        let (_, commit, _) = self.commit_view(warm).await?;
+        self.own_git().run(&["update-ref", &format!("refs/posted/{commit}"), &commit]).await?;
+        Ok(commit)
+    }
+
+    /// Makes `commit` the base of `task`, if it is on a branch of the user's remote.
+    ///
+    /// The user's checked-out history counts for their `own` tasks, and where there is no remote.
+    pub async fn base_at(&self, task: &TaskId, dir: &str, commit: &str, own: bool) -> Result<Base, Error> {
+        self.prepare().await?;
+        let (git, head, remote) = (self.own_git(), self.head().await, self.remote().await);
+        let mut trusted =
+            own && git.run(&["rev-parse", "--verify", &format!("refs/posted/{commit}")]).await.is_ok();
+        if let Some(head) = head.as_ref().filter(|_| !trusted && (own || remote.is_none())) {
+            trusted = git.run(&["merge-base", "--is-ancestor", commit, head]).await.is_ok();
+        }
+        if let Some(remote) = remote.filter(|_| !trusted) {
+            trusted = self.is_on_remote(commit).await || {
+                let fetched = self.fetch(&remote).await;
+                // Another worker's fetch may have been in the way, and have brought the commit.
+                self.is_on_remote(commit).await || fetched.map(|()| false)?
+            };
+        }
+        if !trusted {
+            let short = commit.get(..12).unwrap_or(commit);
+            return Err(Problem::new(format!(
+                "commit {short} is on no branch of the worker's remote; push it, then retry the task"
+            ))
+            .into());
+        }
+
+        let listing = git.run(&["ls-tree", "-r", "-d", "-z", commit]).await?;
+        let mut submodules = Vec::new();
+        for entry in fields(&listing).map(String::from_utf8_lossy) {
+            let Some((id, path)) =
+                entry.strip_prefix("160000 commit ").and_then(|link| link.split_once('\t'))
+            else {
+                continue;
+            };
+            self.borrow_submodule(&self.top.join(path)).await?;
+            submodules.push((
+                path.to_owned(),
+                git.line(&["rev-parse", "--verify", &format!("{id}^{{tree}}")]).await.ok().map(Tree),
+            ));
+        }
+        let tree = Tree(git.line(&["rev-parse", &format!("{commit}^{{tree}}")]).await?);
+        let view = self.flatten(tree, submodules).await?;
+        self.keep_base(task, dir, head, commit.to_owned(), view).await
+    }
+
+    /// The name of the user's remote: `origin`, or else the first.
+    async fn remote(&self) -> Option<String> {
+        self.user.as_ref()?;
+        let names = self.project_git().line(&["remote"]).await.ok()?;
+        names.lines().find(|name| *name == "origin").or(names.lines().next()).map(str::to_owned)
+    }
+
+    async fn is_on_remote(&self, commit: &str) -> bool {
+        let holders = self
+            .own_git()
+            .run(&["for-each-ref", "--count=1", &format!("--contains={commit}"), "refs/fetched"])
+            .await;
+        holders.is_ok_and(|holders| !holders.is_empty())
+    }
+
+    /// Fetches into Callboard's repository with the user's settings, so that their own refs do not move.
+    async fn fetch(&self, remote: &str) -> Result<(), Error> {
+        let Some(user) = &self.user else { return Ok(()) };
+        let git = Git::new(&self.env, &self.top)
+            .env("GIT_DIR", &self.own)
+            .set("include.path", user.common_dir.join("config"));
+        let git = TRANSPORT
+            .iter()
+            .filter_map(|name| Some((name, self.env.get(name)?)))
+            .fold(git, |git, (name, value)| git.env(name, value));
+        // A delivered branch that was pushed holds an agent's code, which nobody may have read.
+        #[rustfmt::skip]
+        let args = [
+            "fetch", "--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap=",
+            "--", remote, "+refs/heads/*:refs/fetched/*", "^refs/heads/callboard/*",
+        ];
+        git.run(&args).await.map(drop)
+    }
+}
