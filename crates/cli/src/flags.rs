@@ -172,7 +172,7 @@ pub fn effort() -> impl TypedValueParser<Value = Effort> {
 }
 
 impl LimitFlags {
-    fn overrides(&self) -> LimitOverrides {
+    pub fn overrides(&self) -> LimitOverrides {
         let &Self { attempts, timeout, silence, max_tokens, max_total_tokens, max_cost, .. } = self;
         LimitOverrides { timeout, silence, attempts, max_tokens, max_total_tokens, max_cost }
     }

@@ -1,6 +1,7 @@
 //! Work in progress on stderr: live lines on a terminal, plain ones anywhere else.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -20,100 +21,134 @@ const TICK: Duration = Duration::from_millis(100);
 /// The line for the work before any attempt. Attempts count from 1.
 const PREPARING: u32 = 0;
 
-/// A watch that shows progress, and cancels the work at Ctrl-C.
-pub fn watch(terminal: &Terminal) -> std::io::Result<Watch> {
-    let display = Arc::new(Mutex::new(Display {
-        terminal: terminal.clone(),
-        bars: MultiProgress::new(),
-        lines: BTreeMap::new(),
-        named: false,
-    }));
-    let watch = Watch::new(move |task, event| {
-        display.lock().unwrap_or_else(PoisonError::into_inner).show(task, event)
-    });
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-        let (mut signals, stop) = (signal(kind)?, watch.stop.clone());
-        tokio::spawn(async move {
-            signals.recv().await;
-            stop.cancel();
-            // Asked twice, it goes at once. The supervisors still sweep, and the next command saves the work.
-            signals.recv().await;
-            std::process::exit(Exit::Interrupted as i32);
-        });
+pub struct Progress {
+    display: Arc<Mutex<Display>>,
+    bars: MultiProgress,
+    interrupted: Arc<AtomicBool>,
+}
+
+impl Progress {
+    pub fn of_one(terminal: &Terminal) -> Self {
+        Self::new(terminal, false)
     }
-    Ok(watch)
+
+    /// For a worker, whose lines each name their task.
+    pub fn of_many(terminal: &Terminal) -> Self {
+        Self::new(terminal, true)
+    }
+
+    fn new(terminal: &Terminal, many: bool) -> Self {
+        let bars = MultiProgress::new();
+        let display = Display { terminal: terminal.clone(), bars: bars.clone(), lines: BTreeMap::new(), many, named: many, told: BTreeSet::new() };
+        Self { display: Arc::new(display.into()), bars, interrupted: Arc::default() }
+    }
+
+    /// A watch that shows progress here, and is stopped by Ctrl-C.
+    pub fn watch(&self) -> std::io::Result<Watch> {
+        let display = self.display.clone();
+        let watch = Watch::new(move |task, event| display.lock().unwrap_or_else(PoisonError::into_inner).show(task, event));
+        for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+            let (mut signals, stop, interrupted) = (signal(kind)?, watch.stop.clone(), self.interrupted.clone());
+            tokio::spawn(async move {
+                signals.recv().await;
+                interrupted.store(true, Ordering::Relaxed);
+                stop.cancel();
+                // Asked twice, it goes at once. The supervisors still sweep, and the next command saves the work.
+                signals.recv().await;
+                std::process::exit(Exit::Interrupted as i32);
+            });
+        }
+        Ok(watch)
+    }
+
+    pub fn interrupted(&self) -> bool {
+        self.interrupted.load(Ordering::Relaxed)
+    }
+
+    /// Prints above the live lines.
+    pub fn aside(&self, print: impl FnOnce()) {
+        self.bars.suspend(print);
+    }
 }
 
 struct Line {
     bar: ProgressBar,
-    who: String,
     step: String,
 }
 
 struct Display {
     terminal: Terminal,
     bars: MultiProgress,
-    lines: BTreeMap<u32, Line>,
+    lines: BTreeMap<(TaskId, u32), Line>,
+    many: bool,
     named: bool,
+    /// A worker hears the same notes for every task.
+    told: BTreeSet<String>,
 }
 
 impl Display {
     fn show(&mut self, task: &TaskId, event: &Event) {
         if !std::mem::replace(&mut self.named, true) {
-            self.say(&format!("task {}", style(task).bold().for_stderr()));
+            self.say(task, PREPARING, &format!("task {}", style(task).bold().for_stderr()));
         }
         match event {
-            Event::Notice { text } => self.bars.suspend(|| self.terminal.note(text)),
-            Event::Warning { text } => self.bars.suspend(|| self.terminal.warn(text)),
-            Event::Preparing { step } => self.step(PREPARING, step, String::new()),
+            Event::Notice { text } if self.told.insert(text.clone()) => self.bars.suspend(|| self.terminal.note(text)),
+            Event::Warning { text } if self.told.insert(text.clone()) => self.bars.suspend(|| self.terminal.warn(text)),
+            Event::Preparing { step } => self.step(task, PREPARING, step, String::new()),
+            Event::Asked { question } => {
+                let said = question.volunteered.map_or("gave no answer", |yes| if yes { "volunteers" } else { "passes" });
+                self.say(task, PREPARING, &clean(&format!("{} {said}", question.entrant)));
+            }
             Event::AttemptStarted { attempt } => {
-                self.lines.remove(&PREPARING);
+                self.lines.remove(&(task.clone(), PREPARING));
                 let who = clean(&attempt.entrant.to_string());
                 let why = style(format!("({})", clean(&headline(&attempt.why, 200)))).dim().for_stderr();
-                self.say(&format!("attempt {}: {} {why}", attempt.number, style(&who).bold().for_stderr()));
-                let line = self.line(attempt.number);
-                line.bar.set_prefix(who.clone());
+                self.say(task, attempt.number, &format!("{} {why}", style(&who).bold().for_stderr()));
+                let line = self.line(task, attempt.number);
+                line.bar.set_prefix(who);
                 line.bar.set_message("preparing its workspace");
-                line.who = format!("attempt {}: ", attempt.number);
             }
-            Event::Progress { attempt, step, usage, .. } => self.step(*attempt, step, render::usage(*usage)),
+            Event::Progress { attempt, step, usage, .. } => self.step(task, *attempt, step, render::usage(*usage)),
             Event::AttemptEnded { attempt } => {
-                self.lines.remove(&attempt.number);
+                self.lines.remove(&(task.clone(), attempt.number));
                 let outcome = render::outcome(attempt.outcome).for_stderr();
-                let detail =
-                    attempt.detail.as_deref().map(|detail| format!(": {}", clean(&headline(detail, 200))));
-                self.say(&format!("attempt {}: {outcome}{}", attempt.number, detail.unwrap_or_default()));
+                let detail = attempt.detail.as_deref().map(|detail| format!(": {}", clean(&headline(detail, 200))));
+                self.say(task, attempt.number, &format!("{outcome}{}", detail.unwrap_or_default()));
             }
-            Event::Ended { .. } => self.lines.clear(),
+            Event::Released { reason } => {
+                self.lines.retain(|(id, _), _| id != task);
+                self.say(task, PREPARING, &format!("back on the board: {}", clean(&headline(reason, 200))));
+            }
+            Event::Ended { .. } => self.lines.retain(|(id, _), _| id != task),
             _ => {}
         }
     }
 
-    fn step(&mut self, number: u32, step: &str, usage: String) {
+    fn step(&mut self, task: &TaskId, number: u32, step: &str, usage: String) {
         let (step, plain) = (clean(step), self.bars.is_hidden());
-        let line = self.line(number);
+        let line = self.line(task, number);
         let usage = if usage.is_empty() { usage } else { format!("{usage}  ") };
         line.bar.set_message(format!("{}{step}", style(usage).dim().for_stderr()));
         if std::mem::replace(&mut line.step, step.clone()) != step && plain {
-            let text = format!("{}{step}", line.who);
-            self.say(&text);
+            self.say(task, number, &step);
         }
     }
 
-    fn line(&mut self, number: u32) -> &mut Line {
-        self.lines.entry(number).or_insert_with(|| {
-            let style =
-                ProgressStyle::with_template("{spinner:.cyan} {prefix:.bold} {elapsed:.dim}  {wide_msg}");
+    fn line(&mut self, task: &TaskId, number: u32) -> &mut Line {
+        self.lines.entry((task.clone(), number)).or_insert_with(|| {
+            let style = ProgressStyle::with_template("{spinner:.cyan} {prefix:.bold} {elapsed:.dim}  {wide_msg}");
             let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
             let bar = self.bars.add(bar.with_style(style.expect("the template is fixed")));
             if !bar.is_hidden() {
                 bar.enable_steady_tick(TICK);
             }
-            Line { bar, who: String::new(), step: String::new() }
+            Line { bar, step: String::new() }
         })
     }
 
-    fn say(&self, text: &str) {
-        self.bars.suspend(|| self.terminal.line(text));
+    fn say(&self, task: &TaskId, attempt: u32, text: &str) {
+        let task = if self.many { format!("{task} ") } else { String::new() };
+        let attempt = if attempt == PREPARING { String::new() } else { format!("attempt {attempt}: ") };
+        self.bars.suspend(|| self.terminal.line(&format!("{task}{attempt}{text}")));
     }
 }

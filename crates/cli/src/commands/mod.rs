@@ -2,7 +2,16 @@
 
 mod apply;
 mod cancel;
+mod consent;
 mod diff;
+mod inbox;
+mod member;
+mod move_board;
+mod post;
+mod serve;
+mod volunteer;
+mod work;
+mod workers;
 mod doctor;
 mod eval;
 mod gc;
@@ -17,6 +26,7 @@ mod show;
 mod tasks;
 mod verify;
 
+use callboard_core::board::StanceKind;
 use callboard_engine::Engine;
 use clap::Subcommand;
 
@@ -54,6 +64,32 @@ pub enum Command {
     /// Measure Callboard's choices on recorded data
     #[command(subcommand)]
     Eval(eval::Eval),
+    /// Put a task on the board, for a worker to take
+    Post(post::Post),
+    /// Follow a posted task until it ends
+    Wait(post::Wait),
+    /// Offer this project's agents on the board, and do the tasks they get
+    Work(work::Work),
+    /// List the workers on the board
+    Workers(workers::Workers),
+    /// Serve a board for a team
+    Serve(serve::Serve),
+    /// Manage the board's members
+    #[command(subcommand)]
+    Member(member::Member),
+    /// Say whose tasks may run on your agents
+    #[command(subcommand)]
+    Consent(consent::Consent),
+    /// List the tasks that wait for your approval
+    Inbox(inbox::Inbox),
+    /// Let a task run on your agents
+    Approve(inbox::Answer),
+    /// Keep a task off your agents
+    Decline(inbox::Answer),
+    /// Show or set your volunteering switches on the board
+    Volunteer(volunteer::Volunteer),
+    /// Copy this project's board into PostgreSQL
+    MoveBoard(move_board::MoveBoard),
     /// Write a commented callboard.toml with what is found here
     Init(init::Init),
     /// Say what is found, missing or signed out
@@ -78,6 +114,18 @@ impl Command {
             Self::Leaderboard(command) => command.execute(engine, terminal).await,
             Self::Ledger(command) => command.execute(engine, terminal).await,
             Self::Eval(command) => command.execute(engine, terminal),
+            Self::Post(command) => command.execute(engine, terminal).await,
+            Self::Wait(command) => command.execute(engine, terminal).await,
+            Self::Work(command) => command.execute(engine, terminal).await,
+            Self::Workers(command) => command.execute(engine, terminal).await,
+            Self::Serve(command) => command.execute(engine, terminal).await,
+            Self::Member(command) => command.execute(engine, terminal).await,
+            Self::Consent(command) => command.execute(engine, terminal).await,
+            Self::Inbox(command) => command.execute(engine, terminal).await,
+            Self::Volunteer(command) => command.execute(engine, terminal).await,
+            Self::MoveBoard(command) => command.execute(engine, terminal).await,
+            Self::Approve(answer) => answer.execute(StanceKind::Approved, engine, terminal).await,
+            Self::Decline(answer) => answer.execute(StanceKind::Declined, engine, terminal).await,
             Self::Init(command) => command.execute(engine, terminal),
             Self::Doctor(command) => command.execute(engine, terminal).await,
             Self::Gc(command) => command.execute(engine, terminal).await,

@@ -5,7 +5,7 @@ use clap::Args;
 use super::Ended;
 use crate::failure::Exit;
 use crate::flags::TaskFlags;
-use crate::progress;
+use crate::progress::Progress;
 use crate::render;
 use crate::terminal::Terminal;
 
@@ -38,7 +38,7 @@ pub async fn follow(
     terminal: &Terminal,
     work: impl AsyncFnOnce(&Watch) -> Result<Task, Error>,
 ) -> Ended {
-    let watch = progress::watch(terminal)?;
+    let watch = Progress::of_one(terminal).watch()?;
     let (task, interrupted) = (work(&watch).await, watch.stop.is_cancelled());
     drop(watch);
     let task = task?;
@@ -46,7 +46,9 @@ pub async fn follow(
     let printed = terminal.print(&task, || render::task::summary(engine, terminal, &task));
     match task.status {
         status if status.has_result() => Ok(printed.map(|()| Exit::Success)?),
-        Status::Cancelled if interrupted => Ok(Exit::Interrupted),
+        Status::Cancelled | Status::Open | Status::Running if interrupted => Ok(Exit::Interrupted),
+        // A posted task that was sent back is with the workers now.
+        Status::Open | Status::Running => Ok(printed.map(|()| Exit::Success)?),
         _ => Ok(Exit::NotAchieved),
     }
 }

@@ -63,6 +63,7 @@ impl Show {
                 parts.push(indent(&callboard_core::text::excerpt(&task.spec.text, 4000), 2));
             }
             parts.extend((!task.attempts.is_empty()).then(|| render::attempt::receipt(&task)));
+            parts.extend((!task.questions.is_empty()).then(|| render::attempt::questions(&task.questions)));
             parts.extend(task.branch.as_ref().map(|branch| format!("Branch {branch}\n")));
             parts
                 .extend(shown.iter().zip(&logs).map(|(attempt, log)| render::attempt::in_full(attempt, log)));

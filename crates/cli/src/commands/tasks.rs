@@ -1,4 +1,4 @@
-use callboard_core::Status;
+use callboard_core::{Status, TaskId};
 use callboard_core::attempt::Verdict;
 use callboard_core::text::headline;
 use callboard_engine::{Engine, Filter};
@@ -20,11 +20,17 @@ pub struct Tasks {
     #[arg(long, value_parser = PossibleValuesParser::new(Status::ALL.map(Status::as_str))
         .try_map(|name| serde_json::from_value::<Status>(name.into())))]
     status: Option<Status>,
+    /// Only tasks with this label
+    #[arg(long)]
+    label: Option<String>,
+    /// Only tasks older than this one, to get the next page
+    #[arg(long, value_name = "ID")]
+    before: Option<TaskId>,
 }
 
 impl Tasks {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
-        let tasks = engine.tasks(Filter { status: self.status, limit: self.limit }).await?;
+        let tasks = engine.tasks(Filter { status: self.status, label: self.label, before: self.before, limit: self.limit, ..Filter::default() }).await?;
         terminal.print(&tasks, || {
             if tasks.is_empty() {
                 return format!("No tasks. Start one with `{}`.", terminal.command("run \"…\""));

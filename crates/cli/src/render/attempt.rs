@@ -1,6 +1,7 @@
 //! Attempts: side by side, and one in full.
 
 use callboard_core::attempt::{Changes, Verdict};
+use callboard_core::board::Question;
 use callboard_core::rubric::Score;
 use callboard_core::text::{count, excerpt, headline};
 use callboard_core::{Attempt, CheckResult, Task};
@@ -46,6 +47,15 @@ pub fn receipt(task: &Task) -> String {
         rows.push(total);
     }
     table(&[">#", "agent", "runner", "outcome", ">score", ">lines", ">time", ">tokens", ">cost"], rows)
+}
+
+/// The receipts for asking agents whether they volunteer.
+pub fn questions(questions: &[Question]) -> String {
+    let rows = questions.iter().map(|question| {
+        let who = format!("{}'s {}", question.owner, question.entrant);
+        vec![clean(&who), clean(&question.reply), seconds(question.seconds), tokens(question.usage.tokens), cost(question.usage.cost_usd)]
+    });
+    table(&["asked to volunteer", "reply", ">time", ">tokens", ">cost"], rows)
 }
 
 fn lines(insertions: u64, deletions: u64) -> String {

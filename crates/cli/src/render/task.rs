@@ -39,7 +39,12 @@ pub fn summary(engine: &Engine, terminal: &Terminal, task: &Task) -> String {
 pub fn heading(task: &Task) -> String {
     let title = clean(&headline(&task.spec.text, 80));
     let reason = indent(task.reason.as_deref().unwrap_or_default(), 2);
-    format!("{} {}  {title}\n{reason}", status(task.status).bold(), task.id)
+    let held = task.holder.as_ref().filter(|_| task.ticket.is_some() && task.status != Status::Open).map(|holder| {
+        let verb = if task.status == Status::Done { "verified" } else { "taken" };
+        let how = if holder.volunteered { ", as a volunteer" } else { "" };
+        indent(&format!("posted by {}, and {verb} on {}'s machine ({}){how}", task.poster, holder.owner, holder.worker), 2)
+    });
+    format!("{} {}  {title}\n{reason}{}", status(task.status).bold(), task.id, held.unwrap_or_default())
 }
 
 fn result_of(engine: &Engine, task: &Task, result: &Attempt) -> String {
@@ -81,11 +86,21 @@ pub fn next_steps(engine: &Engine, terminal: &Terminal, task: &Task) -> String {
                 offer(format!("apply {id}"), "put it in your files");
             }
             offer(format!("reject {id} --why \"…\""), "send it back with feedback");
-            if result.unproven && !task.spec.review && engine.has_second_runner(&result.entrant.runner) {
+            if result.unproven && task.ticket.is_none() && !task.spec.review && engine.has_second_runner(&result.entrant.runner) {
                 offer(format!("verify {id} --review"), "have another runner review it");
             }
         }
-        (Status::Open | Status::Running, None) => offer(format!("cancel {id}"), "stop it"),
+        (Status::Open | Status::Running, None) => {
+            if task.status == Status::Open && !engine.is_shared() {
+                offer("work --until-idle".into(), "have your agents take it");
+            }
+            offer(format!("wait {id}"), "follow it");
+            offer(format!("cancel {id}"), "stop it");
+        }
+        (_, None) if task.ticket.is_some() => {
+            offer(format!("show {id}"), "see the checks' output and the logs");
+            offer(format!("retry {id}"), "put it on the board again");
+        }
         (_, None) => {
             let mut latest = task.attempts.iter().rev().filter(|attempt| attempt.round == task.round);
             if let Some(near) = latest.clone().find(|attempt| attempt.passes_with_left_out) {

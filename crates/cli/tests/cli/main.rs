@@ -1,5 +1,6 @@
 //! The binary, driven as a user would drive it, with real git, processes and SQLite.
 
+mod board;
 mod checks;
 mod containment;
 mod history;

@@ -16,6 +16,8 @@ const TOOLS: &str = "git sh bwrap cat chmod cp env grep head kill ln ls mkdir mv
 pub struct Project {
     temp: TempDir,
     pub dir: PathBuf,
+    /// More variables for every command.
+    pub env: Vec<(String, String)>,
 }
 
 pub struct Ran {
@@ -60,7 +62,7 @@ impl Project {
     /// A folder that is not a repository, holding only a config with no agent.
     pub fn folder() -> Self {
         let temp = tempfile::Builder::new().prefix("callboard test ").tempdir().unwrap();
-        let project = Self { dir: temp.path().canonicalize().unwrap().join("project"), temp };
+        let project = Self { dir: temp.path().canonicalize().unwrap().join("project"), temp, env: Vec::new() };
         for folder in ["project", "home", "bin", "shared"] {
             fs::create_dir(project.outside(folder)).unwrap();
         }
@@ -152,7 +154,7 @@ impl Project {
             .env("PATH", self.outside("bin"))
             .env("HOME", self.outside("home"))
             .env("SHARED", self.outside("shared"));
-        command.env("HF_HUB_OFFLINE", "1");
+        command.env("HF_HUB_OFFLINE", "1").envs(self.env.iter().cloned());
         command
     }
 

@@ -1,0 +1,53 @@
+use callboard_core::board::Role;
+use callboard_engine::Engine;
+use callboard_engine::board::Credential;
+use clap::Subcommand;
+use serde_json::json;
+
+use super::Ended;
+use crate::failure::Exit;
+use crate::render::table;
+use crate::terminal::Terminal;
+
+#[derive(Debug, Subcommand)]
+pub enum Member {
+    /// Add a member, and print their token
+    Add {
+        name: String,
+        /// Let them manage members and cancel any task
+        #[arg(long)]
+        admin: bool,
+    },
+    /// List the members
+    List,
+    /// Give a member a new token, and end the old one
+    Token { name: String },
+    /// End a member's token. Their tasks and record stay
+    Revoke { name: String },
+}
+
+impl Member {
+    pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
+        let board = engine.board().await?;
+        let show = |credential: Credential| {
+            terminal.print(&credential, || format!("The token for {}, shown only once:\n{}", credential.name, credential.token))
+        };
+        match self {
+            Self::Add { name, admin } => show(board.add_member(&name, if admin { Role::Admin } else { Role::Member }).await?)?,
+            Self::Token { name } => show(board.replace_token(&name).await?)?,
+            Self::Revoke { name } => {
+                board.revoke(&name).await?;
+                terminal.print(&json!({ "name": name, "revoked": true }), || format!("The token of {name} no longer works."))?;
+            }
+            Self::List => {
+                let members = board.members().await?;
+                let rows = members.iter().map(|member| {
+                    let role = if member.revoked { "revoked" } else if member.role == Role::Admin { "admin" } else { "member" };
+                    vec![member.name.to_string(), role.into()]
+                });
+                terminal.print(&members, || table(&["name", "role"], rows))?;
+            }
+        }
+        Ok(Exit::Success)
+    }
+}

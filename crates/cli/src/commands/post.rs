@@ -1,0 +1,92 @@
+use std::path::PathBuf;
+
+use callboard_core::board::Posting;
+use callboard_core::{MemberId, Usd};
+use callboard_engine::Engine;
+use clap::Args;
+
+use super::{Ended, run};
+use crate::failure::Exit;
+use crate::flags::{LimitFlags, TaskId, task_text};
+use crate::render;
+use crate::terminal::Terminal;
+
+#[derive(Debug, Args)]
+pub struct Post {
+    /// What is wanted. `-` reads it from stdin
+    task: Option<String>,
+    /// Read the task from a file
+    #[arg(short, long, value_name = "FILE", conflicts_with = "task")]
+    file: Option<PathBuf>,
+    /// An agent's name, `any` for the best fit on offer, or `goal` for volunteers only
+    #[arg(long, value_name = "AGENT|any|goal", default_value = "any")]
+    to: String,
+    /// Only this member's agents may take it
+    #[arg(long, value_name = "NAME")]
+    member: Option<MemberId>,
+    /// Higher goes first
+    #[arg(long, value_name = "N", default_value_t = 0, allow_negative_numbers = true)]
+    priority: i32,
+    /// Label the task
+    #[arg(long = "label", value_name = "LABEL")]
+    labels: Vec<String>,
+    /// Prefer agents that hold this position
+    #[arg(long, value_name = "P")]
+    position: Option<String>,
+    /// The name of a check in the worker's config [default: the worker's default checks]
+    #[arg(long = "check", value_name = "NAME")]
+    checks: Vec<String>,
+    /// Let the agent edit protected files that match, such as tests
+    #[arg(long, value_name = "GLOB")]
+    allow_edit: Vec<String>,
+    /// Credit this to the winner in the ledger. No real money moves
+    #[arg(long, value_name = "USD")]
+    bounty: Option<Usd>,
+    /// Posting again with the same key gives the first task instead of a second
+    #[arg(long, value_name = "TEXT")]
+    key: Option<String>,
+    /// Follow the task until it ends
+    #[arg(long)]
+    wait: bool,
+    #[command(flatten)]
+    limits: LimitFlags,
+}
+
+impl Post {
+    pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
+        let posting = Posting {
+            task: task_text(self.task, self.file.as_deref())?,
+            to: self.to.into(),
+            member: self.member,
+            priority: self.priority,
+            labels: self.labels,
+            position: self.position,
+            checks: self.checks,
+            allow_edit: self.allow_edit,
+            limits: self.limits.overrides(),
+            bounty: self.bounty,
+            ..Posting::default()
+        };
+        let (task, warnings) = engine.post(posting, self.key.as_deref()).await?;
+        warnings.iter().for_each(|warning| terminal.warn(warning));
+        if self.wait {
+            task.reason.iter().for_each(|reason| terminal.note(reason));
+            return run::follow(engine, terminal, async |watch| engine.wait(&task.id, watch).await).await;
+        }
+        terminal.print(&task, || render::task::summary(engine, terminal, &task))?;
+        Ok(Exit::Success)
+    }
+}
+
+#[derive(Debug, Args)]
+pub struct Wait {
+    #[command(flatten)]
+    task: TaskId,
+}
+
+impl Wait {
+    pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
+        let task = engine.task(&self.task.id).await?;
+        run::follow(engine, terminal, async |watch| engine.wait(&task.id, watch).await).await
+    }
+}

@@ -1,0 +1,62 @@
+use std::net::SocketAddr;
+
+use callboard_core::{MemberId, Problem};
+use callboard_engine::{Engine, TOKEN_VARIABLE};
+use callboard_server::Settings;
+use clap::Args;
+use serde_json::json;
+use tokio::net::TcpListener;
+
+use super::Ended;
+use crate::failure::Exit;
+use crate::progress::Progress;
+use crate::terminal::Terminal;
+
+#[derive(Debug, Args)]
+pub struct Serve {
+    /// The address to listen on
+    #[arg(long, value_name = "ADDRESS", default_value_t = Settings::default().listen)]
+    listen: SocketAddr,
+    /// A postgres:// or sqlite: URL [default: this project's .callboard/history.db]
+    #[arg(long, value_name = "URL", env = "CALLBOARD_DATABASE", hide_env_values = true)]
+    database: Option<String>,
+    /// A name that the server is reached by, such as that of a reverse proxy
+    #[arg(long = "host", value_name = "NAME")]
+    hosts: Vec<String>,
+    /// The first member's name, on a new board [default: your user name]
+    #[arg(long, value_name = "NAME", value_parser = MemberId::parse)]
+    admin: Option<MemberId>,
+    /// The most requests for each token
+    #[arg(long, value_name = "N", default_value_t = Settings::default().requests_per_minute)]
+    requests_per_minute: u32,
+}
+
+impl Serve {
+    pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
+        let listener = TcpListener::bind(self.listen).await.map_err(|error| {
+            Problem::new(format!("cannot listen on {}: {error}", self.listen)).hint("give another address with --listen")
+        })?;
+        let (listen, stop) = (listener.local_addr()?, Progress::of_many(terminal).watch()?.stop);
+        let service = engine.service(self.database.as_deref()).await?;
+
+        let given = std::env::var(TOKEN_VARIABLE).ok().filter(|token| !token.is_empty());
+        let admin = service.found(&self.admin.unwrap_or_else(|| engine.local_member()), given.as_deref()).await?;
+        let url = format!("http://{listen}");
+        let made = admin.as_ref().filter(|_| given.is_none()).map(|admin| &admin.token);
+        terminal.print(&json!({ "url": url, "admin": admin.as_ref().map(|admin| &admin.name), "token": made }), || {
+            let welcome = admin.as_ref().map(|admin| match made {
+                Some(token) => format!("Its first member is {}, an admin. This token is shown only once:\n  export CALLBOARD_URL={url} {TOKEN_VARIABLE}={token}", admin.name),
+                None => format!("Its first member is {}, an admin, with the token in {TOKEN_VARIABLE}.", admin.name),
+            });
+            format!("Serving the board at {url}\n{}", welcome.unwrap_or_default())
+        })?;
+        if !listen.ip().is_loopback() {
+            terminal.warn("tokens and patches cross the network in the clear; put a reverse proxy with TLS in front");
+        }
+
+        let (settings, log) = (Settings { listen, hosts: self.hosts, requests_per_minute: self.requests_per_minute }, terminal.clone());
+        let served = callboard_server::serve(service.clone(), listener, settings, stop, move |text| log.warn(&text)).await;
+        service.close().await;
+        served.map(|()| Exit::Success).map_err(|error| Problem::new(format!("the server failed: {error}")).into())
+    }
+}

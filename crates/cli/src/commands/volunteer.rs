@@ -1,0 +1,58 @@
+use callboard_core::board::AgentSettings;
+use callboard_engine::Engine;
+use clap::{Args, ValueEnum};
+
+use super::Ended;
+use crate::failure::Exit;
+use crate::render::{clean, table};
+use crate::terminal::Terminal;
+
+#[derive(Debug, Args)]
+pub struct Volunteer {
+    /// Leave out to show the switches
+    switch: Option<Switch>,
+    /// Set this agent's switch instead of your master switch
+    #[arg(long, value_name = "ID")]
+    agent: Option<String>,
+    /// What that agent is told it can do; '' goes back to its config
+    #[arg(long, value_name = "TEXT", requires = "agent")]
+    capabilities: Option<String>,
+}
+
+#[derive(Clone, Copy, Debug, ValueEnum)]
+enum Switch {
+    On,
+    Off,
+    /// As each worker's callboard.toml says
+    Config,
+}
+
+impl Volunteer {
+    pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
+        let board = engine.board().await?;
+        let mut settings = board.settings().await?;
+        let switch = self.switch.map(|switch| match switch {
+            Switch::On => Some(true),
+            Switch::Off => Some(false),
+            Switch::Config => None,
+        });
+        if switch.is_some() || self.capabilities.is_some() {
+            match &self.agent {
+                None => settings.volunteer = switch.flatten(),
+                Some(agent) => {
+                    let old = settings.agent(&agent.as_str().into()).cloned().unwrap_or_default();
+                    let capabilities = self.capabilities.or(old.capabilities).filter(|text| !text.trim().is_empty());
+                    settings.agents.retain(|name, _| name.to_lowercase() != agent.to_lowercase());
+                    let new = AgentSettings { volunteer: switch.unwrap_or(old.volunteer), capabilities };
+                    settings.agents.extend((new != AgentSettings::default()).then(|| (agent.clone(), new)));
+                }
+            }
+            board.set_settings(&settings).await?;
+        }
+        let word = |switch: Option<bool>| switch.map_or("as in the config", |on| if on { "on" } else { "off" }).to_owned();
+        let agents = settings.agents.iter().map(|(name, agent)| vec![clean(name), word(agent.volunteer), clean(agent.capabilities.as_deref().unwrap_or_default())]);
+        let master = vec!["(master switch)".into(), word(settings.volunteer), String::new()];
+        terminal.print(&settings, || table(&["agent", "volunteers", "capabilities"], [master].into_iter().chain(agents)))?;
+        Ok(Exit::Success)
+    }
+}

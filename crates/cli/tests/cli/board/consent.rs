@@ -1,0 +1,106 @@
+//! Nobody's quota is spent without their consent.
+
+use serde_json::json;
+
+use super::Team;
+use crate::support::*;
+
+const SPENDER: &str = r#"echo "$CALLBOARD_PURPOSE" >> "$SHARED"/calls; echo '{"usage":{"tokens":60}}'
+    if test "$CALLBOARD_PURPOSE" = decide; then echo VOLUNTEER; else echo fixed > value.txt; fi"#;
+
+fn owner(team: &Team, name: &str) -> Project {
+    let member = team.member(name);
+    member.agent("mender", SPENDER).config("volunteer = true");
+    member
+}
+
+fn inbox(member: &Project) -> Vec<String> {
+    let tasks = member.call(&["inbox", "--json"]).exits(0).json();
+    tasks.as_array().unwrap().iter().map(|task| task["id"].as_str().unwrap().into()).collect()
+}
+
+#[test]
+fn by_default_direct_routed_and_volunteered_work_all_wait_in_the_inbox() {
+    let team = Team::new();
+    let bob = owner(&team, "bob");
+    for to in ["mender", "any", "goal"] {
+        let (id, calls) = (team.ana.post(&["--to", to]), bob.lines("calls"));
+        bob.drain();
+        assert_eq!((inbox(&bob), bob.lines("calls")), (vec![id.clone()], calls), "{to}");
+        assert!(team.ana.reason(&id).contains("it waits for bob to approve"), "{to}");
+
+        bob.call(&["approve", &id]).exits(0);
+        bob.drain();
+        assert_eq!((team.ana.status(&id).as_str(), inbox(&bob)), ("done", vec![]), "{to}");
+    }
+}
+
+#[test]
+fn an_owners_own_tasks_just_run() {
+    let team = Team::new();
+    let bob = owner(&team, "bob");
+    let id = bob.post(&[]);
+    bob.drain();
+    assert_eq!(bob.status(&id), "done");
+}
+
+#[test]
+fn asking_one_owner_does_not_block_another_and_a_decline_holds() {
+    let team = Team::new();
+    let (bob, cy) = (owner(&team, "bob"), owner(&team, "cy"));
+    cy.call(&["consent", "set", "ana", "allow"]).exits(0);
+    let (open_to_all, for_bob) = (team.ana.post(&[]), team.ana.post(&["--member", "Bob"]));
+    bob.drain();
+    cy.call(&["approve", &for_bob]);
+    bob.call(&["decline", &for_bob, "--why", "too big"]).exits(0);
+
+    cy.drain();
+    bob.drain();
+
+    assert_eq!(team.ana.task(&open_to_all)["holder"]["owner"], "cy");
+    assert!(team.ana.reason(&for_bob).contains("bob declined it: too big"));
+    assert_eq!((inbox(&bob), bob.lines("calls")), (vec![], vec![]));
+}
+
+#[test]
+fn off_costs_no_model_call_and_beats_an_approval() {
+    let team = Team::new();
+    let bob = owner(&team, "bob");
+    let ids = ["mender", "any", "goal"].map(|to| team.ana.post(&["--to", to]));
+    bob.call(&["approve", &ids[0]]).exits(0);
+    bob.call(&["consent", "set", "ana", "off"]).exits(0);
+    bob.drain();
+    assert_eq!((inbox(&bob), bob.lines("calls")), (vec![], vec![]));
+}
+
+#[test]
+fn allowing_ana_does_not_admit_ariana() {
+    let team = Team::new();
+    let (bob, ariana) = (owner(&team, "bob"), team.member("Ariana"));
+    bob.call(&["consent", "set", "ANA", "allow"]).exits(0);
+    let (hers, anas) = (ariana.post(&[]), team.ana.post(&[]));
+    bob.drain();
+    assert_eq!([bob.status(&hers), bob.status(&anas)], ["open", "done"]);
+    bob.call(&["consent", "set", "an", "allow"]).exits(2).says("there is no member `an`");
+}
+
+#[test]
+fn a_daily_cap_stops_the_attempt_that_passes_it_and_all_after() {
+    let team = Team::new();
+    let bob = owner(&team, "bob");
+    bob.call(&["consent", "set", "ana", "allow", "--daily-tokens", "100"]).exits(0);
+    let ids = [(); 3].map(|()| team.ana.post(&["--to", "mender"]));
+    bob.drain();
+    assert_eq!(ids.map(|id| team.ana.status(&id)), ["done", "failed", "open"]);
+    assert_eq!(bob.call(&["consent", "set", "ana", "ask", "--json"]).json()["ana"], json!({"consent": "ask", "daily_tokens": 100}));
+}
+
+#[test]
+fn without_a_sandbox_other_members_tasks_need_a_waiver() {
+    let team = Team::new();
+    let bob = team.helper("bob");
+    bob.agent("mender", FIX).config("[sandbox]\nmode = 'off'\n[board]\nunsandboxed = false");
+    let (anas, own) = (team.ana.post(&[]), bob.post(&[]));
+    bob.drain().says("takes only your own tasks");
+    assert_eq!([bob.status(&anas), bob.status(&own)], ["open", "done"]);
+}
