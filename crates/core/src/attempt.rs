@@ -76,6 +76,10 @@ pub struct Attempt {
     pub number: u32,
     #[serde(flatten)]
     pub entrant: Entrant,
+    /// Whose agent and quota it used.
+    pub owner: Option<String>,
+    /// The position that its agent held at the time.
+    pub position: Option<String>,
     /// `None` while it runs.
     pub outcome: Option<Outcome>,
     pub score: Option<f64>,
@@ -116,6 +120,8 @@ impl Attempt {
         Self {
             number,
             entrant,
+            owner: None,
+            position: None,
             outcome: None,
             score: None,
             seconds: 0.0,

@@ -2,12 +2,32 @@
 
 use std::cmp::Ordering;
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{Usage, Usd};
 
 /// Scores this close are a tie, which efficiency breaks. The excess allows for inexact sums.
 const TIE: f64 = 1e-4 + 1e-9;
+
+/// What a row stands for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum By {
+    #[default]
+    Agent,
+    Runner,
+}
+
+/// Which attempts are summed, and by what.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Scope {
+    pub by: By,
+    pub position: Option<String>,
+    /// Attempts that started at this time or later.
+    pub since: Option<Timestamp>,
+    /// Attempts that started before this time.
+    pub until: Option<Timestamp>,
+}
 
 /// The sums for one agent or runner.
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::board::{Holder, Question, Ticket};
 use crate::rubric::Rubric;
-use crate::{AgentId, Attempt, Check, Entrant, Limits, MemberId, Outcome, Problem, RunnerId, TaskId, Usage};
+use crate::{
+    AgentId, Attempt, Check, Entrant, Limits, MemberId, Outcome, Problem, RunnerId, TaskId, Usage, Usd,
+};
 
 /// The longest task text, in bytes.
 pub const MAX_TASK_BYTES: usize = 1 << 20;
@@ -113,6 +115,8 @@ pub struct TaskSpec {
     /// Globs of protected files that may be edited after all.
     pub allow_edit: Vec<String>,
     pub limits: Limits,
+    /// Credited once, to the winner. No real money moves.
+    pub bounty: Option<Usd>,
     pub base: Base,
 }
 

@@ -152,6 +152,11 @@ impl Engine {
         draw(&mut self.rng.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
+    /// Whose agents and quota are used here.
+    pub(crate) fn owner(&self) -> &str {
+        self.options.env.get("USER").unwrap_or("you")
+    }
+
     pub(crate) fn claimant(&self) -> Claimant {
         Claimant { worker: format!("process {}", std::process::id()), lease: self.project.config.board.lease }
     }

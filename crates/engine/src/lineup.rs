@@ -57,7 +57,7 @@ impl Engine {
         if let Some(agent) = &spec.agent {
             return Ok(Lineup(self.named(agent.as_str(), spec.runner.as_ref())?));
         }
-        let mut contenders = self.contenders(&self.fitting(spec)?, spec.runner.as_ref(), notes)?;
+        let mut contenders = self.contenders(&self.fitting(spec).await?, spec.runner.as_ref(), notes)?;
         if needs_edits(spec) && contenders.iter().any(|contender| contender.can_edit) {
             contenders.retain(|contender| contender.can_edit);
         }
@@ -217,11 +217,12 @@ impl Engine {
     }
 
     /// The agents that fit, among those that have a runner, or else the fallback.
-    fn fitting(&self, spec: &TaskSpec) -> Result<Vec<Fitting<'_>>, Error> {
+    async fn fitting(&self, spec: &TaskSpec) -> Result<Vec<Fitting<'_>>, Error> {
         let roster = self.roster()?;
         let can_run = |agent: &&Agent| !self.runners_for(agent, spec.runner.as_ref()).is_empty();
         let able = |agent: &&Agent| agent.permissions.write || !needs_edits(spec);
         let agents: Vec<Agent> = roster.agents().iter().filter(can_run).filter(able).cloned().collect();
+        let agents = self.learned_agents(&agents).await?;
         let fallback = roster.fallback(&self.project.config)?.filter(can_run);
         let router = Router::new(&agents, Options { fallback: fallback.cloned(), ..Options::default() });
         let route = router.route(&Request {

@@ -5,7 +5,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use callboard_core::limits::LimitOverrides;
 use callboard_core::rubric::{Rubric, Source};
 use callboard_core::task::{Pick, Race, check_text};
-use callboard_core::{AgentId, Check, Event, Limits, Problem, RunnerId, Task, TaskId, TaskSpec};
+use callboard_core::{AgentId, Check, Event, Limits, Problem, RunnerId, Task, TaskId, TaskSpec, Usd};
 use callboard_runners::checks;
 use callboard_runners::protect::Protection;
 
@@ -33,6 +33,7 @@ pub struct Request {
     pub setup: Option<String>,
     pub allow_edit: Vec<String>,
     pub limits: LimitOverrides,
+    pub bounty: Option<Usd>,
 }
 
 impl Request {
@@ -126,6 +127,7 @@ impl Engine {
             rubric: request.rubric.unwrap_or_default(),
             allow_edit: [request.allow_edit, config.protect.allow_edit.clone()].concat(),
             limits: limits.with(request.limits),
+            bounty: request.bounty,
             ..TaskSpec::default()
         };
         spec.base.dir = self.project.subfolder();

@@ -3,7 +3,11 @@
 mod artifacts;
 mod db;
 mod error;
+mod examples;
 mod holds;
+mod leaderboard;
+mod learning;
+mod ledger;
 mod lifecycle;
 mod rows;
 mod tasks;
@@ -11,6 +15,8 @@ mod tasks;
 use std::path::Path;
 
 pub use error::Error;
+pub use examples::Example;
+pub use ledger::Payment;
 pub use lifecycle::Claimant;
 pub use tasks::{Filter, Recorded};
 

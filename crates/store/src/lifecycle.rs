@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use sqlx::{Row, query};
 
 use crate::db::Tx;
-use crate::{Error, Store, rows};
+use crate::{Error, Store, learning, rows};
 
 /// Who takes a task, and for how long at a time.
 #[derive(Clone, Debug)]
@@ -157,6 +157,7 @@ impl Store {
         let mut attempt = rows::attempt(&mut tx, id, number).await?;
         attempt.verdict = Some(verdict.clone());
         rows::put_attempt(&mut tx, id, &attempt).await?;
+        learning::settle(&mut tx, id, now).await?;
         rows::put_event(&mut tx, id, &Event::Judged { attempt: number, verdict }, now).await?;
         let task = rows::task_by_id(&mut tx, id).await?;
         tx.commit().await?;
@@ -229,5 +230,5 @@ async fn end(tx: &mut Tx, id: &TaskId, ending: &Ending, now: Timestamp) -> Resul
     .bind(now.as_microsecond())
     .execute(&mut **tx)
     .await?;
-    Ok(())
+    learning::settle(tx, id, now).await
 }

@@ -18,6 +18,15 @@ pub(crate) fn time(row: &AnyRow, column: &str) -> Result<Timestamp, Error> {
         .map_err(|error| sqlx::Error::Decode(error.into()))?)
 }
 
+/// Not every database can hold a NUL in text.
+pub(crate) fn text(text: &str) -> String {
+    text.replace('\0', "")
+}
+
+pub(crate) fn amount(amount: u64) -> i64 {
+    amount.try_into().unwrap_or(i64::MAX)
+}
+
 pub(crate) fn status(row: &AnyRow) -> Result<Status, Error> {
     Ok(serde_json::from_value(row.try_get::<String, _>("status")?.into())?)
 }

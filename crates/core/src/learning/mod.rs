@@ -3,6 +3,7 @@
 //! `run` and a replay call the same two functions, [`TrackRecord::choose`] and [`TrackRecord::observe`].
 
 mod choose;
+mod credit;
 mod effort;
 mod market;
 mod model;
@@ -14,6 +15,7 @@ mod tests;
 mod trial;
 
 pub use choose::{Candidate, Choice, Expected, Situation};
+pub use credit::Credit;
 pub use effort::Effort;
 pub use record::TrackRecord;
 pub use trial::Trial;

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::Trial;
 use super::model::{Belief, Difficulty, Form, NEW_RUNNER, cost_factors, dot};
 use super::price::Spending;
-use crate::{AgentId, Attempt, Entrant, RunnerId};
+use crate::{AgentId, Entrant, RunnerId};
 
 /// The most runners, and the most agents on each, that are remembered. The longest unused go first.
 const MAX_RUNNERS: usize = 256;
@@ -63,8 +63,8 @@ impl Tally {
         self.tried += 1;
     }
 
-    fn take_back_pass(&mut self) {
-        self.passed = self.passed.saturating_sub(1);
+    fn revise(&mut self, passed: bool) {
+        self.passed = if passed { (self.passed + 1).min(self.tried) } else { self.passed.saturating_sub(1) };
     }
 }
 
@@ -118,31 +118,23 @@ impl TrackRecord {
         }
     }
 
-    /// Learns from the user's verdict on an attempt of a task that was already observed. Call it once,
-    /// when the attempt gets its first verdict.
-    pub fn observe_verdict(&mut self, attempt: &Attempt) {
-        match (Trial::given(attempt, None), Trial::of(attempt)) {
-            (None, Some(trial)) => self.observe(&[trial]),
-            (Some(before), Some(now)) if before.passed && !now.passed => self.overturn(&now.entrant),
-            _ => {}
-        }
-    }
-
-    /// Turns a pass into a failure. One lesson of failure cancels the pass, and a second is the failure.
-    fn overturn(&mut self, entrant: &Entrant) {
+    /// Corrects a trial that was observed with the opposite result, as when the user rejects a pass.
+    /// One lesson cancels the old result, and a second is the new one.
+    pub fn revise(&mut self, trial: &Trial) {
+        let (entrant, passed) = (&trial.entrant, trial.passed);
         if self.runner(&entrant.runner).is_none() {
             return;
         }
         for step in 0..2 {
             let form = self.form(entrant, &[]);
-            let lesson = Difficulty::after([(form, false)]).lesson(form, false);
+            let lesson = Difficulty::after([(form, passed)]).lesson(form, passed);
             let runner = self.touch(entrant);
             let agent = runner.agents.get_mut(&entrant.agent).expect("touching adds the agent");
             runner.form.learn(lesson);
             agent.edge.learn(lesson);
             if step == 0 {
-                runner.tally.take_back_pass();
-                agent.tally.take_back_pass();
+                runner.tally.revise(passed);
+                agent.tally.revise(passed);
             }
         }
     }

@@ -205,17 +205,15 @@ fn only_an_attempt_that_had_its_chance_and_was_judged_is_evidence() {
 }
 
 #[test]
-fn a_late_verdict_counts_the_attempt_exactly_once() {
-    for outcome in [Outcome::Passed, Outcome::Unverified] {
-        for (verdict, passes) in [(Verdict::Applied, 1), (Verdict::Rejected { why: None }, 0)] {
-            let (mut record, attempt) = (TrackRecord::default(), attempt(outcome));
-            let before = record.expected(&attempt.entrant).chance;
-            record.observe(Trial::of(&attempt).as_slice());
-            record.observe_verdict(&Attempt { verdict: Some(verdict), ..attempt.clone() });
-            let after = record.expected(&attempt.entrant);
-            assert_eq!(after.reason, format!("passed {passes} of 1 at 0.0s"));
-            assert_eq!(after.chance > before, passes == 1);
-        }
+fn a_revised_trial_is_still_one_trial() {
+    for passed in [true, false] {
+        let (mut record, trial) = (TrackRecord::default(), Trial::of(&attempt(Outcome::Passed)).unwrap());
+        let before = record.expected(&trial.entrant).chance;
+        record.observe(&[Trial { passed: !passed, ..trial.clone() }]);
+        record.revise(&Trial { passed, ..trial.clone() });
+        let after = record.expected(&trial.entrant);
+        assert_eq!(after.reason, format!("passed {} of 1 at 0.0s", u8::from(passed)));
+        assert_eq!(after.chance > before, passed);
     }
 }
 

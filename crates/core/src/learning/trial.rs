@@ -15,23 +15,23 @@ pub struct Trial {
 impl Trial {
     /// What `attempt` counts as, or `None` if it says nothing, or nothing yet, about its entrant.
     pub fn of(attempt: &Attempt) -> Option<Self> {
-        Self::given(attempt, attempt.verdict.as_ref())
+        let passed = Self::passes(attempt, attempt.verdict.as_ref()).filter(|_| attempt.counts())?;
+        Some(Self::new(attempt, passed))
     }
 
-    pub(super) fn given(attempt: &Attempt, verdict: Option<&Verdict>) -> Option<Self> {
+    pub(super) fn new(attempt: &Attempt, passed: bool) -> Self {
+        Self { entrant: attempt.entrant.clone(), passed, usage: attempt.usage, seconds: attempt.seconds }
+    }
+
+    /// Whether work with this attempt's outcome is good, given the user's verdict on it.
+    pub(super) fn passes(attempt: &Attempt, verdict: Option<&Verdict>) -> Option<bool> {
         use Outcome::*;
-        let passed = match attempt.outcome.filter(|_| attempt.counts())? {
-            RateLimited | Cancelled | CompetitorWon | LeaseLost => return None,
-            CheckFailed | NoChange | RunnerError | Timeout | CostExceeded | AttemptsExceeded => false,
-            Passed if !attempt.unproven => !matches!(verdict, Some(Verdict::Rejected { .. })),
+        match attempt.outcome? {
+            RateLimited | Cancelled | CompetitorWon | LeaseLost => None,
+            CheckFailed | NoChange | RunnerError | Timeout | CostExceeded | AttemptsExceeded => Some(false),
+            Passed if !attempt.unproven => Some(!matches!(verdict, Some(Verdict::Rejected { .. }))),
             // Otherwise the cheapest irrelevant edit would build the best record.
-            Passed | Unverified => *verdict? == Verdict::Applied,
-        };
-        Some(Self {
-            entrant: attempt.entrant.clone(),
-            passed,
-            usage: attempt.usage,
-            seconds: attempt.seconds,
-        })
+            Passed | Unverified => Some(*verdict? == Verdict::Applied),
+        }
     }
 }

@@ -170,11 +170,14 @@ impl Job<'_> {
     }
 
     async fn begin(&self, entrant: Entrant, why: String, reverifies: Option<u32>) -> Result<Attempt, Error> {
+        let agent = self.engine().roster().ok().and_then(|roster| roster.get(entrant.agent.as_str()).ok());
         let attempt = {
             let mut attempts = self.attempts();
             let number = attempts.last().map_or(1, |last| last.number + 1);
             let attempt = Attempt {
                 reverifies,
+                owner: Some(self.engine().owner().to_owned()),
+                position: agent.and_then(|agent| agent.position.clone()),
                 ..Attempt::begin(number, self.round, entrant, why, self.engine().now())
             };
             attempts.push(attempt.clone());

@@ -1,0 +1,79 @@
+//! What a task's attempts have earned their entrants, all things considered.
+
+use super::Trial;
+use crate::attempt::Verdict;
+use crate::{Attempt, Outcome, Task};
+
+/// One piece of an agent's work, with every later verification and verdict of it taken into account.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Credit<'a> {
+    /// The attempt in which the agent ran.
+    pub attempt: &'a Attempt,
+    /// `None` if the work is no evidence, or none yet.
+    pub passed: Option<bool>,
+    /// What it adds to the leaderboard's cumulative score.
+    pub score: f64,
+    /// True of at most one of a task's credits.
+    pub won: bool,
+}
+
+impl<'a> Credit<'a> {
+    /// One for each attempt, in a round that is over, whose agent had its chance.
+    pub fn all(task: &'a Task) -> Vec<Self> {
+        let over = |attempt: &&Attempt| task.status.is_finished() || attempt.round < task.round;
+        let ended = task.attempts.iter().filter(over).filter(|attempt| attempt.outcome.is_some());
+        let mut credits = Vec::new();
+        let mut claims = Vec::new();
+        for attempt in ended.clone().filter(|attempt| attempt.reverifies.is_none()) {
+            // The attempt itself, and then each time that its work was verified again.
+            let mut views = vec![attempt];
+            for later in ended.clone() {
+                if views.iter().any(|view| Some(view.number) == later.reverifies) {
+                    views.push(later);
+                }
+            }
+            let verdict = views.iter().rev().find_map(|view| view.verdict.as_ref());
+            let credit = Self::of(attempt, &views, verdict);
+            let is_result = views.iter().any(|view| Some(view.number) == task.winning_attempt);
+            if credit.passed == Some(true) && (is_result || verdict == Some(&Verdict::Applied)) {
+                claims.push((!is_result, credits.len()));
+            }
+            if attempt.counts() || credit.passed.is_some() {
+                credits.push(credit);
+            }
+        }
+        if let Some((_, winner)) = claims.into_iter().min() {
+            credits[winner].won = true;
+        }
+        credits
+    }
+
+    /// The latest view that says anything decides.
+    fn of(attempt: &'a Attempt, views: &[&Attempt], verdict: Option<&Verdict>) -> Self {
+        // Work that was cut short through no fault of its agent can gain from a check, and cannot lose.
+        let cut_short = Trial::of(attempt).is_none() && !attempt.outcome.is_some_and(Outcome::delivers);
+        let decisive = views.iter().rev().find_map(|view| {
+            let passed = Trial::passes(view, verdict)?;
+            let excused = cut_short && !view.outcome.is_some_and(Outcome::delivers);
+            (!excused).then_some((passed, view.score))
+        });
+        let rejected = matches!(verdict, Some(Verdict::Rejected { .. }));
+        let score = decisive.and_then(|(_, score)| score).filter(|_| !rejected).unwrap_or(0.0);
+        Self { attempt, passed: decisive.map(|(passed, _)| passed), score, won: false }
+    }
+
+    /// The evidence, at what it cost to make the work.
+    pub fn trial(&self) -> Option<Trial> {
+        self.passed.map(|passed| Trial::new(self.attempt, passed))
+    }
+
+    /// An entrant that was stopped earns nothing, even if the work that it left turns out to be good.
+    pub fn earns_bounty(&self) -> bool {
+        use Outcome::*;
+        let stopped = matches!(
+            self.attempt.outcome,
+            Some(Timeout | CostExceeded | AttemptsExceeded | CompetitorWon | Cancelled)
+        );
+        self.won && !stopped
+    }
+}

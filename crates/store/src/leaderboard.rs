@@ -1,0 +1,52 @@
+//! The sums behind the leaderboard.
+
+use callboard_core::leaderboard::{By, Scope, Totals};
+use callboard_core::{Usage, Usd};
+use jiff::Timestamp;
+use sqlx::{AssertSqlSafe, Row, query};
+
+use crate::{Error, Store, rows};
+
+impl Store {
+    /// In no order. The same name under two owners is two rows.
+    pub async fn totals(&self, scope: &Scope) -> Result<Vec<Totals>, Error> {
+        let name = match scope.by {
+            By::Agent => "c.agent",
+            By::Runner => "c.runner",
+        };
+        // Amounts are summed as floats, which are exact up to 2^53 and cannot overflow on a wild report.
+        let sql = format!(
+            "SELECT {name} AS name, c.owner AS owner, SUM(c.score) AS score,
+                    SUM(CAST(c.tokens AS DOUBLE PRECISION)) AS tokens,
+                    SUM(CAST(c.cost AS DOUBLE PRECISION)) AS cost,
+                    SUM(CAST(l.amount AS DOUBLE PRECISION)) AS earnings,
+                    COUNT(DISTINCT c.task_id) AS contests, COUNT(NULLIF(c.won, 0)) AS wins,
+                    COUNT(c.passed) AS trials, COUNT(NULLIF(c.passed, 0)) AS passes
+             FROM credits c LEFT JOIN ledger l ON l.task_id = c.task_id AND l.attempt = c.attempt
+             WHERE c.started_at >= $1 AND c.started_at < $2 AND ($3 = '' OR c.position = $3)
+             GROUP BY {name}, c.owner"
+        );
+        let select = query(AssertSqlSafe(sql))
+            .bind(scope.since.map_or(i64::MIN, Timestamp::as_microsecond))
+            .bind(scope.until.map_or(i64::MAX, Timestamp::as_microsecond))
+            .bind(rows::text(scope.position.as_deref().unwrap_or_default()));
+        let rows = select.fetch_all(&self.db.pool).await?;
+        let totals = rows.iter().map(|row| {
+            let sum =
+                |column: &str| row.try_get::<Option<f64>, _>(column).map(|sum| sum.map(|sum| sum as u64));
+            let count = |column: &str| row.try_get::<i64, _>(column).map(|count| count as u64);
+            Ok(Totals {
+                name: row.try_get("name")?,
+                owner: row.try_get("owner")?,
+                score: row.try_get("score")?,
+                usage: Usage { tokens: sum("tokens")?, cost_usd: sum("cost")?.map(Usd::from_micros) },
+                contests: count("contests")?,
+                wins: count("wins")?,
+                trials: count("trials")?,
+                passes: count("passes")?,
+                earnings: Usd::from_micros(sum("earnings")?.unwrap_or(0)),
+            })
+        });
+        totals.collect()
+    }
+}
