@@ -3,10 +3,9 @@
 use callboard_core::TaskId;
 use callboard_core::attempt::Artifact;
 use callboard_core::task::Lease;
-use sqlx::{Row, query};
 
-use crate::lifecycle::fence;
-use crate::{Error, Store};
+use crate::db::{Tx, args};
+use crate::{Error, Store, lease};
 
 impl Store {
     /// Makes `bytes` the artifact's contents from `offset` on, so that writing a piece twice is harmless.
@@ -18,23 +17,21 @@ impl Store {
         offset: u64,
         bytes: &[u8],
     ) -> Result<(), Error> {
-        let mut tx = self.db.write().await?;
-        fence(&mut tx, lease).await?;
-        let at = |sql| {
-            query(sql)
-                .bind(lease.task.as_str())
-                .bind(i64::from(attempt))
-                .bind(kind.as_str())
-                .bind(offset as i64)
+        let place = args![lease.task, attempt, kind.as_str(), offset];
+        let (piece, lease) = (args![lease.task, attempt, kind.as_str(), offset, bytes], lease.clone());
+        let write = move |tx| async move {
+            lease::check_unsealed(attempt, lease::fence(&tx, &lease).await?)?;
+            tx.run(
+                "DELETE FROM artifacts WHERE task_id = $1 AND attempt = $2 AND kind = $3 AND start >= $4",
+                place,
+            );
+            tx.run(
+                "INSERT INTO artifacts (task_id, attempt, kind, start, bytes) VALUES ($1, $2, $3, $4, $5)",
+                piece,
+            );
+            Ok(())
         };
-        at("DELETE FROM artifacts WHERE task_id = $1 AND attempt = $2 AND kind = $3 AND start >= $4")
-            .execute(&mut *tx)
-            .await?;
-        at("INSERT INTO artifacts (task_id, attempt, kind, start, bytes) VALUES ($1, $2, $3, $4, $5)")
-            .bind(bytes)
-            .execute(&mut *tx)
-            .await?;
-        Ok(tx.commit().await?)
+        self.db.write(write).await
     }
 
     /// The piece that starts at `offset`, which is 0 or the end of another piece. Empty at the end.
@@ -45,28 +42,24 @@ impl Store {
         kind: Artifact,
         offset: u64,
     ) -> Result<Vec<u8>, Error> {
-        let row = query(
-            "SELECT bytes FROM artifacts WHERE task_id = $1 AND attempt = $2 AND kind = $3 AND start = $4",
-        )
-        .bind(task.as_str())
-        .bind(i64::from(attempt))
-        .bind(kind.as_str())
-        .bind(offset as i64)
-        .fetch_optional(&self.db.pool)
-        .await?;
-        Ok(row.map(|row| row.try_get("bytes")).transpose()?.unwrap_or_default())
+        let select =
+            "SELECT bytes FROM artifacts WHERE task_id = $1 AND attempt = $2 AND kind = $3 AND start = $4";
+        let row = self.db.row(select, args![task, attempt, kind.as_str(), offset]).await?;
+        row.map_or(Ok(Vec::new()), |row| row.get("bytes"))
     }
 
     /// Drops the logs of these tasks, and says how many had any. Patches and answers are always kept.
     pub async fn drop_logs(&self, tasks: &[TaskId]) -> Result<usize, Error> {
-        let mut tx = self.db.write().await?;
-        let mut dropped = 0;
-        for task in tasks {
-            let delete = query("DELETE FROM artifacts WHERE task_id = $1 AND kind = $2").bind(task.as_str());
-            dropped +=
-                usize::from(delete.bind(Artifact::Log.as_str()).execute(&mut *tx).await?.rows_affected() > 0);
-        }
-        tx.commit().await?;
+        let tasks = tasks.to_vec();
+        let drop_logs = move |tx: Tx| async move {
+            let mut dropped = 0;
+            for task in tasks {
+                let delete = "DELETE FROM artifacts WHERE task_id = $1 AND kind = $2 RETURNING attempt";
+                dropped += usize::from(tx.row(delete, args![task, Artifact::Log.as_str()]).await?.is_some());
+            }
+            Ok(dropped)
+        };
+        let dropped = self.db.write(drop_logs).await?;
         self.db.shrink().await?;
         Ok(dropped)
     }

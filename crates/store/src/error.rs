@@ -1,7 +1,6 @@
-use callboard_core::{Status, TaskId};
-use sqlx::migrate::MigrateError;
+use callboard_core::{MemberId, Status, TaskId};
 
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
     #[error("there is no task `{0}`")]
     NoSuchTask(String),
@@ -13,22 +12,44 @@ pub enum Error {
     WrongStatus { task: TaskId, status: Status, wanted: Status },
     #[error("task {0} has passed to another worker")]
     LeaseLost(TaskId),
+    /// The change is not the caller's to make.
+    #[error("{0}")]
+    NotYours(String),
+    #[error("that key was already used to post a different task")]
+    KeyReused,
+    /// Why no more subtasks are allowed.
+    #[error("{0}")]
+    Capped(String),
+    #[error("`{0}` is already a member")]
+    Exists(MemberId),
+    #[error("there is no member `{0}`")]
+    NoSuchMember(MemberId),
+    #[error("`{0}` is the only admin")]
+    LastAdmin(MemberId),
+    #[error("the database to copy into already holds a board")]
+    NotEmpty,
+    /// It never quotes the URL, which may hold a password.
+    #[error("the database's URL cannot be used: {0}")]
+    BadUrl(String),
     #[error("the history was written by a newer version of Callboard")]
     Newer,
     #[error("the history holds a record that cannot be read: {0}")]
-    Damaged(#[from] serde_json::Error),
+    Damaged(String),
     #[error("the history's database failed: {0}")]
-    Database(#[from] sqlx::Error),
-    #[error("the history's database cannot be brought up to date: {0}")]
-    Migration(MigrateError),
+    Database(String),
+    /// The database undid the change to break a deadlock, each time that it was tried.
+    #[error("the history's database is too busy")]
+    Contended,
 }
 
-impl From<MigrateError> for Error {
-    fn from(error: MigrateError) -> Self {
-        match error {
-            MigrateError::VersionMissing(_) => Self::Newer,
-            MigrateError::Execute(error) => Self::Database(error),
-            other => Self::Migration(other),
-        }
+impl Error {
+    pub(crate) fn database(cause: impl ToString) -> Self {
+        Self::Database(cause.to_string())
+    }
+}
+
+impl From<serde_json::Error> for Error {
+    fn from(error: serde_json::Error) -> Self {
+        Self::Damaged(error.to_string())
     }
 }

@@ -3,9 +3,9 @@
 use callboard_core::leaderboard::{By, Scope, Totals};
 use callboard_core::{Usage, Usd};
 use jiff::Timestamp;
-use sqlx::{AssertSqlSafe, Row, query};
 
-use crate::{Error, Store, rows};
+use crate::db::args;
+use crate::{Error, Store};
 
 impl Store {
     /// In no order. The same name under two owners is two rows.
@@ -26,24 +26,20 @@ impl Store {
              WHERE c.started_at >= $1 AND c.started_at < $2 AND ($3 = '' OR c.position = $3)
              GROUP BY {name}, c.owner"
         );
-        let select = query(AssertSqlSafe(sql))
-            .bind(scope.since.map_or(i64::MIN, Timestamp::as_microsecond))
-            .bind(scope.until.map_or(i64::MAX, Timestamp::as_microsecond))
-            .bind(rows::text(scope.position.as_deref().unwrap_or_default()));
-        let rows = select.fetch_all(&self.db.pool).await?;
+        let (since, until) = (scope.since.unwrap_or(Timestamp::MIN), scope.until.unwrap_or(Timestamp::MAX));
+        let rows =
+            self.db.rows(sql, args![since, until, scope.position.as_deref().unwrap_or_default()]).await?;
         let totals = rows.iter().map(|row| {
-            let sum =
-                |column: &str| row.try_get::<Option<f64>, _>(column).map(|sum| sum.map(|sum| sum as u64));
-            let count = |column: &str| row.try_get::<i64, _>(column).map(|count| count as u64);
+            let sum = |column| row.get::<Option<f64>>(column).map(|sum| sum.map(|sum| sum as u64));
             Ok(Totals {
-                name: row.try_get("name")?,
-                owner: row.try_get("owner")?,
-                score: row.try_get("score")?,
+                name: row.get("name")?,
+                owner: row.get("owner")?,
+                score: row.get("score")?,
                 usage: Usage { tokens: sum("tokens")?, cost_usd: sum("cost")?.map(Usd::from_micros) },
-                contests: count("contests")?,
-                wins: count("wins")?,
-                trials: count("trials")?,
-                passes: count("passes")?,
+                contests: row.get("contests")?,
+                wins: row.get("wins")?,
+                trials: row.get("trials")?,
+                passes: row.get("passes")?,
                 earnings: Usd::from_micros(sum("earnings")?.unwrap_or(0)),
             })
         });

@@ -1,90 +1,101 @@
-//! Keeps the track record, the credits, the examples and the ledger in step with a task.
+//! Keeps the track records, the credits, the examples and the ledger in step with a task.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
-use callboard_core::TaskId;
-use callboard_core::learning::{Credit, TrackRecord};
+use callboard_core::learning::{Credit, TrackRecord, Trial};
+use callboard_core::{MemberId, Task, TaskId};
 use jiff::Timestamp;
-use sqlx::any::AnyRow;
-use sqlx::{Row, query};
 
-use crate::db::Tx;
-use crate::{Error, Store, examples, ledger, rows};
+use crate::db::{Row, Tx, args};
+use crate::{Error, Store, examples, ledger};
 
 impl Store {
-    pub async fn track_record(&self) -> Result<TrackRecord, Error> {
-        read(&query("SELECT body FROM track_record").fetch_one(&self.db.pool).await?)
+    /// What is known of one owner's agents and runners, whose names mean nothing to another owner.
+    pub async fn track_record(&self, owner: &MemberId) -> Result<TrackRecord, Error> {
+        read(self.db.row("SELECT body FROM track_records WHERE owner = $1", args![owner]).await?)
     }
 }
 
-fn read(row: &AnyRow) -> Result<TrackRecord, Error> {
-    let body: Option<String> = row.try_get("body")?;
-    Ok(body.map(|body| serde_json::from_str(&body)).transpose()?.unwrap_or_default())
+fn read(row: Option<Row>) -> Result<TrackRecord, Error> {
+    Ok(row.map_or(Ok(None), |row| row.json("body"))?.unwrap_or_default())
+}
+
+#[derive(Default)]
+struct Lessons {
+    new: Vec<Trial>,
+    revised: Vec<Trial>,
 }
 
 /// Learns what has changed since the task was last settled, so nothing is ever counted twice.
-pub(crate) async fn settle(tx: &mut Tx, id: &TaskId, now: Timestamp) -> Result<(), Error> {
-    let task = rows::task_by_id(tx, id).await?;
-    let known = evidence(tx, id).await?;
-    let (mut new, mut revised) = (Vec::new(), Vec::new());
-    for credit in Credit::all(&task) {
-        put_credit(tx, id, &credit).await?;
-        if let Some(bounty) = task.spec.bounty.filter(|_| credit.earns_bounty()) {
-            ledger::pay(tx, id, credit.attempt, bounty, now).await?;
-        }
-        let before = known.get(&i64::from(credit.attempt.number)).copied();
-        let Some(trial) = credit.trial().filter(|trial| Some(trial.passed) != before) else { continue };
-        if trial.passed {
-            examples::add(tx, &trial.entrant.agent, Some(id), &task.spec.text).await?;
-        } else if before.is_some() {
-            examples::withdraw(tx, &trial.entrant.agent, id).await?;
-        }
-        if before.is_some() { revised.push(trial) } else { new.push(trial) }
-    }
-    if new.is_empty() && revised.is_empty() {
+pub(crate) async fn settle(tx: &Tx, task: &Task, now: Timestamp) -> Result<(), Error> {
+    let credits = Credit::all(task);
+    if credits.is_empty() {
         return Ok(());
     }
-    // Read by a write, which holds the row until the transaction ends.
-    let mut record =
-        read(&query("UPDATE track_record SET id = id RETURNING body").fetch_one(&mut **tx).await?)?;
-    record.observe(&new);
-    revised.iter().for_each(|trial| record.revise(trial));
-    query("UPDATE track_record SET body = $1")
-        .bind(serde_json::to_string(&record)?)
-        .execute(&mut **tx)
-        .await?;
+    let known = evidence(tx, &task.id).await?;
+    let mut by_owner = BTreeMap::<_, Lessons>::new();
+    for credit in credits {
+        put_credit(tx, &task.id, &credit);
+        if let Some(bounty) = task.spec.bounty.filter(|_| credit.earns_bounty()) {
+            ledger::pay(tx, &task.id, credit.attempt, bounty, now);
+        }
+        let before = known.get(&credit.attempt.number).copied();
+        let Some(trial) = credit.trial().filter(|trial| Some(trial.passed) != before) else { continue };
+        let lessons = by_owner.entry(credit.attempt.owner.clone().unwrap_or_default()).or_default();
+        if before.is_some() { lessons.revised.push(trial) } else { lessons.new.push(trial) }
+    }
+    for (owner, Lessons { new, revised }) in by_owner {
+        // Read by a write, which holds the row until the transaction ends.
+        let upsert = "INSERT INTO track_records (owner) VALUES ($1)
+                      ON CONFLICT (owner) DO UPDATE SET owner = excluded.owner RETURNING body";
+        let mut record = read(tx.row(upsert, args![owner]).await?)?;
+        record.observe(&new);
+        for trial in &revised {
+            record.revise(trial);
+            examples::withdraw(tx, &trial.entrant.agent, &task.id);
+        }
+        tx.run(
+            "UPDATE track_records SET body = $2 WHERE owner = $1",
+            args![owner, serde_json::to_string(&record)?],
+        );
+        for trial in new.iter().chain(&revised).filter(|trial| trial.passed) {
+            examples::add(tx, &trial.entrant.agent, Some(&task.id), &task.spec.text);
+        }
+    }
     Ok(())
 }
 
-/// Whether each attempt that the track record has seen was taken as a pass.
-async fn evidence(tx: &mut Tx, task: &TaskId) -> Result<HashMap<i64, bool>, Error> {
-    let select = query("SELECT attempt, passed FROM credits WHERE task_id = $1 AND passed IS NOT NULL");
-    let rows = select.bind(task.as_str()).fetch_all(&mut **tx).await?;
-    rows.iter().map(|row| Ok((row.try_get("attempt")?, row.try_get::<i64, _>("passed")? != 0))).collect()
+/// Whether each attempt that a track record has seen was taken as a pass.
+async fn evidence(tx: &Tx, task: &TaskId) -> Result<HashMap<u32, bool>, Error> {
+    let select = "SELECT attempt, passed FROM credits WHERE task_id = $1 AND passed IS NOT NULL";
+    tx.rows(select, args![task])
+        .await?
+        .iter()
+        .map(|row| Ok((row.get("attempt")?, row.get("passed")?)))
+        .collect()
 }
 
-async fn put_credit(tx: &mut Tx, task: &TaskId, credit: &Credit<'_>) -> Result<(), Error> {
+fn put_credit(tx: &Tx, task: &TaskId, credit: &Credit<'_>) {
     let attempt = credit.attempt;
-    query(
+    tx.run(
         "INSERT INTO credits
              (task_id, attempt, agent, runner, owner, position, started_at, tokens, cost, score, passed, won)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
          ON CONFLICT (task_id, attempt)
          DO UPDATE SET score = excluded.score, passed = excluded.passed, won = excluded.won",
-    )
-    .bind(task.as_str())
-    .bind(i64::from(attempt.number))
-    .bind(rows::text(attempt.entrant.agent.as_str()))
-    .bind(rows::text(attempt.entrant.runner.as_str()))
-    .bind(attempt.owner.as_deref().map(rows::text))
-    .bind(attempt.position.as_deref().map(rows::text))
-    .bind(attempt.started_at.as_microsecond())
-    .bind(attempt.usage.tokens.map(rows::amount))
-    .bind(attempt.usage.cost_usd.map(|cost| rows::amount(cost.micros())))
-    .bind(credit.score)
-    .bind(credit.passed.map(i64::from))
-    .bind(i64::from(credit.won))
-    .execute(&mut **tx)
-    .await?;
-    Ok(())
+        args![
+            task,
+            attempt.number,
+            attempt.entrant.agent,
+            attempt.entrant.runner,
+            attempt.owner,
+            attempt.position,
+            attempt.started_at,
+            attempt.usage.tokens,
+            attempt.usage.cost_usd.map(|cost| cost.micros()),
+            credit.score,
+            credit.passed,
+            credit.won,
+        ],
+    );
 }

@@ -1,26 +1,40 @@
-//! Callboard's history. Every change is one transaction, which also stores the event that reports it.
+//! Callboard's history and board, in SQLite or PostgreSQL. Every change is one transaction, which also stores
+//! the event that reports it.
 
 mod artifacts;
+mod claim;
+mod copy;
 mod db;
+mod entry;
 mod error;
+mod events;
 mod examples;
 mod holds;
 mod leaderboard;
 mod learning;
+mod lease;
 mod ledger;
 mod lifecycle;
-mod rows;
+mod members;
+mod offers;
+mod posting;
+mod release;
+mod stances;
 mod tasks;
+mod terms;
 
 use std::path::Path;
 
+pub use claim::{Goal, Which};
 pub use error::Error;
+pub use events::{Change, Recorded};
 pub use examples::Example;
 pub use ledger::Payment;
 pub use lifecycle::Claimant;
-pub use tasks::{Filter, Recorded};
+pub use posting::NewTask;
+pub use tasks::Filter;
 
-use crate::db::Db;
+use crate::db::{Db, args};
 
 #[derive(Clone, Debug)]
 pub struct Store {
@@ -33,7 +47,20 @@ impl Store {
         Ok(Self { db: Db::sqlite(file).await? })
     }
 
-    /// Waits for the connections to close, which folds SQLite's log into its main file.
+    /// Opens `sqlite:PATH` or `postgres://…`, making its tables or bringing them up to date if need be.
+    ///
+    /// A PostgreSQL server on another machine must show a certificate that this machine trusts, or that
+    /// `sslrootcert=FILE` vouches for, unless the URL says `sslmode=disable` or `sslmode=prefer`.
+    pub async fn connect(url: &str) -> Result<Self, Error> {
+        Ok(Self { db: Db::connect(url).await? })
+    }
+
+    /// Fails unless the database answers.
+    pub async fn ping(&self) -> Result<(), Error> {
+        self.db.rows("SELECT version FROM migrations", args![]).await.map(drop)
+    }
+
+    /// Closes the connections, which folds SQLite's log into its main file.
     pub async fn close(&self) {
         self.db.close().await;
     }

@@ -1,29 +1,39 @@
-//! The changes that a task goes through. Those made under a lease are fenced by its epoch.
+//! What a task's poster does: runs it, sends it back, cancels it, judges it.
 
 use callboard_core::attempt::Verdict;
+use callboard_core::board::Holder;
+use callboard_core::limits::LimitOverrides;
 use callboard_core::task::{Ending, Lease};
-use callboard_core::{Event, Span, Status, Task, TaskId, TaskSpec};
+use callboard_core::{Event, MemberId, Span, Status, Task, TaskId, TaskSpec};
 use jiff::Timestamp;
-use sqlx::{Row, query};
 
-use crate::db::Tx;
-use crate::{Error, Store, learning, rows};
+use crate::db::{Tx, args};
+use crate::entry::Entry;
+use crate::{Change, Error, Store, learning, lease, posting};
 
-/// Who takes a task, and for how long at a time.
+/// Who runs a task of their own, and for how long at a time.
 #[derive(Clone, Debug)]
 pub struct Claimant {
+    pub owner: MemberId,
     pub worker: String,
     pub lease: Span,
 }
 
 impl Claimant {
-    fn until(&self, now: Timestamp) -> i64 {
-        now.as_microsecond().saturating_add(self.lease.duration().as_micros() as i64)
+    fn take(self, entry: &mut Entry, tx: &Tx, now: Timestamp) -> Result<Lease, Error> {
+        let holder = Holder { owner: self.owner, worker: self.worker, volunteered: false };
+        let grace = if entry.task.ticket.is_none() { lease::GRACE } else { 0 };
+        entry.expires_at = Some(lease::expiry(self.lease, now).saturating_add(grace));
+        entry.epoch += 1;
+        entry.task.status = Status::Running;
+        entry.task.holder = Some(holder.clone());
+        entry.save(&Event::Claimed { holder }, tx, now)?;
+        Ok(entry.lease())
     }
 }
 
 impl Store {
-    /// Posts a task and claims it in one step, so that no crash can leave it waiting for nobody.
+    /// Posts a task and claims it in one step. It has no ticket, so nobody else can ever claim it.
     pub async fn start(
         &self,
         id: &TaskId,
@@ -31,20 +41,12 @@ impl Store {
         claimant: &Claimant,
         now: Timestamp,
     ) -> Result<Lease, Error> {
-        let mut tx = self.db.write().await?;
-        query(
-            "INSERT INTO tasks (id, status, spec, round, epoch, created_at, updated_at)
-             VALUES ($1, 'open', $2, 1, 0, $3, $3)",
-        )
-        .bind(id.as_str())
-        .bind(serde_json::to_string(spec)?)
-        .bind(now.as_microsecond())
-        .execute(&mut *tx)
-        .await?;
-        rows::put_event(&mut tx, id, &Event::Posted, now).await?;
-        let lease = claim(&mut tx, id, Status::Open, claimant, now).await?;
-        tx.commit().await?;
-        Ok(lease)
+        let (id, spec, claimant) = (id.clone(), spec.clone(), claimant.clone());
+        let start = move |tx| async move {
+            let entry = posting::insert(&tx, &id, &claimant.owner, &spec, None, None, now).await?;
+            claimant.take(&mut entry.ok_or(Error::KeyReused)?, &tx, now)
+        };
+        self.db.write(start).await
     }
 
     /// Starts the next round of a finished task, under `spec`, and claims it.
@@ -55,86 +57,91 @@ impl Store {
         claimant: &Claimant,
         now: Timestamp,
     ) -> Result<Lease, Error> {
-        let mut tx = self.db.write().await?;
-        let task = rows::task_by_id(&mut tx, id).await?;
-        if !task.status.is_finished() {
-            return Err(Error::WrongStatus { task: task.id, status: task.status, wanted: Status::Open });
-        }
-        query(
-            "UPDATE tasks SET status = 'open', spec = $2, round = round + 1, cancel_requested = 0,
-                              winning_attempt = NULL, branch = NULL, reason = NULL
-             WHERE id = $1",
-        )
-        .bind(id.as_str())
-        .bind(serde_json::to_string(spec)?)
-        .execute(&mut *tx)
-        .await?;
-        rows::put_event(&mut tx, id, &Event::Reopened { round: task.round + 1 }, now).await?;
-        let lease = claim(&mut tx, id, Status::Open, claimant, now).await?;
-        tx.commit().await?;
-        Ok(lease)
-    }
-
-    /// Takes a running task from a worker that is known to be dead.
-    pub async fn take_over(&self, id: &TaskId, claimant: &Claimant, now: Timestamp) -> Result<Lease, Error> {
-        let mut tx = self.db.write().await?;
-        let lease = claim(&mut tx, id, Status::Running, claimant, now).await?;
-        tx.commit().await?;
-        Ok(lease)
-    }
-
-    pub async fn renew(&self, lease: &Lease, claimant: &Claimant, now: Timestamp) -> Result<(), Error> {
-        let renewed =
-            query("UPDATE tasks SET lease_until = $3 WHERE id = $1 AND epoch = $2 AND status = 'running'")
-                .bind(lease.task.as_str())
-                .bind(lease.epoch)
-                .bind(claimant.until(now))
-                .execute(&self.db.pool)
-                .await?;
-        if renewed.rows_affected() == 1 { Ok(()) } else { Err(Error::LeaseLost(lease.task.clone())) }
-    }
-
-    pub async fn cancel_requested(&self, lease: &Lease) -> Result<bool, Error> {
-        let row =
-            query("SELECT cancel_requested FROM tasks WHERE id = $1 AND epoch = $2 AND status = 'running'")
-                .bind(lease.task.as_str())
-                .bind(lease.epoch)
-                .fetch_optional(&self.db.pool)
-                .await?;
-        Ok(row.ok_or_else(|| Error::LeaseLost(lease.task.clone()))?.try_get::<i64, _>(0)? != 0)
-    }
-
-    /// Stores an event of the lease's holder, and makes the change that it reports.
-    pub async fn record(&self, lease: &Lease, event: &Event, now: Timestamp) -> Result<(), Error> {
-        let mut tx = self.db.write().await?;
-        fence(&mut tx, lease).await?;
-        let id = &lease.task;
-        match event {
-            Event::AttemptStarted { attempt }
-            | Event::WorkSaved { attempt }
-            | Event::AttemptEnded { attempt } => rows::put_attempt(&mut tx, id, attempt).await?,
-            Event::Progress { attempt, seconds, usage, .. } => {
-                let mut attempt = rows::attempt(&mut tx, id, *attempt).await?;
-                (attempt.seconds, attempt.usage) = (*seconds, *usage);
-                rows::put_attempt(&mut tx, id, &attempt).await?;
+        let (id, spec, claimant) = (id.clone(), spec.clone(), claimant.clone());
+        let restart = move |tx| async move {
+            let mut entry = Entry::lock(&tx, &id).await?;
+            for label in &entry.task.spec.labels {
+                tx.run("DELETE FROM labels WHERE label = $1 AND task_seq = $2", args![label, entry.seq]);
             }
-            Event::Ended { ending } => end(&mut tx, id, ending, now).await?,
-            _ => {}
-        }
-        rows::put_event(&mut tx, id, event, now).await?;
-        Ok(tx.commit().await?)
+            entry.task.spec = spec;
+            entry.save_labels(&tx);
+            next_round(&mut entry, &tx, now)?;
+            claimant.take(&mut entry, &tx, now)
+        };
+        self.db.write(restart).await
     }
 
-    /// Asks a running task's worker to stop. Only the worker can say that the task is cancelled.
+    /// Starts the next round of a finished task that was posted, and leaves it open for workers.
+    pub async fn reopen(&self, id: &TaskId, limits: &LimitOverrides, now: Timestamp) -> Result<Task, Error> {
+        let (id, new) = (id.clone(), *limits);
+        let reopen = move |tx| async move {
+            let mut entry = Entry::lock(&tx, &id).await?;
+            let Some(ticket) = &mut entry.task.ticket else {
+                return Err(Error::NotYours(format!("task {id} was not posted, so no worker can take it")));
+            };
+            let old = ticket.limits;
+            ticket.limits = LimitOverrides {
+                timeout: new.timeout.or(old.timeout),
+                silence: new.silence.or(old.silence),
+                attempts: new.attempts.or(old.attempts),
+                max_tokens: new.max_tokens.or(old.max_tokens),
+                max_total_tokens: new.max_total_tokens.or(old.max_total_tokens),
+                max_cost: new.max_cost.or(old.max_cost),
+            };
+            entry.task.spec.limits = entry.task.spec.limits.with(new);
+            entry.unroute();
+            next_round(&mut entry, &tx, now)?;
+            entry.advertise(&tx);
+            Ok(entry.task)
+        };
+        self.db.write(reopen).await
+    }
+
+    /// Takes a running task, with its unfinished attempts, from a worker that is known to be dead.
+    pub async fn take_over(&self, id: &TaskId, claimant: &Claimant, now: Timestamp) -> Result<Lease, Error> {
+        let (id, claimant) = (id.clone(), claimant.clone());
+        let take_over = move |tx| async move {
+            let mut entry = Entry::lock(&tx, &id).await?;
+            if entry.task.status != Status::Running {
+                return Err(entry.wrong_status(Status::Running));
+            }
+            tx.announce(Change::Task(id));
+            claimant.take(&mut entry, &tx, now)
+        };
+        self.db.write(take_over).await
+    }
+
+    /// Cancels a task and its descendants: the open ones at once, the running ones by asking their workers.
     pub async fn request_cancel(&self, id: &TaskId, now: Timestamp) -> Result<(), Error> {
-        let mut tx = self.db.write().await?;
-        allowed(&rows::task_by_id(&mut tx, id).await?, Status::Cancelled)?;
-        query("UPDATE tasks SET cancel_requested = 1 WHERE id = $1")
-            .bind(id.as_str())
-            .execute(&mut *tx)
-            .await?;
-        rows::put_event(&mut tx, id, &Event::CancelRequested, now).await?;
-        Ok(tx.commit().await?)
+        let id = id.clone();
+        let cancel_all = move |tx| async move {
+            let mut tree = posting::lock_tree(&tx, &id).await?;
+            // A parent comes before its subtasks.
+            let mut doomed = vec![id.clone()];
+            tree.retain(|entry| {
+                let parent = entry.task.ticket.as_ref().and_then(|ticket| ticket.parent.as_ref());
+                let descends = parent.is_some_and(|parent| doomed.contains(parent));
+                doomed.extend(descends.then(|| entry.task.id.clone()));
+                descends || entry.task.id == id
+            });
+            if tree.iter().all(|entry| entry.task.status.is_finished()) {
+                return Err(Entry::lock(&tx, &id).await?.wrong_status(Status::Cancelled));
+            }
+            for mut entry in tree {
+                if entry.task.status.is_finished() || entry.cancel_requested {
+                    continue;
+                }
+                entry.cancel_requested = true;
+                entry.save(&Event::CancelRequested, &tx, now)?;
+                tx.announce(Change::Task(entry.task.id.clone()));
+                if entry.task.status == Status::Open {
+                    let reason = "it was cancelled while it waited for a worker".into();
+                    entry.end(Ending::Cancelled { reason }, &tx, now).await?;
+                }
+            }
+            Ok(())
+        };
+        self.db.write(cancel_all).await
     }
 
     /// Records what the user made of an attempt. Rejecting the task's result leaves the task without one.
@@ -145,90 +152,35 @@ impl Store {
         verdict: Verdict,
         now: Timestamp,
     ) -> Result<Task, Error> {
-        let mut tx = self.db.write().await?;
-        if matches!(verdict, Verdict::Rejected { .. }) {
-            allowed(&rows::task_by_id(&mut tx, id).await?, Status::Rejected)?;
-            query("UPDATE tasks SET status = 'rejected', winning_attempt = NULL, branch = NULL, updated_at = $2 WHERE id = $1")
-                .bind(id.as_str())
-                .bind(now.as_microsecond())
-                .execute(&mut *tx)
-                .await?;
-        }
-        let mut attempt = rows::attempt(&mut tx, id, number).await?;
-        attempt.verdict = Some(verdict.clone());
-        rows::put_attempt(&mut tx, id, &attempt).await?;
-        learning::settle(&mut tx, id, now).await?;
-        rows::put_event(&mut tx, id, &Event::Judged { attempt: number, verdict }, now).await?;
-        let task = rows::task_by_id(&mut tx, id).await?;
-        tx.commit().await?;
-        Ok(task)
+        let id = id.clone();
+        let judge = move |tx| async move {
+            let mut entry = Entry::lock(&tx, &id).await?;
+            if matches!(verdict, Verdict::Rejected { .. }) {
+                if !entry.task.status.can_become(Status::Rejected) {
+                    return Err(entry.wrong_status(Status::Rejected));
+                }
+                let task = &mut entry.task;
+                (task.status, task.winning_attempt, task.branch) = (Status::Rejected, None, None);
+            }
+            entry.attempt_mut(number)?.verdict = Some(verdict.clone());
+            entry.save(&Event::Judged { attempt: number, verdict }, &tx, now)?;
+            learning::settle(&tx, &entry.task, now).await?;
+            Ok(entry.task)
+        };
+        self.db.write(judge).await
     }
 }
 
-fn allowed(task: &Task, wanted: Status) -> Result<(), Error> {
-    if task.status.can_become(wanted) {
-        return Ok(());
+fn next_round(entry: &mut Entry, tx: &Tx, now: Timestamp) -> Result<(), Error> {
+    if !entry.task.status.is_finished() {
+        return Err(entry.wrong_status(Status::Open));
     }
-    Err(Error::WrongStatus { task: task.id.clone(), status: task.status, wanted })
-}
-
-/// One conditional write: of several claimers, exactly one finds the task in the status `from`.
-async fn claim(
-    tx: &mut Tx,
-    id: &TaskId,
-    from: Status,
-    claimant: &Claimant,
-    now: Timestamp,
-) -> Result<Lease, Error> {
-    let claimed = query(
-        "UPDATE tasks SET status = 'running', epoch = epoch + 1, worker = $3, lease_until = $4, updated_at = $5
-         WHERE id = $1 AND status = $2 RETURNING epoch",
-    )
-    .bind(id.as_str())
-    .bind(from.as_str())
-    .bind(claimant.worker.as_str())
-    .bind(claimant.until(now))
-    .bind(now.as_microsecond())
-    .fetch_optional(&mut **tx)
-    .await?;
-    let Some(row) = claimed else {
-        let status = rows::task_by_id(tx, id).await?.status;
-        return Err(Error::WrongStatus { task: id.clone(), status, wanted: Status::Running });
-    };
-    rows::put_event(tx, id, &Event::Claimed { worker: claimant.worker.clone() }, now).await?;
-    Ok(Lease { task: id.clone(), epoch: row.try_get("epoch")? })
-}
-
-/// Fails unless `lease` is the task's current one, and holds the task's row until the transaction ends.
-pub(crate) async fn fence(tx: &mut Tx, lease: &Lease) -> Result<(), Error> {
-    let held = query("UPDATE tasks SET epoch = epoch WHERE id = $1 AND epoch = $2 AND status = 'running'")
-        .bind(lease.task.as_str())
-        .bind(lease.epoch)
-        .execute(&mut **tx)
-        .await?;
-    if held.rows_affected() == 1 { Ok(()) } else { Err(Error::LeaseLost(lease.task.clone())) }
-}
-
-async fn end(tx: &mut Tx, id: &TaskId, ending: &Ending, now: Timestamp) -> Result<(), Error> {
-    let (attempt, branch, reason) = match ending {
-        Ending::Done { attempt, branch } | Ending::Unverified { attempt, branch } => {
-            (Some(i64::from(*attempt)), branch.as_deref(), None)
-        }
-        Ending::Failed { reason } | Ending::Cancelled { reason } => {
-            (None, None, Some(reason.replace('\0', "")))
-        }
-    };
-    query(
-        "UPDATE tasks SET status = $2, winning_attempt = $3, branch = $4, reason = $5, lease_until = NULL, updated_at = $6
-         WHERE id = $1",
-    )
-    .bind(id.as_str())
-    .bind(ending.status().as_str())
-    .bind(attempt)
-    .bind(branch)
-    .bind(reason)
-    .bind(now.as_microsecond())
-    .execute(&mut **tx)
-    .await?;
-    learning::settle(tx, id, now).await
+    (entry.cancel_requested, entry.lost_leases) = (false, 0);
+    let task = &mut entry.task;
+    (task.status, task.winning_attempt, task.branch, task.reason) = (Status::Open, None, None, None);
+    task.round += 1;
+    tx.run("DELETE FROM stances WHERE task_id = $1", args![task.id]);
+    tx.run("DELETE FROM goal_claims WHERE task_id = $1", args![task.id]);
+    entry.save_spec(tx)?;
+    entry.save(&Event::Reopened { round: entry.task.round }, tx, now)
 }

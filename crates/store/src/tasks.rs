@@ -1,41 +1,40 @@
-//! Reading tasks and their events.
+//! Reading tasks.
 
-use callboard_core::{Event, Status, Task, TaskId};
+use callboard_core::{MemberId, Status, Task, TaskId};
 use jiff::Timestamp;
-use serde::Serialize;
-use sqlx::{Row, query};
 
-use crate::{Error, Store, rows};
+use crate::db::{Arg, args};
+use crate::{Error, Store, entry};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Filter {
     pub status: Option<Status>,
+    pub label: Option<String>,
+    pub poster: Option<MemberId>,
+    pub parent: Option<TaskId>,
+    /// Only tasks older than this one, which is the last of the page before.
+    pub before: Option<TaskId>,
     pub limit: u32,
 }
 
-/// An event as it was stored.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Recorded {
-    pub seq: i64,
-    pub task: TaskId,
-    pub at: Timestamp,
-    #[serde(flatten)]
-    pub event: Event,
+impl Default for Filter {
+    fn default() -> Self {
+        Self { status: None, label: None, poster: None, parent: None, before: None, limit: 50 }
+    }
 }
 
 impl Store {
     pub async fn task(&self, id: &TaskId) -> Result<Task, Error> {
-        rows::task_by_id(&mut self.db.read().await?, id).await
+        let row = self.db.row("SELECT * FROM tasks WHERE id = $1", args![id]).await?;
+        entry::task(&row.ok_or_else(|| Error::NoSuchTask(id.to_string()))?)
     }
 
     /// The one task whose id starts with `prefix`.
     pub async fn resolve(&self, prefix: &str) -> Result<TaskId, Error> {
         // Every character of an id sorts before `~`.
-        let select = query("SELECT id FROM tasks WHERE id >= $1 AND id < $2 LIMIT 2")
-            .bind(prefix)
-            .bind(format!("{prefix}~"));
-        match select.fetch_all(&self.db.pool).await?.as_slice() {
-            [row] if !prefix.is_empty() => Ok(row.try_get::<String, _>("id")?.into()),
+        let select = "SELECT id FROM tasks WHERE id >= $1 AND id < $2 LIMIT 2";
+        match self.db.rows(select, args![prefix, format!("{prefix}~")]).await?.as_slice() {
+            [row] if !prefix.is_empty() => row.get("id"),
             [_, _] if !prefix.is_empty() => Err(Error::Ambiguous(prefix.to_owned())),
             _ => Err(Error::NoSuchTask(prefix.to_owned())),
         }
@@ -43,41 +42,52 @@ impl Store {
 
     /// Newest first.
     pub async fn tasks(&self, filter: Filter) -> Result<Vec<Task>, Error> {
-        let select = match filter.status {
-            Some(status) => query("SELECT * FROM tasks WHERE status = $1 ORDER BY seq DESC LIMIT $2")
-                .bind(status.as_str()),
-            None => query("SELECT * FROM tasks ORDER BY seq DESC LIMIT $1"),
-        };
-        let mut tx = self.db.read().await?;
-        let mut tasks = Vec::new();
-        for row in select.bind(i64::from(filter.limit)).fetch_all(&mut *tx).await? {
-            tasks.push(rows::task(&mut tx, &row).await?);
+        let mut before = i64::MAX;
+        if let Some(id) = &filter.before {
+            let row = self.db.row("SELECT seq FROM tasks WHERE id = $1", args![id]).await?;
+            before = row.ok_or_else(|| Error::NoSuchTask(id.to_string()))?.get("seq")?;
         }
-        Ok(tasks)
+        let (from, seq) = match filter.label {
+            Some(_) => ("labels JOIN tasks ON seq = task_seq", "task_seq"),
+            None => ("tasks", "seq"),
+        };
+        let (mut select, mut args) =
+            (format!("SELECT tasks.* FROM {from} WHERE {seq} < $2"), args![filter.limit, before]);
+        let wanted = [
+            ("status", filter.status.as_ref().map(Arg::value)),
+            ("label", filter.label.as_ref().map(Arg::value)),
+            ("poster", filter.poster.as_ref().map(Arg::value)),
+            ("parent", filter.parent.as_ref().map(Arg::value)),
+        ];
+        for (column, value) in wanted.into_iter().filter_map(|(column, value)| Some((column, value?))) {
+            args.push(value);
+            select += &format!(" AND {column} = ${}", args.len());
+        }
+        self.db
+            .rows(format!("{select} ORDER BY {seq} DESC LIMIT $1"), args)
+            .await?
+            .iter()
+            .map(entry::task)
+            .collect()
+    }
+
+    /// How many tasks have each of [`Status::ALL`].
+    pub async fn counts(&self) -> Result<Vec<(Status, u64)>, Error> {
+        let select = "SELECT status, CAST(SUM(tasks) AS BIGINT) AS tasks FROM tallies GROUP BY status
+                      UNION ALL SELECT 'open', COUNT(*) FROM tasks WHERE status = 'open'
+                      UNION ALL SELECT 'running', COUNT(*) FROM tasks WHERE status = 'running'";
+        let rows = self.db.rows(select, args![]).await?;
+        let counts = Status::ALL.into_iter().map(|status| {
+            let row = rows.iter().find(|row| row.get("status").ok() == Some(status));
+            Ok((status, row.map_or(Ok(0), |row| row.get("tasks"))?))
+        });
+        counts.collect()
     }
 
     /// The tasks that were finished before `time`, oldest first.
     pub async fn finished_before(&self, time: Timestamp) -> Result<Vec<TaskId>, Error> {
-        let select = query(
-            "SELECT id FROM tasks WHERE status NOT IN ('open', 'running') AND updated_at < $1 ORDER BY seq",
-        );
-        let rows = select.bind(time.as_microsecond()).fetch_all(&self.db.pool).await?;
-        rows.iter().map(|row| Ok(row.try_get::<String, _>("id")?.into())).collect()
-    }
-
-    /// A task's events, oldest first.
-    pub async fn events(&self, task: &TaskId) -> Result<Vec<Recorded>, Error> {
         let select =
-            query("SELECT seq, at, body FROM events WHERE task_id = $1 ORDER BY seq").bind(task.as_str());
-        let rows = select.fetch_all(&self.db.pool).await?;
-        let recorded = rows.iter().map(|row| {
-            Ok(Recorded {
-                seq: row.try_get("seq")?,
-                task: task.clone(),
-                at: rows::time(row, "at")?,
-                event: rows::json(row, "body")?,
-            })
-        });
-        recorded.collect()
+            "SELECT id FROM tasks WHERE status NOT IN ('open', 'running') AND updated_at < $1 ORDER BY seq";
+        self.db.rows(select, args![time]).await?.iter().map(|row| row.get("id")).collect()
     }
 }

@@ -1,0 +1,5 @@
+-- The latest changes, for subscribers in other processes.
+CREATE TABLE changes (
+    seq INTEGER PRIMARY KEY,
+    body TEXT NOT NULL
+);

@@ -1,0 +1,104 @@
+//! Moving a whole board to another database.
+
+use crate::db::{Dialect, Row, Tx, args};
+use crate::{Error, Store};
+
+/// Every table, with its primary key. A key of `seq` alone is a serial.
+const TABLES: &[(&str, &str)] = &[
+    ("tasks", "seq"),
+    ("labels", "label, task_seq"),
+    ("tallies", "status, shard"),
+    ("stances", "task_id, owner, about, outfit"),
+    ("goal_claims", "task_id, owner, outfit"),
+    ("members", "name"),
+    ("attempt_tokens", "token_hash"),
+    ("terms", "owner, member"),
+    ("spending", "owner, poster, day"),
+    ("settings", "owner"),
+    ("offers", "owner, worker"),
+    ("rosters", "digest"),
+    ("artifacts", "task_id, attempt, kind, start"),
+    ("events", "seq"),
+    ("holds", "runner"),
+    ("track_records", "owner"),
+    ("credits", "task_id, attempt"),
+    ("ledger", "seq"),
+    ("examples", "seq"),
+];
+
+/// A row may be a megabyte.
+const PAGE: u32 = 100;
+
+impl Store {
+    /// Copies the board as it is at one moment into an empty database: all of it, or nothing.
+    ///
+    /// Gives each table's name and number of rows, which it has checked to be the same in both.
+    pub async fn copy_into(&self, target: &Store) -> Result<Vec<(&'static str, u64)>, Error> {
+        let (from, dialect) = (self.db.snapshot().await?, target.db.dialect());
+        let copy_all = move |to| async move {
+            for (table, _) in TABLES {
+                if count(&to, table).await? > 0 {
+                    return Err(Error::NotEmpty);
+                }
+            }
+            let mut counts = Vec::new();
+            for &(table, key) in TABLES {
+                copy(&from, &to, dialect, table, key).await?;
+                let (wanted, copied) = (count(&from, table).await?, count(&to, table).await?);
+                if wanted != copied {
+                    return Err(Error::Database(format!(
+                        "{copied} of the {wanted} rows of `{table}` arrived"
+                    )));
+                }
+                counts.push((table, copied));
+            }
+            Ok(counts)
+        };
+        target.db.write(copy_all).await
+    }
+}
+
+async fn count(tx: &Tx, table: &str) -> Result<u64, Error> {
+    let row = tx.row(format!("SELECT COUNT(*) AS found FROM {table}"), args![]).await?;
+    row.map_or(Ok(0), |row| row.get("found"))
+}
+
+async fn copy(from: &Tx, to: &Tx, dialect: Dialect, table: &str, key: &str) -> Result<(), Error> {
+    let mut page = from.rows(format!("SELECT * FROM {table} ORDER BY {key} LIMIT {PAGE}"), args![]).await?;
+    while let Some(last) = page.last() {
+        let after: Vec<_> =
+            key.split(", ").map(|column| last.value(column).cloned()).collect::<Result<_, _>>()?;
+        let insert = format!(
+            "INSERT INTO {table} ({}) VALUES ({})",
+            last.columns.join(", "),
+            places(last.columns.len())
+        );
+        page.into_iter().for_each(|Row { values, .. }| to.run(insert.clone(), values));
+        to.flush().await?;
+        let next = format!(
+            "SELECT * FROM {table} WHERE ({key}) > ({}) ORDER BY {key} LIMIT {PAGE}",
+            places(after.len())
+        );
+        page = from.rows(next, after).await?;
+    }
+    if let Some(resume) = dialect.resume_serial(table).filter(|_| key == "seq") {
+        to.run(resume, args![]);
+    }
+    Ok(())
+}
+
+fn places(count: usize) -> String {
+    (1..=count).map(|at| format!("${at}")).collect::<Vec<_>>().join(", ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_table_is_copied() {
+        let schema = Dialect::Postgres.migrations().concat();
+        let made = schema.split("CREATE TABLE ").skip(1).filter_map(|rest| rest.split(' ').next());
+        assert_eq!(made.collect::<Vec<_>>(), TABLES.iter().map(|(table, _)| *table).collect::<Vec<_>>());
+    }
+}

@@ -1,0 +1,79 @@
+//! Where the two databases' SQL differs. Elsewhere it is written once, with these words in braces.
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Dialect {
+    Sqlite,
+    Postgres,
+}
+
+/// Each stand-in, with SQLite's spelling and PostgreSQL's.
+const SPELLINGS: &[(&str, &str, &str)] = &[
+    ("{serial}", "INTEGER PRIMARY KEY", "BIGSERIAL PRIMARY KEY"),
+    ("{text}", "TEXT", "TEXT COLLATE \"C\""),
+    ("{bytes}", "BLOB", "BYTEA"),
+    // SQLite has one writer at a time, and so needs no locks.
+    ("{lock}", "", "FOR UPDATE"),
+    ("{lock_or_skip}", "", "FOR UPDATE SKIP LOCKED"),
+    ("{shard}", "0", "pg_backend_pid() % 256"),
+    // `{each}($1) AS value` is a table of a list's items.
+    ("{each}", "json_each", "unnest"),
+    ("{greatest}", "MAX", "GREATEST"),
+    // Advisory locks: "CBevents" and "CBschema" in ASCII.
+    ("{events_lock}", "", "4846547708186358899"),
+    ("{schema_lock}", "", "4846563019794509153"),
+];
+
+impl Dialect {
+    pub fn spell(self, sql: &str) -> String {
+        let spelled = SPELLINGS.iter().fold(sql.to_owned(), |sql, (stand_in, sqlite, postgres)| {
+            sql.replace(stand_in, self.pick(sqlite, postgres))
+        });
+        spelled.replace('$', self.pick("?", "$"))
+    }
+
+    /// The scripts that bring a database from each version to the next, starting with an empty one.
+    pub fn migrations(self) -> Vec<String> {
+        let first = self.pick(
+            include_str!("../../migrations/0001_tasks.sqlite.sql"),
+            include_str!("../../migrations/0001_tasks.postgres.sql"),
+        );
+        vec![self.spell(&[include_str!("../../migrations/0001_tasks.sql"), first].concat())]
+    }
+
+    /// Selects the first task that is not locked among the heads of several queues.
+    ///
+    /// `queues` is a list, and `head` selects from `tasks t` the first of the queue named `value`.
+    pub fn first_of_heads(self, queues: &str, head: &str) -> String {
+        match self {
+            Self::Sqlite => format!(
+                "SELECT h.seq FROM json_each({queues}) CROSS JOIN tasks h ON h.seq = (SELECT t.seq {head})
+                 ORDER BY h.priority DESC, h.seq LIMIT 1"
+            ),
+            // The queues are ranked first, because locking every head would hide work from other claimers.
+            Self::Postgres => format!(
+                "SELECT free.seq
+                 FROM (SELECT value FROM unnest({queues}) AS value, LATERAL (SELECT t.priority, t.seq {head}) h
+                       ORDER BY h.priority DESC, h.seq OFFSET 0) ranked,
+                      LATERAL (SELECT t.seq {head} FOR UPDATE SKIP LOCKED) free
+                 LIMIT 1"
+            ),
+        }
+    }
+
+    /// Makes a table's `{serial}` go on from the rows that were copied into it.
+    pub fn resume_serial(self, table: &str) -> Option<String> {
+        self.pick(None, Some(format!("SELECT setval('{table}_seq_seq', MAX(seq)) FROM {table}")))
+    }
+
+    /// Waits until every event that has a number is committed or undone.
+    pub fn await_events(self) -> Option<&'static str> {
+        self.pick(None, Some("SELECT 1 FROM pg_advisory_xact_lock({events_lock})"))
+    }
+
+    fn pick<T>(self, sqlite: T, postgres: T) -> T {
+        match self {
+            Self::Sqlite => sqlite,
+            Self::Postgres => postgres,
+        }
+    }
+}

@@ -1,0 +1,179 @@
+//! Connections, transactions, migrations, and all that is particular to one database.
+
+mod dialect;
+mod hub;
+mod postgres;
+mod sqlite;
+mod tx;
+mod value;
+
+use std::fmt;
+use std::path::Path;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use callboard_core::Event;
+use jiff::Timestamp;
+use sha2::{Digest, Sha256};
+use tokio::sync::broadcast;
+
+pub(crate) use self::dialect::Dialect;
+use self::postgres::Postgres;
+use self::sqlite::Sqlite;
+pub(crate) use self::tx::{Sql, Tx};
+pub(crate) use self::value::{Arg, Row, Value, args};
+use crate::{Change, Error};
+
+const MAKE_MIGRATIONS: &str = "CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)";
+const VERSION: &str = "SELECT COUNT(*) AS version FROM migrations";
+
+#[derive(Clone)]
+pub(crate) enum Db {
+    Sqlite(Arc<Sqlite>),
+    Postgres(Arc<Postgres>),
+}
+
+impl fmt::Debug for Db {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.dialect().fmt(f)
+    }
+}
+
+impl Db {
+    pub async fn sqlite(file: &Path) -> Result<Self, Error> {
+        Ok(Self::Sqlite(Arc::new(Sqlite::open(file).await?)))
+    }
+
+    pub async fn connect(url: &str) -> Result<Self, Error> {
+        match url.split_once(':') {
+            Some(("sqlite", path)) if !path.is_empty() => {
+                Self::sqlite(Path::new(path.strip_prefix("//").unwrap_or(path))).await
+            }
+            Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(Postgres::connect(url).await?)),
+            _ => Err(Error::BadUrl("write it as `postgres://USER@HOST/NAME` or `sqlite:PATH`".into())),
+        }
+    }
+
+    pub fn dialect(&self) -> Dialect {
+        match self {
+            Self::Sqlite(_) => Dialect::Sqlite,
+            Self::Postgres(_) => Dialect::Postgres,
+        }
+    }
+
+    /// Runs one statement that only reads.
+    pub async fn rows(&self, sql: impl Into<Sql>, args: Vec<Value>) -> Result<Vec<Row>, Error> {
+        match self {
+            Self::Sqlite(db) => db.read((sql.into(), args)).await,
+            Self::Postgres(db) => db.send((sql.into(), args)).await,
+        }
+    }
+
+    pub async fn row(&self, sql: impl Into<Sql>, args: Vec<Value>) -> Result<Option<Row>, Error> {
+        Ok(self.rows(sql, args).await?.pop())
+    }
+
+    /// Runs `work` in a transaction, and returns once that is on disk.
+    ///
+    /// It runs to its end even if the caller stops waiting, so no lock depends on a caller. After a deadlock it
+    /// runs again.
+    pub async fn write<T, F>(&self, work: impl FnOnce(Tx) -> F + Clone + Send + 'static) -> Result<T, Error>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, Error>> + Send,
+    {
+        match self {
+            Self::Sqlite(db) => db.write(work).await,
+            Self::Postgres(db) => db.write(work).await,
+        }
+    }
+
+    /// Runs one statement that writes, as a transaction of its own.
+    pub async fn run(&self, sql: &'static str, args: Vec<Value>) -> Result<Vec<Row>, Error> {
+        match self {
+            Self::Sqlite(db) => db.write(move |tx| async move { tx.rows(sql, args).await }).await,
+            Self::Postgres(db) => db.send((sql.into(), args)).await,
+        }
+    }
+
+    /// Runs an update that returns at most one task, and stores `event` for that task, in one round trip.
+    pub async fn update_task(
+        &self,
+        update: String,
+        mut args: Vec<Value>,
+        event: Event,
+        now: Timestamp,
+    ) -> Result<Option<Row>, Error> {
+        match self {
+            Self::Sqlite(db) => {
+                db.write(move |tx| async move {
+                    let Some(row) = tx.row(update, args).await? else { return Ok(None) };
+                    tx.event(&row.get("id")?, &event, now)?;
+                    Ok(Some(row))
+                })
+                .await
+            }
+            Self::Postgres(db) => {
+                let (at, body) = (args.len() + 1, args.len() + 2);
+                args.extend(args![now, serde_json::to_string(&event)?]);
+                let both = format!(
+                    "WITH updated AS ({update}),
+                          logged AS (INSERT INTO events (task_id, at, body) SELECT id, ${at}, ${body} FROM updated)
+                     SELECT * FROM updated"
+                );
+                Ok(db.send((both.into(), args)).await?.pop().inspect(|_| db.committed(vec![Change::Events])))
+            }
+        }
+    }
+
+    /// A connection of its own that sees one state of the database for as long as it lives.
+    pub async fn snapshot(&self) -> Result<Tx, Error> {
+        match self {
+            Self::Sqlite(db) => db.snapshot(),
+            Self::Postgres(db) => db.snapshot().await,
+        }
+    }
+
+    pub fn subscribe(&self) -> broadcast::Receiver<Change> {
+        match self {
+            Self::Sqlite(db) => db.subscribe(),
+            Self::Postgres(db) => db.subscribe(),
+        }
+    }
+
+    /// Gives the space of deleted rows back to the disk. PostgreSQL reuses it by itself.
+    pub async fn shrink(&self) -> Result<(), Error> {
+        if let Self::Sqlite(_) = self {
+            self.run("PRAGMA incremental_vacuum", args![]).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn close(&self) {
+        match self {
+            Self::Sqlite(db) => db.close().await,
+            Self::Postgres(db) => db.close().await,
+        }
+    }
+}
+
+/// The script that brings a database up to date, given its answer to [`VERSION`].
+fn upgrade(dialect: Dialect, answer: &[Row]) -> Result<String, Error> {
+    let version = answer.first().map_or(Ok(0), |row| row.get::<u32>("version"))? as usize;
+    let migrations = dialect.migrations();
+    let due = migrations.get(version..).ok_or(Error::Newer)?.iter().zip(version + 1..);
+    Ok(due.map(|(script, next)| format!("{script}\nINSERT INTO migrations VALUES ({next});\n")).collect())
+}
+
+/// Nothing here is left half-changed by a panic, so a poisoned lock is as good as any.
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn closed() -> Error {
+    Error::database("it has been closed")
+}
+
+/// A short key for text of any length, which an index may not have room for.
+pub(crate) fn digest(text: &str) -> String {
+    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,126 @@
+//! SQLite: one writer on a thread of its own, and a few readers that never wait for it.
+
+mod session;
+mod watch;
+mod writer;
+
+use std::fs::File;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, mpsc};
+use std::thread::{self, JoinHandle};
+
+use tokio::runtime::Handle;
+use tokio::sync::{Semaphore, broadcast, oneshot};
+use tokio::task::spawn_blocking;
+
+pub(super) use self::session::Session;
+use self::watch::Watch;
+use self::writer::{Done, Job, Writer};
+use super::hub::Hub;
+use super::tx::{Link, Statement};
+use super::{Dialect, MAKE_MIGRATIONS, Row, Tx, VERSION, closed, locked, upgrade};
+use crate::{Change, Error};
+
+const READERS: usize = 4;
+/// What a savepoint may have to undo is kept in memory, which costs no durability.
+const WRITER_SETTINGS: &str = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; \
+                               PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY";
+
+pub(crate) struct Sqlite {
+    file: PathBuf,
+    hub: Hub,
+    writer: Mutex<Option<(mpsc::Sender<Job>, JoinHandle<()>)>>,
+    readers: Mutex<Vec<Session>>,
+    turns: Semaphore,
+    watch: Mutex<Option<Watch>>,
+}
+
+fn bell(file: &Path) -> PathBuf {
+    file.with_added_extension("lock")
+}
+
+impl Sqlite {
+    pub(super) async fn open(file: &Path) -> Result<Self, Error> {
+        let file = std::path::absolute(file).map_err(Error::database)?;
+        spawn_blocking(move || Self::open_blocking(file)).await.map_err(Error::database)?
+    }
+
+    fn open_blocking(file: PathBuf) -> Result<Self, Error> {
+        let cannot_open = |error| Error::Database(format!("{} cannot be opened: {error}", file.display()));
+        // SQLite does not wait its turn to enter WAL mode.
+        let bell = File::create(bell(&file)).map_err(cannot_open)?;
+        bell.lock().map_err(cannot_open)?;
+        let mut session = Session::open(&file)?;
+        session.script(WRITER_SETTINGS)?;
+        session.script(MAKE_MIGRATIONS)?;
+        let script = upgrade(Dialect::Sqlite, &session.rows(VERSION, &[])?)?;
+        if !script.is_empty() {
+            session.script(&format!("BEGIN IMMEDIATE; {script} COMMIT"))?;
+        }
+        bell.unlock().map_err(cannot_open)?;
+
+        let (hub, (jobs, queue)) = (Hub::new(), mpsc::channel());
+        let writer = Writer { session: Arc::new(Mutex::new(session)), hub: hub.clone(), bell };
+        let thread = thread::Builder::new().spawn(move || writer.serve(&queue)).map_err(cannot_open)?;
+        Ok(Self {
+            file,
+            hub,
+            writer: Mutex::new(Some((jobs, thread))),
+            readers: Mutex::default(),
+            turns: Semaphore::new(READERS),
+            watch: Mutex::default(),
+        })
+    }
+
+    pub(super) async fn read(self: &Arc<Self>, (sql, args): Statement) -> Result<Vec<Row>, Error> {
+        let _turn = self.turns.acquire().await.map_err(|_| closed())?;
+        let db = self.clone();
+        let read = spawn_blocking(move || {
+            let idle = locked(&db.readers).pop();
+            let mut session = idle.map_or_else(|| Session::open(&db.file), Ok)?;
+            let rows = session.rows(&sql, &args);
+            locked(&db.readers).push(session);
+            rows
+        });
+        read.await.map_err(Error::database)?
+    }
+
+    pub(super) async fn write<T, F>(&self, work: impl FnOnce(Tx) -> F + Send + 'static) -> Result<T, Error>
+    where
+        T: Send + 'static,
+        F: Future<Output = Result<T, Error>>,
+    {
+        let (runtime, (reply, answer)) = (Handle::current(), oneshot::channel());
+        let job: Job = Box::new(move |tx| {
+            let result = tx.and_then(|tx| runtime.block_on(work(tx)));
+            Done {
+                succeeded: result.is_ok(),
+                // A refusal waits too, since it may rest on what an earlier job of its group wrote.
+                reply: Box::new(move |committed| drop(reply.send(committed.and(result)))),
+            }
+        });
+        locked(&self.writer).as_ref().and_then(|(jobs, _)| jobs.send(job).ok()).ok_or_else(closed)?;
+        answer.await.map_err(|_| closed())?
+    }
+
+    pub(super) fn snapshot(&self) -> Result<Tx, Error> {
+        let session = Session::open(&self.file)?;
+        session.script("BEGIN")?;
+        Ok(Tx::new(Link::Sqlite(Arc::new(Mutex::new(session)))))
+    }
+
+    pub(super) fn subscribe(&self) -> broadcast::Receiver<Change> {
+        let changes = self.hub.subscribe();
+        locked(&self.watch)
+            .get_or_insert_with(|| Watch::start(&self.file, &bell(&self.file), self.hub.clone()));
+        changes
+    }
+
+    pub(super) async fn close(&self) {
+        self.turns.close();
+        locked(&self.watch).take();
+        locked(&self.readers).clear();
+        let thread = locked(&self.writer).take().map(|(_, thread)| thread);
+        spawn_blocking(move || thread.map(JoinHandle::join)).await.ok();
+    }
+}

@@ -1,0 +1,93 @@
+//! One connection to a SQLite file.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, OpenFlags};
+
+use crate::Error;
+use crate::db::tx::Statement;
+use crate::db::{Dialect, Row, Value};
+
+const PATIENCE: Duration = Duration::from_secs(30);
+const CACHED_STATEMENTS: usize = 128;
+
+impl From<rusqlite::Error> for Error {
+    fn from(error: rusqlite::Error) -> Self {
+        Self::database(error)
+    }
+}
+
+pub(in crate::db) struct Session {
+    connection: Connection,
+    /// Each statement as SQLite spells it, and its columns.
+    known: HashMap<String, (String, Arc<[String]>)>,
+}
+
+impl Session {
+    pub fn open(file: &Path) -> Result<Self, Error> {
+        let connection =
+            Connection::open_with_flags(file, OpenFlags::default() - OpenFlags::SQLITE_OPEN_URI)?;
+        connection.busy_timeout(PATIENCE)?;
+        connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
+        Ok(Self { connection, known: HashMap::new() })
+    }
+
+    pub fn script(&self, sql: &str) -> Result<(), Error> {
+        Ok(self.connection.execute_batch(sql)?)
+    }
+
+    pub fn in_transaction(&self) -> bool {
+        !self.connection.is_autocommit()
+    }
+
+    /// Gives the rows of the last statement.
+    pub fn send(&mut self, statements: &[Statement]) -> Result<Vec<Row>, Error> {
+        statements.iter().try_fold(Vec::new(), |_, (sql, args)| self.rows(sql, args))
+    }
+
+    pub fn rows(&mut self, sql: &str, args: &[Value]) -> Result<Vec<Row>, Error> {
+        if !self.known.contains_key(sql) {
+            let spelled = Dialect::Sqlite.spell(sql);
+            let columns = self
+                .connection
+                .prepare_cached(&spelled)?
+                .column_names()
+                .into_iter()
+                .map(String::from)
+                .collect();
+            self.known.insert(sql.to_owned(), (spelled, columns));
+        }
+        let (spelled, columns) = &self.known[sql];
+        let mut statement = self.connection.prepare_cached(spelled)?;
+        for (arg, at) in args.iter().zip(1..=statement.parameter_count()) {
+            match arg {
+                Value::Null => statement.raw_bind_parameter(at, ValueRef::Null),
+                Value::Int(number) => statement.raw_bind_parameter(at, number),
+                Value::Real(number) => statement.raw_bind_parameter(at, number),
+                Value::Text(text) => statement.raw_bind_parameter(at, text),
+                Value::Bytes(bytes) => statement.raw_bind_parameter(at, bytes),
+                Value::List(items) => statement.raw_bind_parameter(at, serde_json::to_string(items)?),
+            }?;
+        }
+        let (mut found, mut rows) = (statement.raw_query(), Vec::new());
+        while let Some(row) = found.next()? {
+            let values = (0..columns.len()).map(|at| row.get_ref(at).map(read)).collect::<Result<_, _>>()?;
+            rows.push(Row { columns: columns.clone(), values });
+        }
+        Ok(rows)
+    }
+}
+
+fn read(value: ValueRef<'_>) -> Value {
+    match value {
+        ValueRef::Null => Value::Null,
+        ValueRef::Integer(number) => Value::Int(number),
+        ValueRef::Real(number) => Value::Real(number),
+        ValueRef::Text(text) => Value::Text(String::from_utf8_lossy(text).into_owned()),
+        ValueRef::Blob(bytes) => Value::Bytes(bytes.to_vec()),
+    }
+}

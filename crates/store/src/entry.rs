@@ -1,0 +1,201 @@
+//! A task's row. A change locks it, alters it in memory, and saves it with the event that reports the change.
+
+use callboard_core::board::{Holder, Target, Ticket};
+use callboard_core::task::{Ending, Lease};
+use callboard_core::{Attempt, Event, Outcome, Status, Task, TaskId};
+use jiff::Timestamp;
+use serde_json::to_string;
+
+use crate::db::{Row, Tx, args};
+use crate::{Change, Error, learning};
+
+pub(crate) struct Entry {
+    pub task: Task,
+    pub seq: i64,
+    pub epoch: i64,
+    pub expires_at: Option<i64>,
+    pub cancel_requested: bool,
+    pub lost_leases: u32,
+    /// The number of the last attempt of the claims that are over.
+    pub sealed: u32,
+    saved_status: Status,
+}
+
+pub(crate) fn task(row: &Row) -> Result<Task, Error> {
+    let (assignee, ticket) = (row.get("assignee")?, row.json::<Option<Ticket>>("ticket")?);
+    let mut task = Task {
+        id: row.get("id")?,
+        status: row.get("status")?,
+        winner: None,
+        winning_attempt: row.get("winning_attempt")?,
+        branch: row.get("branch")?,
+        reason: row.get("reason")?,
+        poster: row.get("poster")?,
+        ticket: ticket.map(|ticket| Ticket { assignee, ..ticket }),
+        holder: row.json("holder")?,
+        questions: row.json("questions")?,
+        round: row.get("round")?,
+        created_at: row.get("created_at")?,
+        updated_at: row.get("updated_at")?,
+        usage: Default::default(),
+        spec: row.json("spec")?,
+        attempts: row.json("attempts")?,
+    };
+    derive(&mut task);
+    Ok(task)
+}
+
+/// Fills in the fields that follow from the others.
+fn derive(task: &mut Task) {
+    task.winner = task.result().map(|attempt| attempt.entrant.agent.clone());
+    let asking = task.questions.iter().map(|question| question.usage);
+    task.usage = task.attempts.iter().map(|attempt| attempt.usage).chain(asking).sum();
+}
+
+impl Entry {
+    pub fn read(row: &Row) -> Result<Self, Error> {
+        Ok(Self {
+            task: task(row)?,
+            seq: row.get("seq")?,
+            epoch: row.get("epoch")?,
+            expires_at: row.get("expires_at")?,
+            cancel_requested: row.get("cancel_requested")?,
+            lost_leases: row.get("lost_leases")?,
+            sealed: row.get("sealed")?,
+            saved_status: row.get("status")?,
+        })
+    }
+
+    /// Holds the task's row until the transaction ends.
+    pub async fn lock(tx: &Tx, id: &TaskId) -> Result<Self, Error> {
+        let row = tx.row("SELECT * FROM tasks WHERE id = $1 {lock}", args![id]).await?;
+        Self::read(&row.ok_or_else(|| Error::NoSuchTask(id.to_string()))?)
+    }
+
+    /// Like [`Self::lock`], and fails unless `lease` is the task's current one.
+    pub async fn fence(tx: &Tx, lease: &Lease) -> Result<Self, Error> {
+        let select = "SELECT * FROM tasks WHERE id = $1 AND epoch = $2 AND expires_at IS NOT NULL {lock}";
+        let row = tx.row(select, args![lease.task, lease.epoch]).await?;
+        Self::read(&row.ok_or_else(|| Error::LeaseLost(lease.task.clone()))?)
+    }
+
+    pub fn lease(&self) -> Lease {
+        Lease { task: self.task.id.clone(), epoch: self.epoch }
+    }
+
+    pub fn holder(&self) -> Result<&Holder, Error> {
+        self.task
+            .holder
+            .as_ref()
+            .ok_or_else(|| Error::Damaged(format!("task {} has no holder", self.task.id)))
+    }
+
+    pub fn wrong_status(&self, wanted: Status) -> Error {
+        Error::WrongStatus { task: self.task.id.clone(), status: self.task.status, wanted }
+    }
+
+    pub fn attempt_mut(&mut self, number: u32) -> Result<&mut Attempt, Error> {
+        let Task { id, attempts, .. } = &mut self.task;
+        let attempt = attempts.iter_mut().find(|attempt| attempt.number == number);
+        attempt.ok_or_else(|| Error::NoSuchAttempt { task: id.clone(), number })
+    }
+
+    /// Ends the current claim, and with it the attempts that are still going.
+    pub fn let_go(&mut self, why: &str, tx: &Tx, now: Timestamp) -> Result<(), Error> {
+        for attempt in self.task.attempts.iter_mut().filter(|attempt| attempt.outcome.is_none()) {
+            attempt.end(Outcome::LeaseLost, why);
+            tx.event(&self.task.id, &Event::AttemptEnded { attempt: attempt.clone().into() }, now)?;
+        }
+        self.sealed = self.task.attempts.last().map_or(0, |attempt| attempt.number);
+        self.expires_at = None;
+        Ok(())
+    }
+
+    /// Frees an `any` task to be routed again, and says whether it had been routed.
+    pub fn unroute(&mut self) -> bool {
+        let routed = self.task.ticket.as_mut().filter(|ticket| ticket.to == Target::Any);
+        routed.is_some_and(|ticket| ticket.assignee.take().is_some())
+    }
+
+    /// Wakes those who might claim or route it.
+    pub fn advertise(&self, tx: &Tx) {
+        tx.announce(Change::Work(self.task.ticket.as_ref().and_then(|ticket| ticket.assignee.clone())));
+    }
+
+    /// Ends the round, and learns from it.
+    pub async fn end(&mut self, ending: Ending, tx: &Tx, now: Timestamp) -> Result<(), Error> {
+        self.let_go("the task ended first", tx, now)?;
+        let task = &mut self.task;
+        task.status = ending.status();
+        (task.winning_attempt, task.branch, task.reason) = match ending.clone() {
+            Ending::Done { attempt, branch } | Ending::Unverified { attempt, branch } => {
+                (Some(attempt), branch, None)
+            }
+            Ending::Failed { reason } | Ending::Cancelled { reason } => (None, None, Some(reason)),
+        };
+        self.save(&Event::Ended { ending }, tx, now)?;
+        learning::settle(tx, &self.task, now).await
+    }
+
+    /// Saves all but the spec and the ticket, which seldom change and may be large.
+    pub fn save(&mut self, event: &Event, tx: &Tx, now: Timestamp) -> Result<(), Error> {
+        self.task.updated_at = now;
+        derive(&mut self.task);
+        let task = &self.task;
+        tx.run(
+            "UPDATE tasks SET status = $2, assignee = $3, round = $4, epoch = $5, expires_at = $6,
+                              cancel_requested = $7, lost_leases = $8, sealed = $9, winning_attempt = $10,
+                              branch = $11, reason = $12, updated_at = $13, holder = $14, attempts = $15,
+                              questions = $16
+             WHERE seq = $1",
+            args![
+                self.seq,
+                task.status,
+                task.ticket.as_ref().and_then(|ticket| ticket.assignee.as_ref()),
+                task.round,
+                self.epoch,
+                self.expires_at,
+                self.cancel_requested,
+                self.lost_leases,
+                self.sealed,
+                task.winning_attempt,
+                task.branch,
+                task.reason,
+                now,
+                to_string(&task.holder)?,
+                to_string(&task.attempts)?,
+                to_string(&task.questions)?,
+            ],
+        );
+        if task.status != self.saved_status {
+            tally(tx, self.saved_status, -1);
+            tally(tx, task.status, 1);
+            self.saved_status = task.status;
+        }
+        tx.event(&task.id, event, now)
+    }
+
+    pub fn save_spec(&self, tx: &Tx) -> Result<(), Error> {
+        let args = args![self.seq, to_string(&self.task.spec)?, to_string(&self.task.ticket)?];
+        tx.run("UPDATE tasks SET spec = $2, ticket = $3 WHERE seq = $1", args);
+        Ok(())
+    }
+
+    pub fn save_labels(&self, tx: &Tx) {
+        for label in &self.task.spec.labels {
+            let insert = "INSERT INTO labels (label, task_seq) VALUES ($1, $2) ON CONFLICT DO NOTHING";
+            tx.run(insert, args![label, self.seq]);
+        }
+    }
+}
+
+/// Unfinished tasks are few enough to count when asked, which spares every post and claim a write.
+fn tally(tx: &Tx, status: Status, change: i64) {
+    if status.is_finished() {
+        tx.run(
+            "INSERT INTO tallies (status, shard, tasks) VALUES ($1, {shard}, $2)
+             ON CONFLICT (status, shard) DO UPDATE SET tasks = tallies.tasks + excluded.tasks",
+            args![status, change],
+        );
+    }
+}

@@ -1,0 +1,86 @@
+//! Reading events, and hearing that there is something to read or to claim.
+
+use callboard_core::{AgentId, Event, TaskId};
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use tokio::sync::broadcast;
+
+use crate::db::{Row, Tx, args};
+use crate::{Error, Store};
+
+/// An event as it was stored.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Recorded {
+    pub seq: i64,
+    pub task: TaskId,
+    pub at: Timestamp,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+/// A reason to look at the store again. It may come when nothing has changed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    /// A task may have become claimable for this agent or, with `None`, for anyone, or may need routing.
+    Work(Option<AgentId>),
+    /// Its worker is asked to cancel it, or has lost its lease.
+    Task(TaskId),
+    Events,
+}
+
+fn recorded(row: &Row) -> Result<Recorded, Error> {
+    Ok(Recorded {
+        seq: row.get("seq")?,
+        task: row.get("task_id")?,
+        at: row.get("at")?,
+        event: row.json("body")?,
+    })
+}
+
+impl Store {
+    /// The events after `after`, of one task or of all, oldest first. Reading on from the last misses none.
+    pub async fn events(
+        &self,
+        task: Option<&TaskId>,
+        after: i64,
+        limit: u32,
+    ) -> Result<Vec<Recorded>, Error> {
+        if let Some(task) = task {
+            let select = "SELECT * FROM events WHERE task_id = $1 AND seq > $2 ORDER BY seq LIMIT $3";
+            return self.db.rows(select, args![task, after, limit]).await?.iter().map(recorded).collect();
+        }
+        let events = self.events_between(after, i64::MAX, limit).await?;
+        if events.last().is_none_or(|last| last.seq.checked_sub(after) == Some(events.len() as i64)) {
+            return Ok(events);
+        }
+        // A missing number was undone, or is about to be committed.
+        self.events_between(after, self.last_event().await?, limit).await
+    }
+
+    async fn events_between(&self, after: i64, last: i64, limit: u32) -> Result<Vec<Recorded>, Error> {
+        let select = "SELECT * FROM events WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3";
+        self.db.rows(select, args![after, last, limit]).await?.iter().map(recorded).collect()
+    }
+
+    /// The `seq` of the latest event, or 0. Every event that is yet to come has a higher one.
+    pub async fn last_event(&self) -> Result<i64, Error> {
+        let select = "SELECT seq FROM events ORDER BY seq DESC LIMIT 1";
+        let row = match self.db.dialect().await_events() {
+            None => self.db.row(select, args![]).await?,
+            Some(wait) => {
+                let read = move |tx: Tx| async move {
+                    tx.run(wait, args![]);
+                    tx.row(select, args![]).await
+                };
+                self.db.write(read).await?
+            }
+        };
+        row.map_or(Ok(0), |row| row.get("seq"))
+    }
+
+    /// Hears of changes once they are committed, by any process. A receiver that lags should look at everything.
+    pub fn subscribe(&self) -> broadcast::Receiver<Change> {
+        self.db.subscribe()
+    }
+}

@@ -1,0 +1,136 @@
+//! What the holder of a lease does. Every write is fenced by the lease's epoch.
+
+use callboard_core::board::Holder;
+use callboard_core::task::{Ending, Lease};
+use callboard_core::{Attempt, Event, MemberId, Outcome, Span, TaskSpec};
+use jiff::Timestamp;
+
+use crate::db::{Row, Tx, args};
+use crate::entry::Entry;
+use crate::{Error, Store, terms};
+
+/// How many microseconds a task with no ticket outlives its lease. Only its own machine can save its work.
+pub(crate) const GRACE: i64 = 24 * 60 * 60 * 1_000_000;
+
+/// Selects what there is to know of the lease `$1`, `$2`, if it is current.
+const CURRENT: &str =
+    "SELECT holder, cancel_requested FROM tasks WHERE id = $1 AND epoch = $2 AND expires_at IS NOT NULL";
+
+pub(crate) fn expiry(lease: Span, now: Timestamp) -> i64 {
+    now.saturating_add(lease.duration()).unwrap_or(Timestamp::MAX).as_microsecond()
+}
+
+fn held(row: Option<Row>, lease: &Lease) -> Result<Row, Error> {
+    row.ok_or_else(|| Error::LeaseLost(lease.task.clone()))
+}
+
+/// Fails unless `lease` is current, and keeps it so until the transaction ends. Gives [`Entry::sealed`].
+pub(crate) async fn fence(tx: &Tx, lease: &Lease) -> Result<u32, Error> {
+    let select = "SELECT sealed FROM tasks WHERE id = $1 AND epoch = $2 AND expires_at IS NOT NULL {lock}";
+    held(tx.row(select, args![lease.task, lease.epoch]).await?, lease)?.get("sealed")
+}
+
+pub(crate) fn check_unsealed(number: u32, sealed: u32) -> Result<(), Error> {
+    if number > sealed {
+        Ok(())
+    } else {
+        Err(Error::NotYours(format!("attempt {number} is not part of this claim")))
+    }
+}
+
+impl Store {
+    /// Makes the lease last for `span` from now, and says whether the task is to be cancelled.
+    pub async fn renew(&self, lease: &Lease, span: Span, now: Timestamp) -> Result<bool, Error> {
+        let update = "UPDATE tasks SET expires_at = $3 + CASE WHEN ticket = 'null' THEN $4 ELSE 0 END
+                      WHERE id = $1 AND epoch = $2 AND expires_at IS NOT NULL RETURNING cancel_requested";
+        let mut renewed =
+            self.db.run(update, args![lease.task, lease.epoch, expiry(span, now), GRACE]).await?;
+        held(renewed.pop(), lease)?.get("cancel_requested")
+    }
+
+    pub async fn cancel_requested(&self, lease: &Lease) -> Result<bool, Error> {
+        held(self.db.row(CURRENT, args![lease.task, lease.epoch]).await?, lease)?.get("cancel_requested")
+    }
+
+    /// Whose worker holds the lease.
+    pub async fn holder(&self, lease: &Lease) -> Result<MemberId, Error> {
+        let row = held(self.db.row(CURRENT, args![lease.task, lease.epoch]).await?, lease)?;
+        Ok(row.json::<Holder>("holder")?.owner)
+    }
+
+    /// Stores an event of the lease's holder, and makes the change that it reports.
+    ///
+    /// A new spec keeps the poster's text, labels and bounty. Sending an attempt's end twice is harmless.
+    pub async fn record(&self, lease: &Lease, event: &Event, now: Timestamp) -> Result<(), Error> {
+        let (lease, event) = (lease.clone(), event.clone());
+        self.db.write(move |tx| async move { record(&tx, &lease, event, now).await }).await
+    }
+}
+
+async fn record(tx: &Tx, lease: &Lease, mut event: Event, now: Timestamp) -> Result<(), Error> {
+    let mut entry = Entry::fence(tx, lease).await?;
+    match &mut event {
+        Event::Preparing { .. } | Event::Notice { .. } | Event::Warning { .. } => {
+            return tx.event(&lease.task, &event, now);
+        }
+        Event::Specified { spec } => {
+            let TaskSpec { text, labels, bounty, .. } = std::mem::take(&mut entry.task.spec);
+            (spec.text, spec.labels, spec.bounty) = (text, labels, bounty);
+            entry.task.spec = TaskSpec::clone(spec);
+            entry.save_spec(tx)?;
+        }
+        Event::AttemptStarted { attempt }
+        | Event::WorkSaved { attempt }
+        | Event::AttemptEnded { attempt } => {
+            (attempt.owner, attempt.verdict) = (Some(entry.holder()?.owner.to_string()), None);
+            if attempt.outcome.is_some() && entry.task.attempt(attempt.number) == Some(attempt) {
+                return check_unsealed(attempt.number, entry.sealed);
+            }
+            put_attempt(&mut entry, Attempt::clone(attempt), tx, now)?;
+        }
+        Event::Progress { attempt, seconds, usage, .. } => {
+            let attempt =
+                Attempt { seconds: *seconds, usage: *usage, ..entry.attempt_mut(*attempt)?.clone() };
+            put_attempt(&mut entry, attempt, tx, now)?;
+        }
+        Event::Ended { ending } => {
+            if let Ending::Done { attempt: number, .. } | Ending::Unverified { attempt: number, .. } = *ending
+            {
+                let attempt = entry.task.attempt(number).filter(|attempt| attempt.round == entry.task.round);
+                if !attempt.and_then(|attempt| attempt.outcome).is_some_and(Outcome::delivers) {
+                    return Err(Error::NotYours(format!("attempt {number} delivered nothing in this round")));
+                }
+            }
+            return entry.end(ending.clone(), tx, now).await;
+        }
+        Event::Posted
+        | Event::Claimed { .. }
+        | Event::Released { .. }
+        | Event::Reopened { .. }
+        | Event::Judged { .. }
+        | Event::CancelRequested
+        | Event::Asked { .. }
+        | Event::Answered { .. } => return Err(Error::NotYours("only the board records that event".into())),
+    }
+    entry.save(&event, tx, now)
+}
+
+fn put_attempt(entry: &mut Entry, attempt: Attempt, tx: &Tx, now: Timestamp) -> Result<(), Error> {
+    let number = attempt.number;
+    check_unsealed(number, entry.sealed)?;
+    if attempt.round != entry.task.round {
+        return Err(Error::NotYours(format!("attempt {number} is not part of this round")));
+    }
+    let before = entry.task.attempt(number);
+    if before.is_some_and(|before| before.outcome.is_some()) {
+        return Err(Error::NotYours(format!("attempt {number} has already ended")));
+    }
+    let counted = before.map(|before| before.usage).unwrap_or_default();
+    terms::spend(tx, &entry.holder()?.owner, &entry.task.poster, counted, attempt.usage, now);
+    let attempts = &mut entry.task.attempts;
+    match attempts.binary_search_by_key(&number, |attempt| attempt.number) {
+        Ok(at) => attempts[at] = attempt,
+        Err(at) => attempts.insert(at, attempt),
+    }
+    Ok(())
+}

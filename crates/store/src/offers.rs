@@ -1,0 +1,98 @@
+//! The workers that are there, and their agents.
+
+use std::collections::HashMap;
+
+use callboard_core::MemberId;
+use callboard_core::board::{Offer, OfferedAgent};
+use jiff::Timestamp;
+
+use crate::db::{Tx, args, digest};
+use crate::{Error, Store};
+
+impl Store {
+    /// Keeps a worker's offer in force until `until`. Says whether it is new, has changed, or had lapsed.
+    pub async fn put_offer(
+        &self,
+        owner: &MemberId,
+        offer: &Offer,
+        until: Timestamp,
+        now: Timestamp,
+    ) -> Result<bool, Error> {
+        let agents = serde_json::to_string(&offer.agents)?;
+        let body = serde_json::to_string(&Offer { agents: Vec::new(), ..offer.clone() })?;
+        // The outfit is only the worker's word, and must not let one worker replace another's agents.
+        let (owner, worker, roster) = (owner.clone(), offer.worker.clone(), digest(&agents));
+        let put = move |tx: Tx| async move {
+            let select = "SELECT worker FROM offers
+                          WHERE owner = $1 AND worker = $2 AND roster = $3 AND body = $4 AND good_until > $5";
+            let is_news = tx.row(select, args![owner, worker, roster, body, now]).await?.is_none();
+            tx.run(
+                "INSERT INTO rosters (digest, good_until, body) VALUES ($1, $2, $3)
+                 ON CONFLICT (digest) DO UPDATE SET good_until = excluded.good_until",
+                args![roster, until, agents],
+            );
+            tx.run(
+                "INSERT INTO offers (owner, worker, roster, good_until, body) VALUES ($1, $2, $3, $4, $5)
+                 ON CONFLICT (owner, worker)
+                 DO UPDATE SET roster = excluded.roster, good_until = excluded.good_until, body = excluded.body",
+                args![owner, worker, roster, until, body],
+            );
+            Ok(is_news)
+        };
+        self.db.write(put).await
+    }
+
+    /// A worker's last offer, in force or not, unless it has been dropped.
+    pub async fn offer(&self, owner: &MemberId, worker: &str) -> Result<Option<Offer>, Error> {
+        let select = "SELECT o.body, r.body AS agents FROM offers o JOIN rosters r ON r.digest = o.roster
+                      WHERE o.owner = $1 AND o.worker = $2";
+        let row = self.db.row(select, args![owner, worker]).await?;
+        row.map(|row| Ok(Offer { agents: row.json("agents")?, ..row.json("body")? })).transpose()
+    }
+
+    /// Keeps a worker's offer in force until `until`, and says whether it has one.
+    pub async fn touch_offer(&self, owner: &MemberId, worker: &str, until: Timestamp) -> Result<bool, Error> {
+        let update = "UPDATE offers SET good_until = $3 WHERE owner = $1 AND worker = $2 RETURNING worker";
+        Ok(!self.db.run(update, args![owner, worker, until]).await?.is_empty())
+    }
+
+    pub async fn drop_offer(&self, owner: &MemberId, worker: &str) -> Result<(), Error> {
+        self.db
+            .run("DELETE FROM offers WHERE owner = $1 AND worker = $2", args![owner, worker])
+            .await
+            .map(drop)
+    }
+
+    /// The offers in force, by owner and worker.
+    pub async fn offers(&self, now: Timestamp) -> Result<Vec<(MemberId, Offer)>, Error> {
+        // The rosters come first, once each, with no owner.
+        let select = "SELECT '' AS owner, '' AS worker, digest AS roster, body FROM rosters
+                      WHERE digest IN (SELECT roster FROM offers WHERE good_until > $1)
+                      UNION ALL SELECT owner, worker, roster, body FROM offers WHERE good_until > $1
+                      ORDER BY owner, worker";
+        let (mut rosters, mut offers) = (HashMap::<String, Vec<OfferedAgent>>::new(), Vec::new());
+        for row in self.db.rows(select, args![now]).await? {
+            let (owner, roster): (MemberId, String) = (row.get("owner")?, row.get("roster")?);
+            match rosters.get(&roster) {
+                Some(agents) => offers.push((owner, Offer { agents: agents.clone(), ..row.json("body")? })),
+                None => drop(rosters.insert(roster, row.json("body")?)),
+            }
+        }
+        Ok(offers)
+    }
+
+    /// Forgets the offers that have lapsed, and says how many.
+    pub async fn drop_stale_offers(&self, now: Timestamp) -> Result<usize, Error> {
+        let drop_stale = move |tx: Tx| async move {
+            let dropped =
+                tx.rows("DELETE FROM offers WHERE good_until <= $1 RETURNING worker", args![now]).await?;
+            // A roster's own time protects it while the offer that brings it is still being stored.
+            tx.run(
+                "DELETE FROM rosters WHERE good_until <= $1 AND digest NOT IN (SELECT roster FROM offers)",
+                args![now],
+            );
+            Ok(dropped.len())
+        };
+        self.db.write(drop_stale).await
+    }
+}

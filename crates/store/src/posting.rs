@@ -1,0 +1,175 @@
+//! Putting tasks and subtasks on the board, and routing them.
+
+use callboard_core::board::{Target, Ticket};
+use callboard_core::task::Lease;
+use callboard_core::{AgentId, Event, MemberId, Status, Task, TaskId, TaskSpec, Usage};
+use jiff::Timestamp;
+use serde_json::to_string;
+
+use crate::db::{Tx, args, digest};
+use crate::entry::{self, Entry};
+use crate::{Error, Store};
+
+const MAX_DEPTH: u32 = 3;
+const MAX_SUBTASKS: usize = 20;
+
+#[derive(Clone, Debug)]
+pub struct NewTask {
+    pub id: TaskId,
+    pub poster: MemberId,
+    pub spec: TaskSpec,
+    pub ticket: Ticket,
+    /// Makes the post safe to repeat: a poster's key always gives the task that it first posted.
+    pub key: Option<String>,
+    /// For a subtask, the lease of the agent that posts it. Its poster, repository and commit are the parent's.
+    pub parent: Option<Lease>,
+}
+
+impl Store {
+    pub async fn post(&self, new: &NewTask, now: Timestamp) -> Result<Task, Error> {
+        let new = new.clone();
+        self.db.write(move |tx| async move { post(&tx, new, now).await }).await
+    }
+
+    /// Says which agent may claim an open `any` task.
+    pub async fn assign(&self, id: &TaskId, agent: Option<&AgentId>, now: Timestamp) -> Result<(), Error> {
+        let (id, agent) = (id.clone(), agent.cloned());
+        let assign = move |tx| async move {
+            let mut entry = Entry::lock(&tx, &id).await?;
+            if entry.task.status != Status::Open {
+                return Err(entry.wrong_status(Status::Open));
+            }
+            let Some(ticket) = entry.task.ticket.as_mut().filter(|ticket| ticket.to == Target::Any) else {
+                return Err(Error::NotYours(format!(
+                    "task {id} was not posted to `any`, so it is not routed"
+                )));
+            };
+            if ticket.assignee == agent {
+                return Ok(());
+            }
+            let text =
+                agent.as_ref().map_or("waiting to be routed again".into(), |to| format!("routed to {to}"));
+            ticket.assignee = agent;
+            entry.advertise(&tx);
+            entry.save(&Event::Notice { text }, &tx, now)
+        };
+        self.db.write(assign).await
+    }
+
+    /// The open `any` tasks, in the order in which they would be claimed.
+    pub async fn open_any(&self, only_unassigned: bool, limit: u32) -> Result<Vec<Task>, Error> {
+        let unassigned = if only_unassigned { "AND assignee IS NULL" } else { "" };
+        let select = format!(
+            "SELECT * FROM tasks WHERE status = 'open' AND pool = 'any' {unassigned}
+             ORDER BY priority DESC, seq LIMIT $1"
+        );
+        self.db.rows(select, args![limit]).await?.iter().map(entry::task).collect()
+    }
+}
+
+async fn post(tx: &Tx, new: NewTask, now: Timestamp) -> Result<Task, Error> {
+    let NewTask { id, mut poster, spec, mut ticket, key, parent } = new;
+    (ticket.parent, ticket.root, ticket.depth) = (None, None, 0);
+    match &ticket.to {
+        Target::Agent(agent) => ticket.assignee = Some(agent.clone()),
+        Target::Goal => ticket.assignee = None,
+        Target::Any => {}
+    }
+    let mut cap = None;
+    if let Some(lease) = parent {
+        (poster, cap) = adopt(tx, &lease, &mut ticket).await?;
+    }
+    let key = key.map(|key| to_string(&(&poster, key))).transpose()?.map(|key| digest(&key));
+    if cap.is_none()
+        && let Some(entry) = insert(tx, &id, &poster, &spec, Some(&ticket), key.as_deref(), now).await?
+    {
+        entry.advertise(tx);
+        return Ok(entry.task);
+    }
+    // A repeat is answered even if the first took the last place under a cap.
+    let Some(first) = tx.row("SELECT * FROM tasks WHERE post_key = $1", args![key]).await? else {
+        return Err(cap.map_or(Error::KeyReused, Error::Capped));
+    };
+    let first = entry::task(&first)?;
+    let is_alike =
+        |old: &Ticket| (&old.to, &old.member, &old.parent) == (&ticket.to, &ticket.member, &ticket.parent);
+    if first.spec.text == spec.text && first.ticket.as_ref().is_some_and(is_alike) {
+        Ok(first)
+    } else {
+        Err(Error::KeyReused)
+    }
+}
+
+/// Makes `ticket` that of a subtask of the lease's task. Gives its poster, and the cap that it would break.
+async fn adopt(tx: &Tx, lease: &Lease, ticket: &mut Ticket) -> Result<(MemberId, Option<String>), Error> {
+    let tree = lock_tree(tx, &lease.task).await?;
+    let parent = Entry::fence(tx, lease).await?;
+    if parent.cancel_requested {
+        return Err(Error::NotYours(format!("task {} is being cancelled", lease.task)));
+    }
+    let inherited = parent.task.ticket.unwrap_or_default();
+    (ticket.repository, ticket.commit, ticket.depth) =
+        (inherited.repository, inherited.commit, inherited.depth + 1);
+    (ticket.parent, ticket.root) = (Some(lease.task.clone()), inherited.root.or(Some(parent.task.id)));
+    let cap = if ticket.depth > MAX_DEPTH {
+        Some(format!("subtasks can be nested at most {MAX_DEPTH} deep"))
+    } else if tree.len() > MAX_SUBTASKS {
+        Some(format!("a task can have at most {MAX_SUBTASKS} subtasks, theirs included"))
+    } else {
+        tokens_left(&tree).err()
+    };
+    Ok((parent.task.poster, cap))
+}
+
+/// Stores an open task, unless its key is taken.
+pub(crate) async fn insert(
+    tx: &Tx,
+    id: &TaskId,
+    poster: &MemberId,
+    spec: &TaskSpec,
+    ticket: Option<&Ticket>,
+    key: Option<&str>,
+    now: Timestamp,
+) -> Result<Option<Entry>, Error> {
+    let pool = match ticket.map(|ticket| &ticket.to) {
+        Some(Target::Any) => Some("any"),
+        Some(Target::Goal) => Some("goal"),
+        Some(Target::Agent(_)) | None => None,
+    };
+    let Ticket { assignee, member, repository, priority, parent, root, .. } =
+        ticket.cloned().unwrap_or_default();
+    let insert =
+        "INSERT INTO tasks (id, status, poster, post_key, pool, assignee, member, repository, priority,
+                                     parent, root, created_at, updated_at, ticket, spec)
+                  VALUES ($1, 'open', $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $11, $12, $13)
+                  ON CONFLICT (post_key) WHERE post_key IS NOT NULL DO NOTHING RETURNING *";
+    let (ticket, spec) = (to_string(&ticket)?, to_string(spec)?);
+    let args =
+        args![id, poster, key, pool, assignee, member, repository, priority, parent, root, now, ticket, spec];
+    let Some(row) = tx.row(insert, args).await? else { return Ok(None) };
+    let entry = Entry::read(&row)?;
+    entry.save_labels(tx);
+    tx.event(id, &Event::Posted, now)?;
+    Ok(Some(entry))
+}
+
+/// Locks the root of a task's tree and then the rest, so that the tree cannot grow. Oldest first.
+pub(crate) async fn lock_tree(tx: &Tx, id: &TaskId) -> Result<Vec<Entry>, Error> {
+    let select = "SELECT * FROM tasks WHERE id = (SELECT COALESCE(root, id) FROM tasks WHERE id = $1) {lock}";
+    let root = tx.row(select, args![id]).await?.ok_or_else(|| Error::NoSuchTask(id.to_string()))?;
+    let mut tree = vec![Entry::read(&root)?];
+    for row in tx.rows("SELECT * FROM tasks WHERE root = $1 {lock}", args![tree[0].task.id]).await? {
+        tree.push(Entry::read(&row)?);
+    }
+    tree.sort_by_key(|entry| entry.seq);
+    Ok(tree)
+}
+
+/// What a tree may still use under its root's limits, or why it may use nothing.
+pub(crate) fn tokens_left(tree: &[Entry]) -> Result<u64, String> {
+    let (root, used) = (&tree[0].task, tree.iter().map(|entry| entry.task.usage).sum::<Usage>());
+    match root.spec.limits.exhausted(used) {
+        Some(spent) => Err(format!("subtasks share the limits of task {}, and {spent}", root.id)),
+        None => Ok(root.spec.limits.max_total_tokens.get() - used.tokens.unwrap_or(0)),
+    }
+}

@@ -1,0 +1,116 @@
+//! What owners and their agents have said about a task.
+
+use std::cmp::Reverse;
+
+use callboard_core::board::{Question, Stance, StanceKind};
+use callboard_core::{Event, MemberId, Status, Task, TaskId, Usage};
+use jiff::Timestamp;
+
+use crate::db::{Tx, args};
+use crate::entry::Entry;
+use crate::{Change, Error, Store, terms};
+
+impl Store {
+    /// Records where `owner` stands for the rest of the task's round. Asking never undoes an answer.
+    ///
+    /// Passing and giving up hold for one outfit. The other stances are the owner's own, and ignore it.
+    pub async fn take_stance(
+        &self,
+        id: &TaskId,
+        owner: &MemberId,
+        outfit: &str,
+        stance: &Stance,
+        now: Timestamp,
+    ) -> Result<(), Error> {
+        let (id, owner, outfit, stance) = (id.clone(), owner.clone(), outfit.to_owned(), stance.clone());
+        let take_stance = move |tx| async move {
+            let mut entry = Entry::lock(&tx, &id).await?;
+            if entry.task.status.is_finished() {
+                return Err(entry.wrong_status(Status::Running));
+            }
+            take(&tx, &mut entry, owner, &outfit, stance, now).await.map(drop)
+        };
+        self.db.write(take_stance).await
+    }
+
+    /// Each with its owner, and the outfit that it holds for, which is empty if it holds for all.
+    pub async fn stances(&self, id: &TaskId) -> Result<Vec<(MemberId, String, Stance)>, Error> {
+        let select = "SELECT * FROM stances WHERE task_id = $1 ORDER BY owner, about, outfit";
+        let rows = self.db.rows(select, args![id]).await?;
+        let stances = rows.iter().map(|row| {
+            let stance = Stance { kind: row.word("kind")?, reason: row.get("reason")? };
+            Ok((row.get("owner")?, row.get("outfit")?, stance))
+        });
+        stances.collect()
+    }
+
+    /// The open tasks that wait for the owner's answer, in the order in which they would be claimed.
+    pub async fn inbox(&self, owner: &MemberId) -> Result<Vec<Task>, Error> {
+        // The status is hidden from the planner, or it might start from every open task.
+        let select = "
+            SELECT t.* FROM (SELECT task_id AS id FROM stances WHERE owner = $1 AND kind = 'asked'
+                             UNION SELECT id FROM tasks WHERE status = 'open' AND member = $1) waiting
+            CROSS JOIN tasks t
+            WHERE t.id = waiting.id AND t.status || '' = 'open' AND t.poster <> $1
+              AND COALESCE((SELECT consent FROM terms WHERE owner = $1 AND terms.member = t.poster), 'ask') = 'ask'
+              AND COALESCE((SELECT kind FROM stances s
+                            WHERE s.task_id = t.id AND s.owner = $1 AND s.about = 'consent'), 'asked') = 'asked'";
+        let rows = self.db.rows(select, args![owner]).await?;
+        let mut entries = rows.iter().map(Entry::read).collect::<Result<Vec<_>, _>>()?;
+        entries.sort_by_key(|entry| {
+            (Reverse(entry.task.ticket.as_ref().map(|ticket| ticket.priority)), entry.seq)
+        });
+        Ok(entries.into_iter().map(|entry| entry.task).collect())
+    }
+
+    /// Keeps a question's receipt with its task, and counts it to the poster's tokens for the day.
+    pub async fn record_question(
+        &self,
+        id: &TaskId,
+        question: &Question,
+        now: Timestamp,
+    ) -> Result<(), Error> {
+        let (id, question) = (id.clone(), question.clone());
+        let record = move |tx| async move {
+            let mut entry = Entry::lock(&tx, &id).await?;
+            terms::spend(&tx, &question.owner, &entry.task.poster, Usage::default(), question.usage, now);
+            entry.task.questions.push(question.clone());
+            entry.save(&Event::Asked { question }, &tx, now)
+        };
+        self.db.write(record).await
+    }
+}
+
+/// Says whether the stance is news.
+pub(crate) async fn take(
+    tx: &Tx,
+    entry: &mut Entry,
+    owner: MemberId,
+    outfit: &str,
+    stance: Stance,
+    now: Timestamp,
+) -> Result<bool, Error> {
+    let (kind, about, outfit) = match stance.kind {
+        StanceKind::Asked => ("asked", "consent", ""),
+        StanceKind::Approved => ("approved", "consent", ""),
+        StanceKind::Declined => ("declined", "consent", ""),
+        StanceKind::Passed => ("passed", "fit", outfit),
+        StanceKind::GaveUp => ("gave_up", "fit", outfit),
+    };
+    let upsert =
+        "INSERT INTO stances (task_id, owner, about, outfit, kind, reason) VALUES ($1, $2, $3, $4, $5, $6)
+                  ON CONFLICT (task_id, owner, about, outfit)
+                  DO UPDATE SET kind = excluded.kind, reason = excluded.reason
+                  WHERE excluded.kind NOT IN ('asked', stances.kind)
+                  RETURNING kind";
+    if tx.row(upsert, args![entry.task.id, owner, about, outfit, kind, stance.reason]).await?.is_none() {
+        return Ok(false);
+    }
+    let refuses = matches!(stance.kind, StanceKind::Declined | StanceKind::GaveUp);
+    if stance.kind == StanceKind::Approved
+        || (refuses && entry.task.status == Status::Open && entry.unroute())
+    {
+        tx.announce(Change::Work(None));
+    }
+    entry.save(&Event::Answered { owner, stance }, tx, now).map(|()| true)
+}
