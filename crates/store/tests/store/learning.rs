@@ -1,22 +1,15 @@
 use callboard_core::attempt::Verdict;
 use callboard_core::leaderboard::{Scope, Totals};
 use callboard_core::task::Ending;
-use callboard_core::{Attempt, Entrant, Event, Outcome, Span, TaskSpec, Usage, Usd};
-use callboard_store::{Claimant, Store};
-use jiff::Timestamp;
-use tempfile::TempDir;
+use callboard_core::{Attempt, Event, Outcome, TaskSpec, Usage, Usd};
 
-const NOW: Timestamp = Timestamp::constant(1_800_000_000, 0);
+use crate::support::{Board, NOW, ana, ben, boards, claimant, entrant};
+
 const BOUNTY: Usd = Usd::from_micros(5_000_000);
 const REJECTED: Verdict = Verdict::Rejected { why: None };
 
 struct History {
-    store: Store,
-    _dir: TempDir,
-}
-
-fn entrant() -> Entrant {
-    Entrant { agent: "plugin:agent".into(), runner: "sonnet".into() }
+    store: Board,
 }
 
 fn attempt(outcome: Outcome) -> Attempt {
@@ -34,14 +27,13 @@ fn again(number: u32, outcome: Outcome) -> Attempt {
 }
 
 impl History {
-    async fn new() -> Self {
-        let dir = tempfile::tempdir().unwrap();
-        Self { store: Store::open(&dir.path().join("history.db")).await.unwrap(), _dir: dir }
+    async fn each() -> Vec<Self> {
+        boards().await.into_iter().map(|store| Self { store }).collect()
     }
 
     async fn round(&self, id: &str, attempt: Attempt) {
         let spec = TaskSpec { text: format!("task {id}"), bounty: Some(BOUNTY), ..TaskSpec::default() };
-        let claimant = Claimant { worker: "test".into(), lease: Span::seconds(30) };
+        let claimant = claimant();
         let lease = match attempt.round {
             1 => self.store.start(&id.into(), &spec, &claimant, NOW).await.unwrap(),
             _ => self.store.restart(&id.into(), &spec, &claimant, NOW).await.unwrap(),
@@ -65,7 +57,7 @@ impl History {
 
     /// The track record, the cumulative score, and how many examples and payments there are.
     async fn state(&self) -> (String, f64, usize, usize) {
-        let record = self.store.track_record().await.unwrap().expected(&entrant()).reason;
+        let record = self.store.track_record(&ana()).await.unwrap().expected(&entrant()).reason;
         let (examples, ledger) = (self.store.examples().await.unwrap(), self.store.ledger(9).await.unwrap());
         (record, self.totals().await.score, examples.len(), ledger.len())
     }
@@ -73,70 +65,85 @@ impl History {
 
 #[tokio::test]
 async fn an_unproven_pass_counts_once_applied_and_turns_into_a_failure_once_rejected() {
-    let history = History::new().await;
-    history.round("a", Attempt { unproven: true, ..attempt(Outcome::Passed) }).await;
-    assert_eq!(history.state().await, ("no track record yet".into(), 0.0, 0, 0));
-    for _ in 0..2 {
-        history.judge(1, Verdict::Applied).await;
-        assert_eq!(history.state().await, ("passed 1 of 1 at 700 tokens".into(), 0.5, 1, 1));
+    for history in History::each().await {
+        history.round("a", Attempt { unproven: true, ..attempt(Outcome::Passed) }).await;
+        assert_eq!(history.state().await, ("no track record yet".into(), 0.0, 0, 0));
+        for _ in 0..2 {
+            history.judge(1, Verdict::Applied).await;
+            assert_eq!(history.state().await, ("passed 1 of 1 at 700 tokens".into(), 0.5, 1, 1));
+        }
+        history.judge(1, REJECTED).await;
+        assert_eq!(history.state().await, ("passed 0 of 1 at 700 tokens".into(), 0.0, 0, 1));
     }
-    history.judge(1, REJECTED).await;
-    assert_eq!(history.state().await, ("passed 0 of 1 at 700 tokens".into(), 0.0, 0, 1));
 }
 
 #[tokio::test]
 async fn work_that_is_verified_again_counts_once_at_its_first_cost() {
     for first in [Outcome::Passed, Outcome::Unverified, Outcome::CheckFailed, Outcome::LeaseLost] {
-        let history = History::new().await;
-        history.round("a", attempt(first)).await;
-        history.round("a", again(2, Outcome::Passed)).await;
-        history.round("a", again(3, Outcome::Unverified)).await;
-        history.judge(3, Verdict::Applied).await;
-        assert_eq!(history.state().await, ("passed 1 of 1 at 700 tokens".into(), 0.5, 1, 1), "{first}");
-        assert_eq!(history.store.ledger(9).await.unwrap()[0].attempt, 1);
+        for history in History::each().await {
+            history.round("a", attempt(first)).await;
+            history.round("a", again(2, Outcome::Passed)).await;
+            history.round("a", again(3, Outcome::Unverified)).await;
+            history.judge(3, Verdict::Applied).await;
+            assert_eq!(history.state().await, ("passed 1 of 1 at 700 tokens".into(), 0.5, 1, 1), "{first}");
+            assert_eq!(history.store.ledger(9).await.unwrap()[0].attempt, 1);
+        }
     }
 }
 
 #[tokio::test]
 async fn a_stopped_entrant_earns_nothing_and_cancelled_work_cannot_fail() {
-    let history = History::new().await;
-    history.round("a", attempt(Outcome::Cancelled)).await;
-    history.round("a", again(2, Outcome::CheckFailed)).await;
-    assert_eq!(history.state().await, ("no track record yet".into(), 0.0, 0, 0));
-    history.round("a", again(3, Outcome::Passed)).await;
-    assert_eq!(history.state().await, ("passed 1 of 1 at 700 tokens".into(), 0.5, 1, 0));
+    for history in History::each().await {
+        history.round("a", attempt(Outcome::Cancelled)).await;
+        history.round("a", again(2, Outcome::CheckFailed)).await;
+        assert_eq!(history.state().await, ("no track record yet".into(), 0.0, 0, 0));
+        history.round("a", again(3, Outcome::Passed)).await;
+        assert_eq!(history.state().await, ("passed 1 of 1 at 700 tokens".into(), 0.5, 1, 0));
+    }
 }
 
 #[tokio::test]
 async fn a_second_winner_of_a_task_is_not_paid() {
-    let history = History::new().await;
-    history.round("a", attempt(Outcome::Passed)).await;
-    history.judge(1, REJECTED).await;
-    history.round("a", Attempt { number: 2, round: 2, ..attempt(Outcome::Passed) }).await;
-    let Totals { contests, wins, trials, passes, earnings, .. } = history.totals().await;
-    assert_eq!((contests, wins, trials, passes, earnings), (1, 1, 2, 1, BOUNTY));
+    for history in History::each().await {
+        history.round("a", attempt(Outcome::Passed)).await;
+        history.judge(1, REJECTED).await;
+        history.round("a", Attempt { number: 2, round: 2, ..attempt(Outcome::Passed) }).await;
+        let Totals { contests, wins, trials, passes, earnings, .. } = history.totals().await;
+        assert_eq!((contests, wins, trials, passes, earnings), (1, 1, 2, 1, BOUNTY));
+    }
 }
 
 #[tokio::test]
 async fn wild_token_counts_do_not_overflow_the_sums() {
-    let history = History::new().await;
-    for id in ["a", "b", "c"] {
-        let usage = Usage { tokens: Some(u64::MAX), cost_usd: None };
-        history.round(id, Attempt { usage, ..attempt(Outcome::CheckFailed) }).await;
+    for history in History::each().await {
+        for id in ["a", "b", "c"] {
+            let usage = Usage { tokens: Some(u64::MAX), cost_usd: None };
+            history.round(id, Attempt { usage, ..attempt(Outcome::CheckFailed) }).await;
+        }
+        let totals = history.totals().await;
+        assert_eq!((totals.score, totals.usage), (1.5, Usage { tokens: Some(u64::MAX), cost_usd: None }));
     }
-    let totals = history.totals().await;
-    assert_eq!((totals.score, totals.usage), (1.5, Usage { tokens: Some(u64::MAX), cost_usd: None }));
 }
 
 #[tokio::test]
 async fn only_the_latest_passes_are_kept_and_a_correction_outlasts_them() {
-    let history = History::new().await;
-    history.store.add_correction(&entrant().agent, &"é".repeat(600)).await.unwrap();
-    for id in 0..15 {
-        history.round(&id.to_string(), attempt(Outcome::Passed)).await;
+    for history in History::each().await {
+        history.store.add_correction(&entrant().agent, &"é".repeat(600)).await.unwrap();
+        for id in 0..15 {
+            history.round(&id.to_string(), attempt(Outcome::Passed)).await;
+        }
+        history.store.add_correction(&"other".into(), "task 14").await.unwrap();
+        let examples = history.store.examples().await.unwrap();
+        assert_eq!((examples.len(), &examples[0].text, &*examples[1].text), (13, &"é".repeat(500), "task 3"));
+        assert_eq!((examples[12].agent.as_str(), &*examples[11].text), ("other", "task 13"));
     }
-    history.store.add_correction(&"other".into(), "task 14").await.unwrap();
-    let examples = history.store.examples().await.unwrap();
-    assert_eq!((examples.len(), &examples[0].text, &*examples[1].text), (13, &"é".repeat(500), "task 3"));
-    assert_eq!((examples[12].agent.as_str(), &*examples[11].text), ("other", "task 13"));
+}
+
+#[tokio::test]
+async fn one_owners_results_say_nothing_of_anothers_agents() {
+    for history in History::each().await {
+        history.round("a", attempt(Outcome::Passed)).await;
+        assert_ne!(history.store.track_record(&ana()).await.unwrap(), Default::default());
+        assert_eq!(history.store.track_record(&ben()).await.unwrap(), Default::default());
+    }
 }

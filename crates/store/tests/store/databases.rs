@@ -1,0 +1,97 @@
+use callboard_core::attempt::Artifact;
+use callboard_core::board::Consent;
+use callboard_store::{Error, Filter, NewTask, Store};
+use futures_util::future::join_all;
+
+use crate::support::*;
+
+#[tokio::test]
+async fn a_board_is_copied_whole_and_goes_on_from_where_it_was() {
+    for board in boards().await {
+        board.ben_grants(Consent::Allow, None).await;
+        let lease = board.running(new("done", "coder")).await;
+        board.write_artifact(&lease, 1, Artifact::Patch, 0, b"\xff\0").await.unwrap();
+        board.pass(&lease).await;
+        let labelled = (0..130).map(|n| {
+            let mut task = new(&n.to_string(), "coder");
+            task.spec.labels = vec!["ui".into()];
+            board.put(task)
+        });
+        join_all(labelled).await;
+        let contents = async |store: &Store| {
+            let tasks = store.tasks(Filter { limit: 999, ..Filter::default() }).await.unwrap();
+            let patch = store.read_artifact(&lease.task, 1, Artifact::Patch, 0).await.unwrap();
+            let (events, record) =
+                (store.events(None, 0, 999).await.unwrap(), store.track_record(&ana()).await);
+            (
+                tasks,
+                patch,
+                events,
+                record.unwrap(),
+                store.counts().await.unwrap(),
+                store.members().await.unwrap(),
+            )
+        };
+        for place in Place::each().await {
+            let copy = place.connect().await;
+            assert!(board.copy_into(&copy).await.unwrap().contains(&("labels", 130)));
+            assert_eq!(contents(&copy).await, contents(&board).await);
+            assert!(matches!(board.copy_into(&copy).await, Err(Error::NotEmpty)));
+            copy.post(&new("next", "coder"), NOW).await.unwrap();
+            assert_eq!(copy.last_event().await.unwrap(), board.last_event().await.unwrap() + 1);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_write_that_fails_undoes_none_of_those_made_with_it() {
+    for board in boards().await {
+        let tasks: Vec<NewTask> = (0..20).map(|n| new(&(n / 2).to_string(), "coder")).collect();
+        let posted = join_all(tasks.iter().map(|task| board.post(task, NOW))).await;
+        assert_eq!(posted.iter().filter(|result| result.is_ok()).count(), 10);
+        assert_eq!(board.events(None, 0, 99).await.unwrap().len(), 10);
+    }
+}
+
+#[tokio::test]
+async fn a_database_of_a_newer_version_is_refused() {
+    const UPGRADE: &str = "INSERT INTO migrations VALUES (2)";
+    for Board { place, .. } in &boards().await {
+        match place.url.strip_prefix("sqlite:") {
+            Some(file) => rusqlite::Connection::open(file).unwrap().execute_batch(UPGRADE).unwrap(),
+            None => place.client().await.batch_execute(UPGRADE).await.unwrap(),
+        }
+        assert!(matches!(Store::connect(&place.url).await, Err(Error::Newer)));
+    }
+}
+
+#[tokio::test]
+async fn no_error_shows_a_password() {
+    let mut urls: Vec<String> = [
+        "mysql://ana:hunter2@127.0.0.1/board",
+        "postgres://ana:hunter2@127.0.0.1:port/board",
+        "postgres://ana:hunter2@127.0.0.1/board?sslmode=sometimes",
+    ]
+    .map(String::from)
+    .into();
+    urls.extend(Place::postgres().await.map(|place| format!("{}&user=nobody&password=hunter2", place.url)));
+    for url in urls {
+        let error = Store::connect(&url).await.unwrap_err();
+        assert!(!format!("{error} {error:?}").contains("hunter2"), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_servers_certificate_is_verified() {
+    let (Some(place), Ok(authority)) = (Place::postgres().await, std::env::var("CALLBOARD_TEST_POSTGRES_CA"))
+    else {
+        return;
+    };
+    let refusal = Store::connect(&format!("{}&sslmode=verify-full", place.url)).await.unwrap_err();
+    assert!(refusal.to_string().contains("certificate"), "{refusal}");
+    let store = Store::connect(&format!("{}&sslrootcert={authority}", place.url)).await.unwrap();
+    let encrypted = "SELECT 1 FROM pg_stat_ssl JOIN pg_stat_activity USING (pid)
+                     WHERE ssl AND application_name = current_setting('application_name')";
+    assert_eq!(place.client().await.query(encrypted, &[]).await.unwrap().len(), 1);
+    store.ping().await.unwrap();
+}

@@ -1,0 +1,12 @@
+//! Every test runs on SQLite, and on PostgreSQL too if `CALLBOARD_TEST_POSTGRES` holds a URL (see `.ci/postgres`).
+
+mod changes;
+mod claims;
+mod consent;
+mod databases;
+mod history;
+mod learning;
+mod leases;
+mod members;
+mod posting;
+mod support;
