@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use callboard_core::learning::Effort;
 use callboard_core::limits::LimitOverrides;
+use callboard_core::rubric::Rubric;
 use callboard_core::task::MAX_TASK_BYTES;
 use callboard_core::{AgentId, Check, Problem, RunnerId, Span, Usd};
 use callboard_engine::{CheckEntry, Engine, Request, Review, Rework, file};
@@ -20,6 +21,16 @@ pub struct TaskFlags {
     /// Read the task from a file
     #[arg(short, long, value_name = "FILE", conflicts_with = "task")]
     file: Option<PathBuf>,
+    /// Take the task from an outcome file: its path, or its name in outcomes/
+    #[arg(long, value_name = "FILE|NAME", conflicts_with_all = ["task", "file"])]
+    outcome: Option<PathBuf>,
+    /// The text for one of the outcome's inputs
+    #[arg(long = "input", value_name = "KEY=VALUE", value_parser = input)]
+    #[arg(requires = "outcome", conflicts_with_all = ["task", "file"])]
+    inputs: Vec<(String, String)>,
+    /// Credit the winner of a verified pass with this much. No real money moves
+    #[arg(long, value_name = "USD")]
+    bounty: Option<Usd>,
     /// Prefer agents that hold this position
     #[arg(long, value_name = "P")]
     position: Option<String>,
@@ -42,20 +53,32 @@ pub struct TaskFlags {
 }
 
 impl TaskFlags {
+    /// The flags, over what an outcome file says.
     pub fn request(self, engine: &Engine) -> Result<Request, Problem> {
+        let base = match &self.outcome {
+            Some(name) => engine.outcome(name, &self.inputs)?,
+            None => Request::new(task_text(self.task, self.file.as_deref())?),
+        };
         Ok(Request {
             runner: self.runner,
-            position: self.position,
+            position: self.position.or(base.position),
             labels: self.labels,
-            checks: self.checks.resolve(engine)?,
+            checks: self.checks.resolve(engine)?.or(base.checks),
+            rubric: self.checks.rubric(engine)?.or(base.rubric),
             review: self.checks.review(),
             setup: self.setup,
-            allow_edit: self.checks.allow_edit,
             effort: self.limits.effort,
-            limits: self.limits.overrides(),
-            ..Request::new(task_text(self.task, self.file.as_deref())?)
+            allow_edit: [base.allow_edit, self.checks.allow_edit].concat(),
+            limits: self.limits.overrides().or(base.limits),
+            bounty: self.bounty.or(base.bounty),
+            ..base
         })
     }
+}
+
+fn input(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
+    Ok((key.trim().to_owned(), value.to_owned()))
 }
 
 /// The task as given: in an argument, in a file, or on stdin.
@@ -101,6 +124,9 @@ pub struct CheckFlags {
     /// Let the agent edit protected files that match, such as tests
     #[arg(long, value_name = "GLOB")]
     allow_edit: Vec<String>,
+    /// Score the work with this rubric, and refuse it under the pass mark [default: daws, which only ranks]
+    #[arg(long, value_name = "NAME")]
+    rubric: Option<String>,
     /// Have another runner review work that passes the checks
     #[arg(long)]
     review: bool,
@@ -110,6 +136,10 @@ pub struct CheckFlags {
 }
 
 impl CheckFlags {
+    fn rubric(&self, engine: &Engine) -> Result<Option<Rubric>, Problem> {
+        self.rubric.as_deref().map(|name| engine.rubric(name)).transpose()
+    }
+
     fn review(&self) -> Option<Review> {
         (self.review || self.reviewer.is_some()).then(|| Review { agent: self.reviewer.clone() })
     }
@@ -134,6 +164,7 @@ impl CheckFlags {
     pub fn rework(self, engine: &Engine) -> Result<Rework, Problem> {
         Ok(Rework {
             checks: self.resolve(engine)?,
+            rubric: self.rubric(engine)?,
             review: self.review(),
             allow_edit: self.allow_edit,
             ..Rework::default()

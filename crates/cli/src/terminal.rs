@@ -55,7 +55,16 @@ impl Terminal {
     }
 
     pub fn error(&self, problem: &Problem) {
-        self.line(&labelled("error:", Style::new().red(), &problem.message));
+        self.explain("error:", Style::new().red(), problem);
+    }
+
+    /// A warning, with its place and hint.
+    pub fn caution(&self, problem: &Problem) {
+        self.explain("warning:", Style::new().yellow(), problem);
+    }
+
+    fn explain(&self, label: &str, color: Style, problem: &Problem) {
+        self.line(&labelled(label, color, &problem.message));
         if let Some(location) = &problem.location {
             let here = std::env::current_dir().unwrap_or_default();
             let mut location = location.clone();

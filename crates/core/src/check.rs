@@ -7,6 +7,11 @@ use crate::Span;
 /// The variable that names the file which holds the agent's answer.
 pub const ANSWER_VARIABLE: &str = "CALLBOARD_ANSWER";
 
+/// The variable that holds a task's input of this name. Its prefix keeps an input from setting any other.
+pub fn input_variable(name: &str) -> String {
+    format!("CALLBOARD_INPUT_{}", name.to_uppercase())
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Check {
     pub name: String,

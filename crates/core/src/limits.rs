@@ -46,6 +46,21 @@ pub struct LimitOverrides {
     pub max_cost: Option<Usd>,
 }
 
+impl LimitOverrides {
+    /// These, and those of `weaker` that they do not give.
+    #[must_use]
+    pub fn or(self, weaker: Self) -> Self {
+        Self {
+            timeout: self.timeout.or(weaker.timeout),
+            silence: self.silence.or(weaker.silence),
+            attempts: self.attempts.or(weaker.attempts),
+            max_tokens: self.max_tokens.or(weaker.max_tokens),
+            max_total_tokens: self.max_total_tokens.or(weaker.max_total_tokens),
+            max_cost: self.max_cost.or(weaker.max_cost),
+        }
+    }
+}
+
 impl Limits {
     #[must_use]
     pub fn with(self, overrides: LimitOverrides) -> Self {

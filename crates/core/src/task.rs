@@ -1,10 +1,12 @@
 //! What is wanted, and how far it has come.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::check::input_variable;
 use crate::learning::Effort;
 use crate::rubric::Rubric;
 use crate::{AgentId, Attempt, Check, Entrant, Limits, Outcome, Problem, RunnerId, TaskId, Usage, Usd};
@@ -106,10 +108,27 @@ pub struct TaskSpec {
     pub effort: Effort,
     /// The limit on attempts was given for this task, and is no default.
     pub attempts_given: bool,
+    /// Globs to protect besides the config's and the built-in ones.
+    pub protect: Vec<String>,
+    /// An outcome's inputs, by name.
+    pub inputs: BTreeMap<String, String>,
     pub limits: Limits,
     /// Credited once, to the winner. No real money moves.
     pub bounty: Option<Usd>,
     pub base: Base,
+}
+
+impl TaskSpec {
+    /// Whether a check or a criterion plainly tests the answer, which is then work in itself.
+    pub fn tests_answer(&self) -> bool {
+        self.checks.iter().any(Check::names_answer)
+            || self.rubric.criteria.iter().any(|criterion| criterion.source.names_answer())
+    }
+
+    /// The inputs, as the variables that the task's programs get.
+    pub fn variables(&self) -> BTreeMap<String, String> {
+        self.inputs.iter().map(|(name, value)| (input_variable(name), value.clone())).collect()
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

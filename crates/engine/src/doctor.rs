@@ -86,6 +86,13 @@ impl Engine {
             Ok(roster) => Finding::new("agents", Health::Ok, count(roster.agents().len(), "agent")),
             Err(problem) => Finding::of("agents", Health::Error, problem),
         });
+        findings.extend(self.roster().ok().and_then(|roster| self.broken_files(roster)).map(|broken| {
+            Finding::of(
+                "agent files",
+                Health::Warning,
+                Problem::new(broken).hint("see `callboard agents check`"),
+            )
+        }));
         findings.extend(self.examine_commands());
         Ok(findings)
     }

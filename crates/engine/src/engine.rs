@@ -118,14 +118,17 @@ impl Engine {
 
     /// The agents in these files and folders in place of all others, or the project's if there are none.
     pub fn load_roster(&self, only: Vec<PathBuf>) -> Result<Roster, Problem> {
+        Roster::load(&self.project.config, &self.sources(only))
+    }
+
+    pub(crate) fn sources(&self, only: Vec<PathBuf>) -> Sources {
         let env = &self.options.env;
-        let sources = Sources {
+        Sources {
             project: self.project.root.clone(),
             home: env.home(),
             config_home: env.folder("XDG_CONFIG_HOME", ".config"),
             only,
-        };
-        Roster::load(&self.project.config, &sources)
+        }
     }
 
     /// The configured runners in the order written or, if there are none, the vendors' CLIs on PATH.

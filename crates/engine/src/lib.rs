@@ -6,6 +6,7 @@
 //!
 //! The engine never prints. What happens is reported through [`Watch`], as the same events that are stored.
 
+mod agents;
 mod choice;
 mod doctor;
 mod engine;
@@ -14,8 +15,10 @@ mod gc;
 mod history;
 mod init;
 mod job;
+mod judging;
 mod learning;
 mod lineup;
+mod outcome;
 mod preview;
 mod project;
 mod recovery;
@@ -23,8 +26,13 @@ mod request;
 mod rework;
 mod tenure;
 
+pub use agents::Enforcement;
 pub use callboard_roster::config::CheckEntry;
-pub use callboard_roster::{Config, Roster, file};
+pub use callboard_roster::{
+    AgentEntry, Capabilities, Config, Filter as AgentFilter, PermissionsEntry, Position, Roster, file,
+    system_prompt,
+};
+pub use callboard_routing::{Lookalikes, lookalikes};
 pub use callboard_runners::Env;
 pub use callboard_runners::process::supervise_if_asked;
 pub use callboard_runners::protect::glob_for;
@@ -35,7 +43,8 @@ pub use engine::{Clock, Engine, Options, Watch};
 pub use error::Error;
 pub use gc::Collected;
 pub use history::{Reader, attempt_meant};
+pub use judging::Review;
 pub use preview::{Preview, Prospect};
 pub use project::Project;
-pub use request::{Nominee, Prepared, RaceRequest, Request, Review};
+pub use request::{Nominee, Prepared, RaceRequest, Request};
 pub use rework::Rework;

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use callboard_core::rubric::Source;
-use callboard_core::{Agent, Check, Entrant, Event, Problem, Runner, RunnerId, TaskSpec};
+use callboard_core::{Agent, AgentId, Entrant, Event, Problem, Runner, RunnerId, TaskSpec};
 use callboard_routing::{Options, Request, Router};
 use callboard_runners::adapters;
 
@@ -106,27 +106,39 @@ impl Engine {
     /// Who reviews `author`'s work for a reviewer criterion: another runner if there is one, and never the author.
     pub(crate) fn reviewer(
         &self,
-        agent: Option<&str>,
+        agent: Option<&AgentId>,
         runner: Option<&RunnerId>,
         author: Option<&Entrant>,
     ) -> Result<Option<Entrant>, Problem> {
+        let config = &self.project.config;
+        let (agent, runner, setting) = match (agent, runner) {
+            (None, None) => (config.review.agent.as_ref(), config.review.runner.as_ref(), true),
+            (agent, runner) => (agent, runner, false),
+        };
+        let unusable = |problem: Problem| Problem {
+            message: format!("there is no reviewer: {problem}"),
+            location: problem.location.or_else(|| config.locate(&["review", "agent"]).filter(|_| setting)),
+            hint: problem.hint,
+        };
         let choices = self
-            .named(agent.unwrap_or(callboard_roster::STANDARD), runner)?
+            .named(agent.map_or(callboard_roster::STANDARD, AgentId::as_str), runner)
+            .map_err(unusable)?
             .into_iter()
             .map(|contender| contender.entrant);
         let others = choices.filter(|entrant| Some(entrant) != author);
         Ok(others.min_by_key(|entrant| Some(&entrant.runner) == author.map(|author| &author.runner)))
     }
 
-    /// Whether a runner besides `runner` could review its work.
-    pub fn has_second_runner(&self, runner: &RunnerId) -> bool {
-        self.runners().iter().any(|(id, other)| id != runner && other.is_general())
+    /// Whether a reviewer on another runner could be had for `author`'s work.
+    pub fn has_second_runner(&self, author: &Entrant) -> bool {
+        let reviewer = self.reviewer(None, None, Some(author)).ok().flatten();
+        reviewer.is_some_and(|reviewer| reviewer.runner != author.runner)
     }
 
     pub(crate) fn check_reviewers(&self, spec: &TaskSpec) -> Result<(), Problem> {
         for criterion in spec.rubric.criteria.iter().filter(|_| spec.review) {
             if let Source::Reviewer { agent, runner, .. } = &criterion.source {
-                self.reviewer(agent.as_ref().map(|agent| agent.as_str()), runner.as_ref(), None)?;
+                self.reviewer(agent.as_ref(), runner.as_ref(), None)?;
             }
         }
         Ok(())
@@ -203,7 +215,7 @@ impl Engine {
     }
 
     /// The agent's own runner, or else the general ones, with those that have its model first.
-    fn runners_for(&self, agent: &Agent, only: Option<&RunnerId>) -> Vec<(&RunnerId, &Runner)> {
+    pub(crate) fn runners_for(&self, agent: &Agent, only: Option<&RunnerId>) -> Vec<(&RunnerId, &Runner)> {
         let allowed = self.runners().iter().filter(|(id, runner)| {
             // A remote agent is what it is: no local model can play it.
             let plays_any = runner.is_general() && agent.url.is_none();
@@ -268,7 +280,7 @@ impl Engine {
 /// Whether the task's own checks can only be met by changing files. A position is the user's word that
 /// its holders are wanted all the same.
 fn needs_edits(spec: &TaskSpec) -> bool {
-    spec.position.is_none() && !spec.checks.is_empty() && !spec.checks.iter().any(Check::names_answer)
+    spec.position.is_none() && !spec.checks.is_empty() && !spec.tests_answer()
 }
 
 pub(crate) fn no_runner() -> Problem {

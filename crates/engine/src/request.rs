@@ -1,19 +1,18 @@
 //! From what the user asked for to a task with every default filled in.
 
+use std::collections::BTreeMap;
 use std::num::{NonZeroU32, NonZeroUsize};
 
 use callboard_core::learning::Effort;
 use callboard_core::limits::LimitOverrides;
-use callboard_core::rubric::{Rubric, Source};
+use callboard_core::rubric::Rubric;
 use callboard_core::task::{MAX_TASK_BYTES, Pick, Race};
-use callboard_core::{AgentId, Check, Event, Limits, Problem, RunnerId, Task, TaskId, TaskSpec, Usd};
-use callboard_runners::checks;
-use callboard_runners::protect::Protection;
+use callboard_core::{Check, Event, Limits, Problem, RunnerId, Task, TaskId, TaskSpec, Usd};
 
 use crate::job::{self, Assignment};
 use crate::lineup::Lineup;
 use crate::tenure::Tenure;
-use crate::{Engine, Error, Watch};
+use crate::{Engine, Error, Review, Watch};
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -35,6 +34,10 @@ pub struct Request {
     pub allow_edit: Vec<String>,
     /// `None`: the config's.
     pub effort: Option<Effort>,
+    /// Globs to protect besides the config's and the built-in ones.
+    pub protect: Vec<String>,
+    /// Text that the task's programs get as `CALLBOARD_INPUT_<NAME>`.
+    pub inputs: BTreeMap<String, String>,
     pub limits: LimitOverrides,
     pub bounty: Option<Usd>,
 }
@@ -42,24 +45,6 @@ pub struct Request {
 impl Request {
     pub fn new(text: impl Into<String>) -> Self {
         Self { text: text.into(), ..Self::default() }
-    }
-}
-
-/// Asks for work that passes the checks to be reviewed.
-#[derive(Clone, Debug, Default)]
-pub struct Review {
-    /// `None`: whoever the rubric names, or else `standard` on another runner.
-    pub agent: Option<AgentId>,
-}
-
-impl Review {
-    pub(crate) fn add_to(self, spec: &mut TaskSpec) {
-        spec.review = true;
-        for criterion in spec.rubric.criteria.iter_mut().filter(|_| self.agent.is_some()) {
-            if let Source::Reviewer { agent, runner, .. } = &mut criterion.source {
-                (*agent, *runner) = (self.agent.clone(), None);
-            }
-        }
     }
 }
 
@@ -125,17 +110,25 @@ impl Engine {
             position: self.position_for(request.position.as_deref(), &request.labels, &mut notes)?,
             labels: request.labels,
             checks: request.checks.clone().unwrap_or_default(),
-            review: request.rubric.as_ref().is_some_and(|rubric| rubric.name != Rubric::DAWS),
-            rubric: request.rubric.unwrap_or_default(),
             allow_edit: [request.allow_edit, config.protect.allow_edit.clone()].concat(),
             effort,
             attempts_given: request.limits.attempts.is_some(),
             limits: limits.with(request.limits),
+            protect: request.protect,
+            inputs: request.inputs,
             bounty: request.bounty,
             ..TaskSpec::default()
         };
         spec.base.dir = self.project.subfolder();
-        request.review.into_iter().for_each(|review| review.add_to(&mut spec));
+        self.set_rubric(&mut spec, request.rubric.unwrap_or_default());
+        request.review.map_or(Ok(()), |review| review.add_to(&mut spec))?;
+        if spec.rubric.gates {
+            let Rubric { name, pass_mark, .. } = &spec.rubric;
+            notes.push(Event::Notice { text: format!("work must score {pass_mark} on the rubric `{name}`") });
+        }
+        if let Some(broken) = self.broken_files(self.roster()?) {
+            notes.push(Event::Warning { text: format!("{broken}; see `callboard agents check`") });
+        }
 
         let lineup = match request.race {
             Some(race) => {
@@ -146,10 +139,7 @@ impl Engine {
             None => self.lineup(&spec, &mut notes).await?,
         };
         self.add_defaults(&mut spec, request.checks.is_none(), request.setup, &lineup, &mut notes)?;
-        spec.checks.iter().try_for_each(checks::validate)?;
-        spec.rubric.validate()?;
-        self.check_reviewers(&spec)?;
-        Protection::new(&spec, &config.protect.paths)?;
+        self.check_judging(&spec)?;
         if let Some(spent) = spec.limits.exhausted(callboard_core::Usage::default()) {
             return Err(Problem::new(format!("nothing can run: {spent}"))
                 .hint("a limit of 0 allows nothing; give a larger one")

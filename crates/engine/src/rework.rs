@@ -3,9 +3,8 @@
 use callboard_core::attempt::Verdict;
 use callboard_core::learning::Effort;
 use callboard_core::limits::LimitOverrides;
+use callboard_core::rubric::Rubric;
 use callboard_core::{Check, Event, Problem, Status, Task, TaskSpec};
-use callboard_runners::checks;
-use callboard_runners::protect::Protection;
 
 use crate::history::{no_result, numbered};
 use crate::job::{self, Assignment};
@@ -19,6 +18,8 @@ pub struct Rework {
     pub agent: Option<String>,
     /// Replace the task's checks.
     pub checks: Option<Vec<Check>>,
+    /// Replaces the task's rubric.
+    pub rubric: Option<Rubric>,
     pub review: Option<Review>,
     /// Added to the task's.
     pub allow_edit: Vec<String>,
@@ -120,10 +121,11 @@ impl Engine {
         }
         spec.attempts_given |= rework.limits.attempts.is_some();
         spec.limits = spec.limits.with(rework.limits);
-        rework.review.into_iter().for_each(|review| review.add_to(&mut spec));
-        self.check_reviewers(&spec)?;
-        spec.checks.iter().try_for_each(checks::validate)?;
-        Protection::new(&spec, &self.project.config.protect.paths)?;
+        if let Some(rubric) = rework.rubric {
+            self.set_rubric(&mut spec, rubric);
+        }
+        rework.review.map_or(Ok(()), |review| review.add_to(&mut spec))?;
+        self.check_judging(&spec)?;
         Ok(spec)
     }
 

@@ -4,7 +4,9 @@ use callboard_core::{Agent, AgentId};
 use indexmap::IndexMap;
 use serde::Serialize;
 
+/// Its JSON keys are spelled as AutomatosX spells them.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "camelCase")]
 pub struct Capabilities {
     /// Each capability once, sorted.
     pub capabilities: Vec<String>,

@@ -24,7 +24,13 @@ const MAX_ANSWER_BYTES: u64 = 16 << 20;
 
 /// Says what is wrong with a check, before anything is spent on it.
 pub fn validate(check: &Check) -> Result<(), Problem> {
-    let fault = match &check.test {
+    let unusable = |fault| Problem::new(format!("check `{}` cannot be used: {fault}", check.name));
+    fault(&check.test).map(unusable).map_or(Ok(()), Err)
+}
+
+/// Why a test cannot be run, if it cannot.
+pub fn fault(test: &Test) -> Option<String> {
+    match test {
         Test::Run(command) => command.trim().is_empty().then(|| "its command is empty".to_owned()),
         Test::Schema(schema) => {
             jsonschema::validator_for(schema).err().map(|error| format!("its schema is wrong: {error}"))
@@ -32,8 +38,7 @@ pub fn validate(check: &Check) -> Result<(), Problem> {
         Test::Pattern(pattern) => {
             Regex::new(pattern).err().map(|error| format!("its pattern is wrong: {error}"))
         }
-    };
-    fault.map_or(Ok(()), |fault| Err(Problem::new(format!("check `{}` cannot be used: {fault}", check.name))))
+    }
 }
 
 /// Runs a check in `cell`. `answer` is the file that holds the agent's answer, if there is one.

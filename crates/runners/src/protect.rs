@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use callboard_core::attempt::LeftOutReason;
+use callboard_core::rubric::Source;
 use callboard_core::{Check, Problem, TaskSpec};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde_json::Value;
@@ -61,8 +62,7 @@ impl Protection {
     /// The protection for a task, with the config's `listed` globs besides the built-in ones.
     pub fn new(task: &TaskSpec, listed: &[String]) -> Result<Self, Problem> {
         let dir = &task.base.dir;
-        let scripts: Vec<String> =
-            task.checks.iter().filter_map(Check::command).flat_map(check_scripts).collect();
+        let (scripts, listed) = (judging_scripts(task), &[listed, &task.protect].concat());
         let literal = scripts.iter().map(|script| globset::escape(script));
         let local =
             literal.chain(RUNNER_MODULES.iter().map(|&glob| glob.to_owned())).map(|glob| format!("./{glob}"));
@@ -139,25 +139,47 @@ fn globs(patterns: &[impl AsRef<str>], dir: &str) -> Result<GlobSet, Problem> {
     set.build().map_err(bad)
 }
 
-/// The scripts in the project that a check's command runs as its own.
-fn check_scripts(command: &str) -> Vec<String> {
+/// The scripts that the task's checks and criteria run as their own.
+fn judging_scripts(task: &TaskSpec) -> Vec<String> {
+    let sources = task.rubric.criteria.iter().map(|criterion| &criterion.source);
+    let commands =
+        task.checks.iter().filter_map(Check::command).chain(sources.clone().filter_map(Source::command));
+    // The last script before a score is printed is a judge, under any name.
+    let printers = sources.filter_map(|source| match source {
+        Source::Printed { run } => scripts_run(run).pop(),
+        _ => None,
+    });
+    let mut scripts: Vec<String> = commands.flat_map(check_scripts).chain(printers).collect();
+    scripts.sort();
+    scripts.dedup();
+    scripts
+}
+
+/// The scripts in the project that a command runs, in order.
+fn scripts_run(command: &str) -> Vec<String> {
     let steps = command.split([';', '&', '|', '\n', '(', ')']).filter_map(shlex::split);
-    let scripts = steps.filter_map(|words| {
+    let script = |words: Vec<String>| {
         let mut words = words.into_iter().skip_while(|word| word.contains('='));
         let program = words.next()?;
         if !INTERPRETERS.contains(&program.rsplit('/').next()?) {
             return program.contains('/').then_some(program);
         }
-        let script = words.find(|word| !word.starts_with('-') || word == "-m" || word == "-c")?;
-        (!script.starts_with('-')).then_some(script)
-    });
+        words.find(|word| !word.starts_with('-') || word == "-m" || word == "-c")
+    };
+    let local = |script: String| {
+        (!script.starts_with(['-', '/', '$'])).then(|| script.trim_start_matches("./").to_owned())
+    };
+    steps.filter_map(script).filter_map(local).collect()
+}
+
+/// The scripts in the project that a check's command runs as its own.
+fn check_scripts(command: &str) -> Vec<String> {
     let is_check = |script: &String| {
         let script = script.to_lowercase();
         let mut words = script.split(|c: char| !c.is_alphanumeric());
         words.any(|word| word == "ci" || CHECK_WORDS.iter().any(|start| word.starts_with(start)))
     };
-    let local = scripts.filter(|script| !script.starts_with(['/', '$'])).filter(is_check);
-    local.map(|script| script.trim_start_matches("./").to_owned()).collect()
+    scripts_run(command).into_iter().filter(is_check).collect()
 }
 
 /// A file that holds both dependencies, which an agent may change, and test settings, which it may not.
@@ -270,6 +292,19 @@ mod tests {
             check_scripts("grep -q ok check.txt; python -m pytest; sh \"$CALLBOARD_ANSWER\""),
             [""; 0]
         );
+    }
+
+    #[test]
+    fn a_rubric_owns_its_check_scripts_and_whatever_prints_a_score() {
+        use callboard_core::rubric::Criterion;
+        let mut task = TaskSpec::default();
+        task.rubric.criteria = [
+            Source::Printed { run: "python3 app.py | python3 tools/speed.py 2>&1".into() },
+            Source::Junit { run: "sh run_tests.sh && ./build.sh".into(), file: "out.xml".into() },
+        ]
+        .map(|source| Criterion::new("a", 0.5, source))
+        .into();
+        assert_eq!(judging_scripts(&task), ["run_tests.sh", "tools/speed.py"]);
     }
 
     #[test]

@@ -1,7 +1,9 @@
 //! One file for each command.
 
+mod agents;
 mod apply;
 mod cancel;
+mod capabilities;
 mod diff;
 mod doctor;
 mod eval;
@@ -9,6 +11,7 @@ mod gc;
 mod init;
 mod leaderboard;
 mod ledger;
+mod positions;
 mod race;
 mod reject;
 mod retry;
@@ -54,6 +57,13 @@ pub enum Command {
     /// Measure Callboard's choices on recorded data
     #[command(subcommand)]
     Eval(eval::Eval),
+    /// List, show, add, edit and check agents
+    #[command(subcommand)]
+    Agents(agents::Agents),
+    /// List the positions, with their aliases, permissions and holders
+    Positions(positions::Positions),
+    /// List the roster's capabilities, and who has each
+    Capabilities(capabilities::Capabilities),
     /// Write a commented callboard.toml with what is found here
     Init(init::Init),
     /// Say what is found, missing or signed out
@@ -78,6 +88,9 @@ impl Command {
             Self::Leaderboard(command) => command.execute(engine, terminal).await,
             Self::Ledger(command) => command.execute(engine, terminal).await,
             Self::Eval(command) => command.execute(engine, terminal),
+            Self::Agents(command) => command.execute(engine, terminal).await,
+            Self::Positions(command) => command.execute(engine, terminal),
+            Self::Capabilities(command) => command.execute(engine, terminal),
             Self::Init(command) => command.execute(engine, terminal),
             Self::Doctor(command) => command.execute(engine, terminal).await,
             Self::Gc(command) => command.execute(engine, terminal).await,

@@ -4,7 +4,7 @@ pub mod attempt;
 pub mod preview;
 pub mod task;
 
-use callboard_core::{Outcome, Status, Usage, Usd};
+use callboard_core::{Outcome, Permissions, Status, Usage, Usd};
 use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
 use console::{StyledObject, style};
 
@@ -65,6 +65,20 @@ pub fn seconds(seconds: f64) -> String {
         whole @ ..3600 => format!("{}m {:02}s", whole / 60, whole % 60),
         whole => format!("{}h {:02}m", whole / 3600, whole % 3600 / 60),
     }
+}
+
+/// What is forbidden, such as `read-only; no web`.
+pub fn permissions(permissions: &Permissions) -> String {
+    let Permissions { write, shell, web, tools, denied_tools } = permissions;
+    let switches = [(write, "read-only"), (shell, "no shell"), (web, "no web")];
+    let mut limits: Vec<String> =
+        switches.into_iter().filter(|(allowed, _)| !**allowed).map(|(_, limit)| limit.into()).collect();
+    limits.extend(tools.as_deref().map(|tools| match tools {
+        [] => "no tools".into(),
+        tools => format!("only {}", tools.join(", ")),
+    }));
+    limits.extend((!denied_tools.is_empty()).then(|| format!("never {}", denied_tools.join(", "))));
+    if limits.is_empty() { "no limits".into() } else { limits.join("; ") }
 }
 
 pub fn outcome(outcome: Option<Outcome>) -> StyledObject<&'static str> {

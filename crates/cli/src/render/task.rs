@@ -1,6 +1,7 @@
 //! A task's closing summary, which ends with what to type next.
 
 use callboard_core::attempt::Verdict;
+use callboard_core::rubric::Score;
 use callboard_core::text::{excerpt, headline};
 use callboard_core::{Attempt, Limits, Outcome, Status, Task};
 use callboard_engine::Engine;
@@ -24,6 +25,8 @@ pub fn summary(engine: &Engine, terminal: &Terminal, task: &Task) -> String {
             let last = round.clone().rev().find(|attempt| attempt.counts() || attempt.reverifies.is_some());
             let failed = last.into_iter().flat_map(|last| &last.checks).filter(|check| !check.passed);
             parts.push(failed.map(|check| attempt::check(check, 1200)).collect());
+            let refused = last.filter(|last| last.checks.iter().all(|check| check.passed));
+            parts.extend(refused.and_then(|last| last.scoring.as_ref()).map(attempt::score));
             let said = last.filter(|last| last.outcome == Some(Outcome::NoChange) && !last.answer.is_empty());
             parts.extend(said.map(|last| {
                 format!("Attempt {} answered\n{}", last.number, indent(&excerpt(&last.answer, 2000), 2))
@@ -52,8 +55,12 @@ fn result_of(engine: &Engine, task: &Task, result: &Attempt) -> String {
         let label = if result.unproven { "" } else { "unverified: " };
         text += &format!("{}\n", style(format!("This is {label}{}.", clean(detail))).yellow());
     }
-    if let Some(note) = result.scoring.as_ref().and_then(|score| score.note.as_ref()) {
-        text += &format!("{}\n", style(format!("Scored with {}.", clean(note))).dim());
+    match &result.scoring {
+        Some(score) if task.spec.rubric.gates => text += &attempt::score(score),
+        Some(Score { note: Some(note), .. }) => {
+            text += &format!("{}\n", style(format!("Scored with {}.", clean(note))).dim());
+        }
+        _ => {}
     }
     if result.changes.is_empty() {
         return text + &format!("Answer\n{}", indent(&result.answer, 2));
@@ -81,7 +88,8 @@ pub fn next_steps(engine: &Engine, terminal: &Terminal, task: &Task) -> String {
                 offer(format!("apply {id}"), "put it in your files");
             }
             offer(format!("reject {id} --why \"…\""), "send it back with feedback");
-            if result.unproven && !task.spec.review && engine.has_second_runner(&result.entrant.runner) {
+            let unreviewed = !task.spec.review && task.spec.rubric.has_reviewer();
+            if result.unproven && unreviewed && engine.has_second_runner(&result.entrant) {
                 offer(format!("verify {id} --review"), "have another runner review it");
             }
         }

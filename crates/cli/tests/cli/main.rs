@@ -1,13 +1,17 @@
 //! The binary, driven as a user would drive it, with real git, processes and SQLite.
 
+mod agents;
 mod checks;
 mod containment;
 mod history;
 mod leaderboard;
 mod learning;
 mod limits;
+mod outcomes;
+mod race;
 mod run;
 mod sandbox;
+mod scores;
 mod setup;
 mod support;
 mod workspace;

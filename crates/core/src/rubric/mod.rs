@@ -13,7 +13,7 @@ pub use built_in::{BuiltIn, Facts};
 pub use mark::{Mark, REVIEW_REPLY_FORMAT};
 pub use score::{CriterionScore, Score};
 
-use crate::check::Test;
+use crate::check::{ANSWER_VARIABLE, Test};
 use crate::{AgentId, Check, Problem, RunnerId, Span};
 
 /// Sums of weights are inexact, so a figure that is this close to a bound is on it.
@@ -64,12 +64,27 @@ pub enum Source {
     BuiltIn(BuiltIn),
 }
 
+impl Source {
+    pub fn command(&self) -> Option<&str> {
+        match self {
+            Self::Test(Test::Run(run)) | Self::Printed { run } | Self::Junit { run, .. } => Some(run),
+            Self::Test(_) | Self::Reviewer { .. } | Self::BuiltIn(_) => None,
+        }
+    }
+
+    /// Whether it plainly tests the answer, as [`Check::names_answer`] says of a check.
+    pub(crate) fn names_answer(&self) -> bool {
+        self.command().map_or(matches!(self, Self::Test(_)), |command| command.contains(ANSWER_VARIABLE))
+    }
+}
+
 impl Criterion {
     pub fn new(name: impl Into<String>, weight: f64, source: Source) -> Self {
         Self { name: name.into(), weight, own_mark: None, source, timeout: Check::DEFAULT_TIMEOUT }
     }
 
-    fn fault(&self) -> Option<String> {
+    /// What is wrong with it, as the rest of a sentence that starts with its name.
+    pub fn fault(&self) -> Option<String> {
         if !(0.0..=1.0).contains(&self.weight) {
             return Some(format!("has the weight {}, which is not from 0 to 1", self.weight));
         }
@@ -77,9 +92,7 @@ impl Criterion {
             return Some(format!("has the mark {mark}, which is not from 0 to 1"));
         }
         match &self.source {
-            Source::Test(Test::Run(run)) | Source::Printed { run } | Source::Junit { run, .. }
-                if run.trim().is_empty() =>
-            {
+            source if source.command().is_some_and(|run| run.trim().is_empty()) => {
                 Some("has an empty command".into())
             }
             Source::Junit { file, .. } if !stays_inside(file) => {
@@ -127,6 +140,10 @@ impl Rubric {
             pass_mark: Self::DEFAULT_PASS_MARK,
             gates: false,
         }
+    }
+
+    pub fn has_reviewer(&self) -> bool {
+        self.criteria.iter().any(|criterion| matches!(criterion.source, Source::Reviewer { .. }))
     }
 
     pub fn validate(&self) -> Result<(), Problem> {

@@ -144,8 +144,14 @@ impl Job<'_> {
         let original = task
             .attempt(number)
             .ok_or(callboard_store::Error::NoSuchAttempt { task: task.id.clone(), number })?;
+        // Work that has been verified again still belongs to the attempt that made it.
+        let maker = original.reverifies.and_then(|number| task.attempt(number)).unwrap_or(original);
+        let tried_before = |other: &&Attempt| {
+            (&other.entrant, other.round) == (&maker.entrant, maker.round) && other.number < maker.number
+        };
+        let retries = task.attempts.iter().filter(tried_before).filter(|other| other.counts()).count() as u32;
         let why = format!("the work of attempt {number}, verified again");
-        let mut attempt = self.begin(original.entrant.clone(), why, Some(number)).await?;
+        let mut attempt = self.begin(original.entrant.clone(), why, Some(maker.number)).await?;
         attempt.usage = Usage::FREE;
 
         let files = self.desk.files(attempt.number);
@@ -157,7 +163,7 @@ impl Job<'_> {
             self.desk.save(&mut attempt, self.spec, &all, &self.protection.for_agent(can_edit)).await?;
 
         let mut log = Log::new(attempt.number);
-        self.judge(&mut attempt, Entry { work: &work, can_edit, retries: 0 }, &mut log).await?;
+        self.judge(&mut attempt, Entry { work: &work, can_edit, retries }, &mut log).await?;
         log.close(self.desk).await?;
         self.finish(&attempt).await?;
         Ok(attempt.detail.unwrap_or_default())

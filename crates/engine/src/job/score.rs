@@ -7,9 +7,9 @@ use callboard_core::attempt::Receipt;
 use callboard_core::check::Test;
 use callboard_core::rubric::{Criterion, Facts, Mark, Score, Source};
 use callboard_core::runner::Purpose;
-use callboard_core::{Attempt, Check, CheckResult, Entrant, Permissions};
+use callboard_core::{Attempt, Check, CheckResult, Entrant, Outcome, Permissions};
 use callboard_roster::system_prompt;
-use callboard_runners::adapters::{Call, Failure};
+use callboard_runners::adapters::Call;
 use callboard_runners::checks;
 use callboard_runners::process::Cell;
 use callboard_runners::workspace::files;
@@ -25,14 +25,8 @@ const MAX_REPORT_BYTES: u64 = 16 << 20;
 impl Job<'_> {
     /// Whether any check or criterion is a command.
     pub(super) fn needs_checkout(&self) -> bool {
-        let runs = |criterion: &Criterion| {
-            matches!(
-                criterion.source,
-                Source::Test(Test::Run(_)) | Source::Printed { .. } | Source::Junit { .. }
-            )
-        };
         self.spec.checks.iter().any(|check| check.command().is_some())
-            || self.spec.rubric.criteria.iter().any(runs)
+            || self.spec.rubric.criteria.iter().any(|criterion| criterion.source.command().is_some())
     }
 
     /// The attempt's score, and whether reviewers judged it and all found it up to the pass mark.
@@ -77,8 +71,8 @@ impl Job<'_> {
                 Source::Junit { run, file } => Some(self.junit(attempt, cell, criterion, run, file).await?),
                 Source::Reviewer { .. } if !self.spec.review => None,
                 Source::Reviewer { agent, runner, instructions } => {
-                    let agent = agent.as_ref().map(|agent| agent.as_str());
-                    let mark = match self.engine().reviewer(agent, runner.as_ref(), Some(&attempt.entrant))? {
+                    let author = Some(&attempt.entrant);
+                    let mark = match self.engine().reviewer(agent.as_ref(), runner.as_ref(), author)? {
                         None => None,
                         Some(_) if !passed => Some(Mark::error("not reviewed, as a required check failed")),
                         Some(reviewer) => {
@@ -117,20 +111,18 @@ impl Job<'_> {
         run: &str,
         file: &str,
     ) -> Result<Mark, Error> {
-        // The work may bring a report of its own, or a link that leads out of the checkout.
-        let inside = || {
-            cell.dir
-                .join(file)
-                .canonicalize()
-                .ok()
-                .filter(|path| path.starts_with(cell.checkout()) && path.is_file())
-        };
-        inside().map_or(Ok(()), |planted| files::remove(&planted))?;
+        // The work may bring a report of its own, or a link in its place: to a test, or out of the checkout.
+        let path = cell.dir.join(file);
+        let inside = |path: &Path| path.canonicalize().ok().filter(|real| real.starts_with(cell.checkout()));
+        if path.parent().and_then(inside).is_some() && (path.is_symlink() || path.is_file()) {
+            files::remove(&path)?;
+        }
         let result = self.measure(attempt, cell, criterion, Test::Run(run.to_owned())).await?;
         if result.exit_code.is_none() {
             return Ok(Mark::of_check(&result));
         }
-        let report = inside().and_then(|path| read_start(&path)).ok_or_else(|| format!("it wrote no {file}"));
+        let report = inside(&path).filter(|real| real.is_file()).and_then(|real| read_start(&real));
+        let report = report.ok_or_else(|| format!("it wrote no {file}"));
         Ok(report.and_then(|xml| Mark::of_junit(&xml)).unwrap_or_else(Mark::error))
     }
 
@@ -168,22 +160,12 @@ impl Job<'_> {
         attempt.reviews.push(Receipt { entrant: reviewer, seconds, usage: reply.usage });
 
         let verdict = Mark::of_review(&read_start(&reply_file).unwrap_or_default());
-        Ok(match (verdict, halt.reason(), reply.failure) {
-            (
-                _,
-                None,
-                Some(
-                    Failure::RateLimited { message, .. }
-                    | Failure::SignedOut(message)
-                    | Failure::Unusable(message)
-                    | Failure::OverBudget(message)
-                    | Failure::Crashed(message),
-                ),
-            ) => Mark::error(format!("the reviewer failed: {message}")),
-            (Err(_), Some((_, reason)), _) | (_, Some((callboard_core::Outcome::Timeout, reason)), _) => {
-                Mark::error(format!("the reviewer was stopped: {reason}"))
-            }
-            (verdict, _, _) => verdict.unwrap_or_else(Mark::error),
+        Ok(match (halt.reason(), reply.failure) {
+            // A verdict that arrived with the bill which broke a limit has been paid for, and stands.
+            (Some((outcome, reason)), _) => (verdict.ok().filter(|_| outcome == Outcome::CostExceeded))
+                .unwrap_or_else(|| Mark::error(format!("the reviewer was stopped: {reason}"))),
+            (None, Some(failure)) => Mark::error(format!("the reviewer failed: {}", failure.message())),
+            (None, None) => verdict.unwrap_or_else(Mark::error),
         })
     }
 }

@@ -52,6 +52,7 @@ impl Stage {
         }
 
         let mut cell = Cell::create(desk.lease.task.clone(), desk.folder.join("base"), dir)?;
+        cell.env = spec.variables();
         project.repo.check_out(&mut cell, &spec.base, None, &stage.supplies).await?;
         let tracked = stage.seed.tracked_in(&cell);
         stage.seed.lend(&cell)?;
@@ -125,6 +126,7 @@ impl Job<'_> {
         let spare = tree.and_then(|_| self.stage.spare.lock().unwrap_or_else(PoisonError::into_inner).take());
         let mut cell = spare
             .map_or_else(|| Cell::create(self.desk.lease.task.clone(), root, &self.spec.base.dir), Ok)?;
+        cell.env = self.spec.variables();
         self.engine().project.repo.check_out(&mut cell, &self.spec.base, tree, &self.stage.supplies).await?;
         self.stage.seed.copy_into(&cell).await?;
         Ok(cell)

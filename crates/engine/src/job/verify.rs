@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use callboard_core::text::headline;
-use callboard_core::{Attempt, Check, CheckResult, Outcome};
+use callboard_core::{Attempt, CheckResult, Outcome};
 use callboard_runners::checks;
 use callboard_runners::process::Cell;
 use callboard_runners::workspace::{Tree, Work, files};
@@ -18,7 +18,7 @@ pub(super) struct Entry<'a> {
     pub work: &'a Work,
     /// `false`: its answer is all that it has to give.
     pub can_edit: bool,
-    /// The same entrant's attempts before this one.
+    /// The same entrant's attempts before the one that made the work.
     pub retries: u32,
 }
 
@@ -35,7 +35,7 @@ impl Job<'_> {
     ) -> Result<(), Error> {
         let (checks, green) = (&self.spec.checks, self.stage.base_is_green);
         let (changed, answered) = (!entry.work.changes.is_empty(), !attempt.answer.is_empty());
-        let answer_is_the_work = checks.iter().any(Check::names_answer) || !entry.can_edit;
+        let answer_is_the_work = self.spec.tests_answer() || !entry.can_edit;
         // A script may read the answer without naming it, and then it fails on the base for want of one.
         let may_still_pass = !green && !checks.is_empty() && (answered || entry.work.lifted.is_some());
         if !(changed || (answer_is_the_work && answered) || may_still_pass) {
@@ -77,11 +77,13 @@ impl Job<'_> {
     ) -> Result<(), Error> {
         let (checks, green) = (&self.spec.checks, self.stage.base_is_green);
         let (score, approved) = self.score(attempt, entry, cell, log).await?;
-        let blind = entry.work.changes.is_empty() && green && !checks.iter().any(Check::names_answer);
+        let blind = entry.work.changes.is_empty() && green && !self.spec.tests_answer();
         let failed = attempt.checks.iter().find(|result| !result.passed);
-        // A review that used up the budget does not undo checks that passed within it.
+        // A review that used up the budget does not undo checks that passed within it. But marks that
+        // were cut short are no ground to fail the work.
+        let accepted = score.refusal.is_none();
         if let Some((outcome, detail)) =
-            self.halt.reason().filter(|(outcome, _)| *outcome != Outcome::CostExceeded)
+            self.halt.reason().filter(|(outcome, _)| *outcome != Outcome::CostExceeded || !accepted)
         {
             attempt.end(outcome, detail);
             return Ok(());

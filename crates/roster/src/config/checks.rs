@@ -43,7 +43,7 @@ impl CheckEntry {
     }
 }
 
-fn read_schema(path: &Path) -> Result<serde_json::Value, Problem> {
+pub(super) fn read_schema(path: &Path) -> Result<serde_json::Value, Problem> {
     serde_json::from_str(&read_text(path)?)
         .map_err(|error| Problem::new(format!("the schema {} is not JSON: {error}", path.display())))
 }

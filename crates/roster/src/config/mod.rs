@@ -1,6 +1,7 @@
 //! `callboard.toml`: the project's file over the user's.
 
 mod checks;
+mod rubrics;
 mod sections;
 mod validate;
 
@@ -14,7 +15,10 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 pub use self::checks::CheckEntry;
-pub use self::sections::{Board, Discovery, Learning, Protect, Routing, Sandbox, SandboxMode, Workspace};
+pub use self::rubrics::RubricEntry;
+pub use self::sections::{
+    Board, Discovery, Learning, Protect, Review, Routing, Sandbox, SandboxMode, Workspace,
+};
 use crate::file::TomlFile;
 use crate::{AgentEntry, PositionEntry};
 
@@ -29,6 +33,8 @@ pub struct Config {
     pub positions: IndexMap<String, PositionEntry>,
     pub roster: Discovery,
     pub checks: IndexMap<String, CheckEntry>,
+    pub rubrics: IndexMap<String, RubricEntry>,
+    pub review: Review,
     pub limits: LimitOverrides,
     pub learning: Learning,
     pub workspace: Workspace,

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use callboard_core::Span;
 use callboard_core::agent::Format;
 use callboard_core::learning::Effort;
+use callboard_core::{AgentId, RunnerId, Span};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
@@ -58,6 +58,16 @@ pub struct Protect {
     pub paths: Vec<String>,
     /// Globs that agents may edit although they look like tests.
     pub allow_edit: Vec<String>,
+}
+
+/// Who reviews where a criterion names nobody, and when.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Review {
+    pub agent: Option<AgentId>,
+    pub runner: Option<RunnerId>,
+    /// Whether work is reviewed without being asked for.
+    pub always: bool,
 }
 
 #[derive(Clone, Debug, Deserialize)]

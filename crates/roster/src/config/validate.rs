@@ -21,6 +21,7 @@ pub(super) fn check(config: &Config) -> Result<(), Problem> {
     if !config.runners.is_empty() {
         config.check_runner_names(config.runners.keys())?;
     }
+    config.check_rubrics()?;
     crate::entry::check(config)?;
     crate::position::check(config)?;
     for folder in config.workspace.warm.iter().flatten() {
@@ -50,19 +51,21 @@ fn lack(runner: &Runner) -> Option<(&'static str, &'static str)> {
 }
 
 impl Config {
-    /// Checks that every runner which an agent names is one of `known`.
+    /// Checks that every runner which an agent or `[review]` names is one of `known`.
     pub fn check_runner_names<'a>(
         &self,
         known: impl Iterator<Item = &'a RunnerId> + Clone,
     ) -> Result<(), Problem> {
-        for (id, agent) in &self.agents {
-            let Some(runner) = &agent.runner else { continue };
+        let agents = self.agents.iter().map(|(id, agent)| {
+            (format!("agent `{id}`"), &agent.runner, vec!["agents", id.as_str(), "runner"])
+        });
+        let review = ("`[review]`".to_owned(), &self.review.runner, vec!["review", "runner"]);
+        for (who, runner, keys) in agents.chain([review]) {
+            let Some(runner) = runner else { continue };
             if !known.clone().any(|name| name == runner) {
-                return Err(Problem::new(format!(
-                    "agent `{id}` names the runner `{runner}`, which is not defined"
-                ))
-                .at(self.locate(&["agents", id.as_str(), "runner"]))
-                .suggest(runner.as_str(), known.map(RunnerId::as_str)));
+                return Err(Problem::new(format!("{who} names the runner `{runner}`, which is not defined"))
+                    .at(self.locate(&keys))
+                    .suggest(runner.as_str(), known.map(RunnerId::as_str)));
             }
         }
         Ok(())

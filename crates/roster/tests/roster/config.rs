@@ -143,9 +143,9 @@ fn capabilities_are_indexed_both_ways_and_sorted_as_in_javascript() {
     .roster();
     let expected = serde_json::json!({
         "capabilities": ["sql", "😀", "～"],
-        "agents_by_capability": {"sql": ["b", "a"], "😀": ["a"], "～": ["b"]},
-        "capabilities_by_agent": {"b": ["～", "sql"], "a": ["sql", "😀"], "standard": []},
-        "categories_by_agent": {"b": "reviewer"},
+        "agentsByCapability": {"sql": ["b", "a"], "😀": ["a"], "～": ["b"]},
+        "capabilitiesByAgent": {"b": ["～", "sql"], "a": ["sql", "😀"], "standard": []},
+        "categoriesByAgent": {"b": "reviewer"},
     });
     assert_eq!(serde_json::to_value(Capabilities::of(roster.agents())).unwrap(), expected);
 }

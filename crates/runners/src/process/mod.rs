@@ -34,13 +34,15 @@ pub struct Cell {
     pub dir: PathBuf,
     /// What the checkout needs to read elsewhere, such as borrowed git objects.
     pub read: Vec<PathBuf>,
+    /// Variables for every program that runs in it.
+    pub env: BTreeMap<String, String>,
 }
 
 impl Cell {
     /// Makes the folders of a cell under `root`. Programs start in `dir` of its checkout.
     pub fn create(task: TaskId, root: PathBuf, dir: &str) -> Result<Self, Error> {
         let dir = root.join("work").join(dir).components().collect();
-        let cell = Self { task, root, dir, read: Vec::new() };
+        let cell = Self { task, root, dir, read: Vec::new(), env: BTreeMap::new() };
         for folder in [cell.checkout(), cell.scratch(), cell.home(), cell.tmp()] {
             std::fs::create_dir_all(&folder).cannot("create", folder)?;
         }
@@ -132,6 +134,7 @@ impl Spawner {
             .envs(env)
             .env("PWD", &cell.dir)
             .env("CALLBOARD_TASK", cell.task.as_str())
+            .envs(&cell.env)
             .envs(program.env)
             .env(MARK_VARIABLE, &mark)
             .stdin(Stdio::piped())
