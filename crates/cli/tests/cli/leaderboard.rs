@@ -1,5 +1,7 @@
 //! The leaderboard and the ledger.
 
+use callboard_core::Check;
+use callboard_engine::{Engine, Options, Request, Watch};
 use serde_json::{Value, json};
 
 use crate::learning::costing;
@@ -56,4 +58,34 @@ fn a_name_is_exported_as_text_and_never_as_a_formula() {
     Ran::from(run.env("USER", "@ann").output().unwrap()).exits(0);
     let csv = project.call(&["leaderboard", "--csv"]).exits(0).stdout;
     assert!(csv.lines().nth(1).unwrap().starts_with("1,\"'=SUM(1,2)\",'@ann,"), "{csv}");
+}
+
+#[tokio::test]
+async fn a_bounty_goes_to_the_winner_once_whatever_happens_next() {
+    let project = Project::new();
+    project.agent("a", "touch other").agent("b", FIX);
+    let env = [("PATH", "bin"), ("HOME", "home")]
+        .map(|(name, folder)| (name.to_owned(), project.outside(folder).display().to_string()));
+    let options = Options {
+        env: env.into_iter().collect(),
+        supervisor: env!("CARGO_BIN_EXE_callboard").into(),
+        ..Options::from_process(&project.dir).unwrap()
+    };
+    let engine = Engine::open(options).await.unwrap();
+    let request = Request {
+        checks: Some(vec![Check::run(FIXED)]),
+        bounty: "2.50".parse().ok(),
+        ..Request::new("fix the bug")
+    };
+    engine.run(request, &Watch::default()).await.unwrap();
+    engine.close().await;
+
+    for next in [&["verify", "last"][..], &["apply", "last"], &["reject", "last", "--why", "again"]] {
+        project.call(next).exits(0);
+        let ledger = project.call(&["ledger", "--json"]).json();
+        let [entry] = &ledger.as_array().unwrap()[..] else { panic!("{ledger}") };
+        assert_eq!(json!([entry["agent"], entry["owner"], entry["amount_usd"]]), json!(["b", "you", 2.5]));
+    }
+    assert_eq!(column(&project, &["--by", "runner"], "earnings_usd"), json!([2.5, 0.0]));
+    project.call(&["ledger"]).says("$2.50");
 }

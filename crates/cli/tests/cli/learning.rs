@@ -174,7 +174,8 @@ fn a_dry_run_gives_what_is_known_of_the_cost_and_calls_nothing() {
 fn a_replay_is_repeatable_and_its_trace_adds_up_to_its_cost() {
     let project = Project::folder();
     let line = |n: u32| {
-        let outcomes = json!({"small": {"solved": n % 3 > 0, "cost_usd": 0.1}, "large": {"solved": true, "cost_usd": 1}});
+        let outcomes =
+            json!({"small": {"solved": n < 20, "cost_usd": 0.1}, "large": {"solved": true, "cost_usd": 1}});
         format!("{}\r\n", json!({"id": format!("t{n}"), "outcomes": outcomes}))
     };
     project.write("tasks.jsonl", &format!("\u{feff}{}", (0..30).map(line).collect::<String>()));

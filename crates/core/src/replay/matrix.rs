@@ -62,7 +62,8 @@ impl Matrix {
             let line: Line = serde_json::from_str(text).map_err(|error| {
                 let message = error.to_string();
                 let cause = message.rsplit_once(" at line ").map_or(&*message, |(cause, _)| cause);
-                Problem::new(cause).at(at(number, error.column().max(1))).hint(SHAPE)
+                let kind = if error.is_data() { "" } else { "the line is not one JSON object: " };
+                Problem::new(format!("{kind}{cause}")).at(at(number, error.column().max(1))).hint(SHAPE)
             })?;
             if !ids.insert(line.id.clone()) {
                 return Err(Problem::new(format!("task `{}` is listed twice", line.id)).at(at(number, 1)));

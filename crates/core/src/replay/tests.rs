@@ -115,6 +115,7 @@ fn a_bad_line_is_located() {
     for (bad, message) in [
         (r#"{"id": "2", "outcomes": {}}"#, "task `2` has no outcome for `a`"),
         (r#"{"id": "2"}"#, "missing field `outcomes`"),
+        ("# notes", "the line is not one JSON object: expected value"),
         (&good, "task `1` is listed twice"),
         (&line("2", (true, -1.0), (true, 1.0)), "`-1` is not an amount in dollars, such as 2.50"),
     ] {
