@@ -25,7 +25,8 @@ const SHORTLIST: usize = 16;
 const FITS: f64 = 0.5;
 /// What is left of the chance when nothing but common words or parts of words match.
 const UNGROUNDED: f64 = 0.4;
-/// A runner-up does not fit with less than this share of the best score.
+/// A runner-up does not fit with less than this share of the best score, unless the roster is too small to
+/// have a long tail of chance matches.
 const CLOSE_ENOUGH: f64 = 0.5;
 /// Among so few agents, a word in common is no accident.
 const FEW_AGENTS: usize = 12;
@@ -111,7 +112,8 @@ impl Ranker {
         // The runner-up is named in the reason even when it is not listed.
         let candidates = scored.iter().zip(confidences).take(listed.max(2)).map(|(entry, confidence)| {
             let (agent, shared) = (&agents[entry.agent], shared(entry.agent));
-            let close = entry.score >= CLOSE_ENOUGH * best.score && chance(entry, &shared) >= FITS;
+            let near = pool.len() <= FEW_AGENTS || entry.score >= CLOSE_ENOUGH * best.score;
+            let close = near && chance(entry, &shared) >= FITS;
             let stand_in =
                 !agent.description.is_empty() && agent.description == agents[best.agent].description;
             let fits = fit >= FITS && (entry.agent == best.agent || (!entry.objects && (close || stand_in)));
