@@ -107,7 +107,8 @@ fn create_project(dir: &Path, agents: u32) -> Result<()> {
         format!("[runners.runner-{n}]\nkind = 'command'\ncommand = ['touch', 'done']\ngeneral = true\n")
     });
     let agents = (0..agents).map(|n| format!("[agents.agent-{n}]\ndescription = 'Fixes bugs'\n"));
-    fs::write(dir.join("callboard.toml"), runners.chain(agents).collect::<String>())?;
+    let routing = "[routing]\nscorer = 'lexical'\n".to_owned();
+    fs::write(dir.join("callboard.toml"), runners.chain(agents).chain([routing]).collect::<String>())?;
     for args in ["init -q", "add -A", "-c user.name=Bench -c user.email=bench@example.com commit -qm start"] {
         if !Command::new("git").args(args.split(' ')).current_dir(dir).status()?.success() {
             return Err(format!("`git {args}` failed").into());

@@ -3,9 +3,11 @@
 mod commands;
 mod failure;
 mod flags;
+mod json_lines;
 mod progress;
 mod render;
 mod terminal;
+mod warmup;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -53,6 +55,7 @@ async fn execute(cli: Cli, terminal: &Terminal) -> Result<Exit, Failure> {
             .map_err(|error| Problem::new(format!("cannot enter {}: {error}", dir.display())))?;
     }
     let engine = Engine::open(Options { seed: cli.seed, ..Options::from_process(".")? }).await?;
+    let engine = engine.on_warmup(warmup::listener(terminal));
     match engine.recover().await {
         Ok(tasks) => tasks.iter().for_each(|task| terminal.note(&render::task::recovered(terminal, task))),
         // A task that cannot be recovered must not lock the user out of the others.

@@ -33,6 +33,11 @@ impl Problem {
     pub fn suggest<'a>(self, typed: &str, known: impl IntoIterator<Item = &'a str>) -> Self {
         Self { hint: crate::text::suggest(typed, known).or(self.hint), ..self }
     }
+
+    /// The message, and any hint on a line below it.
+    pub fn with_hint(&self) -> String {
+        self.hint.as_ref().map_or_else(|| self.message.clone(), |hint| format!("{self}\n{hint}"))
+    }
 }
 
 /// A place in a file. Lines and columns count from 1.

@@ -16,6 +16,7 @@ use rand::rngs::StdRng;
 use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
+use crate::encoder::Encoders;
 use crate::{Error, Project};
 
 pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
@@ -81,6 +82,7 @@ pub(crate) struct Confinement {
 pub struct Engine {
     pub(crate) project: Project,
     pub(crate) options: Options,
+    pub(crate) encoders: Encoders,
     rng: Mutex<StdRng>,
     store: OnceCell<Store>,
     confinement: OnceCell<Confinement>,
@@ -95,6 +97,7 @@ impl Engine {
             project: Project::find(&options.dir, &options.env).await?,
             rng: Mutex::new(StdRng::seed_from_u64(options.seed.unwrap_or_else(rand::random))),
             options,
+            encoders: Encoders::default(),
             store: OnceCell::new(),
             confinement: OnceCell::new(),
             roster: OnceLock::new(),

@@ -16,11 +16,11 @@ impl Engine {
     pub async fn learned_agents(&self, agents: &[Agent]) -> Result<Vec<Agent>, Error> {
         let (config, mut agents) = (&self.project.config, agents.to_vec());
         let Some(store) = self.history().await? else { return Ok(agents) };
-        let fallback = self.roster()?.fallback(config)?.map(|agent| &agent.id);
         let mut examples: HashMap<_, _> =
             agents.iter_mut().map(|agent| (&agent.id, &mut agent.hints.examples)).collect();
         for Example { agent, text, correction } in store.examples().await? {
-            let applies = correction || (config.learning.enabled && Some(&agent) != fallback);
+            let is_fallback = agent.as_str().eq_ignore_ascii_case(&config.routing.fallback);
+            let applies = correction || (config.learning.enabled && !is_fallback);
             if let Some(own) = examples.get_mut(&agent).filter(|own| applies && !own.contains(&text)) {
                 own.push(text);
             }
@@ -28,9 +28,12 @@ impl Engine {
         Ok(agents)
     }
 
-    /// Records the user's word that tasks like `text` are for `agent`.
-    pub async fn correct(&self, agent: &str, text: &str) -> Result<(), Error> {
-        let agent = self.named_agent(agent)?;
+    /// Records the user's word that tasks like `text` are for `agent`, which may be of any roster.
+    pub async fn correct(&self, agent: &Agent, text: &str) -> Result<(), Error> {
+        if !(agent.enabled && agent.auto_route) {
+            let why = if agent.enabled { "works only when it is named" } else { "is disabled" };
+            return Err(Problem::new(format!("no task is routed to `{}`, which {why}", agent.id)).into());
+        }
         if text.trim().is_empty() {
             return Err(Problem::new("the task is empty").into());
         }

@@ -9,6 +9,7 @@
 mod agents;
 mod choice;
 mod doctor;
+mod encoder;
 mod engine;
 mod error;
 mod gc;
@@ -24,13 +25,14 @@ mod project;
 mod recovery;
 mod request;
 mod rework;
+mod routing;
 mod tenure;
 
 pub use agents::Enforcement;
 pub use callboard_roster::config::CheckEntry;
 pub use callboard_roster::{
-    AgentEntry, Capabilities, Config, Filter as AgentFilter, PermissionsEntry, Position, Roster, file,
-    system_prompt,
+    AgentEntry, Capabilities, Config, Filter as AgentFilter, PermissionsEntry, Position, Roster, STANDARD,
+    file, system_prompt,
 };
 pub use callboard_routing::{Lookalikes, lookalikes};
 pub use callboard_runners::Env;
@@ -39,6 +41,7 @@ pub use callboard_runners::protect::glob_for;
 pub use callboard_runners::workspace::Applied;
 pub use callboard_store::{Filter, Payment, Recorded};
 pub use doctor::{Finding, Health};
+pub use encoder::Warmup;
 pub use engine::{Clock, Engine, Options, Watch};
 pub use error::Error;
 pub use gc::Collected;
@@ -48,3 +51,4 @@ pub use preview::{Preview, Prospect};
 pub use project::Project;
 pub use request::{Nominee, Prepared, RaceRequest, Request};
 pub use rework::Rework;
+pub use routing::Scoring;

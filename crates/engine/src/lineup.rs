@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use callboard_core::rubric::Source;
 use callboard_core::{Agent, AgentId, Entrant, Event, Problem, Runner, RunnerId, TaskSpec};
-use callboard_routing::{Options, Request, Router};
+use callboard_routing::Request;
 use callboard_runners::adapters;
 
 use crate::choice::by_chance;
@@ -58,7 +58,8 @@ impl Engine {
         if let Some(agent) = &spec.agent {
             return Ok(Lineup(self.named(agent.as_str(), spec.runner.as_ref())?));
         }
-        let mut contenders = self.contenders(&self.fitting(spec).await?, spec.runner.as_ref(), notes)?;
+        let mut contenders =
+            self.contenders(&self.fitting(spec, notes).await?, spec.runner.as_ref(), notes)?;
         if needs_edits(spec) && contenders.iter().any(|contender| contender.can_edit) {
             contenders.retain(|contender| contender.can_edit);
         }
@@ -227,20 +228,20 @@ impl Engine {
     }
 
     /// The agents that fit, among those that have a runner, or else the fallback.
-    async fn fitting(&self, spec: &TaskSpec) -> Result<Vec<Fitting<'_>>, Error> {
+    async fn fitting(&self, spec: &TaskSpec, notes: &mut Vec<Event>) -> Result<Vec<Fitting<'_>>, Error> {
         let roster = self.roster()?;
         let can_run = |agent: &&Agent| !self.runners_for(agent, spec.runner.as_ref()).is_empty();
         let has_writer = roster.agents().iter().filter(can_run).any(|agent| agent.permissions.write);
         let able = |agent: &&Agent| agent.permissions.write || !(needs_edits(spec) && has_writer);
         let agents: Vec<Agent> = roster.agents().iter().filter(can_run).filter(able).cloned().collect();
-        let agents = self.learned_agents(&agents).await?;
         let fallback = roster.fallback(&self.project.config)?.filter(can_run);
-        let router = Router::new(&agents, Options { fallback: fallback.cloned(), ..Options::default() });
-        let route = router.route(&Request {
+        let request = Request {
             position: spec.position.clone(),
             max_results: Some(MAX_AGENTS),
             ..Request::new(&spec.text)
-        });
+        };
+        let (route, warning) = self.route_run(&agents, fallback, &request).await?;
+        notes.extend(warning.iter().map(|warning| Event::Warning { text: warning.with_hint() }));
 
         if route.abstained {
             let nearest = route
@@ -248,8 +249,12 @@ impl Engine {
                 .first()
                 .map(|candidate| format!(", such as the nearest: --agent {}", candidate.agent));
             let nobody = || {
-                Problem::new("no agent fits this task, and no fallback agent can run, so nothing was run")
-                    .hint(format!("name an agent{}", nearest.unwrap_or_else(|| " with --agent".into())))
+                // A refused task has no notes, and the missing model may be why it was refused.
+                let caveat = warning.map(|warning| format!("\n{warning}")).unwrap_or_default();
+                Problem::new(format!(
+                    "no agent fits this task, and no fallback agent can run, so nothing was run{caveat}"
+                ))
+                .hint(format!("name an agent{}", nearest.unwrap_or_else(|| " with --agent".into())))
             };
             let agent = fallback.ok_or_else(|| Error::Refused(nobody()))?;
             return Ok(vec![Fitting { agent, fit: 1.0, why: "no other agent fits".into() }]);

@@ -54,7 +54,7 @@ impl Engine {
             return Err(Error::Refused(Problem::new(format!("no more can be tried: {spent}")).hint(hint)));
         }
         let mut notes = Vec::new();
-        let lineup = self.lineup(&spec, &mut notes).await?;
+        let lineup = watch.unless_stopped(self.lineup(&spec, &mut notes)).await?;
         self.next_round(task, &spec, Assignment::Attempt(lineup), notes, watch).await
     }
 

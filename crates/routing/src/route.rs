@@ -1,7 +1,7 @@
 //! What the router is asked, and what it answers.
 
 use callboard_core::AgentId;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::Scorer;
 
@@ -11,12 +11,17 @@ pub struct Request {
     /// Only the holders of this position are ranked, if there are any.
     pub position: Option<String>,
     pub team: Option<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "list")]
     pub required_capabilities: Vec<String>,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "list")]
     pub exclude: Vec<AgentId>,
     /// How many candidates to list, the pick included. `None`: 3, or every match under `keywords`.
     pub max_results: Option<usize>,
+}
+
+/// Scripts write `null` for a list that they do not have.
+fn list<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 impl Request {

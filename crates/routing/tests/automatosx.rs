@@ -1,4 +1,4 @@
-//! Against answers recorded from AutomatosX 13.0.3. `CALLBOARD_RULES_DATA` names the folder with `main/` and `edge/`.
+//! Against answers recorded from AutomatosX 13.0.3. `CALLBOARD_DATA` names the folder that holds `rules/`.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 fn data(path: &str) -> PathBuf {
-    PathBuf::from(std::env::var_os("CALLBOARD_RULES_DATA").expect("CALLBOARD_RULES_DATA is set")).join(path)
+    PathBuf::from(std::env::var_os("CALLBOARD_DATA").expect("CALLBOARD_DATA is set")).join("rules").join(path)
 }
 
 fn values(path: &Path) -> Vec<Value> {
@@ -27,7 +27,6 @@ fn translate<T: DeserializeOwned>(object: &Value) -> T {
                 "exampleTasks" => "examples".to_owned(),
                 "notForTasks" => "not_for".to_owned(),
                 "redirectWhen" => "redirects".to_owned(),
-                "excludeAgents" => "exclude".to_owned(),
                 _ => key
                     .chars()
                     .map(|c| if c.is_uppercase() { format!("_{}", c.to_lowercase()) } else { c.into() })
@@ -45,39 +44,11 @@ fn roster(set: &str) -> Vec<Agent> {
     paths.iter().map(|path| translate(&values(path)[0])).collect()
 }
 
-fn router(set: &str, scorer: Scorer) -> Router {
-    Router::new(&roster(set), Options { scorer, fallback: Some(Agent::new("standard", "")), encoder: None })
-}
-
-#[test]
-#[ignore = "needs the recorded answers"]
-fn the_rules_scorer_gives_every_recorded_answer() {
-    let mut checked = 0;
-    for set in ["main", "edge"] {
-        let router = router(set, Scorer::Rules);
-        for vector in values(&data(set).join("vectors.jsonl")) {
-            let (route, expected) = (router.route(&translate(&vector["request"])), &vector["result"]);
-            let answer = |id: &Value, result: &Value| {
-                (id.clone(), result["confidence"].as_f64(), result["reason"].clone())
-            };
-            let alternatives = expected["alternatives"].as_array().unwrap().iter();
-            let mut recorded = vec![answer(&expected["recommended"], expected)];
-            recorded.extend(alternatives.map(|other| answer(&other["agentId"], other)));
-
-            // Both sides are read from text, so that the last bit is rounded alike.
-            let ours: Value = serde_json::from_str(&json!(route).to_string()).unwrap();
-            let others = ours["candidates"].as_array().unwrap().iter().skip(1);
-            let mut given = vec![answer(&ours["recommended"], &ours)];
-            given.extend(others.map(|other| answer(&other["agent"], other)));
-            if route.abstained {
-                // The fallback's reason is in our own words.
-                given[0].2 = recorded[0].2.clone();
-            }
-            assert_eq!(given, recorded, "{}", vector["request"]);
-            checked += 1;
-        }
-    }
-    assert_eq!(checked, 1000);
+fn router(set: &str) -> Router {
+    Router::new(
+        &roster(set),
+        Options { scorer: Scorer::Lexical, fallback: Some(Agent::new("standard", "")), encoder: None },
+    )
 }
 
 #[test]
@@ -94,7 +65,7 @@ fn capability_discovery_gives_every_recorded_answer() {
 #[test]
 #[ignore = "needs the recorded answers"]
 fn the_lexical_scorer_reads_the_same_profiles_without_the_quirks() {
-    let main = router("main", Scorer::Lexical);
+    let main = router("main");
     let pick = |task| main.route(&Request::new(task)).recommended.unwrap().to_string();
     assert!(!main.route(&Request::new("build")).reason.contains("ui\""));
     assert_eq!(pick("Email the accountant"), "standard");
@@ -103,5 +74,5 @@ fn the_lexical_scorer_reads_the_same_profiles_without_the_quirks() {
         pick("Deploy the mlops model serving pipeline to kubernetes with mlflow and kubeflow"),
         "mlops-engineer"
     );
-    assert!(router("edge", Scorer::Lexical).route(&Request::new("???")).abstained);
+    assert!(router("edge").route(&Request::new("???")).abstained);
 }

@@ -15,6 +15,7 @@ mod positions;
 mod race;
 mod reject;
 mod retry;
+mod route;
 mod run;
 mod show;
 mod tasks;
@@ -34,6 +35,8 @@ pub enum Command {
     Run(run::Run),
     /// Set several agents on one task at once, and keep the verified winner
     Race(race::Race),
+    /// Say which agent should take a task, why, and how sure that is
+    Route(route::Route),
     /// List tasks, newest first
     Tasks(tasks::Tasks),
     /// Show a task's attempts, checks and logs
@@ -77,6 +80,7 @@ impl Command {
         match self {
             Self::Run(command) => command.execute(engine, terminal).await,
             Self::Race(command) => command.execute(engine, terminal).await,
+            Self::Route(command) => command.execute(engine, terminal).await,
             Self::Tasks(command) => command.execute(engine, terminal).await,
             Self::Show(command) => command.execute(engine, terminal).await,
             Self::Diff(command) => command.execute(engine, terminal).await,
@@ -87,7 +91,7 @@ impl Command {
             Self::Cancel(command) => command.execute(engine, terminal).await,
             Self::Leaderboard(command) => command.execute(engine, terminal).await,
             Self::Ledger(command) => command.execute(engine, terminal).await,
-            Self::Eval(command) => command.execute(engine, terminal),
+            Self::Eval(command) => command.execute(engine, terminal).await,
             Self::Agents(command) => command.execute(engine, terminal).await,
             Self::Positions(command) => command.execute(engine, terminal),
             Self::Capabilities(command) => command.execute(engine, terminal),

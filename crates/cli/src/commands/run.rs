@@ -3,7 +3,7 @@ use callboard_engine::{Engine, Error, Request, Watch};
 use clap::Args;
 
 use super::Ended;
-use crate::failure::Exit;
+use crate::failure::{Exit, Failure};
 use crate::flags::TaskFlags;
 use crate::progress;
 use crate::render;
@@ -41,7 +41,13 @@ pub async fn follow(
     let watch = progress::watch(terminal)?;
     let (task, interrupted) = (work(&watch).await, watch.stop.is_cancelled());
     drop(watch);
-    let task = task?;
+    let task = match task {
+        Err(error) if interrupted => {
+            Failure::from(error).report(terminal);
+            return Ok(Exit::Interrupted);
+        }
+        task => task?,
+    };
     terminal.line("");
     let printed = terminal.print(&task, || render::task::summary(engine, terminal, &task));
     match task.status {

@@ -2,6 +2,7 @@
 
 pub mod attempt;
 pub mod preview;
+pub mod route;
 pub mod task;
 
 use callboard_core::{Outcome, Permissions, Status, Usage, Usd};

@@ -9,6 +9,8 @@ mod learning;
 mod limits;
 mod outcomes;
 mod race;
+mod routing;
+mod routing_data;
 mod run;
 mod sandbox;
 mod scores;

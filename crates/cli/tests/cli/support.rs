@@ -73,8 +73,10 @@ impl Project {
             }
         }
         // In the user's config, so that a test is free to write the project's.
-        let settings =
-            format!("[sandbox]\nwrite = [{:?}]\npass_env = ['SHARED']\n", project.outside("shared"));
+        let settings = format!(
+            "[sandbox]\nwrite = [{:?}]\npass_env = ['SHARED']\n[routing]\nscorer = 'lexical'\n",
+            project.outside("shared")
+        );
         project.write("../home/.config/callboard/callboard.toml", &settings).write("callboard.toml", "");
         project
     }

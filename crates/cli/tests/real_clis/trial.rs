@@ -85,6 +85,7 @@ impl Trial {
             .env_clear()
             .env("PATH", std::env::var("PATH").unwrap())
             .env("HOME", self.home())
+            .env("HF_HUB_OFFLINE", "1")
             .env("DATABASE_PASSWORD", "not-for-agents")
             .envs(self.setup.env.clone())
             .output()

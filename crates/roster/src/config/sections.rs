@@ -106,6 +106,10 @@ pub enum SandboxMode {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Routing {
+    /// The name of a scorer. Unset: `hybrid`.
+    pub scorer: Option<String>,
+    /// The encoder, as a repository or a folder. Unset: the default one, if it can be had.
+    pub model: Option<String>,
     /// The agent for tasks that nobody fits. Empty: none.
     pub fallback: String,
     /// From a task's label to the position that gets the task.
@@ -114,7 +118,7 @@ pub struct Routing {
 
 impl Default for Routing {
     fn default() -> Self {
-        Self { fallback: crate::STANDARD.to_owned(), labels: IndexMap::new() }
+        Self { scorer: None, model: None, fallback: crate::STANDARD.to_owned(), labels: IndexMap::new() }
     }
 }
 

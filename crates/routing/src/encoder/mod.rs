@@ -26,6 +26,7 @@ pub(crate) use onnx::on_one_core;
 pub struct Encoder {
     network: Arc<dyn Network>,
     cache: Option<Cache>,
+    on_uncached: Option<Arc<dyn Fn(usize) + Send + Sync>>,
 }
 
 trait Network: Send + Sync {
@@ -36,13 +37,19 @@ trait Network: Send + Sync {
 
 impl Encoder {
     pub fn load(files: &ModelFiles) -> Result<Self, Problem> {
-        Ok(Self { network: Arc::new(onnx::Onnx::load(files)?), cache: None })
+        Ok(Self { network: Arc::new(onnx::Onnx::load(files)?), cache: None, on_uncached: None })
     }
 
     /// Keeps the results of [`Encoder::embed_all`] in `folder`, which models and processes can share.
     #[must_use]
     pub fn with_cache(self, folder: impl Into<PathBuf>) -> Self {
         Self { cache: Some(Cache { folder: folder.into() }), ..self }
+    }
+
+    /// Has [`Encoder::embed_all`] tell `listener` how many texts the cache lacks, before it starts on them.
+    #[must_use]
+    pub fn on_uncached(self, listener: impl Fn(usize) + Send + Sync + 'static) -> Self {
+        Self { on_uncached: Some(Arc::new(listener)), ..self }
     }
 
     /// Embeds a text that is needed once, such as a task. It uses one core and is not cached.
@@ -55,6 +62,9 @@ impl Encoder {
         let model = self.network.fingerprint();
         let mut found: Vec<_> = texts.iter().map(|text| self.cache.as_ref()?.get(model, text)).collect();
         let mut missing: Vec<_> = texts.iter().zip(&mut found).filter(|(_, slot)| slot.is_none()).collect();
+        if let Some(listener) = &self.on_uncached {
+            listener(missing.len());
+        }
         let share = missing.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from));
         std::thread::scope(|scope| {
             let workers: Vec<_> =

@@ -45,7 +45,7 @@ impl Network for Toy {
 }
 
 pub(crate) fn toy() -> Encoder {
-    Encoder { network: Arc::new(Toy::default()), cache: None }
+    Encoder { network: Arc::new(Toy::default()), cache: None, on_uncached: None }
 }
 
 /// Embeds as a new process would, and counts the texts that were not in the cache.

@@ -1,0 +1,177 @@
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+
+use callboard_core::{AgentId, Problem};
+use callboard_engine::{Engine, Roster, Scoring};
+use callboard_routing::{Model, Request, Router, Scorer};
+use clap::Args;
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use serde_json::json;
+
+use super::Ended;
+use super::agents::RosterFlag;
+use crate::failure::Exit;
+use crate::flags::task_text;
+use crate::json_lines::JsonLines;
+use crate::render;
+use crate::terminal::Terminal;
+
+#[derive(Debug, Args)]
+pub struct Route {
+    /// What is wanted. `-` reads it from stdin
+    task: Option<String>,
+    /// Read the task from a file
+    #[arg(short, long, value_name = "FILE", conflicts_with = "task")]
+    file: Option<PathBuf>,
+    /// Read a JSON request from each line, and print a JSON result for each. `-` reads stdin
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["task", "file", "correct"])]
+    batch: Option<PathBuf>,
+    /// Record that tasks like this one are for AGENT
+    #[arg(long, value_name = "AGENT")]
+    correct: Option<String>,
+    #[command(flatten)]
+    roster: RosterFlag,
+    #[command(flatten)]
+    scoring: ScoringFlags,
+    #[command(flatten)]
+    filters: FilterFlags,
+}
+
+#[derive(Debug, Args)]
+pub struct ScoringFlags {
+    /// How tasks are matched with agents
+    #[arg(long, value_parser = PossibleValuesParser::new(Scorer::ALL.map(Scorer::name)).try_map(|name| name.parse::<Scorer>()))]
+    scorer: Option<Scorer>,
+    /// The encoder of the hybrid scorer: a Hugging Face repository, or a folder
+    #[arg(long, value_name = "REPO_OR_DIR")]
+    model: Option<String>,
+}
+
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Who is ranked")]
+struct FilterFlags {
+    /// Prefer agents that hold this position
+    #[arg(long, value_name = "P")]
+    position: Option<String>,
+    /// Label the task. The config can map a label to a position
+    #[arg(long = "label", value_name = "LABEL")]
+    labels: Vec<String>,
+    /// Only agents of this team
+    #[arg(long, value_name = "T")]
+    team: Option<String>,
+    /// Only agents that have this capability
+    #[arg(long, value_name = "CAP")]
+    require: Vec<String>,
+    /// Leave this agent out
+    #[arg(long, value_name = "ID")]
+    exclude: Vec<AgentId>,
+    /// List this many candidates, the pick included [default: 3]
+    #[arg(long, value_name = "N")]
+    max_results: Option<NonZeroUsize>,
+}
+
+impl Route {
+    pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
+        let scoring = self.scoring.over(engine.scoring()?)?;
+        let roster = self.roster.load(engine, terminal)?;
+        let filters = self.filters.request(&roster, terminal);
+        let router = async || {
+            let (router, warning) = engine.router(&roster, &scoring).await?;
+            warning.inspect(|warning| terminal.warn(&warning.with_hint()));
+            Ok::<_, callboard_engine::Error>(router)
+        };
+        if let Some(path) = &self.batch {
+            return batch(JsonLines::open(path)?, &router().await?, &roster, &filters, terminal);
+        }
+
+        let task = task_text(self.task, self.file.as_deref())?;
+        if task.trim().is_empty() {
+            let hint = "say what is wanted: callboard route \"audit our OAuth flow\"";
+            return Err(Problem::new("the task is empty").hint(hint).into());
+        }
+        if let Some(name) = &self.correct {
+            let agent = roster.get(name)?;
+            engine.correct(agent, &task).await?;
+            terminal.note(&format!("the task is now an example for `{}`", agent.id));
+        }
+        let route = router().await?.route(&Request { task, ..filters });
+        terminal.print(&route, || render::route::route(&route))?;
+        Ok(Exit::Success)
+    }
+}
+
+/// A bad line gets an error in its result's place, so that results and requests stay in step.
+fn batch(
+    lines: JsonLines,
+    router: &Router,
+    roster: &Roster,
+    filters: &Request,
+    terminal: &Terminal,
+) -> Ended {
+    let mut exit = Exit::Success;
+    for line in lines.values::<Request>() {
+        let result = match line {
+            Ok(request) => serde_json::to_string(&router.route(&with_filters(request, filters, roster))),
+            Err(problem) => {
+                terminal.error(&problem);
+                exit = Exit::BadInput;
+                serde_json::to_string(&json!({ "error": problem }))
+            }
+        };
+        writeln!(io::stdout().lock(), "{}", result.map_err(io::Error::from)?)?;
+    }
+    Ok(exit)
+}
+
+/// The flags fill in what a line leaves out, and add to its lists.
+fn with_filters(line: Request, flags: &Request, roster: &Roster) -> Request {
+    let flags = flags.clone();
+    Request {
+        task: line.task,
+        position: line.position.map(|name| roster.positions().canonical(&name)).or(flags.position),
+        team: line.team.or(flags.team),
+        required_capabilities: [line.required_capabilities, flags.required_capabilities].concat(),
+        exclude: [line.exclude, flags.exclude].concat(),
+        max_results: line.max_results.or(flags.max_results),
+    }
+}
+
+impl ScoringFlags {
+    pub fn over(&self, usual: Scoring) -> Result<Scoring, Problem> {
+        match (self.scorer, &self.model) {
+            (scorer, None) => Ok(Scoring { scorer: scorer.unwrap_or(usual.scorer), ..usual }),
+            (None | Some(Scorer::Hybrid), Some(model)) => {
+                Ok(Scoring { scorer: Scorer::Hybrid, model: Some(Model::parse(model, Path::new(""))?) })
+            }
+            (Some(scorer), Some(_)) => Err(Problem::new(format!("the scorer `{scorer}` uses no model"))
+                .hint("leave out --scorer or --model")),
+        }
+    }
+}
+
+impl FilterFlags {
+    /// A request that lacks only its task.
+    fn request(self, roster: &Roster, terminal: &Terminal) -> Request {
+        let positions = roster.positions();
+        let by_label = || Some(positions.for_labels(self.labels.iter().map(String::as_str))?.1);
+        let excluded = |id: AgentId| match roster.get(id.as_str()) {
+            Ok(agent) => agent.id.clone(),
+            Err(problem) => {
+                if id.as_str() != callboard_engine::STANDARD {
+                    terminal
+                        .warn(&Problem { message: format!("{problem} to exclude"), ..problem }.with_hint());
+                }
+                id
+            }
+        };
+        Request {
+            task: String::new(),
+            position: self.position.map(|name| positions.canonical(&name)).or_else(by_label),
+            team: self.team,
+            required_capabilities: self.require,
+            exclude: self.exclude.into_iter().map(excluded).collect(),
+            max_results: self.max_results.map(NonZeroUsize::get),
+        }
+    }
+}

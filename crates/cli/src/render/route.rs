@@ -1,0 +1,36 @@
+//! Who should take a task, and why.
+
+use callboard_routing::{Candidate, Route};
+use console::style;
+
+use super::{clean, indent, table};
+
+pub fn route(route: &Route) -> String {
+    let name = route.recommended.as_ref().map(|agent| style(clean(agent.as_str())).bold());
+    let (headline, detail) = match name {
+        Some(name) if !route.abstained => {
+            (name.to_string(), format!("{} confident, ", percent(route.confidence)))
+        }
+        Some(name) => (format!("Nobody fits, so it falls to {name}"), String::new()),
+        None => ("Nobody fits".to_owned(), String::new()),
+    };
+    let mut text = format!("{headline} {}\n", style(format!("({detail}{})", route.scorer)).dim());
+    let reason = route.reason.strip_prefix("nobody fits").unwrap_or(&route.reason);
+    text += &indent(reason.trim_start_matches("; "), 2);
+
+    let others = route.candidates.iter().skip(usize::from(!route.abstained));
+    let rows: Vec<_> = others.filter(|candidate| candidate.score > 0.0).map(row).collect();
+    if !rows.is_empty() {
+        let title = if route.abstained { "CLOSEST" } else { "RUNNER-UP" };
+        text += &format!("\n{}", table(&[title, ">CONFIDENCE", "WHY"], rows));
+    }
+    text
+}
+
+fn row(candidate: &Candidate) -> Vec<String> {
+    vec![clean(candidate.agent.as_str()), percent(candidate.confidence), clean(&candidate.reason)]
+}
+
+fn percent(chance: f64) -> String {
+    format!("{:.0}%", chance * 100.0)
+}

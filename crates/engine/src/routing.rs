@@ -1,0 +1,142 @@
+//! The one way to build a router, for a run, for a question and for a measurement.
+
+use std::path::Path;
+use std::time::Instant;
+
+use callboard_core::{Agent, Problem};
+use callboard_roster::{Config, Roster, Sources};
+use callboard_routing::{Case, Evaluation, Model, Options, Request, Route, Router, Scorer, evaluate};
+
+use crate::encoder::on_own_thread;
+use crate::{Engine, Error, Watch};
+
+/// How tasks are matched with agents. The default owes nothing to any config.
+#[derive(Clone, Debug, Default)]
+pub struct Scoring {
+    pub scorer: Scorer,
+    /// A model that is named must be had. `None`: the default one, or `lexical` if that cannot be.
+    pub model: Option<Model>,
+}
+
+impl Engine {
+    /// What the config asks for.
+    pub fn scoring(&self) -> Result<Scoring, Problem> {
+        let (project, settings) = (&self.project, &self.project.config.routing);
+        let at = |key| move |problem: Problem| problem.at(project.config.locate(&["routing", key]));
+        let model = |text: &str| match project.expand(&self.options.env, text.as_ref()) {
+            folder if text.starts_with('~') => Model::parse(&folder.to_string_lossy(), &project.root),
+            _ => Model::parse(text, &project.root),
+        };
+        Ok(Scoring {
+            scorer: settings
+                .scorer
+                .as_deref()
+                .map_or(Ok(Scorer::default()), str::parse)
+                .map_err(at("scorer"))?,
+            model: settings.model.as_deref().map(model).transpose().map_err(at("model"))?,
+        })
+    }
+
+    /// Options with no fallback. Their encoder is fetched if need be, and kept for the engine's life.
+    ///
+    /// If the default model cannot be had they are for `lexical`, and the first caller gets a warning.
+    pub async fn router_options(&self, scoring: &Scoring) -> Result<(Options, Option<Problem>), Error> {
+        if scoring.scorer != Scorer::Hybrid {
+            return Ok((Options { scorer: scoring.scorer, ..Options::default() }, None));
+        }
+        let (encoder, lack) = self.encoder(scoring.model.as_ref()).await?;
+        let scorer = if encoder.is_some() { Scorer::Hybrid } else { Scorer::Lexical };
+        Ok((Options { scorer, encoder, fallback: None }, lack.map(by_words_alone)))
+    }
+
+    /// A router for `roster`, with what the history has taught, and any warning of [`Engine::router_options`].
+    pub async fn router(
+        &self,
+        roster: &Roster,
+        scoring: &Scoring,
+    ) -> Result<(Router, Option<Problem>), Error> {
+        let fallback = roster.fallback(&self.project.config)?;
+        self.build_router(self.learned_agents(roster.agents()).await?, fallback, scoring).await
+    }
+
+    /// Measures a router for the agents in a file, with nothing from the project's config or history.
+    pub async fn evaluate_routing(
+        &self,
+        agents: &Path,
+        cases: &[Case],
+        scoring: &Scoring,
+    ) -> Result<(Evaluation, Option<Problem>), Error> {
+        let project = self.project.root.clone();
+        let sources = Sources { project, home: None, config_home: None, only: vec![agents.to_owned()] };
+        let roster = Roster::load(&Config::default(), &sources)?;
+        // Figures for part of a roster would pass for those of the whole.
+        if let Some(skipped) = roster.skipped().first() {
+            return Err(skipped.cause.clone().into());
+        }
+        let (router, warning) = self.build_router(roster.agents().to_vec(), None, scoring).await?;
+        let start = Instant::now();
+        Ok((evaluate(&router, cases, || start.elapsed())?, warning))
+    }
+
+    /// Routes a task that is about to run, and loads the encoder only if that could change who gets it.
+    pub(crate) async fn route_run(
+        &self,
+        agents: &[Agent],
+        fallback: Option<&Agent>,
+        request: &Request,
+    ) -> Result<(Route, Option<Problem>), Error> {
+        let (scoring, agents) = (self.scoring()?, self.learned_agents(agents).await?);
+        let rivals = rivals(&agents, request);
+        if scoring.scorer == Scorer::Hybrid && rivals.len() <= 1 {
+            let lexical = Scoring { scorer: Scorer::Lexical, model: None };
+            let route = self.build_router(agents.clone(), fallback, &lexical).await?.0.route(request);
+            // Only a task that would go elsewhere, or nowhere, is worth a second look.
+            if rivals.iter().all(|only| route.recommended.as_ref() == Some(&only.id)) {
+                return Ok((route, None));
+            }
+        }
+        let (router, warning) = self.build_router(agents, fallback, &scoring).await?;
+        Ok((router.route(request), warning))
+    }
+
+    async fn build_router(
+        &self,
+        agents: Vec<Agent>,
+        fallback: Option<&Agent>,
+        scoring: &Scoring,
+    ) -> Result<(Router, Option<Problem>), Error> {
+        let (options, warning) = self.router_options(scoring).await?;
+        let options = Options { fallback: fallback.cloned(), ..options };
+        let router = on_own_thread(move || Router::new(&agents, options)).await;
+        match router.warning().cloned() {
+            Some(failure) if scoring.model.is_some() => Err(failure.into()),
+            failure => Ok((router, warning.or(failure.map(by_words_alone)))),
+        }
+    }
+}
+
+impl Watch {
+    /// For the work before a task starts, which may wait for a download and has nothing to clear up.
+    pub(crate) async fn unless_stopped<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        let stopped = || Err(Error::Refused(Problem::new("cancelled before anything was run")));
+        self.stop.run_until_cancelled(work).await.unwrap_or_else(stopped)
+    }
+}
+
+/// The agents that the router would rank.
+fn rivals<'a>(agents: &'a [Agent], request: &Request) -> Vec<&'a Agent> {
+    let routable = agents.iter().filter(|agent| agent.enabled && agent.auto_route);
+    let (holders, others): (Vec<_>, Vec<_>) =
+        routable.partition(|agent| request.position.is_some() && agent.position == request.position);
+    if holders.is_empty() { others } else { holders }
+}
+
+fn by_words_alone(cause: Problem) -> Problem {
+    let hint = cause
+        .hint
+        .unwrap_or_else(|| "to do without the model, set `scorer = \"lexical\"` under [routing]".into());
+    Problem::new(format!("routing by words alone: {}", cause.message)).hint(hint)
+}
