@@ -69,7 +69,16 @@ impl Engine {
             Some(url) => Store::connect(url).await?,
             None => self.store().await?.clone(),
         };
-        Ok(Service::new(store, self.options.clock.clone(), Arc::new(callboard_routing::Options::default)))
+        let routing = self.board_routing.clone();
+        Ok(Service::new(store, self.options.clock.clone(), Arc::new(move || routing.get().cloned().unwrap_or_default())))
+    }
+
+    /// Has this engine's boards route as the config says, and gives any warning. Until then they go by words alone,
+    /// so that a command which only reads never loads the encoder.
+    pub async fn load_board_routing(&self) -> Result<Option<Problem>, Error> {
+        let (options, warning) = self.router_options(&self.scoring()?).await?;
+        self.board_routing.get_or_init(|| options);
+        Ok(warning)
     }
 
     /// Copies the project's board into the empty database at `url`. The project's stays as it is.

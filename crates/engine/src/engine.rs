@@ -17,6 +17,7 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 
 use crate::connection::Connection;
+use crate::encoder::Encoders;
 use crate::{Error, Project, Server};
 
 pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
@@ -86,9 +87,11 @@ pub(crate) struct Confinement {
 pub struct Engine {
     pub(crate) project: Project,
     pub(crate) options: Options,
+    pub(crate) encoders: Encoders,
     rng: Mutex<StdRng>,
     pub(crate) store: OnceCell<Store>,
     pub(crate) connection: OnceCell<Connection>,
+    pub(crate) board_routing: Arc<OnceLock<callboard_routing::Options>>,
     confinement: OnceCell<Confinement>,
     roster: OnceLock<Result<Roster, Problem>>,
     runners: OnceLock<Vec<(RunnerId, Runner)>>,
@@ -101,8 +104,10 @@ impl Engine {
             project: Project::find(&options.dir, &options.env).await?,
             rng: Mutex::new(StdRng::seed_from_u64(options.seed.unwrap_or_else(rand::random))),
             options,
+            encoders: Encoders::default(),
             store: OnceCell::new(),
             connection: OnceCell::new(),
+            board_routing: Arc::default(),
             confinement: OnceCell::new(),
             roster: OnceLock::new(),
             runners: OnceLock::new(),
@@ -125,14 +130,17 @@ impl Engine {
 
     /// The agents in these files and folders in place of all others, or the project's if there are none.
     pub fn load_roster(&self, only: Vec<PathBuf>) -> Result<Roster, Problem> {
+        Roster::load(&self.project.config, &self.sources(only))
+    }
+
+    pub(crate) fn sources(&self, only: Vec<PathBuf>) -> Sources {
         let env = &self.options.env;
-        let sources = Sources {
+        Sources {
             project: self.project.root.clone(),
             home: env.home(),
             config_home: env.folder("XDG_CONFIG_HOME", ".config"),
             only,
-        };
-        Roster::load(&self.project.config, &sources)
+        }
     }
 
     /// The configured runners in the order written or, if there are none, the vendors' CLIs on PATH.

@@ -7,28 +7,38 @@
 //! The engine never prints. What happens is reported through [`Watch`], as the same events that are stored.
 
 pub mod board;
+mod agents;
 mod choice;
 mod connection;
 mod doctor;
+mod encoder;
 mod engine;
 mod error;
 mod gc;
 mod history;
 mod init;
 mod job;
+mod judging;
 mod learning;
 mod lineup;
 mod posting;
+mod outcome;
 mod preview;
 mod project;
 mod recovery;
 mod request;
 mod rework;
+mod routing;
 mod tenure;
 mod worker;
 
+pub use agents::Enforcement;
 pub use callboard_roster::config::CheckEntry;
-pub use callboard_roster::{Config, Roster, file};
+pub use callboard_roster::{
+    AgentEntry, Capabilities, Config, Filter as AgentFilter, PermissionsEntry, Position, Roster, STANDARD,
+    file, system_prompt,
+};
+pub use callboard_routing::{Lookalikes, lookalikes};
 pub use callboard_runners::Env;
 pub use callboard_runners::process::supervise_if_asked;
 pub use callboard_runners::protect::glob_for;
@@ -36,12 +46,15 @@ pub use callboard_runners::workspace::Applied;
 pub use callboard_store::{Filter, Payment, Recorded};
 pub use connection::{Server, TOKEN_VARIABLE, URL_VARIABLE};
 pub use doctor::{Finding, Health};
+pub use encoder::Warmup;
 pub use engine::{Clock, Engine, Options, Watch};
 pub use error::Error;
 pub use gc::Collected;
 pub use history::{Reader, attempt_meant};
+pub use judging::Review;
 pub use preview::{Preview, Prospect};
 pub use project::Project;
-pub use request::{Nominee, Prepared, RaceRequest, Request, Review};
+pub use request::{Nominee, Prepared, RaceRequest, Request};
 pub use rework::Rework;
 pub use worker::{Report, Shift};
+pub use routing::Scoring;

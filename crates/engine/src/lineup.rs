@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use callboard_core::rubric::Source;
-use callboard_core::{Agent, Check, Entrant, Event, Problem, Runner, RunnerId, TaskSpec};
-use callboard_routing::{Options, Request, Router};
+use callboard_core::{Agent, AgentId, Entrant, Event, Problem, Runner, RunnerId, TaskSpec};
+use callboard_routing::Request;
 use callboard_runners::adapters;
 
 use crate::choice::by_chance;
@@ -58,7 +58,8 @@ impl Engine {
         if let Some(agent) = &spec.agent {
             return Ok(Lineup(self.named(agent.as_str(), spec.runner.as_ref())?));
         }
-        let mut contenders = self.contenders(&self.fitting(spec).await?, spec.runner.as_ref(), notes)?;
+        let mut contenders =
+            self.contenders(&self.fitting(spec, notes).await?, spec.runner.as_ref(), notes)?;
         if needs_edits(spec) && contenders.iter().any(|contender| contender.can_edit) {
             contenders.retain(|contender| contender.can_edit);
         }
@@ -106,27 +107,39 @@ impl Engine {
     /// Who reviews `author`'s work for a reviewer criterion: another runner if there is one, and never the author.
     pub(crate) fn reviewer(
         &self,
-        agent: Option<&str>,
+        agent: Option<&AgentId>,
         runner: Option<&RunnerId>,
         author: Option<&Entrant>,
     ) -> Result<Option<Entrant>, Problem> {
+        let config = &self.project.config;
+        let (agent, runner, setting) = match (agent, runner) {
+            (None, None) => (config.review.agent.as_ref(), config.review.runner.as_ref(), true),
+            (agent, runner) => (agent, runner, false),
+        };
+        let unusable = |problem: Problem| Problem {
+            message: format!("there is no reviewer: {problem}"),
+            location: problem.location.or_else(|| config.locate(&["review", "agent"]).filter(|_| setting)),
+            hint: problem.hint,
+        };
         let choices = self
-            .named(agent.unwrap_or(callboard_roster::STANDARD), runner)?
+            .named(agent.map_or(callboard_roster::STANDARD, AgentId::as_str), runner)
+            .map_err(unusable)?
             .into_iter()
             .map(|contender| contender.entrant);
         let others = choices.filter(|entrant| Some(entrant) != author);
         Ok(others.min_by_key(|entrant| Some(&entrant.runner) == author.map(|author| &author.runner)))
     }
 
-    /// Whether a runner besides `runner` could review its work.
-    pub fn has_second_runner(&self, runner: &RunnerId) -> bool {
-        self.runners().iter().any(|(id, other)| id != runner && other.is_general())
+    /// Whether a reviewer on another runner could be had for `author`'s work.
+    pub fn has_second_runner(&self, author: &Entrant) -> bool {
+        let reviewer = self.reviewer(None, None, Some(author)).ok().flatten();
+        reviewer.is_some_and(|reviewer| reviewer.runner != author.runner)
     }
 
     pub(crate) fn check_reviewers(&self, spec: &TaskSpec) -> Result<(), Problem> {
         for criterion in spec.rubric.criteria.iter().filter(|_| spec.review) {
             if let Source::Reviewer { agent, runner, .. } = &criterion.source {
-                self.reviewer(agent.as_ref().map(|agent| agent.as_str()), runner.as_ref(), None)?;
+                self.reviewer(agent.as_ref(), runner.as_ref(), None)?;
             }
         }
         Ok(())
@@ -203,7 +216,7 @@ impl Engine {
     }
 
     /// The agent's own runner, or else the general ones, with those that have its model first.
-    fn runners_for(&self, agent: &Agent, only: Option<&RunnerId>) -> Vec<(&RunnerId, &Runner)> {
+    pub(crate) fn runners_for(&self, agent: &Agent, only: Option<&RunnerId>) -> Vec<(&RunnerId, &Runner)> {
         let allowed = self.runners().iter().filter(|(id, runner)| {
             // A remote agent is what it is: no local model can play it.
             let plays_any = runner.is_general() && agent.url.is_none();
@@ -215,20 +228,20 @@ impl Engine {
     }
 
     /// The agents that fit, among those that have a runner, or else the fallback.
-    async fn fitting(&self, spec: &TaskSpec) -> Result<Vec<Fitting<'_>>, Error> {
+    async fn fitting(&self, spec: &TaskSpec, notes: &mut Vec<Event>) -> Result<Vec<Fitting<'_>>, Error> {
         let roster = self.roster()?;
         let can_run = |agent: &&Agent| !self.runners_for(agent, spec.runner.as_ref()).is_empty();
         let has_writer = roster.agents().iter().filter(can_run).any(|agent| agent.permissions.write);
         let able = |agent: &&Agent| agent.permissions.write || !(needs_edits(spec) && has_writer);
         let agents: Vec<Agent> = roster.agents().iter().filter(can_run).filter(able).cloned().collect();
-        let agents = self.learned_agents(&agents).await?;
         let fallback = roster.fallback(&self.project.config)?.filter(can_run);
-        let router = Router::new(&agents, Options { fallback: fallback.cloned(), ..Options::default() });
-        let route = router.route(&Request {
+        let request = Request {
             position: spec.position.clone(),
             max_results: Some(MAX_AGENTS),
             ..Request::new(&spec.text)
-        });
+        };
+        let (route, warning) = self.route_run(&agents, fallback, &request).await?;
+        notes.extend(warning.iter().map(|warning| Event::Warning { text: warning.with_hint() }));
 
         if route.abstained {
             let nearest = route
@@ -236,8 +249,12 @@ impl Engine {
                 .first()
                 .map(|candidate| format!(", such as the nearest: --agent {}", candidate.agent));
             let nobody = || {
-                Problem::new("no agent fits this task, and no fallback agent can run, so nothing was run")
-                    .hint(format!("name an agent{}", nearest.unwrap_or_else(|| " with --agent".into())))
+                // A refused task has no notes, and the missing model may be why it was refused.
+                let caveat = warning.map(|warning| format!("\n{warning}")).unwrap_or_default();
+                Problem::new(format!(
+                    "no agent fits this task, and no fallback agent can run, so nothing was run{caveat}"
+                ))
+                .hint(format!("name an agent{}", nearest.unwrap_or_else(|| " with --agent".into())))
             };
             let agent = fallback.ok_or_else(|| Error::Refused(nobody()))?;
             return Ok(vec![Fitting { agent, fit: 1.0, why: "no other agent fits".into() }]);
@@ -272,7 +289,7 @@ impl Engine {
 /// Whether the task's own checks can only be met by changing files. A position is the user's word that
 /// its holders are wanted all the same.
 fn needs_edits(spec: &TaskSpec) -> bool {
-    spec.position.is_none() && !spec.checks.is_empty() && !spec.checks.iter().any(Check::names_answer)
+    spec.position.is_none() && !spec.checks.is_empty() && !spec.tests_answer()
 }
 
 pub(crate) fn no_runner() -> Problem {

@@ -1,6 +1,6 @@
 //! Posting a task from this project, and waiting for what becomes of it.
 
-use callboard_core::board::Posting;
+use callboard_core::board::{Posting, Target};
 use callboard_core::{Problem, Task, TaskId};
 
 use crate::board::MAX_WAIT;
@@ -24,6 +24,9 @@ impl Engine {
             self.project.create_state()?;
             posting.commit = Some(repo.commit_to_post(&self.project.warm(&self.project.subfolder())).await?);
             posting.repository = self.repository().await?;
+            if posting.to == Target::Any && !self.board().await?.offers().await?.is_empty() {
+                warnings.extend(self.load_board_routing().await?.map(|warning| warning.message));
+            }
         } else if let Some(head) =
             repo.head().await.filter(|_| self.options.env.get("CALLBOARD_TASK").is_none())
         {

@@ -3,9 +3,8 @@
 use callboard_core::attempt::Verdict;
 use callboard_core::learning::Effort;
 use callboard_core::limits::LimitOverrides;
+use callboard_core::rubric::Rubric;
 use callboard_core::{Check, Event, Problem, Status, Task, TaskSpec};
-use callboard_runners::checks;
-use callboard_runners::protect::Protection;
 
 use crate::history::{no_result, numbered};
 use crate::job::{self, Assignment, Engagement};
@@ -19,6 +18,8 @@ pub struct Rework {
     pub agent: Option<String>,
     /// Replace the task's checks.
     pub checks: Option<Vec<Check>>,
+    /// Replaces the task's rubric.
+    pub rubric: Option<Rubric>,
     pub review: Option<Review>,
     /// Added to the task's.
     pub allow_edit: Vec<String>,
@@ -55,7 +56,7 @@ impl Engine {
             return Err(Error::Refused(Problem::new(format!("no more can be tried: {spent}")).hint(hint)));
         }
         let mut notes = Vec::new();
-        let lineup = self.lineup(&spec, &mut notes).await?;
+        let lineup = watch.unless_stopped(self.lineup(&spec, &mut notes)).await?;
         self.next_round(task, &spec, Assignment::Attempt(lineup), notes, watch).await
     }
 
@@ -98,8 +99,7 @@ impl Engine {
     async fn repost(&self, task: &Task, rework: Rework) -> Result<Task, Error> {
         if rework.agent.is_some()
             || rework.checks.is_some()
-            || rework.review.is_some()
-            || !rework.allow_edit.is_empty()
+            || rework.review.is_some() || rework.rubric.is_some() || rework.effort.is_some() || !rework.allow_edit.is_empty()
         {
             return Err(Problem::new("a posted task can be sent back only with other limits")
                 .hint("post it as a new task")
@@ -149,10 +149,11 @@ impl Engine {
         }
         spec.attempts_given |= rework.limits.attempts.is_some();
         spec.limits = spec.limits.with(rework.limits);
-        rework.review.into_iter().for_each(|review| review.add_to(&mut spec));
-        self.check_reviewers(&spec)?;
-        spec.checks.iter().try_for_each(checks::validate)?;
-        Protection::new(&spec, &self.project.config.protect.paths)?;
+        if let Some(rubric) = rework.rubric {
+            self.set_rubric(&mut spec, rubric);
+        }
+        rework.review.map_or(Ok(()), |review| review.add_to(&mut spec))?;
+        self.check_judging(&spec)?;
         Ok(spec)
     }
 

@@ -1,8 +1,10 @@
 //! One file for each command.
 
+mod agents;
 mod apply;
 mod cancel;
 mod consent;
+mod capabilities;
 mod diff;
 mod inbox;
 mod member;
@@ -18,9 +20,11 @@ mod gc;
 mod init;
 mod leaderboard;
 mod ledger;
+mod positions;
 mod race;
 mod reject;
 mod retry;
+mod route;
 mod run;
 mod show;
 mod tasks;
@@ -41,6 +45,8 @@ pub enum Command {
     Run(run::Run),
     /// Set several agents on one task at once, and keep the verified winner
     Race(race::Race),
+    /// Say which agent should take a task, why, and how sure that is
+    Route(route::Route),
     /// List tasks, newest first
     Tasks(tasks::Tasks),
     /// Show a task's attempts, checks and logs
@@ -90,6 +96,13 @@ pub enum Command {
     Volunteer(volunteer::Volunteer),
     /// Copy this project's board into PostgreSQL
     MoveBoard(move_board::MoveBoard),
+    /// List, show, add, edit and check agents
+    #[command(subcommand)]
+    Agents(agents::Agents),
+    /// List the positions, with their aliases, permissions and holders
+    Positions(positions::Positions),
+    /// List the roster's capabilities, and who has each
+    Capabilities(capabilities::Capabilities),
     /// Write a commented callboard.toml with what is found here
     Init(init::Init),
     /// Say what is found, missing or signed out
@@ -103,6 +116,7 @@ impl Command {
         match self {
             Self::Run(command) => command.execute(engine, terminal).await,
             Self::Race(command) => command.execute(engine, terminal).await,
+            Self::Route(command) => command.execute(engine, terminal).await,
             Self::Tasks(command) => command.execute(engine, terminal).await,
             Self::Show(command) => command.execute(engine, terminal).await,
             Self::Diff(command) => command.execute(engine, terminal).await,
@@ -113,7 +127,6 @@ impl Command {
             Self::Cancel(command) => command.execute(engine, terminal).await,
             Self::Leaderboard(command) => command.execute(engine, terminal).await,
             Self::Ledger(command) => command.execute(engine, terminal).await,
-            Self::Eval(command) => command.execute(engine, terminal),
             Self::Post(command) => command.execute(engine, terminal).await,
             Self::Wait(command) => command.execute(engine, terminal).await,
             Self::Work(command) => command.execute(engine, terminal).await,
@@ -126,6 +139,10 @@ impl Command {
             Self::MoveBoard(command) => command.execute(engine, terminal).await,
             Self::Approve(answer) => answer.execute(StanceKind::Approved, engine, terminal).await,
             Self::Decline(answer) => answer.execute(StanceKind::Declined, engine, terminal).await,
+            Self::Eval(command) => command.execute(engine, terminal).await,
+            Self::Agents(command) => command.execute(engine, terminal).await,
+            Self::Positions(command) => command.execute(engine, terminal),
+            Self::Capabilities(command) => command.execute(engine, terminal),
             Self::Init(command) => command.execute(engine, terminal),
             Self::Doctor(command) => command.execute(engine, terminal).await,
             Self::Gc(command) => command.execute(engine, terminal).await,

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 use callboard_core::board::Posting;
-use callboard_core::{MemberId, Usd};
+use callboard_core::{MemberId, Problem, Usd};
 use callboard_engine::Engine;
 use clap::Args;
 
@@ -54,6 +54,9 @@ pub struct Post {
 
 impl Post {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
+        if self.limits.effort.is_some() {
+            return Err(Problem::new("a posted task is done at its worker's effort").hint("--attempts and --max-cost can lower what it spends").into());
+        }
         let posting = Posting {
             task: task_text(self.task, self.file.as_deref())?,
             to: self.to.into(),

@@ -39,6 +39,8 @@ impl Serve {
         let (listen, stop) = (listener.local_addr()?, Progress::of_many(terminal).watch()?.stop);
         let service = engine.service(self.database.as_deref()).await?;
 
+        engine.load_board_routing().await?.into_iter().for_each(|warning| terminal.warn(&warning.message));
+
         let given = std::env::var(TOKEN_VARIABLE).ok().filter(|token| !token.is_empty());
         let admin = service.found(&self.admin.unwrap_or_else(|| engine.local_member()), given.as_deref()).await?;
         let url = format!("http://{listen}");

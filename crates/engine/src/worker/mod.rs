@@ -79,6 +79,9 @@ impl Engine {
             offered: tokio::sync::Mutex::default(),
             rounds: tokio::sync::Mutex::default(),
         };
+        if !self.is_shared() {
+            self.load_board_routing().await?.into_iter().for_each(|warning| report(Report::Warning(warning.message)));
+        }
         let outfit = worker.offer(true).await?;
         if !outfit.offer.serves_others && self.is_shared() {
             let text = "there is no sandbox, so this worker takes only your own tasks; `[board] unsandboxed = true` waives that";

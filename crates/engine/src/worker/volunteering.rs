@@ -7,12 +7,12 @@ use callboard_core::board::{Claim, Question, Stance, StanceKind, volunteer};
 use callboard_core::runner::Purpose;
 use callboard_core::text::headline;
 use callboard_core::{Agent, AgentId, Entrant, Event, Permissions, Task, TaskId};
-use callboard_routing::{Options, Request, Router};
+use callboard_routing::{Request, Router};
 use callboard_runners::adapters::{self, Call, Failure};
 use callboard_runners::process::Cell;
 use tokio::io::AsyncReadExt;
 
-use super::Worker;
+use super::{Report, Worker};
 use super::outfit::{Outfit, Volunteer};
 use crate::Error;
 use crate::board::Goal;
@@ -79,7 +79,8 @@ impl Worker<'_> {
             auto_route: true,
             ..volunteer.agent.clone()
         });
-        let router = Router::new(&described.collect::<Vec<_>>(), Options::default());
+        let (router, warning) = self.engine.build_router(described.collect(), None, &self.engine.scoring()?).await?;
+        warning.into_iter().for_each(|warning| (self.report)(Report::Warning(warning.message)));
 
         for Goal { task, needs_consent } in goals.into_iter().take_while(|_| !self.watch.stop.is_cancelled())
         {

@@ -2,9 +2,9 @@
 
 use std::path::PathBuf;
 
-use callboard_core::Span;
 use callboard_core::agent::Format;
 use callboard_core::learning::Effort;
+use callboard_core::{AgentId, RunnerId, Span};
 use indexmap::IndexMap;
 use serde::Deserialize;
 
@@ -60,6 +60,16 @@ pub struct Protect {
     pub allow_edit: Vec<String>,
 }
 
+/// Who reviews where a criterion names nobody, and when.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Review {
+    pub agent: Option<AgentId>,
+    pub runner: Option<RunnerId>,
+    /// Whether work is reviewed without being asked for.
+    pub always: bool,
+}
+
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sandbox {
@@ -96,6 +106,10 @@ pub enum SandboxMode {
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Routing {
+    /// The name of a scorer. Unset: `hybrid`.
+    pub scorer: Option<String>,
+    /// The encoder, as a repository or a folder. Unset: the default one, if it can be had.
+    pub model: Option<String>,
     /// The agent for tasks that nobody fits. Empty: none.
     pub fallback: String,
     /// From a task's label to the position that gets the task.
@@ -104,7 +118,7 @@ pub struct Routing {
 
 impl Default for Routing {
     fn default() -> Self {
-        Self { fallback: crate::STANDARD.to_owned(), labels: IndexMap::new() }
+        Self { scorer: None, model: None, fallback: crate::STANDARD.to_owned(), labels: IndexMap::new() }
     }
 }
 
