@@ -61,7 +61,7 @@ async fn measure(agents: u32, attempts: u32) -> Result<()> {
         examples.push(start.elapsed());
         let start = Instant::now();
         black_box(store.holds(Timestamp::now()).await?);
-        black_box(store.track_record().await?.choose(&situation, &mut rng));
+        black_box(store.track_record(&history::OWNER.into()).await?.choose(&situation, &mut rng));
         policy.push(start.elapsed());
         store.close().await;
     }

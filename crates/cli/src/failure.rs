@@ -36,7 +36,12 @@ impl Failure {
             // The reader has seen enough, as with `callboard diff ID | head`.
             Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return Exit::Success,
             Self::Output(_) => (Problem::new(self.to_string()), Exit::NotAchieved),
-            Self::Engine(error @ (Error::Invalid(_) | Error::NotFound(_) | Error::Unauthorized(_) | Error::Forbidden(_))) => (error.problem(), Exit::BadInput),
+            Self::Engine(
+                error @ (Error::Invalid(_)
+                | Error::NotFound(_)
+                | Error::Unauthorized(_)
+                | Error::Forbidden(_)),
+            ) => (error.problem(), Exit::BadInput),
             Self::Engine(error) => (error.problem(), Exit::NotAchieved),
         };
         terminal.error(&problem);

@@ -39,16 +39,26 @@ impl Progress {
 
     fn new(terminal: &Terminal, many: bool) -> Self {
         let bars = MultiProgress::new();
-        let display = Display { terminal: terminal.clone(), bars: bars.clone(), lines: BTreeMap::new(), many, named: many, told: BTreeSet::new() };
+        let display = Display {
+            terminal: terminal.clone(),
+            bars: bars.clone(),
+            lines: BTreeMap::new(),
+            many,
+            named: many,
+            told: BTreeSet::new(),
+        };
         Self { display: Arc::new(display.into()), bars, interrupted: Arc::default() }
     }
 
     /// A watch that shows progress here, and is stopped by Ctrl-C.
     pub fn watch(&self) -> std::io::Result<Watch> {
         let display = self.display.clone();
-        let watch = Watch::new(move |task, event| display.lock().unwrap_or_else(PoisonError::into_inner).show(task, event));
+        let watch = Watch::new(move |task, event| {
+            display.lock().unwrap_or_else(PoisonError::into_inner).show(task, event)
+        });
         for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
-            let (mut signals, stop, interrupted) = (signal(kind)?, watch.stop.clone(), self.interrupted.clone());
+            let (mut signals, stop, interrupted) =
+                (signal(kind)?, watch.stop.clone(), self.interrupted.clone());
             tokio::spawn(async move {
                 signals.recv().await;
                 interrupted.store(true, Ordering::Relaxed);
@@ -92,11 +102,17 @@ impl Display {
             self.say(task, PREPARING, &format!("task {}", style(task).bold().for_stderr()));
         }
         match event {
-            Event::Notice { text } if self.told.insert(text.clone()) => self.bars.suspend(|| self.terminal.note(text)),
-            Event::Warning { text } if self.told.insert(text.clone()) => self.bars.suspend(|| self.terminal.warn(text)),
+            Event::Notice { text } if self.told.insert(text.clone()) => {
+                self.bars.suspend(|| self.terminal.note(text))
+            }
+            Event::Warning { text } if self.told.insert(text.clone()) => {
+                self.bars.suspend(|| self.terminal.warn(text))
+            }
             Event::Preparing { step } => self.step(task, PREPARING, step, String::new()),
             Event::Asked { question } => {
-                let said = question.volunteered.map_or("gave no answer", |yes| if yes { "volunteers" } else { "passes" });
+                let said = question
+                    .volunteered
+                    .map_or("gave no answer", |yes| if yes { "volunteers" } else { "passes" });
                 self.say(task, PREPARING, &clean(&format!("{} {said}", question.entrant)));
             }
             Event::AttemptStarted { attempt } => {
@@ -108,11 +124,14 @@ impl Display {
                 line.bar.set_prefix(who);
                 line.bar.set_message("preparing its workspace");
             }
-            Event::Progress { attempt, step, usage, .. } => self.step(task, *attempt, step, render::usage(*usage)),
+            Event::Progress { attempt, step, usage, .. } => {
+                self.step(task, *attempt, step, render::usage(*usage))
+            }
             Event::AttemptEnded { attempt } => {
                 self.lines.remove(&(task.clone(), attempt.number));
                 let outcome = render::outcome(attempt.outcome).for_stderr();
-                let detail = attempt.detail.as_deref().map(|detail| format!(": {}", clean(&headline(detail, 200))));
+                let detail =
+                    attempt.detail.as_deref().map(|detail| format!(": {}", clean(&headline(detail, 200))));
                 self.say(task, attempt.number, &format!("{outcome}{}", detail.unwrap_or_default()));
             }
             Event::Released { reason } => {
@@ -136,7 +155,8 @@ impl Display {
 
     fn line(&mut self, task: &TaskId, number: u32) -> &mut Line {
         self.lines.entry((task.clone(), number)).or_insert_with(|| {
-            let style = ProgressStyle::with_template("{spinner:.cyan} {prefix:.bold} {elapsed:.dim}  {wide_msg}");
+            let style =
+                ProgressStyle::with_template("{spinner:.cyan} {prefix:.bold} {elapsed:.dim}  {wide_msg}");
             let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
             let bar = self.bars.add(bar.with_style(style.expect("the template is fixed")));
             if !bar.is_hidden() {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{AgentId, RunnerId};
 
@@ -84,7 +85,7 @@ impl Agent {
 }
 
 /// What an agent's author says about the tasks it should and should not get.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct Hints {
     pub examples: Vec<String>,
@@ -98,7 +99,7 @@ pub struct Hints {
 }
 
 /// "Tasks that mention `phrase` belong to `suggest`."
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Redirect {
     pub phrase: String,
     pub suggest: AgentId,

@@ -1,6 +1,7 @@
 //! Callboard's own tests of an attempt.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::Span;
 
@@ -12,7 +13,7 @@ pub fn input_variable(name: &str) -> String {
     format!("CALLBOARD_INPUT_{}", name.to_uppercase())
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Check {
     pub name: String,
     #[serde(flatten)]
@@ -20,7 +21,7 @@ pub struct Check {
     pub timeout: Span,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Test {
     /// A shell command that passes by exiting 0.
@@ -53,7 +54,7 @@ impl Check {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct CheckResult {
     pub name: String,
     pub passed: bool,

@@ -1,13 +1,14 @@
 //! What happens to a task. An event is stored in the same transaction as the change that it reports.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::attempt::Verdict;
 use crate::board::{Holder, Question, Stance};
 use crate::task::Ending;
 use crate::{Attempt, MemberId, TaskSpec, Usage};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub enum Event {
     Posted,

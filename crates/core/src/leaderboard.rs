@@ -3,7 +3,8 @@
 use std::cmp::Ordering;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{Usage, Usd};
 
@@ -11,7 +12,8 @@ use crate::{Usage, Usd};
 const TIE: f64 = 1e-4 + 1e-9;
 
 /// What a row stands for.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
 pub enum By {
     #[default]
     Agent,
@@ -30,7 +32,7 @@ pub struct Scope {
 }
 
 /// The sums for one agent or runner.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Totals {
     pub name: String,
     pub owner: Option<String>,
@@ -43,11 +45,12 @@ pub struct Totals {
     /// Its attempts that are [evidence](crate::learning::Trial::of), and how many of them passed.
     pub trials: u64,
     pub passes: u64,
+    #[serde(rename = "earnings_usd")]
     pub earnings: Usd,
 }
 
 /// A figure that cannot be worked out is `None`, never zero or infinite.
-#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, ToSchema)]
 pub struct Row {
     /// From 1, and never shared.
     pub rank: usize,

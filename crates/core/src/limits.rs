@@ -3,19 +3,23 @@
 use std::num::{NonZeroU32, NonZeroU64};
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{Span, Usage, Usd};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Limits {
     /// How long each attempt's agent may run.
     pub timeout: Span,
     /// How long an agent may show no sign of life.
     pub silence: Span,
+    #[schema(value_type = u32, minimum = 1)]
     pub attempts: NonZeroU32,
     /// For each attempt. Cache reads count, and they are most of a long session.
+    #[schema(value_type = u64, minimum = 1)]
     pub max_tokens: NonZeroU64,
     /// For the whole task.
+    #[schema(value_type = u64, minimum = 1)]
     pub max_total_tokens: NonZeroU64,
     /// For the whole task.
     pub max_cost: Usd,
@@ -35,13 +39,16 @@ impl Default for Limits {
 }
 
 /// Some limits, as a config file or a command line gives them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LimitOverrides {
     pub timeout: Option<Span>,
     pub silence: Option<Span>,
+    #[schema(value_type = Option<u32>, minimum = 1)]
     pub attempts: Option<NonZeroU32>,
+    #[schema(value_type = Option<u64>, minimum = 1)]
     pub max_tokens: Option<NonZeroU64>,
+    #[schema(value_type = Option<u64>, minimum = 1)]
     pub max_total_tokens: Option<NonZeroU64>,
     pub max_cost: Option<Usd>,
 }

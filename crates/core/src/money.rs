@@ -6,12 +6,16 @@ use std::ops::Add;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 const MICROS: f64 = 1e6;
 
 /// An amount in US dollars. Files and JSON spell it as a number of dollars.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema,
+)]
 #[serde(try_from = "f64", into = "f64")]
+#[schema(value_type = f64, minimum = 0)]
 pub struct Usd(u64);
 
 #[derive(Debug, thiserror::Error)]

@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, SpanRelativeTo};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 /// A length of time above zero, such as `90s`, `1h 30m` or `7d`. A bare number is seconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 #[serde(try_from = "String", into = "String")]
+#[schema(value_type = String, example = "90s")]
 pub struct Span(SignedDuration);
 
 #[derive(Debug, thiserror::Error)]

@@ -5,6 +5,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::board::{Holder, Question, Ticket};
 use crate::check::input_variable;
@@ -32,7 +33,7 @@ pub fn too_long() -> Problem {
         .hint("put the material in a file of the project, and name that file in the task")
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Status {
     Open,
@@ -95,7 +96,7 @@ impl fmt::Display for Status {
 }
 
 /// A task as it was asked for, with every default filled in.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct TaskSpec {
     #[serde(rename = "task")]
@@ -143,14 +144,14 @@ impl TaskSpec {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Race {
     pub entrants: Vec<Entrant>,
     pub pick: Pick,
 }
 
 /// How a race's winner is chosen.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Pick {
     /// The first to pass. The rest are stopped.
@@ -161,7 +162,7 @@ pub enum Pick {
 }
 
 /// The state of the project that every attempt starts from.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Base {
     /// The user's `HEAD`, if there was one.
     pub head: Option<String>,
@@ -174,7 +175,7 @@ pub struct Base {
     pub dir: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Task {
     pub id: TaskId,
     pub status: Status,
@@ -225,7 +226,7 @@ impl Task {
 }
 
 /// How a round of work on a task ends.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "status", rename_all = "snake_case")]
 pub enum Ending {
     Done { attempt: u32, branch: Option<String> },
@@ -246,7 +247,7 @@ impl Ending {
 }
 
 /// The right to write to a running task. Each claim has a new epoch, which fences out the last holder.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Lease {
     pub task: TaskId,
     pub epoch: i64,

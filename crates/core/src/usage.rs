@@ -4,11 +4,12 @@ use std::iter::Sum;
 use std::ops::Add;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::Usd;
 
 /// Tokens and cost. `None` is unknown, which is not zero.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Usage {
     /// Every token read or written, cached and reasoning ones included.
     pub tokens: Option<u64>,

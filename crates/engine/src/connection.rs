@@ -70,7 +70,11 @@ impl Engine {
             None => self.store().await?.clone(),
         };
         let routing = self.board_routing.clone();
-        Ok(Service::new(store, self.options.clock.clone(), Arc::new(move || routing.get().cloned().unwrap_or_default())))
+        Ok(Service::new(
+            store,
+            self.options.clock.clone(),
+            Arc::new(move || routing.get().cloned().unwrap_or_default()),
+        ))
     }
 
     /// Has this engine's boards route as the config says, and gives any warning. Until then they go by words alone,

@@ -60,10 +60,13 @@ impl From<callboard_store::Error> for Error {
             NoSuchAttempt { task, .. } => {
                 Self::NotFound(problem.hint(format!("`callboard show {task}` lists them")))
             }
-            NoSuchMember { .. } => Self::NotFound(problem),
-            NotYours { .. } => Self::Forbidden(problem),
-            WrongStatus { .. } | KeyReused { .. } | Capped { .. } | Exists { .. } => Self::Refused(problem),
+            NoSuchMember(_) => Self::NotFound(problem),
+            NotYours(_) => Self::Forbidden(problem),
+            WrongStatus { .. } | KeyReused | Capped(_) | Exists(_) | LastAdmin(_) | NotEmpty => {
+                Self::Refused(problem)
+            }
             LeaseLost(task) => Self::LeaseLost(task),
+            BadUrl(_) => Self::Invalid(problem),
             Newer => Self::Invalid(problem.hint("upgrade Callboard")),
             other => Self::Store(other),
         }

@@ -6,8 +6,8 @@
 //!
 //! The engine never prints. What happens is reported through [`Watch`], as the same events that are stored.
 
-pub mod board;
 mod agents;
+pub mod board;
 mod choice;
 mod connection;
 mod doctor;
@@ -21,8 +21,8 @@ mod job;
 mod judging;
 mod learning;
 mod lineup;
-mod posting;
 mod outcome;
+mod posting;
 mod preview;
 mod project;
 mod recovery;
@@ -56,5 +56,5 @@ pub use preview::{Preview, Prospect};
 pub use project::Project;
 pub use request::{Nominee, Prepared, RaceRequest, Request};
 pub use rework::Rework;
-pub use worker::{Report, Shift};
 pub use routing::Scoring;
+pub use worker::{Report, Shift};

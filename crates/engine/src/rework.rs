@@ -99,7 +99,10 @@ impl Engine {
     async fn repost(&self, task: &Task, rework: Rework) -> Result<Task, Error> {
         if rework.agent.is_some()
             || rework.checks.is_some()
-            || rework.review.is_some() || rework.rubric.is_some() || rework.effort.is_some() || !rework.allow_edit.is_empty()
+            || rework.review.is_some()
+            || rework.rubric.is_some()
+            || rework.effort.is_some()
+            || !rework.allow_edit.is_empty()
         {
             return Err(Problem::new("a posted task can be sent back only with other limits")
                 .hint("post it as a new task")

@@ -12,7 +12,6 @@
 //! Routing never uses the network. To match by meaning as well as by words, get a model's files from a
 //! [`Hub`], load them into an [`Encoder`] and put that in the [`Options`].
 
-mod capabilities;
 mod encoder;
 mod eval;
 mod lookalikes;
@@ -25,7 +24,6 @@ mod score;
 mod tests;
 mod text;
 
-pub use capabilities::{Capabilities, CapabilityQuery, capabilities};
 pub use encoder::{Embedding, Encoder, Hub, Model, ModelFiles, Progress};
 pub use eval::{Case, Evaluation, evaluate};
 pub use lookalikes::{Lookalikes, lookalikes};

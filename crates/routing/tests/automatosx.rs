@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use callboard_core::Agent;
-use callboard_routing::{CapabilityQuery, Options, Request, Router, Scorer, capabilities};
+use callboard_routing::{Options, Request, Router, Scorer};
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 fn data(path: &str) -> PathBuf {
     PathBuf::from(std::env::var_os("CALLBOARD_DATA").expect("CALLBOARD_DATA is set")).join("rules").join(path)
@@ -49,17 +49,6 @@ fn router(set: &str) -> Router {
         &roster(set),
         Options { scorer: Scorer::Lexical, fallback: Some(Agent::new("standard", "")), encoder: None },
     )
-}
-
-#[test]
-#[ignore = "needs the recorded answers"]
-fn capability_discovery_gives_every_recorded_answer() {
-    let main = json!({"request": {}, "result": values(&data("main/capabilities.json"))[0]});
-    let edge = values(&data("edge/capabilities.jsonl")).into_iter().map(|vector| ("edge", vector));
-    for (set, vector) in edge.chain([("main", main)]) {
-        let query: CapabilityQuery = translate(&vector["request"]);
-        assert_eq!(json!(capabilities(&roster(set), &query)), translate::<Value>(&vector["result"]));
-    }
 }
 
 #[test]

@@ -4,6 +4,8 @@ use callboard_core::board::{Claim, Holder, Offer, Stance, StanceKind};
 use callboard_core::task::Ending;
 use callboard_core::{Event, MemberId, Status, Task, TaskId};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::db::{Row, Tx, Value, args};
 use crate::entry::{self, Entry};
@@ -75,7 +77,7 @@ pub enum Which {
     Goal(TaskId),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Goal {
     pub task: Task,
     /// It cannot be claimed until the owner approves it.

@@ -4,12 +4,13 @@ use callboard_core::{AgentId, Event, TaskId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use tokio::sync::broadcast;
+use utoipa::ToSchema;
 
 use crate::db::{Row, Tx, args};
 use crate::{Error, Store};
 
 /// An event as it was stored.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Recorded {
     pub seq: i64,
     pub task: TaskId,

@@ -1,6 +1,8 @@
 //! Tasks that an agent is known to be right for. Old ones are dropped as new ones come, which bounds a read.
 
 use callboard_core::{AgentId, TaskId};
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::db::{Tx, args};
 use crate::{Error, Store};
@@ -10,7 +12,7 @@ const MAX_CHARS: usize = 500;
 const PASSES_KEPT: i64 = 12;
 const CORRECTIONS_KEPT: i64 = 50;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Example {
     pub agent: AgentId,
     pub text: String,

@@ -2,12 +2,13 @@
 
 use callboard_core::{Attempt, Entrant, TaskId, Usd};
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::db::{Tx, args};
 use crate::{Error, Store};
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Payment {
     pub at: Timestamp,
     pub task: TaskId,

@@ -34,7 +34,7 @@ impl Store {
         if added.is_empty() { Err(Error::Exists(name.clone())) } else { Ok(()) }
     }
 
-    /// Adds a member only if there is none, and says whether it did.
+    /// Adds a member only if there is no admin yet, and says whether it did.
     pub async fn add_first_member(
         &self,
         name: &MemberId,
@@ -43,9 +43,11 @@ impl Store {
     ) -> Result<bool, Error> {
         let args = args![name, role == Role::Admin, token_hash];
         let add = move |tx| async move {
-            let is_first = lock_members(&tx).await?.is_empty();
+            let is_first = lock_members(&tx).await?.iter().all(|member| member.role != Role::Admin);
             if is_first {
-                tx.run("INSERT INTO members (name, admin, token_hash) VALUES ($1, $2, $3)", args);
+                let insert = "INSERT INTO members (name, admin, token_hash) VALUES ($1, $2, $3)
+                              ON CONFLICT (name) DO UPDATE SET admin = excluded.admin, token_hash = excluded.token_hash";
+                tx.run(insert, args);
             }
             Ok(is_first)
         };

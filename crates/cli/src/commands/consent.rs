@@ -33,12 +33,21 @@ impl Consent {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let board = engine.board().await?;
         if let Self::Set { name, consent, daily_tokens, no_cap } = self {
-            let cap = board.terms().await?.get(&name).and_then(|terms| terms.daily_tokens).filter(|_| !no_cap);
+            let cap =
+                board.terms().await?.get(&name).and_then(|terms| terms.daily_tokens).filter(|_| !no_cap);
             board.set_terms(name.as_str(), &Terms { consent, daily_tokens: daily_tokens.or(cap) }).await?;
         }
         let terms = board.terms().await?;
-        let rows = terms.iter().map(|(name, terms)| vec![name.to_string(), terms.consent.as_str().into(), render::tokens(terms.daily_tokens)]);
-        terminal.print(&terms, || if terms.is_empty() { "There is no other member.".into() } else { table(&["member", "consent", ">tokens a day"], rows) })?;
+        let rows = terms.iter().map(|(name, terms)| {
+            vec![name.to_string(), terms.consent.as_str().into(), render::tokens(terms.daily_tokens)]
+        });
+        terminal.print(&terms, || {
+            if terms.is_empty() {
+                "There is no other member.".into()
+            } else {
+                table(&["member", "consent", ">tokens a day"], rows)
+            }
+        })?;
         Ok(Exit::Success)
     }
 }

@@ -30,19 +30,31 @@ impl Member {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let board = engine.board().await?;
         let show = |credential: Credential| {
-            terminal.print(&credential, || format!("The token for {}, shown only once:\n{}", credential.name, credential.token))
+            terminal.print(&credential, || {
+                format!("The token for {}, shown only once:\n{}", credential.name, credential.token)
+            })
         };
         match self {
-            Self::Add { name, admin } => show(board.add_member(&name, if admin { Role::Admin } else { Role::Member }).await?)?,
+            Self::Add { name, admin } => {
+                show(board.add_member(&name, if admin { Role::Admin } else { Role::Member }).await?)?
+            }
             Self::Token { name } => show(board.replace_token(&name).await?)?,
             Self::Revoke { name } => {
                 board.revoke(&name).await?;
-                terminal.print(&json!({ "name": name, "revoked": true }), || format!("The token of {name} no longer works."))?;
+                terminal.print(&json!({ "name": name, "revoked": true }), || {
+                    format!("The token of {name} no longer works.")
+                })?;
             }
             Self::List => {
                 let members = board.members().await?;
                 let rows = members.iter().map(|member| {
-                    let role = if member.revoked { "revoked" } else if member.role == Role::Admin { "admin" } else { "member" };
+                    let role = if member.revoked {
+                        "revoked"
+                    } else if member.role == Role::Admin {
+                        "admin"
+                    } else {
+                        "member"
+                    };
                     vec![member.name.to_string(), role.into()]
                 });
                 terminal.print(&members, || table(&["name", "role"], rows))?;

@@ -17,7 +17,9 @@ impl MoveBoard {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         engine.copy_board(&self.to).await?;
         let serve = terminal.command("serve --database URL");
-        terminal.print(&json!({ "copied": true }), || format!("Copied, with every token still good. Serve it with `{serve}`."))?;
+        terminal.print(&json!({ "copied": true }), || {
+            format!("Copied, with every token still good. Serve it with `{serve}`.")
+        })?;
         Ok(Exit::Success)
     }
 }

@@ -55,7 +55,9 @@ pub struct Post {
 impl Post {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         if self.limits.effort.is_some() {
-            return Err(Problem::new("a posted task is done at its worker's effort").hint("--attempts and --max-cost can lower what it spends").into());
+            return Err(Problem::new("a posted task is done at its worker's effort")
+                .hint("--attempts and --max-cost can lower what it spends")
+                .into());
         }
         let posting = Posting {
             task: task_text(self.task, self.file.as_deref())?,

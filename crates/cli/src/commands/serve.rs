@@ -34,7 +34,8 @@ pub struct Serve {
 impl Serve {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let listener = TcpListener::bind(self.listen).await.map_err(|error| {
-            Problem::new(format!("cannot listen on {}: {error}", self.listen)).hint("give another address with --listen")
+            Problem::new(format!("cannot listen on {}: {error}", self.listen))
+                .hint("give another address with --listen")
         })?;
         let (listen, stop) = (listener.local_addr()?, Progress::of_many(terminal).watch()?.stop);
         let service = engine.service(self.database.as_deref()).await?;
@@ -42,7 +43,8 @@ impl Serve {
         engine.load_board_routing().await?.into_iter().for_each(|warning| terminal.warn(&warning.message));
 
         let given = std::env::var(TOKEN_VARIABLE).ok().filter(|token| !token.is_empty());
-        let admin = service.found(&self.admin.unwrap_or_else(|| engine.local_member()), given.as_deref()).await?;
+        let admin =
+            service.found(&self.admin.unwrap_or_else(|| engine.local_member()), given.as_deref()).await?;
         let url = format!("http://{listen}");
         let made = admin.as_ref().filter(|_| given.is_none()).map(|admin| &admin.token);
         terminal.print(&json!({ "url": url, "admin": admin.as_ref().map(|admin| &admin.name), "token": made }), || {
@@ -53,12 +55,21 @@ impl Serve {
             format!("Serving the board at {url}\n{}", welcome.unwrap_or_default())
         })?;
         if !listen.ip().is_loopback() {
-            terminal.warn("tokens and patches cross the network in the clear; put a reverse proxy with TLS in front");
+            terminal.warn(
+                "tokens and patches cross the network in the clear; put a reverse proxy with TLS in front",
+            );
         }
 
-        let (settings, log) = (Settings { listen, hosts: self.hosts, requests_per_minute: self.requests_per_minute }, terminal.clone());
-        let served = callboard_server::serve(service.clone(), listener, settings, stop, move |text| log.warn(&text)).await;
+        let (settings, log) = (
+            Settings { listen, hosts: self.hosts, requests_per_minute: self.requests_per_minute },
+            terminal.clone(),
+        );
+        let served =
+            callboard_server::serve(service.clone(), listener, settings, stop, move |text| log.warn(&text))
+                .await;
         service.close().await;
-        served.map(|()| Exit::Success).map_err(|error| Problem::new(format!("the server failed: {error}")).into())
+        served
+            .map(|()| Exit::Success)
+            .map_err(|error| Problem::new(format!("the server failed: {error}")).into())
     }
 }

@@ -1,6 +1,6 @@
-use callboard_core::{Status, TaskId};
 use callboard_core::attempt::Verdict;
 use callboard_core::text::headline;
+use callboard_core::{Status, TaskId};
 use callboard_engine::{Engine, Filter};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -30,7 +30,15 @@ pub struct Tasks {
 
 impl Tasks {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
-        let tasks = engine.tasks(Filter { status: self.status, label: self.label, before: self.before, limit: self.limit, ..Filter::default() }).await?;
+        let tasks = engine
+            .tasks(Filter {
+                status: self.status,
+                label: self.label,
+                before: self.before,
+                limit: self.limit,
+                ..Filter::default()
+            })
+            .await?;
         terminal.print(&tasks, || {
             if tasks.is_empty() {
                 return format!("No tasks. Start one with `{}`.", terminal.command("run \"…\""));

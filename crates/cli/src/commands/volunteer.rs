@@ -41,7 +41,8 @@ impl Volunteer {
                 None => settings.volunteer = switch.flatten(),
                 Some(agent) => {
                     let old = settings.agent(&agent.as_str().into()).cloned().unwrap_or_default();
-                    let capabilities = self.capabilities.or(old.capabilities).filter(|text| !text.trim().is_empty());
+                    let capabilities =
+                        self.capabilities.or(old.capabilities).filter(|text| !text.trim().is_empty());
                     settings.agents.retain(|name, _| name.to_lowercase() != agent.to_lowercase());
                     let new = AgentSettings { volunteer: switch.unwrap_or(old.volunteer), capabilities };
                     settings.agents.extend((new != AgentSettings::default()).then(|| (agent.clone(), new)));
@@ -49,10 +50,16 @@ impl Volunteer {
             }
             board.set_settings(&settings).await?;
         }
-        let word = |switch: Option<bool>| switch.map_or("as in the config", |on| if on { "on" } else { "off" }).to_owned();
-        let agents = settings.agents.iter().map(|(name, agent)| vec![clean(name), word(agent.volunteer), clean(agent.capabilities.as_deref().unwrap_or_default())]);
+        let word = |switch: Option<bool>| {
+            switch.map_or("as in the config", |on| if on { "on" } else { "off" }).to_owned()
+        };
+        let agents = settings.agents.iter().map(|(name, agent)| {
+            vec![clean(name), word(agent.volunteer), clean(agent.capabilities.as_deref().unwrap_or_default())]
+        });
         let master = vec!["(master switch)".into(), word(settings.volunteer), String::new()];
-        terminal.print(&settings, || table(&["agent", "volunteers", "capabilities"], [master].into_iter().chain(agents)))?;
+        terminal.print(&settings, || {
+            table(&["agent", "volunteers", "capabilities"], [master].into_iter().chain(agents))
+        })?;
         Ok(Exit::Success)
     }
 }

@@ -43,22 +43,42 @@ impl Work {
         let watch = progress.watch()?;
         let report = |report| match report {
             Report::Offering { owner, agents, volunteers } => {
-                let volunteers = if volunteers.is_empty() { String::new() } else { format!("; volunteering: {}", listed(&volunteers)) };
-                progress.aside(|| terminal.note(&format!("offering {owner}'s agents: {}{volunteers}", listed(&agents))));
+                let volunteers = if volunteers.is_empty() {
+                    String::new()
+                } else {
+                    format!("; volunteering: {}", listed(&volunteers))
+                };
+                progress.aside(|| {
+                    terminal.note(&format!("offering {owner}'s agents: {}{volunteers}", listed(&agents)))
+                });
             }
             Report::Warning(text) => progress.aside(|| terminal.warn(&text)),
             Report::Left(task) => {
                 let title = clean(&headline(&task.spec.text, 60));
-                progress.aside(|| terminal.line(&format!("{} {}  {title}", task.id, render::status(task.status).for_stderr())));
+                progress.aside(|| {
+                    terminal.line(&format!(
+                        "{} {}  {title}",
+                        task.id,
+                        render::status(task.status).for_stderr()
+                    ))
+                });
                 let left = Worked { id: task.id, status: task.status, winner: task.winner };
                 worked.lock().unwrap_or_else(PoisonError::into_inner).push(left);
             }
         };
-        engine.work(&Shift { until_idle: self.until_idle, jobs: self.jobs, agents: self.agents }, &watch, &report).await?;
+        engine
+            .work(
+                &Shift { until_idle: self.until_idle, jobs: self.jobs, agents: self.agents },
+                &watch,
+                &report,
+            )
+            .await?;
 
         let worked = worked.into_inner().unwrap_or_else(PoisonError::into_inner);
         let results = worked.iter().filter(|task| task.status.has_result()).count();
-        terminal.print(&worked, || format!("Worked on {}, {results} with a result.", count(worked.len(), "task")))?;
+        terminal.print(&worked, || {
+            format!("Worked on {}, {results} with a result.", count(worked.len(), "task"))
+        })?;
         Ok(if progress.interrupted() { Exit::Interrupted } else { Exit::Success })
     }
 }

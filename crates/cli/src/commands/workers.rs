@@ -20,7 +20,12 @@ impl Workers {
             let rows = offers.iter().map(|on_offer| {
                 let agents: Vec<&str> = on_offer.offer.agents.iter().map(|agent| agent.id.as_str()).collect();
                 let serves = if on_offer.offer.serves_others { "with consent" } else { "no" };
-                vec![on_offer.owner.to_string(), clean(&on_offer.offer.worker), serves.into(), clean(&headline(&agents.join(", "), 200))]
+                vec![
+                    on_offer.owner.to_string(),
+                    clean(&on_offer.offer.worker),
+                    serves.into(),
+                    clean(&headline(&agents.join(", "), 200)),
+                ]
             });
             table(&["owner", "worker", "takes others' tasks", "agents"], rows)
         })?;

@@ -53,7 +53,13 @@ pub fn receipt(task: &Task) -> String {
 pub fn questions(questions: &[Question]) -> String {
     let rows = questions.iter().map(|question| {
         let who = format!("{}'s {}", question.owner, question.entrant);
-        vec![clean(&who), clean(&question.reply), seconds(question.seconds), tokens(question.usage.tokens), cost(question.usage.cost_usd)]
+        vec![
+            clean(&who),
+            clean(&question.reply),
+            seconds(question.seconds),
+            tokens(question.usage.tokens),
+            cost(question.usage.cost_usd),
+        ]
     });
     table(&["asked to volunteer", "reply", ">time", ">tokens", ">cost"], rows)
 }

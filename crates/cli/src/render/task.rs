@@ -42,11 +42,18 @@ pub fn summary(engine: &Engine, terminal: &Terminal, task: &Task) -> String {
 pub fn heading(task: &Task) -> String {
     let title = clean(&headline(&task.spec.text, 80));
     let reason = indent(task.reason.as_deref().unwrap_or_default(), 2);
-    let held = task.holder.as_ref().filter(|_| task.ticket.is_some() && task.status != Status::Open).map(|holder| {
-        let verb = if task.status == Status::Done { "verified" } else { "taken" };
-        let how = if holder.volunteered { ", as a volunteer" } else { "" };
-        indent(&format!("posted by {}, and {verb} on {}'s machine ({}){how}", task.poster, holder.owner, holder.worker), 2)
-    });
+    let held =
+        task.holder.as_ref().filter(|_| task.ticket.is_some() && task.status != Status::Open).map(|holder| {
+            let verb = if task.status == Status::Done { "verified" } else { "taken" };
+            let how = if holder.volunteered { ", as a volunteer" } else { "" };
+            indent(
+                &format!(
+                    "posted by {}, and {verb} on {}'s machine ({}){how}",
+                    task.poster, holder.owner, holder.worker
+                ),
+                2,
+            )
+        });
     format!("{} {}  {title}\n{reason}{}", status(task.status).bold(), task.id, held.unwrap_or_default())
 }
 

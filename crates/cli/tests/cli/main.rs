@@ -1,7 +1,7 @@
 //! The binary, driven as a user would drive it, with real git, processes and SQLite.
 
-mod board;
 mod agents;
+mod board;
 mod checks;
 mod containment;
 mod history;

@@ -62,7 +62,8 @@ impl Project {
     /// A folder that is not a repository, holding only a config with no agent.
     pub fn folder() -> Self {
         let temp = tempfile::Builder::new().prefix("callboard test ").tempdir().unwrap();
-        let project = Self { dir: temp.path().canonicalize().unwrap().join("project"), temp, env: Vec::new() };
+        let project =
+            Self { dir: temp.path().canonicalize().unwrap().join("project"), temp, env: Vec::new() };
         for folder in ["project", "home", "bin", "shared"] {
             fs::create_dir(project.outside(folder)).unwrap();
         }

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::agent::Hints;
 use crate::task::Lease;
 use crate::{Agent, AgentId, Entrant, MemberId, Problem, Span, Task, Usage};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Offer {
     /// The worker's name, which is unique among its owner's.
     pub worker: String,
@@ -51,7 +52,7 @@ impl Offer {
 }
 
 /// As much of an agent as routing needs. Its persona and permissions stay on its owner's machine.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct OfferedAgent {
     pub id: AgentId,
@@ -94,7 +95,7 @@ impl OfferedAgent {
 }
 
 /// A task that is now a worker's.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Claim {
     pub lease: Lease,
     pub task: Task,
@@ -103,13 +104,13 @@ pub struct Claim {
 }
 
 /// Where an owner stands on one task. Each holds for the task's current round.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Stance {
     pub kind: StanceKind,
     pub reason: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum StanceKind {
     /// It is in the owner's inbox.
@@ -123,7 +124,7 @@ pub enum StanceKind {
 }
 
 /// The receipt for asking an agent whether it volunteers.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Question {
     pub owner: MemberId,
     #[serde(flatten)]

@@ -1,6 +1,7 @@
 //! A task as a member posts it. Nothing in it is ever run: a check is a name that a worker looks up.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::limits::LimitOverrides;
 use crate::text::headline;
@@ -41,12 +42,13 @@ impl From<Target> for String {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Posting {
     /// What is wanted.
     pub task: String,
     #[serde(default)]
+    #[schema(value_type = String, example = "any")]
     pub to: Target,
     /// Only this member's agents may take it.
     pub member: Option<MemberId>,
@@ -115,8 +117,9 @@ impl Posting {
 }
 
 /// What the board knows of a posted task besides its spec, which each worker fills in from its own config.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Ticket {
+    #[schema(value_type = String, example = "any")]
     pub to: Target,
     pub member: Option<MemberId>,
     pub priority: i32,
@@ -135,7 +138,7 @@ pub struct Ticket {
 }
 
 /// Who holds a task, or held it last, and so whose machine verified its result.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 pub struct Holder {
     pub owner: MemberId,
     pub worker: String,

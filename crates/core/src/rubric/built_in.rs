@@ -2,12 +2,13 @@
 //! trivial difference in time or cost stays a trivial difference in score.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::Mark;
 use crate::text::count;
 use crate::{Limits, Usage};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum BuiltIn {
     GoalCompletion,

@@ -8,6 +8,7 @@ use std::collections::HashSet;
 use std::path::{Component, Path};
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 pub use built_in::{BuiltIn, Facts};
 pub use mark::{Mark, REVIEW_REPLY_FORMAT};
@@ -19,7 +20,7 @@ use crate::{AgentId, Check, Problem, RunnerId, Span};
 /// Sums of weights are inexact, so a figure that is this close to a bound is on it.
 const ROUNDING: f64 = 1e-9;
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Rubric {
     pub name: String,
     pub criteria: Vec<Criterion>,
@@ -28,7 +29,7 @@ pub struct Rubric {
     pub gates: bool,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Criterion {
     pub name: String,
     pub weight: f64,
@@ -40,7 +41,7 @@ pub struct Criterion {
 }
 
 /// Where a criterion's value comes from.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Source {
     /// A command's exit status, a schema or a pattern: see [`Mark::of_check`].

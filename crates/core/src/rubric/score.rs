@@ -1,10 +1,11 @@
 //! Marks combined into a score, and whether that score lets the work through.
 
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use super::{Criterion, Mark, ROUNDING, Rubric};
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Score {
     pub rubric: String,
     /// The weighted sum, from 0 to 1.
@@ -17,7 +18,7 @@ pub struct Score {
     pub refusal: Option<String>,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct CriterionScore {
     pub name: String,
     /// Its share of the total, after rescaling.

@@ -96,7 +96,7 @@ impl Service {
         // An owner who must be asked first never holds up one who can start now.
         let assignee = pick(Standing::Ready).or_else(|| pick(Standing::NeedsApproval));
         if assignee != ticket.assignee {
-            self.store.assign(&task.id, assignee.as_ref()).await?;
+            self.store.assign(&task.id, assignee.as_ref(), self.now()).await?;
         }
         Ok(())
     }

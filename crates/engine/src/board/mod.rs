@@ -7,6 +7,8 @@ mod client;
 mod dispatch;
 mod service;
 mod session;
+mod transport;
+pub mod wire;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -21,6 +23,7 @@ use callboard_core::task::Lease;
 use callboard_core::{AgentId, Event, MemberId, Span, Task, TaskId, TaskSpec};
 pub use callboard_store::{Example, Filter, Goal, Payment, Recorded};
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 pub use self::client::Client;
 pub(crate) use self::service::digest;
@@ -35,21 +38,21 @@ pub const MAX_WAIT: Duration = Duration::from_secs(25);
 pub const MAX_PIECE_BYTES: usize = 8 << 20;
 
 /// The process that runs a task of its own, without posting it for others.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Runs {
     pub worker: String,
     pub lease: Span,
 }
 
 /// A worker's offer, as it was last put.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 pub struct OfferKey {
     pub worker: String,
     pub outfit: String,
 }
 
 /// A worker's request for something to do.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct Poll {
     #[serde(flatten)]
     pub offer: OfferKey,
@@ -61,7 +64,7 @@ pub struct Poll {
     pub settings: Option<OwnerSettings>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "next", rename_all = "snake_case")]
 pub enum Next {
     Claimed {
@@ -78,13 +81,13 @@ pub enum Next {
 }
 
 /// A member's token, which is shown only this once.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize, ToSchema)]
 pub struct Credential {
     pub name: MemberId,
     pub token: String,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]
 pub struct OnOffer {
     pub owner: MemberId,
     #[serde(flatten)]

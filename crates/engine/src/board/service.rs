@@ -4,14 +4,16 @@ use std::collections::HashMap;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use callboard_core::board::{Caller, Offer, OfferedAgent};
-use callboard_core::{MemberId, Problem, Status};
+use callboard_core::board::{Caller, Offer, OfferedAgent, Role};
+use callboard_core::task::Lease;
+use callboard_core::{MemberId, Problem, Status, TaskId};
 use callboard_store::{Change, Store};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 use tokio::sync::broadcast::Receiver;
 use tokio::sync::broadcast::error::RecvError;
 use tokio::time::{Instant, timeout_at};
+use tokio_util::sync::CancellationToken;
 
 use super::dispatch::Routers;
 use super::{Credential, OfferKey, Session};
@@ -22,6 +24,9 @@ const TICK: Duration = Duration::from_secs(1);
 
 /// How often waiting tasks are routed with no other cause, such as for a daily cap that has reset.
 const REROUTE: Duration = Duration::from_secs(60);
+
+const HOLDERS_KEPT: usize = 10_000;
+const MAX_KEY_BYTES: usize = 255;
 
 /// Gives the router's settings when they are first needed, since that may load a model.
 pub type RouterOptions = Arc<dyn Fn() -> callboard_routing::Options + Send + Sync>;
@@ -35,6 +40,9 @@ pub struct Service {
     clock: Clock,
     pub(super) routers: Arc<tokio::sync::Mutex<Routers>>,
     known_offers: Arc<Mutex<KnownOffers>>,
+    /// Who was given each lease, by its task and epoch. That never changes, even when the lease ends.
+    holders: Arc<Mutex<HashMap<(TaskId, i64), MemberId>>>,
+    stop: CancellationToken,
 }
 
 impl Service {
@@ -44,7 +52,15 @@ impl Service {
             clock,
             routers: Arc::new(Routers::new(router_options).into()),
             known_offers: Arc::default(),
+            holders: Arc::default(),
+            stop: CancellationToken::new(),
         }
+    }
+
+    /// A copy whose sessions wait for nothing after `stop`. Dropping a call instead could lose a claim.
+    #[must_use]
+    pub fn until(&self, stop: CancellationToken) -> Self {
+        Self { stop, ..self.clone() }
     }
 
     pub(super) fn now(&self) -> Timestamp {
@@ -67,10 +83,10 @@ impl Service {
         Session { service: self.clone(), caller, owns_all: true }
     }
 
-    /// Makes `name` the admin of a board that has no members, with `token` or a new one. `None` if it has some.
+    /// Makes `name` the admin of a board that has none, with `token` or a new one. `None` if it has one.
     pub async fn found(&self, name: &MemberId, token: Option<&str>) -> Result<Option<Credential>, Error> {
         let token = token.map_or_else(new_token, str::to_owned);
-        let first = self.store.add_first_member(name, &digest(&token), self.now()).await?;
+        let first = self.store.add_first_member(name, Role::Admin, &digest(&token)).await?;
         Ok(first.then(|| Credential { name: name.clone(), token }))
     }
 
@@ -132,11 +148,7 @@ impl Service {
         if let Some((offer, _)) = known().get(&place) {
             return Ok(offer.clone());
         }
-        let stored = self
-            .store
-            .offer(owner, &key.worker, self.now())
-            .await?
-            .filter(|offer| offer.outfit == key.outfit);
+        let stored = self.store.offer(owner, &key.worker).await?.filter(|offer| offer.outfit == key.outfit);
         let mut offer = stored.ok_or_else(|| {
             Error::NotFound(Problem::new(format!("worker `{}` has no such offer", key.worker)))
         })?;
@@ -150,6 +162,35 @@ impl Service {
         Ok(offer)
     }
 
+    /// Whose `lease` is or was. Whether it still holds is for the write that it fences to find.
+    pub(super) async fn holder(&self, lease: &Lease) -> Result<MemberId, Error> {
+        let key = (lease.task.clone(), lease.epoch);
+        if let Some(owner) = self.holders.lock().unwrap_or_else(PoisonError::into_inner).get(&key) {
+            return Ok(owner.clone());
+        }
+        let owner = self.store.holder(lease).await?;
+        self.remember_holder(lease, &owner);
+        Ok(owner)
+    }
+
+    pub(super) fn remember_holder(&self, lease: &Lease, owner: &MemberId) {
+        let mut holders = self.holders.lock().unwrap_or_else(PoisonError::into_inner);
+        if holders.len() >= HOLDERS_KEPT {
+            holders.clear();
+        }
+        holders.insert((lease.task.clone(), lease.epoch), owner.clone());
+    }
+
+    /// [`wait_for`], unless the service is stopped.
+    pub(super) async fn wait_for(
+        &self,
+        changes: &mut Receiver<Change>,
+        deadline: Instant,
+        matters: impl Fn(&Change) -> bool,
+    ) -> bool {
+        self.stop.run_until_cancelled(wait_for(changes, deadline, matters)).await.unwrap_or(false)
+    }
+
     pub(super) fn forget_offer(&self, owner: &MemberId, worker: &str) {
         self.known_offers
             .lock()
@@ -159,7 +200,7 @@ impl Service {
 }
 
 /// Waits for a change that `matters`, and says whether one came before `deadline`. Missed changes may have.
-pub(super) async fn wait_for(
+async fn wait_for(
     changes: &mut Receiver<Change>,
     deadline: Instant,
     matters: impl Fn(&Change) -> bool,
@@ -175,6 +216,14 @@ pub(super) async fn wait_for(
             Ok(Err(RecvError::Closed)) | Err(_) => return false,
         }
     }
+}
+
+/// An idempotency key must be able to travel in a header.
+pub(super) fn check_key(key: &str) -> Result<(), Problem> {
+    if (1..=MAX_KEY_BYTES).contains(&key.len()) && key.bytes().all(|byte| byte.is_ascii_graphic()) {
+        return Ok(());
+    }
+    Err(Problem::new(format!("an idempotency key is 1 to {MAX_KEY_BYTES} visible ASCII characters")))
 }
 
 /// 256 random bits, so a fast hash is enough to store it by.

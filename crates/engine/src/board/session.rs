@@ -20,7 +20,7 @@ use callboard_core::{AgentId, Event, Limits, MemberId, Problem, Span, Task, Task
 use callboard_store::{Change, Claimant, NewTask, Store, Which};
 use tokio::time::Instant;
 
-use super::service::{digest, new_token, wait_for};
+use super::service::{check_key, digest, new_token};
 use super::{
     Board, Credential, Example, Filter, MAX_WAIT, Next, OfferKey, OnOffer, Payment, Poll, Recorded, Runs,
     Service,
@@ -109,7 +109,7 @@ impl Session {
     /// An epoch is no secret, so a lease is honoured only from the member who holds it.
     async fn holds(&self, lease: &Lease) -> Result<(), Error> {
         let name = self.name()?;
-        if self.store().holder(lease).await? == *name {
+        if self.service.holder(lease).await? == *name {
             Ok(())
         } else {
             Err(forbidden("that lease is another member's"))
@@ -137,6 +137,7 @@ impl Session {
     ) -> Result<Option<Next>, Error> {
         let (store, now) = (self.store(), self.service.now());
         if let Some(claim) = store.claim(owner, offer, Which::Assigned, now).await? {
+            self.service.remember_holder(&claim.lease, owner);
             return Ok(Some(Next::Claimed { claim: claim.into() }));
         }
         store.ask_owner(owner, offer, now).await?;
@@ -179,6 +180,7 @@ impl Board for Session {
 
     async fn post(&self, posting: &Posting, key: Option<&str>) -> Result<Task, Error> {
         posting.validate()?;
+        key.map_or(Ok(()), check_key)?;
         let Posting {
             task,
             to,
@@ -282,7 +284,7 @@ impl Board for Session {
         loop {
             let events = self.store().events(task, after, limit).await?;
             let Some(changes) = changes.as_mut().filter(|_| events.is_empty()) else { return Ok(events) };
-            if !wait_for(changes, deadline, |_| true).await {
+            if !self.service.wait_for(changes, deadline, |_| true).await {
                 return Ok(events);
             }
         }
@@ -356,7 +358,9 @@ impl Board for Session {
         loop {
             let requested = self.store().cancel_requested(lease).await?;
             let Some(changes) = changes.as_mut().filter(|_| !requested) else { return Ok(requested) };
-            if !wait_for(changes, deadline, |change| matches!(change, Change::Task(id) if *id == lease.task))
+            if !self
+                .service
+                .wait_for(changes, deadline, |change| matches!(change, Change::Task(id) if *id == lease.task))
                 .await
             {
                 return Ok(false);
@@ -450,7 +454,7 @@ impl Board for Session {
             if let Some(next) = self.look_for_work(owner, &offer, poll).await? {
                 return Ok(next);
             }
-            if !wait_for(&mut changes, deadline, is_mine).await {
+            if !self.service.wait_for(&mut changes, deadline, is_mine).await {
                 return Ok(Next::Idle);
             }
         }
@@ -514,9 +518,7 @@ impl Board for Session {
     async fn add_member(&self, name: &str, role: Role) -> Result<Credential, Error> {
         self.admin("add members")?;
         let credential = Credential { name: MemberId::parse(name)?, token: new_token() };
-        self.store()
-            .add_member(&credential.name, role, &digest(&credential.token), self.service.now())
-            .await?;
+        self.store().add_member(&credential.name, role, &digest(&credential.token)).await?;
         Ok(credential)
     }
 

@@ -80,7 +80,10 @@ impl Engine {
             rounds: tokio::sync::Mutex::default(),
         };
         if !self.is_shared() {
-            self.load_board_routing().await?.into_iter().for_each(|warning| report(Report::Warning(warning.message)));
+            self.load_board_routing()
+                .await?
+                .into_iter()
+                .for_each(|warning| report(Report::Warning(warning.message)));
         }
         let outfit = worker.offer(true).await?;
         if !outfit.offer.serves_others && self.is_shared() {

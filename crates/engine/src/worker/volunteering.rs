@@ -12,8 +12,8 @@ use callboard_runners::adapters::{self, Call, Failure};
 use callboard_runners::process::Cell;
 use tokio::io::AsyncReadExt;
 
-use super::{Report, Worker};
 use super::outfit::{Outfit, Volunteer};
+use super::{Report, Worker};
 use crate::Error;
 use crate::board::Goal;
 
@@ -79,7 +79,8 @@ impl Worker<'_> {
             auto_route: true,
             ..volunteer.agent.clone()
         });
-        let (router, warning) = self.engine.build_router(described.collect(), None, &self.engine.scoring()?).await?;
+        let (router, warning) =
+            self.engine.build_router(described.collect(), None, &self.engine.scoring()?).await?;
         warning.into_iter().for_each(|warning| (self.report)(Report::Warning(warning.message)));
 
         for Goal { task, needs_consent } in goals.into_iter().take_while(|_| !self.watch.stop.is_cancelled())

@@ -2,7 +2,7 @@ use callboard_core::Agent;
 use serde_json::{Value, json};
 
 use super::router;
-use crate::{CapabilityQuery, Options, Request, Route, Router, Scorer, capabilities, lookalikes};
+use crate::{Options, Request, Route, Router, Scorer, lookalikes};
 
 const TEXT_SCORERS: [Scorer; 2] = [Scorer::Lexical, Scorer::Hybrid];
 
@@ -257,20 +257,6 @@ fn keywords_adds_a_team_bonus_and_keeps_every_reason_and_match() {
     assert_eq!(rules.reason, "keyword: oak; keyword: elm; keyword: ash");
     assert_eq!((keywords.confidence, keywords.candidates.len()), (0.7, 4));
     assert_eq!(keywords.reason, "keyword: oak; keyword: elm; keyword: ash; keyword: yew; team: t");
-}
-
-#[test]
-fn capabilities_can_include_disabled_agents_or_keep_to_a_category() {
-    let all = capabilities(&studio(), &CapabilityQuery { include_disabled: true, category: None });
-    assert_eq!(all.capabilities, ["SQL", "brewing", "css"]);
-    assert_eq!(all.agents_by_capability["css"], ["frontend".into(), "retired".into()]);
-    assert_eq!(capabilities(&studio(), &CapabilityQuery::default()).capabilities, ["SQL", "css"]);
-    let web = capabilities(
-        &studio(),
-        &CapabilityQuery { include_disabled: true, category: Some("web".to_owned()) },
-    );
-    assert_eq!(json!(web)["categories_by_agent"], json!({"frontend": "web"}));
-    assert_eq!(web.capabilities, ["css"]);
 }
 
 #[test]

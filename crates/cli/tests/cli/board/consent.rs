@@ -92,7 +92,10 @@ fn a_daily_cap_stops_the_attempt_that_passes_it_and_all_after() {
     let ids = [(); 3].map(|()| team.ana.post(&["--to", "mender"]));
     bob.drain();
     assert_eq!(ids.map(|id| team.ana.status(&id)), ["done", "failed", "open"]);
-    assert_eq!(bob.call(&["consent", "set", "ana", "ask", "--json"]).json()["ana"], json!({"consent": "ask", "daily_tokens": 100}));
+    assert_eq!(
+        bob.call(&["consent", "set", "ana", "ask", "--json"]).json()["ana"],
+        json!({"consent": "ask", "daily_tokens": 100})
+    );
 }
 
 #[test]

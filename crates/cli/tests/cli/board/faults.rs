@@ -94,19 +94,35 @@ fn drain_under_fire(tasks: usize, database: Option<&str>) {
 
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let board = Client::new(&team.url, ADMIN_TOKEN).unwrap().patient(Duration::from_secs(30));
-    let mut posting = Posting { task: "fix the bug".into(), to: Target::Agent("mender".into()), ..Posting::default() };
+    let mut posting =
+        Posting { task: "fix the bug".into(), to: Target::Agent("mender".into()), ..Posting::default() };
     (posting.limits.attempts, posting.bounty) = (50.try_into().ok(), "1".parse().ok());
     let ids: Vec<_> = (0..tasks).map(|_| runtime.block_on(board.post(&posting, None)).unwrap().id).collect();
-    let any = |status| !runtime.block_on(board.tasks(&Filter { status: Some(status), limit: 1, ..Filter::default() })).unwrap().is_empty();
+    let any = |status| {
+        !runtime
+            .block_on(board.tasks(&Filter { status: Some(status), limit: 1, ..Filter::default() }))
+            .unwrap()
+            .is_empty()
+    };
 
     let mut workers: Vec<Running> = members.iter().map(Project::worker).collect();
-    let (mut rng, mut faults, mut paused) = (StdRng::seed_from_u64(5), [0; 4], Vec::<(usize, Instant)>::new());
+    let (mut rng, mut faults, mut paused) =
+        (StdRng::seed_from_u64(5), [0; 4], Vec::<(usize, Instant)>::new());
     let deadline = Instant::now() + Duration::from_secs(1800);
-    while any(callboard_core::Status::Open) || any(callboard_core::Status::Running) || any(callboard_core::Status::Open) {
+    while any(callboard_core::Status::Open)
+        || any(callboard_core::Status::Running)
+        || any(callboard_core::Status::Open)
+    {
         assert!(Instant::now() < deadline, "the board was not drained");
         std::thread::sleep(Duration::from_millis(rng.random_range(100..900)));
-        paused.extract_if(.., |(_, until)| *until <= Instant::now()).for_each(|(worker, _)| signal(&workers[worker].0, "CONT"));
-        let (fault, worker, pause) = ([0, 1, 0, 2, 0, 1, 0, 3][faults.iter().sum::<usize>() % 8], rng.random_range(..8usize), rng.random_range(200..5000));
+        paused
+            .extract_if(.., |(_, until)| *until <= Instant::now())
+            .for_each(|(worker, _)| signal(&workers[worker].0, "CONT"));
+        let (fault, worker, pause) = (
+            [0, 1, 0, 2, 0, 1, 0, 3][faults.iter().sum::<usize>() % 8],
+            rng.random_range(..8usize),
+            rng.random_range(200..5000),
+        );
         faults[fault] += 1;
         match fault {
             0 => workers[worker] = members[worker].worker(),
@@ -129,17 +145,26 @@ fn drain_under_fire(tasks: usize, database: Option<&str>) {
     let mut lost = 0;
     for id in &ids {
         let task = runtime.block_on(board.task(id.as_str())).unwrap();
-        let outcomes: Vec<&str> = task.attempts.iter().map(|attempt| attempt.outcome.unwrap().as_str()).collect();
+        let outcomes: Vec<&str> =
+            task.attempts.iter().map(|attempt| attempt.outcome.unwrap().as_str()).collect();
         let passes = outcomes.iter().filter(|outcome| **outcome == "passed").count();
         assert_eq!((task.status.as_str(), passes), ("done", 1), "{id}: {outcomes:?} {:?}", task.reason);
         let kind = callboard_core::attempt::Artifact::Patch;
-        let patch = runtime.block_on(board.read_artifact(id, task.winning_attempt.unwrap(), kind, 0)).unwrap();
+        let patch =
+            runtime.block_on(board.read_artifact(id, task.winning_attempt.unwrap(), kind, 0)).unwrap();
         assert!(String::from_utf8(patch).unwrap().ends_with(&format!("+fixed {id}\n")));
         lost += outcomes.len() - 1;
     }
-    let paid: Vec<_> = runtime.block_on(board.ledger(tasks as u32)).unwrap().into_iter().map(|payment| payment.task).collect();
+    let paid: Vec<_> = runtime
+        .block_on(board.ledger(tasks as u32))
+        .unwrap()
+        .into_iter()
+        .map(|payment| payment.task)
+        .collect();
     assert_eq!(BTreeSet::from_iter(paid), BTreeSet::from_iter(ids));
-    println!("{tasks} tasks; workers killed and paused, server killed and paused: {faults:?}; attempts cut short: {lost}");
+    println!(
+        "{tasks} tasks; workers killed and paused, server killed and paused: {faults:?}; attempts cut short: {lost}"
+    );
 }
 
 #[test]

@@ -15,7 +15,10 @@ fn asked(reply: &str, work: &str) -> String {
 
 fn volunteer(reply: &str, work: &str) -> Project {
     let project = Project::new();
-    project.config(&format!("[checks.fixed]\nrun = '{FIXED}'")).agent("mender", &asked(reply, work)).config("volunteer = true");
+    project
+        .config(&format!("[checks.fixed]\nrun = '{FIXED}'"))
+        .agent("mender", &asked(reply, work))
+        .config("volunteer = true");
     project
 }
 
@@ -44,14 +47,20 @@ fn named_and_routed_tasks_and_clear_misfits_cost_no_question() {
 
 #[test]
 fn a_real_pass_is_remembered_and_an_error_is_not() {
-    for (reply, questions) in [("echo 'I might volunteer'", 1), ("echo VOLUNTEER; exit 1", 2), ("sleep 600", 2)] {
+    for (reply, questions) in
+        [("echo 'I might volunteer'", 1), ("echo VOLUNTEER; exit 1", 2), ("sleep 600", 2)]
+    {
         let project = volunteer(reply, FIX);
         let timeout = if reply.starts_with("sleep") { "2s" } else { "60s" };
         let id = project.config(&format!("[board]\nquestion_timeout = '{timeout}'")).post(&["--to", "goal"]);
         project.drain();
         project.drain();
         let task = project.task(&id);
-        assert_eq!((&task["status"], task["questions"].as_array().unwrap().len()), (&json!("open"), questions), "{reply}");
+        assert_eq!(
+            (&task["status"], task["questions"].as_array().unwrap().len()),
+            (&json!("open"), questions),
+            "{reply}"
+        );
     }
 }
 
@@ -68,7 +77,9 @@ fn an_agent_gets_at_most_three_questions_in_a_round() {
 #[test]
 fn the_best_fit_is_asked_first() {
     let project = volunteer("echo VOLUNTEER", FIX);
-    project.config("[agents.parser]\ndescription = 'Fixes bugs in the date parser'\nrunner = 'mender'\nvolunteer = true");
+    project.config(
+        "[agents.parser]\ndescription = 'Fixes bugs in the date parser'\nrunner = 'mender'\nvolunteer = true",
+    );
     project.post_text("fix the bug in the date parser", &["--to", "goal"]);
     project.drain();
     assert_eq!(project.lines("calls"), ["parser decide", "parser work"]);

@@ -15,7 +15,10 @@ fn the_patch_log_and_receipt_come_back_for_the_poster_to_apply() {
     bob.drain();
 
     let task = team.ana.task(&id);
-    assert_eq!((&task["status"], &task["usage"]["tokens"], &task["branch"]), (&json!("done"), &json!(12), &json!(null)));
+    assert_eq!(
+        (&task["status"], &task["usage"]["tokens"], &task["branch"]),
+        (&json!("done"), &json!(12), &json!(null))
+    );
     team.ana.call(&["show", &id]).says("verified on bob's machine").says("pondering");
     team.ana.call(&["apply", &id]).exits(0);
     assert_eq!((team.ana.read("value.txt"), bob.read("value.txt")), ("fixed\n".into(), "broken\n".into()));
@@ -39,10 +42,16 @@ fn a_run_is_recorded_on_the_server_and_nobody_else_can_run_its_commands() {
 fn rejecting_a_posted_task_sends_the_feedback_to_the_next_worker() {
     let team = Team::new();
     let bob = team.helper("bob");
-    bob.agent("mender", &format!("if grep -q 'say please'; then echo fixed please > value.txt; else {FIX}; fi"));
+    bob.agent(
+        "mender",
+        &format!("if grep -q 'say please'; then echo fixed please > value.txt; else {FIX}; fi"),
+    );
     let id = team.ana.post(&[]);
     bob.drain();
-    assert_eq!(team.ana.call(&["reject", &id, "--why", "say please", "--json"]).exits(0).json()["status"], "open");
+    assert_eq!(
+        team.ana.call(&["reject", &id, "--why", "say please", "--json"]).exits(0).json()["status"],
+        "open"
+    );
     bob.drain();
     team.ana.call(&["diff", &id]).says("+fixed please");
 }
@@ -89,7 +98,10 @@ fn a_commit_runs_only_once_it_is_on_the_workers_remote() {
     let bob = team.helper("bob");
     bob.agent("mender", "cat hint > value.txt");
     team.ana.write("hint", "fixed\n").commit();
-    let id = team.ana.call(&["post", "fix the bug", "--json"]).says("is not pushed").json()["id"].as_str().unwrap().to_owned();
+    let id = team.ana.call(&["post", "fix the bug", "--json"]).says("is not pushed").json()["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     // A branch of unread agents' work vouches for nothing.
     team.ana.git(&["push", "-q", "origin", "HEAD:callboard/x"]);
     bob.drain();
@@ -137,14 +149,21 @@ fn an_agent_posts_subtasks_under_its_posters_consent_until_the_depth_cap() {
     let team = Team::new();
     let bob = team.helper("bob");
     let callboard = env!("CARGO_BIN_EXE_callboard");
-    let script = format!(r#"{callboard} post again --to mender 2>> "$SHARED"/errors; {callboard} inbox 2>> "$SHARED"/errors; {FIX}"#);
+    let script = format!(
+        r#"{callboard} post again --to mender 2>> "$SHARED"/errors; {callboard} inbox 2>> "$SHARED"/errors; {FIX}"#
+    );
     bob.agent("mender", &script);
     team.ana.post(&[]);
 
     bob.drain();
 
     let tasks = team.ana.call(&["tasks", "--json"]).json();
-    let seen: Vec<_> = tasks.as_array().unwrap().iter().map(|task| json!([task["ticket"]["depth"], task["poster"], task["status"]])).collect();
+    let seen: Vec<_> = tasks
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|task| json!([task["ticket"]["depth"], task["poster"], task["status"]]))
+        .collect();
     assert_eq!(seen, [3, 2, 1, 0].map(|depth| json!([depth, "ana", "done"])));
     assert_eq!(bob.read(bob.shared("errors")).matches("can only post subtasks").count(), 4);
 }
@@ -153,10 +172,16 @@ fn an_agent_posts_subtasks_under_its_posters_consent_until_the_depth_cap() {
 fn cancelling_cascades_to_subtasks() {
     let team = Team::new();
     let bob = team.helper("bob");
-    let script = format!(r#"{} post later --to ghost; touch "$SHARED"/started; sleep 600"#, env!("CARGO_BIN_EXE_callboard"));
+    let script = format!(
+        r#"{} post later --to ghost; touch "$SHARED"/started; sleep 600"#,
+        env!("CARGO_BIN_EXE_callboard")
+    );
     let _worker = bob.agent("mender", &script).worker();
     let id = team.ana.post(&[]);
     wait_until("it has posted", || bob.shared("started").exists());
     team.ana.call(&["cancel", &id]).exits(0);
-    assert_eq!(team.ana.call(&["tasks", "--status", "cancelled", "--json"]).json().as_array().unwrap().len(), 2);
+    assert_eq!(
+        team.ana.call(&["tasks", "--status", "cancelled", "--json"]).json().as_array().unwrap().len(),
+        2
+    );
 }

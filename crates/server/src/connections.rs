@@ -1,0 +1,48 @@
+//! Accepting connections. `axum::serve` would wait for ever on a client that says nothing, also to shut down.
+
+use std::pin::pin;
+use std::time::Duration;
+
+use axum::Router;
+use axum::extract::ConnectInfo;
+use axum::serve::Listener;
+use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
+use hyper_util::rt::{TokioIo, TokioTimer};
+use hyper_util::service::TowerToHyperService;
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio_util::sync::CancellationToken;
+
+/// How long a connection may take to send a request's head, and so how long it may idle.
+const HEAD_TIMEOUT: Duration = Duration::from_secs(150);
+/// How long the requests in hand get to finish.
+const GRACE: Duration = Duration::from_secs(5);
+
+pub async fn accept(mut listener: TcpListener, router: Router, stop: CancellationToken) {
+    let mut connections = JoinSet::new();
+    while let Some((stream, peer)) = stop.run_until_cancelled(Listener::accept(&mut listener)).await {
+        while connections.try_join_next().is_some() {}
+        // This fails only if the peer has already gone.
+        let _ = stream.set_nodelay(true);
+        let (router, stop) = (TowerToHyperService::new(router.clone()), stop.clone());
+        let service = service_fn(move |mut request| {
+            request.extensions_mut().insert(ConnectInfo(peer));
+            router.call(request)
+        });
+        let connection = http1::Builder::new()
+            .timer(TokioTimer::new())
+            .header_read_timeout(HEAD_TIMEOUT)
+            .serve_connection(TokioIo::new(stream), service);
+        connections.spawn(async move {
+            let mut connection = pin!(connection);
+            if stop.run_until_cancelled(connection.as_mut()).await.is_none() {
+                connection.as_mut().graceful_shutdown();
+                // A broken connection is its client's to notice.
+                let _ = connection.await;
+            }
+        });
+    }
+    drop(listener);
+    let _ = tokio::time::timeout(GRACE, async { while connections.join_next().await.is_some() {} }).await;
+}

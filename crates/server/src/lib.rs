@@ -1,0 +1,92 @@
+//! A board, served over HTTP.
+//!
+//! Every rule about who may do what is in [`callboard_engine::board::Session`]. A handler only translates,
+//! and what is here besides is what any request must get past first: its host, its token and its size.
+
+mod connections;
+mod extract;
+mod guard;
+mod metrics;
+mod openapi;
+mod rates;
+mod rejection;
+mod routes;
+
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
+use std::sync::Arc;
+
+use axum::Router;
+use axum::http::header::CONTENT_TYPE;
+use axum::middleware::from_fn_with_state;
+use axum::routing::get;
+
+use callboard_engine::board::Service;
+use tokio::net::TcpListener;
+use tokio_util::sync::CancellationToken;
+
+use crate::metrics::Metrics;
+use crate::rates::Rates;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Settings {
+    /// Where to bind the listener. Requests may name the address that it got as their host.
+    pub listen: SocketAddr,
+    /// More names that requests may give as their host, such as a proxy's.
+    pub hosts: Vec<String>,
+    /// For each token. A whole minute's worth may come at once.
+    pub requests_per_minute: u32,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { listen: (Ipv4Addr::LOCALHOST, 7411).into(), hosts: Vec::new(), requests_per_minute: 120_000 }
+    }
+}
+
+struct App {
+    service: Service,
+    settings: Settings,
+    rates: Rates,
+    metrics: Metrics,
+    stop: CancellationToken,
+    report: Box<dyn Fn(String) + Send + Sync>,
+}
+
+/// Serves the board and tends it until `stop`, and then lets the requests in hand finish.
+///
+/// `report` gets the failures that are the operator's to see, and that callers are not told in full.
+pub async fn serve(
+    service: Service,
+    listener: TcpListener,
+    settings: Settings,
+    stop: CancellationToken,
+    report: impl Fn(String) + Send + Sync + 'static,
+) -> io::Result<()> {
+    let app = Arc::new(App {
+        service: service.until(stop.clone()),
+        rates: Rates::new(settings.requests_per_minute),
+        metrics: Metrics::new(),
+        settings: Settings { listen: listener.local_addr()?, ..settings },
+        stop: stop.clone(),
+        report: Box::new(report),
+    });
+    tokio::select! {
+        () = connections::accept(listener, router(&app), stop) => Ok(()),
+        never = service.tend(|error| (app.report)(error.to_string())) => match never {},
+    }
+}
+
+fn router(app: &Arc<App>) -> Router {
+    let (public, public_paths) = routes::public().split_for_parts();
+    let (private, private_paths) = routes::private().split_for_parts();
+    let document = openapi::document(public_paths, private_paths);
+    private
+        .route(openapi::PATH, get(([(CONTENT_TYPE, "application/json")], document)))
+        .route_layer(from_fn_with_state(app.clone(), guard::sign_in))
+        .merge(public)
+        .fallback(rejection::no_such_route)
+        .method_not_allowed_fallback(rejection::no_such_method)
+        .layer(from_fn_with_state(app.clone(), guard::admit))
+        .with_state(app.clone())
+}

@@ -1,0 +1,105 @@
+//! Every way that a request can fail, in one shape.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderValue, Method, StatusCode};
+use axum::response::{IntoResponse, Response};
+use callboard_core::Problem;
+use callboard_engine::Error;
+use callboard_engine::board::wire::{Code, Failure, Fault, MAX_BODY_BYTES};
+
+pub type Reply<T> = Result<T, Rejection>;
+
+#[derive(Debug)]
+pub struct Rejection {
+    fault: Fault,
+    retry_after: Option<u64>,
+    cause: Option<Cause>,
+}
+
+/// What the caller was not told. It rides on the response, to be reported to the operator.
+#[derive(Clone, Debug)]
+pub struct Cause(pub String);
+
+impl Rejection {
+    pub fn new(code: Code, Problem { message, hint, .. }: Problem) -> Self {
+        Self { fault: Fault { code, message, hint, task: None }, retry_after: None, cause: None }
+    }
+
+    pub fn invalid(message: impl Into<String>) -> Self {
+        Self::new(Code::Invalid, Problem::new(message))
+    }
+
+    pub fn too_large() -> Self {
+        let message = format!("a request can carry at most {} MiB", MAX_BODY_BYTES >> 20);
+        Self::new(Code::TooLarge, Problem::new(message))
+    }
+
+    pub fn rate_limited(message: impl Into<String>, wait: Duration) -> Self {
+        let seconds = wait.as_secs() + 1;
+        let problem = Problem::new(message).hint(format!("try again in {seconds}s"));
+        Self { retry_after: Some(seconds), ..Self::new(Code::RateLimited, problem) }
+    }
+}
+
+impl From<Error> for Rejection {
+    fn from(error: Error) -> Self {
+        let problem = error.problem();
+        match error {
+            Error::Invalid(_) => Self::new(Code::Invalid, problem),
+            Error::NotFound(_) => Self::new(Code::NotFound, problem),
+            Error::Unauthorized(_) => Self::new(Code::Unauthorized, problem),
+            Error::Forbidden(_) => Self::new(Code::Forbidden, problem),
+            Error::Refused(_) => Self::new(Code::Refused, problem),
+            Error::LeaseLost(task) => {
+                let mut rejection = Self::new(Code::LeaseLost, problem);
+                rejection.fault.task = Some(task);
+                rejection
+            }
+            Error::Unavailable(_) | Error::Store(_) | Error::Machine(_) => {
+                let told = Problem::new("the server cannot use its database").hint("its log says why");
+                Self { cause: Some(Cause(problem.message)), ..Self::new(Code::Unavailable, told) }
+            }
+        }
+    }
+}
+
+impl IntoResponse for Rejection {
+    fn into_response(self) -> Response {
+        let status = match self.fault.code {
+            Code::Invalid => StatusCode::BAD_REQUEST,
+            Code::Unauthorized => StatusCode::UNAUTHORIZED,
+            Code::Forbidden => StatusCode::FORBIDDEN,
+            Code::NotFound => StatusCode::NOT_FOUND,
+            Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+            Code::TooSlow => StatusCode::REQUEST_TIMEOUT,
+            Code::Refused | Code::LeaseLost => StatusCode::CONFLICT,
+            Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+            Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
+            Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+        };
+        let mut response = (status, Json(Failure { error: self.fault })).into_response();
+        if status == StatusCode::UNAUTHORIZED {
+            response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
+        if let Some(seconds) = self.retry_after {
+            response.headers_mut().insert(RETRY_AFTER, seconds.into());
+        }
+        if let Some(cause) = self.cause {
+            response.extensions_mut().insert(cause);
+        }
+        response
+    }
+}
+
+pub async fn no_such_route() -> Rejection {
+    let problem = Problem::new("there is no such route").hint(format!("{} lists them", crate::openapi::PATH));
+    Rejection::new(Code::NotFound, problem)
+}
+
+pub async fn no_such_method(method: Method) -> Rejection {
+    let problem = Problem::new(format!("this route does not take {method}"));
+    Rejection::new(Code::MethodNotAllowed, problem.hint("the Allow header says what it takes"))
+}

@@ -1,0 +1,101 @@
+//! Patches, logs and answers. They are an agent's bytes, so no browser is ever told to show them.
+
+use axum::Extension;
+use axum::body::Body;
+use axum::http::StatusCode;
+use axum::http::header::CONTENT_TYPE;
+use axum::response::IntoResponse;
+use callboard_core::attempt::Artifact;
+use callboard_core::task::Lease;
+use callboard_core::{Problem, TaskId};
+use callboard_engine::Error;
+use callboard_engine::board::wire::PieceQuery;
+use callboard_engine::board::{Board, Session};
+use futures_util::stream::try_unfold;
+use serde::Deserialize;
+use utoipa::{IntoParams, PartialSchema, ToSchema};
+use utoipa_axum::routes;
+
+use super::leases::LeasePath;
+use super::{Routes, SignedIn, TaskPath, resolve};
+use crate::extract::{Path, Query, RawBody};
+use crate::rejection::Reply;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(read_artifact)).routes(routes!(write_artifact))
+}
+
+#[derive(Clone, Copy, Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct ArtifactPath {
+    /// The attempt's number.
+    attempt: u32,
+    kind: Artifact,
+}
+
+/// Describes a body that is any bytes.
+struct Binary;
+
+impl ToSchema for Binary {}
+
+impl PartialSchema for Binary {
+    fn schema() -> utoipa::openapi::RefOr<utoipa::openapi::Schema> {
+        use utoipa::openapi::{KnownFormat, ObjectBuilder, SchemaFormat, Type};
+        let format = SchemaFormat::KnownFormat(KnownFormat::Binary);
+        ObjectBuilder::new().schema_type(Type::String).format(Some(format)).into()
+    }
+}
+
+/// Download an attempt's patch, log or answer
+///
+/// With `offset`, only the piece that starts there, which is empty at the end.
+#[utoipa::path(get, path = "/tasks/{id}/attempts/{attempt}/artifacts/{kind}", tag = "tasks",
+    params(TaskPath, ArtifactPath, PieceQuery),
+    responses((status = 200, description = "Its bytes", body = Binary, content_type = "application/octet-stream")))]
+async fn read_artifact(
+    Extension(board): SignedIn,
+    Path(task): Path<TaskPath>,
+    Path(path): Path<ArtifactPath>,
+    Query(query): Query<PieceQuery>,
+) -> Reply<impl IntoResponse> {
+    let body = if let Some(offset) = query.offset {
+        let task = resolve(&board, &task.id).await?;
+        board.read_artifact(&task, path.attempt, path.kind, offset).await?.into()
+    } else {
+        let task = board.task(&task.id).await?;
+        if task.attempt(path.attempt).is_none() {
+            let problem = Problem::new(format!("task {} has no attempt {}", task.id, path.attempt));
+            return Err(Error::NotFound(problem).into());
+        }
+        whole(board, task.id, path)
+    };
+    Ok(([(CONTENT_TYPE, "application/octet-stream")], body))
+}
+
+/// Holds one piece in memory at a time. A failure breaks the connection, so a part is never taken for the whole.
+fn whole(board: Session, task: TaskId, path: ArtifactPath) -> Body {
+    Body::from_stream(try_unfold((board, task, 0), move |(board, task, offset)| async move {
+        let piece = board.read_artifact(&task, path.attempt, path.kind, offset).await?;
+        let end = offset + piece.len() as u64;
+        Ok::<_, Error>((end > offset).then_some((piece, (board, task, end))))
+    }))
+}
+
+/// Upload a piece of a patch, log or answer
+///
+/// The body becomes the artifact's contents from `offset` on.
+#[utoipa::path(put, path = "/leases/{task}/{epoch}/attempts/{attempt}/artifacts/{kind}", tag = "leases",
+    params(LeasePath, ArtifactPath, PieceQuery),
+    request_body(content = Binary, content_type = "application/octet-stream"),
+    responses((status = 204, description = "It is stored")))]
+async fn write_artifact(
+    Extension(board): SignedIn,
+    Path(lease): Path<LeasePath>,
+    Path(path): Path<ArtifactPath>,
+    Query(query): Query<PieceQuery>,
+    RawBody(bytes): RawBody,
+) -> Reply<StatusCode> {
+    let offset = query.offset.unwrap_or(0);
+    board.write_artifact(&Lease::from(lease), path.attempt, path.kind, offset, &bytes).await?;
+    Ok(StatusCode::NO_CONTENT)
+}

@@ -1,0 +1,58 @@
+//! The routes, one file for each group. A route is described in the OpenAPI document by being added here.
+
+mod artifacts;
+mod events;
+mod leases;
+mod members;
+mod operations;
+mod owner;
+mod record;
+mod tasks;
+mod workers;
+
+use std::sync::Arc;
+
+use axum::Extension;
+use callboard_core::TaskId;
+use callboard_engine::board::{Board, Session};
+use serde::Deserialize;
+use utoipa::IntoParams;
+use utoipa_axum::router::OpenApiRouter;
+
+use crate::App;
+use crate::rejection::Reply;
+
+type Routes = OpenApiRouter<Arc<App>>;
+
+/// The board as the request's token may use it.
+type SignedIn = Extension<Session>;
+
+/// Those that need no token.
+pub fn public() -> Routes {
+    operations::public()
+}
+
+pub fn private() -> Routes {
+    let api = tasks::routes()
+        .merge(artifacts::routes())
+        .merge(events::routes())
+        .merge(workers::routes())
+        .merge(leases::routes())
+        .merge(owner::routes())
+        .merge(members::routes())
+        .merge(record::routes());
+    operations::private().nest("/api/v1", api)
+}
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Path)]
+struct TaskPath {
+    /// A task's id, the start of one, or `last` for the caller's newest.
+    id: String,
+}
+
+/// The task that `id` means. A whole id costs no read.
+async fn resolve(board: &Session, id: &str) -> Reply<TaskId> {
+    let whole = TaskId::from(id);
+    Ok(if whole.is_well_formed() { whole } else { board.task(id).await?.id })
+}

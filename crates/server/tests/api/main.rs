@@ -1,0 +1,9 @@
+//! The server and its client, over a real listener on loopback and a real SQLite file.
+
+mod client;
+mod events;
+mod guards;
+mod parity;
+mod routes;
+mod support;
+mod tasks;

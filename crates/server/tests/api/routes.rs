@@ -1,0 +1,272 @@
+//! What holds for every route. The list comes from the OpenAPI document, so a new one fails here until it has a rule.
+
+use callboard_core::attempt::Artifact;
+use callboard_core::task::Lease;
+use callboard_core::{Event, TaskSpec};
+use callboard_engine::board::Board;
+use reqwest::{Method, RequestBuilder};
+use serde_json::{Value, json};
+
+use crate::support::{ANA, Site, attempt, json, offer, poll, refusal, running};
+
+/// Who gets past the rules, when the task and lease in the path are bo's, and so is the name.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum For {
+    Anyone,
+    AnyToken,
+    Members,
+    Bo,
+    Admins,
+}
+
+fn rule(operation: &str) -> (For, Value) {
+    let spec = TaskSpec { text: "fix it".into(), labels: vec!["a".into()], ..TaskSpec::default() };
+    let start = json!({"spec": spec, "worker": "w", "lease": "1m"});
+    let limits = json!({"timeout": "1m", "attempts": 2, "max_tokens": 9, "max_cost": 1.5});
+    let usage = json!({"tokens": 1, "cost_usd": 0.5});
+    match operation {
+        "health" => (For::Anyone, Value::Null),
+        "list_tasks" | "get_task" | "read_artifact" => (For::AnyToken, Value::Null),
+        "post_task" => (
+            For::AnyToken,
+            json!({"task": "t", "to": "dev", "member": "bo", "priority": 1, "labels": ["a"], "limits": limits}),
+        ),
+        "metrics" | "list_events" | "stream_events" | "list_workers" | "get_inbox" | "get_consent"
+        | "get_settings" | "get_me" | "list_members" | "get_leaderboard" | "get_totals" | "get_ledger"
+        | "get_track_record" | "list_examples" => (For::Members, Value::Null),
+        "offer" => (For::Members, json!(offer())),
+        "withdraw" => (For::Members, json!({"worker": "w"})),
+        "next" => {
+            (For::Members, json!({"worker": offer().worker, "outfit": "outfit", "goals_except": ["a"]}))
+        }
+        "volunteer" => {
+            (For::Members, json!({"worker": poll(None).offer.worker, "outfit": "outfit", "task": "a"}))
+        }
+        "record_question" => (
+            For::Members,
+            json!({"owner": "bo", "agent": "a", "runner": "r", "reply": "no", "seconds": 1, "usage": usage}),
+        ),
+        "take_stance" => (For::Members, json!({"kind": "declined", "reason": "busy", "outfit": ""})),
+        "set_consent" => (For::Members, json!({"consent": "allow", "daily_tokens": 5})),
+        "set_settings" => (For::Members, json!({"volunteer": true, "agents": {"a": {"capabilities": "c"}}})),
+        "add_correction" => (For::Members, json!({"agent": "dev", "text": "fix it"})),
+        "start_task" => (For::Members, start),
+        "restart_task" => (For::Bo, start),
+        "take_over_task" => (For::Bo, json!({"worker": "w", "lease": "1m"})),
+        "cancel_task" | "await_cancellation" | "make_attempt_token" | "write_artifact" | "replace_token" => {
+            (For::Bo, Value::Null)
+        }
+        "reopen_task" => (For::Bo, limits),
+        "judge_attempt" => (For::Bo, json!({"kind": "applied"})),
+        "renew_lease" => (For::Bo, json!({"lease": "1m"})),
+        "record_event" => {
+            (For::Bo, json!({"event": "progress", "attempt": 1, "step": "s", "seconds": 1, "usage": usage}))
+        }
+        "release_lease" => (For::Bo, json!({"reason": "stopping", "gave_up": "outfit"})),
+        "add_member" => (For::Admins, json!({"name": "di", "role": "member"})),
+        "revoke_token" => (For::Admins, Value::Null),
+        new => panic!("say here who may call `{new}`"),
+    }
+}
+
+struct Route {
+    method: Method,
+    template: String,
+    operation: Value,
+    open_to: For,
+    body: Value,
+}
+
+async fn document() -> (Value, Vec<Route>) {
+    let (_, document) = json(Site::new().await.get("/api/v1/openapi.json")).await;
+    let mut routes = Vec::new();
+    for (template, item) in document["paths"].as_object().unwrap() {
+        for (method, operation) in item.as_object().unwrap() {
+            let (open_to, body) = rule(operation["operationId"].as_str().unwrap());
+            let method = method.to_uppercase().parse().unwrap();
+            routes.push(Route {
+                method,
+                template: template.clone(),
+                operation: operation.clone(),
+                open_to,
+                body,
+            });
+        }
+    }
+    assert!(routes.len() > 40);
+    (document, routes)
+}
+
+/// A board on which bo's worker is at work on bo's task.
+struct Scene {
+    site: Site,
+    bo: String,
+    lease: Lease,
+}
+
+impl Scene {
+    async fn new() -> Self {
+        let site = Site::new().await;
+        let bo = site.add("bo").await;
+        let board = site.service.sign_in(&bo).await.unwrap();
+        let lease = running(&board).await;
+        board.record(&lease, &Event::AttemptStarted { attempt: attempt() }).await.unwrap();
+        board.write_artifact(&lease, 1, Artifact::Patch, 0, b"patch").await.unwrap();
+        Self { site, bo, lease }
+    }
+
+    fn request(&self, route: &Route, template: &str, body: &Value) -> RequestBuilder {
+        let (task, epoch) = (self.lease.task.as_str(), self.lease.epoch.to_string());
+        let parts = [
+            ("id", task),
+            ("task", task),
+            ("epoch", &epoch),
+            ("attempt", "1"),
+            ("kind", "patch"),
+            ("name", "bo"),
+        ];
+        let path = parts
+            .iter()
+            .fold(template.to_owned(), |path, (name, part)| path.replace(&format!("{{{name}}}"), part));
+        let request = self.site.anonymous(route.method.clone(), &path);
+        if body.is_null() { request } else { request.json(body) }
+    }
+}
+
+/// Sends the request, and holds the response to what the document says of it.
+async fn documented(document: &Value, route: &Route, request: RequestBuilder) -> u16 {
+    let response = request.send().await.unwrap();
+    let (status, responses) = (response.status(), &route.operation["responses"]);
+    let described = &responses[if status.is_client_error() { "4XX" } else { status.as_str() }];
+    assert!(
+        described.is_object() && !status.is_server_error(),
+        "{status} from {} {}",
+        route.method,
+        response.url()
+    );
+    if let Some(schema) = described["content"]["application/json"].get("schema") {
+        let body: Value = response.json().await.unwrap();
+        if status.is_success() {
+            let schema = json!({"allOf": [schema], "components": document["components"]});
+            jsonschema::validate(&schema, &body)
+                .unwrap_or_else(|error| panic!("{}: {error}", route.template));
+        } else {
+            assert!(body["error"]["code"].is_string() && body["error"]["message"].is_string(), "{body}");
+        }
+    }
+    status.as_u16()
+}
+
+#[tokio::test]
+async fn every_route_admits_only_those_it_is_for_and_answers_as_documented() {
+    let (document, routes) = document().await;
+    for route in &routes {
+        let scene = Scene::new().await;
+        let (site, name) = (&scene.site, format!("{} {}", route.method, route.template));
+        let (cy, gone) = (site.add("cy").await, site.add("gone").await);
+        site.client(ANA).revoke("gone").await.unwrap();
+        let agent = site.client(&scene.bo).attempt_token(&scene.lease).await.unwrap();
+        let request = || scene.request(route, &route.template, &route.body);
+
+        assert_eq!(route.operation.get("security").is_none(), route.open_to == For::Anyone, "{name}");
+        if route.open_to != For::Anyone {
+            assert_eq!(refusal(request()).await, "401 unauthorized", "{name} as nobody");
+            assert_eq!(refusal(request().bearer_auth(gone)).await, "401 unauthorized", "{name} when revoked");
+        }
+        for (token, rank) in [(&*agent, For::AnyToken), (&cy, For::Members), (&scene.bo, For::Bo)] {
+            let status = documented(&document, route, request().bearer_auth(token)).await;
+            assert_eq!(status == 403, rank < route.open_to, "{name} gave {status} to caller {}", rank as u8);
+            assert_ne!(status, 401, "{name}");
+        }
+        if route.open_to == For::Admins {
+            assert!(documented(&document, route, request().bearer_auth(ANA)).await < 300, "{name}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_document_itself_needs_a_token_and_has_no_dangling_reference() {
+    let site = Site::new().await;
+    assert_eq!(refusal(site.anonymous(Method::GET, "/api/v1/openapi.json")).await, "401 unauthorized");
+    let (document, _) = document().await;
+    for rest in document.to_string().split("\"$ref\":\"#").skip(1) {
+        let pointer = rest.split('"').next().unwrap();
+        assert!(document.pointer(pointer).is_some(), "{pointer}");
+    }
+}
+
+#[tokio::test]
+async fn the_manual_lists_every_route() {
+    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/api.md")).unwrap();
+    for Route { method, template, .. } in document().await.1 {
+        let route = format!("`{method} {}`", template.trim_start_matches("/api/v1"));
+        assert!(manual.contains(&route), "{route}");
+    }
+}
+
+/// `body` with each of its values in turn replaced by a wild one of the same type.
+fn wild_bodies(body: &Value) -> Vec<Value> {
+    let with = |place: &dyn Fn(&mut Value) -> &mut Value, part: &Value| {
+        let bodies = wild_bodies(part).into_iter().map(|wild| {
+            let mut body = body.clone();
+            *place(&mut body) = wild;
+            body
+        });
+        bodies.collect::<Vec<_>>()
+    };
+    match body {
+        Value::String(_) => vec![json!("a\0b"), json!(""), json!("7000000d"), json!("é".repeat(5000))],
+        Value::Number(_) => vec![json!(u64::MAX), json!(u32::MAX), json!(i32::MIN), json!(1e308)],
+        Value::Array(items) => {
+            items.iter().enumerate().flat_map(|(at, item)| with(&|body| &mut body[at], item)).collect()
+        }
+        Value::Object(fields) => {
+            fields.iter().flat_map(|(key, field)| with(&|body| &mut body[key], field)).collect()
+        }
+        Value::Null | Value::Bool(_) => Vec::new(),
+    }
+}
+
+#[tokio::test]
+async fn no_wild_value_in_a_path_query_or_body_makes_the_server_fail() {
+    const WILD: [&str; 6] =
+        ["a%00", "%ff", "-1", "4294967295", "9223372036854775807", "18446744073709551615"];
+    let (document, routes) = document().await;
+    for route in &routes {
+        let mut scene = Scene::new().await;
+        let mut cases: Vec<_> =
+            wild_bodies(&route.body).into_iter().map(|body| (route.template.clone(), body)).collect();
+        for parameter in route.operation["parameters"].as_array().into_iter().flatten() {
+            let name = parameter["name"].as_str().unwrap();
+            cases.extend(WILD.iter().filter_map(|wild| match parameter["in"].as_str().unwrap() {
+                "path" => Some((route.template.replace(&format!("{{{name}}}"), wild), route.body.clone())),
+                "query" if name != "wait" => {
+                    Some((format!("{}?{name}={wild}", route.template), route.body.clone()))
+                }
+                _ => None,
+            }));
+        }
+        for (template, body) in cases {
+            let token = if route.open_to == For::Admins { ANA } else { &scene.bo };
+            // Each start needs an id of its own.
+            let fresh = callboard_core::TaskId::random(&mut rand::rng());
+            let template = template.replace("{id}/start", &format!("{fresh}/start"));
+            let status =
+                documented(&document, route, scene.request(route, &template, &body).bearer_auth(token)).await;
+            if status < 300 && route.method != Method::GET {
+                // What was taken must also be read back, routed and summed.
+                for path in ["tasks", "events", "workers", "inbox", "leaderboard", "settings", "examples"] {
+                    let (status, reply) = json(
+                        scene.site.anonymous(Method::GET, &format!("/api/v1/{path}")).bearer_auth(token),
+                    )
+                    .await;
+                    assert_eq!(status, 200, "{path} after {template} {body}: {reply}");
+                }
+                if template.ends_with("/release") {
+                    scene = Scene::new().await;
+                }
+            }
+        }
+        assert_eq!(*scene.site.reports.lock().unwrap(), [""; 0]);
+    }
+}
