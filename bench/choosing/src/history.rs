@@ -11,6 +11,9 @@ use rand::{Rng, RngExt};
 
 use crate::{RUNNERS, Result};
 
+/// Who the user is where `USER` is not set.
+pub const OWNER: &str = "admin";
+
 pub fn entrant(agent: u32, runner: u32) -> Entrant {
     Entrant { agent: format!("agent-{agent}").into(), runner: format!("runner-{runner}").into() }
 }
@@ -21,7 +24,7 @@ pub async fn write(database: &Path, agents: u32, mut attempts: u32, rng: &mut im
     let scratch = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir())?;
     let file = scratch.path().join("history.db");
     let store = Store::open(&file).await?;
-    let claimant = Claimant { worker: "bench".into(), lease: Span::seconds(30) };
+    let claimant = Claimant { owner: OWNER.into(), worker: "bench".into(), lease: Span::seconds(30) };
     while attempts > 0 {
         let (id, agent, now) = (TaskId::random(rng), rng.random_range(..agents), Timestamp::now());
         // Longer than an example is kept, so that every example has the greatest size.

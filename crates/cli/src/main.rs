@@ -42,7 +42,16 @@ const EXIT_CODES: &str =
 
 fn main() -> ExitCode {
     callboard_engine::supervise_if_asked();
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() && std::env::args_os().any(|arg| arg == "--json") {
+            let said = error.to_string();
+            let message = said.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
+            // It is told on stderr as well.
+            let _ =
+                Terminal::new(true, None).print_json(&serde_json::json!({ "error": Problem::new(message) }));
+        }
+        error.exit()
+    });
     let terminal = Terminal::new(cli.json, cli.dir.as_deref());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.map_err(Failure::from).and_then(|runtime| runtime.block_on(execute(cli, &terminal)));
@@ -61,7 +70,7 @@ async fn execute(cli: Cli, terminal: &Terminal) -> Result<Exit, Failure> {
         // A task that cannot be recovered must not lock the user out of the others.
         Err(error) => terminal.warn(&format!("a task that was cut short cannot be recovered yet: {error}")),
     }
-    let result = cli.command.execute(&engine, terminal).await;
+    let result = Box::pin(cli.command.execute(&engine, terminal)).await;
     engine.close().await;
     result
 }

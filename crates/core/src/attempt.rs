@@ -97,6 +97,8 @@ pub struct Attempt {
     pub detail: Option<String>,
     /// The runner could not work at all (signed out, a wrong model name), so the agent had no chance.
     pub runner_unusable: bool,
+    /// It was stopped because others used up the task's budget.
+    pub bystander: bool,
     /// It passed, but so did the base: the checks show only that nothing broke.
     pub unproven: bool,
     /// Set when no agent ran: the number of the attempt whose work was verified again.
@@ -132,6 +134,7 @@ impl Attempt {
             why,
             detail: None,
             runner_unusable: false,
+            bystander: false,
             unproven: false,
             reverifies: None,
             checks: Vec::new(),
@@ -148,6 +151,23 @@ impl Attempt {
     pub fn end(&mut self, outcome: Outcome, detail: impl Into<String>) {
         self.outcome = Some(outcome);
         self.detail = Some(detail.into());
+    }
+
+    /// What the agent itself consumed, without its reviews.
+    pub fn own_usage(&self) -> Usage {
+        let reviews: Usage = self.reviews.iter().map(|review| review.usage).sum();
+        Usage {
+            tokens: self.usage.tokens.map(|tokens| tokens.saturating_sub(reviews.tokens.unwrap_or(0))),
+            cost_usd: self
+                .usage
+                .cost_usd
+                .map(|cost| cost.saturating_sub(reviews.cost_usd.unwrap_or_default())),
+        }
+    }
+
+    /// Whether its agent is read-only, and changed files all the same.
+    pub fn edited_in_vain(&self) -> bool {
+        self.left_out.iter().any(|edit| edit.reason == LeftOutReason::ReadOnlyAgent)
     }
 
     /// Whether the agent had its chance, so that this uses up one of the task's attempts.

@@ -75,7 +75,8 @@ pub struct Prepared {
 impl Engine {
     /// Takes a task to a result or to a reason why there is none. Both are `Ok`.
     pub async fn run(&self, request: Request, watch: &Watch) -> Result<Task, Error> {
-        let Prepared { mut spec, notes, lineup } = watch.unless_stopped(self.prepare(request)).await?;
+        let Prepared { mut spec, notes, lineup } =
+            watch.unless_stopped(Box::pin(self.prepare(request))).await?;
         let board = self.board().await?;
         // Ids are not drawn from the seed, or a repeated seed would repeat them.
         let tenure = Tenure::acquire(self, TaskId::random(&mut rand::rng()), None).await?;

@@ -82,8 +82,10 @@ impl Roster {
             }
         }
         let names = self.positions.all().iter().map(|position| position.name.as_str());
+        // A twin chairs and does no steps, so by itself it replaces nobody.
+        let only_a_twin = own.iter().all(|agent| config.agents[&agent.id].twin == Some(true));
         let built_in: Vec<Agent> = names
-            .filter(|name| own.is_empty() || config.agents.contains_key(*name))
+            .filter(|name| only_a_twin || config.agents.contains_key(*name))
             .map(|name| Agent { position: Some(name.to_owned()), ..Agent::new(name, "") })
             .filter(|agent| agent.id.as_str() != STANDARD)
             .chain([self.standard.clone()])

@@ -2,6 +2,7 @@
 
 use callboard_core::attempt::Verdict;
 use callboard_core::rubric::Score;
+use callboard_core::rubric::Source;
 use callboard_core::text::{excerpt, headline};
 use callboard_core::{Attempt, Limits, Outcome, Status, Task};
 use callboard_engine::Engine;

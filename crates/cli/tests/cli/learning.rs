@@ -191,3 +191,37 @@ fn a_replay_is_repeatable_and_its_trace_adds_up_to_its_cost() {
     assert_eq!(report["baselines"]["best_agent"], "large");
     project.call(&[&replay[..], &["./tasks.jsonl"]].concat()).exits(2).says("would overwrite");
 }
+
+#[test]
+fn a_bystander_to_a_races_ceiling_gets_no_mark() {
+    let project = Project::new();
+    project.agent("slow", r#"touch "$SHARED"/started; sleep 600"#);
+    project.agent(
+        "hog",
+        &format!(r#"until test -e "$SHARED"/started; do sleep 0.01; done; {}"#, costing(3.0, "sleep 0")),
+    );
+    let race = |flag| {
+        project.call(&[
+            "race",
+            "fix the bug",
+            "--check",
+            FIXED,
+            "--agent=hog",
+            "--agent=slow",
+            flag,
+            "--json",
+        ])
+    };
+    assert_eq!(each(&race("--max-cost=1").exits(1).json(), "outcome"), ["cost_exceeded"; 2]);
+    let preview = race("--dry-run").stdout;
+    assert!(preview.contains("passed 0 of 1") && preview.contains("no track record yet"), "{preview}");
+}
+
+#[test]
+fn a_read_only_agent_that_would_have_to_edit_is_asked_once_and_gets_no_mark() {
+    let project = Project::new();
+    project.runner("any", FIX, true).config("[sandbox]\nmode = 'off'");
+    let flags = ["--position", "researcher", "--check", FIXED];
+    assert_eq!(each(&project.run(&flags).exits(1).says("the task needs an edit").json(), "outcome").len(), 1);
+    project.run(&[&flags[..], &["--dry-run"]].concat()).says("no track record yet");
+}

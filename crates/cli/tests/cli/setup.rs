@@ -91,6 +91,12 @@ fn bad_input_is_named_and_stores_nothing() {
     project.config("[agents.ghost]\nrunner = 'gone'").write("huge.txt", &"x".repeat(3 << 20));
     project.run(&["--agent", "mendr"]).exits(2).says("did you mean `mender`?");
     project.run(&["--agent", "ghost"]).exits(2).says("no-such-tool");
+    assert!(
+        project.run(&["--attempts", "many"]).exits(2).json()["error"]["message"]
+            .as_str()
+            .unwrap()
+            .contains("many")
+    );
     project.run(&["--allow-edit", "a[b"]).exits(2).says("a[b");
     project.run(&["--pattern", "("]).exits(2).says("its pattern is wrong");
     project.call(&["run", " \n"]).exits(2).says("the task is empty");

@@ -20,7 +20,12 @@ impl Trial {
     }
 
     pub fn new(attempt: &Attempt, passed: bool) -> Self {
-        Self { entrant: attempt.entrant.clone(), passed, usage: attempt.usage, seconds: attempt.seconds }
+        Self {
+            entrant: attempt.entrant.clone(),
+            passed,
+            usage: attempt.own_usage(),
+            seconds: attempt.seconds,
+        }
     }
 
     /// Whether work with this attempt's outcome is good, given the user's verdict on it.
@@ -28,6 +33,9 @@ impl Trial {
         use Outcome::*;
         match attempt.outcome? {
             RateLimited | Cancelled | CompetitorWon | LeaseLost => None,
+            CostExceeded if attempt.bystander => None,
+            // The task needed what the agent was not allowed to do.
+            CheckFailed | NoChange if attempt.edited_in_vain() => None,
             CheckFailed | NoChange | RunnerError | Timeout | CostExceeded | AttemptsExceeded => Some(false),
             Passed if !attempt.unproven => Some(!matches!(verdict, Some(Verdict::Rejected { .. }))),
             // Otherwise the cheapest irrelevant edit would build the best record.

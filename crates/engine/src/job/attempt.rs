@@ -1,6 +1,6 @@
 //! One attempt: a workspace, the agent, saving its work, and then the verdict of the checks.
 
-use callboard_core::attempt::{Artifact, LeftOutReason};
+use callboard_core::attempt::Artifact;
 use callboard_core::runner::Purpose;
 use callboard_core::{Attempt, Check, Outcome, RunnerKind, Task, Usage};
 use callboard_roster::system_prompt;
@@ -27,7 +27,7 @@ impl Job<'_> {
         let cell = self.furnish(files.cell(), None).await?;
         let failed_setup = self.set_up(&cell, &halt).await?;
         if let Some((outcome, detail)) = halt.reason() {
-            attempt.usage = Usage::FREE;
+            (attempt.usage, attempt.bystander) = (Usage::FREE, outcome == Outcome::CostExceeded);
             attempt.end(outcome, detail);
             return Ok(());
         }
@@ -45,6 +45,7 @@ impl Job<'_> {
         let mut log = Log::new(attempt.number);
         let failure = self.call_agent(attempt, contender, earlier, &cell, &halt, &mut log).await?;
         let stopped = halt.reason();
+        let overspent = halt.is_own() || matches!(failure, Some(Failure::OverBudget(_)));
         let all = repo.capture(&cell, &self.spec.base).await?;
         let work =
             self.desk.save(attempt, self.spec, &all, &self.protection.for_agent(contender.can_edit)).await?;
@@ -64,6 +65,7 @@ impl Job<'_> {
                     .await?
                 }
             }
+            attempt.bystander = attempt.outcome == Some(Outcome::CostExceeded) && !overspent;
             log.close(self.desk).await
         };
         let (judged, removed) = tokio::join!(judging, files::remove_tree(cell.root.clone()));
@@ -155,7 +157,7 @@ impl Job<'_> {
         std::fs::create_dir_all(&files.0).map_err(Error::io("create", &files.0))?;
         self.engine().read(&task.id, number, Artifact::Answer).await?.copy_to(&files.answer()).await?;
         let all = self.desk.stored_tree(task, number, &[Artifact::Patch, Artifact::LeftOut]).await?;
-        let can_edit = !original.left_out.iter().any(|edit| edit.reason == LeftOutReason::ReadOnlyAgent);
+        let can_edit = !original.edited_in_vain();
         let work =
             self.desk.save(&mut attempt, self.spec, &all, &self.protection.for_agent(can_edit)).await?;
 

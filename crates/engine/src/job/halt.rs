@@ -30,6 +30,11 @@ impl Halt {
         first
     }
 
+    /// Whether it was raised for this part, and not only for the whole.
+    pub fn is_own(&self) -> bool {
+        self.reason.get().is_some()
+    }
+
     pub fn reason(&self) -> Option<(Outcome, String)> {
         self.reason.get().cloned().or_else(|| self.parent.as_ref()?.reason())
     }

@@ -88,7 +88,8 @@ impl Job<'_> {
     fn settle(&self, attempt: &mut Attempt, used: usize, left: u32) -> bool {
         let Some(outcome) = attempt.outcome else { return false };
         let Some(race) = &self.spec.race else { return outcome.delivers() };
-        let wins = outcome == Outcome::Passed || (outcome.delivers() && self.spec.checks.is_empty());
+        // A pass that neither the checks nor its reviewers vouch for must not stop the others.
+        let wins = outcome == Outcome::Passed && (!attempt.unproven || attempt.reviews.is_empty());
         if race.pick == Pick::First && wins {
             // Raising the halt is the one write that decides the race, however close it was.
             let first = self.halt.raise_first(Outcome::CompetitorWon, format!("{} won", attempt.entrant));
@@ -124,6 +125,10 @@ fn free<'c>(
     holds: &[Hold],
 ) -> Result<Vec<&'c Contender>, Lapse> {
     let obstacle = |contender: &Contender| {
+        let agent = &contender.entrant.agent;
+        if made.iter().any(|attempt| attempt.entrant.agent == *agent && attempt.edited_in_vain()) {
+            return Some(format!("{agent} is read-only, and the task needs an edit"));
+        }
         let runner = &contender.entrant.runner;
         let held = holds.iter().find(|hold| hold.runner == *runner);
         let held = held
@@ -137,7 +142,7 @@ fn free<'c>(
         let mut obstacles: Vec<String> = contenders.iter().filter_map(obstacle).collect();
         obstacles.sort();
         obstacles.dedup();
-        let reason = format!("no runner is available: {}", obstacles.join("; "));
+        let reason = format!("nobody can go on: {}", obstacles.join("; "));
         let unusable = |contender: &Contender| {
             made.iter()
                 .any(|attempt| attempt.entrant.runner == contender.entrant.runner && attempt.runner_unusable)

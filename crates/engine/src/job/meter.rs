@@ -94,6 +94,7 @@ impl Job<'_> {
                 halt.raise(Outcome::CostExceeded, overrun);
             }
             if let Some(overrun) = limits.task_overrun(self.spent()) {
+                halt.raise(Outcome::CostExceeded, &overrun);
                 self.halt.raise(Outcome::CostExceeded, overrun);
             }
         };

@@ -74,14 +74,15 @@ pub(crate) async fn work(engine: &Engine, engagement: Engagement, watch: &Watch)
     let (halt, ended) = (Halt::default(), CancellationToken::new());
     let working = async {
         let _ended = ended.drop_guard_ref();
-        match round(&desk, &spec, &halt, assignment, notes).await {
-            Ok(lapse) => close(&desk, &halt, lapse, posted.as_deref()).await.map(Ok),
+        // Boxed, or every caller's future would hold these large ones inline.
+        match Box::pin(round(&desk, &spec, &halt, assignment, notes)).await {
+            Ok(lapse) => Box::pin(close(&desk, &halt, lapse, posted.as_deref())).await.map(Ok),
             // Whatever went wrong, work that was done is kept, as after a crash. A board that was out of
             // reach says nothing against this worker.
             Err(error) => {
                 let gave_up =
                     posted.as_deref().filter(|_| !matches!(error, Error::Unavailable(_) | Error::Store(_)));
-                desk.salvage(&error.to_string(), gave_up).await.map(|_| Err(error))
+                Box::pin(desk.salvage(&error.to_string(), gave_up)).await.map(|_| Err(error))
             }
         }
     };

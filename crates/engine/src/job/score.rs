@@ -47,7 +47,7 @@ impl Job<'_> {
         let facts = Facts {
             checks_passed: attempt.checks.iter().filter(|result| result.passed).count(),
             checks_required: self.spec.checks.len(),
-            usage: made.usage,
+            usage: made.own_usage(),
             seconds: made.seconds,
             retries: entry.retries,
             limits: self.spec.limits,
@@ -164,7 +164,11 @@ impl Job<'_> {
             // A verdict that arrived with the bill which broke a limit has been paid for, and stands.
             (Some((outcome, reason)), _) => (verdict.ok().filter(|_| outcome == Outcome::CostExceeded))
                 .unwrap_or_else(|| Mark::error(format!("the reviewer was stopped: {reason}"))),
-            (None, Some(failure)) => Mark::error(format!("the reviewer failed: {}", failure.message())),
+            (None, Some(failure)) => {
+                let reason = format!("the reviewer failed: {}", failure.message());
+                self.warn_once(format!("{reason}\nIt runs in an empty folder, and its mark is 0.")).await?;
+                Mark::error(reason)
+            }
             (None, None) => verdict.unwrap_or_else(Mark::error),
         })
     }

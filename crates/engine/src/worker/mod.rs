@@ -113,7 +113,7 @@ impl Worker<'_> {
     /// Takes one task after another.
     async fn serve(&self) -> Result<(), Error> {
         while !self.watch.stop.is_cancelled() {
-            match self.take_next().await {
+            match Box::pin(self.take_next()).await {
                 Ok(true) => {}
                 Ok(false) => break,
                 // The offer has lapsed, as after a long pause.
