@@ -15,8 +15,10 @@ pub fn route(route: &Route) -> String {
         None => ("Nobody fits".to_owned(), String::new()),
     };
     let mut text = format!("{headline} {}\n", style(format!("({detail}{})", route.scorer)).dim());
-    let reason = route.reason.strip_prefix("nobody fits").unwrap_or(&route.reason);
-    text += &indent(reason.trim_start_matches("; "), 2);
+    // The headline and the table say what the reason says of others than the pick.
+    let rest = if route.abstained { "nobody fits" } else { "; runner-up: " };
+    let reason = route.reason.split(rest).next().unwrap_or_default();
+    text += &indent(reason.trim_end_matches("; "), 2);
 
     let others = route.candidates.iter().skip(usize::from(!route.abstained));
     let rows: Vec<_> = others.filter(|candidate| candidate.score > 0.0).map(row).collect();

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::routing::{lines, workshop};
 use crate::support::{Project, Ran};
 
-const TASK: &str = "tidy the whitespace in src/lib.rs";
+const TASK: &str = "check whether attackers can steal passwords";
 
 /// Routes with the hub, and the way to it, that this process was given.
 fn hybrid(project: &Project, flags: &[&str]) -> Ran {
@@ -31,7 +31,8 @@ fn only_entry(folder: PathBuf) -> PathBuf {
 fn the_model_routes_by_meaning_until_its_file_is_damaged() {
     let project = workshop();
     let first = hybrid(&project, &[]).exits(0).json();
-    assert_eq!((&first["recommended"], &first["scorer"]), (&json!("formatter"), &json!("hybrid")));
+    assert_eq!((&first["recommended"], &first["scorer"]), (&json!("auditor"), &json!("hybrid")));
+    project.call(&["route", TASK, "--scorer", "lexical"]).says("Nobody fits");
     let again = hybrid(&project, &[]).exits(0);
     assert_eq!((again.json(), again.stderr.as_str()), (first, ""));
     assert!(project.outside("home/.cache/callboard/routing/embeddings").is_dir());

@@ -57,6 +57,6 @@ fn summary(found: &Evaluation) -> String {
         count(found.agents, "agent"),
         count(found.in_scope, "task"),
         found.out_of_scope,
-        table(&["", ">", ""], rows.into_iter().chain(time)),
+        table(&["FIGURE", ">VALUE", "MEANING"], rows.into_iter().chain(time)),
     )
 }
