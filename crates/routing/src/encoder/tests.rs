@@ -51,7 +51,7 @@ pub(crate) fn toy() -> Encoder {
 /// Embeds as a new process would, and counts the texts that were not in the cache.
 fn embed_cached(folder: &Path, fingerprint: &'static str, texts: &[&str]) -> (Vec<Embedding>, usize) {
     let network = Arc::new(Toy { fingerprint, ..Toy::default() });
-    let encoder = Encoder { network: network.clone(), cache: None }.with_cache(folder);
+    let encoder = Encoder { network: network.clone(), cache: None, on_uncached: None }.with_cache(folder);
     (encoder.embed_all(texts).unwrap(), network.calls.load(Ordering::Relaxed))
 }
 
