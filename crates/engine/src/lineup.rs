@@ -254,7 +254,10 @@ impl Engine {
                 Problem::new(format!(
                     "no agent fits this task, and no fallback agent can run, so nothing was run{caveat}"
                 ))
-                .hint(format!("name an agent{}", nearest.unwrap_or_else(|| " with --agent".into())))
+                .hint(format!(
+                    "name an agent{}; or set `general = true` on a runner that can take any work",
+                    nearest.unwrap_or_else(|| " with --agent".into())
+                ))
             };
             let agent = fallback.ok_or_else(|| Error::Refused(nobody()))?;
             return Ok(vec![Fitting { agent, fit: 1.0, why: "no other agent fits".into() }]);

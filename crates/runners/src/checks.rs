@@ -15,6 +15,7 @@ use crate::Error;
 use crate::error::IoContext;
 use crate::output::Ends;
 use crate::process::{Cell, Output, Program, Spawner};
+use crate::protect::check_scripts;
 
 const OUTPUT_HEAD: usize = 8 << 10;
 const OUTPUT_TAIL: usize = 24 << 10;
@@ -102,6 +103,30 @@ pub async fn run_program(
     })
 }
 
+/// Whether a check's command never got as far as testing anything.
+pub fn could_not_start(check: &Check, result: &CheckResult) -> bool {
+    /// Python tools that a check may run with `-m`. Any other module may be what the task is to write.
+    const TOOLS: &[&str] = &["pytest", "tox", "nox", "coverage", "mypy", "ruff", "flake8", "pylint", "black"];
+    let (first, last) =
+        (result.output.lines().next().unwrap_or_default(), result.output.lines().last().unwrap_or_default());
+    let owns_script = check.command().is_some_and(|command| !check_scripts(command).is_empty());
+    match result.exit_code {
+        // The shell's codes for a command that is not executable, and one that is not there.
+        Some(126 | 127) => true,
+        Some(2) if first.starts_with("/bin/sh: ") && first.to_lowercase().contains("syntax error") => true,
+        Some(2)
+            if owns_script
+                && first == last
+                && (first.contains("cannot open") || first.contains("can't open")) =>
+        {
+            true
+        }
+        Some(2) => last.starts_with("make") && (last.ends_with("Error 126") || last.ends_with("Error 127")),
+        Some(1) => last.split_once(": No module named ").is_some_and(|(_, module)| TOOLS.contains(&module)),
+        _ => false,
+    }
+}
+
 fn test_answer(
     check: &Check,
     answer: Option<&Path>,
@@ -172,6 +197,36 @@ mod tests {
             r#"at `/n`: "x" is not of type "integer""#
         );
         assert!(satisfies(&schema, "sorry").unwrap_err().starts_with("the answer is not JSON"));
+    }
+
+    #[test]
+    fn a_missing_tool_is_told_from_code_that_the_task_is_to_write() {
+        for (command, exit_code, output, unstarted) in [
+            ("python3 -m pytest", 1, "/usr/bin/python3: No module named pytest", true),
+            ("python3 -m greeter", 1, "/usr/bin/python3: No module named greeter", false),
+            ("make test", 2, "make: jest: No such file\nmake: *** [Makefile:2: test] Error 127", true),
+            ("make test", 2, "make: *** [Makefile:2: test] Error 1", false),
+            ("sh check.sh", 2, "sh: 0: cannot open check.sh: No such file", true),
+            ("sh hello.sh", 2, "sh: 0: cannot open hello.sh: No such file", false),
+            ("if (", 2, "/bin/sh: 1: Syntax error: end of file unexpected", true),
+            ("sh hello.sh", 2, "hello.sh: 3: Syntax error: end of file unexpected", false),
+        ] {
+            let (exit_code, output) = (Some(exit_code), output.into());
+            let result = CheckResult {
+                name: String::new(),
+                passed: false,
+                exit_code,
+                timed_out: false,
+                seconds: 0.0,
+                output,
+            };
+            assert_eq!(
+                could_not_start(&Check::run(command), &result),
+                unstarted,
+                "{command}: {}",
+                result.output
+            );
+        }
     }
 
     #[test]

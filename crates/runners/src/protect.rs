@@ -173,7 +173,7 @@ fn scripts_run(command: &str) -> Vec<String> {
 }
 
 /// The scripts in the project that a check's command runs as its own.
-fn check_scripts(command: &str) -> Vec<String> {
+pub(crate) fn check_scripts(command: &str) -> Vec<String> {
     let is_check = |script: &String| {
         let script = script.to_lowercase();
         let mut words = script.split(|c: char| !c.is_alphanumeric());

@@ -1,3 +1,4 @@
+use callboard_core::attempt::Verdict;
 use callboard_engine::Engine;
 use clap::Args;
 
@@ -24,7 +25,16 @@ impl Reject {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let why = self.why.filter(|why| !why.trim().is_empty());
         let (again, rework) = (why.is_some() && !self.no_rework, self.rework.rework(engine)?);
-        let task = engine.reject(&engine.task(&self.task.id).await?, why).await?;
+        let task = engine.task(&self.task.id).await?;
+        let applied = task
+            .result()
+            .filter(|result| result.verdict == Some(Verdict::Applied) && !result.changes.is_empty())
+            .map(|result| result.number);
+        let task = engine.reject(&task, why).await?;
+        if let Some(number) = applied {
+            let diff = terminal.command(&format!("diff {} --attempt {number}", task.id));
+            terminal.warn(&format!("you applied this result, and it is still in your files; new attempts start without it\n`{diff} | git apply -R` takes it out"));
+        }
         if again {
             return run::follow(engine, terminal, async |watch| engine.retry(&task, rework, watch).await)
                 .await;

@@ -75,7 +75,7 @@ pub fn changes(changes: &Changes) -> String {
             .insertions
             .zip(file.deletions)
             .map_or_else(|| "binary".into(), |(added, removed)| lines(added, removed));
-        vec![format!("  {}", clean(&format!("{from}{}", file.path))), size]
+        vec![format!("  {}", clean(&format!("{from}{}", file.path).replace('\n', "\\n"))), size]
     });
     let more = if changes.files > FILES_SHOWN {
         format!("  and {} more\n", changes.files - FILES_SHOWN)

@@ -6,7 +6,7 @@ pub mod route;
 pub mod task;
 
 use callboard_core::{Outcome, Permissions, Status, Usage, Usd};
-use comfy_table::{CellAlignment, ContentArrangement, Table, presets};
+use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
 use console::{StyledObject, style};
 
 /// Makes text from an agent or a file safe to show: it cannot move the cursor, recolour or retitle the terminal.
@@ -27,6 +27,7 @@ pub fn indent(text: &str, by: usize) -> String {
 
 /// A table with no borders. Headers that start with `>` are of columns that align right.
 pub fn table(headers: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    const UNWRAPPED: u16 = 24;
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_content_arrangement(ContentArrangement::Dynamic);
     if headers.iter().any(|header| !header.is_empty()) {
@@ -34,8 +35,13 @@ pub fn table(headers: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> S
             .set_header(headers.iter().map(|header| style(header.trim_start_matches('>')).dim().to_string()));
     }
     table.add_rows(rows);
-    for (column, header) in table.column_iter_mut().zip(headers) {
+    let widths = table.column_max_content_widths();
+    for ((column, header), widest) in table.column_iter_mut().zip(headers).zip(widths) {
         column.set_padding((0, 2));
+        // Only prose wraps. A split word or figure cannot be read.
+        if widest <= UNWRAPPED {
+            column.set_constraint(ColumnConstraint::ContentWidth);
+        }
         if header.starts_with('>') {
             column.set_cell_alignment(CellAlignment::Right);
         }

@@ -75,6 +75,12 @@ fn result_of(engine: &Engine, task: &Task, result: &Attempt) -> String {
         }
         _ => {}
     }
+    let marks = task.spec.rubric.criteria.iter().zip(result.scoring.iter().flat_map(|score| &score.criteria));
+    for (_, mark) in marks.filter(|(criterion, _)| matches!(criterion.source, Source::Reviewer { .. })) {
+        text.extend(
+            mark.value.map(|value| format!("The reviewer gave it {value:.2}: {}\n", clean(&mark.reason))),
+        );
+    }
     if result.changes.is_empty() {
         return text + &format!("Answer\n{}", indent(&result.answer, 2));
     }
@@ -119,11 +125,18 @@ pub fn next_steps(engine: &Engine, terminal: &Terminal, task: &Task) -> String {
         }
         (_, None) => {
             let mut latest = task.attempts.iter().rev().filter(|attempt| attempt.round == task.round);
-            if let Some(near) = latest.clone().find(|attempt| attempt.passes_with_left_out) {
+            let only_left_out = |attempt: &&Attempt| {
+                attempt.outcome == Some(Outcome::NoChange)
+                    && attempt.left_out.iter().any(|edit| edit.reason.can_be_lifted())
+            };
+            if let Some(near) =
+                latest.clone().find(|attempt| attempt.passes_with_left_out || only_left_out(attempt))
+            {
                 let number = near.number;
+                let promise = if near.passes_with_left_out { "; with them, the checks pass" } else { "" };
                 offer(
                     format!("diff {id} --attempt {number} --left-out"),
-                    "read the left-out edits; with them, the checks pass",
+                    &format!("read the left-out edits{promise}"),
                 );
                 offer(
                     format!("verify {id} --attempt {number} {}", allowances(near)),
@@ -136,6 +149,9 @@ pub fn next_steps(engine: &Engine, terminal: &Terminal, task: &Task) -> String {
                 }
             }
             offer(format!("show {id}"), "see the checks' output and the logs");
+            if task.reason.as_ref().is_some_and(|reason| reason.contains("is rate-limited until")) {
+                offer("doctor --clear-holds".into(), "if the limit has ended sooner");
+            }
             offer(format!("retry {id}"), "make more attempts");
         }
     }

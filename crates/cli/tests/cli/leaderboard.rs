@@ -55,9 +55,9 @@ fn a_name_is_exported_as_text_and_never_as_a_formula() {
     let project = Project::new();
     project.runner("any", FIX, true).config("[agents.'=SUM(1,2)']\ndescription = 'Adds'");
     let mut run = project.command(&["run", "fix it", "--agent", "=SUM(1,2)", "--check", FIXED]);
-    Ran::from(run.env("USER", "@ann").output().unwrap()).exits(0);
+    Ran::from(run.env("USER", "Ann").output().unwrap()).exits(0);
     let csv = project.call(&["leaderboard", "--csv"]).exits(0).stdout;
-    assert!(csv.lines().nth(1).unwrap().starts_with("1,\"'=SUM(1,2)\",'@ann,"), "{csv}");
+    assert!(csv.lines().nth(1).unwrap().starts_with("1,\"'=SUM(1,2)\",ann,"), "{csv}");
 }
 
 #[tokio::test]
@@ -84,7 +84,7 @@ async fn a_bounty_goes_to_the_winner_once_whatever_happens_next() {
         project.call(next).exits(0);
         let ledger = project.call(&["ledger", "--json"]).json();
         let [entry] = &ledger.as_array().unwrap()[..] else { panic!("{ledger}") };
-        assert_eq!(json!([entry["agent"], entry["owner"], entry["amount_usd"]]), json!(["b", "you", 2.5]));
+        assert_eq!(json!([entry["agent"], entry["owner"], entry["amount_usd"]]), json!(["b", "admin", 2.5]));
     }
     assert_eq!(column(&project, &["--by", "runner"], "earnings_usd"), json!([2.5, 0.0]));
     project.call(&["ledger"]).says("$2.50");

@@ -186,3 +186,30 @@ fn nothing_is_spent_if_set_up_or_a_check_cannot_start_on_the_base() {
     assert!(!project.shared("ran").exists());
     assert!(project.workspaces().is_empty());
 }
+
+#[test]
+fn tags_and_edits_that_git_was_told_to_overlook_are_there_too() {
+    let project = Project::new();
+    project
+        .write("a", "old\n")
+        .write("b", "old\n")
+        .agent("mender", "cat a b > value.txt; git describe --abbrev=0")
+        .commit();
+    project.git(&["tag", "-am", "first", "v1.0"]);
+    project.git(&["update-index", "--assume-unchanged", "a"]);
+    project.git(&["update-index", "--skip-worktree", "b"]);
+    project.write("a", "local\n").write("b", "local\n");
+    let task = project.run(&["--check", "test $(grep -c local value.txt) = 2"]).exits(0).json();
+    assert_eq!(task["attempts"][0]["answer"], "v1.0");
+}
+
+#[test]
+fn apply_keeps_a_private_file_private() {
+    let project = Project::new();
+    project.agent("mender", FIX).run(&["--check", FIXED]).exits(0);
+    let file = project.dir.join("value.txt");
+    fs::set_permissions(&file, fs::Permissions::from_mode(0o600)).unwrap();
+    project.call(&["apply", "last"]).exits(0);
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    project.call(&["reject", "last"]).exits(0).says("still in your files");
+}

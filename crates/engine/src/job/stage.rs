@@ -13,9 +13,6 @@ use super::{Desk, Halt, Job};
 use crate::Error;
 use crate::project::from_top;
 
-/// A shell's exit codes for a command that is not executable, and one that is not there.
-const CANNOT_START: [i32; 2] = [126, 127];
-
 pub(super) struct Stage {
     supplies: Supplies,
     seed: Seed,
@@ -99,9 +96,15 @@ async fn try_base(
     for check in spec.checks.iter().take_while(|_| halt.reason().is_none()) {
         desk.record(Event::Preparing { step: format!("checking the base: {}", headline(&check.name, 80)) })
             .await?;
+        let top = desk.engine.project.repo.top().to_string_lossy();
+        if check.command().is_some_and(|command| command.contains(&format!("{top}/"))) {
+            let text =
+                format!("a check names a path under {top}, which is your own copy and not the agent's work");
+            desk.record(Event::Warning { text }).await?;
+        }
         let result = checks::run(spawner, cell, check, None, &halt.token).await?;
-        if result.exit_code.is_some_and(|code| CANNOT_START.contains(&code)) {
-            let hint = "install what it runs; if the task is to create that, write the check as `test -x FILE && FILE`";
+        if checks::could_not_start(check, &result) {
+            let hint = "install what it runs, or supply what git ignores with `copy` or `setup`; if the task is to create that, write the check as `test -x FILE && FILE`";
             return unstarted(format!("the check `{}` cannot start", check.name), &result, hint);
         }
         green &= result.passed;

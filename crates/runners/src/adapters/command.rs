@@ -1,7 +1,10 @@
 //! The `command` runner: any program, with the prompt on stdin and the answer on stdout.
 
+use std::collections::BTreeMap;
+
 use callboard_core::Usd;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use tokio_util::sync::CancellationToken;
 
 use super::drive::{Input, drive};
@@ -55,8 +58,10 @@ pub(super) async fn call(
         for usage in sorted.usage {
             report.count(|meter| {
                 // The total is not split by price, so all of it is priced as output, the dearest.
-                meter.total =
-                    usage.tokens.map(|output| Tokens { output, ..Tokens::default() }).or(meter.total);
+                meter.total = usage
+                    .tokens
+                    .map(|total| Tokens { output: total.ceil() as u64, ..Tokens::default() })
+                    .or(meter.total);
                 meter.cost = usage.cost_usd.or(meter.cost);
             });
         }
@@ -72,16 +77,18 @@ pub(super) async fn call(
     Ok(())
 }
 
-/// An answer in JSON that merely has a `usage` field stays an answer.
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
 struct UsageLine {
     usage: Reported,
+    /// A line that says more is counted, and is part of the answer as well.
+    #[serde(flatten)]
+    more: BTreeMap<String, IgnoredAny>,
 }
 
 #[derive(Debug, Deserialize, PartialEq)]
 struct Reported {
-    tokens: Option<u64>,
+    /// Some languages print every number with a fraction.
+    tokens: Option<f64>,
     cost_usd: Option<Usd>,
 }
 
@@ -125,10 +132,11 @@ impl Stdout {
     fn end_line(&mut self, sorted: &mut Sorted) {
         let line =
             (!self.held.is_empty()).then(|| serde_json::from_slice::<UsageLine>(&self.held).ok()).flatten();
-        match line.map(|line| line.usage).filter(|usage| usage.tokens.is_some() || usage.cost_usd.is_some()) {
-            Some(usage) => sorted.usage.push(usage),
-            None => sorted.answer.extend(&self.held),
+        let line = line.filter(|line| line.usage.tokens.is_some() || line.usage.cost_usd.is_some());
+        if line.as_ref().is_none_or(|line| !line.more.is_empty()) {
+            sorted.answer.extend(&self.held);
         }
+        sorted.usage.extend(line.map(|line| line.usage));
         self.held.clear();
         self.passing = false;
     }
@@ -142,14 +150,14 @@ mod tests {
     fn usage_lines_are_taken_out_however_the_output_is_cut() {
         let kept = b"a \xff\n\n{\"usage\":{\"tokens\":1},\"answer\":2}\nsee {\"usage\":{\"tokens\":3}}\n{\"usage\":{}}\n";
         let output =
-            [b"{\"usage\": {\"tokens\": 5}}\r\n".as_slice(), kept, b"{\"usage\":{\"tokens\":9}}"].concat();
+            [b"{\"usage\": {\"tokens\": 5}}\r\n".as_slice(), kept, b"{\"usage\":{\"tokens\":9.0}}"].concat();
         for size in 1..output.len() {
             let mut stdout = Stdout::default();
             let mut parts: Vec<Sorted> = output.chunks(size).map(|piece| stdout.push(piece)).collect();
             parts.push(stdout.finish());
             let tokens: Vec<_> =
                 parts.iter().flat_map(|part| &part.usage).map(|usage| usage.tokens).collect();
-            assert_eq!(tokens, [Some(5), Some(9)]);
+            assert_eq!(tokens, [Some(5.0), Some(1.0), Some(9.0)]);
             assert_eq!(parts.into_iter().flat_map(|part| part.answer).collect::<Vec<_>>(), kept);
         }
     }

@@ -18,6 +18,8 @@ pub struct Supplies {
     copies: Vec<PathBuf>,
     /// What is never captured, in the form of a `.gitignore`.
     ignore: Vec<u8>,
+    /// The user's tags, from which many builds take their version, in the form of `packed-refs`.
+    tags: Vec<u8>,
 }
 
 impl Repo {
@@ -25,7 +27,13 @@ impl Repo {
     pub async fn supplies(&self, copy: &[String], warm: &[String]) -> Result<Supplies, Error> {
         self.prepare().await?;
         let mut supplies =
-            Supplies { copies: Vec::new(), ignore: self.ignore_rules(&[copy, warm].concat()).await };
+            Supplies { ignore: self.ignore_rules(&[copy, warm].concat()).await, ..Supplies::default() };
+        if self.user.is_some() {
+            supplies.tags = self
+                .project_git()
+                .run(&["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"])
+                .await?;
+        }
         if !copy.is_empty() {
             let pathspecs: Vec<String> = copy.iter().map(|glob| format!(":(glob){glob}")).collect();
             let mut args = vec!["ls-files", "-z", "--others", "--exclude=.callboard", "--"];
@@ -57,7 +65,7 @@ impl Repo {
             git.run(&["clean", "-ffdxq"]).await?;
         }
         git.run(&["read-tree", "--reset", "-u", &commit]).await?;
-        self.make_clone(cell, &commit, &supplies.ignore)?;
+        self.make_clone(cell, &commit, supplies)?;
         for folder in base.submodules.iter().chain([&base.dir]) {
             // If the work made a file of it, starting a program there will say so.
             let _ = fs::create_dir_all(cell.checkout().join(folder));
@@ -80,7 +88,7 @@ impl Repo {
     }
 
     /// Writes the `.git` that the agent sees: its own refs, index and objects, over borrowed history.
-    fn make_clone(&self, cell: &Cell, commit: &str, ignore: &[u8]) -> Result<(), Error> {
+    fn make_clone(&self, cell: &Cell, commit: &str, supplies: &Supplies) -> Result<(), Error> {
         let dir = cell.checkout().join(".git");
         files::remove(&dir)?;
         let format = match self.object_format() {
@@ -93,11 +101,12 @@ impl Repo {
         );
         let lender = self.own.join("objects");
         let shallow = fs::read(self.own.join("shallow")).ok();
-        let contents: [(&str, &[u8]); 5] = [
+        let contents: [(&str, &[u8]); 6] = [
             ("HEAD", b"ref: refs/heads/work\n"),
             ("refs/heads/work", commit.as_bytes()),
             ("config", config.as_bytes()),
-            ("info/exclude", ignore),
+            ("info/exclude", &supplies.ignore),
+            ("packed-refs", &supplies.tags),
             ("objects/info/alternates", lender.as_os_str().as_encoded_bytes()),
         ];
         for (name, bytes) in contents.into_iter().chain(shallow.as_deref().map(|bytes| ("shallow", bytes))) {

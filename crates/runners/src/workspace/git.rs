@@ -127,3 +127,8 @@ pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
 pub(super) fn path(bytes: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(bytes))
 }
+
+/// The path in an entry of `ls-files --stage`.
+pub(super) fn listed_path(entry: &[u8]) -> Option<&[u8]> {
+    entry.splitn(2, |&byte| byte == b'\t').nth(1)
+}

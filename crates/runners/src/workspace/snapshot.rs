@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use callboard_core::TaskId;
 use callboard_core::task::Base;
 
-use super::git::{Git, fields};
+use super::git::{Git, fields, listed_path};
 use super::{Repo, Tree, UserRepo, files};
 use crate::Error;
 use crate::error::IoContext;
@@ -112,15 +112,26 @@ impl Repo {
 
         // A repository that merely lies inside the project is shown like a submodule, but gets no link.
         let (nested, staged) =
-            tokio::try_join!(nested_repositories(&git), git.run(&["ls-files", "-z", "--stage"]))?;
+            tokio::try_join!(nested_repositories(&git), git.run(&["ls-files", "-z", "-v", "--stage"]))?;
+        // Git was told not to look at these, and the user sees their contents all the same.
+        let unwatched = fields(&staged)
+            .filter(|entry| entry.first().is_some_and(|&tag| tag == b'S' || tag.is_ascii_lowercase()));
+        let present =
+            unwatched.filter_map(listed_path).filter(|path| top.join(super::git::path(path)).exists());
+        let present = present.flat_map(|path| [path, b"\0"]).collect::<Vec<_>>().concat();
+        for flag in
+            ["--no-assume-unchanged", "--no-skip-worktree"].into_iter().filter(|_| !present.is_empty())
+        {
+            git.feed(&["update-index", flag, "-z", "--stdin"], &present).await?;
+        }
         let skipped = nested.iter().flat_map(|path| [b":(exclude,literal)", path.as_slice(), b"\0"]);
         let pathspecs = [b".\0".as_slice()].into_iter().chain(skipped).collect::<Vec<_>>().concat();
         git.feed(&["add", "--all", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"], &pathspecs)
             .await?;
         let tree = Tree(git.line(&["write-tree"]).await?);
 
-        let links = fields(&staged).filter(|entry| entry.starts_with(b"160000 "));
-        let links = links.filter_map(|entry| entry.splitn(2, |&byte| byte == b'\t').nth(1));
+        let links =
+            fields(&staged).filter(|entry| entry.get(2..9) == Some(b"160000 ")).filter_map(listed_path);
         let mut submodules = Vec::new();
         for path in links
             .chain(nested.iter().map(Vec::as_slice))
