@@ -95,10 +95,14 @@ impl Service {
         };
         // An owner who must be asked first never holds up one who can start now.
         let assignee = pick(Standing::Ready).or_else(|| pick(Standing::NeedsApproval));
-        if assignee != ticket.assignee {
-            self.store.assign(&task.id, assignee.as_ref(), self.now()).await?;
+        if assignee == ticket.assignee {
+            return Ok(());
         }
-        Ok(())
+        match self.store.assign(&task.id, assignee.as_ref(), self.now()).await {
+            // It was claimed or cancelled meanwhile.
+            Err(callboard_store::Error::WrongStatus { .. }) => Ok(()),
+            assigned => Ok(assigned?),
+        }
     }
 
     /// Fills in why nobody has taken the open ones among `tasks`.
