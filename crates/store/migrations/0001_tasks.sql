@@ -43,8 +43,8 @@ CREATE UNIQUE INDEX tasks_by_key ON tasks (post_key) WHERE post_key IS NOT NULL;
 CREATE INDEX tasks_by_parent ON tasks (parent, seq) WHERE parent IS NOT NULL;
 CREATE INDEX tasks_by_root ON tasks (root) WHERE root IS NOT NULL;
 CREATE INDEX open_assigned ON tasks (assignee, priority DESC, seq) WHERE status = 'open' AND assignee IS NOT NULL;
-CREATE INDEX open_unassigned ON tasks (pool, priority DESC, seq) WHERE status = 'open' AND assignee IS NULL;
 CREATE INDEX open_any ON tasks (pool, priority DESC, seq) WHERE status = 'open' AND pool = 'any';
+CREATE INDEX open_unassigned ON tasks (pool, priority DESC, seq) WHERE status = 'open' AND assignee IS NULL;
 CREATE INDEX open_for_member ON tasks (member) WHERE status = 'open' AND member IS NOT NULL;
 
 CREATE TABLE labels (
