@@ -74,9 +74,15 @@ impl Entry {
 
     /// Like [`Self::lock`], and fails unless `lease` is the task's current one.
     pub async fn fence(tx: &Tx, lease: &Lease) -> Result<Self, Error> {
-        let select = "SELECT * FROM tasks WHERE id = $1 AND epoch = $2 AND expires_at IS NOT NULL {lock}";
-        let row = tx.row(select, args![lease.task, lease.epoch]).await?;
-        Self::read(&row.ok_or_else(|| Error::LeaseLost(lease.task.clone()))?)
+        let row = tx.row("SELECT * FROM tasks WHERE id = $1 {lock}", args![lease.task]).await?;
+        Self::held(row, lease)
+    }
+
+    /// Fails unless there is a row, and `lease` is its current one.
+    pub fn held(row: Option<Row>, lease: &Lease) -> Result<Self, Error> {
+        let entry = row.as_ref().map(Self::read).transpose()?;
+        let held = entry.filter(|entry| entry.epoch == lease.epoch && entry.expires_at.is_some());
+        held.ok_or_else(|| Error::LeaseLost(lease.task.clone()))
     }
 
     pub fn lease(&self) -> Lease {
@@ -147,7 +153,7 @@ impl Entry {
                               cancel_requested = $7, lost_leases = $8, sealed = $9, winning_attempt = $10,
                               branch = $11, reason = $12, updated_at = $13, holder = $14, attempts = $15,
                               questions = $16
-             WHERE seq = $1",
+             WHERE seq = $1 {if_unchanged}",
             args![
                 self.seq,
                 task.status,
@@ -193,7 +199,7 @@ impl Entry {
 fn tally(tx: &Tx, status: Status, change: i64) {
     if status.is_finished() {
         tx.run(
-            "INSERT INTO tallies (status, shard, tasks) VALUES ($1, {shard}, $2)
+            "INSERT INTO tallies (status, shard, tasks) SELECT $1, {shard}, $2 {once_saved}
              ON CONFLICT (status, shard) DO UPDATE SET tasks = tallies.tasks + excluded.tasks",
             args![status, change],
         );

@@ -63,15 +63,16 @@ impl Store {
     /// A new spec keeps the poster's text, labels and bounty. Sending an attempt's end twice is harmless.
     pub async fn record(&self, lease: &Lease, event: &Event, now: Timestamp) -> Result<(), Error> {
         let (lease, event) = (lease.clone(), event.clone());
-        self.db.write(move |tx| async move { record(&tx, &lease, event, now).await }).await
+        let id = lease.task.clone();
+        let record = move |tx, row| async move { record(&tx, Entry::held(row, &lease)?, event, now).await };
+        self.db.amend_task(id, record).await
     }
 }
 
-async fn record(tx: &Tx, lease: &Lease, mut event: Event, now: Timestamp) -> Result<(), Error> {
-    let mut entry = Entry::fence(tx, lease).await?;
+async fn record(tx: &Tx, mut entry: Entry, mut event: Event, now: Timestamp) -> Result<(), Error> {
     match &mut event {
         Event::Preparing { .. } | Event::Notice { .. } | Event::Warning { .. } => {
-            return tx.event(&lease.task, &event, now);
+            return tx.event(&entry.task.id, &event, now);
         }
         Event::Specified { spec } => {
             let TaskSpec { text, labels, bounty, .. } = std::mem::take(&mut entry.task.spec);

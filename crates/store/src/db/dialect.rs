@@ -18,6 +18,9 @@ const SPELLINGS: &[(&str, &str, &str)] = &[
     // `{each}($1) AS value` is a table of a list's items.
     ("{each}", "json_each", "unnest"),
     ("{greatest}", "MAX", "GREATEST"),
+    // These mean something only where `postgres::merge` makes one statement of several.
+    ("{if_unchanged}", "", ""),
+    ("{once_saved}", "", ""),
     // Advisory locks: "CBevents" and "CBschema" in ASCII.
     ("{events_lock}", "", "4846547708186358899"),
     ("{schema_lock}", "", "4846563019794509153"),

@@ -11,7 +11,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use callboard_core::Event;
+use callboard_core::{Event, TaskId};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 use tokio::sync::broadcast;
@@ -123,6 +123,31 @@ impl Db {
                 Ok(db.send((both.into(), args)).await?.pop().inspect(|_| db.committed(vec![Change::Events])))
             }
         }
+    }
+
+    /// Like [`Self::write`], for `work` that starts from a task's row, if there is one.
+    ///
+    /// PostgreSQL first tries without a lock: one statement reads the row, and one makes all the writes if the row
+    /// is unchanged.
+    pub async fn amend_task<F>(
+        &self,
+        id: TaskId,
+        work: impl FnOnce(Tx, Option<Row>) -> F + Clone + Send + 'static,
+    ) -> Result<(), Error>
+    where
+        F: Future<Output = Result<(), Error>> + Send,
+    {
+        if let Self::Postgres(db) = self {
+            match db.amend_unlocked(id.clone(), work.clone()).await {
+                Err(Error::Contended) => {}
+                result => return result,
+            }
+        }
+        let amend = move |tx: Tx| async move {
+            let row = tx.row("SELECT * FROM tasks WHERE id = $1 {lock}", args![id]).await?;
+            work(tx, row).await
+        };
+        self.write(amend).await
     }
 
     /// A connection of its own that sees one state of the database for as long as it lives.

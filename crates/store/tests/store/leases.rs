@@ -124,3 +124,21 @@ async fn a_holder_cannot_speak_for_the_board_or_the_poster() {
         assert_eq!((board.get("a").await, board.last_event().await.unwrap()), (task, last));
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn writes_that_race_under_one_lease_are_all_kept_and_only_one_ends_it() {
+    for board in boards().await {
+        let lease = board.running(new("a", "coder")).await;
+        let reports =
+            (1..=12).map(|number| board.report(&lease, attempt(number, Some(Outcome::RateLimited), 1)));
+        futures_util::future::try_join_all(reports).await.unwrap();
+        assert_eq!(board.get("a").await.attempts.len(), 12);
+        assert_eq!(board.tokens_today(&ana(), &ana(), NOW).await.unwrap(), 12);
+
+        let end = failed();
+        let ends = futures_util::future::join_all((0..8).map(|_| board.record(&lease, &end, NOW))).await;
+        assert_eq!(ends.iter().filter(|result| result.is_ok()).count(), 1);
+        assert_eq!(board.events(Some(&lease.task), 0, 99).await.unwrap().len(), 15);
+        assert!(board.counts().await.unwrap().contains(&(Status::Failed, 1)));
+    }
+}

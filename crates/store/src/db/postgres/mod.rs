@@ -2,12 +2,14 @@
 
 mod address;
 mod listen;
+mod merge;
 mod session;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use callboard_core::TaskId;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, broadcast};
 use tokio::task::JoinSet;
@@ -115,6 +117,31 @@ impl Postgres {
                     return result;
                 }
             }
+        })
+        .await
+    }
+
+    /// Fails with [`Error::Contended`], having changed nothing, where only a transaction will do.
+    pub(super) async fn amend_unlocked<F>(
+        self: &Arc<Self>,
+        id: TaskId,
+        work: impl FnOnce(Tx, Option<Row>) -> F + Send + 'static,
+    ) -> Result<(), Error>
+    where
+        F: Future<Output = Result<(), Error>> + Send,
+    {
+        self.with_session(|db, session| async move {
+            let select = "SELECT *, xmin::text AS version FROM tasks WHERE id = $1";
+            let row = session.send(&[(select.into(), args![id])]).await?.pop().ok_or(Error::Contended)?;
+            let (version, draft) = (row.value("version")?.clone(), Tx::new(Link::Draft));
+            work(draft.clone(), Some(row)).await?;
+            let (statements, changes) = draft.finish();
+            let merged = merge::merge(statements).filter(|_| changes == [Change::Events]);
+            let (sql, mut args) = merged.ok_or(Error::Contended)?;
+            args.push(version);
+            session.send(&[(sql, args)]).await?.pop().ok_or(Error::Contended)?;
+            db.committed(changes);
+            Ok(())
         })
         .await
     }
