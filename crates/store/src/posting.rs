@@ -121,7 +121,7 @@ async fn adopt(tx: &Tx, lease: &Lease, ticket: &mut Ticket) -> Result<(MemberId,
     Ok((parent.task.poster, cap))
 }
 
-/// Stores an open task, unless its key is taken.
+/// Stores an open task, unless its id or key is taken.
 pub(crate) async fn insert(
     tx: &Tx,
     id: &TaskId,
@@ -142,7 +142,7 @@ pub(crate) async fn insert(
         "INSERT INTO tasks (id, status, poster, post_key, pool, assignee, member, repository, priority,
                                      parent, root, created_at, updated_at, ticket, spec)
                   VALUES ($1, 'open', $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $11, $12, $13)
-                  ON CONFLICT (post_key) WHERE post_key IS NOT NULL DO NOTHING RETURNING *";
+                  ON CONFLICT DO NOTHING RETURNING *";
     let (ticket, spec) = (to_string(&ticket)?, to_string(spec)?);
     let args =
         args![id, poster, key, pool, assignee, member, repository, priority, parent, root, now, ticket, spec];

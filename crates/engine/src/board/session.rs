@@ -336,7 +336,12 @@ impl Board for Session {
         if !task.is_well_formed() {
             return Err(Problem::new("a task's id is ten digits and lower-case letters").into());
         }
-        Ok(self.store().start(task, spec, &claimant, self.service.now()).await?)
+        match self.store().start(task, spec, &claimant, self.service.now()).await {
+            Err(callboard_store::Error::KeyReused) => {
+                Err(Error::Refused(Problem::new(format!("there is already a task {task}"))))
+            }
+            started => Ok(started?),
+        }
     }
 
     async fn restart(&self, task: &TaskId, spec: &TaskSpec, runs: &Runs) -> Result<Lease, Error> {

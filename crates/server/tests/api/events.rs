@@ -1,8 +1,11 @@
+use callboard_core::Span;
 use callboard_engine::board::Board;
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::{Value, json};
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::net::TcpStream;
 
-use crate::support::{ANA, Site, json, posting};
+use crate::support::{ANA, Site, json, offer, poll, posting};
 
 const STREAM: &str = "/api/v1/events/stream";
 
@@ -71,17 +74,20 @@ async fn stopping_the_server_ends_streams_cleanly() {
 #[tokio::test]
 async fn stopping_the_server_answers_a_long_poll() {
     let site = Site::new().await;
-    let body = reqwest::Body::wrap_stream(futures_util::stream::once({
-        let stop = site.stop.clone();
-        let scrape = site.get("/metrics");
-        // A body is asked for only once its head is on the way, and the scrape queues behind that.
-        async move {
-            scrape.send().await?;
-            stop.cancel();
-            reqwest::Result::Ok(json!(crate::support::poll("25s".parse().ok())).to_string())
-        }
-    }));
-    site.client(ANA).offer(&crate::support::offer()).await.unwrap();
-    let reply = json(site.request(Method::POST, "/api/v1/workers/next").body(body)).await;
-    assert_eq!(reply, (200, json!({"next": "idle"})));
+    site.client(ANA).offer(&offer()).await.unwrap();
+    let body = json!(poll(Some(Span::seconds(25)))).to_string();
+    let head = format!(
+        "POST /api/v1/workers/next HTTP/1.1\r\nhost: localhost\r\nauthorization: Bearer {ANA}\r\n\
+         expect: 100-continue\r\ncontent-length: {}\r\n\r\n",
+        body.len()
+    );
+    let mut stream = TcpStream::connect(site.url.trim_start_matches("http://")).await.unwrap();
+    stream.write_all(head.as_bytes()).await.unwrap();
+    // Being asked for the body shows that the request is in hand.
+    stream.read_u8().await.unwrap();
+    stream.write_all(body.as_bytes()).await.unwrap();
+    site.stop.cancel();
+    let mut reply = String::new();
+    stream.read_to_string(&mut reply).await.unwrap();
+    assert!(reply.ends_with(r#"{"next":"idle"}"#), "{reply}");
 }

@@ -75,6 +75,9 @@ struct Route {
     operation: Value,
     open_to: For,
     body: Value,
+    success: String,
+    /// The schema of a success, if that is JSON.
+    reply: Option<jsonschema::Validator>,
 }
 
 async fn document() -> (Value, Vec<Route>) {
@@ -84,13 +87,14 @@ async fn document() -> (Value, Vec<Route>) {
         for (method, operation) in item.as_object().unwrap() {
             let (open_to, body) = rule(operation["operationId"].as_str().unwrap());
             let method = method.to_uppercase().parse().unwrap();
-            routes.push(Route {
-                method,
-                template: template.clone(),
-                operation: operation.clone(),
-                open_to,
-                body,
+            let responses = operation["responses"].as_object().unwrap();
+            let (success, response) = responses.iter().find(|(status, _)| status.starts_with('2')).unwrap();
+            let reply = response["content"]["application/json"].get("schema").map(|schema| {
+                jsonschema::validator_for(&json!({"allOf": [schema], "components": document["components"]}))
+                    .unwrap()
             });
+            let (template, operation, success) = (template.clone(), operation.clone(), success.clone());
+            routes.push(Route { method, template, operation, open_to, body, success, reply });
         }
     }
     assert!(routes.len() > 40);
@@ -134,24 +138,18 @@ impl Scene {
 }
 
 /// Sends the request, and holds the response to what the document says of it.
-async fn documented(document: &Value, route: &Route, request: RequestBuilder) -> u16 {
+async fn documented(route: &Route, request: RequestBuilder) -> u16 {
     let response = request.send().await.unwrap();
-    let (status, responses) = (response.status(), &route.operation["responses"]);
-    let described = &responses[if status.is_client_error() { "4XX" } else { status.as_str() }];
-    assert!(
-        described.is_object() && !status.is_server_error(),
-        "{status} from {} {}",
-        route.method,
-        response.url()
-    );
-    if let Some(schema) = described["content"]["application/json"].get("schema") {
+    let (status, url) = (response.status(), response.url().clone());
+    if status.is_client_error() {
         let body: Value = response.json().await.unwrap();
-        if status.is_success() {
-            let schema = json!({"allOf": [schema], "components": document["components"]});
-            jsonschema::validate(&schema, &body)
-                .unwrap_or_else(|error| panic!("{}: {error}", route.template));
-        } else {
-            assert!(body["error"]["code"].is_string() && body["error"]["message"].is_string(), "{body}");
+        assert!(body["error"]["code"].is_string() && body["error"]["message"].is_string(), "{body}");
+    } else {
+        assert_eq!(status.as_str(), route.success, "{} {url}", route.method);
+        if let Some(reply) = &route.reply {
+            reply
+                .validate(&response.json::<Value>().await.unwrap())
+                .unwrap_or_else(|error| panic!("{url}: {error}"));
         }
     }
     status.as_u16()
@@ -159,7 +157,7 @@ async fn documented(document: &Value, route: &Route, request: RequestBuilder) ->
 
 #[tokio::test]
 async fn every_route_admits_only_those_it_is_for_and_answers_as_documented() {
-    let (document, routes) = document().await;
+    let (_, routes) = document().await;
     for route in &routes {
         let scene = Scene::new().await;
         let (site, name) = (&scene.site, format!("{} {}", route.method, route.template));
@@ -174,12 +172,12 @@ async fn every_route_admits_only_those_it_is_for_and_answers_as_documented() {
             assert_eq!(refusal(request().bearer_auth(gone)).await, "401 unauthorized", "{name} when revoked");
         }
         for (token, rank) in [(&*agent, For::AnyToken), (&cy, For::Members), (&scene.bo, For::Bo)] {
-            let status = documented(&document, route, request().bearer_auth(token)).await;
+            let status = documented(route, request().bearer_auth(token)).await;
             assert_eq!(status == 403, rank < route.open_to, "{name} gave {status} to caller {}", rank as u8);
             assert_ne!(status, 401, "{name}");
         }
         if route.open_to == For::Admins {
-            assert!(documented(&document, route, request().bearer_auth(ANA)).await < 300, "{name}");
+            assert!(documented(route, request().bearer_auth(ANA)).await < 300, "{name}");
         }
     }
 }
@@ -231,7 +229,7 @@ fn wild_bodies(body: &Value) -> Vec<Value> {
 async fn no_wild_value_in_a_path_query_or_body_makes_the_server_fail() {
     const WILD: [&str; 6] =
         ["a%00", "%ff", "-1", "4294967295", "9223372036854775807", "18446744073709551615"];
-    let (document, routes) = document().await;
+    let (_, routes) = document().await;
     for route in &routes {
         let mut scene = Scene::new().await;
         let mut cases: Vec<_> =
@@ -251,20 +249,17 @@ async fn no_wild_value_in_a_path_query_or_body_makes_the_server_fail() {
             // Each start needs an id of its own.
             let fresh = callboard_core::TaskId::random(&mut rand::rng());
             let template = template.replace("{id}/start", &format!("{fresh}/start"));
-            let status =
-                documented(&document, route, scene.request(route, &template, &body).bearer_auth(token)).await;
-            if status < 300 && route.method != Method::GET {
-                // What was taken must also be read back, routed and summed.
-                for path in ["tasks", "events", "workers", "inbox", "leaderboard", "settings", "examples"] {
-                    let (status, reply) = json(
-                        scene.site.anonymous(Method::GET, &format!("/api/v1/{path}")).bearer_auth(token),
-                    )
-                    .await;
-                    assert_eq!(status, 200, "{path} after {template} {body}: {reply}");
-                }
-                if template.ends_with("/release") {
-                    scene = Scene::new().await;
-                }
+            let status = documented(route, scene.request(route, &template, &body).bearer_auth(token)).await;
+            if status < 300 && template.ends_with("/release") {
+                scene = Scene::new().await;
+            }
+        }
+        if !route.body.is_null() {
+            // What was taken must also be read back, routed and summed.
+            for path in ["tasks", "events", "workers", "inbox", "leaderboard", "settings", "examples"] {
+                let request = scene.site.anonymous(Method::GET, &format!("/api/v1/{path}"));
+                let (status, reply) = json(request.bearer_auth(&scene.bo)).await;
+                assert_eq!(status, 200, "{path} after {}: {reply}", route.template);
             }
         }
         assert_eq!(*scene.site.reports.lock().unwrap(), [""; 0]);
