@@ -1,7 +1,7 @@
 use std::time::Duration;
 
 use callboard_core::attempt::Artifact;
-use callboard_core::board::{Consent, Terms};
+use callboard_core::board::{Consent, Posting, Target, Terms};
 use callboard_core::{Event, Span, Status};
 use callboard_engine::Error;
 use callboard_engine::board::wire::MAX_TASKS;
@@ -129,4 +129,22 @@ async fn waiting_workers_are_woken_by_a_post_and_by_a_cancellation() {
         board.cancel(&claim.task.id)
     );
     assert!(requested.unwrap());
+}
+
+#[tokio::test]
+async fn an_offer_is_not_refused_because_a_task_is_cancelled_while_it_is_being_routed() {
+    let site = Site::new().await;
+    let (board, mut ids, mut offer) = (site.client(ANA), Vec::new(), offer());
+    offer.agents[0].fallback = true;
+    for _ in 0..30 {
+        ids.push(board.post(&Posting { to: Target::Any, ..posting("fix it") }, None).await.unwrap().id);
+    }
+    let latest = site.service.last_event().await.unwrap();
+    let (offered, ()) = tokio::join!(board.offer(&offer), async {
+        // The routing of the first shows that all of them have been read.
+        board.events(None, latest, 1, Duration::from_secs(25)).await.unwrap();
+        board.cancel(&ids[29]).await.unwrap();
+    });
+    offered.unwrap();
+    assert_eq!(*site.reports.lock().unwrap(), [""; 0]);
 }
