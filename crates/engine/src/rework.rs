@@ -117,8 +117,10 @@ impl Engine {
 
     async fn revised(&self, task: &Task, rework: Rework) -> Result<TaskSpec, Error> {
         // Its spec holds commands from another machine's config, which must never run on this one.
-        if task.ticket.is_some() || (self.is_shared() && self.board().await?.me().await?.name != task.poster)
-        {
+        let board = self.board().await?;
+        let anothers = board.me().await?.name != task.poster
+            && board.members().await?.iter().any(|member| member.name == task.poster);
+        if task.ticket.is_some() || anothers {
             let problem = Problem::new(format!(
                 "task {} was not run by you, so its checks are not yours to run",
                 task.id

@@ -35,6 +35,7 @@ fn a_run_is_recorded_on_the_server_and_nobody_else_can_run_its_commands() {
     let id = task["id"].as_str().unwrap();
     team.ana.call(&["diff", id]).says("+fixed");
     team.ana.call(&["verify", id]).exits(1).says("not yours to run");
+    team.origin.call(&["verify", id]).exits(1).says("not yours to run");
     team.ana.call(&["reject", id]).exits(2).says("only bob");
 }
 
