@@ -4,6 +4,7 @@ use callboard_core::{MemberId, Problem};
 use callboard_engine::{Engine, TOKEN_VARIABLE};
 use callboard_server::Settings;
 use clap::Args;
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
 use tokio::net::TcpListener;
 
@@ -33,6 +34,9 @@ pub struct Serve {
 
 impl Serve {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
+        // Each idle worker holds a socket, and the usual limit is 1,024. Where it cannot be raised, it stays.
+        let most = getrlimit(Resource::Nofile).maximum;
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
         let listener = TcpListener::bind(self.listen).await.map_err(|error| {
             Problem::new(format!("cannot listen on {}: {error}", self.listen))
                 .hint("give another address with --listen")

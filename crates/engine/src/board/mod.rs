@@ -3,6 +3,7 @@
 //! [`Session`] holds every rule about who may do what. The server translates requests into its methods, and
 //! [`Client`] translates them back, so both kinds of board behave alike.
 
+mod access;
 mod client;
 mod dispatch;
 mod service;

@@ -1,8 +1,4 @@
-//! Who may do what on a board.
-//!
-//! Members read everything. A task is its poster's to judge, an admin's too to cancel, and a lease is its
-//! holder's. An owner's terms, settings, offers and inbox are only ever their own. An attempt's token
-//! reaches its own task and the subtasks of that.
+//! A board on a store, for one caller. Each call first asks [`access`](super::access) whether it may.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -17,9 +13,10 @@ use callboard_core::learning::TrackRecord;
 use callboard_core::limits::LimitOverrides;
 use callboard_core::task::{Lease, check_text};
 use callboard_core::{AgentId, Event, Limits, MemberId, Problem, Span, Task, TaskId, TaskSpec};
-use callboard_store::{Change, Claimant, NewTask, Store, Which};
+use callboard_store::{Change, NewTask, Which};
 use tokio::time::Instant;
 
+use super::access::{forbidden, is_child};
 use super::service::{check_key, digest, new_token};
 use super::{
     Board, Credential, Example, Filter, MAX_WAIT, Next, OfferKey, OnOffer, Payment, Poll, Recorded, Runs,
@@ -36,86 +33,7 @@ pub struct Session {
     pub(super) owns_all: bool,
 }
 
-fn forbidden(message: impl Into<String>) -> Error {
-    Error::Forbidden(Problem::new(message))
-}
-
 impl Session {
-    pub fn caller(&self) -> &Caller {
-        &self.caller
-    }
-
-    fn store(&self) -> &Store {
-        &self.service.store
-    }
-
-    fn member(&self) -> Result<&Member, Error> {
-        match &self.caller {
-            Caller::Member(member) => Ok(member),
-            Caller::Attempt(_) => Err(forbidden("an attempt's token can only post subtasks and follow them")),
-        }
-    }
-
-    fn name(&self) -> Result<&MemberId, Error> {
-        Ok(&self.member()?.name)
-    }
-
-    fn admin(&self, action: &str) -> Result<(), Error> {
-        if self.member()?.role == Role::Admin {
-            Ok(())
-        } else {
-            Err(forbidden(format!("only an admin can {action}")))
-        }
-    }
-
-    async fn visible(&self, id: &TaskId) -> Result<Task, Error> {
-        let task = self.store().task(id).await?;
-        match &self.caller {
-            Caller::Attempt(lease) if task.id != lease.task && !is_child(&task, &lease.task) => {
-                Err(forbidden("an attempt's token reaches only its own task and subtasks"))
-            }
-            _ => Ok(task),
-        }
-    }
-
-    /// Spares members, who see every task, the reading of it.
-    async fn may_see(&self, id: &TaskId) -> Result<(), Error> {
-        if self.member().is_ok() { Ok(()) } else { self.visible(id).await.map(drop) }
-    }
-
-    async fn own_task(&self, id: &TaskId, action: &str) -> Result<Task, Error> {
-        let (name, task) = (self.name()?, self.store().task(id).await?);
-        if task.poster == *name || self.owns_all {
-            Ok(task)
-        } else {
-            Err(forbidden(format!("only {}, who posted task {id}, can {action}", task.poster)))
-        }
-    }
-
-    /// The claimant for a task that the caller runs itself. A posted one is only ever had by a claim.
-    async fn runs_own(&self, id: &TaskId, runs: &Runs) -> Result<Claimant, Error> {
-        match self.own_task(id, "run it").await?.ticket {
-            Some(_) => Err(Error::Refused(Problem::new(format!(
-                "task {id} was posted for workers, so only a worker can run it"
-            )))),
-            None => self.claimant(runs),
-        }
-    }
-
-    fn claimant(&self, runs: &Runs) -> Result<Claimant, Error> {
-        Ok(Claimant { owner: self.name()?.clone(), worker: runs.worker.clone(), lease: runs.lease })
-    }
-
-    /// An epoch is no secret, so a lease is honoured only from the member who holds it.
-    async fn holds(&self, lease: &Lease) -> Result<(), Error> {
-        let name = self.name()?;
-        if self.service.holder(lease).await? == *name {
-            Ok(())
-        } else {
-            Err(forbidden("that lease is another member's"))
-        }
-    }
-
     async fn explained(&self, task: Task) -> Result<Task, Error> {
         let mut tasks = [task];
         self.service.explain(&mut tasks).await?;
@@ -151,21 +69,6 @@ impl Session {
         let goals = store.goals(owner, offer, except, GOALS_AT_ONCE, now).await?;
         Ok((!goals.is_empty()).then_some(Next::Goals { goals }))
     }
-
-    async fn known_member(&self, name: &str) -> Result<MemberId, Error> {
-        let (name, members) = (MemberId::parse(name)?, self.store().members().await?);
-        if members.iter().any(|member| member.name == name) || self.name().is_ok_and(|own| *own == name) {
-            return Ok(name);
-        }
-        let problem = Problem::new(format!("there is no member `{name}`"));
-        Err(Error::NotFound(
-            problem.suggest(name.as_str(), members.iter().map(|member| member.name.as_str())),
-        ))
-    }
-}
-
-fn is_child(task: &Task, parent: &TaskId) -> bool {
-    task.ticket.as_ref().is_some_and(|ticket| ticket.parent.as_ref() == Some(parent))
 }
 
 fn deadline(wait: Duration) -> Instant {
