@@ -51,7 +51,8 @@ macro_rules! arg {
 
 arg!(str, String => |text| Value::Text(storable(text)));
 arg!(AgentId, MemberId, RunnerId, TaskId, Status => |name| name.as_str().value());
-arg!(i64, i32, u32, bool => |number| Value::Int(i64::from(*number)));
+arg!(i64 => |number| Value::Int(*number));
+arg!(i32, u32, bool => |number| Value::Int(i64::from(*number)));
 arg!(u64 => |amount| Value::Int((*amount).try_into().unwrap_or(i64::MAX)));
 arg!(f64 => |number| Value::Real(*number));
 arg!(Timestamp => |time| Value::Int(time.as_microsecond()));

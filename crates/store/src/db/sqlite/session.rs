@@ -55,13 +55,8 @@ impl Session {
     pub fn rows(&mut self, sql: &str, args: &[Value]) -> Result<Vec<Row>, Error> {
         if !self.known.contains_key(sql) {
             let spelled = Dialect::Sqlite.spell(sql);
-            let columns = self
-                .connection
-                .prepare_cached(&spelled)?
-                .column_names()
-                .into_iter()
-                .map(String::from)
-                .collect();
+            let columns =
+                self.connection.prepare_cached(&spelled)?.column_names().map(String::from).collect();
             self.known.insert(sql.to_owned(), (spelled, columns));
         }
         let (spelled, columns) = &self.known[sql];

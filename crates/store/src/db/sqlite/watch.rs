@@ -8,7 +8,7 @@ use std::time::Duration;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::Session;
-use crate::db::args;
+use crate::db::Arg;
 use crate::db::hub::Hub;
 use crate::{Change, Error};
 
@@ -61,7 +61,7 @@ impl Reader {
 
     fn pass_on(&mut self, hub: &Hub) -> Result<(), Error> {
         let select = "SELECT seq, body FROM changes WHERE seq > $1 ORDER BY seq";
-        for row in self.session.rows(select, &args![self.last_change])? {
+        for row in self.session.rows(select, &[self.last_change.value()])? {
             let seq = row.get("seq")?;
             if seq != self.last_change + 1 {
                 hub.rouse();

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use super::Session;
 use crate::db::hub::Hub;
 use crate::db::tx::Link;
-use crate::db::{Tx, args, locked};
+use crate::db::{Arg, Tx, locked};
 use crate::{Change, Error};
 
 /// Bounds how long the first of a group, and any other process, is kept waiting.
@@ -74,9 +74,9 @@ impl Writer {
         session.send(&statements)?;
         // Other processes see new events for themselves.
         for change in changes.iter().filter(|&change| *change != Change::Events) {
-            session.rows("INSERT INTO changes (body) VALUES ($1)", &args![self.hub.message(change)?])?;
+            session.rows("INSERT INTO changes (body) VALUES ($1)", &[self.hub.message(change)?.value()])?;
             session
-                .rows("DELETE FROM changes WHERE seq <= last_insert_rowid() - $1", &args![CHANGES_KEPT])?;
+                .rows("DELETE FROM changes WHERE seq <= last_insert_rowid() - $1", &[CHANGES_KEPT.value()])?;
         }
         session.rows("RELEASE job", &[])?;
         Ok(changes)
