@@ -87,7 +87,7 @@ fn listed(agents: &[AgentId]) -> String {
     let names: Vec<&str> = agents.iter().take(NAMED).map(AgentId::as_str).collect();
     match agents.len() {
         0 => "none, as their runners are rate-limited".into(),
-        ..=NAMED => names.join(", "),
+        1..=NAMED => names.join(", "),
         all => format!("{} and {} more", names.join(", "), all - NAMED),
     }
 }
