@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::rubric::Score;
+use crate::team::TeamId;
 use crate::{AgentId, CheckResult, RunnerId, Usage};
 
 /// An agent on a runner.
@@ -79,6 +80,9 @@ pub struct Attempt {
     pub entrant: Entrant,
     /// Whose agent and quota it used.
     pub owner: Option<String>,
+    /// Set if its entrant is a team.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub team: Option<TeamId>,
     /// The position that its agent held at the time.
     pub position: Option<String>,
     /// `None` while it runs.
@@ -124,6 +128,7 @@ impl Attempt {
             number,
             entrant,
             owner: None,
+            team: None,
             position: None,
             outcome: None,
             score: None,

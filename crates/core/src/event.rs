@@ -6,6 +6,7 @@ use utoipa::ToSchema;
 use crate::attempt::Verdict;
 use crate::board::{Holder, Question, Stance};
 use crate::task::Ending;
+use crate::team::{TeamEvent, TeamId};
 use crate::{Attempt, MemberId, TaskSpec, Usage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -61,6 +62,11 @@ pub enum Event {
         ending: Ending,
     },
     CancelRequested,
+    /// Something has happened to a team that attempts the task.
+    Team {
+        team: TeamId,
+        change: Box<TeamEvent>,
+    },
     Judged {
         attempt: u32,
         verdict: Verdict,

@@ -66,6 +66,11 @@ id! {
     TaskId
 }
 
+id! {
+    /// A team's id, which is spelled like a task's.
+    TeamId
+}
+
 const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
 
 impl TaskId {

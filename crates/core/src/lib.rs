@@ -17,6 +17,7 @@ pub mod rubric;
 pub mod runner;
 pub mod span;
 pub mod task;
+pub mod team;
 pub mod text;
 pub mod usage;
 

@@ -5,6 +5,7 @@ use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 use crate::{RunnerId, Usd};
 
@@ -117,10 +118,15 @@ pub struct Prices {
 }
 
 /// Why a runner is called. A command runner sees it as `CALLBOARD_PURPOSE`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Purpose {
+    #[default]
     Work,
+    /// A chair is asked for its team's plan.
+    Plan,
+    /// Asked to reply in a team's thread.
+    Reply,
     /// Asked whether it volunteers.
     Decide,
     Review,
@@ -130,6 +136,8 @@ impl Purpose {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Work => "work",
+            Self::Plan => "plan",
+            Self::Reply => "reply",
             Self::Decide => "decide",
             Self::Review => "review",
         }

@@ -11,6 +11,7 @@ use crate::board::{Holder, Question, Ticket};
 use crate::check::input_variable;
 use crate::learning::Effort;
 use crate::rubric::Rubric;
+use crate::team::Charter;
 use crate::{
     AgentId, Attempt, Check, Entrant, Limits, MemberId, Outcome, Problem, RunnerId, TaskId, Usage, Usd,
 };
@@ -107,6 +108,9 @@ pub struct TaskSpec {
     pub runner: Option<RunnerId>,
     /// Set when several attempt it at once.
     pub race: Option<Race>,
+    /// The teams that attempt it: its only entrant, or some of a race's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub teams: Vec<Charter>,
     pub position: Option<String>,
     pub labels: Vec<String>,
     /// All must pass.

@@ -1,6 +1,7 @@
 use std::io;
 use std::path::Path;
 
+use callboard_core::team::{Denial, SharedState};
 use callboard_core::{Problem, TaskId};
 
 #[derive(Debug, thiserror::Error)]
@@ -19,6 +20,9 @@ pub enum Error {
     /// The request is sound, and cannot be met as things stand.
     #[error(transparent)]
     Refused(Problem),
+    /// A team's shared state was written since the caller read it. This is how it stands.
+    #[error("the shared state has changed, and is now at version {}", .0.version)]
+    Conflict(Box<SharedState>),
     #[error("task {0} has passed to another worker")]
     LeaseLost(TaskId),
     /// The server cannot be reached, or has failed. Trying later may work.
@@ -66,9 +70,21 @@ impl From<callboard_store::Error> for Error {
                 Self::Refused(problem)
             }
             LeaseLost(task) => Self::LeaseLost(task),
+            Team(denial) => denial.into(),
             BadUrl(_) => Self::Invalid(problem),
             Newer => Self::Invalid(problem.hint("upgrade Callboard")),
             other => Self::Store(other),
+        }
+    }
+}
+
+impl From<Denial> for Error {
+    fn from(denial: Denial) -> Self {
+        match denial {
+            Denial::Invalid(problem) => Self::Invalid(problem),
+            Denial::NotFound(problem) => Self::NotFound(problem),
+            Denial::Refused(problem) => Self::Refused(problem),
+            Denial::Stale(current) => Self::Conflict(current),
         }
     }
 }

@@ -14,7 +14,7 @@ pub type Reply<T> = Result<T, Rejection>;
 
 #[derive(Debug)]
 pub struct Rejection {
-    fault: Fault,
+    fault: Box<Fault>,
     retry_after: Option<u64>,
     cause: Option<Cause>,
 }
@@ -25,7 +25,11 @@ pub struct Cause(pub String);
 
 impl Rejection {
     pub fn new(code: Code, Problem { message, hint, .. }: Problem) -> Self {
-        Self { fault: Fault { code, message, hint, task: None }, retry_after: None, cause: None }
+        Self {
+            fault: Fault { code, message, hint, task: None, current: None }.into(),
+            retry_after: None,
+            cause: None,
+        }
     }
 
     pub fn invalid(message: impl Into<String>) -> Self {
@@ -53,6 +57,11 @@ impl From<Error> for Rejection {
             Error::Unauthorized(_) => Self::new(Code::Unauthorized, problem),
             Error::Forbidden(_) => Self::new(Code::Forbidden, problem),
             Error::Refused(_) => Self::new(Code::Refused, problem),
+            Error::Conflict(current) => {
+                let mut rejection = Self::new(Code::Conflict, problem);
+                rejection.fault.current = Some(current);
+                rejection
+            }
             Error::LeaseLost(task) => {
                 let mut rejection = Self::new(Code::LeaseLost, problem);
                 rejection.fault.task = Some(task);
@@ -75,12 +84,12 @@ impl IntoResponse for Rejection {
             Code::NotFound => StatusCode::NOT_FOUND,
             Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
             Code::TooSlow => StatusCode::REQUEST_TIMEOUT,
-            Code::Refused | Code::LeaseLost => StatusCode::CONFLICT,
+            Code::Refused | Code::Conflict | Code::LeaseLost => StatusCode::CONFLICT,
             Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
             Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
         };
-        let mut response = (status, Json(Failure { error: self.fault })).into_response();
+        let mut response = (status, Json(Failure { error: *self.fault })).into_response();
         if status == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }

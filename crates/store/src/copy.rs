@@ -24,6 +24,8 @@ const TABLES: &[(&str, &str)] = &[
     ("credits", "task_id, attempt"),
     ("ledger", "seq"),
     ("examples", "seq"),
+    ("teams", "seq"),
+    ("messages", "team_id, number"),
 ];
 
 /// A row may be a megabyte.

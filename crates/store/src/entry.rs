@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde_json::to_string;
 
 use crate::db::{Row, Tx, args};
-use crate::{Change, Error, learning};
+use crate::{Change, Error, learning, teams};
 
 pub(crate) struct Entry {
     pub task: Task,
@@ -140,6 +140,7 @@ impl Entry {
             Ending::Failed { reason } | Ending::Cancelled { reason } => (None, None, Some(reason)),
         };
         self.save(&Event::Ended { ending }, tx, now)?;
+        teams::dismiss(tx, self, now).await?;
         learning::settle(tx, &self.task, now).await
     }
 

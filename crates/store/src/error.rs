@@ -1,3 +1,4 @@
+use callboard_core::team::Denial;
 use callboard_core::{MemberId, Status, TaskId};
 
 #[derive(Clone, Debug, thiserror::Error)]
@@ -26,6 +27,8 @@ pub enum Error {
     NoSuchMember(MemberId),
     #[error("`{0}` is the only admin")]
     LastAdmin(MemberId),
+    #[error(transparent)]
+    Team(#[from] Denial),
     #[error("the database to copy into already holds a board")]
     NotEmpty,
     /// It never quotes the URL, which may hold a password.

@@ -36,7 +36,10 @@ pub(crate) async fn settle(tx: &Tx, task: &Task, now: Timestamp) -> Result<(), E
     let mut by_owner = BTreeMap::<_, Lessons>::new();
     for credit in credits {
         put_credit(tx, &task.id, &credit);
-        if let Some(bounty) = task.spec.bounty.filter(|_| credit.earns_bounty()) {
+        // A team is paid in parts, once its owner has accepted it.
+        if let Some(bounty) =
+            task.spec.bounty.filter(|_| credit.earns_bounty() && credit.attempt.team.is_none())
+        {
             ledger::pay(tx, &task.id, credit.attempt, bounty, now);
         }
         let before = known.get(&credit.attempt.number).copied();

@@ -110,6 +110,7 @@ async fn record(tx: &Tx, mut entry: Entry, mut event: Event, now: Timestamp) -> 
         | Event::Reopened { .. }
         | Event::Judged { .. }
         | Event::CancelRequested
+        | Event::Team { .. }
         | Event::Asked { .. }
         | Event::Answered { .. } => return Err(Error::NotYours("only the board records that event".into())),
     }

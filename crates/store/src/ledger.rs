@@ -39,10 +39,15 @@ impl Store {
 
 /// Credits the whole bounty to one attempt, unless the task's bounty has been credited before.
 pub(crate) fn pay(tx: &Tx, task: &TaskId, attempt: &Attempt, bounty: Usd, now: Timestamp) {
-    let Entrant { agent, runner } = &attempt.entrant;
+    let (task, entrant, owner) = (task.clone(), attempt.entrant.clone(), attempt.owner.clone());
+    pay_part(tx, 1, &Payment { at: now, task, attempt: attempt.number, entrant, owner, amount_usd: bounty });
+}
+
+pub(crate) fn pay_part(tx: &Tx, part: u32, payment: &Payment) {
+    let Payment { at, task, attempt, entrant: Entrant { agent, runner }, owner, amount_usd } = payment;
     tx.run(
         "INSERT INTO ledger (task_id, part, attempt, agent, runner, owner, amount, at)
-         VALUES ($1, 1, $2, $3, $4, $5, $6, $7) ON CONFLICT DO NOTHING",
-        args![task, attempt.number, agent, runner, attempt.owner, bounty.micros(), now],
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING",
+        args![task, part, attempt, agent, runner, owner, amount_usd.micros(), at],
     );
 }

@@ -21,6 +21,7 @@ mod posting;
 mod release;
 mod stances;
 mod tasks;
+mod teams;
 mod terms;
 
 use std::path::Path;

@@ -29,7 +29,7 @@ use crate::Error;
 
 #[derive(Clone)]
 pub struct Client {
-    transport: Transport,
+    pub(super) transport: Transport,
 }
 
 impl fmt::Debug for Client {
@@ -66,7 +66,7 @@ impl Client {
     }
 
     /// Fetches something that holds task ids. They go on to name files and branches.
-    async fn vetted<T: DeserializeOwned + NamesTasks>(&self, call: Call) -> Result<T, Error> {
+    pub(super) async fn vetted<T: DeserializeOwned + NamesTasks>(&self, call: Call) -> Result<T, Error> {
         let reply: T = self.transport.fetch(call).await?;
         if reply.ids().into_iter().all(TaskId::is_well_formed) {
             return Ok(reply);
@@ -92,7 +92,7 @@ impl Client {
     }
 }
 
-trait NamesTasks {
+pub(super) trait NamesTasks {
     fn ids(&self) -> Vec<&TaskId>;
 }
 
@@ -131,7 +131,7 @@ impl<T: NamesTasks> NamesTasks for Vec<T> {
 }
 
 /// An id as a part of a URL. One that would change the URL's shape is no task's.
-fn segment(id: &str) -> Result<&str, Error> {
+pub(super) fn segment(id: &str) -> Result<&str, Error> {
     if !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
         Ok(id)
     } else {

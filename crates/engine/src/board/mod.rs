@@ -8,6 +8,7 @@ mod client;
 mod dispatch;
 mod service;
 mod session;
+pub mod teams;
 mod transport;
 pub mod wire;
 
@@ -30,6 +31,7 @@ pub use self::client::Client;
 pub(crate) use self::service::digest;
 pub use self::service::{RouterOptions, Service};
 pub use self::session::Session;
+pub use self::teams::Teams;
 use crate::Error;
 
 /// The longest that a board keeps a request waiting. It is under the usual timeout of a proxy.
@@ -97,7 +99,7 @@ pub struct OnOffer {
 
 /// A board, as one caller sees it.
 #[async_trait]
-pub trait Board: Send + Sync {
+pub trait Board: Teams + Send + Sync {
     async fn me(&self) -> Result<Member, Error>;
 
     /// Posting twice with one `key` gives the first task again. With an attempt's token it posts a subtask.

@@ -12,6 +12,7 @@ use callboard_core::leaderboard::{Scope, Totals};
 use callboard_core::learning::TrackRecord;
 use callboard_core::limits::LimitOverrides;
 use callboard_core::task::{Lease, check_text};
+use callboard_core::team::TeamId;
 use callboard_core::{AgentId, Event, Limits, MemberId, Problem, Span, Task, TaskId, TaskSpec};
 use callboard_store::{Change, NewTask, Which};
 use tokio::time::Instant;
@@ -103,6 +104,9 @@ impl Board for Session {
             // An agent must not be able to pay anyone, or to unprotect tests.
             Caller::Attempt(_) if bounty.is_some() || !allow_edit.is_empty() => {
                 return Err(forbidden("a subtask can have no bounty and no `allow_edit`"));
+            }
+            Caller::Attempt(_) if TeamId::of(&labels).is_some() => {
+                return Err(forbidden("a subtask cannot have a team's label"));
             }
             Caller::Attempt(lease) => (self.store().task(&lease.task).await?.poster, Some(lease.clone())),
         };

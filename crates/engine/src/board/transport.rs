@@ -246,7 +246,7 @@ impl Server {
         Ok(Err(error))
     }
 
-    fn error(&self, Fault { code, message, hint, task }: Fault) -> Error {
+    fn error(&self, Fault { code, message, hint, task, current }: Fault) -> Error {
         let problem = Problem { message, location: None, hint };
         match code {
             Code::Invalid | Code::MethodNotAllowed | Code::TooLarge => Error::Invalid(problem),
@@ -254,6 +254,7 @@ impl Server {
             Code::Forbidden => Error::Forbidden(problem),
             Code::NotFound => Error::NotFound(problem),
             Code::Refused => Error::Refused(problem),
+            Code::Conflict => Error::Conflict(current.unwrap_or_default()),
             Code::LeaseLost => Error::LeaseLost(task.unwrap_or_default()),
             Code::TooSlow | Code::RateLimited | Code::Unavailable => Error::Unavailable(Problem {
                 message: format!("{}: {}", self.url, problem.message),

@@ -3,6 +3,7 @@
 
 use callboard_core::board::{Claim, Role, Stance};
 use callboard_core::leaderboard::By;
+use callboard_core::team::SharedState;
 use callboard_core::{AgentId, MemberId, Span, Status, TaskId, TaskSpec};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -31,6 +32,9 @@ pub struct Fault {
     /// With `lease_lost`, the task that the lease was for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub task: Option<TaskId>,
+    /// With `conflict`, the shared state as it stands.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub current: Option<Box<SharedState>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -43,6 +47,7 @@ pub enum Code {
     MethodNotAllowed,
     TooSlow,
     Refused,
+    Conflict,
     LeaseLost,
     TooLarge,
     RateLimited,

@@ -8,6 +8,7 @@ mod operations;
 mod owner;
 mod record;
 mod tasks;
+mod teams;
 mod workers;
 
 use std::sync::Arc;
@@ -39,6 +40,7 @@ pub fn private() -> Routes {
         .merge(workers::routes())
         .merge(leases::routes())
         .merge(owner::routes())
+        .merge(teams::routes())
         .merge(members::routes())
         .merge(record::routes());
     operations::private().nest("/api/v1", api)

@@ -7,3 +7,4 @@ mod parity;
 mod routes;
 mod support;
 mod tasks;
+mod teams;

@@ -8,6 +8,7 @@ use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
 use crate::support::{ANA, Site, attempt, json, offer, poll, refusal, running};
+use crate::teams::{charter, found};
 
 /// Who gets past the rules, when the task and lease in the path are bo's, and so is the name.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
@@ -63,6 +64,12 @@ fn rule(operation: &str) -> (For, Value) {
             (For::Bo, json!({"event": "progress", "attempt": 1, "step": "s", "seconds": 1, "usage": usage}))
         }
         "release_lease" => (For::Bo, json!({"reason": "stopping", "gave_up": "outfit"})),
+        "list_teams" | "get_team" | "get_thread" | "get_shared_state" => (For::Members, Value::Null),
+        "found_team" => (For::Bo, json!({"id": "1111111111", "task": "{task}", "charter": charter()})),
+        "steer_team" => (For::Bo, json!({"move": "allow", "replies": 3, "limits": spec.limits})),
+        "say" => (For::Bo, json!({"text": "@dev hello"})),
+        "write_shared_state" => (For::Bo, json!({"version": 0, "value": {"a": 1}})),
+        "delete_deliverable" => (For::Bo, Value::Null),
         "add_member" => (For::Admins, json!({"name": "di", "role": "member"})),
         "revoke_token" => (For::Admins, Value::Null),
         new => panic!("say here who may call `{new}`"),
@@ -116,6 +123,7 @@ impl Scene {
         let lease = running(&board).await;
         board.record(&lease, &Event::AttemptStarted { attempt: attempt() }).await.unwrap();
         board.write_artifact(&lease, 1, Artifact::Patch, 0, b"patch").await.unwrap();
+        found(&board, &lease).await;
         Self { site, bo, lease }
     }
 
@@ -127,13 +135,14 @@ impl Scene {
             ("epoch", &epoch),
             ("attempt", "1"),
             ("kind", "patch"),
+            ("number", "1"),
             ("name", "bo"),
         ];
         let path = parts
             .iter()
             .fold(template.to_owned(), |path, (name, part)| path.replace(&format!("{{{name}}}"), part));
         let request = self.site.anonymous(route.method.clone(), &path);
-        if body.is_null() { request } else { request.json(body) }
+        if body.is_null() { request } else { request.body(body.to_string().replace("{task}", task)) }
     }
 }
 
@@ -256,7 +265,9 @@ async fn no_wild_value_in_a_path_query_or_body_makes_the_server_fail() {
         }
         if !route.body.is_null() {
             // What was taken must also be read back, routed and summed.
-            for path in ["tasks", "events", "workers", "inbox", "leaderboard", "settings", "examples"] {
+            for path in
+                ["tasks", "events", "workers", "inbox", "leaderboard", "settings", "examples", "teams"]
+            {
                 let request = scene.site.anonymous(Method::GET, &format!("/api/v1/{path}"));
                 let (status, reply) = json(request.bearer_auth(&scene.bo)).await;
                 assert_eq!(status, 200, "{path} after {}: {reply}", route.template);

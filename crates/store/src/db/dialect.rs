@@ -40,7 +40,14 @@ impl Dialect {
             include_str!("../../migrations/0001_tasks.sqlite.sql"),
             include_str!("../../migrations/0001_tasks.postgres.sql"),
         );
-        vec![self.spell(&[include_str!("../../migrations/0001_tasks.sql"), first].concat())]
+        let teams = self.pick(
+            include_str!("../../migrations/0003_teams.sqlite.sql"),
+            include_str!("../../migrations/0003_teams.postgres.sql"),
+        );
+        vec![
+            self.spell(&[include_str!("../../migrations/0001_tasks.sql"), first].concat()),
+            self.spell(&[include_str!("../../migrations/0003_teams.sql"), teams].concat()),
+        ]
     }
 
     /// Selects the first task that is not locked among the heads of several queues.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use callboard_core::team::TeamId;
 use callboard_core::{AgentId, MemberId, RunnerId, Status, TaskId};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
@@ -50,7 +51,7 @@ macro_rules! arg {
 }
 
 arg!(str, String => |text| Value::Text(storable(text)));
-arg!(AgentId, MemberId, RunnerId, TaskId, Status => |name| name.as_str().value());
+arg!(AgentId, MemberId, RunnerId, TaskId, TeamId, Status => |name| name.as_str().value());
 arg!(i64 => |number| Value::Int(*number));
 arg!(i32, u32, bool => |number| Value::Int(i64::from(*number)));
 arg!(u64 => |amount| Value::Int((*amount).try_into().unwrap_or(i64::MAX)));
@@ -81,7 +82,7 @@ macro_rules! column {
     };
 }
 
-column!(String, AgentId, MemberId, RunnerId, TaskId => Text(text) => Some(text.as_str().into()));
+column!(String, AgentId, MemberId, RunnerId, TaskId, TeamId => Text(text) => Some(text.as_str().into()));
 column!(Status => Text(text) => Status::ALL.into_iter().find(|status| status.as_str() == text));
 column!(i64 => Int(number) => Some(*number));
 column!(u32, u64 => Int(number) => (*number).try_into().ok());

@@ -55,7 +55,7 @@ async fn a_write_that_fails_undoes_none_of_those_made_with_it() {
 
 #[tokio::test]
 async fn a_database_of_a_newer_version_is_refused() {
-    const UPGRADE: &str = "INSERT INTO migrations VALUES (2)";
+    const UPGRADE: &str = "INSERT INTO migrations VALUES (1000)";
     for Board { place, .. } in &boards().await {
         match place.url.strip_prefix("sqlite:") {
             Some(file) => rusqlite::Connection::open(file).unwrap().execute_batch(UPGRADE).unwrap(),

@@ -10,3 +10,4 @@ mod leases;
 mod members;
 mod posting;
 mod support;
+mod teams;

@@ -1,0 +1,168 @@
+//! Teams and their threads. The rules are core's; here a change is saved with its messages and events.
+
+use callboard_core::learning::Credit;
+use callboard_core::task::Lease;
+use callboard_core::team::{
+    Charter, Denial, Founding, Message, Minutes, Move, State, Team, TeamEvent, TeamId,
+};
+use callboard_core::{Entrant, Event, MemberId, Problem, Task};
+use jiff::Timestamp;
+use serde_json::to_string;
+
+use crate::db::{Row, Tx, args};
+use crate::entry::Entry;
+use crate::{Error, Store, lease, ledger};
+
+fn unknown(id: &str) -> Error {
+    let problem = Problem::new(format!("there is no team `{id}`")).hint("`callboard team list` lists them");
+    Denial::NotFound(problem).into()
+}
+
+fn read(row: Option<Row>, id: &TeamId) -> Result<Team, Error> {
+    row.ok_or_else(|| unknown(id.as_str()))?.json("body")
+}
+
+impl Store {
+    pub async fn found_team(&self, founding: &Founding, now: Timestamp) -> Result<Team, Error> {
+        let founding = founding.clone();
+        let found = move |tx: Tx| async move {
+            let (task, mut minutes) = (Entry::lock(&tx, &founding.task).await?.task, Minutes::at(now));
+            let mut team = Team::found(founding, &task, &mut minutes)?;
+            let insert = "INSERT INTO teams (id, task_id, owner, body) VALUES ($1, $2, $3, '')
+                          ON CONFLICT DO NOTHING RETURNING seq";
+            let taken = || Denial::Refused(Problem::new(format!("there is already a team {}", team.id)));
+            tx.row(insert, args![team.id, team.task, team.owner]).await?.ok_or_else(taken)?;
+            save(&tx, &mut team, minutes)?;
+            Ok(team)
+        };
+        self.db.write(found).await
+    }
+
+    pub async fn team(&self, id: &TeamId) -> Result<Team, Error> {
+        read(self.db.row("SELECT body FROM teams WHERE id = $1", args![id]).await?, id)
+    }
+
+    /// The one team whose id starts with `prefix`.
+    pub async fn resolve_team(&self, prefix: &str) -> Result<TeamId, Error> {
+        let select = "SELECT id FROM teams WHERE id >= $1 AND id < $2 LIMIT 2";
+        match self.db.rows(select, args![prefix, format!("{prefix}~")]).await?.as_slice() {
+            [row] if !prefix.is_empty() => row.get("id"),
+            [_, _] if !prefix.is_empty() => {
+                let problem = Problem::new(format!("more than one team's id starts with `{prefix}`"));
+                Err(Denial::Invalid(problem.hint("give more of the id")).into())
+            }
+            _ => Err(unknown(prefix)),
+        }
+    }
+
+    /// The id of the newest team, or of `owner`'s newest.
+    pub async fn last_team(&self, owner: Option<&MemberId>) -> Result<TeamId, Error> {
+        let select = "SELECT id FROM teams WHERE owner = COALESCE($1, owner) ORDER BY seq DESC LIMIT 1";
+        self.db.row(select, args![owner]).await?.ok_or_else(|| unknown("last"))?.get("id")
+    }
+
+    /// Newest first.
+    pub async fn teams(&self, limit: u32) -> Result<Vec<Team>, Error> {
+        let rows = self.db.rows("SELECT body FROM teams ORDER BY seq DESC LIMIT $1", args![limit]).await?;
+        rows.iter().map(|row| row.json("body")).collect()
+    }
+
+    /// The first `limit` messages after the one numbered `after`.
+    pub async fn thread(&self, team: &TeamId, after: u32, limit: u32) -> Result<Vec<Message>, Error> {
+        let select = "SELECT body FROM messages WHERE team_id = $1 AND number > $2 ORDER BY number LIMIT $3";
+        self.db.rows(select, args![team, after, limit]).await?.iter().map(|row| row.json("body")).collect()
+    }
+
+    /// Changes a team, wholly or not at all, and only while `lease` holds if there is one.
+    pub async fn change_team<T: Send + 'static>(
+        &self,
+        team: &Team,
+        lease: Option<&Lease>,
+        now: Timestamp,
+        change: impl FnOnce(&mut Team, &mut Minutes) -> Result<T, Denial> + Clone + Send + 'static,
+    ) -> Result<(Team, T), Error> {
+        let (id, task, lease) = (team.id.clone(), team.task.clone(), lease.cloned());
+        let write = move |tx: Tx| async move {
+            let task = Entry::lock(&tx, &task).await?.task;
+            if let Some(lease) = &lease {
+                lease::fence(&tx, lease).await?;
+            }
+            let (mut team, mut minutes) = (lock(&tx, &id).await?, Minutes::at(now));
+            let was = team.state;
+            let result = change(&mut team, &mut minutes)?;
+            if team.state != was && team.state == State::Done {
+                if !task.status.is_finished() {
+                    let problem = Problem::new(format!(
+                        "task {} is still running, so there is no result to accept",
+                        task.id
+                    ));
+                    return Err(Denial::Refused(problem).into());
+                }
+                pay(&tx, &mut team, &task, &mut minutes).await?;
+            }
+            save(&tx, &mut team, minutes)?;
+            Ok((team, result))
+        };
+        self.db.write(write).await
+    }
+}
+
+async fn lock(tx: &Tx, id: &TeamId) -> Result<Team, Error> {
+    read(tx.row("SELECT body FROM teams WHERE id = $1 {lock}", args![id]).await?, id)
+}
+
+fn save(tx: &Tx, team: &mut Team, Minutes { now, events }: Minutes) -> Result<(), Error> {
+    team.updated_at = now;
+    tx.run("UPDATE teams SET body = $2 WHERE id = $1", args![team.id, to_string(team)?]);
+    for change in events {
+        if let TeamEvent::Said { message } = &change {
+            let insert = "INSERT INTO messages (team_id, number, body) VALUES ($1, $2, $3)";
+            tx.run(insert, args![team.id, message.number, to_string(message)?]);
+        }
+        tx.event(&team.task, &Event::Team { team: team.id.clone(), change: change.into() }, now)?;
+    }
+    Ok(())
+}
+
+/// Closes the teams whose task has no more use for them: a race's losers, and any whose task was cancelled on request.
+pub(crate) async fn dismiss(tx: &Tx, entry: &Entry, now: Timestamp) -> Result<(), Error> {
+    let task = &entry.task;
+    if task.spec.teams.is_empty() {
+        return Ok(());
+    }
+    let winner = task.result().and_then(|attempt| attempt.team.as_ref());
+    let select = "SELECT body FROM teams WHERE task_id = $1 {lock}";
+    for row in tx.rows(select, args![task.id]).await? {
+        let (mut team, mut minutes) = (row.json::<Team>("body")?, Minutes::at(now));
+        if (team.is_racing() || entry.cancel_requested) && Some(&team.id) != winner && !team.state.is_closed()
+        {
+            team.make(Move::Cancel, &mut minutes)?;
+            save(tx, &mut team, minutes)?;
+        }
+    }
+    Ok(())
+}
+
+/// Splits the task's bounty, if the team's work has earned that and nobody has been paid.
+async fn pay(tx: &Tx, team: &mut Team, task: &Task, minutes: &mut Minutes) -> Result<(), Error> {
+    let mut credits = Credit::all(task).into_iter();
+    let earned =
+        credits.find(|credit| credit.earns_bounty() && credit.attempt.team.as_ref() == Some(&team.id));
+    let (Some(bounty), Some(credit)) = (task.spec.bounty, earned) else { return Ok(()) };
+    if tx.row("SELECT part FROM ledger WHERE task_id = $1 LIMIT 1", args![task.id]).await?.is_some() {
+        return Ok(());
+    }
+    team.share_out(bounty, minutes);
+    let shares = team.charter.teammates().zip(&team.contributions).filter_map(|(seat, own)| {
+        Some(ledger::Payment {
+            at: minutes.now,
+            task: task.id.clone(),
+            attempt: credit.attempt.number,
+            entrant: Entrant { agent: seat.agent.clone(), runner: Charter::RUNNER.into() },
+            owner: Some(seat.member.as_ref().unwrap_or(&team.owner).to_string()),
+            amount_usd: own.bounty_usd.filter(|amount| amount.micros() > 0)?,
+        })
+    });
+    (1..).zip(shares).for_each(|(part, share)| ledger::pay_part(tx, part, &share));
+    Ok(())
+}
