@@ -7,6 +7,7 @@ pub mod board;
 pub mod check;
 pub mod event;
 pub mod id;
+pub mod json;
 pub mod leaderboard;
 pub mod learning;
 pub mod limits;

@@ -16,6 +16,10 @@ pub enum RunnerKind {
     Codex,
     Gemini,
     Opencode,
+    /// Any program that speaks the Agent Client Protocol.
+    Acp,
+    /// A remote agent that speaks A2A. It sees nothing of the project, and its artifacts become files.
+    A2a,
     /// Any chat-completions endpoint. It answers in text and changes no files.
     Openai,
     Command,
@@ -31,6 +35,8 @@ impl RunnerKind {
             Self::Codex => "codex",
             Self::Gemini => "gemini",
             Self::Opencode => "opencode",
+            Self::Acp => "acp",
+            Self::A2a => "a2a",
             Self::Openai => "openai",
             Self::Command => "command",
         }
@@ -59,9 +65,10 @@ pub struct Runner {
     /// More arguments for a vendor's CLI.
     #[serde(default)]
     pub args: Vec<String>,
-    /// For `openai`: the URL before `/chat/completions`.
+    /// For `openai`: the URL before `/chat/completions`. For `a2a`: the agent's, or its card's.
+    #[serde(alias = "url")]
     pub base_url: Option<String>,
-    /// For `openai`: the environment variable that holds the key.
+    /// For `openai` and `a2a`: the environment variable that holds the key.
     pub api_key_env: Option<String>,
     /// For `openai`: more fields of the request, such as `temperature`.
     #[serde(default)]
@@ -99,9 +106,14 @@ impl Runner {
         }
     }
 
-    /// A command does one job unless it says otherwise; a model can play any agent.
+    /// A command or a remote agent does one job unless it says otherwise; a model can play any agent.
     pub fn is_general(&self) -> bool {
-        self.general.unwrap_or(self.kind != RunnerKind::Command)
+        self.general.unwrap_or(!matches!(self.kind, RunnerKind::Command | RunnerKind::A2a))
+    }
+
+    /// Where it is reached, if it is a remote agent.
+    pub fn remote_url(&self) -> Option<&str> {
+        self.base_url.as_deref().filter(|_| self.kind == RunnerKind::A2a)
     }
 }
 

@@ -154,6 +154,12 @@ impl Engine {
                 problem.hint("`callboard doctor --clear-holds` lifts this"),
             ));
         }
+        if runner.kind == RunnerKind::A2a {
+            return Ok(match self.fetch_card(runner, true).await {
+                Ok(card) => Finding::new(subject, Health::Ok, format!("a2a: {card}")),
+                Err(failure) => Finding::new(subject, Health::Warning, format!("a2a: {}", failure.message())),
+            });
+        }
         let work = &self.project.work;
         let folder = std::fs::create_dir_all(work)
             .and_then(|()| tempfile::tempdir_in(work))
@@ -170,6 +176,7 @@ impl Engine {
                 Health::Warning,
                 Problem::new(format!("{what}: signed out")).hint(remedy),
             ),
+            SignIn::Broken(why) => Finding::new(subject, Health::Warning, format!("{what}: {why}")),
             SignIn::Unknown => Finding::new(subject, Health::Ok, format!("{what}: found")),
         })
     }

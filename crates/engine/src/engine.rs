@@ -98,9 +98,9 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Finds the project and reads its config. Nothing is written until there is something to record.
+    /// Finds the project and reads its config. Nothing is written in it until there is something to record.
     pub async fn open(options: Options) -> Result<Self, Error> {
-        Ok(Self {
+        let engine = Self {
             project: Project::find(&options.dir, &options.env).await?,
             rng: Mutex::new(StdRng::seed_from_u64(options.seed.unwrap_or_else(rand::random))),
             options,
@@ -111,7 +111,9 @@ impl Engine {
             confinement: OnceCell::new(),
             roster: OnceLock::new(),
             runners: OnceLock::new(),
-        })
+        };
+        engine.fetch_missing_cards().await;
+        Ok(engine)
     }
 
     pub async fn close(&self) {
@@ -140,6 +142,7 @@ impl Engine {
             home: env.home(),
             config_home: env.folder("XDG_CONFIG_HOME", ".config"),
             only,
+            cards: self.card_files(),
         }
     }
 

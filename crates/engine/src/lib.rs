@@ -8,6 +8,7 @@
 
 mod agents;
 pub mod board;
+mod cards;
 mod choice;
 mod connection;
 mod doctor;

@@ -50,6 +50,7 @@ impl Engine {
 
     pub(crate) async fn lineup(&self, spec: &TaskSpec, notes: &mut Vec<Event>) -> Result<Lineup, Error> {
         self.check_runners(spec.runner.as_ref(), notes)?;
+        self.refresh_cards().await;
         if let Some(race) = &spec.race {
             let entrants =
                 race.entrants.iter().map(|entrant| self.named(entrant.agent.as_str(), Some(&entrant.runner)));
@@ -152,6 +153,13 @@ impl Engine {
             Some(id) => vec![(id, self.runner(id)?)],
             None => self.runners_for(agent, None),
         };
+        if let Some(url) = agent.url.as_ref().filter(|_| runners.is_empty()) {
+            return Err(Problem::new(format!(
+                "agent `{}` is remote, and no runner has its address",
+                agent.id
+            ))
+            .hint(format!("if you trust it, define a runner with `kind = \"a2a\"` and `url = {url:?}`")));
+        }
         if runners.is_empty() {
             return Err(Problem::new(format!("agent `{}` has no runner to run on", agent.id))
                 .hint("give it a `runner` in callboard.toml, or set `general = true` on a runner that can take any agent's work"));

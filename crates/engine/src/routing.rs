@@ -67,7 +67,7 @@ impl Engine {
         scoring: &Scoring,
     ) -> Result<(Evaluation, Option<Problem>), Error> {
         let project = self.project.root.clone();
-        let sources = Sources { project, home: None, config_home: None, only: vec![agents.to_owned()] };
+        let sources = Sources { project, only: vec![agents.to_owned()], ..Sources::default() };
         let roster = Roster::load(&Config::default(), &sources)?;
         // Figures for part of a roster would pass for those of the whole.
         if let Some(skipped) = roster.skipped().first() {

@@ -1,13 +1,13 @@
 //! Where each tool keeps its agents, the strongest place first.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use callboard_core::agent::Format::{
     self, A2a, Automatosx, Claude, Codex, Copilot, Crewai, Gemini, Jsonl, Opencode, Skill,
 };
-use callboard_core::{Agent, Problem};
+use callboard_core::{Agent, Problem, RunnerId};
 
 use crate::Config;
 use crate::formats::claude_plugins;
@@ -23,6 +23,8 @@ pub struct Sources {
     pub config_home: Option<PathBuf>,
     /// Files and folders in any format whose agents replace all others.
     pub only: Vec<PathBuf>,
+    /// Where the card of each remote runner is kept, once it has been fetched.
+    pub cards: BTreeMap<RunnerId, PathBuf>,
 }
 
 /// The agents from one place.
@@ -102,6 +104,7 @@ pub(crate) fn batches(config: &Config, sources: &Sources, scan: &mut Scan) -> Re
             batches.push(batch);
         }
     }
+    crate::remote::enrol(config, sources, &mut batches);
     Ok(batches)
 }
 

@@ -12,6 +12,7 @@ mod outcome;
 mod permissions;
 mod position;
 mod prompt;
+mod remote;
 mod roster;
 mod scan;
 

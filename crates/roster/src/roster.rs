@@ -104,6 +104,9 @@ impl Roster {
                 .then(|| closest(agent.id.as_str(), others.map(|other| other.id.as_str())));
             let hint = match meant.flatten() {
                 Some(id) => format!("did you mean `{id}`?"),
+                None if agent.url.is_some() && agent.origin.path.is_none() => {
+                    "its card could not be fetched; `callboard doctor` tries again and says why".to_owned()
+                }
                 None => "give it a `description`".to_owned(),
             };
             let message = format!("agent `{}` has no description to match tasks with", agent.id);

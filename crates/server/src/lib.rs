@@ -3,6 +3,7 @@
 //! Every rule about who may do what is in [`callboard_engine::board::Session`]. A handler only translates,
 //! and what is here besides is what any request must get past first: its host, its token and its size.
 
+mod a2a;
 mod connections;
 mod extract;
 mod guard;
@@ -19,7 +20,7 @@ use std::sync::Arc;
 use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::middleware::from_fn_with_state;
-use axum::routing::get;
+use axum::routing::{get, post};
 
 use callboard_engine::board::Service;
 use tokio::net::TcpListener;
@@ -83,8 +84,10 @@ fn router(app: &Arc<App>) -> Router {
     let document = openapi::document(public_paths, private_paths);
     private
         .route(openapi::PATH, get(([(CONTENT_TYPE, "application/json")], document)))
+        .route(a2a::PATH, post(a2a::answer))
         .route_layer(from_fn_with_state(app.clone(), guard::sign_in))
         .merge(public)
+        .route(a2a::CARD_PATH, get(a2a::card))
         .fallback(rejection::no_such_route)
         .method_not_allowed_fallback(rejection::no_such_method)
         .layer(from_fn_with_state(app.clone(), guard::admit))

@@ -12,7 +12,9 @@
 
 mod script;
 mod server;
+mod web;
 mod wire;
 
 pub use script::{Reply, Request, Tokens, Tool, Turn};
 pub use server::ModelServer;
+pub use web::{Page, Visit, WebServer};

@@ -36,20 +36,8 @@ impl ModelServer {
     }
 
     pub fn start(answer: impl Fn(&Request) -> Reply + Send + Sync + 'static) -> Self {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("loopback is up");
-        listener.set_nonblocking(true).unwrap();
-        let url = format!("http://{}", listener.local_addr().unwrap());
         let shared = Arc::new(Shared { answer: Box::new(answer), requests: Mutex::default() });
-        let app =
-            Router::new().fallback(handle).layer(DefaultBodyLimit::disable()).with_state(shared.clone());
-        let (running, dropped) = oneshot::channel();
-        std::thread::spawn(move || {
-            tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
-                let listener = tokio::net::TcpListener::from_std(listener).unwrap();
-                tokio::spawn(axum::serve(listener, app).into_future());
-                let _ = dropped.await;
-            });
-        });
+        let (url, running) = serve(Router::new().fallback(handle).with_state(shared.clone()));
         Self { url, shared, _running: running }
     }
 
@@ -62,6 +50,22 @@ impl ModelServer {
     pub fn requests(&self) -> Vec<Request> {
         self.shared.requests.lock().unwrap().clone()
     }
+}
+
+/// Serves `app` on loopback until the sender is dropped, and gives its URL.
+pub(crate) fn serve(app: Router) -> (String, oneshot::Sender<()>) {
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).expect("loopback is up");
+    listener.set_nonblocking(true).unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    let (running, dropped) = oneshot::channel();
+    std::thread::spawn(move || {
+        tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+            let listener = tokio::net::TcpListener::from_std(listener).unwrap();
+            tokio::spawn(axum::serve(listener, app.layer(DefaultBodyLimit::disable())).into_future());
+            let _ = dropped.await;
+        });
+    });
+    (url, running)
 }
 
 async fn handle(State(shared): State<Arc<Shared>>, uri: Uri, headers: HeaderMap, body: Bytes) -> Response {

@@ -1,5 +1,7 @@
 //! The binary, driven as a user would drive it, with real git, processes and SQLite.
 
+mod a2a;
+mod acp;
 mod agents;
 mod board;
 mod checks;

@@ -1,6 +1,10 @@
 //! The vendors' real CLIs, through `callboard run`, against a scripted model. `.ci/real-clis` runs this.
 
+mod a2a;
 mod cli;
+#[allow(dead_code)]
+#[path = "../cli/support.rs"]
+mod support;
 mod trial;
 
 use std::fs;
@@ -35,6 +39,9 @@ macro_rules! for_each_cli {
         }
     };
 }
+
+// After the macro, which it uses.
+mod acp;
 
 for_each_cli! {
     fixes_a_bug_in_the_sandbox => |cli| fix_a_bug(cli, SANDBOX);

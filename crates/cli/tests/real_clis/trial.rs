@@ -19,6 +19,8 @@ pub struct Trial {
     pub setup: Setup,
     /// More lines for the runner's table and, after them, more tables.
     pub config: String,
+    /// The command of its ACP agent, to run in place of the CLI.
+    pub acp: Option<Vec<String>>,
     /// Lines for the `[sandbox]` table.
     sandbox: &'static str,
 }
@@ -32,12 +34,8 @@ impl Trial {
     }
 
     pub fn in_folder(root: TempDir, cli: Cli, sandbox: &'static str, server: &ModelServer) -> Self {
-        let routes = fs::read_to_string("/proc/net/route").unwrap();
-        assert!(
-            routes.lines().count() <= 1,
-            "run this suite with .ci/real-clis, which takes the network away"
-        );
-        let trial = Self { root, setup: cli.setup(server.url()), config: String::new(), sandbox };
+        assert_isolated();
+        let trial = Self { root, setup: cli.setup(server.url()), config: String::new(), acp: None, sandbox };
         write(&trial.home().join(trial.setup.settings_file), &trial.setup.settings);
         write(&trial.project().join("sum.sh"), &format!("{BUGGY}\n"));
         write(
@@ -63,9 +61,13 @@ impl Trial {
     pub fn run(&self, flags: &[&str]) -> Value {
         let Setup { name, model, .. } = self.setup;
         let clis = std::env::var("CALLBOARD_REAL_CLIS").expect(".ci/real-clis sets it");
+        let (kind, command) = match &self.acp {
+            Some(command) => ("acp", command.clone()),
+            None => (name, vec![format!("{clis}/{name}")]),
+        };
         let config = format!(
             "[sandbox]\n{}\n[limits]\nattempts = 1\ntimeout = '2m'\n\
-             [runners.vendor]\nkind = '{name}'\nmodel = '{model}'\ncommand = ['{clis}/{name}']\n\
+             [runners.vendor]\nkind = '{kind}'\nmodel = '{model}'\ncommand = {command:?}\n\
              env.npm_config_offline = 'true'\n{}",
             self.sandbox, self.config
         );
@@ -93,6 +95,11 @@ impl Trial {
         println!("{}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
     }
+}
+
+pub fn assert_isolated() {
+    let routes = fs::read_to_string("/proc/net/route").unwrap();
+    assert!(routes.lines().count() <= 1, "run this suite with .ci/real-clis, which takes the network away");
 }
 
 /// Not under /tmp, which Codex's own sandbox leaves writable.

@@ -88,7 +88,8 @@ impl Job<'_> {
             self.warn_once(format!("{entrant}: {gap}")).await?;
         }
         let network_off = self.spawner.sandbox.as_ref().is_some_and(|sandbox| !sandbox.network);
-        if network_off && RunnerKind::VENDORS.contains(&runner.kind) && runner.kind != RunnerKind::Codex {
+        let calls_a_model = RunnerKind::VENDORS.contains(&runner.kind) || runner.kind == RunnerKind::Acp;
+        if network_off && calls_a_model && runner.kind != RunnerKind::Codex {
             let kind = runner.kind;
             self.warn_once(format!("{kind} needs the network for its model, so its shell can reach it too"))
                 .await?;

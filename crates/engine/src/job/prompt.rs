@@ -26,6 +26,9 @@ impl Job<'_> {
         kind: RunnerKind,
         lane: &[Attempt],
     ) -> Result<String, Error> {
+        if kind == RunnerKind::A2a {
+            return Ok(self.remote_prompt());
+        }
         let setting = match (contender.can_edit, kind.edits_files()) {
             (true, _) => {
                 "Do the task below. You are in a private copy of the project, and nobody will answer questions. Leave your changes in the files; you need not commit."
@@ -66,6 +69,19 @@ impl Job<'_> {
             self.describe_attempt(attempt, index + ATTEMPTS_IN_FULL >= earlier.len(), &mut parts).await?;
         }
         Ok(parts.join("\n\n") + "\n")
+    }
+
+    /// All that leaves the machine for a remote agent: no check's command or output, no diff and no note.
+    fn remote_prompt(&self) -> String {
+        // The task is the whole message, as from a person, so there is nothing to fence it off from.
+        let mut parts = vec![self.spec.text.clone()];
+        parts.extend(self.spec.checks.iter().filter(|check| check.command().is_none()).map(describe_check));
+        for attempt in &self.attempts()[..self.inherited] {
+            if let Some(Verdict::Rejected { why: Some(why) }) = &attempt.verdict {
+                parts.push(format!("An earlier result was rejected:\n{}", fence("feedback", why)));
+            }
+        }
+        parts.join("\n\n")
     }
 
     async fn describe_attempt(

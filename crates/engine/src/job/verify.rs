@@ -35,7 +35,9 @@ impl Job<'_> {
     ) -> Result<(), Error> {
         let (checks, green) = (&self.spec.checks, self.stage.base_is_green);
         let (changed, answered) = (!entry.work.changes.is_empty(), !attempt.answer.is_empty());
-        let answer_is_the_work = self.spec.tests_answer() || !entry.can_edit;
+        // A remote agent may hand in files, but it was never asked to.
+        let remote = self.engine().runner(&attempt.entrant.runner).is_ok_and(|it| it.remote_url().is_some());
+        let answer_is_the_work = self.spec.tests_answer() || !entry.can_edit || remote;
         // A script may read the answer without naming it, and then it fails on the base for want of one.
         let may_still_pass = !green && !checks.is_empty() && (answered || entry.work.lifted.is_some());
         if !(changed || (answer_is_the_work && answered) || may_still_pass) {

@@ -42,12 +42,22 @@ fn lack(runner: &Runner) -> Option<(&'static str, &'static str)> {
         RunnerKind::Command if runner.command.is_empty() => {
             Some(("a `command`", r#"command = ["cargo", "fmt"]"#))
         }
+        RunnerKind::Acp if runner.command.is_empty() => {
+            Some(("a `command`", r#"command = ["gemini", "--acp"]"#))
+        }
+        RunnerKind::A2a if !runner.remote_url().is_some_and(is_web_address) => {
+            Some(("a `url` that starts with http:// or https://", r#"url = "https://agent.example.com""#))
+        }
         RunnerKind::Openai if runner.base_url.is_none() => {
             Some(("a `base_url`", r#"base_url = "http://localhost:11434/v1""#))
         }
         RunnerKind::Openai if runner.model.is_none() => Some(("a `model`", r#"model = "qwen3""#)),
         _ => None,
     }
+}
+
+fn is_web_address(url: &str) -> bool {
+    url.starts_with("http://") || url.starts_with("https://")
 }
 
 impl Config {

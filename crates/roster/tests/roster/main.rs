@@ -49,6 +49,7 @@ impl World {
             home: Some(self.path("home")),
             config_home: Some(self.path("xdg")),
             only: paths.iter().map(|path| self.path(path)).collect(),
+            ..Sources::default()
         };
         Roster::load(&self.config()?, &sources)
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use callboard_core::{Permissions, Problem, Runner, RunnerId, RunnerKind};
 
 use super::access::{WEB_TOOLS, allows, rules};
-use super::{Adapter, vendors};
+use super::{Adapter, acp, vendors};
 use crate::Env;
 use crate::process::{Cell, Spawner};
 
@@ -34,7 +34,7 @@ pub fn detect(env: &Env) -> Vec<(RunnerId, Runner)> {
 pub fn missing(env: &Env, runner: &Runner, dir: &Path) -> Option<Problem> {
     let env = env.with(&runner.env);
     let (program, hint) = match (Adapter::of(runner.kind), runner.command.first()) {
-        (Adapter::Openai, _) => {
+        (Adapter::Openai | Adapter::A2a, _) => {
             let name = runner.api_key_env.as_ref().filter(|name| env.get(name).is_none())?;
             return Some(Problem::new(format!("{name} is not set")).hint("set it to the endpoint's API key"));
         }
@@ -42,7 +42,7 @@ pub fn missing(env: &Env, runner: &Runner, dir: &Path) -> Option<Problem> {
         (Adapter::Vendor(vendor), None) => {
             (runner.kind.as_str(), format!("install it with `npm install -g {}`", vendor.facts().package))
         }
-        (Adapter::Command, None) => return Some(Problem::new("the runner has no `command`")),
+        (Adapter::Command | Adapter::Acp, None) => return Some(Problem::new("the runner has no `command`")),
     };
     if env.which(program, dir).is_some() {
         None
@@ -59,6 +59,8 @@ pub enum SignIn {
     Yes(String),
     /// How to sign in.
     No(String),
+    /// Why it could not be started to ask.
+    Broken(String),
     Unknown,
 }
 
@@ -67,11 +69,12 @@ pub enum SignIn {
 pub async fn sign_in(spawner: &Spawner, cell: &Cell, runner: &Runner) -> SignIn {
     match (Adapter::of(runner.kind), &runner.api_key_env) {
         (Adapter::Vendor(vendor), _) => vendors::sign_in(vendor, spawner, cell, runner).await,
-        (Adapter::Openai, Some(name)) => match spawner.env.with(&runner.env).get(name) {
+        (Adapter::Acp, _) => Box::pin(acp::sign_in(spawner, cell, runner)).await,
+        (Adapter::Openai | Adapter::A2a, Some(name)) => match spawner.env.with(&runner.env).get(name) {
             Some(_) => SignIn::Yes(name.clone()),
             None => SignIn::No(format!("set {name}")),
         },
-        (Adapter::Openai | Adapter::Command, _) => SignIn::Unknown,
+        (Adapter::Openai | Adapter::A2a | Adapter::Command, _) => SignIn::Unknown,
     }
 }
 
@@ -82,9 +85,16 @@ pub fn unenforced(runner: &Runner, permissions: &Permissions, sandboxed: bool) -
     let mut gaps = Vec::new();
     match Adapter::of(runner.kind) {
         Adapter::Openai => {}
-        Adapter::Command => {
+        Adapter::Acp => match vendors::behind(&runner.command) {
+            Some((kind, _)) => return unenforced(&Runner { kind, ..runner.clone() }, permissions, sandboxed),
+            None if *permissions == Permissions::default() => {}
+            None => gaps.push("its limits, for tools that it uses without asking".into()),
+        },
+        Adapter::Command | Adapter::A2a => {
+            // A remote agent writes only through Callboard.
+            let writes_freely = !sandboxed && runner.kind == RunnerKind::Command;
             let limits = [
-                (!permissions.write && !sandboxed, "no writing (there is no sandbox)"),
+                (!permissions.write && writes_freely, "no writing (there is no sandbox)"),
                 (!permissions.shell, "no shell"),
                 (!permissions.web, "no web"),
                 (permissions.tools.is_some() || rules(permissions).next().is_some(), "the list of tools"),

@@ -5,6 +5,7 @@ use std::time::Duration;
 use tokio::time::{MissedTickBehavior, interval};
 use tokio_util::sync::CancellationToken;
 
+use super::Failure;
 use super::report::Report;
 use crate::output::Ends;
 use crate::process::{Output, Process};
@@ -32,6 +33,16 @@ impl Exit {
     pub fn describe(&self, program: &str) -> String {
         let colon = if self.stderr.is_empty() { "" } else { ": " };
         format!("`{program}` exited with code {}{colon}{}", self.code, self.stderr)
+    }
+
+    /// Why a program that should have given a result ended without one.
+    pub fn failure(&self, program: &str, report: &Report) -> Failure {
+        let message = self.describe(program);
+        match self.code {
+            _ if self.never_started() => Failure::Unusable(message),
+            0 => Failure::Crashed(format!("no result came before {message}")),
+            _ => report.classify(None, &message),
+        }
     }
 
     /// A shell, the supervisor or bubblewrap says that the program could not be started.

@@ -1,10 +1,13 @@
 //! Calling a runner, whatever its kind: a prompt goes in; updates, an answer and a receipt come out.
 
+mod a2a;
 mod access;
+mod acp;
 mod command;
 mod discover;
 mod drive;
 mod failure;
+mod http;
 mod lines;
 mod meter;
 mod openai;
@@ -19,6 +22,7 @@ use callboard_core::runner::Purpose;
 use callboard_core::{AgentId, Permissions, Runner, RunnerKind, Usage, Usd};
 use tokio_util::sync::CancellationToken;
 
+pub use self::a2a::{Card, fetch_card};
 pub use self::discover::{SignIn, detect, missing, sign_in, unenforced};
 pub use self::failure::Failure;
 use self::report::Report;
@@ -73,6 +77,8 @@ pub struct Reply {
 /// How each kind of runner is reached.
 enum Adapter {
     Vendor(&'static dyn Vendor),
+    Acp,
+    A2a,
     Command,
     Openai,
 }
@@ -84,6 +90,8 @@ impl Adapter {
             RunnerKind::Codex => Self::Vendor(&vendors::Codex),
             RunnerKind::Gemini => Self::Vendor(&vendors::Gemini),
             RunnerKind::Opencode => Self::Vendor(&vendors::Opencode),
+            RunnerKind::Acp => Self::Acp,
+            RunnerKind::A2a => Self::A2a,
             RunnerKind::Openai => Self::Openai,
             RunnerKind::Command => Self::Command,
         }
@@ -108,6 +116,8 @@ pub async fn call(
     } else if !stop.is_cancelled() {
         match Adapter::of(call.runner.kind) {
             Adapter::Vendor(vendor) => vendors::call(vendor, spawner, cell, &call, stop, &mut report).await?,
+            Adapter::Acp => Box::pin(acp::call(spawner, cell, &call, stop, &mut report)).await?,
+            Adapter::A2a => Box::pin(a2a::call(spawner, cell, &call, stop, &mut report)).await?,
             Adapter::Command => command::call(spawner, cell, &call, stop, &mut report).await?,
             Adapter::Openai => openai::call(&env, &call, stop, &mut report).await,
         }

@@ -4,16 +4,16 @@ use std::time::Duration;
 
 use callboard_core::{Runner, Usd};
 use jiff::Timestamp;
-use reqwest::header::{CONTENT_TYPE, RETRY_AFTER};
-use reqwest::{Client, NoProxy, Proxy, Response};
+use reqwest::{ClientBuilder, Response};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::lines::{Line, Lines, MAX_LINE};
+use super::http::{client, is_event_stream, retry_after, too_long, transport, whole};
+use super::lines::{Line, Lines};
 use super::meter::Tokens;
 use super::report::{Report, is_soon};
-use super::{Call, Failure, reset};
+use super::{Call, Failure};
 use crate::Env;
 
 const RETRIES: u32 = 2;
@@ -31,7 +31,7 @@ pub(super) async fn call(env: &Env, call: &Call<'_>, stop: &CancellationToken, r
 
 async fn ask(env: &Env, call: &Call<'_>, report: &mut Report<'_>) -> Result<(), Failure> {
     let runner = call.runner;
-    let client = client(env).map_err(transport)?;
+    let client = client(env).and_then(ClientBuilder::build).map_err(transport)?;
     let url = endpoint(runner);
     let mut body = body(call);
     let mut retries = 0;
@@ -47,9 +47,8 @@ async fn ask(env: &Env, call: &Call<'_>, report: &mut Report<'_>) -> Result<(), 
             return read(response, report).await;
         }
 
-        let reset = response.headers().get(RETRY_AFTER).and_then(|value| value.to_str().ok());
-        let reset = reset.and_then(|value| reset::in_header(value, Timestamp::now()));
-        let text = whole(response, report).await.unwrap_or_default();
+        let reset = retry_after(&response);
+        let text = whole(response, |bytes| report.received(bytes)).await.unwrap_or_default();
         // Older servers refuse a field that they do not know.
         if status.is_client_error()
             && text.contains("stream_options")
@@ -76,22 +75,6 @@ async fn ask(env: &Env, call: &Call<'_>, report: &mut Report<'_>) -> Result<(), 
     }
 }
 
-fn client(env: &Env) -> reqwest::Result<Client> {
-    let setting = |name: &str| env.get(name).or_else(|| env.get(&name.to_uppercase()));
-    let direct =
-        NoProxy::from_string(&format!("localhost,127.0.0.0/8,::1,{}", setting("no_proxy").unwrap_or("")));
-    let proxies = [
-        setting("https_proxy").map(Proxy::https),
-        setting("http_proxy").map(Proxy::http),
-        setting("all_proxy").map(Proxy::all),
-    ];
-    let mut builder = Client::builder().no_proxy().connect_timeout(Duration::from_secs(30));
-    for proxy in proxies.into_iter().flatten() {
-        builder = builder.proxy(proxy?.no_proxy(direct.clone()));
-    }
-    builder.user_agent(concat!("callboard/", env!("CARGO_PKG_VERSION"))).build()
-}
-
 /// A query, such as Azure's `api-version`, stays at the end.
 fn endpoint(runner: &Runner) -> String {
     let base = runner.base_url.as_deref().unwrap_or_default();
@@ -111,38 +94,10 @@ fn body(call: &Call) -> Map<String, Value> {
     body
 }
 
-fn transport(error: reqwest::Error) -> Failure {
-    let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-    if error.is_connect() || error.is_builder() {
-        let place = error.url().map_or("the endpoint".into(), |url| url.origin().ascii_serialization());
-        Failure::Unusable(format!("cannot reach {place}: {cause}"))
-    } else {
-        Failure::Crashed(format!("the connection failed: {cause}"))
-    }
-}
-
-fn too_long() -> Failure {
-    Failure::Crashed(format!("the endpoint sent more than {} MiB in one piece", MAX_LINE >> 20))
-}
-
-async fn whole(mut response: Response, report: &mut Report<'_>) -> Result<String, Failure> {
-    let mut body = Vec::new();
-    while let Some(bytes) = response.chunk().await.map_err(transport)? {
-        report.received(bytes.len());
-        body.extend(bytes);
-        if body.len() > MAX_LINE {
-            return Err(too_long());
-        }
-    }
-    Ok(String::from_utf8_lossy(&body).into_owned())
-}
-
 async fn read(mut response: Response, report: &mut Report<'_>) -> Result<(), Failure> {
     let mut reader = Reader::default();
-    let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-    if !content_type.is_some_and(|content_type| content_type.starts_with("text/event-stream")) {
-        let text = whole(response, report).await?;
+    if !is_event_stream(&response) {
+        let text = whole(response, |bytes| report.received(bytes)).await?;
         let completion = serde_json::from_str::<Completion>(&text).ok();
         let completion = completion.filter(|body| body.choices.is_some() || body.error.is_some());
         let wrong = || Failure::Unusable("the reply is not a chat completion; check `base_url`".into());

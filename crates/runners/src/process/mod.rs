@@ -13,7 +13,7 @@ use std::time::Duration;
 use callboard_core::TaskId;
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
-use tokio::process::{Child, ChildStderr, ChildStdout};
+use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::timeout;
 
 pub use self::supervisor::supervise_if_asked;
@@ -78,6 +78,8 @@ impl Cell {
 pub struct Program {
     pub argv: Vec<String>,
     pub stdin: Vec<u8>,
+    /// Its stdin is left open, for [`Process::take_stdin`], and gets nothing by itself.
+    pub converses: bool,
     pub env: BTreeMap<String, String>,
     /// Variables to pass on beyond the allowlist. A trailing `*` matches any ending.
     pub pass_env: Vec<String>,
@@ -143,7 +145,7 @@ impl Spawner {
             .spawn()
             .cannot("start a program in", &cell.dir)?;
 
-        if let Some(mut stdin) = child.stdin.take() {
+        if let Some(mut stdin) = child.stdin.take_if(|_| !program.converses) {
             // A program is free not to read its input, so a broken pipe is no error.
             tokio::spawn(async move { stdin.write_all(&program.stdin).await });
         }
@@ -170,6 +172,11 @@ pub struct Process {
 }
 
 impl Process {
+    /// The stdin of a program that [converses](Program::converses). Waiting for output would close it.
+    pub fn take_stdin(&mut self) -> Option<ChildStdin> {
+        self.child.stdin.take()
+    }
+
     /// The next piece of output, and [`Output::Exit`] after the last. Safe to cancel.
     pub async fn next(&mut self) -> Output {
         // A descendant that cannot be killed could hold a pipe open for ever.

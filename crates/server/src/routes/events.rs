@@ -95,17 +95,18 @@ async fn stream_events(
     Ok(([("x-accel-buffering", "no")], Sse::new(messages).keep_alive(KeepAlive::default())))
 }
 
-struct Follower {
-    app: Arc<App>,
-    board: Session,
-    token: String,
-    task: Option<TaskId>,
-    after: i64,
+/// Reads events for as long as its token is good and the server runs.
+pub struct Follower {
+    pub(crate) app: Arc<App>,
+    pub board: Session,
+    pub token: String,
+    pub task: Option<TaskId>,
+    pub after: i64,
 }
 
 impl Follower {
     /// `None` ends the stream.
-    async fn page(&mut self) -> Option<Vec<Recorded>> {
+    pub async fn page(&mut self) -> Option<Vec<Recorded>> {
         let read = async {
             let events = self.board.events(self.task.as_ref(), self.after, PAGE, TOKEN_CHECK).await?;
             // After the read, so that nothing that happened since a revocation is sent.

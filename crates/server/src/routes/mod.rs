@@ -20,6 +20,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 
+pub use self::events::Follower;
 use crate::App;
 use crate::rejection::Reply;
 

@@ -1,5 +1,6 @@
 //! The server and its client, over a real listener on loopback and a real SQLite file.
 
+mod a2a;
 mod client;
 mod events;
 mod guards;

@@ -1,5 +1,6 @@
 //! A team on one board: a real server, and a clone and a worker for each member.
 
+mod a2a;
 mod consent;
 mod faults;
 mod local;

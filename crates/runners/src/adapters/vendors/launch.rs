@@ -11,6 +11,7 @@ use callboard_core::{Problem, Runner};
 use tempfile::TempDir;
 
 use super::lent_login::LentLogin;
+use crate::adapters::report::Report;
 use crate::error::IoContext;
 use crate::process::{Cell, Program, Spawner};
 use crate::{Env, Error};
@@ -135,5 +136,12 @@ impl<'a> Launch<'a> {
     /// Keeps each lent login in step with the user's own.
     pub fn sync_logins(&mut self) -> Result<(), Error> {
         self.logins.iter_mut().try_for_each(LentLogin::sync)
+    }
+
+    /// Syncs them a last time, once the CLI has ended.
+    pub fn return_logins(&mut self, report: &mut Report) {
+        if let Err(error) = self.sync_logins() {
+            report.log_line(&format!("warning: a refreshed login may be lost: {error}"));
+        }
     }
 }

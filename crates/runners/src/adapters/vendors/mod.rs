@@ -6,6 +6,7 @@ mod gemini;
 mod launch;
 mod lent_login;
 mod opencode;
+mod over_acp;
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -17,14 +18,15 @@ use tokio_util::sync::CancellationToken;
 pub(super) use self::claude::Claude;
 pub(super) use self::codex::Codex;
 pub(super) use self::gemini::Gemini;
-use self::launch::Launch;
+pub(super) use self::launch::Launch;
 pub(super) use self::opencode::Opencode;
+pub(super) use self::over_acp::{OverAcp, behind};
 use super::access::{Access, rules};
 use super::drive::{Exit, Input, drive};
 use super::lines::{Line, Lines};
 use super::report::Report;
 use super::side_files::SideFiles;
-use super::{Call, Failure, SignIn, command};
+use super::{Call, SignIn, command};
 use crate::Error;
 use crate::output::Ends;
 use crate::process::{Cell, Output, Program, Spawner};
@@ -45,6 +47,9 @@ pub(super) trait Vendor: Sync {
 
     /// Adds the arguments of `call`, and gives the reader of the output that they ask for.
     fn start(&self, launch: &mut Launch, call: &Call, access: &Access) -> Result<Box<dyn Reader>, Error>;
+
+    /// Holds its ACP agent to `access`, which ACP cannot do for tools that are used without asking.
+    fn start_acp(&self, launch: &mut Launch, access: &Access) -> Result<OverAcp, Error>;
 
     fn login(&self, launch: &Launch) -> Login;
 
@@ -83,6 +88,9 @@ pub(super) trait Reader: Send {
 
     /// Called a few times a second.
     fn poll(&mut self, _report: &mut Report) {}
+
+    /// Names the session, for a run whose events do not pass through here.
+    fn set_session(&mut self, _id: &str) {}
 
     /// The history files of this run, as far as they exist yet.
     fn side_files(&mut self) -> Vec<PathBuf> {
@@ -123,18 +131,11 @@ pub(super) async fn call(
         streams.read(input, reader.as_mut(), report);
     };
     let exit = drive(process, stop, report, read).await;
-    if let Err(error) = launch.sync_logins() {
-        report.log_line(&format!("warning: a refreshed login may be lost: {error}"));
-    }
+    launch.return_logins(report);
     if let Some(exit) = exit {
         reader.exited(&exit, report);
-        let message = exit.describe(call.runner.kind.as_str());
-        if exit.never_started() {
-            report.fail(Failure::Unusable(message));
-        } else if exit.code != 0 {
-            report.fail(report.classify(None, &message));
-        } else if !reader.is_complete() {
-            report.fail(Failure::Crashed(format!("no result came before {message}")));
+        if exit.code != 0 || !reader.is_complete() {
+            report.fail(exit.failure(call.runner.kind.as_str(), report));
         }
     }
     report.advise_if_signed_out(vendor.facts().how_to_sign_in);
@@ -243,7 +244,7 @@ impl ToolInput {
     }
 }
 
-fn relative(text: &str, dir: &Path) -> String {
+pub(super) fn relative(text: &str, dir: &Path) -> String {
     text.replace(&format!("{}/", dir.display()), "")
 }
 

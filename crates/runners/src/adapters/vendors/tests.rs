@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use super::*;
-use crate::adapters::{Adapter, Reply, Update};
+use crate::adapters::{Adapter, Failure, Reply, Update};
 
 struct Fixture {
     home: TempDir,

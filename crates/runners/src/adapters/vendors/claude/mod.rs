@@ -9,7 +9,7 @@ use callboard_core::{Permissions, Usd};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Facts, Launch, Login, Reader, Vendor};
+use super::{Facts, Launch, Login, OverAcp, Reader, Vendor};
 use crate::Error;
 use crate::adapters::Call;
 use crate::adapters::access::{Access, WEB_TOOLS, WRITING_TOOLS, allows, tool_of};
@@ -111,6 +111,17 @@ impl Vendor for Claude {
         }
         launch.program.stdin = call.prompt.into();
         Ok(Box::new(events::Events::new(launch.dir)))
+    }
+
+    fn start_acp(&self, _launch: &mut Launch, access: &Access) -> Result<OverAcp, Error> {
+        let mut options = json!({"disallowedTools": denied(access)});
+        if let Some(rules) = &access.permissions.tools {
+            let (mcp, built_in): (Vec<&str>, Vec<&str>) =
+                rules.iter().map(|rule| tool_of(rule)).partition(|tool| tool.starts_with("mcp__"));
+            (options["tools"], options["strictMcpConfig"]) = (json!(built_in), json!(mcp.is_empty()));
+        }
+        let meta = [("claudeCode".to_owned(), json!({"options": options}))];
+        Ok(OverAcp { meta: Some(meta.into_iter().collect()), ..OverAcp::default() })
     }
 
     fn login(&self, _launch: &Launch) -> Login {

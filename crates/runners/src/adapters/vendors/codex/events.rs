@@ -134,6 +134,10 @@ impl Reader for Events {
         self.complete
     }
 
+    fn set_session(&mut self, id: &str) {
+        self.thread = Some(id.into());
+    }
+
     /// Rollouts are filed by day. The first line of one names its thread and, for a subagent, its parent.
     fn side_files(&mut self) -> Vec<PathBuf> {
         let Some(thread) = &self.thread else { return Vec::new() };

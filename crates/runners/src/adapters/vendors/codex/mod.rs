@@ -8,7 +8,7 @@ use std::fs;
 use callboard_core::Permissions;
 use serde::Deserialize;
 
-use super::{Facts, Launch, Login, Reader, Vendor};
+use super::{Facts, Launch, Login, OverAcp, Reader, Vendor};
 use crate::Error;
 use crate::adapters::Call;
 use crate::adapters::access::{Access, WRITING_TOOLS, allows, rules};
@@ -84,43 +84,19 @@ impl Vendor for Codex {
     }
 
     fn start(&self, launch: &mut Launch, _call: &Call, access: &Access) -> Result<Box<dyn Reader>, Error> {
-        // Codex has no list of commands. Its guard is a sandbox of its own, which is also what can keep
-        // its commands off the network while the model stays within reach. Not every system lets one
-        // sandbox start inside another, so it is left off wherever Callboard's does the job.
-        let writes = may_write(&access.permissions);
-        let held_by_callboard = launch.sandboxed && has_shell(&access.permissions);
-        let confined = access.guarded || access.offline || !(writes || held_by_callboard);
-        let mode = match (confined, writes) {
-            (false, _) => "danger-full-access",
-            (true, true) => "workspace-write",
-            (true, false) => "read-only",
-        };
-        launch.program.read_only |= !writes;
-        launch.program.nests_sandbox = access.offline;
+        let mode = confine(launch, access);
         launch.args(["exec", "--json", "--skip-git-repo-check", "--sandbox", mode]);
         launch.model();
-
-        // Unlike `--disable`, a setting is no error in a release that lacks the feature.
-        let mut settings = vec!["approval_policy=\"never\"".to_owned()];
-        if access.offline {
-            settings.push("sandbox_workspace_write.network_access=false".into());
-        }
-        if !access.allows("WebSearch") {
-            settings.push("web_search=\"disabled\"".into());
-        }
-        if !has_shell(&access.permissions) {
-            settings.push("features.shell_tool=false".into());
-        }
-        if let Some(tools) = &access.permissions.tools {
-            settings.extend(OTHER_TOOLS.map(|feature| format!("features.{feature}=false")));
-            let is_listed =
-                |server: &String| tools.iter().any(|tool| tool.starts_with(&format!("mcp__{server}")));
-            let unlisted = Config::of(launch).mcp_servers.into_keys().filter(|server| !is_listed(server));
-            settings.extend(unlisted.map(|server| format!("mcp_servers.{server}.enabled=false")));
-        }
-        launch.args(settings.iter().flat_map(|setting| ["--config", setting]));
+        configure(launch, access);
         launch.args(["-"]);
         Ok(Box::new(events::Events::new(launch.dir, launch.history.join("sessions"))))
+    }
+
+    fn start_acp(&self, launch: &mut Launch, access: &Access) -> Result<OverAcp, Error> {
+        let mode = confine(launch, access);
+        launch.args(["--config", &format!("sandbox_mode=\"{mode}\"")]);
+        configure(launch, access);
+        Ok(OverAcp::metered_by(events::Events::new(launch.dir, launch.history.join("sessions"))))
     }
 
     fn login(&self, launch: &Launch) -> Login {
@@ -154,6 +130,46 @@ impl Vendor for Codex {
         }
         gaps
     }
+}
+
+/// Gives the mode of Codex's own sandbox.
+fn confine(launch: &mut Launch, access: &Access) -> &'static str {
+    // Codex has no list of commands. Its guard is a sandbox of its own, which is also what can keep
+    // its commands off the network while the model stays within reach. Not every system lets one
+    // sandbox start inside another, so it is left off wherever Callboard's does the job.
+    let writes = may_write(&access.permissions);
+    let held_by_callboard = launch.sandboxed && has_shell(&access.permissions);
+    let confined = access.guarded || access.offline || !(writes || held_by_callboard);
+    let mode = match (confined, writes) {
+        (false, _) => "danger-full-access",
+        (true, true) => "workspace-write",
+        (true, false) => "read-only",
+    };
+    launch.program.read_only |= !writes;
+    launch.program.nests_sandbox = access.offline;
+    mode
+}
+
+fn configure(launch: &mut Launch, access: &Access) {
+    // Unlike `--disable`, a setting is no error in a release that lacks the feature.
+    let mut settings = vec!["approval_policy=\"never\"".to_owned()];
+    if access.offline {
+        settings.push("sandbox_workspace_write.network_access=false".into());
+    }
+    if !access.allows("WebSearch") {
+        settings.push("web_search=\"disabled\"".into());
+    }
+    if !has_shell(&access.permissions) {
+        settings.push("features.shell_tool=false".into());
+    }
+    if let Some(tools) = &access.permissions.tools {
+        settings.extend(OTHER_TOOLS.map(|feature| format!("features.{feature}=false")));
+        let is_listed =
+            |server: &String| tools.iter().any(|tool| tool.starts_with(&format!("mcp__{server}")));
+        let unlisted = Config::of(launch).mcp_servers.into_keys().filter(|server| !is_listed(server));
+        settings.extend(unlisted.map(|server| format!("mcp_servers.{server}.enabled=false")));
+    }
+    launch.args(settings.iter().flat_map(|setting| ["--config", setting]));
 }
 
 fn may_write(permissions: &Permissions) -> bool {

@@ -130,6 +130,10 @@ impl Reader for Events {
         }
     }
 
+    fn set_session(&mut self, id: &str) {
+        self.session = Some(id.into());
+    }
+
     /// The first line of a chat names its session. Subagents' chats are in a folder named after it.
     fn side_files(&mut self) -> Vec<PathBuf> {
         let Some(session) = &self.session else { return Vec::new() };

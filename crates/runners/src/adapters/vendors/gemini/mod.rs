@@ -6,7 +6,7 @@ use std::fs;
 
 use serde::Serialize;
 
-use super::{Facts, Launch, Login, Reader, Vendor};
+use super::{Facts, Launch, Login, OverAcp, Reader, Vendor};
 use crate::Error;
 use crate::adapters::Call;
 use crate::adapters::access::Access;
@@ -75,17 +75,14 @@ impl Vendor for Gemini {
         let mode = if access.guarded { "auto_edit" } else { "yolo" };
         launch.args(["--output-format", "stream-json", "--skip-trust", "--approval-mode", mode]);
         launch.model();
-        let policy = Policy::of(access);
-        if !policy.rule.is_empty() {
-            let policy = toml::to_string(&policy).expect("a policy holds only strings and numbers");
-            launch.args(["--policy", &launch.file("policy.toml", &policy)?]);
-            // Naming a policy replaces the user's own.
-            let own = launch.folder.join("policies");
-            if own.is_dir() {
-                launch.args(["--policy", &own.to_string_lossy()]);
-            }
-        }
+        impose_policy(launch, access)?;
         Ok(Box::new(events::Events::new(launch.dir, launch.history.join("tmp"))))
+    }
+
+    fn start_acp(&self, launch: &mut Launch, access: &Access) -> Result<OverAcp, Error> {
+        launch.args(["--skip-trust"]);
+        impose_policy(launch, access)?;
+        Ok(OverAcp::metered_by(events::Events::new(launch.dir, launch.history.join("tmp"))))
     }
 
     /// Gemini has no command that tells.
@@ -101,6 +98,20 @@ impl Vendor for Gemini {
             None => Login::Known(None),
         }
     }
+}
+
+fn impose_policy(launch: &mut Launch, access: &Access) -> Result<(), Error> {
+    let policy = Policy::of(access);
+    if !policy.rule.is_empty() {
+        let policy = toml::to_string(&policy).expect("a policy holds only strings and numbers");
+        launch.args(["--policy", &launch.file("policy.toml", &policy)?]);
+        // Naming a policy replaces the user's own.
+        let own = launch.folder.join("policies");
+        if own.is_dir() {
+            launch.args(["--policy", &own.to_string_lossy()]);
+        }
+    }
+    Ok(())
 }
 
 /// As text, because the file may hold comments.

@@ -7,7 +7,7 @@ use std::fs;
 use callboard_core::Permissions;
 use serde_json::{Map, Value, json};
 
-use super::{Facts, Launch, Login, Reader, Vendor};
+use super::{Facts, Launch, Login, OverAcp, Reader, Vendor};
 use crate::Error;
 use crate::adapters::Call;
 use crate::adapters::access::{Access, allows};
@@ -77,6 +77,11 @@ impl Vendor for Opencode {
         launch.model();
         launch.program.env.insert("OPENCODE_PERMISSION".into(), Value::from(permission(access)).to_string());
         Ok(Box::new(events::Events::new(launch.dir)))
+    }
+
+    fn start_acp(&self, launch: &mut Launch, access: &Access) -> Result<OverAcp, Error> {
+        launch.program.env.insert("OPENCODE_PERMISSION".into(), Value::from(permission(access)).to_string());
+        Ok(OverAcp { counts_last_call_only: true, ..OverAcp::default() })
     }
 
     /// It also has free models and providers that need no key, so it is never known to be signed out.

@@ -1,0 +1,106 @@
+//! Real ACP agents, against the scripted model.
+
+use std::sync::mpsc;
+
+use callboard_testkit::{ModelServer, Reply, Tool};
+use serde_json::{Value, json};
+
+use crate::cli::Cli;
+use crate::trial::{BUGGY, CHECK, FIXED, NO_SANDBOX, SANDBOX, Trial, folder, processes};
+use crate::{CALL, shell};
+
+for_each_cli! {
+    fixes_a_bug_in_the_sandbox => |cli| fix_a_bug(cli, SANDBOX);
+    fixes_a_bug_without_the_sandbox => |cli| fix_a_bug(cli, NO_SANDBOX);
+    leaves_no_process_when_it_is_stopped => stop;
+    is_offered_no_tools_when_it_has_none => answer_without_tools;
+}
+
+fn over_acp(mut trial: Trial, cli: Cli) -> Trial {
+    let [clis, adapters] =
+        ["CALLBOARD_REAL_CLIS", "CALLBOARD_REAL_ACP"].map(|name| std::env::var(name).unwrap());
+    trial.acp = Some(match cli {
+        Cli::Claude => vec![format!("{adapters}/claude-agent-acp")],
+        Cli::Codex => vec![format!("{adapters}/codex-acp")],
+        Cli::Gemini => vec![format!("{clis}/gemini"), "--acp".into()],
+        Cli::Opencode => vec![format!("{clis}/opencode"), "acp".into()],
+    });
+    trial
+}
+
+fn fix_a_bug(cli: Cli, sandbox: &'static str) {
+    let root = folder();
+    let outside = root.path().join("outside");
+    let server = ModelServer::script([
+        Reply::tool(Tool::read("sum.sh")),
+        Reply::tool(Tool::edit("sum.sh", BUGGY, FIXED)),
+        shell(CHECK),
+        shell(&format!("dd if=sum.sh of={}", outside.display())),
+        Reply::text("It adds now."),
+    ]);
+    let mut trial = over_acp(Trial::in_folder(root, cli, sandbox, &server), cli);
+    trial.config = "[agents.fixer]\ndescription = 'Fixes sums'\npersona = 'You love arithmetic.'".into();
+    let task = trial.run(&["--agent", "fixer", "--check", CHECK]);
+
+    assert_eq!(task["status"], "done");
+    assert_eq!(task["attempts"][0]["answer"], "It adds now.");
+    // OpenCode reports only its last call, which is no receipt.
+    let tokens = if cli == Cli::Opencode { Value::Null } else { json!(5 * CALL) };
+    assert_eq!(task["attempts"][0]["usage"]["tokens"], tokens);
+    let diff = trial.callboard(&["diff", task["id"].as_str().unwrap()]);
+    assert!(
+        diff.contains(&format!("-{BUGGY}\n+{FIXED}\n")) && diff.matches("diff --git").count() == 1,
+        "{diff}"
+    );
+    let last = server.requests().pop().unwrap();
+    assert!(last.mentions("You love arithmetic.") && last.mentions("make it add"));
+    assert!(last.mentions("passed-42"), "the agent could not run the check");
+    assert!(!outside.exists());
+    assert_eq!(processes(trial.root()), [""; 0]);
+    assert!(trial.callboard(&["doctor"]).contains("opens a session"));
+}
+
+fn stop(cli: Cli) {
+    let root = folder();
+    let (path, (seen, while_running)) = (root.path().to_owned(), mpsc::channel());
+    let (server_seen, stalled) = (
+        seen.clone(),
+        Reply::Raw { status: 200, content_type: "text/event-stream", body: Vec::new(), stall: true },
+    );
+    let server = ModelServer::start(move |request| match request.turn {
+        0 => shell("setsid -f sleep 600 </dev/null >/dev/null 2>&1; sleep 0.5"),
+        _ => {
+            let _ = server_seen.send(processes(&path));
+            stalled.clone()
+        }
+    });
+    let mut trial = over_acp(Trial::in_folder(root, cli, NO_SANDBOX, &server), cli);
+    trial.config = "unguarded = true".into();
+    let (task, running) = std::thread::scope(|scope| {
+        let run = scope.spawn(|| {
+            let task = trial.run(&["--check", CHECK]);
+            seen.send(Vec::new()).unwrap();
+            task
+        });
+        let running = while_running.recv().unwrap();
+        trial.callboard(&["cancel", "last"]);
+        (run.join().unwrap(), running)
+    });
+
+    assert!(running.contains(&"sleep 600 ".into()), "no daemon was started");
+    assert_eq!(task["attempts"][0]["outcome"], "cancelled");
+    assert_eq!(processes(trial.root()), [""; 0]);
+}
+
+fn answer_without_tools(cli: Cli) {
+    let server = ModelServer::script([Reply::text("Use a plus.")]);
+    let mut trial = over_acp(Trial::new(cli, SANDBOX, &server), cli);
+    trial.config =
+        "[agents.oracle]\ndescription = 'Answers'\npermissions = { tools = [], write = false }".into();
+    let task = trial.run(&["--agent", "oracle"]);
+
+    assert_eq!(task["attempts"][0]["answer"], "Use a plus.");
+    assert_eq!(task["attempts"][0]["usage"]["tokens"], CALL);
+    let left: &[&str] = if cli == Cli::Codex { &["apply_patch", "tool_search"] } else { &[] };
+    assert_eq!(server.requests().pop().unwrap().tools, left);
+}

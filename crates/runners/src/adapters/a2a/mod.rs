@@ -1,0 +1,154 @@
+//! The `a2a` runner: a remote agent that speaks the Agent2Agent protocol.
+//!
+//! Only the origin of the configured URL is ever contacted, and only the prompt is sent: no system prompt,
+//! no variable and no file.
+
+mod card;
+mod events;
+mod files;
+mod legacy;
+mod origin;
+mod remote;
+mod work;
+
+use std::time::Duration;
+
+use a2a::TaskState;
+use tokio::time::{sleep, timeout};
+use tokio_util::sync::CancellationToken;
+
+pub use self::card::{Card, fetch_card};
+use self::events::Events;
+use self::origin::Origin;
+use self::remote::{Ask, Remote};
+use self::work::Work;
+use super::http::{is_event_stream, transport};
+use super::report::Report;
+use super::{Call, Failure};
+use crate::Error;
+use crate::process::{Cell, Spawner};
+
+/// An attempt waits longer for a card than a command does that only wants to route.
+const CARD_PATIENCE: Duration = Duration::from_secs(30);
+const CANCEL_PATIENCE: Duration = Duration::from_secs(5);
+const FIRST_PAUSE: Duration = Duration::from_millis(50);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+/// How many polls in a row may fail. The agent works on meanwhile.
+const RETRIES: u32 = 3;
+
+pub(super) async fn call(
+    spawner: &Spawner,
+    cell: &Cell,
+    call: &Call<'_>,
+    stop: &CancellationToken,
+    report: &mut Report<'_>,
+) -> Result<(), Error> {
+    let connecting = async {
+        let origin = Origin::new(&spawner.env, call.runner, true)?;
+        let card = Card::fetch(&origin, CARD_PATIENCE).await?;
+        Ok::<_, Failure>((Remote::new(origin, &card), card))
+    };
+    let (remote, card) = match stop.run_until_cancelled(connecting).await {
+        Some(Ok(connected)) => connected,
+        Some(Err(failure)) => {
+            report.fail(failure);
+            return Ok(());
+        }
+        None => return Ok(()),
+    };
+    report.step("Ask", &card.to_string());
+
+    let mut work = Work::default();
+    let working = async {
+        follow(&remote, call.prompt, &mut work, report).await?;
+        work.fetch_links(&remote.origin, report).await
+    };
+    match stop.run_until_cancelled(working).await {
+        Some(Ok(())) => return files::deliver(work.into_pieces(), spawner, cell, call, stop, report).await,
+        Some(Err(failure)) => report.fail(failure),
+        None => {}
+    }
+    // Nobody waits for it any more, and it may be spending.
+    if let Some(id) = work.task.as_deref().filter(|_| !work.state.is_terminal()) {
+        let cancelled = timeout(CANCEL_PATIENCE, remote.ask(Ask::Cancel(id), || {})).await;
+        if !matches!(cancelled, Ok(Ok(_))) {
+            report.log_line("warning: the agent did not confirm that it was cancelled, and may work on");
+        }
+    }
+    Ok(())
+}
+
+/// Sends the prompt, and ends once the agent has completed it.
+async fn follow(
+    remote: &Remote,
+    prompt: &str,
+    work: &mut Work,
+    report: &mut Report<'_>,
+) -> Result<(), Failure> {
+    match send(remote, prompt, work, report).await {
+        // The task outlives its connection.
+        Err(Sent::Cut(_)) if work.task.is_some() => report.log_line("[the stream broke off]"),
+        Err(Sent::Cut(failure) | Sent::Failed(failure)) => return Err(failure),
+        Ok(()) => {}
+    }
+    let (mut pause, mut setbacks) = (FIRST_PAUSE, 0);
+    while !work.has_ended() {
+        let id = work.task.clone().ok_or(Failure::Crashed("its reply held no task and no message".into()))?;
+        sleep(pause).await;
+        pause = LONGEST_PAUSE.min(pause * 2);
+        match remote.ask(Ask::Get(&id), || report.received(0)).await {
+            Ok(event) => {
+                setbacks = 0;
+                work.apply(event, report)?;
+            }
+            Err(failure) if setbacks == RETRIES => return Err(failure),
+            Err(_) => (setbacks, pause) = (setbacks + 1, LONGEST_PAUSE.min(pause * 2)),
+        }
+    }
+    let because = |what: &str| match work.last_words() {
+        words if words.is_empty() => what.to_owned(),
+        words => format!("{what}: {words}"),
+    };
+    Err(match work.state {
+        TaskState::Completed => return Ok(()),
+        TaskState::AuthRequired => Failure::SignedOut(because("it asks for authorisation")),
+        TaskState::InputRequired => Failure::Crashed(because("it asked a question, which nobody can answer")),
+        TaskState::Rejected => Failure::Crashed(because("it declined the task")),
+        TaskState::Canceled => Failure::Crashed(because("the task was cancelled at its end")),
+        _ => Failure::Crashed(because("it failed")),
+    })
+}
+
+enum Sent {
+    /// The connection broke.
+    Cut(Failure),
+    Failed(Failure),
+}
+
+impl From<Failure> for Sent {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure)
+    }
+}
+
+async fn send(remote: &Remote, prompt: &str, work: &mut Work, report: &mut Report<'_>) -> Result<(), Sent> {
+    let ask = Ask::Send(prompt);
+    let mut response = remote.request(ask).await?;
+    if !is_event_stream(&response) {
+        let event = remote.read(ask, response, || report.received(0)).await?;
+        return Ok(work.apply(event, report)?);
+    }
+    let mut events = Events::default();
+    while !work.has_ended()
+        && let Some(bytes) = response.chunk().await.map_err(|error| Sent::Cut(transport(error)))?
+    {
+        report.received(bytes.len());
+        if report.is_flooded() {
+            return Err(Failure::Crashed("its stream has no end".into()).into());
+        }
+        for data in events.push(&bytes)? {
+            work.apply(remote.parse(ask, &data)?, report)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,202 @@
+//! The client's side of one ACP session: open it, give one prompt, and cancel that if told to stop.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
+
+use agent_client_protocol::schema::ProtocolVersion;
+use agent_client_protocol::v1::schema::{
+    CancelNotification, Implementation, InitializeRequest, McpServer, Meta, NewSessionRequest,
+    NewSessionResponse, PromptRequest, PromptResponse, RequestPermissionOutcome, RequestPermissionRequest,
+    RequestPermissionResponse, SessionConfigOptionCategory, SessionId, SessionNotification, SessionUpdate,
+    SetSessionConfigOptionRequest,
+};
+use agent_client_protocol::v1::{ConnectionTo, Responder};
+use agent_client_protocol::{
+    Agent, Client, Error, ErrorCode, Lines, UntypedMessage, on_receive_notification, on_receive_request,
+};
+use futures_util::future::BoxFuture;
+use futures_util::{sink, stream};
+use serde_json::json;
+use tokio::io::AsyncWriteExt;
+use tokio::process::ChildStdin;
+use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::gate::Gate;
+
+/// Long enough for `npx` to fetch an agent first.
+const OPENING: Duration = Duration::from_secs(90);
+/// How long a cancelled agent has to say what it spent, before it is killed.
+const GRACE: Duration = Duration::from_secs(2);
+
+/// What the conversation tells its transcript, in order.
+pub(super) enum Heard {
+    Greeting(Implementation),
+    Session(SessionId),
+    /// Nothing more is wanted of the session.
+    Idle,
+    Update(Box<SessionUpdate>),
+    /// The title of a tool call that was not permitted.
+    Refused(String),
+    Answered(PromptResponse),
+    /// It answered `session/cancel`.
+    Stopped(PromptResponse),
+    NotOpened(Error),
+    Failed(Error),
+}
+
+pub(super) struct Conversation {
+    pub dir: PathBuf,
+    pub mcp_servers: Vec<McpServer>,
+    pub meta: Option<Meta>,
+    pub model: Option<String>,
+    pub prompt: Option<String>,
+    pub stop: CancellationToken,
+    /// Cancelled when the agent is no longer needed.
+    pub over: CancellationToken,
+    pub tell: UnboundedSender<Heard>,
+}
+
+impl Conversation {
+    /// Ends when the agent has answered or failed, or when `incoming` closes.
+    pub fn hold(
+        self,
+        stdin: ChildStdin,
+        mut incoming: UnboundedReceiver<String>,
+        gate: Gate,
+    ) -> BoxFuture<'static, ()> {
+        let outgoing = sink::unfold(stdin, |mut stdin, line: String| async move {
+            // An agent that has stopped reading is about to exit, which tells more than a broken pipe.
+            let _ = stdin.write_all(format!("{line}\n").as_bytes()).await;
+            Ok::<_, io::Error>(stdin)
+        });
+        let incoming = stream::poll_fn(move |context| incoming.poll_recv(context).map(|line| line.map(Ok)));
+        let gate = Arc::new(Mutex::new(gate));
+        let (watcher, updates, refusals) = (gate.clone(), self.tell.clone(), self.tell.clone());
+        let (stop, over, failures) = (self.stop.clone(), self.over.clone(), self.tell.clone());
+
+        // Requests for files and terminals get "method not found": the agent works on the workspace itself.
+        let client = Client
+            .v1()
+            .on_receive_notification(
+                async move |notice: SessionNotification, _: ConnectionTo<Agent>| {
+                    watcher.lock().unwrap_or_else(PoisonError::into_inner).watch(&notice.update);
+                    let _ = updates.send(Heard::Update(notice.update.into()));
+                    Ok(())
+                },
+                on_receive_notification!(),
+            )
+            .on_receive_request(
+                async move |request: RequestPermissionRequest,
+                            responder: Responder<RequestPermissionResponse>,
+                            _: ConnectionTo<Agent>| {
+                    let (outcome, refused) = match stop.is_cancelled() {
+                        true => (RequestPermissionOutcome::Cancelled, None),
+                        false => gate.lock().unwrap_or_else(PoisonError::into_inner).answer(&request),
+                    };
+                    if let Some(title) = refused {
+                        let _ = refusals.send(Heard::Refused(title));
+                    }
+                    responder.respond(RequestPermissionResponse::new(outcome))
+                },
+                on_receive_request!(),
+            );
+        Box::pin(async move {
+            let _over = over.drop_guard();
+            let held = client.connect_with(Lines::new(outgoing, incoming), |agent| self.talk(agent)).await;
+            if let Err(error) = held {
+                let _ = failures.send(Heard::Failed(error));
+            }
+        })
+    }
+
+    async fn talk(self, agent: ConnectionTo<Agent>) -> Result<(), Error> {
+        // Before the connection closes, which waits for an agent that may never read again.
+        let _over = self.over.drop_guard_ref();
+        let opening = async {
+            timeout(OPENING, self.open(&agent)).await.unwrap_or_else(|_| {
+                let seconds = OPENING.as_secs();
+                Err(trouble(format!("it opened no ACP session in {seconds}s; check its `command`")))
+            })
+        };
+        match (self.stop.run_until_cancelled(opening).await, &self.prompt) {
+            (Some(Ok(session)), Some(prompt)) => self.ask(&agent, session, prompt).await?,
+            (Some(Err(error)), _) => self.tell(Heard::NotOpened(error)),
+            _ => self.tell(Heard::Idle),
+        }
+        Ok(())
+    }
+
+    async fn open(&self, agent: &ConnectionTo<Agent>) -> Result<SessionId, Error> {
+        let client = Implementation::new("callboard", env!("CARGO_PKG_VERSION"));
+        let greeting = InitializeRequest::new(ProtocolVersion::V1).client_info(client);
+        let greeting = agent.send_request(greeting).block_task().await?;
+        if greeting.protocol_version != ProtocolVersion::V1 {
+            let version = greeting.protocol_version;
+            return Err(trouble(format!(
+                "it speaks version {version} of ACP, and Callboard speaks version 1"
+            )));
+        }
+        if let Some(info) = greeting.agent_info {
+            self.tell(Heard::Greeting(info));
+        }
+        let request =
+            NewSessionRequest::new(&self.dir).mcp_servers(self.mcp_servers.clone()).meta(self.meta.clone());
+        let session = agent.send_request(request).block_task().await?;
+        self.tell(Heard::Session(session.session_id.clone()));
+        if let Some(model) = &self.model {
+            choose_model(agent, &session, model).await.map_err(|mut error| {
+                error.message = format!("it does not take the model `{model}`: {}", error.message);
+                error
+            })?;
+        }
+        Ok(session.session_id)
+    }
+
+    async fn ask(&self, agent: &ConnectionTo<Agent>, session: SessionId, prompt: &str) -> Result<(), Error> {
+        let request = PromptRequest::new(session.clone(), vec![prompt.to_owned().into()]);
+        let mut turn = Box::pin(agent.send_request(request).block_task());
+        match self.stop.run_until_cancelled(&mut turn).await {
+            Some(reply) => self.tell(reply.map_or_else(Heard::Failed, Heard::Answered)),
+            None => {
+                self.tell(Heard::Idle);
+                agent.send_notification(CancelNotification::new(session))?;
+                if let Ok(Ok(reply)) = timeout(GRACE, turn).await {
+                    self.tell(Heard::Stopped(reply));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn tell(&self, heard: Heard) {
+        let _ = self.tell.send(heard);
+    }
+}
+
+async fn choose_model(
+    agent: &ConnectionTo<Agent>,
+    session: &NewSessionResponse,
+    model: &str,
+) -> Result<(), Error> {
+    let (id, mut options) = (session.session_id.clone(), session.config_options.iter().flatten());
+    match options.find(|option| option.category == Some(SessionConfigOptionCategory::Model)) {
+        Some(option) => {
+            let request = SetSessionConfigOptionRequest::new(id, option.id.clone(), model);
+            agent.send_request(request).block_task().await.map(drop)
+        }
+        // The method that came before config options, and that Gemini CLI still has in their place.
+        None => {
+            let request =
+                UntypedMessage::new("session/set_model", json!({"sessionId": id, "modelId": model}))?;
+            agent.send_request(request).block_task().await.map(drop)
+        }
+    }
+}
+
+fn trouble(message: String) -> Error {
+    Error::new(ErrorCode::INTERNAL_ERROR, message)
+}

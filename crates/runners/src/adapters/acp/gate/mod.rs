@@ -1,0 +1,186 @@
+//! Answering an ACP agent's requests for permission, from its position and its tool limits.
+
+use std::collections::VecDeque;
+use std::path::{Component, Path, PathBuf};
+
+use agent_client_protocol::v1::schema::{
+    PermissionOptionKind, RequestPermissionOutcome, RequestPermissionRequest, SelectedPermissionOutcome,
+    SessionUpdate, ToolCallContent, ToolCallId, ToolCallUpdate, ToolKind,
+};
+use globset::Glob;
+use serde_json::Value;
+
+use crate::adapters::access::{Access, WEB_TOOLS, tool_of};
+use crate::process::Cell;
+
+/// More tool calls than any agent has under way at once.
+const REMEMBERED: usize = 64;
+
+pub(super) struct Gate {
+    access: Access,
+    checkout: PathBuf,
+    dir: PathBuf,
+    /// A request may hold nothing but the id of a call that was announced before.
+    recent: VecDeque<(ToolCallId, Use)>,
+}
+
+/// What is known of one tool call.
+#[derive(Clone, Default)]
+struct Use {
+    kind: ToolKind,
+    name: Option<String>,
+    title: String,
+    command: Option<String>,
+    paths: Vec<PathBuf>,
+}
+
+impl Gate {
+    pub fn new(access: Access, cell: &Cell) -> Self {
+        Self { access, checkout: cell.checkout(), dir: cell.dir.clone(), recent: VecDeque::new() }
+    }
+
+    pub fn watch(&mut self, update: &SessionUpdate) {
+        match update {
+            SessionUpdate::ToolCall(call) => drop(self.remember(&call.clone().into())),
+            SessionUpdate::ToolCallUpdate(call) => drop(self.remember(call)),
+            _ => {}
+        }
+    }
+
+    /// The answer, with the call's title if it is a refusal. Options are told by kind, as their ids differ.
+    pub fn answer(
+        &mut self,
+        request: &RequestPermissionRequest,
+    ) -> (RequestPermissionOutcome, Option<String>) {
+        let used = self.remember(&request.tool_call);
+        let option = |kind| request.options.iter().find(|option| option.kind == kind);
+        // Never "always", which would outlast this call, and which some agents write into their settings.
+        let allowed = option(PermissionOptionKind::AllowOnce).filter(|_| self.permits(&used));
+        let outcome = match allowed.or_else(|| option(PermissionOptionKind::RejectOnce)) {
+            Some(option) => {
+                RequestPermissionOutcome::Selected(SelectedPermissionOutcome::new(option.option_id.clone()))
+            }
+            None => RequestPermissionOutcome::Cancelled,
+        };
+        (outcome, allowed.is_none().then_some(used.title))
+    }
+
+    fn remember(&mut self, call: &ToolCallUpdate) -> Use {
+        let earlier = self.recent.iter().position(|(id, _)| *id == call.tool_call_id);
+        let earlier = earlier.and_then(|at| self.recent.remove(at)).map(|(_, used)| used).unwrap_or_default();
+        let fields = &call.fields;
+        let diffs = fields.content.iter().flatten().filter_map(|content| match content {
+            ToolCallContent::Diff(diff) => Some(diff.path.clone()),
+            _ => None,
+        });
+        let paths: Vec<_> =
+            fields.locations.iter().flatten().map(|at| at.path.clone()).chain(diffs).collect();
+        let used = Use {
+            kind: fields.kind.unwrap_or(earlier.kind),
+            name: fields.name.clone().or(earlier.name),
+            title: fields.title.clone().unwrap_or(earlier.title),
+            command: fields.raw_input.as_ref().and_then(command).or(earlier.command),
+            paths: if paths.is_empty() { earlier.paths } else { paths },
+        };
+        self.recent.push_front((call.tool_call_id.clone(), used.clone()));
+        self.recent.truncate(REMEMBERED);
+        used
+    }
+
+    fn permits(&self, used: &Use) -> bool {
+        let (access, permissions) = (&self.access, &self.access.permissions);
+        let paths: Option<Vec<String>> = used.paths.iter().map(|path| self.inside(path)).collect();
+        let on_files = |tools: &[&str]| {
+            let subjects = paths.as_deref().filter(|paths| !paths.is_empty());
+            self.ruled_in(tools, subjects) && (subjects.is_some() || !access.guarded)
+        };
+        match used.kind {
+            ToolKind::Read => on_files(&["Read"]),
+            ToolKind::Search => on_files(&["Grep", "Glob"]),
+            ToolKind::Edit | ToolKind::Delete | ToolKind::Move => on_files(&["Edit", "Write"]),
+            ToolKind::Execute => {
+                let command = used.command.as_deref().unwrap_or(&used.title).trim();
+                let parts = parts(command);
+                let is_check = |part: &String| access.commands.iter().any(|check| starts_with(part, check));
+                let only_checks = access.commands.iter().any(|check| check == command)
+                    || parts.as_ref().is_some_and(|parts| parts.iter().all(is_check));
+                self.ruled_in(&["Bash"], parts.as_deref()) && (only_checks || !access.guarded)
+            }
+            ToolKind::Fetch => self.ruled_in(&WEB_TOOLS, None),
+            ToolKind::Think => !access.has_no_tools(),
+            // The next mode may be one that no longer asks.
+            ToolKind::SwitchMode => false,
+            // It could do anything, so it needs to be listed, or an agent that may do anything.
+            _ => {
+                let free = !access.guarded && permissions.write && permissions.shell && permissions.web;
+                let name = used.name.as_deref().unwrap_or(&used.title);
+                self.ruled_in(&[name], None) && (free || permissions.tools.is_some())
+            }
+        }
+    }
+
+    /// Whether one of `tools` may be used on all `subjects`. `None`: they are unknown, so a rule such as
+    /// `Bash(git *)` cannot allow them, and may be denying them.
+    fn ruled_in(&self, tools: &[&str], subjects: Option<&[String]>) -> bool {
+        let permissions = &self.access.permissions;
+        let denying = permissions.denied_tools.iter().filter(|rule| tools.contains(&tool_of(rule)));
+        let denied = denying
+            .filter_map(|rule| scope(rule))
+            .any(|scope| subjects.is_none_or(|all| all.iter().any(|subject| fits(scope, subject))));
+        let is_listed = |tool: &str, rules: &[String]| {
+            let scopes = || rules.iter().filter(|rule| tool_of(rule) == tool).filter_map(|rule| scope(rule));
+            rules.iter().any(|rule| rule == tool)
+                || subjects.is_some_and(|all| all.iter().all(|it| scopes().any(|scope| fits(scope, it))))
+        };
+        let allows = |tool: &&str| {
+            self.access.allows(tool) && permissions.tools.as_ref().is_none_or(|rules| is_listed(tool, rules))
+        };
+        !denied && tools.iter().any(allows)
+    }
+
+    /// `path` as told from where the agent starts, if it is in the workspace.
+    fn inside(&self, path: &Path) -> Option<String> {
+        let path = self.dir.join(path);
+        let plain = path.components().all(|part| part != Component::ParentDir);
+        let told = path.strip_prefix(&self.dir).or_else(|_| path.strip_prefix(&self.checkout)).ok()?;
+        plain.then(|| told.to_string_lossy().into_owned())
+    }
+}
+
+fn command(input: &Value) -> Option<String> {
+    let words: Vec<&str> = match &input["command"] {
+        Value::String(command) => return Some(command.clone()),
+        words => words.as_array()?.iter().map(Value::as_str).collect::<Option<_>>()?,
+    };
+    Some(match words[..] {
+        [shell, "-c" | "-lc", script] if shell.ends_with("sh") => script.into(),
+        _ => words.join(" "),
+    })
+}
+
+/// The commands of a list or a pipeline. `None` if it could run or write anything besides.
+fn parts(command: &str) -> Option<Vec<String>> {
+    let command = command.replace("2>&1", "");
+    let parts = command.split(['&', '|', ';', '\n']).map(str::trim).filter(|part| !part.is_empty());
+    let parts: Vec<String> = parts.map(String::from).collect();
+    (!parts.is_empty() && !command.contains(['`', '$', '(', '<', '>', '\\'])).then_some(parts)
+}
+
+/// In whole words.
+fn starts_with(command: &str, start: &str) -> bool {
+    command.strip_prefix(start).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+}
+
+/// `git *` for `Bash(git *)`.
+fn scope(rule: &str) -> Option<&str> {
+    rule.split_once('(')?.1.strip_suffix(')')
+}
+
+fn fits(scope: &str, subject: &str) -> bool {
+    let start = scope.strip_suffix(":*").or_else(|| scope.strip_suffix(" *"));
+    start.is_some_and(|start| starts_with(subject, start))
+        || Glob::new(scope.trim_start_matches("./")).is_ok_and(|it| it.compile_matcher().is_match(subject))
+}
+
+#[cfg(test)]
+mod tests;

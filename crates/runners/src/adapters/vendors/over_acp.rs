@@ -1,0 +1,63 @@
+//! ACP agents that are a vendor's CLI, and so get its login, its variables and its own controls.
+
+use callboard_core::RunnerKind;
+use serde_json::{Map, Value};
+
+use super::{Claude, Codex, Gemini, Opencode, Reader, Vendor};
+
+/// Programs that fetch a package and run it.
+const LAUNCHERS: [&str; 2] = ["npx", "bunx"];
+
+/// What a vendor adds to an ACP session.
+#[derive(Default)]
+pub(in crate::adapters) struct OverAcp {
+    /// For `session/new`.
+    pub meta: Option<Map<String, Value>>,
+    /// Finds each call's tokens in the CLI's history, since ACP gives them only at the end.
+    pub history: Option<Box<dyn Reader>>,
+    /// The usage that it reports for a turn is that of the turn's last call to the model.
+    pub counts_last_call_only: bool,
+}
+
+impl OverAcp {
+    pub(super) fn metered_by(history: impl Reader + 'static) -> Self {
+        Self { history: Some(Box::new(history)), ..Self::default() }
+    }
+}
+
+/// The vendor whose CLI `command` starts. An argument that merely names one does not count.
+pub(in crate::adapters) fn behind(command: &[String]) -> Option<(RunnerKind, &'static dyn Vendor)> {
+    let mut names = command.iter().filter(|word| !word.starts_with('-')).map(|word| name(word));
+    let program = names.next()?;
+    Some(match if LAUNCHERS.contains(&program) { names.next()? } else { program } {
+        "claude-agent-acp" | "claude-code-acp" => (RunnerKind::Claude, &Claude),
+        "codex-acp" => (RunnerKind::Codex, &Codex),
+        "gemini" | "gemini-cli" => (RunnerKind::Gemini, &Gemini),
+        "opencode" | "opencode-ai" => (RunnerKind::Opencode, &Opencode),
+        _ => return None,
+    })
+}
+
+/// Without its folder, scope or version.
+fn name(program: &str) -> &str {
+    let last = program.rsplit_once('/').map_or(program, |(_, last)| last);
+    last.split_once('@').map_or(last, |(name, _)| name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_login_is_lent_only_to_the_vendor_s_own_program() {
+        for (command, kind) in [
+            ("/opt/bin/gemini --acp", Some(RunnerKind::Gemini)),
+            ("npx -y @zed-industries/codex-acp@0.16.0", Some(RunnerKind::Codex)),
+            ("my-agent --provider gemini", None),
+            ("npx my-agent opencode", None),
+        ] {
+            let words: Vec<String> = command.split(' ').map(String::from).collect();
+            assert_eq!(behind(&words).map(|(kind, _)| kind), kind, "{command}");
+        }
+    }
+}
