@@ -14,6 +14,7 @@ for_each_cli! {
     fixes_a_bug_without_the_sandbox => |cli| fix_a_bug(cli, NO_SANDBOX);
     leaves_no_process_when_it_is_stopped => stop;
     is_offered_no_tools_when_it_has_none => answer_without_tools;
+    is_reported_as_signed_out => sign_out;
 }
 
 fn over_acp(mut trial: Trial, cli: Cli) -> Trial {
@@ -43,7 +44,9 @@ fn fix_a_bug(cli: Cli, sandbox: &'static str) {
     let task = trial.run(&["--agent", "fixer", "--check", CHECK]);
 
     assert_eq!(task["status"], "done");
-    assert_eq!(task["attempts"][0]["answer"], "It adds now.");
+    // Codex announces no tool call for a command that its own sandbox denies.
+    let before = if (cli, sandbox) == (Cli::Codex, NO_SANDBOX) { "Working on it." } else { "" };
+    assert_eq!(task["attempts"][0]["answer"], format!("{before}It adds now."));
     // OpenCode reports only its last call, which is no receipt.
     let tokens = if cli == Cli::Opencode { Value::Null } else { json!(5 * CALL) };
     assert_eq!(task["attempts"][0]["usage"]["tokens"], tokens);
@@ -89,7 +92,20 @@ fn stop(cli: Cli) {
 
     assert!(running.contains(&"sleep 600 ".into()), "no daemon was started");
     assert_eq!(task["attempts"][0]["outcome"], "cancelled");
+    if matches!(cli, Cli::Codex | Cli::Gemini) {
+        assert_eq!(task["attempts"][0]["usage"]["tokens"], CALL);
+    }
     assert_eq!(processes(trial.root()), [""; 0]);
+}
+
+fn sign_out(cli: Cli) {
+    let server = ModelServer::script([Reply::status(401)]);
+    let mut trial = over_acp(Trial::new(cli, SANDBOX, &server), cli);
+    trial.config = "env.CLAUDE_CODE_MAX_RETRIES = '0'".into();
+    let attempt = &trial.run(&["--check", CHECK])["attempts"][0];
+
+    assert_eq!(attempt["outcome"], "runner_error");
+    assert!(attempt["detail"].as_str().unwrap().contains(&format!("run `{}", trial.setup.name)));
 }
 
 fn answer_without_tools(cli: Cli) {
@@ -101,6 +117,8 @@ fn answer_without_tools(cli: Cli) {
 
     assert_eq!(task["attempts"][0]["answer"], "Use a plus.");
     assert_eq!(task["attempts"][0]["usage"]["tokens"], CALL);
-    let left: &[&str] = if cli == Cli::Codex { &["apply_patch", "tool_search"] } else { &[] };
+    // The Codex in its ACP agent has no switch for these. To use one would end the call.
+    let unswitched = ["update_plan", "request_user_input", "apply_patch", "view_image"];
+    let left: &[&str] = if cli == Cli::Codex { &unswitched } else { &[] };
     assert_eq!(server.requests().pop().unwrap().tools, left);
 }

@@ -84,6 +84,11 @@ impl Meter {
         }
     }
 
+    /// Takes a running total that may come after a later one.
+    pub fn raise_total(&mut self, tokens: Tokens) {
+        self.total = self.total.into_iter().chain([tokens]).max_by_key(|tokens| tokens.total());
+    }
+
     pub fn usage(&self, prices: Option<Prices>) -> Usage {
         // Either source can miss calls that the other saw: side calls, subagents, a turn cut short.
         let tokens = self.by_call.into_iter().chain(self.total).max_by_key(|tokens| tokens.total());

@@ -36,7 +36,7 @@ async fn the_card_is_public_and_everything_else_is_behind_the_guards() {
     assert_eq!(refusal(rpc(&site, "wrong", "SendMessage", text("a"))).await, "401 unauthorized");
     let from_a_page = rpc(&site, ANA, "SendMessage", text("a")).header("origin", "https://example.com");
     assert_eq!(refusal(from_a_page).await, "403 forbidden");
-    assert_eq!(call(&site, ANA, "ListTasks", json!({})).await["tasks"], json!([]));
+    assert_eq!(site.client(ANA).tasks(&Default::default()).await.unwrap(), []);
 }
 
 #[tokio::test]

@@ -140,7 +140,7 @@ fn a_remote_agent_can_volunteer() {
     project.config(&format!(
         "[board]\nvolunteer = true\n[agents.remote]\nvolunteer = true\n[checks.fixed]\nrun = '{FIXED}'"
     ));
-    project.call(&["post", "fix the bug", "--to", "goal"]).exits(0);
+    project.call(&["post", "translate the greeting", "--to", "goal"]).exits(0);
     project.call(&["work", "--until-idle"]).exits(0);
     let task = project.call(&["show", "last", "--json"]).json();
     assert_eq!((&task["status"], &task["winner"]), (&json!("done"), &json!("remote")));

@@ -47,6 +47,13 @@ def main(binding: str, version: str, manner: str, folder: str) -> None:
     listener = socket.create_server(("127.0.0.1", 0))
     url = f"http://127.0.0.1:{listener.getsockname()[1]}"
     interface = AgentInterface(url=f"{url}/agent", protocol_binding=binding, protocol_version=version)
+    skill = AgentSkill(
+        id="care",
+        name="Care",
+        description="Looks after a file",
+        tags=["files"],
+        examples=["mend a broken value"],
+    )
     card = AgentCard(
         name="Mender",
         description="Looks after small files",
@@ -55,7 +62,7 @@ def main(binding: str, version: str, manner: str, folder: str) -> None:
         capabilities=AgentCapabilities(streaming=manner == "streaming"),
         default_input_modes=["text/plain"],
         default_output_modes=["text/plain"],
-        skills=[AgentSkill(id="care", name="Care", tags=["files"], examples=["mend a broken value"])],
+        skills=[skill],
     )
     handler = DefaultRequestHandler(Mender(Path(folder)), InMemoryTaskStore(), card)
     routes = (

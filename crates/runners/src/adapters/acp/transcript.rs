@@ -67,7 +67,7 @@ impl Transcript {
                 Heard::Update(update) => self.update(*update, report),
                 Heard::Refused(title) => {
                     report.step("Refused:", &relative(&title, &self.dir));
-                    self.refused = Some(title);
+                    (self.refused, self.answering) = (Some(title), false);
                 }
                 Heard::Answered(reply) => self.end(&reply, report),
                 Heard::Stopped(reply) => self.count(&reply, report),
@@ -191,6 +191,8 @@ fn failure(error: &Error, report: &Report) -> Failure {
     let message = [error.message.clone()].into_iter().chain(data).collect::<Vec<_>>().join(": ");
     let status = match error.code {
         ErrorCode::AUTH_REQUIRED => Some(401),
+        // OpenCode passes on only the words of a status.
+        _ if error.message.contains("Unauthorized") => Some(401),
         code => u16::try_from(code.value()).ok().filter(|status| (400..600).contains(status)),
     };
     report.classify(status, &message)

@@ -113,7 +113,10 @@ impl Vendor for Claude {
         Ok(Box::new(events::Events::new(launch.dir)))
     }
 
-    fn start_acp(&self, _launch: &mut Launch, access: &Access) -> Result<OverAcp, Error> {
+    fn start_acp(&self, launch: &mut Launch, access: &Access) -> Result<OverAcp, Error> {
+        // ACP does not show its retries, and the usual ten take three minutes.
+        let retries = launch.env.get("CLAUDE_CODE_MAX_RETRIES").unwrap_or("6").to_owned();
+        launch.set("CLAUDE_CODE_MAX_RETRIES", &retries);
         let mut options = json!({"disallowedTools": denied(access)});
         if let Some(rules) = &access.permissions.tools {
             let (mcp, built_in): (Vec<&str>, Vec<&str>) =

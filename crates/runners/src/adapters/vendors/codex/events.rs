@@ -71,7 +71,19 @@ impl ApiUsage {
 #[derive(Deserialize)]
 #[serde(tag = "type", content = "payload", rename_all = "snake_case")]
 enum Record {
-    TokenUsageRecord { response_id: String, usage: ApiUsage },
+    TokenUsageRecord {
+        response_id: String,
+        usage: ApiUsage,
+    },
+    /// The older Codex inside `codex-acp` has only this, after each call's tools.
+    EventMsg {
+        info: Totals,
+    },
+}
+
+#[derive(Deserialize)]
+struct Totals {
+    total_token_usage: ApiUsage,
 }
 
 pub(super) struct Events {
@@ -152,8 +164,14 @@ impl Reader for Events {
     }
 
     fn side_line(&mut self, json: &str, report: &mut Report) {
-        if let Ok(Record::TokenUsageRecord { response_id, usage }) = serde_json::from_str(json) {
-            report.count(|meter| meter.call(&response_id, usage.tokens()));
+        match serde_json::from_str(json) {
+            Ok(Record::TokenUsageRecord { response_id, usage }) => {
+                report.count(|meter| meter.call(&response_id, usage.tokens()));
+            }
+            Ok(Record::EventMsg { info }) => {
+                report.count(|meter| meter.raise_total(info.total_token_usage.tokens()))
+            }
+            Err(_) => {}
         }
     }
 }
