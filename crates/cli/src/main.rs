@@ -63,8 +63,14 @@ async fn execute(cli: Cli, terminal: &Terminal) -> Result<Exit, Failure> {
         std::env::set_current_dir(dir)
             .map_err(|error| Problem::new(format!("cannot enter {}: {error}", dir.display())))?;
     }
-    let engine = Engine::open(Options { seed: cli.seed, ..Options::from_process(".")? }).await?;
-    let engine = engine.on_warmup(warmup::listener(terminal));
+    let options = Options { seed: cli.seed, ..Options::from_process(".")? };
+    if let Command::Mcp(mcp) = cli.command {
+        // The runtime would wait for a read of stdin, which may never end.
+        let ended = mcp.execute(options, terminal).await;
+        std::process::exit(ended.unwrap_or_else(|failure| failure.report(terminal)) as i32);
+    }
+    let front = callboard_server::agent_front(options.supervisor.clone());
+    let engine = Engine::open(options).await?.with_agent_front(front).on_warmup(warmup::listener(terminal));
     match engine.recover().await {
         Ok(tasks) => tasks.iter().for_each(|task| terminal.note(&render::task::recovered(terminal, task))),
         // A task that cannot be recovered must not lock the user out of the others.

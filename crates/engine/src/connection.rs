@@ -14,6 +14,8 @@ use crate::{Engine, Error};
 
 pub const URL_VARIABLE: &str = "CALLBOARD_URL";
 pub const TOKEN_VARIABLE: &str = "CALLBOARD_TOKEN";
+/// Set for every program that Callboard starts.
+pub const TASK_VARIABLE: &str = "CALLBOARD_TASK";
 
 /// How long a worker keeps trying a server that does not answer, before it gives a write up.
 const PATIENCE: Duration = Duration::from_secs(60);

@@ -18,7 +18,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::connection::Connection;
 use crate::encoder::Encoders;
-use crate::{Error, Project, Server};
+use crate::job::Guest;
+use crate::worker::Delegated;
+use crate::{AgentFront, Error, Project, Server};
 
 pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 
@@ -53,18 +55,27 @@ impl Options {
     }
 }
 
-type Listener = dyn Fn(&TaskId, &Event) + Send + Sync;
+pub(crate) type Listener = dyn Fn(&TaskId, &Event) + Send + Sync;
 
 /// A caller's hold on work in progress: it hears events, and can cancel.
 #[derive(Clone)]
 pub struct Watch {
-    listener: Arc<Listener>,
+    pub(crate) listener: Arc<Listener>,
     pub stop: CancellationToken,
+    /// Set if the caller makes the attempts itself.
+    pub(crate) guest: Option<Guest>,
+    /// What the task's subtasks have used in this process.
+    pub(crate) delegated: Delegated,
 }
 
 impl Watch {
     pub fn new(listener: impl Fn(&TaskId, &Event) + Send + Sync + 'static) -> Self {
-        Self { listener: Arc::new(listener), stop: CancellationToken::new() }
+        Self {
+            listener: Arc::new(listener),
+            stop: CancellationToken::new(),
+            guest: None,
+            delegated: Delegated::default(),
+        }
     }
 
     pub(crate) fn tell(&self, task: &TaskId, event: &Event) {
@@ -92,6 +103,7 @@ pub struct Engine {
     pub(crate) store: OnceCell<Store>,
     pub(crate) connection: OnceCell<Connection>,
     pub(crate) board_routing: Arc<OnceLock<callboard_routing::Options>>,
+    pub(crate) agent_front: Option<AgentFront>,
     confinement: OnceCell<Confinement>,
     roster: OnceLock<Result<Roster, Problem>>,
     runners: OnceLock<Vec<(RunnerId, Runner)>>,
@@ -108,6 +120,7 @@ impl Engine {
             store: OnceCell::new(),
             connection: OnceCell::new(),
             board_routing: Arc::default(),
+            agent_front: None,
             confinement: OnceCell::new(),
             roster: OnceLock::new(),
             runners: OnceLock::new(),

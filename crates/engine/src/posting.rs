@@ -28,7 +28,7 @@ impl Engine {
                 warnings.extend(self.load_board_routing().await?.map(|warning| warning.message));
             }
         } else if let Some(head) =
-            repo.head().await.filter(|_| self.options.env.get("CALLBOARD_TASK").is_none())
+            repo.head().await.filter(|_| self.options.env.get(crate::TASK_VARIABLE).is_none())
         {
             // A subtask takes its parent's repository and commit.
             (posting.repository, posting.commit) = (self.repository().await?, Some(head));

@@ -9,7 +9,7 @@ use callboard_core::rubric::Rubric;
 use callboard_core::task::{Pick, Race, check_text};
 use callboard_core::{Check, Event, Limits, Problem, RunnerId, Task, TaskId, TaskSpec, Usd};
 
-use crate::job::{self, Assignment, Engagement};
+use crate::job::{Assignment, Engagement};
 use crate::lineup::Lineup;
 use crate::tenure::Tenure;
 use crate::{Engine, Error, Review, Watch};
@@ -88,7 +88,7 @@ impl Engine {
         match started.await {
             Ok(lease) => {
                 let assignment = Assignment::Attempt(lineup);
-                job::work(self, Engagement { tenure, lease, spec, assignment, notes, posted: None }, watch)
+                self.work_on_own(Engagement { tenure, lease, spec, assignment, notes, posted: None }, watch)
                     .await
             }
             Err(error) => tenure.release().await.and(Err(error)),
@@ -97,6 +97,15 @@ impl Engine {
 
     /// Checks a request and decides who would get it. It calls no runner.
     pub async fn prepare(&self, request: Request) -> Result<Prepared, Error> {
+        self.prepare_for(request, None).await
+    }
+
+    /// As [`Engine::prepare`], with `given` in place of the roster's agents.
+    pub(crate) async fn prepare_for(
+        &self,
+        request: Request,
+        given: Option<Lineup>,
+    ) -> Result<Prepared, Error> {
         check_text(&request.text)?;
         self.check_project()?;
         let config = &self.project.config;
@@ -135,13 +144,14 @@ impl Engine {
             notes.push(Event::Warning { text: format!("{broken}; see `callboard agents check`") });
         }
 
-        let lineup = match request.race {
-            Some(race) => {
+        let lineup = match (given, request.race) {
+            (Some(lineup), _) => lineup,
+            (None, Some(race)) => {
                 let lineup = self.race_lineup(&spec, &race, &mut notes).await?;
                 spec.race = Some(Race { entrants: lineup.entrants(), pick: race.pick });
                 lineup
             }
-            None => self.lineup(&spec, &mut notes).await?,
+            (None, None) => self.lineup(&spec, &mut notes).await?,
         };
         self.add_defaults(&mut spec, request.checks.is_none(), request.setup, &lineup, &mut notes)?;
         self.check_judging(&spec)?;

@@ -7,7 +7,7 @@ use callboard_core::rubric::Rubric;
 use callboard_core::{Check, Event, Problem, Status, Task, TaskSpec};
 
 use crate::history::{no_result, numbered};
-use crate::job::{self, Assignment, Engagement};
+use crate::job::{Assignment, Engagement};
 use crate::tenure::Tenure;
 use crate::{Engine, Error, Review, Watch};
 
@@ -174,8 +174,7 @@ impl Engine {
         let tenure = Tenure::acquire(self, task.id.clone(), None).await?;
         match board.restart(&task.id, spec, &self.runs()).await {
             Ok(lease) => {
-                job::work(
-                    self,
+                self.work_on_own(
                     Engagement { tenure, lease, spec: spec.clone(), assignment, notes, posted: None },
                     watch,
                 )

@@ -48,6 +48,7 @@ async fn ask_within(runner: &Runner, max_tokens: u64) -> Asked {
         check_commands: &[],
         max_cost: Usd::from_micros(1_000_000),
         answer_file: &answer_file,
+        mcp: None,
     };
     let stop = CancellationToken::new();
     let mut on_update = |update| {

@@ -1,5 +1,6 @@
 //! Accepting connections. `axum::serve` would wait for ever on a client that says nothing, also to shut down.
 
+use std::net::SocketAddr;
 use std::pin::pin;
 use std::time::Duration;
 
@@ -10,7 +11,6 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
@@ -19,13 +19,16 @@ const HEAD_TIMEOUT: Duration = Duration::from_secs(150);
 /// How long the requests in hand get to finish.
 const GRACE: Duration = Duration::from_secs(5);
 
-pub async fn accept(mut listener: TcpListener, router: Router, stop: CancellationToken) {
+pub async fn accept<L: Listener>(
+    mut listener: L,
+    router: impl Fn() -> Router,
+    address: impl Fn(L::Addr) -> SocketAddr,
+    stop: CancellationToken,
+) {
     let mut connections = JoinSet::new();
     while let Some((stream, peer)) = stop.run_until_cancelled(Listener::accept(&mut listener)).await {
         while connections.try_join_next().is_some() {}
-        // This fails only if the peer has already gone.
-        let _ = stream.set_nodelay(true);
-        let (router, stop) = (TowerToHyperService::new(router.clone()), stop.clone());
+        let (router, peer, stop) = (TowerToHyperService::new(router()), address(peer), stop.clone());
         let service = service_fn(move |mut request| {
             request.extensions_mut().insert(ConnectInfo(peer));
             router.call(request)

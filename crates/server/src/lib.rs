@@ -7,6 +7,8 @@ mod a2a;
 mod connections;
 mod extract;
 mod guard;
+mod line;
+mod mcp;
 mod metrics;
 mod openapi;
 mod rates;
@@ -21,11 +23,14 @@ use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::middleware::from_fn_with_state;
 use axum::routing::{get, post};
+use axum::serve::ListenerExt;
 
 use callboard_engine::board::Service;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+pub use crate::line::agent_front;
+pub use crate::mcp::{ProjectSettings, serve_attempt, serve_project};
 use crate::metrics::Metrics;
 use crate::rates::Rates;
 
@@ -54,6 +59,24 @@ struct App {
     report: Box<dyn Fn(String) + Send + Sync>,
 }
 
+impl App {
+    fn new(
+        service: &Service,
+        settings: Settings,
+        stop: CancellationToken,
+        report: impl Fn(String) + Send + Sync + 'static,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            service: service.until(stop.clone()),
+            rates: Rates::new(settings.requests_per_minute),
+            metrics: Metrics::new(),
+            settings,
+            stop,
+            report: Box::new(report),
+        })
+    }
+}
+
 /// Serves the board and tends it until `stop`, and then lets the requests in hand finish.
 ///
 /// `report` gets the failures that are the operator's to see, and that callers are not told in full.
@@ -64,16 +87,13 @@ pub async fn serve(
     stop: CancellationToken,
     report: impl Fn(String) + Send + Sync + 'static,
 ) -> io::Result<()> {
-    let app = Arc::new(App {
-        service: service.until(stop.clone()),
-        rates: Rates::new(settings.requests_per_minute),
-        metrics: Metrics::new(),
-        settings: Settings { listen: listener.local_addr()?, ..settings },
-        stop: stop.clone(),
-        report: Box::new(report),
-    });
+    let app =
+        App::new(&service, Settings { listen: listener.local_addr()?, ..settings }, stop.clone(), report);
+    let router = router(&app);
+    // This fails only if the peer has already gone.
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
     tokio::select! {
-        () = connections::accept(listener, router(&app), stop) => Ok(()),
+        () = connections::accept(listener, move || router.clone(), |peer| peer, stop) => Ok(()),
         never = service.tend(|error| (app.report)(error.to_string())) => match never {},
     }
 }
@@ -85,6 +105,7 @@ fn router(app: &Arc<App>) -> Router {
     private
         .route(openapi::PATH, get(([(CONTENT_TYPE, "application/json")], document)))
         .route(a2a::PATH, post(a2a::answer))
+        .route(mcp::http::PATH, post(mcp::http::answer))
         .route_layer(from_fn_with_state(app.clone(), guard::sign_in))
         .merge(public)
         .route(a2a::CARD_PATH, get(a2a::card))

@@ -75,6 +75,8 @@ pub enum Which {
     Assigned,
     /// This goal, for which an agent has volunteered.
     Goal(TaskId),
+    /// This task, whoever it was routed to. If it names an agent, the offer must have that one.
+    Task(TaskId),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -96,7 +98,7 @@ impl Store {
         let holder = Holder {
             owner: owner.clone(),
             worker: offer.worker.clone(),
-            volunteered: which != Which::Assigned,
+            volunteered: matches!(which, Which::Goal(_)),
         };
         loop {
             let more = args![serde_json::to_string(&holder)?, lease::expiry(offer.lease, now), now];
@@ -105,6 +107,7 @@ impl Store {
             let claimed = match &which {
                 Which::Assigned => self.claim_assigned(offer, args, event, now).await?,
                 Which::Goal(id) => self.claim_goal(id.clone(), args, event, now).await?,
+                Which::Task(id) => self.claim_task(id, offer, args, event, now).await?,
             };
             let Some(row) = claimed else { return Ok(None) };
             let entry = Entry::read(&row)?;
@@ -135,6 +138,23 @@ impl Store {
         );
         args.extend(args![agents(offer)]);
         self.db.update_task(claim_of(&self.db.dialect().first_of_heads("$9", &head)), args, event, now).await
+    }
+
+    async fn claim_task(
+        &self,
+        id: &TaskId,
+        offer: &Offer,
+        mut args: Vec<Value>,
+        event: Event,
+        now: Timestamp,
+    ) -> Result<Option<Row>, Error> {
+        let update = claim_of(&format!(
+            "SELECT t.seq FROM tasks t WHERE t.id = $9 AND t.status = 'open' AND {IN_REACH} AND {} = 0
+               AND (t.pool IS NOT NULL OR t.assignee IN (SELECT value FROM {{each}}($10) AS value)) {{lock}}",
+            obstacles()
+        ));
+        args.extend(args![id, agents(offer)]);
+        self.db.update_task(update, args, event, now).await
     }
 
     async fn claim_goal(

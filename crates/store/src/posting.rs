@@ -8,7 +8,7 @@ use serde_json::to_string;
 
 use crate::db::{Tx, args, digest};
 use crate::entry::{self, Entry};
-use crate::{Error, Store};
+use crate::{Change, Error, Store};
 
 const MAX_DEPTH: u32 = 3;
 const MAX_SUBTASKS: usize = 20;
@@ -84,6 +84,7 @@ async fn post(tx: &Tx, new: NewTask, now: Timestamp) -> Result<Task, Error> {
         && let Some(entry) = insert(tx, &id, &poster, &spec, Some(&ticket), key.as_deref(), now).await?
     {
         entry.advertise(tx);
+        ticket.parent.into_iter().for_each(|parent| tx.announce(Change::Task(parent)));
         return Ok(entry.task);
     }
     // A repeat is answered even if the first took the last place under a cap.
@@ -108,8 +109,10 @@ async fn adopt(tx: &Tx, lease: &Lease, ticket: &mut Ticket) -> Result<(MemberId,
         return Err(Error::NotYours(format!("task {} is being cancelled", lease.task)));
     }
     let inherited = parent.task.ticket.unwrap_or_default();
+    // A run was never posted, and starts from a commit all the same.
+    let base = Some(parent.task.spec.base.commit).filter(|commit| !commit.is_empty());
     (ticket.repository, ticket.commit, ticket.depth) =
-        (inherited.repository, inherited.commit, inherited.depth + 1);
+        (inherited.repository, inherited.commit.or(base), inherited.depth + 1);
     (ticket.parent, ticket.root) = (Some(lease.task.clone()), inherited.root.or(Some(parent.task.id)));
     let cap = if ticket.depth > MAX_DEPTH {
         Some(format!("subtasks can be nested at most {MAX_DEPTH} deep"))

@@ -80,6 +80,12 @@ pub enum Tool {
         old: String,
         new: String,
     },
+    /// A tool of the MCP server that the CLI knows by this name.
+    Mcp {
+        server: String,
+        name: String,
+        arguments: Value,
+    },
 }
 
 impl Tool {

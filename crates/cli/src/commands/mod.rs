@@ -13,6 +13,7 @@ mod inbox;
 mod init;
 mod leaderboard;
 mod ledger;
+mod mcp;
 mod member;
 mod move_board;
 mod positions;
@@ -80,6 +81,8 @@ pub enum Command {
     Workers(workers::Workers),
     /// Serve a board for a team
     Serve(serve::Serve),
+    /// Serve Callboard's tools to an MCP client, on stdin and stdout
+    Mcp(mcp::Mcp),
     /// Manage the board's members
     #[command(subcommand)]
     Member(member::Member),
@@ -132,6 +135,7 @@ impl Command {
             Self::Work(command) => command.execute(engine, terminal).await,
             Self::Workers(command) => command.execute(engine, terminal).await,
             Self::Serve(command) => command.execute(engine, terminal).await,
+            Self::Mcp(_) => unreachable!("it runs before a project is opened"),
             Self::Member(command) => command.execute(engine, terminal).await,
             Self::Consent(command) => command.execute(engine, terminal).await,
             Self::Inbox(command) => command.execute(engine, terminal).await,

@@ -10,6 +10,7 @@ mod history;
 mod leaderboard;
 mod learning;
 mod limits;
+mod mcp;
 mod outcomes;
 mod race;
 mod routing;

@@ -42,6 +42,7 @@ macro_rules! for_each_cli {
 
 // After the macro, which it uses.
 mod acp;
+mod mcp;
 
 for_each_cli! {
     fixes_a_bug_in_the_sandbox => |cli| fix_a_bug(cli, SANDBOX);

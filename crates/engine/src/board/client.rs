@@ -139,7 +139,7 @@ pub(super) fn segment(id: &str) -> Result<&str, Error> {
     }
 }
 
-fn on_task(method: Method, id: &str, rest: &str) -> Result<Call, Error> {
+pub(super) fn on_task(method: Method, id: &str, rest: &str) -> Result<Call, Error> {
     Ok(Call::new(method, format!("tasks/{}/{rest}", segment(id)?)))
 }
 
@@ -152,11 +152,11 @@ fn artifact_path(attempt: u32, kind: Artifact) -> String {
 }
 
 /// `None` for no wait at all.
-fn span(wait: Duration) -> Option<Span> {
+pub(super) fn span(wait: Duration) -> Option<Span> {
     format!("{}ms", wait.min(MAX_WAIT).as_millis()).parse().ok()
 }
 
-fn timeout(wait: Option<Span>) -> Duration {
+pub(super) fn timeout(wait: Option<Span>) -> Duration {
     REPLY_TIMEOUT + wait.map_or(Duration::ZERO, Span::duration).min(MAX_WAIT)
 }
 

@@ -6,9 +6,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use callboard_core::board::{Consent, Offer, Stance, StanceKind, Target, Terms, Ticket};
 use callboard_core::{Agent, AgentId, MemberId, Status, Task};
-use callboard_routing::{Options, Request, Router};
+use callboard_routing::{Options, Request, Route, Router};
 
-use super::{RouterOptions, Service};
+use super::{RouterOptions, Service, Session};
 use crate::Error;
 
 /// The most waiting tasks that are routed at a time.
@@ -27,9 +27,11 @@ impl Routers {
     }
 
     fn pick(&mut self, task: &Task, offers: &[&(MemberId, Offer)]) -> Option<AgentId> {
-        if offers.is_empty() {
-            return None;
-        }
+        let request = Request { position: task.spec.position.clone(), ..Request::new(&task.spec.text) };
+        (!offers.is_empty()).then(|| self.route(&request, offers))?.recommended
+    }
+
+    fn route(&mut self, request: &Request, offers: &[&(MemberId, Offer)]) -> Route {
         if self.by_outfits.len() >= ROUTERS_KEPT {
             self.by_outfits.clear();
         }
@@ -41,9 +43,16 @@ impl Routers {
             let fallback = offered.filter(|agent| agent.fallback).map(|agent| agent.to_agent()).next();
             Router::new(&agents.into_values().collect::<Vec<_>>(), Options { fallback, ..(self.options)() })
         });
-        router
-            .route(&Request { position: task.spec.position.clone(), ..Request::new(&task.spec.text) })
-            .recommended
+        router.route(request)
+    }
+}
+
+impl Session {
+    /// The best fit among all the agents on offer, whatever their owners' consent.
+    pub async fn recommend(&self, request: &Request) -> Result<Route, Error> {
+        self.member()?;
+        let market = self.service.market().await?;
+        Ok(self.service.routers.lock().await.route(request, &Vec::from_iter(&market.offers)))
     }
 }
 
@@ -148,7 +157,17 @@ impl Service {
         );
         if relevant.is_empty() {
             let whose = ticket.member.as_ref().map(|member| format!(" of {member}'s")).unwrap_or_default();
+            let is_helped = match &ticket.parent {
+                Some(parent)
+                    if reasons.is_empty() && ticket.to != Target::Goal && ticket.member.is_none() =>
+                {
+                    let parent = self.store.task(parent).await?;
+                    parent.status == Status::Running && parent.ticket.is_none()
+                }
+                _ => false,
+            };
             reasons.insert(match &ticket.to {
+                _ if is_helped => "it waits its turn with the run that it is a subtask of".into(),
                 Target::Agent(agent) => format!("no worker{whose} offers the agent `{agent}`"),
                 _ => format!("no worker{whose} is on the board"),
             });

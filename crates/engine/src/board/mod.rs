@@ -4,6 +4,7 @@
 //! [`Client`] translates them back, so both kinds of board behave alike.
 
 mod access;
+mod claims;
 mod client;
 mod dispatch;
 mod service;
@@ -27,11 +28,13 @@ pub use callboard_store::{Example, Filter, Goal, Payment, Recorded};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use self::claims::Claims;
 pub use self::client::Client;
 pub(crate) use self::service::digest;
 pub use self::service::{RouterOptions, Service};
 pub use self::session::Session;
 pub use self::teams::Teams;
+pub(crate) use self::transport::SOCKET_SCHEME;
 use crate::Error;
 
 /// The longest that a board keeps a request waiting. It is under the usual timeout of a proxy.
@@ -99,7 +102,7 @@ pub struct OnOffer {
 
 /// A board, as one caller sees it.
 #[async_trait]
-pub trait Board: Teams + Send + Sync {
+pub trait Board: Claims + Teams + Send + Sync {
     async fn me(&self) -> Result<Member, Error>;
 
     /// Posting twice with one `key` gives the first task again. With an attempt's token it posts a subtask.

@@ -16,6 +16,9 @@ use tokio::time::Instant;
 use super::wire::{Code, Failure, Fault, MAX_BODY_BYTES};
 use crate::Error;
 
+/// Starts the address of a board that is served on a Unix socket.
+pub(crate) const SOCKET_SCHEME: &str = "unix:";
+
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 pub(super) const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 /// The slowest upload that is waited for.
@@ -176,16 +179,22 @@ impl Server {
                 && url.username().is_empty()
                 && [url.password(), url.query(), url.fragment()] == [None; 3]
         };
-        let url = Url::parse(text).ok().filter(is_plain).ok_or_else(|| {
-            Problem::new("a board's address is an http or https URL with no user name, password or query")
-                .hint("set CALLBOARD_URL to something like http://127.0.0.1:7411")
-        })?;
+        let socket = text.strip_prefix(SOCKET_SCHEME);
+        let url = Url::parse(socket.map_or(text, |_| "http://localhost")).ok().filter(is_plain).ok_or_else(
+            || {
+                Problem::new("a board's address is an http or https URL with no user name, password or query")
+                    .hint("set CALLBOARD_URL to something like http://127.0.0.1:7411")
+            },
+        )?;
         let mut builder = reqwest::Client::builder()
             .user_agent(concat!("callboard/", env!("CARGO_PKG_VERSION")))
             .default_headers(HeaderMap::from_iter([(AUTHORIZATION, bearer.clone())]))
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIMEOUT)
             .pool_idle_timeout(IDLE_TIMEOUT);
+        if let Some(socket) = socket {
+            builder = builder.unix_socket(socket);
+        }
         if url.scheme() == "http" {
             // Reading the system's certificates takes longer than most commands do.
             builder = builder.tls_certs_only([]);

@@ -176,6 +176,16 @@ pub struct Volunteered {
 }
 
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct SubtasksPoll {
+    /// Those to leave out.
+    #[serde(default)]
+    pub except: Vec<TaskId>,
+    /// If there are none, how long to wait for one, up to 25s.
+    pub wait: Option<Span>,
+}
+
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct StanceTaken {
     #[serde(flatten)]
     pub stance: Stance,

@@ -4,15 +4,16 @@ use callboard_core::attempt::Artifact;
 use callboard_core::runner::Purpose;
 use callboard_core::{Attempt, Check, Outcome, RunnerKind, Task, Usage};
 use callboard_roster::system_prompt;
-use callboard_runners::adapters::{self, Call, Failure};
+use callboard_runners::adapters::{self, Call, Failure, McpServer};
 use callboard_runners::process::Cell;
 use callboard_runners::workspace::files;
 
+use super::line::Line;
 use super::meter::Log;
 use super::verify::Entry;
 use super::{Halt, Job};
+use crate::Error;
 use crate::lineup::Contender;
-use crate::{Error, TOKEN_VARIABLE, URL_VARIABLE};
 
 impl Job<'_> {
     /// Gives `attempt` its outcome. `earlier` are the lane's attempts so far.
@@ -81,6 +82,10 @@ impl Job<'_> {
         halt: &Halt,
         log: &mut Log,
     ) -> Result<Option<Failure>, Error> {
+        if let Some(guest) = &self.desk.watch.guest {
+            let prompt = self.work_prompt(contender, RunnerKind::Command, earlier).await?;
+            return self.hand_over(guest, attempt, prompt, cell, halt).await.map(|()| None);
+        }
         let entrant = &contender.entrant;
         let (agent, runner) =
             (self.engine().roster()?.get(entrant.agent.as_str())?, self.engine().runner(&entrant.runner)?);
@@ -97,11 +102,14 @@ impl Job<'_> {
         let check_commands: Vec<String> =
             self.spec.checks.iter().filter_map(Check::command).map(String::from).collect();
         let system = system_prompt(agent);
-        let mut runner = runner.clone();
-        if let Some(server) = &self.engine().options.server {
-            let token = self.desk.board.attempt_token(&self.desk.lease).await?;
-            runner.env.extend([(URL_VARIABLE.into(), server.url.clone()), (TOKEN_VARIABLE.into(), token)]);
-        }
+        let line = match runner.kind {
+            // Nothing of theirs runs here.
+            RunnerKind::Openai | RunnerKind::A2a => Line::default(),
+            _ => self.open_line().await?,
+        };
+        let (mut runner, mut cell) = (runner.clone(), cell.clone());
+        runner.env.extend(line.env.clone());
+        cell.read.extend(line.paths.clone());
         let call = Call {
             runner: &runner,
             agent: &agent.id,
@@ -112,8 +120,10 @@ impl Job<'_> {
             check_commands: &check_commands,
             max_cost: self.budget_left(),
             answer_file: &self.desk.files(attempt.number).answer(),
+            mcp: line.mcp.as_ref().filter(|_| McpServer::is_allowed(&agent.permissions)),
         };
-        let (reply, seconds) = self.metered(attempt, cell, call, self.spec.limits.timeout, halt, log).await?;
+        let (reply, seconds) =
+            self.metered(attempt, &cell, call, self.spec.limits.timeout, halt, log).await?;
         (attempt.usage, attempt.seconds) = (reply.usage, seconds);
         Ok(reply.failure)
     }

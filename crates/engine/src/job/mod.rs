@@ -2,9 +2,11 @@
 
 mod attempt;
 mod desk;
+mod guest;
 mod halt;
 mod lane;
 mod lease;
+mod line;
 mod meter;
 mod prompt;
 mod score;
@@ -22,8 +24,11 @@ use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::desk::Desk;
+pub(crate) use self::guest::Guest;
+pub use self::guest::Handover;
 use self::halt::Halt;
 use self::lane::Lapse;
+pub use self::line::AgentFront;
 use self::stage::Stage;
 use crate::lineup::Lineup;
 use crate::tenure::Tenure;
@@ -169,7 +174,7 @@ impl Job<'_> {
     }
 
     fn spent(&self) -> Usage {
-        self.attempts().iter().map(|attempt| attempt.usage).sum()
+        self.attempts().iter().map(|attempt| attempt.usage).sum::<Usage>() + self.desk.watch.delegated.total()
     }
 
     async fn begin(&self, entrant: Entrant, why: String, reverifies: Option<u32>) -> Result<Attempt, Error> {

@@ -153,6 +153,7 @@ impl Job<'_> {
             check_commands: &[],
             max_cost: self.budget_left(),
             answer_file: &reply_file,
+            mcp: None,
         };
         let halt = self.halt.child();
         let (reply, seconds) = self.metered(attempt, &cell, call, criterion.timeout, &halt, log).await?;

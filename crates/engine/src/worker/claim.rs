@@ -2,15 +2,14 @@
 
 use std::num::NonZeroU64;
 
-use callboard_core::board::{Claim, Target, Ticket};
+use callboard_core::board::{Claim, Offer, Target, Ticket};
 use callboard_core::limits::LimitOverrides;
 use callboard_core::{AgentId, Event, Limits, Problem, Task, TaskSpec};
 
-use super::outfit::Outfit;
 use super::{Report, Worker};
-use crate::job::{self, Assignment, Engagement};
+use crate::job::{Assignment, Engagement};
 use crate::tenure::Tenure;
-use crate::{Error, Prepared, Request};
+use crate::{Error, Prepared, Request, Watch};
 
 impl Worker<'_> {
     /// Works on a claimed task, by `volunteer` or else by its assignee. Only a failing board is an error.
@@ -18,11 +17,12 @@ impl Worker<'_> {
         &self,
         claim: Claim,
         volunteer: Option<AgentId>,
-        outfit: &Outfit,
+        offer: &Offer,
+        watch: &Watch,
     ) -> Result<(), Error> {
-        let (lease, outfit) = (claim.lease.clone(), &outfit.offer.outfit);
+        let (lease, outfit) = (claim.lease.clone(), &offer.outfit);
         if let Some(holder) = claim.task.holder.clone() {
-            self.watch.tell(&lease.task, &Event::Claimed { holder });
+            watch.tell(&lease.task, &Event::Claimed { holder });
         }
         let preparing = async {
             let prepared = self.prepare(&claim, volunteer).await?;
@@ -45,12 +45,8 @@ impl Worker<'_> {
         let result = match prepared {
             Ok((Prepared { spec, notes, lineup }, tenure)) => {
                 let (assignment, posted) = (Assignment::Attempt(lineup), Some(outfit.clone()));
-                job::work(
-                    self.engine,
-                    Engagement { tenure, lease: lease.clone(), spec, assignment, notes, posted },
-                    self.watch,
-                )
-                .await
+                let engagement = Engagement { tenure, lease: lease.clone(), spec, assignment, notes, posted };
+                self.work_with_subtasks(engagement, offer, watch).await
             }
             Err(error @ (Error::LeaseLost(_) | Error::Unavailable(_) | Error::Store(_))) => Err(error),
             Err(error) => self.board.release(&lease, &error.to_string(), Some(outfit)).await.and(Err(error)),
@@ -69,13 +65,13 @@ impl Worker<'_> {
     async fn prepare(&self, claim: &Claim, volunteer: Option<AgentId>) -> Result<Prepared, Error> {
         let (engine, task) = (self.engine, &claim.task);
         let ticket = task.ticket.as_ref().ok_or_else(|| Problem::new("the task was not posted"))?;
-        let agent = volunteer
-            .or_else(|| ticket.assignee.clone())
-            .ok_or_else(|| Problem::new("the task is for no agent"))?;
+        let guest = self.watch.guest.as_ref().map(|guest| guest.lineup());
+        // With neither, it is a run's subtask that the board had no offer to route to.
+        let agent = volunteer.or_else(|| ticket.assignee.clone()).filter(|_| guest.is_none());
         let checks =
             ticket.checks.iter().map(|name| engine.named_check(name)).collect::<Result<Vec<_>, _>>()?;
         let request = Request {
-            agent: Some(agent.to_string()),
+            agent: agent.as_ref().map(AgentId::to_string),
             position: task.spec.position.clone(),
             labels: task.spec.labels.clone(),
             checks: (!checks.is_empty()).then_some(checks),
@@ -84,7 +80,7 @@ impl Worker<'_> {
             bounty: task.spec.bounty,
             ..Request::new(&task.spec.text)
         };
-        let Prepared { mut spec, mut notes, mut lineup } = engine.prepare(request).await?;
+        let Prepared { mut spec, mut notes, mut lineup } = engine.prepare_for(request, guest).await?;
         if let Some(left) = claim.tokens_left {
             let allowed = NonZeroU64::new(
                 left.saturating_add(task.attempts.iter().filter_map(|attempt| attempt.usage.tokens).sum()),
@@ -98,8 +94,8 @@ impl Worker<'_> {
             Target::Goal => "volunteered",
             Target::Any => "the best fit on offer",
         };
-        lineup.0.iter_mut().for_each(|contender| contender.why = why.into());
-        if ticket.to == Target::Any && self.shift.agents.is_empty() {
+        lineup.0.iter_mut().filter(|_| agent.is_some()).for_each(|contender| contender.why = why.into());
+        if let Some(agent) = agent.filter(|_| ticket.to == Target::Any && self.shift.agents.is_empty()) {
             // After a failure it passes to the others here that fit, if there are any, as in a run.
             let others = engine.lineup(&TaskSpec { agent: None, ..spec.clone() }, &mut Vec::new()).await;
             let best = others
@@ -115,12 +111,13 @@ impl Worker<'_> {
 
         let (project, dir) = (&engine.project, spec.base.dir.clone());
         project.create_state()?;
-        spec.base = match (&ticket.commit, project.repo.head().await) {
-            (Some(commit), _) => {
+        spec.base = match (&self.base, &ticket.commit, project.repo.head().await) {
+            (Some(base), ..) => base.clone(),
+            (None, Some(commit), _) => {
                 project.repo.base_at(&task.id, &dir, commit, task.poster == self.owner).await?
             }
-            (None, Some(head)) => project.repo.base_at(&task.id, &dir, &head, true).await?,
-            (None, None) => project.repo.snapshot(&task.id, &dir, &project.warm(&dir)).await?,
+            (None, None, Some(head)) => project.repo.base_at(&task.id, &dir, &head, true).await?,
+            (None, None, None) => project.repo.snapshot(&task.id, &dir, &project.warm(&dir)).await?,
         };
         // What was chosen for want of config is the same for every task, and no news to the poster.
         notes.retain(|note| matches!(note, Event::Warning { .. }));

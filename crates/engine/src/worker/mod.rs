@@ -1,7 +1,9 @@
 //! A worker: it offers this project's agents on a board, and takes what it is given through the same loop as a run.
 
 mod claim;
+mod guest;
 mod outfit;
+mod subtasks;
 mod volunteering;
 
 use std::num::NonZeroUsize;
@@ -9,11 +11,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use callboard_core::board::OwnerSettings;
+use callboard_core::task::Base;
 use callboard_core::{AgentId, MemberId, Span, Task};
 use futures_util::future::join_all;
 use tokio::time::sleep;
 
 use self::outfit::Outfit;
+pub(crate) use self::subtasks::Delegated;
 use self::volunteering::Rounds;
 use crate::board::{Board, MAX_WAIT, Next, Poll};
 use crate::{Engine, Error, Watch};
@@ -29,6 +33,11 @@ pub struct Shift {
     pub jobs: NonZeroUsize,
     /// Offers only these agents. Empty: all that can run here.
     pub agents: Vec<String>,
+}
+
+impl Shift {
+    /// For a worker that is handed its tasks one by one.
+    const SINGLE: Self = Self { until_idle: true, jobs: NonZeroUsize::MIN, agents: Vec::new() };
 }
 
 /// What a worker has to say besides its tasks' events.
@@ -52,6 +61,8 @@ struct Worker<'a> {
     shift: &'a Shift,
     watch: &'a Watch,
     report: &'a (dyn Fn(Report) + Sync),
+    /// Set if it does only the subtasks of a run, which start from what that did.
+    base: Option<Base>,
     /// The last that were heard of. They hold while the board cannot be reached.
     settings: Mutex<OwnerSettings>,
     offered: tokio::sync::Mutex<Option<Arc<Outfit>>>,
@@ -67,18 +78,7 @@ impl Engine {
         report: &(dyn Fn(Report) + Sync),
     ) -> Result<(), Error> {
         let prompt = self.board().await?;
-        let worker = Worker {
-            engine: self,
-            board: self.patient_board().await?,
-            owner: prompt.me().await?.name,
-            repository: self.repository().await?,
-            shift,
-            watch,
-            report,
-            settings: Mutex::new(prompt.settings().await.unwrap_or_default()),
-            offered: tokio::sync::Mutex::default(),
-            rounds: tokio::sync::Mutex::default(),
-        };
+        let worker = Worker::new(self, shift, watch, report).await?;
         if !self.is_shared() {
             self.load_board_routing()
                 .await?
@@ -109,7 +109,29 @@ impl Engine {
     }
 }
 
-impl Worker<'_> {
+impl<'a> Worker<'a> {
+    async fn new(
+        engine: &'a Engine,
+        shift: &'a Shift,
+        watch: &'a Watch,
+        report: &'a (dyn Fn(Report) + Sync),
+    ) -> Result<Self, Error> {
+        let prompt = engine.board().await?;
+        Ok(Self {
+            engine,
+            board: engine.patient_board().await?,
+            owner: prompt.me().await?.name,
+            repository: engine.repository().await?,
+            shift,
+            watch,
+            report,
+            base: None,
+            settings: Mutex::new(prompt.settings().await.unwrap_or_default()),
+            offered: tokio::sync::Mutex::default(),
+            rounds: tokio::sync::Mutex::default(),
+        })
+    }
+
     /// Takes one task after another.
     async fn serve(&self) -> Result<(), Error> {
         while !self.watch.stop.is_cancelled() {
@@ -154,10 +176,10 @@ impl Worker<'_> {
             Next::Settings { settings } => {
                 *self.settings.lock().unwrap_or_else(PoisonError::into_inner) = settings
             }
-            Next::Claimed { claim } => self.carry_out(*claim, None, &outfit).await?,
+            Next::Claimed { claim } => self.carry_out(*claim, None, &outfit.offer, self.watch).await?,
             Next::Goals { goals } => {
                 if let Some((claim, agent)) = self.consider(goals, &outfit).await? {
-                    self.carry_out(claim, Some(agent), &outfit).await?;
+                    self.carry_out(claim, Some(agent), &outfit.offer, self.watch).await?;
                 }
             }
         }

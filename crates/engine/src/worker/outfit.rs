@@ -1,7 +1,7 @@
 //! What a worker can offer at this moment.
 
 use callboard_core::board::{Offer, OfferedAgent, volunteer};
-use callboard_core::{Agent, Problem, RunnerId};
+use callboard_core::{Agent, AgentId, Problem, RunnerId};
 
 use super::Worker;
 use crate::Error;
@@ -62,21 +62,30 @@ impl Worker<'_> {
             }));
         }
 
-        let serves_others = config.board.unsandboxed || engine.confinement().await?.spawner.sandbox.is_some();
         let texts: Vec<_> =
             volunteers.iter().map(|volunteer| (&volunteer.agent.id, &volunteer.capabilities)).collect();
+        Ok(Outfit { offer: self.offer_of(agents, &texts).await?, volunteers })
+    }
+
+    /// `texts` are what its volunteers are told of themselves.
+    pub(super) async fn offer_of(
+        &self,
+        agents: Vec<OfferedAgent>,
+        texts: &[(&AgentId, &String)],
+    ) -> Result<Offer, Error> {
+        let (engine, config) = (self.engine, &self.engine.project.config);
+        let serves_others = config.board.unsandboxed || engine.confinement().await?.spawner.sandbox.is_some();
         let files: Vec<_> = config.files.iter().map(|file| &file.text).collect();
         let outfit =
             digest(serde_json::json!([agents, texts, files, serves_others, self.repository]).to_string());
         let runs = engine.runs();
-        let offer = Offer {
+        Ok(Offer {
             worker: runs.worker,
             repository: self.repository.clone(),
             agents,
             outfit,
             serves_others,
             lease: runs.lease,
-        };
-        Ok(Outfit { offer, volunteers })
+        })
     }
 }

@@ -167,6 +167,7 @@ impl Worker<'_> {
             check_commands: &[],
             max_cost: callboard_core::Limits::default().with(engine.project.config.limits).max_cost,
             answer_file: &reply_file,
+            mcp: None,
         };
         let (started, stop, timeout) =
             (Instant::now(), self.watch.stop.child_token(), engine.project.config.board.question_timeout);

@@ -9,6 +9,8 @@ mod drive;
 mod failure;
 mod http;
 mod lines;
+mod mask;
+mod mcp;
 mod meter;
 mod openai;
 mod report;
@@ -25,6 +27,7 @@ use tokio_util::sync::CancellationToken;
 pub use self::a2a::{Card, fetch_card};
 pub use self::discover::{SignIn, detect, missing, sign_in, unenforced};
 pub use self::failure::Failure;
+pub use self::mcp::McpServer;
 use self::report::Report;
 use self::vendors::Vendor;
 use crate::Error;
@@ -45,6 +48,8 @@ pub struct Call<'a> {
     pub max_cost: Usd,
     /// Gets the final answer. It is empty if there is none.
     pub answer_file: &'a Path,
+    /// To be given to the agent, with its tools allowed.
+    pub mcp: Option<&'a McpServer>,
 }
 
 impl Call<'_> {

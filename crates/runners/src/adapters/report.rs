@@ -11,6 +11,7 @@ use callboard_core::text::{excerpt, headline};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
+use super::mask::Mask;
 use super::meter::Meter;
 use super::{Call, Failure, Reply, Update};
 use crate::error::IoContext;
@@ -29,6 +30,8 @@ pub(super) struct Report<'a> {
     answer: File,
     answer_path: PathBuf,
     answer_error: Option<io::Error>,
+    log_mask: Mask,
+    answer_mask: Mask,
     meter: Meter,
     prices: Option<Prices>,
     /// The one that the CLI's messages give times in.
@@ -42,11 +45,14 @@ pub(super) struct Report<'a> {
 
 impl<'a> Report<'a> {
     pub fn new(call: &Call, env: &Env, on_update: &'a mut (dyn FnMut(Update) + Send)) -> Result<Self, Error> {
+        let mask = Mask::new(call.runner.env.get("CALLBOARD_TOKEN").map(String::as_str));
         Ok(Self {
             on_update,
             answer: File::create(call.answer_file).cannot("create", call.answer_file)?,
             answer_path: call.answer_file.to_owned(),
             answer_error: None,
+            log_mask: mask.clone(),
+            answer_mask: mask,
             meter: Meter::default(),
             prices: call.runner.prices,
             zone: env.get("TZ").and_then(|name| TimeZone::get(name).ok()),
@@ -71,8 +77,9 @@ impl<'a> Report<'a> {
     }
 
     pub fn log(&mut self, bytes: &[u8]) {
-        if !bytes.is_empty() {
-            (self.on_update)(Update::Log(bytes.to_vec()));
+        let shown = self.log_mask.push(bytes);
+        if !shown.is_empty() {
+            (self.on_update)(Update::Log(shown));
         }
     }
 
@@ -84,17 +91,17 @@ impl<'a> Report<'a> {
 
     /// Logs the start and the end of what a tool gave back.
     pub fn tool_output(&mut self, text: &str) {
-        self.log_line(&excerpt(text, 2000));
+        self.log_line(&excerpt(&self.log_mask.hide(text), 2000));
     }
 
     pub fn step(&mut self, action: &str, subject: &str) {
-        let step = format!("{action} {subject}");
+        let step = self.log_mask.hide(&format!("{action} {subject}"));
         self.log(format!("\n> {}\n", excerpt(step.trim_end(), 2000)).as_bytes());
         (self.on_update)(Update::Step(headline(&step, 100).replace(char::is_control, " ")));
     }
 
     pub fn extend_answer(&mut self, bytes: &[u8]) {
-        let written = self.answer.write_all(bytes);
+        let written = self.answer.write_all(&self.answer_mask.push(bytes));
         self.keep_error(written);
     }
 
@@ -102,6 +109,7 @@ impl<'a> Report<'a> {
     pub fn set_answer(&mut self, text: &str) {
         let emptied = self.answer.set_len(0).and_then(|()| self.answer.rewind());
         self.keep_error(emptied);
+        self.answer_mask.finish();
         self.extend_answer(text.as_bytes());
     }
 
@@ -177,7 +185,15 @@ impl<'a> Report<'a> {
         }
     }
 
-    pub fn finish(self) -> Result<Reply, Error> {
+    pub fn finish(mut self) -> Result<Reply, Error> {
+        let written = self.answer.write_all(&self.answer_mask.finish());
+        self.keep_error(written);
+        (self.on_update)(Update::Log(self.log_mask.finish()));
+        if let Some(Failure::Crashed(message) | Failure::Unusable(message) | Failure::SignedOut(message))
+        | Some(Failure::OverBudget(message) | Failure::RateLimited { message, .. }) = &mut self.failure
+        {
+            *message = self.log_mask.hide(message);
+        }
         let usage = self.usage();
         self.answer_error.map_or(Ok(()), Err).cannot("write", &self.answer_path)?;
         Ok(Reply { usage, failure: self.failure })

@@ -1,6 +1,7 @@
 //! The routes, one file for each group. A route is described in the OpenAPI document by being added here.
 
 mod artifacts;
+mod claims;
 mod events;
 mod leases;
 mod members;
@@ -39,6 +40,7 @@ pub fn private() -> Routes {
         .merge(artifacts::routes())
         .merge(events::routes())
         .merge(workers::routes())
+        .merge(claims::routes())
         .merge(leases::routes())
         .merge(owner::routes())
         .merge(teams::routes())

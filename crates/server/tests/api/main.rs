@@ -4,6 +4,7 @@ mod a2a;
 mod client;
 mod events;
 mod guards;
+mod mcp;
 mod parity;
 mod routes;
 mod support;

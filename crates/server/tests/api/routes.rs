@@ -36,6 +36,8 @@ fn rule(operation: &str) -> (For, Value) {
         | "get_settings" | "get_me" | "list_members" | "get_leaderboard" | "get_totals" | "get_ledger"
         | "get_track_record" | "list_examples" => (For::Members, Value::Null),
         "offer" => (For::Members, json!(offer())),
+        "claim_task" => (For::Members, json!(offer())),
+        "open_subtasks" => (For::Members, json!({"except": ["a"]})),
         "withdraw" => (For::Members, json!({"worker": "w"})),
         "next" => {
             (For::Members, json!({"worker": offer().worker, "outfit": "outfit", "goals_except": ["a"]}))

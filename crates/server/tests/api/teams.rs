@@ -27,19 +27,23 @@ fn saying(text: &str) -> Saying {
     Saying { text: text.into(), twin: false }
 }
 
-/// The board as the agent sees it that `worker` runs on a task of `poster`'s, with this label.
 async fn agent(site: &Site, poster: &Client, worker: &Client, label: String) -> Client {
+    site.client(&agents_token(poster, worker, label).await)
+}
+
+/// That of the agent which `worker` runs on a task of `poster`'s, with this label.
+pub async fn agents_token(poster: &Client, worker: &Client, label: String) -> String {
     let member = Some(worker.me().await.unwrap().name);
     poster.post(&Posting { labels: vec![label], member, ..posting("a step") }, None).await.unwrap();
     worker.offer(&offer()).await.unwrap();
     let Next::Claimed { claim } = worker.next(&poll(None)).await.unwrap() else {
         panic!("nothing was claimed")
     };
-    site.client(&worker.attempt_token(&claim.lease).await.unwrap())
+    worker.attempt_token(&claim.lease).await.unwrap()
 }
 
 /// Ana's team, and Bo, who lets her tasks run.
-async fn scene() -> (Site, TeamId, Client, Client) {
+pub async fn scene() -> (Site, TeamId, Client, Client) {
     let site = Site::new().await;
     let (ana, bo) = (site.client(ANA), site.client(&site.add("bo").await));
     let allow = serde_json::from_value(json!({"consent": "allow"})).unwrap();

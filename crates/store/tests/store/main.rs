@@ -2,6 +2,7 @@
 
 mod changes;
 mod claims;
+mod claims_by_id;
 mod consent;
 mod databases;
 mod history;

@@ -45,7 +45,12 @@ fn finish_reason(turn: &Turn) -> &'static str {
 }
 
 fn tool_calls(request: &Request, turn: &Turn) -> Option<Value> {
+    let qualified;
     let (name, arguments) = match turn.tool.as_ref()? {
+        Tool::Mcp { server, name, arguments } => {
+            qualified = format!("{server}_{name}");
+            (qualified.as_str(), arguments.clone())
+        }
         Tool::Shell(command) => ("bash", json!({"command": command, "description": "Run a command"})),
         Tool::Read(path) => ("read", json!({"filePath": path})),
         Tool::Edit { path, old, new } => {

@@ -20,7 +20,12 @@ impl Wire for Gemini {
     fn whole(&self, _request: &Request, turn: &Turn) -> Value {
         let Turn { text, tool, tokens } = turn;
         let call = tool.as_ref().map(|tool| {
+            let qualified;
             let (name, args) = match tool {
+                Tool::Mcp { server, name, arguments } => {
+                    qualified = format!("mcp_{server}_{name}");
+                    (qualified.as_str(), arguments.clone())
+                }
                 Tool::Shell(command) => ("run_shell_command", json!({"command": command})),
                 Tool::Read(path) => ("read_file", json!({"file_path": path})),
                 Tool::Edit { path, old, new } => (

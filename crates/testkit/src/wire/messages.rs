@@ -15,11 +15,18 @@ impl Wire for Messages {
 
     fn whole(&self, request: &Request, turn: &Turn) -> Value {
         let tool_use = turn.tool.as_ref().map(|tool| {
+            let qualified;
             let (name, input) = match tool {
+                Tool::Mcp { server, name, arguments } => {
+                    qualified = format!("mcp__{server}__{name}");
+                    (qualified.as_str(), arguments.clone())
+                }
                 Tool::Shell(command) => ("Bash", json!({"command": command})),
                 Tool::Read(path) => ("Read", json!({"file_path": path})),
-Tool::Edit { path, old, new } => ("Edit", json!({"file_path": path, "old_string": old, "new_string": new})),
-Tool::Create { path, content } => ("Write", json!({"file_path": path, "content": content})),
+                Tool::Edit { path, old, new } => {
+                    ("Edit", json!({"file_path": path, "old_string": old, "new_string": new}))
+                }
+                Tool::Create { path, content } => ("Write", json!({"file_path": path, "content": content})),
             };
             json!({"type": "tool_use", "id": format!("toolu_{}", request.number), "name": name, "input": input})
         });

@@ -32,6 +32,13 @@ impl Wire for Responses {
             json!({"type": "custom_tool_call", "call_id": call_id, "name": "apply_patch", "input": input})
         };
         let call = tool.as_ref().map(|tool| match tool {
+            Tool::Mcp { server, name, arguments } => json!({
+                "type": "function_call",
+                "call_id": call_id,
+                "namespace": format!("mcp__{}", server.replace('-', "_")),
+                "name": name,
+                "arguments": arguments.to_string(),
+            }),
             Tool::Shell(command) => run(command),
             Tool::Read(path) => run(&format!("cat '{path}'")),
             Tool::Edit { path, old, new } => patch(format!("*** Update File: {path}\n@@\n-{old}\n+{new}\n")),

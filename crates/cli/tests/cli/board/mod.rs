@@ -4,6 +4,7 @@ mod a2a;
 mod consent;
 mod faults;
 mod local;
+mod mcp;
 mod volunteering;
 mod workers;
 

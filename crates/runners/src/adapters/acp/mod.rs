@@ -44,6 +44,7 @@ pub(super) async fn sign_in(spawner: &Spawner, cell: &Cell, runner: &Runner) -> 
         check_commands: &[],
         max_cost: Usd::ZERO,
         answer_file: &cell.root.join("answer"),
+        mcp: None,
     };
     let mut ignore = |_| {};
     let opening = async {

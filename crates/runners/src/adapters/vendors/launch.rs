@@ -106,6 +106,11 @@ impl<'a> Launch<'a> {
         Ok(path.to_string_lossy().into_owned())
     }
 
+    /// A folder that goes when the call ends. The sandbox does not show it.
+    pub fn private_folder(&self) -> &Path {
+        self.stand_ins.path()
+    }
+
     /// Lends a folder of the CLI's. The last one lent is its main folder.
     pub fn lend(&mut self, folder: Option<PathBuf>, settings: &[&str], logins: &[&str]) -> Result<(), Error> {
         let folder = folder.ok_or_else(|| Problem::new("HOME is not set"))?;

@@ -50,6 +50,7 @@ impl Fixture {
             check_commands: &[],
             max_cost: Usd::ZERO,
             answer_file: &home.join("answer"),
+            mcp: None,
         };
         let Adapter::Vendor(vendor) = Adapter::of(self.kind) else { unreachable!() };
         let mut launch =

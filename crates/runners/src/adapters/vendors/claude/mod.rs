@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 
 use super::{Facts, Launch, Login, OverAcp, Reader, Vendor};
 use crate::Error;
-use crate::adapters::Call;
 use crate::adapters::access::{Access, WEB_TOOLS, WRITING_TOOLS, allows, tool_of};
+use crate::adapters::{Call, McpServer};
 use crate::error::IoContext;
 
 /// Not all of `CLAUDE_CODE_*`: inside Claude Code, some of those tie a process to that conversation.
@@ -93,14 +93,22 @@ impl Vendor for Claude {
         launch.args(["--max-budget-usd", &call.max_cost.max(Usd::from_micros(1)).dollars().to_string()]);
         // `bypassPermissions` is refused to root and by many a company's policy; allowing tools is not.
         launch.args(["--permission-mode", if access.permissions.write { "acceptEdits" } else { "dontAsk" }]);
-        let settings = json!({"permissions": {"allow": allowed(access), "deny": denied(access)}});
+        let (mut allow, mut deny) = (allowed(access), denied(access));
+        let users_own = format!("mcp__{}", McpServer::USERS_OWN);
+        deny.push(&users_own);
+        if let Some(server) = call.mcp {
+            allow.push(format!("mcp__{}", McpServer::NAME));
+            let config = json!({"mcpServers": {McpServer::NAME: server.entry()}});
+            launch.args(["--mcp-config", &launch.file("mcp.json", &config.to_string())?]);
+        }
+        let settings = json!({"permissions": {"allow": allow, "deny": deny}});
         launch.args(["--settings", &launch.file("settings.json", &settings.to_string())?]);
 
         if let Some(rules) = &access.permissions.tools {
             let (mcp, built_in): (Vec<&str>, Vec<&str>) =
                 rules.iter().map(|rule| tool_of(rule)).partition(|tool| tool.starts_with("mcp__"));
             launch.args(["--tools", &built_in.join(",")]);
-            launch.args(mcp.is_empty().then_some("--strict-mcp-config"));
+            launch.args(mcp.into_iter().all(McpServer::is_named_by).then_some("--strict-mcp-config"));
         }
         launch.args(access.has_no_tools().then_some("--no-session-persistence"));
         if let Some(system) = call.system {

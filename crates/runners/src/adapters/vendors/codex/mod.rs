@@ -10,9 +10,9 @@ use serde::Deserialize;
 
 use super::{Facts, Launch, Login, OverAcp, Reader, Vendor};
 use crate::Error;
-use crate::adapters::Call;
 use crate::adapters::access::{Access, WRITING_TOOLS, allows, rules};
 use crate::adapters::side_files::entries;
+use crate::adapters::{Call, McpServer};
 
 const KEYS: [&str; 2] = ["CODEX_API_KEY", "CODEX_ACCESS_TOKEN"];
 const SETTINGS: &[&str] = &[
@@ -83,11 +83,14 @@ impl Vendor for Codex {
         Ok(())
     }
 
-    fn start(&self, launch: &mut Launch, _call: &Call, access: &Access) -> Result<Box<dyn Reader>, Error> {
+    fn start(&self, launch: &mut Launch, call: &Call, access: &Access) -> Result<Box<dyn Reader>, Error> {
         let mode = confine(launch, access);
         launch.args(["exec", "--json", "--skip-git-repo-check", "--sandbox", mode]);
         launch.model();
         configure(launch, access);
+        if let Some(server) = call.mcp {
+            launch.args(["--config", &mcp_setting(server)]);
+        }
         launch.args(["-"]);
         Ok(Box::new(events::Events::new(launch.dir, launch.history.join("sessions"))))
     }
@@ -116,7 +119,9 @@ impl Vendor for Codex {
 
     fn unenforced(&self, permissions: &Permissions) -> Vec<String> {
         let is_switched = |rule: &&str| {
-            SWITCHED.contains(rule) || (WRITING_TOOLS.contains(rule) && !may_write(permissions))
+            SWITCHED.contains(rule)
+                || McpServer::is_named_by(rule)
+                || (WRITING_TOOLS.contains(rule) && !may_write(permissions))
         };
         let denied = permissions.denied_tools.iter().map(String::as_str).filter(|rule| !is_switched(rule));
         let mut rules: Vec<&str> =
@@ -169,7 +174,25 @@ fn configure(launch: &mut Launch, access: &Access) {
         let unlisted = Config::of(launch).mcp_servers.into_keys().filter(|server| !is_listed(server));
         settings.extend(unlisted.map(|server| format!("mcp_servers.{server}.enabled=false")));
     }
+    if Config::of(launch).mcp_servers.contains_key(McpServer::USERS_OWN) {
+        settings.push(format!("mcp_servers.{}.enabled=false", McpServer::USERS_OWN));
+    }
     launch.args(settings.iter().flat_map(|setting| ["--config", setting]));
+}
+
+/// It goes on the command line, so it has only the names of the variables.
+fn mcp_setting(server: &McpServer) -> String {
+    let list = |items: Vec<&String>| toml::Value::from(Vec::from_iter(items.into_iter().cloned()));
+    let table = toml::Table::from_iter([
+        ("command".into(), server.program.to_string_lossy().as_ref().into()),
+        ("args".into(), list(server.args.iter().collect())),
+        ("env_vars".into(), list(server.env.keys().collect())),
+        // Otherwise the first turn may start without it.
+        ("required".into(), true.into()),
+        ("default_tools_approval_mode".into(), "approve".into()),
+        ("tool_timeout_sec".into(), McpServer::PATIENCE_SECONDS.into()),
+    ]);
+    format!("mcp_servers.{}={}", McpServer::NAME, toml::Value::Table(table))
 }
 
 fn may_write(permissions: &Permissions) -> bool {

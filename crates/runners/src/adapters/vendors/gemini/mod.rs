@@ -1,6 +1,7 @@
 //! Google's Gemini CLI.
 
 mod events;
+mod mcp;
 
 use std::fs;
 
@@ -8,8 +9,8 @@ use serde::Serialize;
 
 use super::{Facts, Launch, Login, OverAcp, Reader, Vendor};
 use crate::Error;
-use crate::adapters::Call;
 use crate::adapters::access::Access;
+use crate::adapters::{Call, McpServer};
 
 const KEYS: [&str; 2] = ["GEMINI_API_KEY", "GOOGLE_API_KEY"];
 #[rustfmt::skip]
@@ -71,10 +72,13 @@ impl Vendor for Gemini {
         Ok(())
     }
 
-    fn start(&self, launch: &mut Launch, _call: &Call, access: &Access) -> Result<Box<dyn Reader>, Error> {
+    fn start(&self, launch: &mut Launch, call: &Call, access: &Access) -> Result<Box<dyn Reader>, Error> {
         let mode = if access.guarded { "auto_edit" } else { "yolo" };
         launch.args(["--output-format", "stream-json", "--skip-trust", "--approval-mode", mode]);
         launch.model();
+        if let Some(server) = call.mcp {
+            mcp::give(launch, server)?;
+        }
         impose_policy(launch, access)?;
         Ok(Box::new(events::Events::new(launch.dir, launch.history.join("tmp"))))
     }
@@ -132,6 +136,7 @@ struct Policy<'a> {
 #[serde(rename_all = "camelCase")]
 struct Rule<'a> {
     tool_name: &'a str,
+    mcp_name: Option<&'a str>,
     command_prefix: Option<&'a [String]>,
     decision: &'static str,
     priority: u16,
@@ -139,9 +144,20 @@ struct Rule<'a> {
 
 impl<'a> Policy<'a> {
     fn of(access: &'a Access) -> Self {
-        let deny = |tool_name, priority| Rule { tool_name, command_prefix: None, decision: "deny", priority };
-        let allow =
-            |tool_name, command_prefix| Rule { tool_name, command_prefix, decision: "allow", priority: 950 };
+        let deny = |tool_name, priority| Rule {
+            tool_name,
+            mcp_name: None,
+            command_prefix: None,
+            decision: "deny",
+            priority,
+        };
+        let allow = |tool_name, command_prefix| Rule {
+            tool_name,
+            mcp_name: None,
+            command_prefix,
+            decision: "allow",
+            priority: 950,
+        };
         let listed = access.permissions.tools.is_some();
         let mut rule: Vec<Rule> = listed.then(|| deny("*", 900)).into_iter().collect();
         for tool in access.named_and(TOOLS.iter().map(|(tool, _)| *tool)) {
@@ -161,6 +177,10 @@ impl<'a> Policy<'a> {
                     rule.push(allow(name, None));
                 }
             }
+        }
+        if listed || access.guarded {
+            // The server is there only if the agent may have it.
+            rule.push(Rule { mcp_name: Some(McpServer::NAME), ..allow("*", None) });
         }
         Self { rule }
     }

@@ -9,8 +9,8 @@ use serde_json::{Map, Value, json};
 
 use super::{Facts, Launch, Login, OverAcp, Reader, Vendor};
 use crate::Error;
-use crate::adapters::Call;
 use crate::adapters::access::{Access, allows};
+use crate::adapters::{Call, McpServer};
 
 /// With no model named, OpenCode picks a provider by the keys that it finds.
 #[rustfmt::skip]
@@ -23,6 +23,9 @@ const SETTINGS: &[&str] = &[
     "opencode.json", "opencode.jsonc", "config.json", "AGENTS.md", "agent", "agents", "command", "commands",
     "plugin", "plugins", "skill", "skills", "tool", "tools",
 ];
+
+/// Config that goes on top of the user's files.
+const INLINE_CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 
 /// Claude Code's name for each of OpenCode's permissions.
 const TOOLS: &[(&str, &str)] = &[
@@ -69,13 +72,18 @@ impl Vendor for Opencode {
         Ok(())
     }
 
-    fn start(&self, launch: &mut Launch, _call: &Call, access: &Access) -> Result<Box<dyn Reader>, Error> {
+    fn start(&self, launch: &mut Launch, call: &Call, access: &Access) -> Result<Box<dyn Reader>, Error> {
         // Without a title it would ask a model for one, and not report those tokens.
         launch.args(["run", "--format", "json", "--title", "Callboard"]);
         // Only its log shows that it is retrying.
         launch.args(["--print-logs", "--log-level", "ERROR"]);
         launch.model();
-        launch.program.env.insert("OPENCODE_PERMISSION".into(), Value::from(permission(access)).to_string());
+        let mut permission = permission(access);
+        if let Some(config) = call.mcp.and_then(|server| with_server(launch.env.get(INLINE_CONFIG), server)) {
+            permission.insert(format!("{}_*", McpServer::NAME), json!("allow"));
+            launch.program.env.insert(INLINE_CONFIG.into(), config.to_string());
+        }
+        launch.program.env.insert("OPENCODE_PERMISSION".into(), Value::from(permission).to_string());
         Ok(Box::new(events::Events::new(launch.dir)))
     }
 
@@ -102,6 +110,18 @@ impl Vendor for Opencode {
         }
         gaps
     }
+}
+
+/// The user's inline config with `server` added, which inherits its variables. `None` if that cannot be read.
+fn with_server(own: Option<&str>, server: &McpServer) -> Option<Value> {
+    let mut config: Map<String, Value> = serde_json_lenient::from_str(own.unwrap_or("{}")).ok()?;
+    let servers = config.entry("mcp").or_insert(json!({})).as_object_mut()?;
+    let command: Vec<String> =
+        [server.program.to_string_lossy().into_owned()].into_iter().chain(server.args.clone()).collect();
+    let timeout = 1000 * McpServer::PATIENCE_SECONDS;
+    servers.insert(McpServer::NAME.into(), json!({"type": "local", "command": command, "timeout": timeout}));
+    servers.insert(McpServer::USERS_OWN.into(), json!({"enabled": false}));
+    Some(config.into())
 }
 
 fn provider<'a>(launch: &Launch<'a>) -> Option<&'a str> {

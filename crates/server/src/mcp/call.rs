@@ -1,0 +1,152 @@
+//! One call of a tool: the board or project that it works on, and the client that waits for it.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::time::Duration;
+
+use callboard_core::{Event, Problem, Task, TaskId};
+use callboard_engine::board::{Board, Client, MAX_WAIT, Session};
+use callboard_engine::{Engine, Error, Filter};
+use rmcp::RoleServer;
+use rmcp::model::ProgressNotificationParam;
+use rmcp::service::RequestContext;
+use tokio_util::sync::CancellationToken;
+
+use super::jobs::Jobs;
+
+const EVENTS_AT_ONCE: u32 = 200;
+
+#[derive(Clone)]
+pub(super) enum Source {
+    Project(Arc<Jobs>),
+    /// The server's board, as the request's token may use it.
+    Served(Session),
+    /// The board that launched an agent, under its attempt's token.
+    Attempt(Client),
+}
+
+pub(super) struct Call {
+    pub source: Source,
+    /// Opened for this call alone, so that it goes by the config and the roster as they are now.
+    engine: Option<Engine>,
+    request: RequestContext<RoleServer>,
+    closing: CancellationToken,
+    notified: AtomicU32,
+}
+
+impl Call {
+    pub async fn open(
+        source: &Source,
+        request: RequestContext<RoleServer>,
+        closing: CancellationToken,
+    ) -> Result<Self, Error> {
+        let engine = match source {
+            Source::Project(jobs) => Some(jobs.open().await?),
+            Source::Served(_) | Source::Attempt(_) => None,
+        };
+        Ok(Self { source: source.clone(), engine, request, closing, notified: AtomicU32::new(0) })
+    }
+
+    pub async fn close(&self) {
+        if let Some(engine) = &self.engine {
+            engine.close().await;
+        }
+    }
+
+    pub fn engine(&self) -> Option<&Engine> {
+        self.engine.as_ref()
+    }
+
+    pub fn project(&self) -> Result<(&Engine, &Arc<Jobs>), Error> {
+        match (&self.engine, &self.source) {
+            (Some(engine), Source::Project(jobs)) => Ok((engine, jobs)),
+            _ => {
+                Err(Error::Forbidden(Problem::new("this tool works only in a project, with `callboard mcp`")))
+            }
+        }
+    }
+
+    pub async fn board(&self) -> Result<&dyn Board, Error> {
+        match &self.source {
+            Source::Project(_) => self.project()?.0.board().await,
+            Source::Served(session) => Ok(session),
+            Source::Attempt(client) => Ok(client),
+        }
+    }
+
+    /// In a project it leaves no files behind, if there is no history yet.
+    pub async fn task(&self, id: &str) -> Result<Task, Error> {
+        match &self.engine {
+            Some(engine) => engine.task(id.trim()).await,
+            None => self.board().await?.task(id.trim()).await,
+        }
+    }
+
+    pub async fn tasks(&self, filter: Filter) -> Result<Vec<Task>, Error> {
+        match &self.engine {
+            Some(engine) => engine.tasks(filter).await,
+            None => self.board().await?.tasks(&filter).await,
+        }
+    }
+
+    /// Resolves when the client has cancelled this call, or has gone.
+    pub async fn abandoned(&self) {
+        self.closing.run_until_cancelled(self.request.ct.cancelled()).await;
+    }
+
+    /// Reports a task's progress until it has finished, `limit` has passed, or `until` resolves.
+    pub async fn follow(
+        &self,
+        id: &TaskId,
+        limit: Duration,
+        until: impl Future<Output = ()>,
+    ) -> Result<(), Error> {
+        let board = self.board().await?;
+        let following = async {
+            let (mut after, mut wait) = (0, Duration::ZERO);
+            loop {
+                let events = board.events(Some(id), after, EVENTS_AT_ONCE, wait).await?;
+                after = events.last().map_or(after, |last| last.seq);
+                if let Some(news) = events.iter().rev().find_map(|recorded| describe(&recorded.event)) {
+                    self.notify(news).await;
+                }
+                if events.len() < EVENTS_AT_ONCE as usize
+                    && board.task(id.as_str()).await?.status.is_finished()
+                {
+                    return Ok(());
+                }
+                wait = MAX_WAIT;
+            }
+        };
+        tokio::select! {
+            biased;
+            () = self.abandoned() => Ok(()),
+            () = tokio::time::sleep(limit) => Ok(()),
+            () = until => Ok(()),
+            followed = following => followed,
+        }
+    }
+
+    /// How much is left is never known, so progress only counts.
+    async fn notify(&self, message: String) {
+        let Some(token) = self.request.meta.get_progress_token() else { return };
+        let count = self.notified.fetch_add(1, Ordering::Relaxed) + 1;
+        let progress = ProgressNotificationParam::new(token, count.into()).with_message(message);
+        // A client that has gone is noticed by `abandoned`.
+        let _ = self.request.peer.notify_progress(progress).await;
+    }
+}
+
+fn describe(event: &Event) -> Option<String> {
+    Some(match event {
+        Event::Posted => "posted".into(),
+        Event::Claimed { holder } => format!("taken by {}", holder.owner),
+        Event::Released { reason } => format!("open again: {reason}"),
+        Event::Preparing { step } => step.clone(),
+        Event::AttemptStarted { attempt } => format!("attempt {}: {}", attempt.number, attempt.entrant),
+        Event::Progress { attempt, step, .. } => format!("attempt {attempt}: {step}"),
+        Event::AttemptEnded { attempt } => format!("attempt {}: {}", attempt.number, attempt.outcome?),
+        Event::Ended { ending } => ending.status().to_string(),
+        _ => return None,
+    })
+}

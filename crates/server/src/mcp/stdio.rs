@@ -1,0 +1,57 @@
+//! `callboard mcp`: one client, on this process's stdin and stdout.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use callboard_core::Problem;
+use callboard_engine::board::Client;
+use callboard_engine::{AgentFront, Options};
+use rmcp::ServiceExt;
+use rmcp::service::ServerInitializeError;
+use tokio_util::sync::CancellationToken;
+
+use super::jobs::Jobs;
+use super::{Audience, Handler, Source};
+
+const PIPE_BYTES: usize = 64 << 10;
+
+#[derive(Clone)]
+pub struct ProjectSettings {
+    pub options: Options,
+    pub front: AgentFront,
+    /// Files and folders whose agents are ranked and listed in place of the project's.
+    pub roster: Vec<PathBuf>,
+    /// Offers AutomatosX's two tools as well.
+    pub automatosx: bool,
+}
+
+/// Serves a user's client until it goes or `stop`. Its runs are then cancelled, and its claims let go.
+pub async fn serve_project(settings: ProjectSettings, stop: &CancellationToken) -> Result<(), Problem> {
+    let (closing, audience) = (stop.child_token(), Audience::Project { automatosx: settings.automatosx });
+    let jobs = Arc::new(Jobs::new(settings, closing.clone()));
+    let served =
+        serve(Handler { audience, source: Source::Project(jobs.clone()), closing, report: None }, stop).await;
+    jobs.close().await;
+    served
+}
+
+/// Serves an agent at work, whose attempt's token `board` has.
+pub async fn serve_attempt(board: Client, stop: &CancellationToken) -> Result<(), Problem> {
+    let (source, closing) = (Source::Attempt(board), stop.child_token());
+    serve(Handler { audience: Audience::Attempt, source, closing, report: None }, stop).await
+}
+
+async fn serve(handler: Handler, stop: &CancellationToken) -> Result<(), Problem> {
+    // The SDK lets the calls in hand finish after the input has ended, so they have to hear of that end first.
+    let ((input, mut feed), closing) = (tokio::io::duplex(PIPE_BYTES), handler.closing.clone());
+    tokio::spawn(async move {
+        let _closing = closing.drop_guard();
+        tokio::io::copy(&mut tokio::io::stdin(), &mut feed).await
+    });
+    let failed = |error: &dyn std::error::Error| Problem::new(format!("the MCP connection failed: {error}"));
+    match handler.serve_with_ct((input, tokio::io::stdout()), stop.child_token()).await {
+        Ok(running) => running.waiting().await.map(drop).map_err(|error| failed(&error)),
+        Err(ServerInitializeError::ConnectionClosed(_) | ServerInitializeError::Cancelled) => Ok(()),
+        Err(error) => Err(failed(&error).hint("`callboard mcp` is for an MCP client to start")),
+    }
+}

@@ -1,0 +1,209 @@
+//! Following a task: waiting for it, reading it, and stopping it.
+
+use std::future::pending;
+use std::sync::Arc;
+use std::time::Duration;
+
+use callboard_core::attempt::Artifact;
+use callboard_core::{Problem, Status, TaskId};
+use callboard_engine::{Error, Filter, attempt_meant};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Nothing, Tools, WhichTask};
+use crate::mcp::tool::Effect;
+use crate::mcp::view::{TaskLine, TaskView};
+use crate::mcp::{Call, Tool};
+
+/// Under the minute after which many clients give up on a call.
+pub(super) const USUAL_WAIT: Duration = Duration::from_secs(45);
+const LONGEST_WAIT: Duration = Duration::from_secs(300);
+/// Well under what clients let a tool give back.
+const DIFF_BYTES: usize = 30_000;
+const PAGE: u32 = 30;
+
+pub(super) static TOOLS: Tools = Tools::new(|| {
+    vec![
+        Tool::new(
+            "wait_task",
+            Effect::Reads,
+            "Wait for a task to finish, and show it. If its status is still open or running, the time ran out: call \
+             again. While it is open, `reason` says why nobody has taken it.",
+            wait,
+        ),
+        Tool::new(
+            "show_task",
+            Effect::Reads,
+            "Show a task as it is now: its status, its result, and each attempt with its checks and cost.",
+            show,
+        ),
+        Tool::new(
+            "get_diff",
+            Effect::Reads,
+            "Get the patch of a task's result, as `git apply` takes it.",
+            diff,
+        ),
+        Tool::new(
+            "cancel_task",
+            Effect::Ends,
+            "Stop a task and its subtasks. The work so far is kept as a patch.",
+            cancel,
+        ),
+    ]
+});
+
+pub(super) static LIST: Tools =
+    Tools::new(|| vec![Tool::new("list_tasks", Effect::Reads, "List tasks, newest first.", list)]);
+
+pub(super) static SUBTASKS: Tools = Tools::new(|| {
+    vec![Tool::new("list_subtasks", Effect::Reads, "List the subtasks of your task.", subtasks)]
+});
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Wait {
+    /// The task's id, or the start of it.
+    id: String,
+    /// The longest to wait, up to 300. Default: 45.
+    seconds: Option<u32>,
+}
+
+async fn wait(call: Arc<Call>, wait: Wait) -> Result<TaskView, Error> {
+    let limit =
+        wait.seconds.map_or(USUAL_WAIT, |seconds| LONGEST_WAIT.min(Duration::from_secs(seconds.into())));
+    settle(&call, &call.task(&wait.id).await?.id, limit).await
+}
+
+/// Waits until the task has finished or needs the client, and shows it with the client's workspace if it has one.
+pub(super) async fn settle(call: &Call, id: &TaskId, limit: Duration) -> Result<TaskView, Error> {
+    let job = call.project().ok().and_then(|(_, jobs)| jobs.holding(id));
+    let until = async {
+        match &job {
+            Some(job) => job.needs_client().await,
+            None => pending().await,
+        }
+    };
+    call.follow(id, limit, until).await?;
+    let mut view = TaskView::from(&call.task(id.as_str()).await?);
+    view.workspace = job.and_then(|job| job.workspace());
+    Ok(view)
+}
+
+async fn show(call: Arc<Call>, which: WhichTask) -> Result<TaskView, Error> {
+    let task = call.task(&which.id).await?;
+    let mut view = TaskView::from(&task);
+    view.workspace = call.project().ok().and_then(|(_, jobs)| jobs.holding(&task.id)?.workspace());
+    Ok(view)
+}
+
+/// A task is called cancelled only once its processes are gone, so this waits for its worker.
+async fn cancel(call: Arc<Call>, which: WhichTask) -> Result<TaskView, Error> {
+    let id = call.task(&which.id).await?.id;
+    match call.engine() {
+        Some(engine) => Ok(TaskView::from(&engine.cancel(&id).await?)),
+        None => {
+            call.board().await?.cancel(&id).await?;
+            settle(&call, &id, USUAL_WAIT).await
+        }
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct WhichDiff {
+    /// The task's id, or the start of it.
+    id: String,
+    /// Default: the result, or else the last attempt that has a patch.
+    attempt: Option<u32>,
+    /// For a long patch, the `next_offset` of the part before.
+    #[serde(default)]
+    offset: u64,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Diff {
+    attempt: u32,
+    /// If not, the patch is no verified result.
+    is_result: bool,
+    diff: String,
+    /// Set if there is more.
+    next_offset: Option<u64>,
+}
+
+async fn diff(call: Arc<Call>, which: WhichDiff) -> Result<Diff, Error> {
+    let (task, board) = (call.task(&which.id).await?, call.board().await?);
+    let attempt = attempt_meant(&task, which.attempt)?.number;
+    // Pieces can be read only from their starts.
+    let (mut read, mut bytes) = (0, Vec::new());
+    while bytes.len() <= DIFF_BYTES {
+        let piece = board.read_artifact(&task.id, attempt, Artifact::Patch, read).await?;
+        if piece.is_empty() {
+            break;
+        }
+        let skipped = which.offset.saturating_sub(read).min(piece.len() as u64);
+        bytes.extend(&piece[skipped as usize..]);
+        read += piece.len() as u64;
+    }
+    if which.offset > read {
+        return Err(
+            Problem::new(format!("`offset` is past the end of the patch, which has {read} bytes")).into()
+        );
+    }
+    let end = part_end(&bytes, DIFF_BYTES);
+    Ok(Diff {
+        attempt,
+        is_result: task.winning_attempt == Some(attempt),
+        diff: String::from_utf8_lossy(&bytes[..end]).into_owned(),
+        next_offset: (end < bytes.len()).then(|| which.offset + end as u64),
+    })
+}
+
+/// Where a part of up to `most` bytes ends: after a line if it can, and otherwise between two characters.
+fn part_end(bytes: &[u8], most: usize) -> usize {
+    if bytes.len() <= most {
+        return bytes.len();
+    }
+    let after_line = bytes[..most].iter().rposition(|&byte| byte == b'\n').map(|at| at + 1);
+    after_line.or_else(|| (1..=most).rfind(|&at| bytes[at] & 0xc0 != 0x80)).unwrap_or(most)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct WhichTasks {
+    #[schemars(with = "Option<String>", extend("enum" = Status::ALL))]
+    status: Option<Status>,
+    label: Option<String>,
+    /// Only tasks older than this one. A page holds 30.
+    before: Option<String>,
+}
+
+#[derive(Serialize, JsonSchema)]
+struct Tasks {
+    tasks: Vec<TaskLine>,
+}
+
+async fn list(call: Arc<Call>, WhichTasks { status, label, before }: WhichTasks) -> Result<Tasks, Error> {
+    let before = match before {
+        Some(id) => Some(call.task(&id).await?.id),
+        None => None,
+    };
+    let tasks = call.tasks(Filter { status, label, before, limit: PAGE, ..Filter::default() }).await?;
+    Ok(Tasks { tasks: tasks.into_iter().map(TaskLine::from).collect() })
+}
+
+/// The board shows an attempt's token no others.
+async fn subtasks(call: Arc<Call>, _: Nothing) -> Result<Tasks, Error> {
+    list(call, WhichTasks { status: None, label: None, before: None }).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_part_ends_after_a_line_or_else_between_characters() {
+        assert_eq!(part_end(b"ab\ncd\nef", 7), 6);
+        assert_eq!(part_end("aéé".as_bytes(), 4), 3);
+        assert_eq!(part_end(&[0x80; 9], 4), 4);
+    }
+}

@@ -1,0 +1,74 @@
+//! The tools, and who is offered which.
+
+mod agents;
+mod automatosx;
+mod claim;
+mod follow;
+mod leaderboard;
+mod post;
+mod run;
+mod team;
+
+use std::num::{NonZeroU32, NonZeroU64};
+use std::sync::LazyLock;
+
+use callboard_core::limits::LimitOverrides;
+use callboard_core::{Span, Usd};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Audience, Tool};
+
+type Tools = LazyLock<Vec<Tool>>;
+
+pub(super) fn offered_to(audience: Audience) -> impl Iterator<Item = &'static Tool> {
+    let groups: Vec<&'static Tools> = match audience {
+        Audience::Project { automatosx } => {
+            let own = [&agents::TOOLS, &run::TOOLS, &post::IN_PROJECT, &follow::TOOLS, &claim::TOOLS];
+            let record = [&follow::LIST, &leaderboard::TOOLS];
+            own.into_iter().chain(record).chain(automatosx.then_some(&automatosx::TOOLS)).collect()
+        }
+        Audience::Member => {
+            vec![&agents::TOOLS, &post::AT_SERVER, &follow::TOOLS, &follow::LIST, &leaderboard::TOOLS]
+        }
+        Audience::Attempt => vec![&post::SUBTASK, &follow::TOOLS, &follow::SUBTASKS, &team::TOOLS],
+    };
+    groups.into_iter().flat_map(|group| group.iter())
+}
+
+pub(super) fn is_for_teams(tool: &Tool) -> bool {
+    team::TOOLS.iter().any(|own| own.definition.name == tool.definition.name)
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Nothing {}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct WhichTask {
+    /// The task's id, or the start of it.
+    id: String,
+}
+
+/// Those that are left out are the config's.
+#[derive(Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Limits {
+    /// The most attempts.
+    attempts: Option<NonZeroU32>,
+    /// For each attempt, such as "90s" or "30m".
+    #[schemars(with = "Option<String>")]
+    timeout: Option<Span>,
+    /// For the whole task.
+    max_total_tokens: Option<NonZeroU64>,
+    /// For the whole task, in dollars.
+    #[schemars(with = "Option<f64>")]
+    max_cost: Option<Usd>,
+}
+
+impl From<Limits> for LimitOverrides {
+    fn from(Limits { attempts, timeout, max_total_tokens, max_cost }: Limits) -> Self {
+        Self { attempts, timeout, max_total_tokens, max_cost, ..Self::default() }
+    }
+}

@@ -1,0 +1,96 @@
+//! Running and racing, on the client's own machine.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+
+use callboard_core::task::Pick;
+use callboard_engine::{Error, Nominee, RaceRequest, Request};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::{Limits, Tools};
+use crate::mcp::tool::Effect;
+use crate::mcp::view::TaskView;
+use crate::mcp::{Call, Tool};
+
+pub(super) static TOOLS: Tools = Tools::new(|| {
+    vec![
+        Tool::new(
+            "run_task",
+            Effect::Spends,
+            "Have an agent do a task in a private copy of this project, and check its work. After a failed check \
+             another attempt is made. It returns the task's id at once: follow it with wait_task. The result is a git \
+             branch. The run is cancelled if this client exits.",
+            run,
+        ),
+        Tool::new(
+            "race_task",
+            Effect::Spends,
+            "As run_task, with several agents at once, which costs as many times more. The first or the best work \
+             that passes the checks wins.",
+            race,
+        ),
+    ]
+});
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Run {
+    /// What is wanted. The agent sees the project, and nothing of this conversation.
+    task: String,
+    /// Default: the best fit.
+    agent: Option<String>,
+    /// Prefer agents that hold this position.
+    position: Option<String>,
+    /// Shell commands, or names of checks in callboard.toml, that the work must pass. Default: the project's tests.
+    #[serde(default)]
+    checks: Vec<String>,
+    limits: Option<Limits>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Race {
+    /// What is wanted. The agents see the project, and nothing of this conversation.
+    task: String,
+    /// The entrants. Default: up to three that fit best, on different runners.
+    #[serde(default)]
+    agents: Vec<String>,
+    /// The first to pass wins, which is the default, or the highest score among those that pass.
+    #[schemars(with = "Option<String>", extend("enum" = ["first", "best"]))]
+    pick: Option<Pick>,
+    /// Shell commands, or names of checks in callboard.toml, that the work must pass. Default: the project's tests.
+    #[serde(default)]
+    checks: Vec<String>,
+    limits: Option<Limits>,
+}
+
+async fn run(call: Arc<Call>, run: Run) -> Result<TaskView, Error> {
+    let request = Request { agent: run.agent, position: run.position, ..Request::new(run.task) };
+    start(&call, request, &run.checks, run.limits).await
+}
+
+async fn race(call: Arc<Call>, race: Race) -> Result<TaskView, Error> {
+    let entrants = race.agents.into_iter().map(|agent| Nominee { agent, runner: None }).collect();
+    let size = const { NonZeroUsize::new(3).unwrap() };
+    let entry = RaceRequest { entrants, size, pick: race.pick.unwrap_or_default() };
+    start(&call, Request { race: Some(entry), ..Request::new(race.task) }, &race.checks, race.limits).await
+}
+
+async fn start(
+    call: &Call,
+    request: Request,
+    checks: &[String],
+    limits: Option<Limits>,
+) -> Result<TaskView, Error> {
+    let (engine, jobs) = call.project()?;
+    let checks = checks.iter().map(|check| engine.check(check)).collect::<Result<Vec<_>, _>>()?;
+    let request = Request {
+        checks: (!checks.is_empty()).then_some(checks),
+        limits: limits.unwrap_or_default().into(),
+        ..request
+    };
+    let id =
+        jobs.start(call, async move |engine, watch, _| engine.run(request, watch).await.map(drop)).await?;
+    Ok(TaskView::from(&call.task(id.as_str()).await?))
+}

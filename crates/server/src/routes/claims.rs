@@ -1,0 +1,43 @@
+//! Claiming one task by its id.
+
+use std::time::Duration;
+
+use axum::{Extension, Json};
+use callboard_core::board::Offer;
+use callboard_core::{Span, Task};
+use callboard_engine::board::Claims;
+use callboard_engine::board::wire::{SubtasksPoll, Volunteered};
+use utoipa_axum::routes;
+
+use super::{Routes, SignedIn, TaskPath, resolve};
+use crate::extract::{Body, Path};
+use crate::rejection::Reply;
+
+pub fn routes() -> Routes {
+    Routes::new().routes(routes!(claim_task)).routes(routes!(open_subtasks))
+}
+
+/// Claim this task, under the caller's consent
+///
+/// The offer need not be on the board. A task that names an agent needs that agent in it.
+#[utoipa::path(post, path = "/tasks/{id}/claim", tag = "workers", params(TaskPath), request_body = Offer,
+    responses((status = 200, description = "The claim, if it was won", body = Volunteered)))]
+async fn claim_task(
+    Extension(board): SignedIn,
+    Path(path): Path<TaskPath>,
+    Body(offer): Body<Offer>,
+) -> Reply<Json<Volunteered>> {
+    Ok(Json(Volunteered { claim: board.claim(&resolve(&board, &path.id).await?, &offer).await? }))
+}
+
+/// List a task's open subtasks, or wait for one
+#[utoipa::path(post, path = "/tasks/{id}/open-subtasks", tag = "workers", params(TaskPath),
+    request_body = SubtasksPoll, responses((status = 200, description = "Oldest first", body = Vec<Task>)))]
+async fn open_subtasks(
+    Extension(board): SignedIn,
+    Path(path): Path<TaskPath>,
+    Body(poll): Body<SubtasksPoll>,
+) -> Reply<Json<Vec<Task>>> {
+    let wait = poll.wait.map_or(Duration::ZERO, Span::duration);
+    Ok(Json(board.open_subtasks(&resolve(&board, &path.id).await?, &poll.except, wait).await?))
+}
