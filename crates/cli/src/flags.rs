@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use callboard_core::learning::Effort;
 use callboard_core::limits::LimitOverrides;
+use callboard_core::notes::Topic;
 use callboard_core::rubric::Rubric;
 use callboard_core::task::MAX_TASK_BYTES;
 use callboard_core::{AgentId, Check, Problem, RunnerId, Span, Usd};
@@ -37,6 +38,9 @@ pub struct TaskFlags {
     /// Label the task. The config can map a label to a position
     #[arg(long = "label", value_name = "LABEL")]
     labels: Vec<String>,
+    /// Brief agents with this topic's notes [default: the project's]
+    #[arg(long, value_name = "NAME")]
+    topic: Option<Topic>,
     /// Use only this runner
     #[arg(long, value_name = "ID")]
     runner: Option<RunnerId>,
@@ -63,6 +67,7 @@ impl TaskFlags {
             runner: self.runner,
             position: self.position.or(base.position),
             labels: self.labels,
+            topic: self.topic,
             checks: self.checks.resolve(engine)?.or(base.checks),
             rubric: self.checks.rubric(engine)?.or(base.rubric),
             review: self.checks.review(),

@@ -17,6 +17,7 @@ use callboard_engine::{Engine, Options};
 use clap::Parser;
 
 use crate::commands::Command;
+use crate::commands::usher::{self, Usher};
 use crate::failure::{Exit, Failure};
 use crate::terminal::Terminal;
 
@@ -43,6 +44,10 @@ const EXIT_CODES: &str =
 fn main() -> ExitCode {
     callboard_engine::supervise_if_asked();
     let cli = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() && usher::is_called() {
+            let _ = error.print();
+            std::process::exit(Exit::Success as i32);
+        }
         if error.use_stderr() && std::env::args_os().any(|arg| arg == "--json") {
             let said = error.to_string();
             let message = said.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
@@ -52,6 +57,9 @@ fn main() -> ExitCode {
         }
         error.exit()
     });
+    if let Command::Usher(Usher::Hook { topic }) = &cli.command {
+        return usher::hook(cli.dir.as_deref(), topic.as_ref());
+    }
     let terminal = Terminal::new(cli.json, cli.dir.as_deref());
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
     let result = runtime.map_err(Failure::from).and_then(|runtime| runtime.block_on(execute(cli, &terminal)));
@@ -76,7 +84,7 @@ async fn execute(cli: Cli, terminal: &Terminal) -> Result<Exit, Failure> {
         // A task that cannot be recovered must not lock the user out of the others.
         Err(error) => terminal.warn(&format!("a task that was cut short cannot be recovered yet: {error}")),
     }
-    let result = Box::pin(cli.command.execute(&engine, terminal)).await;
+    let result = engine.with_usher(None, Box::pin(cli.command.execute(&engine, terminal))).await;
     engine.close().await;
     result
 }

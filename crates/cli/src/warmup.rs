@@ -23,9 +23,7 @@ pub fn listener(terminal: &Terminal) -> impl Fn(Warmup) + Send + Sync + 'static 
             }
             Warmup::DownloadEnded => *bar = None,
             Warmup::Embedding { texts } => {
-                terminal.note(&format!(
-                    "encoding {texts} new texts of the roster, which takes a while this once"
-                ));
+                terminal.note(&format!("encoding {texts} new texts, which takes a while this once"));
             }
         }
     }

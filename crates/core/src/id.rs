@@ -71,6 +71,26 @@ id! {
     TeamId
 }
 
+id! {
+    /// A note's id, spelled as a task's is.
+    NoteId
+}
+
+id! {
+    /// A signal's id, spelled as a task's is.
+    SignalId
+}
+
+id! {
+    /// The id of a turn that the usher has been given.
+    TurnId
+}
+
+/// An id of any kind that is spelled as a task's is.
+pub fn random<Id: From<String>>(rng: &mut impl Rng) -> Id {
+    TaskId::random(rng).0.into()
+}
+
 const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
 
 impl TaskId {

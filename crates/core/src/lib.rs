@@ -12,6 +12,7 @@ pub mod leaderboard;
 pub mod learning;
 pub mod limits;
 pub mod money;
+pub mod notes;
 pub mod problem;
 pub mod replay;
 pub mod rubric;

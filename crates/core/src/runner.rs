@@ -142,6 +142,8 @@ pub enum Purpose {
     /// Asked whether it volunteers.
     Decide,
     Review,
+    /// Asked by the usher, to judge notes or to extract them.
+    Recall,
 }
 
 impl Purpose {
@@ -152,6 +154,7 @@ impl Purpose {
             Self::Reply => "reply",
             Self::Decide => "decide",
             Self::Review => "review",
+            Self::Recall => "recall",
         }
     }
 }

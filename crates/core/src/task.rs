@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 use crate::board::{Holder, Question, Ticket};
 use crate::check::input_variable;
 use crate::learning::Effort;
+use crate::notes::{Author, Topic};
 use crate::rubric::Rubric;
 use crate::team::Charter;
 use crate::{
@@ -113,6 +114,10 @@ pub struct TaskSpec {
     pub teams: Vec<Charter>,
     pub position: Option<String>,
     pub labels: Vec<String>,
+    /// Whose notes its prompts carry, and where its lessons are noted.
+    pub topic: Option<Topic>,
+    /// Who wrote the text. Only a user's is a turn for the usher.
+    pub by: Author,
     /// All must pass.
     pub checks: Vec<Check>,
     pub rubric: Rubric,

@@ -35,6 +35,11 @@ pub fn gap(bytes: u64) -> String {
     format!("\n[… {bytes} bytes left out …]\n")
 }
 
+/// The sentences and lines of `text`, in any script.
+pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
+    unicode_segmentation::UnicodeSegmentation::unicode_sentences(text).map(str::trim)
+}
+
 /// `1 file`, `2 files`.
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })

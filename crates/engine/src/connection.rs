@@ -76,7 +76,8 @@ impl Engine {
             store,
             self.options.clock.clone(),
             Arc::new(move || routing.get().cloned().unwrap_or_default()),
-        ))
+        )
+        .listening(self.listening()))
     }
 
     /// Has this engine's boards route as the config says, and gives any warning. Until then they go by words alone,
@@ -119,6 +120,7 @@ impl Engine {
     async fn connect(&self) -> Result<Connection, Error> {
         let Some(Server { url, token }) = &self.options.server else {
             let service = self.service(None).await?;
+            self.pin_topic().await?;
             let user = Member { name: self.local_member(), role: Role::Admin, revoked: false };
             let session = service.session(Caller::Member(user));
             return Ok(Connection {

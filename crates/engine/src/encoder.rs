@@ -132,7 +132,7 @@ impl Engine {
         })
     }
 
-    async fn fetch(&self, hub: &Hub, model: &Model) -> Result<ModelFiles, Problem> {
+    pub(crate) async fn fetch(&self, hub: &Hub, model: &Model) -> Result<ModelFiles, Problem> {
         if let Some(files) = hub.find(model) {
             return Ok(files);
         }
@@ -141,7 +141,7 @@ impl Engine {
     }
 
     /// The variables mean what they mean to Hugging Face's own clients.
-    fn hub(&self) -> Hub {
+    pub(crate) fn hub(&self) -> Hub {
         let env = &self.options.env;
         let path = |name| env.get(name).map(|path| self.project.expand(env, path.as_ref()));
         let home = path("HF_HOME").unwrap_or_else(|| self.user_cache().join("huggingface"));

@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use crate::connection::Connection;
 use crate::encoder::Encoders;
 use crate::job::Guest;
+use crate::usher::Usher;
 use crate::worker::Delegated;
 use crate::{AgentFront, Error, Project, Server};
 
@@ -99,6 +100,7 @@ pub struct Engine {
     pub(crate) project: Project,
     pub(crate) options: Options,
     pub(crate) encoders: Encoders,
+    pub(crate) usher: Usher,
     rng: Mutex<StdRng>,
     pub(crate) store: OnceCell<Store>,
     pub(crate) connection: OnceCell<Connection>,
@@ -117,6 +119,7 @@ impl Engine {
             rng: Mutex::new(StdRng::seed_from_u64(options.seed.unwrap_or_else(rand::random))),
             options,
             encoders: Encoders::default(),
+            usher: Usher::default(),
             store: OnceCell::new(),
             connection: OnceCell::new(),
             board_routing: Arc::default(),

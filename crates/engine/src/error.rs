@@ -28,6 +28,9 @@ pub enum Error {
     /// The server cannot be reached, or has failed. Trying later may work.
     #[error(transparent)]
     Unavailable(Problem),
+    /// What was asked for is turned off in the config.
+    #[error(transparent)]
+    Disabled(Problem),
     #[error(transparent)]
     Store(callboard_store::Error),
     #[error(transparent)]
@@ -48,6 +51,7 @@ impl Error {
             | Self::Unauthorized(problem)
             | Self::Forbidden(problem)
             | Self::Refused(problem)
+            | Self::Disabled(problem)
             | Self::Unavailable(problem) => problem.clone(),
             other => Problem::new(other.to_string()),
         }
@@ -60,7 +64,9 @@ impl From<callboard_store::Error> for Error {
         let problem = Problem::new(error.to_string());
         match error {
             NoSuchTask(_) => Self::NotFound(problem.hint("`callboard tasks` lists them")),
-            Ambiguous(_) => Self::Invalid(problem.hint("give more of the id")),
+            NoSuchNote(_) => Self::NotFound(problem.hint("`callboard note list` lists them")),
+            NoSuchSignal(_) => Self::NotFound(problem.hint("`callboard usher signals` lists them")),
+            Ambiguous(_) | AmbiguousId(_) => Self::Invalid(problem.hint("give more of the id")),
             NoSuchAttempt { task, .. } => {
                 Self::NotFound(problem.hint(format!("`callboard show {task}` lists them")))
             }

@@ -22,6 +22,7 @@ mod job;
 mod judging;
 mod learning;
 mod lineup;
+mod notes;
 mod outcome;
 mod posting;
 mod preview;
@@ -30,7 +31,9 @@ mod recovery;
 mod request;
 mod rework;
 mod routing;
+mod side_call;
 mod tenure;
+mod usher;
 mod worker;
 
 pub use agents::Enforcement;

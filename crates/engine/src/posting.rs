@@ -41,6 +41,7 @@ impl Engine {
                     .to_owned()
             }));
         }
+        posting.topic = Some(self.topic(posting.topic).await?);
         Ok((self.board().await?.post(&posting, key).await?, warnings))
     }
 

@@ -5,6 +5,7 @@ use std::num::{NonZeroU32, NonZeroUsize};
 
 use callboard_core::learning::Effort;
 use callboard_core::limits::LimitOverrides;
+use callboard_core::notes::{Author, Topic};
 use callboard_core::rubric::Rubric;
 use callboard_core::task::{Pick, Race, check_text};
 use callboard_core::{Check, Event, Limits, Problem, RunnerId, Task, TaskId, TaskSpec, Usd};
@@ -23,6 +24,10 @@ pub struct Request {
     pub race: Option<RaceRequest>,
     pub position: Option<String>,
     pub labels: Vec<String>,
+    /// `None`: the project's.
+    pub topic: Option<Topic>,
+    /// Who wrote the text. Only a user's is a turn for the usher.
+    pub by: Author,
     /// `None`: the config's, or else the project's usual test command.
     pub checks: Option<Vec<Check>>,
     /// `None`: `daws`, which only ranks.
@@ -123,6 +128,8 @@ impl Engine {
             runner: request.runner,
             position: self.position_for(request.position.as_deref(), &request.labels, &mut notes)?,
             labels: request.labels,
+            topic: Some(self.topic(request.topic).await?),
+            by: request.by,
             checks: request.checks.clone().unwrap_or_default(),
             allow_edit: [request.allow_edit, config.protect.allow_edit.clone()].concat(),
             effort,

@@ -23,18 +23,22 @@ impl Engine {
     pub fn scoring(&self) -> Result<Scoring, Problem> {
         let (project, settings) = (&self.project, &self.project.config.routing);
         let at = |key| move |problem: Problem| problem.at(project.config.locate(&["routing", key]));
-        let model = |text: &str| match project.expand(&self.options.env, text.as_ref()) {
-            folder if text.starts_with('~') => Model::parse(&folder.to_string_lossy(), &project.root),
-            _ => Model::parse(text, &project.root),
-        };
         Ok(Scoring {
             scorer: settings
                 .scorer
                 .as_deref()
                 .map_or(Ok(Scorer::default()), str::parse)
                 .map_err(at("scorer"))?,
-            model: settings.model.as_deref().map(model).transpose().map_err(at("model"))?,
+            model: settings.model.as_deref().map(|text| self.model(text)).transpose().map_err(at("model"))?,
         })
+    }
+
+    /// A model as the config names it.
+    pub(crate) fn model(&self, text: &str) -> Result<Model, Problem> {
+        match self.project.expand(&self.options.env, text.as_ref()) {
+            folder if text.starts_with('~') => Model::parse(&folder.to_string_lossy(), &self.project.root),
+            _ => Model::parse(text, &self.project.root),
+        }
     }
 
     /// Options with no fallback. Their encoder is fetched if need be, and kept for the engine's life.

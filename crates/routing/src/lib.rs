@@ -16,6 +16,7 @@ mod encoder;
 mod eval;
 mod lookalikes;
 mod options;
+pub mod recall;
 mod route;
 mod router;
 mod rules;
@@ -24,7 +25,7 @@ mod score;
 mod tests;
 mod text;
 
-pub use encoder::{Embedding, Encoder, Hub, Model, ModelFiles, Progress};
+pub use encoder::{Embedding, Encoder, Hub, Model, ModelFiles, Progress, Reranker};
 pub use eval::{Case, Evaluation, evaluate};
 pub use lookalikes::{Lookalikes, lookalikes};
 pub use options::{Options, Scorer};

@@ -56,6 +56,7 @@ impl From<Error> for Rejection {
             Error::NotFound(_) => Self::new(Code::NotFound, problem),
             Error::Unauthorized(_) => Self::new(Code::Unauthorized, problem),
             Error::Forbidden(_) => Self::new(Code::Forbidden, problem),
+            Error::Disabled(_) => Self::new(Code::Disabled, problem),
             Error::Refused(_) => Self::new(Code::Refused, problem),
             Error::Conflict(current) => {
                 let mut rejection = Self::new(Code::Conflict, problem);
@@ -87,7 +88,7 @@ impl IntoResponse for Rejection {
             Code::Refused | Code::Conflict | Code::LeaseLost => StatusCode::CONFLICT,
             Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
-            Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            Code::Unavailable | Code::Disabled => StatusCode::SERVICE_UNAVAILABLE,
         };
         let mut response = (status, Json(Failure { error: *self.fault })).into_response();
         if status == StatusCode::UNAUTHORIZED {

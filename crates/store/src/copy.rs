@@ -26,6 +26,11 @@ const TABLES: &[(&str, &str)] = &[
     ("examples", "seq"),
     ("teams", "seq"),
     ("messages", "team_id, number"),
+    ("topics", "name"),
+    ("notes", "seq"),
+    ("signals", "seq"),
+    ("turns", "seq"),
+    ("usher_receipts", "seq"),
 ];
 
 /// A row may be a megabyte.

@@ -7,6 +7,12 @@ pub enum Error {
     NoSuchTask(String),
     #[error("more than one task's id starts with `{0}`")]
     Ambiguous(String),
+    #[error("there is no note `{0}`")]
+    NoSuchNote(String),
+    #[error("there is no signal `{0}`")]
+    NoSuchSignal(String),
+    #[error("more than one id starts with `{0}`")]
+    AmbiguousId(String),
     #[error("task {task} has no attempt {number}")]
     NoSuchAttempt { task: TaskId, number: u32 },
     #[error("task {task} is {status}, so it cannot become {wanted}")]

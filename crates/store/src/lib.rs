@@ -16,6 +16,7 @@ mod lease;
 mod ledger;
 mod lifecycle;
 mod members;
+mod notes;
 mod offers;
 mod posting;
 mod release;
@@ -32,6 +33,7 @@ pub use events::{Change, Recorded};
 pub use examples::Example;
 pub use ledger::Payment;
 pub use lifecycle::Claimant;
+pub use notes::{Bookmark, NoteChanges};
 pub use posting::NewTask;
 pub use tasks::Filter;
 

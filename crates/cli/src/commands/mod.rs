@@ -16,6 +16,7 @@ mod ledger;
 mod mcp;
 mod member;
 mod move_board;
+mod note;
 mod positions;
 mod post;
 mod race;
@@ -26,6 +27,7 @@ mod run;
 mod serve;
 mod show;
 mod tasks;
+pub mod usher;
 mod verify;
 mod volunteer;
 mod work;
@@ -68,6 +70,12 @@ pub enum Command {
     Leaderboard(leaderboard::Leaderboard),
     /// List the bounties that were credited, newest first
     Ledger(ledger::Ledger),
+    /// Keep notes that agents are briefed with
+    #[command(subcommand)]
+    Note(note::Note),
+    /// See when faded notes matter again
+    #[command(subcommand)]
+    Usher(usher::Usher),
     /// Measure Callboard's choices on recorded data
     #[command(subcommand)]
     Eval(eval::Eval),
@@ -143,6 +151,8 @@ impl Command {
             Self::MoveBoard(command) => command.execute(engine, terminal).await,
             Self::Approve(answer) => answer.execute(StanceKind::Approved, engine, terminal).await,
             Self::Decline(answer) => answer.execute(StanceKind::Declined, engine, terminal).await,
+            Self::Note(command) => command.execute(engine, terminal).await,
+            Self::Usher(command) => command.execute(engine, terminal).await,
             Self::Eval(command) => command.execute(engine, terminal).await,
             Self::Agents(command) => command.execute(engine, terminal).await,
             Self::Positions(command) => command.execute(engine, terminal),

@@ -1,6 +1,7 @@
 use std::path::PathBuf;
 
 use callboard_core::board::Posting;
+use callboard_core::notes::Topic;
 use callboard_core::{MemberId, Problem, Usd};
 use callboard_engine::Engine;
 use clap::Args;
@@ -30,6 +31,9 @@ pub struct Post {
     /// Label the task
     #[arg(long = "label", value_name = "LABEL")]
     labels: Vec<String>,
+    /// Brief agents with this topic's notes [default: the project's]
+    #[arg(long, value_name = "NAME")]
+    topic: Option<Topic>,
     /// Prefer agents that hold this position
     #[arg(long, value_name = "P")]
     position: Option<String>,
@@ -65,6 +69,7 @@ impl Post {
             member: self.member,
             priority: self.priority,
             labels: self.labels,
+            topic: self.topic,
             position: self.position,
             checks: self.checks,
             allow_edit: self.allow_edit,

@@ -68,9 +68,9 @@ impl Serve {
             Settings { listen, hosts: self.hosts, requests_per_minute: self.requests_per_minute },
             terminal.clone(),
         );
-        let served =
-            callboard_server::serve(service.clone(), listener, settings, stop, move |text| log.warn(&text))
-                .await;
+        let serving =
+            callboard_server::serve(service.clone(), listener, settings, stop, move |text| log.warn(&text));
+        let served = engine.with_usher(Some(&service), serving).await;
         service.close().await;
         served
             .map(|()| Exit::Success)

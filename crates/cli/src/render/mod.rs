@@ -1,6 +1,7 @@
 //! Turning results into text for people.
 
 pub mod attempt;
+pub mod notes;
 pub mod preview;
 pub mod route;
 pub mod task;
@@ -54,6 +55,10 @@ pub const UNKNOWN: &str = "-";
 
 pub fn tokens(tokens: Option<u64>) -> String {
     tokens.map_or_else(|| UNKNOWN.into(), |tokens| indicatif::HumanCount(tokens).to_string())
+}
+
+pub fn percent(share: Option<f64>) -> String {
+    share.map_or_else(|| UNKNOWN.into(), |share| format!("{:.1}%", share * 100.0))
 }
 
 pub fn cost(cost: Option<Usd>) -> String {

@@ -20,4 +20,5 @@ mod sandbox;
 mod scores;
 mod setup;
 mod support;
+mod usher;
 mod workspace;

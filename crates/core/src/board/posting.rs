@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::limits::LimitOverrides;
+use crate::notes::Topic;
 use crate::text::headline;
 use crate::{AgentId, MemberId, Problem, TaskId, Usd};
 
@@ -58,6 +59,8 @@ pub struct Posting {
     #[serde(default)]
     pub labels: Vec<String>,
     pub position: Option<String>,
+    /// Whose notes its prompts carry. `None`: its repository's. A subtask has its parent's.
+    pub topic: Option<Topic>,
     /// The repository's key: its first commit, unless the config names it. `None`: the worker's, whichever that is.
     pub repository: Option<String>,
     /// The commit to start from. `None`: whichever the worker has checked out.

@@ -16,7 +16,7 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::dispatch::Routers;
-use super::{Credential, OfferKey, Session};
+use super::{Credential, Listening, OfferKey, Session};
 use crate::{Clock, Error};
 
 /// How late a lease or an offer can be seen to have run out.
@@ -36,13 +36,15 @@ type KnownOffers = HashMap<(MemberId, OfferKey), (Arc<Offer>, Timestamp)>;
 
 #[derive(Clone)]
 pub struct Service {
-    pub(super) store: Store,
+    pub(crate) store: Store,
     clock: Clock,
     pub(super) routers: Arc<tokio::sync::Mutex<Routers>>,
     known_offers: Arc<Mutex<KnownOffers>>,
     /// Who was given each lease, by its task and epoch. That never changes, even when the lease ends.
     holders: Arc<Mutex<HashMap<(TaskId, i64), MemberId>>>,
     stop: CancellationToken,
+    pub(super) listening: Listening,
+    pub(super) queued: Arc<tokio::sync::Notify>,
 }
 
 impl Service {
@@ -54,6 +56,8 @@ impl Service {
             known_offers: Arc::default(),
             holders: Arc::default(),
             stop: CancellationToken::new(),
+            listening: Listening::default(),
+            queued: Arc::default(),
         }
     }
 
@@ -61,6 +65,10 @@ impl Service {
     #[must_use]
     pub fn until(&self, stop: CancellationToken) -> Self {
         Self { stop, ..self.clone() }
+    }
+
+    pub(super) fn is_stopped(&self) -> bool {
+        self.stop.is_cancelled()
     }
 
     pub(super) fn now(&self) -> Timestamp {

@@ -11,6 +11,7 @@ use callboard_core::board::{
 use callboard_core::leaderboard::{Scope, Totals};
 use callboard_core::learning::TrackRecord;
 use callboard_core::limits::LimitOverrides;
+use callboard_core::notes::{Author, Topic};
 use callboard_core::task::{Lease, check_text};
 use callboard_core::team::TeamId;
 use callboard_core::{AgentId, Event, Limits, MemberId, Problem, Span, Task, TaskId, TaskSpec};
@@ -92,6 +93,7 @@ impl Board for Session {
             priority,
             labels,
             position,
+            topic,
             repository,
             commit,
             checks,
@@ -99,6 +101,8 @@ impl Board for Session {
             limits,
             bounty,
         } = posting.clone();
+        let (mut topic, mut by) =
+            (topic.or_else(|| Some(Topic::of_project(repository.as_deref()))), Author::User);
         let (poster, parent) = match &self.caller {
             Caller::Member(member) => (member.name.clone(), None),
             // An agent must not be able to pay anyone, or to unprotect tests.
@@ -108,7 +112,11 @@ impl Board for Session {
             Caller::Attempt(_) if TeamId::of(&labels).is_some() => {
                 return Err(forbidden("a subtask cannot have a team's label"));
             }
-            Caller::Attempt(lease) => (self.store().task(&lease.task).await?.poster, Some(lease.clone())),
+            Caller::Attempt(lease) => {
+                let above = self.store().task(&lease.task).await?;
+                (topic, by) = (above.spec.topic, Author::Agent);
+                (above.poster, Some(lease.clone()))
+            }
         };
         let member = match member {
             Some(name) => Some(self.known_member(name.as_str()).await?),
@@ -123,6 +131,8 @@ impl Board for Session {
                 agent: assignee.clone(),
                 position,
                 labels,
+                topic,
+                by,
                 limits: Limits::default().with(limits),
                 bounty,
                 ..TaskSpec::default()
@@ -144,6 +154,9 @@ impl Board for Session {
             parent,
         };
         let task = self.store().post(&new, self.service.now()).await?;
+        if task.id == new.id {
+            self.service.hear_task(&task.spec, &task.poster).await;
+        }
         if new.ticket.to == Target::Any {
             self.dispatched(&task.id).await
         } else {
@@ -228,7 +241,9 @@ impl Board for Session {
 
     async fn judge(&self, task: &TaskId, attempt: u32, verdict: Verdict) -> Result<Task, Error> {
         self.own_task(task, "accept or reject its work").await?;
-        Ok(self.store().judge(task, attempt, verdict, self.service.now()).await?)
+        let task = self.store().judge(task, attempt, verdict.clone(), self.service.now()).await?;
+        self.service.hear_verdict(&task, attempt, &verdict, self.name()?).await;
+        Ok(task)
     }
 
     async fn reopen(&self, task: &TaskId, limits: &LimitOverrides) -> Result<Task, Error> {
@@ -247,7 +262,11 @@ impl Board for Session {
             Err(callboard_store::Error::KeyReused) => {
                 Err(Error::Refused(Problem::new(format!("there is already a task {task}"))))
             }
-            started => Ok(started?),
+            started => {
+                let lease = started?;
+                self.service.hear_task(spec, &claimant.owner).await;
+                Ok(lease)
+            }
         }
     }
 
@@ -287,8 +306,15 @@ impl Board for Session {
             if (&spec.text, &spec.labels, spec.bounty) != (&posted.text, &posted.labels, posted.bounty) {
                 return Err(forbidden("a worker cannot change a task's text, labels or bounty"));
             }
+            if spec.topic != posted.topic && posted.topic.is_some() {
+                return Err(forbidden("a worker cannot change a task's topic"));
+            }
         }
-        Ok(self.store().record(lease, event, self.service.now()).await?)
+        self.store().record(lease, event, self.service.now()).await?;
+        if let Event::AttemptEnded { attempt } = event {
+            self.service.hear_attempt(&lease.task, attempt, self.name()?).await;
+        }
+        Ok(())
     }
 
     async fn write_artifact(

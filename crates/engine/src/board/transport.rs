@@ -245,7 +245,8 @@ impl Server {
                 },
             )),
         };
-        if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
+        let may_pass = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
+        if may_pass && !matches!(error, Error::Disabled(_)) {
             return Err(Setback {
                 problem: error.problem(),
                 may_have_acted: status.is_server_error(),
@@ -262,6 +263,7 @@ impl Server {
             Code::Unauthorized => Error::Unauthorized(problem),
             Code::Forbidden => Error::Forbidden(problem),
             Code::NotFound => Error::NotFound(problem),
+            Code::Disabled => Error::Disabled(problem),
             Code::Refused => Error::Refused(problem),
             Code::Conflict => Error::Conflict(current.unwrap_or_default()),
             Code::LeaseLost => Error::LeaseLost(task.unwrap_or_default()),

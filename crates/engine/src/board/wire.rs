@@ -52,6 +52,7 @@ pub enum Code {
     TooLarge,
     RateLimited,
     Unavailable,
+    Disabled,
 }
 
 #[derive(Debug, Serialize, Deserialize, IntoParams)]

@@ -55,6 +55,10 @@ impl Job<'_> {
             }
         }
 
+        if let Some(topic) = &self.spec.topic {
+            parts.extend(self.engine().briefing(topic, Some(&self.desk.lease.task)).await);
+        }
+
         // Entrants of one race are not told of each other.
         let before: Vec<Attempt> = self.attempts()[..self.inherited].to_vec();
         let earlier: Vec<&Attempt> = before

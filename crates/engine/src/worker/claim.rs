@@ -74,6 +74,8 @@ impl Worker<'_> {
             agent: agent.as_ref().map(AgentId::to_string),
             position: task.spec.position.clone(),
             labels: task.spec.labels.clone(),
+            topic: task.spec.topic.clone(),
+            by: task.spec.by,
             checks: (!checks.is_empty()).then_some(checks),
             allow_edit: ticket.allow_edit.clone(),
             limits: self.limits(task, ticket),
@@ -81,6 +83,8 @@ impl Worker<'_> {
             ..Request::new(&task.spec.text)
         };
         let Prepared { mut spec, mut notes, mut lineup } = engine.prepare_for(request, guest).await?;
+        // Even the name `project` means here what it meant to the board.
+        spec.topic = task.spec.topic.clone().or(spec.topic);
         if let Some(left) = claim.tokens_left {
             let allowed = NonZeroU64::new(
                 left.saturating_add(task.attempts.iter().filter_map(|attempt| attempt.usage.tokens).sum()),

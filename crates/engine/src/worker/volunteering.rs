@@ -3,19 +3,18 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use callboard_core::attempt::Receipt;
 use callboard_core::board::{Claim, Question, Stance, StanceKind, volunteer};
 use callboard_core::runner::Purpose;
 use callboard_core::text::headline;
-use callboard_core::{Agent, AgentId, Entrant, Event, Permissions, Task, TaskId};
+use callboard_core::{Agent, AgentId, Entrant, Event, Task, TaskId};
 use callboard_routing::{Request, Router};
-use callboard_runners::adapters::{self, Call, Failure};
-use callboard_runners::process::Cell;
-use tokio::io::AsyncReadExt;
 
 use super::outfit::{Outfit, Volunteer};
 use super::{Report, Worker};
 use crate::Error;
 use crate::board::Goal;
+use crate::side_call::{Said, SideCall};
 
 const QUESTIONS_EACH_ROUND: u32 = 3;
 
@@ -150,58 +149,25 @@ impl Worker<'_> {
 
     /// Asks with no tools, in an empty folder, and stores the receipt. `None`: there was no answer.
     async fn ask(&self, task: &Task, volunteer: &Volunteer) -> Result<Option<bool>, Error> {
-        let (engine, work) = (self.engine, &self.engine.project.work);
-        let folder = std::fs::create_dir_all(work)
-            .and_then(|()| tempfile::tempdir_in(work))
-            .map_err(Error::io("write in", work))?;
-        let (cell, reply_file) =
-            (Cell::create(task.id.clone(), folder.path().join("cell"), "")?, folder.path().join("reply"));
-        let runner = engine.runner(&volunteer.runner)?;
-        let call = Call {
-            runner,
-            agent: &volunteer.agent.id,
-            purpose: Purpose::Decide,
-            prompt: &volunteer::question(&volunteer.capabilities, runner, &task.spec.text),
-            system: None,
-            permissions: &Permissions::no_tools(),
-            check_commands: &[],
-            max_cost: callboard_core::Limits::default().with(engine.project.config.limits).max_cost,
-            answer_file: &reply_file,
-            mcp: None,
-        };
-        let (started, stop, timeout) =
-            (Instant::now(), self.watch.stop.child_token(), engine.project.config.board.question_timeout);
-        let timer = async {
-            tokio::time::sleep(timeout.duration()).await;
-            stop.cancel();
-            std::future::pending().await
-        };
-        let (spawner, mut ignore) = (&engine.confinement().await?.spawner, |_| {});
-        let reply = tokio::select! { reply = adapters::call(spawner, &cell, call, &stop, &mut ignore) => reply?, never = timer => never };
-
-        let mut said = Vec::new();
-        let read = async {
-            tokio::fs::File::open(&reply_file).await?.take(REPLY_BYTES).read_to_end(&mut said).await
-        };
-        read.await.map_err(Error::io("read", &reply_file))?;
-        let said = String::from_utf8_lossy(&said);
-        if let Some(Failure::RateLimited { reset, message }) = &reply.failure {
-            engine.hold(&volunteer.runner, *reset, message).await?;
-        }
-        let (volunteered, text) = match &reply.failure {
-            _ if stop.is_cancelled() => (None, format!("no answer in {timeout}")),
-            Some(failure) => (None, failure.message().to_owned()),
-            None if said.trim().is_empty() => (None, "an empty reply".to_owned()),
-            None => (Some(volunteer::volunteers(&said)), said.into_owned()),
-        };
-        let question = Question {
-            owner: self.owner.clone(),
+        let (engine, config) = (self.engine, &self.engine.project.config);
+        let call = SideCall {
+            task: task.id.clone(),
             entrant: Entrant { agent: volunteer.agent.id.clone(), runner: volunteer.runner.clone() },
-            volunteered,
-            reply: headline(&text, 200),
-            seconds: started.elapsed().as_secs_f64(),
-            usage: reply.usage,
+            purpose: Purpose::Decide,
+            prompt: &volunteer::question(
+                &volunteer.capabilities,
+                engine.runner(&volunteer.runner)?,
+                &task.spec.text,
+            ),
+            timeout: config.board.question_timeout,
+            max_cost: callboard_core::Limits::default().with(config.limits).max_cost,
+            reply_bytes: REPLY_BYTES,
         };
+        let Said { text, receipt: Receipt { entrant, seconds, usage } } =
+            engine.side_call(call, &self.watch.stop).await?;
+        let volunteered = text.as_deref().ok().map(volunteer::volunteers);
+        let reply = headline(&text.unwrap_or_else(|why| why), 200);
+        let question = Question { owner: self.owner.clone(), entrant, volunteered, reply, seconds, usage };
         self.board.record_question(&task.id, &question).await?;
         self.watch.tell(&task.id, &Event::Asked { question });
         Ok(volunteered)

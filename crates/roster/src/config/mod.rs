@@ -3,6 +3,7 @@
 mod checks;
 mod rubrics;
 mod sections;
+mod usher;
 mod validate;
 
 use std::path::Path;
@@ -19,6 +20,7 @@ pub use self::rubrics::RubricEntry;
 pub use self::sections::{
     Board, Discovery, Learning, Protect, Review, Routing, Sandbox, SandboxMode, Workspace,
 };
+pub use self::usher::{Inject, Usher};
 use crate::file::TomlFile;
 use crate::{AgentEntry, PositionEntry};
 
@@ -42,6 +44,7 @@ pub struct Config {
     pub sandbox: Sandbox,
     pub routing: Routing,
     pub board: Board,
+    pub usher: Usher,
     /// The files that were read, the weakest first.
     #[serde(skip)]
     pub files: Vec<TomlFile>,

@@ -61,7 +61,7 @@ fn is_web_address(url: &str) -> bool {
 }
 
 impl Config {
-    /// Checks that every runner which an agent or `[review]` names is one of `known`.
+    /// Checks that every runner which an agent, `[review]` or `[usher]` names is one of `known`.
     pub fn check_runner_names<'a>(
         &self,
         known: impl Iterator<Item = &'a RunnerId> + Clone,
@@ -70,7 +70,9 @@ impl Config {
             (format!("agent `{id}`"), &agent.runner, vec!["agents", id.as_str(), "runner"])
         });
         let review = ("`[review]`".to_owned(), &self.review.runner, vec!["review", "runner"]);
-        for (who, runner, keys) in agents.chain([review]) {
+        let usher = [("judge", &self.usher.judge), ("extract", &self.usher.extract)]
+            .map(|(key, runner)| ("`[usher]`".to_owned(), runner, vec!["usher", key]));
+        for (who, runner, keys) in agents.chain([review]).chain(usher) {
             let Some(runner) = runner else { continue };
             if !known.clone().any(|name| name == runner) {
                 return Err(Problem::new(format!("{who} names the runner `{runner}`, which is not defined"))

@@ -3,6 +3,11 @@
 use rten_gemm::{GemmExecutor, GemmInputA, GemmInputB, GemmOptions};
 use rten_tensor::NdTensorView;
 
+/// An encoder that lacks more than this share of a text's tokens cannot read its script.
+const MAX_UNKNOWN: f32 = 0.3;
+/// Tokens a word. Gibberish has more, and its stray letters match those of any abbreviation.
+const MAX_PIECES: f32 = 2.5;
+
 /// A text's meaning. Only embeddings from the same encoder can be compared.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Embedding {
@@ -53,6 +58,16 @@ impl Embedding {
     /// The cosine between the two texts' vectors, from -1 to 1.
     pub fn likeness(&self, other: &Self) -> f32 {
         self.whole.cosine(0, &other.whole, 0)
+    }
+
+    /// Whether the encoder knows the text's script. If not, the text is like any other that it cannot read.
+    pub(crate) fn is_legible(&self) -> bool {
+        self.unknown <= MAX_UNKNOWN
+    }
+
+    /// Whether the encoder knows the text's `words` as words, and did not have to spell them out in pieces.
+    pub(crate) fn is_language(&self, words: usize) -> bool {
+        (self.ids.len() as f32) < MAX_PIECES * words as f32
     }
 
     pub(super) fn to_bytes(&self) -> Vec<u8> {

@@ -5,6 +5,7 @@ mod embedding;
 mod hub;
 mod model;
 mod onnx;
+mod reranker;
 #[cfg(test)]
 pub(crate) mod tests;
 
@@ -20,6 +21,7 @@ pub(crate) use embedding::Vectors;
 pub use hub::{Hub, Progress};
 pub use model::{Model, ModelFiles};
 pub(crate) use onnx::on_one_core;
+pub use reranker::Reranker;
 
 /// Turns texts into embeddings. Clones share the loaded model.
 #[derive(Clone)]

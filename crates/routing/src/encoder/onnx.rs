@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use callboard_core::Problem;
-use rten::{ModelOptions, NodeId, RunOptions, ThreadPool};
+use rten::{ModelOptions, NodeId, RunOptions, ThreadPool, Value};
 use rten_tensor::NdTensor;
 use rten_tensor::prelude::*;
 use sha2::{Digest, Sha256};
@@ -32,13 +32,33 @@ pub(crate) fn on_one_core<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     ONE_CORE.with(|pool| pool.run(work))
 }
 
-pub(super) struct Onnx {
+/// A transformer and its tokenizer, whatever it is for.
+pub(super) struct Transformer {
     model: rten::Model,
     inputs: Vec<(NodeId, Input)>,
     output: NodeId,
-    tokenizer: Tokenizer,
-    unknown: Option<u32>,
+    pub tokenizer: Tokenizer,
     fingerprint: String,
+}
+
+/// What a transformer is wanted as.
+pub(super) struct Role {
+    pub name: &'static str,
+    /// The task that a model is exported for.
+    pub export: &'static str,
+    /// The names that exporters give the output.
+    pub outputs: &'static [&'static str],
+}
+
+const SENTENCE_ENCODER: Role = Role {
+    name: "sentence encoder",
+    export: "feature extraction",
+    outputs: &["last_hidden_state", "token_embeddings"],
+};
+
+pub(super) struct Onnx {
+    transformer: Transformer,
+    unknown: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -48,8 +68,8 @@ enum Input {
     Types,
 }
 
-impl Onnx {
-    pub(super) fn load(files: &ModelFiles) -> Result<Self, Problem> {
+impl Transformer {
+    pub fn load(files: &ModelFiles, role: &Role) -> Result<Self, Problem> {
         let (model, rest) = std::thread::scope(|scope| {
             let rest = scope.spawn(|| {
                 let fingerprint = checksum(&files.network)? + &checksum(&files.tokenizer)?;
@@ -63,39 +83,50 @@ impl Onnx {
         let (fingerprint, tokenizer) = rest?;
         let model = model.map_err(|cause| unusable(&files.network, cause))?;
 
-        let no_encoder = |why: String| {
-            Problem::new(format!("{} is not a sentence encoder: {why}", files.network.display()))
-                .hint("export the model for feature extraction")
+        let unfit = |why: String| {
+            Problem::new(format!("{} is not a {}: {why}", files.network.display(), role.name))
+                .hint(format!("export the model for {}", role.export))
         };
         let input = |&id: &NodeId| match model.node_info(id).and_then(|node| node.name()).unwrap_or_default()
         {
             "input_ids" => Ok((id, Input::Ids)),
             "attention_mask" => Ok((id, Input::Mask)),
             "token_type_ids" => Ok((id, Input::Types)),
-            other => Err(no_encoder(format!("it needs the input `{other}`"))),
+            other => Err(unfit(format!("it needs the input `{other}`"))),
         };
         let inputs = model.input_ids().iter().map(input).collect::<Result<_, _>>()?;
-        let output = ["last_hidden_state", "token_embeddings"]
-            .into_iter()
-            .find_map(|name| model.find_node(name))
-            .ok_or_else(|| no_encoder("it has no output `last_hidden_state`".to_owned()))?;
-        let unknown = ["[UNK]", "<unk>"].into_iter().find_map(|token| tokenizer.token_to_id(token));
-        Ok(Self { model, inputs, output, tokenizer, unknown, fingerprint })
+        let output = (role.outputs.iter().find_map(|name| model.find_node(name)))
+            .ok_or_else(|| unfit(format!("it has no output `{}`", role.outputs[0])))?;
+        Ok(Self { model, inputs, output, tokenizer, fingerprint })
     }
 
-    /// A vector for each token.
-    fn run(&self, ids: &[u32]) -> Result<NdTensor<f32, 3>, Problem> {
+    /// The output for one sequence. `types` says which text each token is of, and is 0 where it runs out.
+    pub fn run(&self, ids: &[u32], types: &[u32]) -> Result<Value, Problem> {
         let inputs = self.inputs.iter().map(|&(node, input)| {
-            let values = ids.iter().map(|id| match input {
+            let values = ids.iter().enumerate().map(|(at, id)| match input {
                 Input::Ids => id.cast_signed(),
                 Input::Mask => 1,
-                Input::Types => 0,
+                Input::Types => types.get(at).map_or(0, |text| text.cast_signed()),
             });
             (node, NdTensor::from_data([1, ids.len()], values.collect::<Vec<i32>>()).into())
         });
         let options = RunOptions::default().with_thread_pool(Some(ONE_CORE.with(Arc::clone)));
         let [output] = self.model.run_n(inputs.collect(), [self.output], Some(options)).map_err(failed)?;
-        let output: NdTensor<f32, 3> = output.try_into().map_err(failed)?;
+        Ok(output)
+    }
+}
+
+impl Onnx {
+    pub(super) fn load(files: &ModelFiles) -> Result<Self, Problem> {
+        let transformer = Transformer::load(files, &SENTENCE_ENCODER)?;
+        let unknown =
+            ["[UNK]", "<unk>"].into_iter().find_map(|token| transformer.tokenizer.token_to_id(token));
+        Ok(Self { transformer, unknown })
+    }
+
+    /// A vector for each token.
+    fn run(&self, ids: &[u32]) -> Result<NdTensor<f32, 3>, Problem> {
+        let output: NdTensor<f32, 3> = self.transformer.run(ids, &[])?.try_into().map_err(failed)?;
         if output.size(1) != ids.len() || output.is_empty() || !output.iter().all(|x| x.is_finite()) {
             return Err(failed("it did not give a vector of numbers for each token"));
         }
@@ -105,11 +136,11 @@ impl Onnx {
 
 impl Network for Onnx {
     fn fingerprint(&self) -> &str {
-        &self.fingerprint
+        &self.transformer.fingerprint
     }
 
     fn embed(&self, text: &str) -> Result<Embedding, Problem> {
-        let encoding = self.tokenizer.encode_fast(text, true).map_err(failed)?;
+        let encoding = self.transformer.tokenizer.encode_fast(text, true).map_err(failed)?;
         let (ids, special) = (encoding.get_ids(), encoding.get_special_tokens_mask());
         let start = special.iter().take_while(|&&marker| marker == 1).count();
         let end = ids.len() - special[start..].iter().rev().take_while(|&&marker| marker == 1).count();

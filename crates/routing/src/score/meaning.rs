@@ -10,10 +10,6 @@ use crate::encoder::{Embedding, Encoder, Vectors, on_one_core};
 const TASK_SHARE: f32 = 0.67;
 /// As in the text index: a token that two of two agents use is not thereby a common one.
 const UNSEEN_AGENTS: f32 = 20.0;
-/// An encoder that lacks more than this share of a task's tokens cannot read its script.
-const MAX_UNKNOWN: f32 = 0.3;
-/// Tokens a word. Gibberish has more, and its stray letters match those of any abbreviation.
-const MAX_PIECES: f32 = 2.5;
 
 /// Texts with nothing in common. Encoders differ widely in how alike they find such texts, so likeness is
 /// measured up from there, and one set of weights serves them all.
@@ -89,7 +85,7 @@ impl Meaning {
 
     /// `None` if the encoder can make nothing of the task.
     pub(super) fn read(&self, task: &str) -> Option<Reading<'_>> {
-        let task = self.encoder.embed(task).ok().filter(|task| task.unknown <= MAX_UNKNOWN)?;
+        let task = self.encoder.embed(task).ok().filter(Embedding::is_legible)?;
         Some(Reading { meaning: self, weights: self.weights(&task), task })
     }
 
@@ -108,9 +104,8 @@ impl Reading<'_> {
             .map(|cosine| above(cosine, self.meaning.unrelated_wholes))
     }
 
-    /// Whether the encoder knows the task's `words` as words, and did not have to spell them out in pieces.
     pub(super) fn is_language(&self, words: usize) -> bool {
-        (self.task.ids.len() as f32) < MAX_PIECES * words as f32
+        self.task.is_language(words)
     }
 
     pub(super) fn text(&self, number: usize) -> f32 {

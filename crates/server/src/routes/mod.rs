@@ -5,6 +5,7 @@ mod claims;
 mod events;
 mod leases;
 mod members;
+mod notes;
 mod operations;
 mod owner;
 mod record;
@@ -42,6 +43,7 @@ pub fn private() -> Routes {
         .merge(workers::routes())
         .merge(claims::routes())
         .merge(leases::routes())
+        .merge(notes::routes())
         .merge(owner::routes())
         .merge(teams::routes())
         .merge(members::routes())

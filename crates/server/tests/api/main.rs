@@ -5,6 +5,7 @@ mod client;
 mod events;
 mod guards;
 mod mcp;
+mod notes;
 mod parity;
 mod routes;
 mod support;

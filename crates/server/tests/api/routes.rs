@@ -53,6 +53,14 @@ fn rule(operation: &str) -> (For, Value) {
         "set_consent" => (For::Members, json!({"consent": "allow", "daily_tokens": 5})),
         "set_settings" => (For::Members, json!({"volunteer": true, "agents": {"a": {"capabilities": "c"}}})),
         "add_correction" => (For::Members, json!({"agent": "dev", "text": "fix it"})),
+        "list_notes" => (For::AnyToken, Value::Null),
+        "add_note" => (For::AnyToken, json!({"topic": "project", "text": "t", "kind": "goal", "about": "a"})),
+        "forget_note" | "list_signals" | "dismiss_signal" | "get_usher_metrics" => {
+            (For::Members, Value::Null)
+        }
+        "confirm_note" | "contradict_note" | "mark_useful" => (For::Members, json!({"by": "agent"})),
+        "make_briefing" => (For::Members, json!({"topic": "project", "inject": true})),
+        "observe_turn" => (For::Members, json!({"topic": "project", "text": "a turn", "by": "user"})),
         "start_task" => (For::Members, start),
         "restart_task" => (For::Bo, start),
         "take_over_task" => (For::Bo, json!({"worker": "w", "lease": "1m"})),

@@ -9,6 +9,7 @@ mod history;
 mod learning;
 mod leases;
 mod members;
+mod notes;
 mod posting;
 mod support;
 mod teams;

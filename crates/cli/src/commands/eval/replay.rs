@@ -1,14 +1,14 @@
 use std::num::NonZeroU32;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use callboard_core::Problem;
 use callboard_core::learning::Effort;
-use callboard_core::replay::{Baselines, Figures, Matrix, Played};
+use callboard_core::replay::{Baselines, Figures, Matrix};
 use callboard_core::text::count;
 use callboard_engine::{Engine, file};
 use clap::Args;
 use serde::Serialize;
 
+use super::write_trace;
 use crate::commands::Ended;
 use crate::failure::Exit;
 use crate::flags;
@@ -64,16 +64,6 @@ impl Replay {
         terminal.print(&report, || report.text())?;
         Ok(Exit::Success)
     }
-}
-
-fn write_trace(path: &Path, input: &Path, trace: &[Played]) -> Result<(), Problem> {
-    let name = path.display();
-    if path.canonicalize().is_ok_and(|path| input.canonicalize().is_ok_and(|input| input == path)) {
-        return Err(Problem::new(format!("the trace would overwrite {name}, which holds the outcomes")));
-    }
-    let line = |played| serde_json::to_string(played).expect("a trace is only text") + "\n";
-    std::fs::write(path, trace.iter().map(line).collect::<String>())
-        .map_err(|error| Problem::new(format!("cannot write {name}: {error}")))
 }
 
 impl Report {

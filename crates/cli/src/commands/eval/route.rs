@@ -10,7 +10,7 @@ use crate::commands::Ended;
 use crate::commands::route::ScoringFlags;
 use crate::failure::Exit;
 use crate::json_lines::JsonLines;
-use crate::render::{UNKNOWN, table};
+use crate::render::{percent, table};
 use crate::terminal::Terminal;
 
 #[derive(Debug, Args)]
@@ -46,10 +46,7 @@ fn summary(found: &Evaluation) -> String {
         ("kept", found.kept, "in scope, and routed"),
         ("refused", found.refused, "out of scope, and not routed"),
     ];
-    let rows = figures.map(|(name, share, meaning)| {
-        let share = share.map_or_else(|| UNKNOWN.into(), |share| format!("{:.1}%", share * 100.0));
-        vec![name.into(), share, meaning.into()]
-    });
+    let rows = figures.map(|(name, share, meaning)| vec![name.into(), percent(share), meaning.into()]);
     let time = found.median_ms.map(|ms| vec!["time".into(), format!("{ms:.2} ms"), "the median task".into()]);
     format!(
         "{} on {}: {} in scope, {} out of scope\n\n{}",

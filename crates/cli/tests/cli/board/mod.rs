@@ -5,6 +5,7 @@ mod consent;
 mod faults;
 mod local;
 mod mcp;
+mod notes;
 mod volunteering;
 mod workers;
 

@@ -1,0 +1,106 @@
+//! Notes, signals and the usher's figures.
+
+use callboard_core::notes::{Author, Metrics, RatedNote, Sign, Signal};
+use callboard_core::text::{count, headline};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+
+use super::{UNKNOWN, clean, percent, table, usage};
+use crate::terminal::Terminal;
+
+fn standing(rated: &RatedNote) -> String {
+    if rated.contradicted { "contradicted".into() } else { rated.tier.to_string() }
+}
+
+fn local(time: Timestamp) -> String {
+    TimeZone::system().to_datetime(time).strftime("%F %H:%M").to_string()
+}
+
+pub fn changed(verb: &str, rated: &RatedNote) -> String {
+    let RatedNote { note, confidence, .. } = rated;
+    let (id, topic, text) = (&note.id, &note.topic, note.in_context());
+    clean(&format!("{verb} note {id} in {topic}: {text}\nIt is {}, at {confidence:.2}.", standing(rated)))
+}
+
+pub fn forgotten(RatedNote { note, .. }: &RatedNote) -> String {
+    clean(&format!("Forgot note {}: {}", note.id, note.in_context()))
+}
+
+pub fn list(terminal: &Terminal, notes: &[RatedNote]) -> String {
+    let Some(first) = notes.first() else {
+        return format!("There are no such notes. `{}` makes one.", terminal.command("note add TEXT"));
+    };
+    let many_topics = notes.iter().any(|rated| rated.note.topic != first.note.topic);
+    let rows = notes.iter().map(|rated| {
+        let note = &rated.note;
+        let from = note.evidence.first().map(|first| match first.sign {
+            Sign::Observed => "a check".into(),
+            Sign::Stated(Author::Agent) => format!("{}'s agent", first.member),
+            _ => first.member.to_string(),
+        });
+        let mut row = vec![note.id.to_string(), standing(rated), format!("{:.2}", rated.confidence)];
+        row.extend([note.kind.to_string(), from.unwrap_or_default(), note.in_context()]);
+        row.extend(many_topics.then(|| note.topic.to_string()));
+        row.iter().map(|cell| clean(cell)).collect()
+    });
+    let headers = ["ID", "TIER", ">CONFIDENCE", "KIND", "FROM", "NOTE", "TOPIC"];
+    table(&headers[..6 + usize::from(many_topics)], rows)
+}
+
+pub fn signal(signal: &Signal) -> String {
+    let state = match signal.credit {
+        Some(credit) => format!("acted on ({credit})"),
+        None if signal.dismissed => "dismissed".into(),
+        None => "open".into(),
+    };
+    let mut heading = vec![local(signal.time), signal.topic.to_string(), state];
+    heading.extend((signal.repeats > 0).then(|| count(signal.repeats as usize, "repeat")));
+    heading.extend(signal.injected.then(|| "injected".into()));
+    let Signal { id, note, text, reason, turn, .. } = signal;
+    let (heading, turn) = (heading.join(", "), headline(turn, 100));
+    clean(&format!("{id}  {heading}\n  turn  {turn}\n  note  {text} [{note}]\n  why   {reason}\n"))
+}
+
+pub fn signals(terminal: &Terminal, signals: &[Signal]) -> String {
+    let mut parts: Vec<String> = signals.iter().map(signal).collect();
+    parts.extend(signals.is_empty().then(|| "There are no signals.".into()));
+    parts.extend(signals.iter().find(|signal| signal.is_open()).map(|open| {
+        let say = |verb| terminal.command(&format!("usher {verb} {}", open.id));
+        clean(&format!("Answer with `{}` or `{}`.", say("useful"), say("dismiss")))
+    }));
+    parts.join("\n")
+}
+
+pub fn metrics(metrics: &Metrics) -> String {
+    let Metrics { counts, acted, precision, precision_by, precision_at_least, earned, waiting } = metrics;
+    let bound = precision_at_least
+        .map(|bound| format!(", and at least {} with 95% confidence", percent(Some(bound))));
+    let mut rows = vec![
+        ("turns".to_owned(), format!("{}, of which {waiting} wait", counts.turns)),
+        (
+            "signals".into(),
+            format!("{} fired, {acted} acted on, {} dismissed", counts.fired, counts.dismissed),
+        ),
+        ("precision".into(), percent(*precision) + &bound.unwrap_or_default()),
+    ];
+    rows.extend(precision_by.iter().map(|(credit, share)| (format!("  {credit}"), percent(*share))));
+    let authority = if *earned { "earned" } else { "not earned" };
+    rows.push((
+        "injection".into(),
+        format!("{authority}; {} so far", count(counts.injected as usize, "note")),
+    ));
+    rows.extend(
+        counts.skipped.iter().map(|(why, turns)| ("skipped".into(), format!("{turns}: {}", why.reason()))),
+    );
+    if counts.calls > 0 {
+        let used = Some(usage(counts.usage)).filter(|used| !used.is_empty());
+        rows.push(("calls".into(), format!("{}: {}", counts.calls, used.as_deref().unwrap_or(UNKNOWN))));
+    }
+    rows.extend(counts.last_failure.as_ref().map(|last| {
+        (
+            "failures".into(),
+            format!("{}; the last at {}: {}", counts.failures, local(last.time), clean(&last.cause)),
+        )
+    }));
+    table(&["", ""], rows.into_iter().map(|(name, value)| vec![name, value]))
+}

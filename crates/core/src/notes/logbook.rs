@@ -1,0 +1,89 @@
+//! The usher's record of one topic, and the rules by which it changes.
+
+use jiff::{SignedDuration, Timestamp};
+
+use super::{Author, Counts, Credit, Note, NoteId, Queued, Signal, SignalId, Skip};
+
+pub const SIGNALS_KEPT: usize = 50;
+const TURNS_A_MINUTE: usize = 20;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Logbook {
+    /// For life: they outlast the signals.
+    pub counts: Counts,
+    /// When the turns of the last minute were let in.
+    pub admitted: Vec<Timestamp>,
+    /// Oldest first.
+    pub signals: Vec<Signal>,
+}
+
+impl Logbook {
+    /// Counts a turn, and says why it is not let in: for `skip`, or as one too many. Replies are never too many.
+    pub fn admit(&mut self, by: Author, skip: Option<Skip>, now: Timestamp) -> Option<Skip> {
+        self.counts.turns += 1;
+        self.admitted.retain(|at| now.duration_since(*at).abs() < SignedDuration::from_mins(1));
+        let too_many = by == Author::User && self.admitted.len() >= TURNS_A_MINUTE;
+        let skip = skip.or(too_many.then_some(Skip::TooManyTurns));
+        match skip {
+            Some(skip) => self.counts.skip(skip),
+            None => self.admitted.extend((by == Author::User).then_some(now)),
+        }
+        skip
+    }
+
+    /// Signals `note` as `id`, unless that only repeats a recent signal.
+    pub fn fire(&mut self, id: SignalId, note: &Note, reason: String, turn: &Queued) {
+        let mut signal = Signal {
+            id,
+            topic: note.topic.clone(),
+            note: note.id.clone(),
+            text: note.in_context(),
+            reason,
+            turn: turn.turn.text.clone(),
+            turn_id: turn.id.clone(),
+            time: turn.at,
+            repeats: 0,
+            acted: false,
+            credit: None,
+            dismissed: false,
+            injected: false,
+        };
+        match self.signals.iter().position(|old| old.note == note.id && old.is_recent(turn.at)) {
+            Some(at) => {
+                let Signal { id, repeats, acted, credit, dismissed, injected, .. } = self.signals.remove(at);
+                signal = Signal { id, repeats: repeats + 1, acted, credit, dismissed, injected, ..signal };
+                self.counts.merged += 1;
+            }
+            None => self.counts.fired += 1,
+        }
+        self.signals.push(signal);
+        self.signals.drain(..self.signals.len().saturating_sub(SIGNALS_KEPT));
+    }
+
+    /// Credits a signal, and gives the note to reinforce. `None`: it was credited before, or this is an echo.
+    pub fn act(&mut self, id: &SignalId, credit: Credit, by: Author) -> Option<NoteId> {
+        let signal = self.signals.iter_mut().find(|signal| signal.id == *id && !signal.acted)?;
+        // Only a person's word takes a dismissal back.
+        let overrules = (credit, by) == (Credit::Marked, Author::User);
+        if (signal.injected && by == Author::Agent) || (signal.dismissed && !overrules) {
+            return None;
+        }
+        self.counts.dismissed -= u64::from(std::mem::take(&mut signal.dismissed));
+        (signal.acted, signal.credit) = (true, Some(credit));
+        self.counts.credited.add(credit);
+        Some(signal.note.clone())
+    }
+
+    /// Closes a signal that is open.
+    pub fn dismiss(&mut self, id: &SignalId) {
+        if let Some(signal) = self.signals.iter_mut().find(|signal| signal.id == *id && signal.is_open()) {
+            signal.dismissed = true;
+            self.counts.dismissed += 1;
+        }
+    }
+
+    /// Takes back the signals of a note that no longer holds. They stay counted.
+    pub fn withdraw(&mut self, note: &NoteId) {
+        self.signals.retain(|signal| signal.note != *note);
+    }
+}
