@@ -20,6 +20,9 @@ pub enum Exit {
 pub enum Failure {
     #[error(transparent)]
     Engine(#[from] Error),
+    /// All that is wrong with one input.
+    #[error("the input cannot be used")]
+    Several(Vec<Problem>),
     #[error("cannot write the output: {0}")]
     Output(#[from] io::Error),
 }
@@ -35,6 +38,13 @@ impl Failure {
         let (problem, exit) = match &self {
             // The reader has seen enough, as with `callboard diff ID | head`.
             Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return Exit::Success,
+            Self::Several(problems) => {
+                problems.iter().for_each(|problem| terminal.error(problem));
+                if terminal.json {
+                    let _ = terminal.print_json(&json!({ "error": problems.first(), "errors": problems }));
+                }
+                return Exit::BadInput;
+            }
             Self::Output(_) => (Problem::new(self.to_string()), Exit::NotAchieved),
             Self::Engine(
                 error @ (Error::Invalid(_)

@@ -46,6 +46,7 @@ impl Progress {
             many,
             named: many,
             told: BTreeSet::new(),
+            names: BTreeMap::new(),
         };
         Self { display: Arc::new(display.into()), bars, interrupted: Arc::default() }
     }
@@ -94,6 +95,8 @@ struct Display {
     named: bool,
     /// A worker hears the same notes for every task.
     told: BTreeSet<String>,
+    /// What a plan calls its tasks.
+    names: BTreeMap<TaskId, String>,
 }
 
 impl Display {
@@ -102,6 +105,20 @@ impl Display {
             self.say(task, PREPARING, &format!("task {}", style(task).bold().for_stderr()));
         }
         match event {
+            Event::Planned { .. } => {
+                self.many = true;
+                self.names.insert(task.clone(), "plan".into());
+            }
+            Event::Step { name, state } => {
+                self.names.extend(state.task.clone().map(|id| (id, clean(name))));
+                let said = state.reason.as_ref().map(|reason| format!(": {}", clean(&headline(reason, 200))));
+                let (name, status) =
+                    (style(clean(name)).bold().for_stderr(), render::plan::status(state.status).for_stderr());
+                self.bars
+                    .suspend(|| self.terminal.line(&format!("{name} {status}{}", said.unwrap_or_default())));
+            }
+            // No agent is at work on such an attempt, so there is only its spending to show.
+            Event::AttemptStarted { attempt } | Event::AttemptEnded { attempt } if attempt.assembled => {}
             Event::Notice { text } if self.told.insert(text.clone()) => {
                 self.bars.suspend(|| self.terminal.note(text))
             }
@@ -120,8 +137,9 @@ impl Display {
                 let who = clean(&attempt.entrant.to_string());
                 let why = style(format!("({})", clean(&headline(&attempt.why, 200)))).dim().for_stderr();
                 self.say(task, attempt.number, &format!("{} {why}", style(&who).bold().for_stderr()));
+                let name = self.names.get(task).map(|name| format!("{name}: ")).unwrap_or_default();
                 let line = self.line(task, attempt.number);
-                line.bar.set_prefix(who);
+                line.bar.set_prefix(name + &who);
                 line.bar.set_message("preparing its workspace");
             }
             Event::Progress { attempt, step, usage, .. } => {
@@ -154,10 +172,11 @@ impl Display {
     }
 
     fn line(&mut self, task: &TaskId, number: u32) -> &mut Line {
+        let name = self.names.get(task).cloned().unwrap_or_default();
         self.lines.entry((task.clone(), number)).or_insert_with(|| {
             let style =
                 ProgressStyle::with_template("{spinner:.cyan} {prefix:.bold} {elapsed:.dim}  {wide_msg}");
-            let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear);
+            let bar = ProgressBar::new_spinner().with_finish(ProgressFinish::AndClear).with_prefix(name);
             let bar = self.bars.add(bar.with_style(style.expect("the template is fixed")));
             if !bar.is_hidden() {
                 bar.enable_steady_tick(TICK);
@@ -167,7 +186,8 @@ impl Display {
     }
 
     fn say(&self, task: &TaskId, attempt: u32, text: &str) {
-        let task = if self.many { format!("{task} ") } else { String::new() };
+        let name = self.names.get(task).map_or(task.as_str(), String::as_str);
+        let task = if self.many { format!("{name} ") } else { String::new() };
         let attempt = if attempt == PREPARING { String::new() } else { format!("attempt {attempt}: ") };
         self.bars.suspend(|| self.terminal.line(&format!("{task}{attempt}{text}")));
     }

@@ -107,6 +107,9 @@ pub struct Attempt {
     pub unproven: bool,
     /// Set when no agent ran: the number of the attempt whose work was verified again.
     pub reverifies: Option<u32>,
+    /// No agent made it: it is put together from other work, as a plan's is. Nothing is learned from it.
+    #[serde(default)]
+    pub assembled: bool,
     pub checks: Vec<CheckResult>,
     /// How `score` came about.
     pub scoring: Option<Score>,
@@ -142,6 +145,7 @@ impl Attempt {
             bystander: false,
             unproven: false,
             reverifies: None,
+            assembled: false,
             checks: Vec::new(),
             scoring: None,
             reviews: Vec::new(),
@@ -160,14 +164,7 @@ impl Attempt {
 
     /// What the agent itself consumed, without its reviews.
     pub fn own_usage(&self) -> Usage {
-        let reviews: Usage = self.reviews.iter().map(|review| review.usage).sum();
-        Usage {
-            tokens: self.usage.tokens.map(|tokens| tokens.saturating_sub(reviews.tokens.unwrap_or(0))),
-            cost_usd: self
-                .usage
-                .cost_usd
-                .map(|cost| cost.saturating_sub(reviews.cost_usd.unwrap_or_default())),
-        }
+        self.usage.saturating_sub(self.reviews.iter().map(|review| review.usage).sum())
     }
 
     /// Whether its agent is read-only, and changed files all the same.

@@ -5,6 +5,7 @@ use utoipa::ToSchema;
 
 use crate::attempt::Verdict;
 use crate::board::{Holder, Question, Stance};
+use crate::plan::StepState;
 use crate::task::Ending;
 use crate::team::{TeamEvent, TeamId};
 use crate::{Attempt, MemberId, TaskSpec, Usage};
@@ -60,6 +61,15 @@ pub enum Event {
     },
     Ended {
         ending: Ending,
+    },
+    /// The task is a plan, which has been stored for this round.
+    Planned {
+        steps: usize,
+    },
+    /// A step of the plan has started, ended or been skipped.
+    Step {
+        name: String,
+        state: Box<StepState>,
     },
     CancelRequested,
     /// Something has happened to a team that attempts the task.

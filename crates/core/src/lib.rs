@@ -13,6 +13,8 @@ pub mod learning;
 pub mod limits;
 pub mod money;
 pub mod notes;
+pub mod part;
+pub mod plan;
 pub mod problem;
 pub mod replay;
 pub mod rubric;

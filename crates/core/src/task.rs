@@ -11,6 +11,7 @@ use crate::board::{Holder, Question, Ticket};
 use crate::check::input_variable;
 use crate::learning::Effort;
 use crate::notes::{Author, Topic};
+use crate::part::{Brief, Part, WorkId};
 use crate::rubric::Rubric;
 use crate::team::Charter;
 use crate::{
@@ -138,6 +139,12 @@ pub struct TaskSpec {
     /// Credited once, to the winner. No real money moves.
     pub bounty: Option<Usd>,
     pub base: Base,
+    /// Its work is done by steps, which are tasks of their own.
+    pub is_plan: bool,
+    pub part_of: Option<Part>,
+    /// Finished work that is laid over the project before it starts.
+    pub builds_on: Vec<WorkId>,
+    pub briefing: Vec<Brief>,
 }
 
 impl TaskSpec {
@@ -182,6 +189,9 @@ pub struct Base {
     pub submodules: Vec<String>,
     /// Where agents and checks run, from the top of the checkout.
     pub dir: String,
+    /// Set if `checkout` holds agents' work: the user's own checkout, under it.
+    #[serde(default)]
+    pub trusted: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -219,6 +229,10 @@ impl Task {
 
     pub fn result(&self) -> Option<&Attempt> {
         self.attempt(self.winning_attempt?)
+    }
+
+    pub fn work(&self) -> Option<WorkId> {
+        Some(WorkId { task: self.id.clone(), attempt: self.winning_attempt? })
     }
 
     /// The attempt that has earned this round: a pass beats unverified work, then the higher score, then

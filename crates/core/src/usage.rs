@@ -19,6 +19,15 @@ pub struct Usage {
 impl Usage {
     /// Work that is known to have called no model.
     pub const FREE: Self = Self { tokens: Some(0), cost_usd: Some(Usd::ZERO) };
+
+    /// What is known, less what is known of `part`.
+    #[must_use]
+    pub fn saturating_sub(self, part: Self) -> Self {
+        Self {
+            tokens: self.tokens.map(|tokens| tokens.saturating_sub(part.tokens.unwrap_or(0))),
+            cost_usd: self.cost_usd.map(|cost| cost.saturating_sub(part.cost_usd.unwrap_or_default())),
+        }
+    }
 }
 
 /// Adds what is known. A figure stays unknown only if it is unknown on both sides.

@@ -21,7 +21,7 @@ use crate::encoder::Encoders;
 use crate::job::Guest;
 use crate::usher::Usher;
 use crate::worker::Delegated;
-use crate::{AgentFront, Error, Project, Server};
+use crate::{AgentFront, Budget, Error, Project, Server};
 
 pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 
@@ -67,6 +67,8 @@ pub struct Watch {
     pub(crate) guest: Option<Guest>,
     /// What the task's subtasks have used in this process.
     pub(crate) delegated: Delegated,
+    /// Every task under it counts towards these.
+    pub(crate) budgets: Vec<Budget>,
 }
 
 impl Watch {
@@ -74,9 +76,16 @@ impl Watch {
         Self {
             listener: Arc::new(listener),
             stop: CancellationToken::new(),
+            budgets: Vec::new(),
             guest: None,
             delegated: Delegated::default(),
         }
+    }
+
+    /// A hold on a part of the work, which can be stopped by itself and also stops when this one does.
+    #[must_use]
+    pub fn child(&self) -> Self {
+        Self { stop: self.stop.child_token(), ..self.clone() }
     }
 
     pub(crate) fn tell(&self, task: &TaskId, event: &Event) {

@@ -72,9 +72,13 @@ impl From<callboard_store::Error> for Error {
             }
             NoSuchMember(_) => Self::NotFound(problem),
             NotYours(_) => Self::Forbidden(problem),
-            WrongStatus { .. } | KeyReused | Capped(_) | Exists(_) | LastAdmin(_) | NotEmpty => {
-                Self::Refused(problem)
-            }
+            WrongStatus { .. }
+            | NotAPlan(_)
+            | KeyReused
+            | Capped(_)
+            | Exists(_)
+            | LastAdmin(_)
+            | NotEmpty => Self::Refused(problem),
             LeaseLost(task) => Self::LeaseLost(task),
             Team(denial) => denial.into(),
             BadUrl(_) => Self::Invalid(problem),

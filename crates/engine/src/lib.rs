@@ -8,6 +8,7 @@
 
 mod agents;
 pub mod board;
+mod budget;
 mod cards;
 mod choice;
 mod connection;
@@ -21,9 +22,11 @@ mod init;
 mod job;
 mod judging;
 mod learning;
+mod lineage;
 mod lineup;
 mod notes;
 mod outcome;
+mod plan;
 mod posting;
 mod preview;
 mod project;
@@ -37,10 +40,11 @@ mod usher;
 mod worker;
 
 pub use agents::Enforcement;
+pub use budget::Budget;
 pub use callboard_roster::config::CheckEntry;
 pub use callboard_roster::{
     AgentEntry, Capabilities, Config, Filter as AgentFilter, PermissionsEntry, Position, Roster, STANDARD,
-    file, system_prompt,
+    file, parse_plan, system_prompt,
 };
 pub use callboard_routing::{Lookalikes, lookalikes};
 pub use callboard_runners::Env;
@@ -57,6 +61,7 @@ pub use gc::Collected;
 pub use history::{Reader, attempt_meant};
 pub use job::{AgentFront, Handover};
 pub use judging::Review;
+pub use plan::{PlanHooks, PlanRequest};
 pub use preview::{Preview, Prospect};
 pub use project::Project;
 pub use request::{Nominee, Prepared, RaceRequest, Request};

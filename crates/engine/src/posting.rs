@@ -1,6 +1,7 @@
 //! Posting a task from this project, and waiting for what becomes of it.
 
 use callboard_core::board::{Posting, Target};
+use callboard_core::task::Base;
 use callboard_core::{Problem, Task, TaskId};
 
 use crate::board::MAX_WAIT;
@@ -8,45 +9,85 @@ use crate::{Engine, Error, Watch};
 
 const EVENTS_AT_ONCE: u32 = 200;
 
+/// Where a posted task starts from. What is not known is the worker's own.
+pub(crate) struct Place {
+    repository: Option<String>,
+    commit: Option<String>,
+}
+
 impl Engine {
     /// Posts a task for workers, at this project's repository and commit. Gives it with any warnings.
     ///
     /// On the project's own board that commit has the uncommitted work too, as a run's would.
-    pub async fn post(&self, mut posting: Posting, key: Option<&str>) -> Result<(Task, Vec<String>), Error> {
+    pub async fn post(&self, posting: Posting, key: Option<&str>) -> Result<(Task, Vec<String>), Error> {
         posting.validate()?;
-        let (repo, mut warnings) = (&self.project.repo, Vec::new());
-        if let Some(position) = &mut posting.position {
-            *position = self.roster()?.positions().canonical(position);
-        }
+        let (repo, mut unshared) = (&self.project.repo, Vec::new());
+        let mut place = Place { repository: posting.repository.clone(), commit: posting.commit.clone() };
         if !self.is_shared() {
             self.check_project()?;
             posting.checks.iter().try_for_each(|name| self.named_check(name).map(drop))?;
             self.project.create_state()?;
-            posting.commit = Some(repo.commit_to_post(&self.project.warm(&self.project.subfolder())).await?);
-            posting.repository = self.repository().await?;
-            if posting.to == Target::Any && !self.board().await?.offers().await?.is_empty() {
-                warnings.extend(self.load_board_routing().await?.map(|warning| warning.message));
-            }
+            place.commit = Some(repo.commit_to_post(&self.project.warm(&self.project.subfolder())).await?);
+            place.repository = self.repository().await?;
         } else if let Some(head) =
             repo.head().await.filter(|_| self.options.env.get(crate::TASK_VARIABLE).is_none())
         {
             // A subtask takes its parent's repository and commit.
-            (posting.repository, posting.commit) = (self.repository().await?, Some(head));
-            let (uncommitted, unpushed) = repo.has_unshared_work().await?;
-            warnings.extend(uncommitted.then(|| {
-                "the task starts from your last commit, without your uncommitted changes".to_owned()
-            }));
-            warnings.extend(unpushed.then(|| {
-                "your last commit is not pushed, and other members' workers take only commits that are"
-                    .to_owned()
-            }));
+            place = Place { repository: self.repository().await?, commit: Some(head) };
+            unshared = self.unshared_work("task").await?;
+        }
+        let (task, warnings) = self.post_at(posting, &place, key).await?;
+        Ok((task, [unshared, warnings].concat()))
+    }
+
+    /// The place for tasks that start from a base which was made here.
+    pub(crate) async fn place_at(&self, base: &Base) -> Result<Place, Error> {
+        self.project.repo.offer_commit(&base.commit).await?;
+        Ok(Place { repository: self.repository().await?, commit: Some(base.commit.clone()) })
+    }
+
+    pub(crate) async fn post_at(
+        &self,
+        posting: Posting,
+        place: &Place,
+        key: Option<&str>,
+    ) -> Result<(Task, Vec<String>), Error> {
+        let mut posting =
+            Posting { repository: place.repository.clone(), commit: place.commit.clone(), ..posting };
+        if let Some(position) = &mut posting.position {
+            *position = self.roster()?.positions().canonical(position);
         }
         posting.topic = Some(self.topic(posting.topic).await?);
-        Ok((self.board().await?.post(&posting, key).await?, warnings))
+        let (board, mut warnings) = (self.board().await?, Vec::new());
+        if !self.is_shared() && posting.to == Target::Any && !board.offers().await?.is_empty() {
+            warnings.extend(self.load_board_routing().await?.map(|warning| warning.message));
+        }
+        Ok((board.post(&posting, key).await?, warnings))
+    }
+
+    /// Warnings of the user's work that a task or plan lacks if it starts from their last commit.
+    pub(crate) async fn unshared_work(&self, what: &str) -> Result<Vec<String>, Error> {
+        let (uncommitted, unpushed) = self.project.repo.has_unshared_work().await?;
+        let uncommitted = uncommitted
+            .then(|| format!("the {what} starts from your last commit, without your uncommitted changes"));
+        let unpushed = unpushed.then(|| {
+            "your last commit is not pushed, and other members' workers take only commits that are".to_owned()
+        });
+        Ok(uncommitted.into_iter().chain(unpushed).collect())
     }
 
     /// Follows a task until it has finished or `watch` is stopped, and gives it as it then is.
     pub async fn wait(&self, id: &TaskId, watch: &Watch) -> Result<Task, Error> {
+        self.follow(id, watch, |_| {}).await
+    }
+
+    /// Like [`Engine::wait`], and shows `see` the task whenever it may have changed.
+    pub(crate) async fn follow(
+        &self,
+        id: &TaskId,
+        watch: &Watch,
+        mut see: impl FnMut(&Task),
+    ) -> Result<Task, Error> {
         let board = self.patient_board().await?;
         let following = async {
             let (mut after, mut wait) = (0, std::time::Duration::ZERO);
@@ -54,16 +95,20 @@ impl Engine {
                 let events = board.events(Some(id), after, EVENTS_AT_ONCE, wait).await?;
                 events.iter().for_each(|recorded| watch.tell(id, &recorded.event));
                 after = events.last().map_or(after, |last| last.seq);
-                if events.len() < EVENTS_AT_ONCE as usize
-                    && board.task(id.as_str()).await?.status.is_finished()
-                {
-                    return Ok::<(), Error>(());
+                if events.len() < EVENTS_AT_ONCE as usize {
+                    let task = board.task(id.as_str()).await?;
+                    see(&task);
+                    if task.status.is_finished() {
+                        return Ok(task);
+                    }
                 }
                 wait = MAX_WAIT;
             }
         };
-        watch.stop.run_until_cancelled(following).await.transpose()?;
-        board.task(id.as_str()).await
+        match watch.stop.run_until_cancelled(following).await {
+            Some(finished) => finished,
+            None => board.task(id.as_str()).await,
+        }
     }
 
     /// The key by which tasks and workers of one repository find each other.

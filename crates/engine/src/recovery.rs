@@ -27,6 +27,20 @@ impl Engine {
 
     /// Stops a task and its subtasks. It returns only once every process of the task is gone.
     pub async fn cancel(&self, id: &TaskId) -> Result<Task, Error> {
+        let (stopped, task) = (self.stop(id).await, self.task(id.as_str()).await?);
+        if !task.spec.is_plan || !task.status.is_finished() {
+            return stopped;
+        }
+        // A plan whose process died leaves its posted steps on the board, for its next round.
+        let mut strays = self.tasks_of(&task).await?;
+        strays.retain(|step| !step.status.is_finished());
+        for step in &strays {
+            self.stop(&step.id).await?;
+        }
+        if strays.is_empty() { stopped } else { Ok(task) }
+    }
+
+    pub(crate) async fn stop(&self, id: &TaskId) -> Result<Task, Error> {
         let (board, lease) = (self.board().await?, self.runs().lease.duration());
         board.cancel(id).await?;
         let asked = Instant::now();

@@ -6,11 +6,13 @@ use std::num::{NonZeroU32, NonZeroUsize};
 use callboard_core::learning::Effort;
 use callboard_core::limits::LimitOverrides;
 use callboard_core::notes::{Author, Topic};
+use callboard_core::part::{Brief, Part, check_briefing};
 use callboard_core::rubric::Rubric;
-use callboard_core::task::{Pick, Race, check_text};
+use callboard_core::task::{Base, Pick, Race, check_text};
 use callboard_core::{Check, Event, Limits, Problem, RunnerId, Task, TaskId, TaskSpec, Usd};
 
 use crate::job::{Assignment, Engagement};
+use crate::lineage::agent_settings;
 use crate::lineup::Lineup;
 use crate::tenure::Tenure;
 use crate::{Engine, Error, Review, Watch};
@@ -45,6 +47,12 @@ pub struct Request {
     pub inputs: BTreeMap<String, String>,
     pub limits: LimitOverrides,
     pub bounty: Option<Usd>,
+    /// `None`: a new one.
+    pub id: Option<TaskId>,
+    /// `None`: the project as it is.
+    pub base: Option<Base>,
+    pub part_of: Option<Part>,
+    pub briefing: Vec<Brief>,
 }
 
 impl Request {
@@ -80,14 +88,23 @@ pub struct Prepared {
 impl Engine {
     /// Takes a task to a result or to a reason why there is none. Both are `Ok`.
     pub async fn run(&self, request: Request, watch: &Watch) -> Result<Task, Error> {
-        let Prepared { mut spec, notes, lineup } =
-            watch.unless_stopped(Box::pin(self.prepare(request))).await?;
-        let board = self.board().await?;
         // Ids are not drawn from the seed, or a repeated seed would repeat them.
-        let tenure = Tenure::acquire(self, TaskId::random(&mut rand::rng()), None).await?;
+        let id = request.id.clone().unwrap_or_else(|| TaskId::random(&mut rand::rng()));
+        self.start(id, watch.unless_stopped(Box::pin(self.prepare(request))).await?, watch).await
+    }
+
+    /// Stores a task and works on it: on its base or, if it has none yet, on the project as it is.
+    pub(crate) async fn start(&self, id: TaskId, prepared: Prepared, watch: &Watch) -> Result<Task, Error> {
+        let Prepared { mut spec, notes, lineup } = prepared;
+        let (board, repo) = (self.board().await?, &self.project.repo);
+        let tenure = Tenure::acquire(self, id, None).await?;
         let started = async {
             let dir = &spec.base.dir;
-            spec.base = self.project.repo.snapshot(&tenure.task, dir, &self.project.warm(dir)).await?;
+            if spec.base.checkout.is_empty() {
+                spec.base = repo.snapshot(&tenure.task, dir, &self.project.warm(dir)).await?;
+            } else {
+                repo.keep(&tenure.task, &spec.base).await?;
+            }
             board.start(&tenure.task, &spec, &self.runs()).await
         };
         match started.await {
@@ -112,6 +129,7 @@ impl Engine {
         given: Option<Lineup>,
     ) -> Result<Prepared, Error> {
         check_text(&request.text)?;
+        check_briefing(&request.briefing)?;
         self.check_project()?;
         let config = &self.project.config;
         let mut notes = Vec::new();
@@ -138,9 +156,14 @@ impl Engine {
             protect: request.protect,
             inputs: request.inputs,
             bounty: request.bounty,
+            base: request.base.unwrap_or_else(|| Base { dir: self.project.subfolder(), ..Base::default() }),
+            part_of: request.part_of,
+            briefing: request.briefing,
             ..TaskSpec::default()
         };
-        spec.base.dir = self.project.subfolder();
+        if spec.part_of.is_some() {
+            spec.protect.extend(agent_settings());
+        }
         self.set_rubric(&mut spec, request.rubric.unwrap_or_default());
         request.review.map_or(Ok(()), |review| review.add_to(&mut spec))?;
         if spec.rubric.gates {
@@ -168,6 +191,17 @@ impl Engine {
                 .into());
         }
         Ok(Prepared { spec, notes, lineup })
+    }
+
+    /// The entrant that `name` stands for, as `AGENT` or `AGENT@RUNNER`.
+    pub fn nominee(&self, name: &str) -> Nominee {
+        match name.rsplit_once('@') {
+            // An agent's own name may hold an `@`.
+            Some((agent, runner)) if !self.roster().is_ok_and(|roster| roster.get(name).is_ok()) => {
+                Nominee { agent: agent.into(), runner: Some(runner.into()) }
+            }
+            _ => Nominee { agent: name.into(), runner: None },
+        }
     }
 
     /// The limit on attempts for a task that was given none.
@@ -219,7 +253,7 @@ impl Engine {
                 });
             }
         }
-        if spec.checks.is_empty() {
+        if spec.checks.is_empty() && spec.part_of.is_none() {
             notes.push(Event::Warning {
                 text: "there is no check, so the result will be unverified; add one with --check".into(),
             });

@@ -3,6 +3,7 @@
 use callboard_core::attempt::Verdict;
 use callboard_core::learning::Effort;
 use callboard_core::limits::LimitOverrides;
+use callboard_core::plan::Plan;
 use callboard_core::rubric::Rubric;
 use callboard_core::{Check, Event, Problem, Status, Task, TaskSpec};
 
@@ -27,6 +28,21 @@ pub struct Rework {
     pub limits: LimitOverrides,
 }
 
+impl Rework {
+    fn only_limits(&self, what: &str, hint: &str) -> Result<LimitOverrides, Problem> {
+        if self.agent.is_some()
+            || self.checks.is_some()
+            || self.review.is_some()
+            || self.rubric.is_some()
+            || self.effort.is_some()
+            || !self.allow_edit.is_empty()
+        {
+            return Err(Problem::new(format!("{what} can be sent back only with other limits")).hint(hint));
+        }
+        Ok(self.limits)
+    }
+}
+
 impl Engine {
     /// Turns a task's result down, and removes its branch unless the user has built on it. The patch stays.
     pub async fn reject(&self, task: &Task, why: Option<String>) -> Result<Task, Error> {
@@ -48,6 +64,14 @@ impl Engine {
         }
         if task.ticket.is_some() {
             return self.repost(task, rework).await;
+        }
+        if task.spec.is_plan {
+            let (run, limits) = (
+                self.plan(task.id.as_str()).await?,
+                rework.only_limits("a plan", "change its file, and resume it")?,
+            );
+            let plan = Plan { limits: limits.or(run.plan.limits), ..run.plan.clone() };
+            return Ok(Box::pin(self.resume_plan(&run, plan, &(), watch)).await?.task);
         }
         let spec = self.revised(task, rework).await?;
         if let Some(spent) = spec.limits.exhausted(task.usage) {
@@ -97,25 +121,16 @@ impl Engine {
 
     /// Opens a posted task for the workers again. One that is open already is offered anew to those who gave up.
     async fn repost(&self, task: &Task, rework: Rework) -> Result<Task, Error> {
-        if rework.agent.is_some()
-            || rework.checks.is_some()
-            || rework.review.is_some()
-            || rework.rubric.is_some()
-            || rework.effort.is_some()
-            || !rework.allow_edit.is_empty()
-        {
-            return Err(Problem::new("a posted task can be sent back only with other limits")
-                .hint("post it as a new task")
-                .into());
-        }
+        let limits = rework.only_limits("a posted task", "post it as a new task")?;
         let board = self.board().await?;
         if task.status == Status::Open {
             board.cancel(&task.id).await?;
         }
-        board.reopen(&task.id, &rework.limits).await
+        board.reopen(&task.id, &limits).await
     }
 
-    async fn revised(&self, task: &Task, rework: Rework) -> Result<TaskSpec, Error> {
+    /// Fails unless the task is finished, and the user's own to run again.
+    pub(crate) async fn check_own(&self, task: &Task) -> Result<(), Error> {
         // Its spec holds commands from another machine's config, which must never run on this one.
         let board = self.board().await?;
         let anothers = board.me().await?.name != task.poster
@@ -134,6 +149,18 @@ impl Engine {
                 wanted: Status::Open,
             }
             .into());
+        }
+        Ok(())
+    }
+
+    async fn revised(&self, task: &Task, rework: Rework) -> Result<TaskSpec, Error> {
+        self.check_own(task).await?;
+        if task.spec.is_plan || task.attempts.iter().any(|attempt| attempt.assembled) {
+            let problem = Problem::new(format!(
+                "task {} is put together from other work, and has no checks of its own",
+                task.id
+            ));
+            return Err(Error::Refused(problem.hint("verify a step's task, and resume the plan")));
         }
         if !self.project.repo.has_base(&task.spec.base).await {
             let problem = Problem::new(format!(

@@ -55,7 +55,7 @@ impl TomlFile {
 }
 
 /// Rewords serde's "unknown field `a`, expected one of `b`, `c`" as a message and a hint.
-fn explain(message: &str) -> Problem {
+pub(crate) fn explain(message: &str) -> Problem {
     let mut names = message.split('`').skip(1).step_by(2);
     let noun = [("unknown field", "setting"), ("unknown variant", "value")]
         .into_iter()

@@ -29,6 +29,12 @@ const TEST_CONFIG: &[&str] = &[
     "azure-pipelines.yml", "Jenkinsfile",
 ];
 
+/// What agent CLIs load from a project and run, such as hooks and MCP servers. Work that other agents will
+/// start from must not plant any, or it would run with their permissions and logins.
+#[rustfmt::skip]
+pub const AGENT_SETTINGS: &[&str] =
+    &[".claude", ".mcp.json", ".codex", ".gemini", ".opencode", "opencode.json{,c}"];
+
 /// Modules that would stand in for the test runner if they appeared where `python -m` starts.
 const RUNNER_MODULES: &[&str] = &["pytest.py", "unittest.py", "pytest/__*__.py", "unittest/__*__.py"];
 
@@ -140,7 +146,7 @@ fn globs(patterns: &[impl AsRef<str>], dir: &str) -> Result<GlobSet, Problem> {
 }
 
 /// The scripts that the task's checks and criteria run as their own.
-fn judging_scripts(task: &TaskSpec) -> Vec<String> {
+pub fn judging_scripts(task: &TaskSpec) -> Vec<String> {
     let sources = task.rubric.criteria.iter().map(|criterion| &criterion.source);
     let commands =
         task.checks.iter().filter_map(Check::command).chain(sources.clone().filter_map(Source::command));

@@ -24,6 +24,8 @@ const TABLES: &[(&str, &str)] = &[
     ("credits", "task_id, attempt"),
     ("ledger", "seq"),
     ("examples", "seq"),
+    ("plans", "task_id"),
+    ("plan_steps", "task_id, name"),
     ("teams", "seq"),
     ("messages", "team_id, number"),
     ("topics", "name"),

@@ -19,6 +19,8 @@ pub enum Error {
     WrongStatus { task: TaskId, status: Status, wanted: Status },
     #[error("task {0} has passed to another worker")]
     LeaseLost(TaskId),
+    #[error("task {0} is not a plan")]
+    NotAPlan(TaskId),
     /// The change is not the caller's to make.
     #[error("{0}")]
     NotYours(String),

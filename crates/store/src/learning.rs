@@ -7,7 +7,7 @@ use callboard_core::{MemberId, Task, TaskId};
 use jiff::Timestamp;
 
 use crate::db::{Row, Tx, args};
-use crate::{Error, Store, examples, ledger};
+use crate::{Error, Store, examples, ledger, plans};
 
 impl Store {
     /// What is known of one owner's agents and runners, whose names mean nothing to another owner.
@@ -28,6 +28,9 @@ struct Lessons {
 
 /// Learns what has changed since the task was last settled, so nothing is ever counted twice.
 pub(crate) async fn settle(tx: &Tx, task: &Task, now: Timestamp) -> Result<(), Error> {
+    if task.spec.is_plan {
+        return plans::pay(tx, task, now).await;
+    }
     let credits = Credit::all(task);
     if credits.is_empty() {
         return Ok(());

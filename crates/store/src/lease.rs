@@ -60,8 +60,11 @@ impl Store {
 
     /// Stores an event of the lease's holder, and makes the change that it reports.
     ///
-    /// A new spec keeps the poster's text, labels and bounty. Sending an attempt's end twice is harmless.
+    /// A new spec keeps all that the poster said of the work. Sending an attempt's end twice is harmless.
     pub async fn record(&self, lease: &Lease, event: &Event, now: Timestamp) -> Result<(), Error> {
+        if let Event::Step { name, state } = event {
+            return self.put_step(lease, name, state, now).await;
+        }
         let (lease, event) = (lease.clone(), event.clone());
         let id = lease.task.clone();
         let record = move |tx, row| async move { record(&tx, Entry::held(row, &lease)?, event, now).await };
@@ -75,7 +78,10 @@ async fn record(tx: &Tx, mut entry: Entry, mut event: Event, now: Timestamp) -> 
             return tx.event(&entry.task.id, &event, now);
         }
         Event::Specified { spec } => {
-            let TaskSpec { text, labels, bounty, .. } = std::mem::take(&mut entry.task.spec);
+            let TaskSpec { text, labels, bounty, is_plan, part_of, builds_on, briefing, .. } =
+                std::mem::take(&mut entry.task.spec);
+            (spec.is_plan, spec.part_of, spec.builds_on, spec.briefing) =
+                (is_plan, part_of, builds_on, briefing);
             (spec.text, spec.labels, spec.bounty) = (text, labels, bounty);
             entry.task.spec = TaskSpec::clone(spec);
             entry.save_spec(tx)?;
@@ -109,6 +115,8 @@ async fn record(tx: &Tx, mut entry: Entry, mut event: Event, now: Timestamp) -> 
         | Event::Released { .. }
         | Event::Reopened { .. }
         | Event::Judged { .. }
+        | Event::Planned { .. }
+        | Event::Step { .. }
         | Event::CancelRequested
         | Event::Team { .. }
         | Event::Asked { .. }

@@ -18,6 +18,7 @@ mod lifecycle;
 mod members;
 mod notes;
 mod offers;
+mod plans;
 mod posting;
 mod release;
 mod stances;

@@ -1,10 +1,9 @@
 use callboard_engine::Engine;
 use clap::Args;
 
-use super::Ended;
+use super::{Ended, plan};
 use crate::failure::Exit;
 use crate::flags::TaskId;
-use crate::render;
 use crate::terminal::Terminal;
 
 #[derive(Debug, Args)]
@@ -16,7 +15,7 @@ pub struct Cancel {
 impl Cancel {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let task = engine.cancel(&engine.task(&self.task.id).await?.id).await?;
-        terminal.print(&task, || render::task::summary(engine, terminal, &task))?;
+        plan::print_task(engine, terminal, &task).await?;
         Ok(Exit::Success)
     }
 }

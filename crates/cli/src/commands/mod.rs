@@ -17,6 +17,7 @@ mod mcp;
 mod member;
 mod move_board;
 mod note;
+mod plan;
 mod positions;
 mod post;
 mod race;
@@ -48,6 +49,9 @@ pub enum Command {
     Run(run::Run),
     /// Set several agents on one task at once, and keep the verified winner
     Race(race::Race),
+    /// Run, check, draw and resume plans of several steps
+    #[command(subcommand)]
+    Plan(plan::Plan),
     /// Say which agent should take a task, why, and how sure that is
     Route(route::Route),
     /// List tasks, newest first
@@ -127,6 +131,7 @@ impl Command {
         match self {
             Self::Run(command) => command.execute(engine, terminal).await,
             Self::Race(command) => command.execute(engine, terminal).await,
+            Self::Plan(command) => Box::pin(command.execute(engine, terminal)).await,
             Self::Route(command) => command.execute(engine, terminal).await,
             Self::Tasks(command) => command.execute(engine, terminal).await,
             Self::Show(command) => command.execute(engine, terminal).await,

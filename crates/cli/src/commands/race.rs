@@ -1,7 +1,7 @@
 use std::num::NonZeroUsize;
 
 use callboard_core::task::Pick;
-use callboard_engine::{Engine, Nominee, RaceRequest, Request};
+use callboard_engine::{Engine, RaceRequest, Request};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -27,16 +27,8 @@ pub struct Race {
 
 impl Race {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
-        let roster = engine.roster()?;
-        let nominee = |name: String| match name.rsplit_once('@') {
-            // An agent's own name may hold an `@`.
-            Some((agent, runner)) if roster.get(&name).is_err() => {
-                Nominee { agent: agent.into(), runner: Some(runner.into()) }
-            }
-            _ => Nominee { agent: name, runner: None },
-        };
         let race = RaceRequest {
-            entrants: self.agents.into_iter().map(nominee).collect(),
+            entrants: self.agents.iter().map(|name| engine.nominee(name)).collect(),
             size: self.top,
             pick: self.pick,
         };

@@ -2,7 +2,7 @@ use callboard_core::{Event, Status, Task};
 use callboard_engine::{Engine, Error, Request, Watch};
 use clap::Args;
 
-use super::Ended;
+use super::{Ended, plan};
 use crate::failure::{Exit, Failure};
 use crate::flags::TaskFlags;
 use crate::progress::Progress;
@@ -49,12 +49,12 @@ pub async fn follow(
         task => task?,
     };
     terminal.line("");
-    let printed = terminal.print(&task, || render::task::summary(engine, terminal, &task));
+    let printed = plan::print_task(engine, terminal, &task).await;
     match task.status {
-        status if status.has_result() => Ok(printed.map(|()| Exit::Success)?),
+        status if status.has_result() => printed.map(|()| Exit::Success),
         Status::Cancelled | Status::Open | Status::Running if interrupted => Ok(Exit::Interrupted),
         // A posted task that was sent back is with the workers now.
-        Status::Open | Status::Running => Ok(printed.map(|()| Exit::Success)?),
+        Status::Open | Status::Running => printed.map(|()| Exit::Success),
         _ => Ok(Exit::NotAchieved),
     }
 }

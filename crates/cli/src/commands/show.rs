@@ -6,7 +6,7 @@ use callboard_engine::Engine;
 use clap::Args;
 use serde_json::json;
 
-use super::Ended;
+use super::{Ended, plan};
 use crate::failure::Exit;
 use crate::flags::TaskId;
 use crate::render::{self, clean, indent};
@@ -38,6 +38,9 @@ impl Show {
             let kind = if self.log { Artifact::Log } else { Artifact::Answer };
             let number = callboard_engine::attempt_meant(&task, self.attempt)?.number;
             return print_artifact(engine, terminal, &task, number, kind, clean).await;
+        }
+        if task.spec.is_plan && self.attempt.is_none() {
+            return plan::print_task(engine, terminal, &task).await.map(|()| Exit::Success);
         }
         let shown = match self.attempt {
             Some(_) => std::slice::from_ref(callboard_engine::attempt_meant(&task, self.attempt)?),

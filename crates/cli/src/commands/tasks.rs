@@ -46,6 +46,11 @@ impl Tasks {
             let zone = TimeZone::system();
             let rows = tasks.iter().map(|task| {
                 let applied = task.attempts.iter().any(|attempt| attempt.verdict == Some(Verdict::Applied));
+                let role = match &task.spec.part_of {
+                    _ if task.spec.is_plan => "plan: ".into(),
+                    Some(part) => format!("[{}] ", part.name),
+                    None => String::new(),
+                };
                 vec![
                     task.id.to_string(),
                     format!("{}{}", render::status(task.status), if applied { ", applied" } else { "" }),
@@ -53,7 +58,7 @@ impl Tasks {
                     task.attempts.len().to_string(),
                     render::cost(task.usage.cost_usd),
                     zone.to_datetime(task.created_at).strftime("%b %d %H:%M").to_string(),
-                    clean(&headline(&task.spec.text, 50)),
+                    clean(&headline(&format!("{role}{}", task.spec.text.trim_start()), 50)),
                 ]
             });
             render::table(&["id", "status", "winner", ">attempts", ">cost", "started", "task"], rows)

@@ -1,7 +1,9 @@
 //! Turning results into text for people.
 
 pub mod attempt;
+mod graph;
 pub mod notes;
+pub mod plan;
 pub mod preview;
 pub mod route;
 pub mod task;

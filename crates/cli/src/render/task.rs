@@ -55,7 +55,13 @@ pub fn heading(task: &Task) -> String {
                 2,
             )
         });
-    format!("{} {}  {title}\n{reason}{}", status(task.status).bold(), task.id, held.unwrap_or_default())
+    let part = task
+        .spec
+        .part_of
+        .as_ref()
+        .map(|part| indent(&format!("`{}`, a part of {}", part.name, part.whole), 2));
+    let (part, held) = (part.unwrap_or_default(), held.unwrap_or_default());
+    format!("{} {}  {title}\n{part}{reason}{held}", status(task.status).bold(), task.id)
 }
 
 fn result_of(engine: &Engine, task: &Task, result: &Attempt) -> String {
@@ -84,13 +90,14 @@ fn result_of(engine: &Engine, task: &Task, result: &Attempt) -> String {
     if result.changes.is_empty() {
         return text + &format!("Answer\n{}", indent(&result.answer, 2));
     }
-    text += &attempt::changes(&result.changes);
-    if let Some(branch) = &task.branch {
-        let kept =
-            engine.project().branches_kept_at().map(|_| ", in Callboard's own repository under .callboard/");
-        text += &format!("Branch {}{}\n", style(branch).bold(), kept.unwrap_or_default());
-    }
-    text
+    text + &attempt::changes(&result.changes) + &branch(engine, task)
+}
+
+pub fn branch(engine: &Engine, task: &Task) -> String {
+    let Some(branch) = &task.branch else { return String::new() };
+    let kept =
+        engine.project().branches_kept_at().map(|_| ", in Callboard's own repository under .callboard/");
+    format!("Branch {}{}\n", style(branch).bold(), kept.unwrap_or_default())
 }
 
 pub fn next_steps(engine: &Engine, terminal: &Terminal, task: &Task) -> String {
@@ -155,6 +162,11 @@ pub fn next_steps(engine: &Engine, terminal: &Terminal, task: &Task) -> String {
             offer(format!("retry {id}"), "make more attempts");
         }
     }
+    offers(terminal, &steps)
+}
+
+/// Commands to type next, each with what it is for.
+pub fn offers(terminal: &Terminal, steps: &[(String, String)]) -> String {
     if steps.is_empty() {
         return String::new();
     }

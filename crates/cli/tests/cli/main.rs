@@ -12,6 +12,7 @@ mod learning;
 mod limits;
 mod mcp;
 mod outcomes;
+mod plan;
 mod race;
 mod routing;
 mod routing_data;

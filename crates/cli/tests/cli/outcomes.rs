@@ -33,7 +33,7 @@ fn run(project: &Project, flags: &[&str]) -> Ran {
     project.call(&[&["run", "--agent", "setter", "--outcome", "set", "--json"], flags].concat())
 }
 
-fn example(name: &str) -> Project {
+pub fn example(name: &str) -> Project {
     let project = Project::folder();
     let source = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../examples").join(name).join(".");
     assert!(

@@ -5,6 +5,8 @@ use utoipa::ToSchema;
 
 use crate::limits::LimitOverrides;
 use crate::notes::Topic;
+use crate::part::{Brief, Part, WorkId, check_briefing};
+use crate::plan::MAX_STEPS;
 use crate::text::headline;
 use crate::{AgentId, MemberId, Problem, TaskId, Usd};
 
@@ -74,6 +76,12 @@ pub struct Posting {
     #[serde(default)]
     pub limits: LimitOverrides,
     pub bounty: Option<Usd>,
+    /// Finished work, whose stored patches the worker lays over the commit.
+    #[serde(default)]
+    pub builds_on: Vec<WorkId>,
+    #[serde(default)]
+    pub briefing: Vec<Brief>,
+    pub part_of: Option<Part>,
 }
 
 impl Posting {
@@ -109,6 +117,10 @@ impl Posting {
                 headline(command, 60)
             ))
             .hint("define it as [checks.NAME] in the workers' callboard.toml, and post with --check NAME"));
+        }
+        check_briefing(&self.briefing)?;
+        if self.builds_on.len() > MAX_STEPS || !self.builds_on.iter().all(|work| work.task.is_well_formed()) {
+            return Err(Problem::new(format!("`builds_on` takes the full ids of at most {MAX_STEPS} tasks")));
         }
         let is_commit =
             |id: &String| matches!(id.len(), 40 | 64) && id.bytes().all(|byte| byte.is_ascii_hexdigit());

@@ -24,7 +24,7 @@ impl<'a> Credit<'a> {
         let ended = task.attempts.iter().filter(over).filter(|attempt| attempt.outcome.is_some());
         let mut credits = Vec::new();
         let mut claims = Vec::new();
-        for attempt in ended.clone().filter(|attempt| attempt.reverifies.is_none()) {
+        for attempt in ended.clone().filter(|attempt| attempt.reverifies.is_none() && !attempt.assembled) {
             // The attempt itself, and then each time that its work was verified again.
             let mut views = vec![attempt];
             for later in ended.clone() {

@@ -13,6 +13,7 @@ use callboard_core::board::{Claim, Member, Offer, OwnerSettings, Posting, Questi
 use callboard_core::leaderboard::{Scope, Totals};
 use callboard_core::learning::TrackRecord;
 use callboard_core::limits::LimitOverrides;
+use callboard_core::plan::PlanRun;
 use callboard_core::task::{Ending, Lease};
 use callboard_core::{AgentId, Event, MemberId, Problem, Span, Task, TaskId, TaskSpec};
 use reqwest::Method;
@@ -61,7 +62,7 @@ impl Client {
         self.transport.fetch(Call::new(Method::GET, path)).await
     }
 
-    async fn send(&self, call: Call) -> Result<(), Error> {
+    pub(super) async fn send(&self, call: Call) -> Result<(), Error> {
         self.transport.send(call).await.result.map(drop)
     }
 
@@ -112,6 +113,7 @@ names_tasks! {
         let above = task.ticket.iter().flat_map(|ticket| ticket.parent.iter().chain(&ticket.root));
         above.chain([&task.id]).collect()
     };
+    PlanRun: |run| run.steps.values().flat_map(|step| &step.task).chain(run.task.ids()).collect();
     Lease: |lease| vec![&lease.task];
     Recorded: |event| vec![&event.task];
     Payment: |payment| vec![&payment.task];
@@ -143,7 +145,7 @@ pub(super) fn on_task(method: Method, id: &str, rest: &str) -> Result<Call, Erro
     Ok(Call::new(method, format!("tasks/{}/{rest}", segment(id)?)))
 }
 
-fn on_lease(method: Method, lease: &Lease, rest: &str) -> Result<Call, Error> {
+pub(super) fn on_lease(method: Method, lease: &Lease, rest: &str) -> Result<Call, Error> {
     Ok(Call::new(method, format!("leases/{}/{}/{rest}", segment(lease.task.as_str())?, lease.epoch)))
 }
 

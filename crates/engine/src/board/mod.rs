@@ -8,6 +8,7 @@ mod claims;
 mod client;
 mod dispatch;
 mod notes;
+mod plans;
 mod service;
 mod session;
 pub mod teams;
@@ -33,6 +34,7 @@ pub use self::claims::Claims;
 pub use self::client::Client;
 pub(crate) use self::notes::usher_is_off;
 pub use self::notes::{Listening, Notes, SaidBy, TopicQuery};
+pub use self::plans::{PlanBody, Plans, PlansQuery};
 pub(crate) use self::service::digest;
 pub use self::service::{RouterOptions, Service};
 pub use self::session::Session;
@@ -105,7 +107,7 @@ pub struct OnOffer {
 
 /// A board, as one caller sees it.
 #[async_trait]
-pub trait Board: Claims + Notes + Teams + Send + Sync {
+pub trait Board: Claims + Notes + Plans + Teams + Send + Sync {
     async fn me(&self) -> Result<Member, Error>;
 
     /// Posting twice with one `key` gives the first task again. With an attempt's token it posts a subtask.

@@ -1,6 +1,6 @@
 //! A board on a store, for one caller. Each call first asks [`access`](super::access) whether it may.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -40,6 +40,18 @@ impl Session {
         let mut tasks = [task];
         self.service.explain(&mut tasks).await?;
         let [task] = tasks;
+        Ok(task)
+    }
+
+    /// What was asked for, of which `task` may be only a part.
+    async fn whole_of(&self, mut task: Task) -> Result<Task, Error> {
+        let mut seen = HashSet::new();
+        while let Some(part) = task.spec.part_of.as_ref().filter(|part| seen.insert(part.whole.clone())) {
+            match self.visible(&part.whole).await {
+                Err(Error::NotFound(_)) => break,
+                whole => task = whole?,
+            }
+        }
         Ok(task)
     }
 
@@ -100,6 +112,9 @@ impl Board for Session {
             allow_edit,
             limits,
             bounty,
+            mut builds_on,
+            briefing,
+            part_of,
         } = posting.clone();
         let (mut topic, mut by) =
             (topic.or_else(|| Some(Topic::of_project(repository.as_deref()))), Author::User);
@@ -112,9 +127,14 @@ impl Board for Session {
             Caller::Attempt(_) if TeamId::of(&labels).is_some() => {
                 return Err(forbidden("a subtask cannot have a team's label"));
             }
+            Caller::Attempt(_) if part_of.is_some() || !builds_on.is_empty() => {
+                return Err(forbidden(
+                    "a subtask builds on what its parent does, and is part of nothing else",
+                ));
+            }
             Caller::Attempt(lease) => {
                 let above = self.store().task(&lease.task).await?;
-                (topic, by) = (above.spec.topic, Author::Agent);
+                (topic, by, builds_on) = (above.spec.topic, Author::Agent, above.spec.builds_on);
                 (above.poster, Some(lease.clone()))
             }
         };
@@ -135,6 +155,9 @@ impl Board for Session {
                 by,
                 limits: Limits::default().with(limits),
                 bounty,
+                builds_on,
+                briefing,
+                part_of,
                 ..TaskSpec::default()
             },
             ticket: Ticket {
@@ -184,7 +207,7 @@ impl Board for Session {
                 })
                 .await?
                 .pop();
-            return Ok(newest.ok_or(callboard_store::Error::NoSuchTask(id.to_owned()))?);
+            return self.whole_of(newest.ok_or(callboard_store::Error::NoSuchTask(id.to_owned()))?).await;
         }
         self.explained(self.visible(&self.store().resolve(&id.to_lowercase()).await?).await?).await
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use callboard_core::attempt::Artifact;
-use callboard_core::task::{Ending, Lease};
+use callboard_core::task::{Base, Ending, Lease};
 use callboard_core::text::headline;
 use callboard_core::{Attempt, Event, Outcome, Task, TaskSpec};
 use callboard_runners::output::Ends;
@@ -13,6 +13,7 @@ use tokio::fs::File;
 use tokio::io::AsyncReadExt;
 
 use crate::board::{Board, MAX_PIECE_BYTES};
+use crate::tenure::Tenure;
 use crate::{Engine, Error, Watch};
 
 const PIECE_BYTES: u64 = MAX_PIECE_BYTES as u64 / 8;
@@ -48,7 +49,16 @@ impl AttemptFiles {
     }
 }
 
-impl Desk<'_> {
+impl<'a> Desk<'a> {
+    pub async fn new(
+        engine: &'a Engine,
+        tenure: &Tenure,
+        lease: Lease,
+        watch: &'a Watch,
+    ) -> Result<Self, Error> {
+        Ok(Self { engine, board: engine.patient_board().await?, lease, folder: tenure.folder.clone(), watch })
+    }
+
     pub async fn task(&self) -> Result<Task, Error> {
         self.board.task(self.lease.task.as_str()).await
     }
@@ -77,6 +87,18 @@ impl Desk<'_> {
     ) -> Result<Work, Error> {
         let files = self.files(attempt.number);
         let work = self.engine.project.repo.split(&spec.base, all, protection, &files.0).await?;
+        self.store(attempt, work).await
+    }
+
+    /// Stores work that is put together from work which has been saved before, so nothing is left out of it.
+    pub async fn hand_in(&self, attempt: &mut Attempt, base: &Base, tree: &Tree) -> Result<(), Error> {
+        let folder = self.files(attempt.number).0;
+        std::fs::create_dir_all(&folder).map_err(Error::io("create", &folder))?;
+        self.store(attempt, self.engine.project.repo.whole(base, tree, &folder).await?).await.map(drop)
+    }
+
+    async fn store(&self, attempt: &mut Attempt, work: Work) -> Result<Work, Error> {
+        let files = self.files(attempt.number);
         self.upload(attempt.number, Artifact::Patch, &work.patch, |_| {}).await?;
         if let Some(patch) = &work.left_out_patch {
             self.upload(attempt.number, Artifact::LeftOut, patch, |_| {}).await?;
@@ -155,7 +177,9 @@ impl Desk<'_> {
     /// Makes the branch from the stored patch, so that the branch, `diff` and `apply` cannot disagree.
     async fn deliver(&self, task: &Task, best: &Attempt) -> Result<Option<String>, Error> {
         // On a server, a posted task's patch is for its poster's repository and not for this one.
-        if best.changes.is_empty() || (task.ticket.is_some() && self.engine.is_shared()) {
+        let is_anothers = task.ticket.is_some() && self.engine.is_shared();
+        let is_partial = task.spec.part_of.is_some() || !task.spec.builds_on.is_empty();
+        if best.changes.is_empty() || is_anothers || is_partial {
             return Ok(None);
         }
         let branch = branch_name(task, task.round);

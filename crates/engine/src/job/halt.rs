@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 /// A signal to stop. The first reason given is the one that holds.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Halt {
+pub(crate) struct Halt {
     pub token: CancellationToken,
     reason: Arc<OnceLock<(Outcome, String)>>,
     parent: Option<Box<Halt>>,

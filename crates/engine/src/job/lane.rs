@@ -13,7 +13,7 @@ use crate::choice::Turn;
 use crate::lineup::Contender;
 
 /// Why a lane has stopped.
-pub(super) enum Lapse {
+pub(crate) enum Lapse {
     /// The round is over, for anyone.
     Final(String),
     /// For now: another worker, or this one later, may carry on.
@@ -51,9 +51,8 @@ impl Job<'_> {
                     count(used_before + used, "attempt")
                 )));
             }
-            if let Some(reason) =
-                self.halt.reason().map(|(_, reason)| reason).or_else(|| limits.exhausted(self.spent()))
-            {
+            let spent = || limits.exhausted(self.spent()).or_else(|| self.desk.watch.exhausted());
+            if let Some(reason) = self.halt.reason().map(|(_, reason)| reason).or_else(spent) {
                 return Ok(Lapse::Final(reason));
             }
             if self.volunteered && used > 0 {

@@ -18,7 +18,8 @@ pub(super) async fn hold(desk: &Desk<'_>, halt: &Halt, contested: bool) {
         desk.watch.stop.cancelled().await;
         halt.raise(Outcome::Cancelled, "interrupted");
     };
-    tokio::join!(interrupted, listen(desk, halt), renew(desk, halt, contested));
+    let overrun = async { halt.raise(Outcome::CostExceeded, desk.watch.overrun().await) };
+    tokio::join!(interrupted, overrun, listen(desk, halt), renew(desk, halt, contested));
 }
 
 async fn listen(desk: &Desk<'_>, halt: &Halt) {

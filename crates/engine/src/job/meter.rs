@@ -63,7 +63,8 @@ struct Meter<'a> {
 
 impl Job<'_> {
     pub(super) fn budget_left(&self) -> Usd {
-        self.spec.limits.max_cost.saturating_sub(self.spent().cost_usd.unwrap_or_default())
+        let own = self.spec.limits.max_cost.saturating_sub(self.spent().cost_usd.unwrap_or_default());
+        self.desk.watch.left((own, u64::MAX)).0
     }
 
     /// Makes a call on `attempt`'s account, and raises `halt` when it passes a limit.
@@ -93,7 +94,10 @@ impl Job<'_> {
             if let Some(overrun) = limits.attempt_overrun(used) {
                 halt.raise(Outcome::CostExceeded, overrun);
             }
-            if let Some(overrun) = limits.task_overrun(self.spent()) {
+            // Subtasks are charged under their own ids.
+            let own = self.attempts().iter().map(|attempt| attempt.usage).sum();
+            let shared = self.desk.watch.charge(&self.desk.lease.task, own);
+            if let Some(overrun) = limits.task_overrun(self.spent()).or(shared) {
                 halt.raise(Outcome::CostExceeded, &overrun);
                 self.halt.raise(Outcome::CostExceeded, overrun);
             }

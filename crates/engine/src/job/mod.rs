@@ -17,17 +17,18 @@ use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use callboard_core::task::{Ending, Lease};
-use callboard_core::{Attempt, Entrant, Event, Outcome, Task, TaskSpec, Usage};
+use callboard_core::{Attempt, CheckResult, Entrant, Event, Outcome, Task, TaskSpec, Usage};
 use callboard_runners::process::Spawner;
 use callboard_runners::protect::Protection;
+use callboard_runners::workspace::Tree;
 use futures_util::future::join_all;
 use tokio_util::sync::CancellationToken;
 
 pub(crate) use self::desk::Desk;
 pub(crate) use self::guest::Guest;
 pub use self::guest::Handover;
-use self::halt::Halt;
-use self::lane::Lapse;
+pub(crate) use self::halt::Halt;
+pub(crate) use self::lane::Lapse;
 pub use self::line::AgentFront;
 use self::stage::Stage;
 use crate::lineup::Lineup;
@@ -74,25 +75,35 @@ struct Job<'a> {
 /// Works on a claimed task until it ends, and leaves no process or workspace behind.
 pub(crate) async fn work(engine: &Engine, engagement: Engagement, watch: &Watch) -> Result<Task, Error> {
     let Engagement { tenure, lease, spec, assignment, notes, posted } = engagement;
-    let desk =
-        Desk { engine, board: engine.patient_board().await?, lease, folder: tenure.folder.clone(), watch };
-    let (halt, ended) = (Halt::default(), CancellationToken::new());
+    let (desk, halt) = (Desk::new(engine, &tenure, lease, watch).await?, Halt::default());
+    // Boxed, or every caller's future would hold this large one inline.
+    hold(&desk, &halt, tenure, posted.as_deref(), Box::pin(round(&desk, &spec, &halt, assignment, notes)))
+        .await
+}
+
+/// Keeps the lease during `round`, raises `halt` when that is to stop, and ends the task however it goes.
+pub(crate) async fn hold(
+    desk: &Desk<'_>,
+    halt: &Halt,
+    tenure: Tenure,
+    posted: Option<&str>,
+    round: impl Future<Output = Result<Lapse, Error>>,
+) -> Result<Task, Error> {
+    let ended = CancellationToken::new();
     let working = async {
         let _ended = ended.drop_guard_ref();
-        // Boxed, or every caller's future would hold these large ones inline.
-        match Box::pin(round(&desk, &spec, &halt, assignment, notes)).await {
-            Ok(lapse) => Box::pin(close(&desk, &halt, lapse, posted.as_deref())).await.map(Ok),
+        match round.await {
+            Ok(lapse) => Box::pin(close(desk, halt, lapse, posted)).await.map(Ok),
             // Whatever went wrong, work that was done is kept, as after a crash. A board that was out of
             // reach says nothing against this worker.
             Err(error) => {
-                let gave_up =
-                    posted.as_deref().filter(|_| !matches!(error, Error::Unavailable(_) | Error::Store(_)));
+                let gave_up = posted.filter(|_| !matches!(error, Error::Unavailable(_) | Error::Store(_)));
                 Box::pin(desk.salvage(&error.to_string(), gave_up)).await.map(|_| Err(error))
             }
         }
     };
     let (task, _) =
-        tokio::join!(working, ended.run_until_cancelled(lease::hold(&desk, &halt, posted.is_some())));
+        tokio::join!(working, ended.run_until_cancelled(lease::hold(desk, halt, posted.is_some())));
     let task = match task {
         Err(Error::LeaseLost(_)) => desk.task().await,
         // If even salvage failed, the tenure stays behind for the next command to try again.
@@ -139,19 +150,7 @@ async fn round(
     for note in notes.into_iter().chain(unconfined) {
         desk.record(note).await?;
     }
-    let job = Job {
-        desk,
-        spawner: &confinement.spawner,
-        spec: &task.spec,
-        round: task.round,
-        protection: desk.protection(&task.spec)?,
-        stage: Stage::set(desk, &confinement.spawner, &task.spec, halt).await?,
-        halt,
-        attempts: Mutex::new(task.attempts.clone()),
-        inherited: task.attempts.len(),
-        volunteered: task.holder.as_ref().is_some_and(|holder| holder.volunteered),
-        warned: Mutex::default(),
-    };
+    let job = Job::new(desk, &task, &task.spec, halt).await?;
 
     match (&assignment, &task.spec.race) {
         _ if halt.reason().is_some() => Ok(Lapse::Final(String::new())),
@@ -164,7 +163,45 @@ async fn round(
     }
 }
 
-impl Job<'_> {
+/// Runs `spec`'s checks on work that no one agent made, as they would run on an agent's.
+pub(crate) async fn check_tree(
+    desk: &Desk<'_>,
+    spec: &TaskSpec,
+    halt: &Halt,
+    attempt: &Attempt,
+    tree: &Tree,
+) -> Result<Vec<CheckResult>, Error> {
+    // What the checks say of the base is of no interest, and they may need the work even to start.
+    let task = Task { spec: spec.clone(), ..desk.task().await? };
+    let staged = TaskSpec { checks: Vec::new(), ..spec.clone() };
+    let job = Job::new(desk, &task, &staged, halt).await?;
+    Ok(job.try_checks(attempt, "verify", tree, Some(&desk.files(attempt.number).answer())).await?.1)
+}
+
+impl<'a> Job<'a> {
+    /// `staged` has the set-up and the checks that are tried on the base.
+    async fn new(
+        desk: &'a Desk<'a>,
+        task: &'a Task,
+        staged: &TaskSpec,
+        halt: &'a Halt,
+    ) -> Result<Self, Error> {
+        let spawner = &desk.engine.confinement().await?.spawner;
+        Ok(Self {
+            desk,
+            spawner,
+            spec: &task.spec,
+            round: task.round,
+            protection: desk.protection(&task.spec)?,
+            stage: Stage::set(desk, spawner, staged, halt).await?,
+            halt,
+            attempts: Mutex::new(task.attempts.clone()),
+            inherited: task.attempts.len(),
+            volunteered: task.holder.as_ref().is_some_and(|holder| holder.volunteered),
+            warned: Mutex::default(),
+        })
+    }
+
     fn engine(&self) -> &Engine {
         self.desk.engine
     }

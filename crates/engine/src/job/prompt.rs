@@ -39,6 +39,14 @@ impl Job<'_> {
             (false, false) => "Do the task below. Your reply is the result.",
         };
         let mut parts = vec![setting.to_owned(), fence("task", &self.spec.text)];
+        if !self.spec.briefing.is_empty() {
+            parts
+                .push("This is background for the task. Each part says in its first line what it is:".into());
+            let briefs = self.spec.briefing.iter();
+            parts.extend(
+                briefs.map(|brief| fence("background", &format!("{}:\n{}", brief.about, brief.text))),
+            );
+        }
         if !self.spec.checks.is_empty() {
             parts.push("The result is accepted only if it passes these checks, which are run afterwards in a clean checkout:".into());
             parts.extend(self.spec.checks.iter().map(describe_check));

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
+use callboard_core::task::Base;
 use callboard_core::text::{excerpt, headline};
 use callboard_core::{CheckResult, Event, Problem, TaskSpec};
 use callboard_runners::checks;
 use callboard_runners::process::{Cell, Program, Spawner};
-use callboard_runners::workspace::{Seed, Supplies, Tree};
+use callboard_runners::workspace::{Seed, Supplies, Tree, files};
 
 use super::{Desk, Halt, Job};
 use crate::Error;
@@ -48,16 +49,51 @@ impl Stage {
             return Ok(stage);
         }
 
-        let mut cell = Cell::create(desk.lease.task.clone(), desk.folder.join("base"), dir)?;
-        cell.env = spec.variables();
-        project.repo.check_out(&mut cell, &spec.base, None, &stage.supplies).await?;
-        let tracked = stage.seed.tracked_in(&cell);
-        stage.seed.lend(&cell)?;
-        let green = try_base(desk, spawner, spec, &cell, halt).await;
-        stage.seed.reclaim(&cell, &tracked)?;
-        stage.base_is_green = green?;
-        stage.spare = Mutex::new(Some(cell));
+        let Some(trusted) = &spec.base.trusted else {
+            stage.base_is_green = stage.warm_up(desk, spawner, spec, halt).await?;
+            return Ok(stage);
+        };
+
+        // This base holds agents' code. It gets only a copy of the seed, and its checkout is not used again.
+        if spec.setup.is_some() {
+            let base = Base { checkout: trusted.clone(), trusted: None, ..spec.base.clone() };
+            let own = TaskSpec { base, checks: Vec::new(), ..spec.clone() };
+            // Set-up may well fail on the user's own code, if it takes the earlier work to mend or supply it.
+            if let Err(error) = stage.warm_up(desk, spawner, &own, halt).await
+                && !matches!(error, Error::Invalid(_))
+            {
+                return Err(error);
+            }
+        }
+        let cell = stage.check_out(desk, spec, "built-on").await?;
+        stage.seed.copy_into(&cell).await?;
+        stage.base_is_green = try_base(desk, spawner, spec, &cell, halt).await?;
+        files::remove_tree(cell.root).await?;
         Ok(stage)
+    }
+
+    /// Tries a base that is the user's own code, which alone may write to the seed.
+    async fn warm_up(
+        &mut self,
+        desk: &Desk<'_>,
+        spawner: &Spawner,
+        spec: &TaskSpec,
+        halt: &Halt,
+    ) -> Result<bool, Error> {
+        let cell = self.check_out(desk, spec, "base").await?;
+        let tracked = self.seed.tracked_in(&cell);
+        self.seed.lend(&cell)?;
+        let green = try_base(desk, spawner, spec, &cell, halt).await;
+        self.seed.reclaim(&cell, &tracked)?;
+        self.spare = Mutex::new(Some(cell));
+        green
+    }
+
+    async fn check_out(&self, desk: &Desk<'_>, spec: &TaskSpec, folder: &str) -> Result<Cell, Error> {
+        let mut cell = Cell::create(desk.lease.task.clone(), desk.folder.join(folder), &spec.base.dir)?;
+        cell.env = spec.variables();
+        desk.engine.project.repo.check_out(&mut cell, &spec.base, None, &self.supplies).await?;
+        Ok(cell)
     }
 }
 
@@ -79,10 +115,9 @@ async fn try_base(
     };
     if let Some(setup) = &spec.setup {
         desk.record(Event::Preparing { step: format!("setting up: {}", headline(setup, 80)) }).await?;
-        // The base is the user's own code, so it may fetch what attempts will later find in the cache.
-        let result =
-            set_up(desk, spawner, cell, Program { needs_network: true, ..Program::shell(setup) }, halt)
-                .await?;
+        // The user's own code may fetch what attempts will later find in the cache.
+        let program = Program { needs_network: spec.base.trusted.is_none(), ..Program::shell(setup) };
+        let result = set_up(desk, spawner, cell, program, halt).await?;
         if !result.passed && halt.reason().is_none() {
             let how = if result.timed_out { "timed out" } else { "failed" };
             return unstarted(

@@ -37,7 +37,9 @@ impl Job<'_> {
         let (changed, answered) = (!entry.work.changes.is_empty(), !attempt.answer.is_empty());
         // A remote agent may hand in files, but it was never asked to.
         let remote = self.engine().runner(&attempt.entrant.runner).is_ok_and(|it| it.remote_url().is_some());
-        let answer_is_the_work = self.spec.tests_answer() || !entry.can_edit || remote;
+        // A step may be there only to tell the next ones something.
+        let may_only_tell = self.spec.part_of.is_some() && checks.is_empty();
+        let answer_is_the_work = self.spec.tests_answer() || !entry.can_edit || remote || may_only_tell;
         // A script may read the answer without naming it, and then it fails on the base for want of one.
         let may_still_pass = !green && !checks.is_empty() && (answered || entry.work.lifted.is_some());
         if !(changed || (answer_is_the_work && answered) || may_still_pass) {
@@ -113,7 +115,7 @@ impl Job<'_> {
     }
 
     /// Checks `tree` in a cell that no agent has been in. A failed set-up counts as a failed check.
-    async fn try_checks(
+    pub(super) async fn try_checks(
         &self,
         attempt: &Attempt,
         name: &str,

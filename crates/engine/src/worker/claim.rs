@@ -61,7 +61,7 @@ impl Worker<'_> {
         Ok(())
     }
 
-    /// Uses only the task's text and ticket. Its stored spec may hold another worker's commands.
+    /// Uses only what the task's poster said. Its stored spec may hold another worker's commands.
     async fn prepare(&self, claim: &Claim, volunteer: Option<AgentId>) -> Result<Prepared, Error> {
         let (engine, task) = (self.engine, &claim.task);
         let ticket = task.ticket.as_ref().ok_or_else(|| Problem::new("the task was not posted"))?;
@@ -80,6 +80,8 @@ impl Worker<'_> {
             allow_edit: ticket.allow_edit.clone(),
             limits: self.limits(task, ticket),
             bounty: task.spec.bounty,
+            part_of: task.spec.part_of.clone(),
+            briefing: task.spec.briefing.clone(),
             ..Request::new(&task.spec.text)
         };
         let Prepared { mut spec, mut notes, mut lineup } = engine.prepare_for(request, guest).await?;
@@ -123,6 +125,11 @@ impl Worker<'_> {
             (None, None, Some(head)) => project.repo.base_at(&task.id, &dir, &head, true).await?,
             (None, None, None) => project.repo.snapshot(&task.id, &dir, &project.warm(&dir)).await?,
         };
+        // A parent's base has that work already.
+        if !task.spec.builds_on.is_empty() && self.base.is_none() {
+            spec.builds_on = task.spec.builds_on.clone();
+            spec.base = engine.lay_over(&spec, task.poster == self.owner).await?;
+        }
         // What was chosen for want of config is the same for every task, and no news to the poster.
         notes.retain(|note| matches!(note, Event::Warning { .. }));
         Ok(Prepared { spec, notes, lineup })

@@ -214,7 +214,7 @@ impl Parent<'_> {
             };
             outer.tell(&parent, &Event::Notice { text: format!("subtask {task}: {news}") });
         });
-        Watch { stop: self.watch.stop.clone(), ..watch }
+        Watch { stop: self.watch.stop.clone(), budgets: self.watch.budgets.clone(), ..watch }
     }
 
     /// A subtask's trouble is no reason to fail its parent.

@@ -111,6 +111,43 @@ impl Repo {
         Ok(work)
     }
 
+    /// Writes all that differs between `base` and `tree` into `folder`, as work of which nothing is left out.
+    pub async fn whole(&self, base: &Base, tree: &Tree, folder: &Path) -> Result<Work, Error> {
+        let patch = folder.join("patch");
+        let (changes, ()) = tokio::try_join!(
+            self.summarize(&base.checkout, &tree.0),
+            self.write_patch(&base.checkout, &tree.0, &patch),
+        )?;
+        Ok(Work {
+            tree: tree.clone(),
+            changes,
+            left_out: Vec::new(),
+            lifted: None,
+            patch,
+            left_out_patch: None,
+        })
+    }
+
+    pub async fn changed_paths(&self, base: &Base, tree: &Tree) -> Result<Vec<String>, Error> {
+        Ok(self.edits(&base.checkout, &tree.0).await?.iter().map(name).collect())
+    }
+
+    /// The files of `base` that differ in `tree` although they are protected, and new ones that are listed as such.
+    pub async fn trespasses(
+        &self,
+        base: &Base,
+        tree: &Tree,
+        protection: &Protection,
+    ) -> Result<Vec<LeftOut>, Error> {
+        let edits = self.edits(&base.checkout, &tree.0).await?;
+        let reasons = self.judge(&edits, protection).await?;
+        let judged = edits.iter().zip(reasons).filter_map(|(edit, reason)| Some((edit, reason?)));
+        // One step may well write the script that another is checked by.
+        let barred =
+            judged.filter(|(edit, reason)| edit.old.is_some() || *reason == LeftOutReason::Protected);
+        Ok(barred.map(|(edit, reason)| LeftOut { path: name(edit), reason }).collect())
+    }
+
     /// Why each edit is left out, if it is.
     async fn judge(
         &self,

@@ -5,7 +5,7 @@ use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
+use std::process::{Output, Stdio};
 
 use callboard_core::Problem;
 use tokio::io::AsyncWriteExt;
@@ -89,7 +89,27 @@ impl Git {
         self.call(args, Stdio::piped(), input, file.into()).await.map(drop)
     }
 
+    /// For a command that says no by exiting 1, and prints its result either way.
+    pub async fn verdict(&self, args: &[&str]) -> Result<(bool, Vec<u8>), Error> {
+        let output = self.output(args, Stdio::null(), &[], Stdio::piped()).await?;
+        match output.status.code() {
+            Some(code @ (0 | 1)) if !output.stdout.is_empty() => Ok((code == 0, output.stdout)),
+            _ => Err(failure(args, &output)),
+        }
+    }
+
     async fn call(&self, args: &[&str], stdin: Stdio, input: &[u8], stdout: Stdio) -> Result<Vec<u8>, Error> {
+        let output = self.output(args, stdin, input, stdout).await?;
+        if output.status.success() { Ok(output.stdout) } else { Err(failure(args, &output)) }
+    }
+
+    async fn output(
+        &self,
+        args: &[&str],
+        stdin: Stdio,
+        input: &[u8],
+        stdout: Stdio,
+    ) -> Result<Output, Error> {
         let mut command = Command::new("git");
         command
             .args(self.settings.iter().flat_map(|setting| ["-c".as_ref(), setting.as_os_str()]))
@@ -110,13 +130,13 @@ impl Git {
             }
         };
         let ((), output) = tokio::join!(write, child.wait_with_output());
-        let output = output.cannot("run git in", &self.dir)?;
-        if output.status.success() {
-            return Ok(output.stdout);
-        }
-        let stderr = String::from_utf8_lossy(&output.stderr).trim().to_owned();
-        Err(Error::Git { command: args.first().copied().unwrap_or_default().to_owned(), stderr })
+        output.cannot("run git in", &self.dir)
     }
+}
+
+fn failure(args: &[&str], output: &Output) -> Error {
+    let stderr = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+    Error::Git { command: args.first().copied().unwrap_or_default().to_owned(), stderr }
 }
 
 /// The fields of output written with `-z`.

@@ -49,8 +49,13 @@ impl Repo {
     /// A commit of what the user sees, kept for a worker of this same project.
     pub async fn commit_to_post(&self, warm: &[String]) -> Result<String, Error> {
         let (_, commit, _) = self.commit_view(warm).await?;
-        self.own_git().run(&["update-ref", &format!("refs/posted/{commit}"), &commit]).await?;
+        self.offer_commit(&commit).await?;
         Ok(commit)
+    }
+
+    /// Lets a worker of this same project take a snapshot that was made here.
+    pub async fn offer_commit(&self, commit: &str) -> Result<(), Error> {
+        self.own_git().run(&["update-ref", &format!("refs/posted/{commit}"), commit]).await.map(drop)
     }
 
     /// Makes `commit` the base of `task`, if it is on a branch of the user's remote.

@@ -57,8 +57,10 @@ impl Repo {
         } else {
             self.commit(&view.flat, Some(&commit), "Files of submodules\n").await?
         };
-        self.own_git().run(&["update-ref", &format!("refs/bases/{task}"), &checkout]).await?;
-        Ok(Base { head, commit, checkout, submodules: view.submodules, dir: dir.to_owned() })
+        let base =
+            Base { head, commit, checkout, submodules: view.submodules, dir: dir.to_owned(), trusted: None };
+        self.keep(task, &base).await?;
+        Ok(base)
     }
 
     /// The commit that the user has checked out, if there is one.

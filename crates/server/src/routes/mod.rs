@@ -8,6 +8,7 @@ mod members;
 mod notes;
 mod operations;
 mod owner;
+mod plans;
 mod record;
 mod tasks;
 mod teams;
@@ -44,6 +45,7 @@ pub fn private() -> Routes {
         .merge(claims::routes())
         .merge(leases::routes())
         .merge(notes::routes())
+        .merge(plans::routes())
         .merge(owner::routes())
         .merge(teams::routes())
         .merge(members::routes())

@@ -46,6 +46,7 @@ impl Dialect {
         );
         vec![
             self.spell(&[include_str!("../../migrations/0001_tasks.sql"), first].concat()),
+            self.spell(include_str!("../../migrations/0002_plans.sql")),
             self.spell(&[include_str!("../../migrations/0003_teams.sql"), teams].concat()),
             self.spell(include_str!("../../migrations/0004_notes.sql")),
         ]

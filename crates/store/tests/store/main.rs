@@ -10,6 +10,7 @@ mod learning;
 mod leases;
 mod members;
 mod notes;
+mod plans;
 mod posting;
 mod support;
 mod teams;

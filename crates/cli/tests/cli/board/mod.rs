@@ -6,6 +6,7 @@ mod faults;
 mod local;
 mod mcp;
 mod notes;
+mod plans;
 mod volunteering;
 mod workers;
 

@@ -1,0 +1,169 @@
+//! A plan as it is written, and how far a run of it has come.
+
+use callboard_core::attempt::Verdict;
+use callboard_core::plan::{Plan, PlanRun, StepState, StepStatus};
+use callboard_core::text::{excerpt, headline};
+use callboard_core::{Outcome, Status, Task};
+use callboard_engine::Engine;
+use console::{StyledObject, style};
+use jiff::tz::TimeZone;
+
+use super::{UNKNOWN, attempt, clean, cost, graph, indent, table, task, tokens, usage};
+use crate::terminal::Terminal;
+
+/// The most steps whose reasons are spelled out.
+const REASONS_SHOWN: usize = 10;
+
+pub fn status(status: StepStatus) -> StyledObject<&'static str> {
+    status.of_task().map_or_else(|| style(status.as_str()).dim(), super::status)
+}
+
+fn label(plan: &Plan, place: usize) -> String {
+    let name = plan.steps.get_index(place).map_or("", |(name, _)| name);
+    format!("{}{}", clean(name), if name == plan.last { " (final)" } else { "" })
+}
+
+pub fn outline(plan: &Plan) -> String {
+    let rows = graph::rows(plan).into_iter().map(|(place, lines)| {
+        let step = &plan.steps[place];
+        let cells = [headline(&step.needs.join(", "), 60), step.assignment(), headline(&step.task, 60)];
+        [lines, label(plan, place)].into_iter().chain(cells.map(|text| clean(&text))).collect()
+    });
+    let goal = plan.goal.as_ref().map(|goal| format!("{}\n\n", clean(&headline(goal, 100))));
+    goal.unwrap_or_default() + &table(&["", "step", "needs", "by", "task"], rows)
+}
+
+pub fn list(tasks: &[Task]) -> String {
+    let zone = TimeZone::system();
+    let rows = tasks.iter().map(|task| {
+        vec![
+            task.id.to_string(),
+            super::status(task.status).to_string(),
+            task.round.to_string(),
+            cost(task.usage.cost_usd),
+            zone.to_datetime(task.created_at).strftime("%b %d %H:%M").to_string(),
+            clean(&headline(&task.spec.text, 50)),
+        ]
+    });
+    table(&["id", "status", ">rounds", ">cost", "started", "plan"], rows)
+}
+
+pub fn summary(engine: &Engine, terminal: &Terminal, run: &PlanRun) -> String {
+    let mut parts = vec![task::heading(&run.task), steps(run), totals(run), reasons(run)];
+    let last = run.task.attempts.last().filter(|last| last.outcome.is_some());
+    if let Some(last) = last {
+        parts.extend(
+            last.checks.iter().filter(|check| !check.passed).map(|check| attempt::check(check, 1200)),
+        );
+    }
+    match (run.task.result(), last) {
+        (Some(result), _) => {
+            let label = if result.outcome == Some(Outcome::Unverified) { "unverified: " } else { "" };
+            parts.extend(
+                result.detail.iter().map(|detail| {
+                    format!("{}\n", style(format!("This is {label}{}.", clean(detail))).yellow())
+                }),
+            );
+            parts.extend(
+                (!result.answer.is_empty())
+                    .then(|| format!("Answer\n{}", indent(&excerpt(&result.answer, 4000), 2))),
+            );
+            parts.extend(
+                (!result.changes.is_empty())
+                    .then(|| attempt::changes(&result.changes) + &task::branch(engine, &run.task)),
+            );
+        }
+        (None, Some(last)) if !last.changes.is_empty() => {
+            parts.push(format!("The work so far is kept: {}", attempt::changes(&last.changes)));
+        }
+        _ => {}
+    }
+    parts.push(task::offers(terminal, &next_steps(run)));
+    parts.retain(|part| !part.is_empty());
+    parts.join("\n")
+}
+
+fn steps(run: &PlanRun) -> String {
+    let rows = graph::rows(&run.plan).into_iter().map(|(place, lines)| {
+        let state = &run.steps[place];
+        let owner = state.owner.as_ref().filter(|owner| *owner != run.task.poster.as_str());
+        let whose = owner.map(|owner| format!("{owner}'s ")).unwrap_or_default();
+        vec![
+            lines,
+            label(&run.plan, place),
+            status(state.status).to_string(),
+            state.agent.as_ref().map_or_else(|| UNKNOWN.into(), |agent| clean(&format!("{whose}{agent}"))),
+            state.score.map_or_else(|| UNKNOWN.into(), |score| format!("{score:.2}")),
+            tokens(state.usage.tokens),
+            cost(state.usage.cost_usd),
+            state.task.as_ref().map_or_else(|| UNKNOWN.into(), ToString::to_string),
+        ]
+    });
+    table(&["", "step", "status", "agent", ">score", ">tokens", ">cost", "task"], rows)
+}
+
+fn totals(run: &PlanRun) -> String {
+    let counts = StepStatus::ALL.into_iter().filter_map(|wanted| {
+        let count = run.steps.values().filter(|step| step.status == wanted).count();
+        (count > 0).then(|| format!("{count} {wanted}"))
+    });
+    let spent =
+        Some(usage(run.task.usage)).filter(|spent| !spent.is_empty()).map(|spent| format!(" Spent {spent}."));
+    format!(
+        "Steps: {}. Score {:.2}.{}\n",
+        counts.collect::<Vec<_>>().join(", "),
+        run.score,
+        spent.unwrap_or_default()
+    )
+}
+
+/// The steps that went wrong by themselves, and not for another's sake.
+fn troubled(run: &PlanRun) -> impl Iterator<Item = (&String, &StepState)> {
+    run.steps.iter().filter(|(_, step)| matches!(step.status, StepStatus::Failed | StepStatus::Rejected))
+}
+
+fn reasons(run: &PlanRun) -> String {
+    let failed = troubled(run).filter_map(|(name, step)| {
+        Some(format!("{} {}\n{}", clean(name), status(step.status), indent(step.reason.as_ref()?, 2)))
+    });
+    let resolved = run.steps.iter().filter(|(_, step)| step.task.is_some()).filter_map(|(name, step)| {
+        let files = headline(&step.conflicts.join(", "), 200);
+        Some(clean(&format!(
+            "Before {name}, task {} resolved conflicts in {files}.\n",
+            step.resolver.as_ref()?
+        )))
+    });
+    failed.take(REASONS_SHOWN).chain(resolved.take(REASONS_SHOWN)).collect()
+}
+
+fn next_steps(run: &PlanRun) -> Vec<(String, String)> {
+    let (id, mut steps) = (&run.task.id, Vec::new());
+    let mut offer = |command: String, purpose: &str| steps.push((command, purpose.to_owned()));
+    if matches!(run.task.status, Status::Open | Status::Running) {
+        offer(format!("wait {id}"), "follow it");
+        offer(format!("cancel {id}"), "stop it");
+        return steps;
+    }
+    if let Some((name, task)) = troubled(run).find_map(|(name, step)| Some((name, step.task.as_ref()?))) {
+        offer(format!("show {task}"), &format!("see the checks' output and the logs of {}", clean(name)));
+    }
+    match (run.task.result(), run.task.attempts.last()) {
+        (Some(result), _) if result.verdict == Some(Verdict::Applied) => {}
+        (Some(result), _) => {
+            if !result.changes.is_empty() {
+                offer(format!("diff {id}"), "read the change");
+                offer(format!("apply {id}"), "put it in your files");
+            }
+            offer(format!("reject {id} --why \"…\""), "send the final step back with feedback");
+        }
+        (None, Some(last)) if !last.changes.is_empty() => {
+            offer(format!("diff {id}"), "read the work so far");
+            offer(format!("apply {id} --attempt {}", last.number), "put it in your files as it is");
+        }
+        _ => {}
+    }
+    if !run.task.status.has_result() || run.steps.values().any(|step| !step.status.has_result()) {
+        offer(format!("plan resume {id}"), "go on; add the plan's file if you have changed it");
+    }
+    steps
+}

@@ -1,0 +1,128 @@
+//! Work that builds on other work, as a history in Callboard's own repository, so that git can merge it.
+//!
+//! A layer's commit depends on nothing but its files and its parents. Every machine that lays the same patches
+//! on the same base therefore gets the same layers, down to the ids in conflict markers.
+
+use std::collections::{BTreeSet, HashSet, VecDeque};
+use std::path::Path;
+
+use callboard_core::task::Base;
+use callboard_core::{Problem, TaskId};
+
+use super::git::fields;
+use super::{Repo, Tree};
+use crate::Error;
+
+/// An extended regular expression for the lines that [`Repo::merge`] puts round a conflict.
+pub const CONFLICT_MARKER: &str = "^(<{7,}|>{7,}) [0-9a-f]{40}";
+
+/// A state of the project that knows what it was made from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Layer {
+    commit: String,
+    pub tree: Tree,
+    /// The longest way down to the ground.
+    depth: u64,
+}
+
+#[derive(Clone, Debug)]
+pub struct Merged {
+    /// Where there are conflicts, it has git's markers.
+    pub layer: Layer,
+    pub conflicts: BTreeSet<String>,
+}
+
+impl Repo {
+    /// The layer that all others lie on.
+    pub async fn ground(&self, base: &Base) -> Result<Layer, Error> {
+        self.layer(self.tree_at(base).await?, &[]).await
+    }
+
+    pub async fn tree_at(&self, base: &Base) -> Result<Tree, Error> {
+        self.own_git().line(&["rev-parse", &format!("{}^{{tree}}", base.checkout)]).await.map(Tree)
+    }
+
+    pub async fn lay(&self, below: &Layer, patch: &Path) -> Result<Layer, Error> {
+        self.layer(self.patched(&below.commit, &[patch]).await?, &[below]).await
+    }
+
+    /// Merges `layers`, which lie on `ground`. A change that several of them have from one layer counts once.
+    pub async fn merge(&self, ground: &Layer, layers: &[Layer]) -> Result<Merged, Error> {
+        let mut seen = HashSet::from([ground.commit.clone()]);
+        let mut queue: VecDeque<Layer> =
+            layers.iter().filter(|layer| seen.insert(layer.commit.clone())).cloned().collect();
+        let mut conflicts = BTreeSet::new();
+        // In pairs, and then pairs of those, so that git never has a long history to search.
+        while let Some(ours) = queue.pop_front() {
+            let Some(theirs) = queue.pop_front() else { return Ok(Merged { layer: ours, conflicts }) };
+            let tree = self.merge_pair(&ours, &theirs, &mut conflicts).await?;
+            queue.push_back(self.layer(tree, &[&ours, &theirs]).await?);
+        }
+        Ok(Merged { layer: ground.clone(), conflicts })
+    }
+
+    async fn merge_pair(
+        &self,
+        ours: &Layer,
+        theirs: &Layer,
+        conflicts: &mut BTreeSet<String>,
+    ) -> Result<Tree, Error> {
+        // A file that was added to a folder which the other side renamed follows the folder.
+        let git = self.own_git().set("merge.directoryRenames", "true");
+        let args = [
+            "merge-tree",
+            "--write-tree",
+            "-z",
+            "--name-only",
+            "--no-messages",
+            &ours.commit,
+            &theirs.commit,
+        ];
+        let (clean, output) = match git.verdict(&args).await {
+            Err(Error::Git { stderr, .. }) if stderr.contains("usage:") => {
+                return Err(Problem::new("this git cannot merge steps")
+                    .hint("install git 2.38 or later")
+                    .into());
+            }
+            merged => merged?,
+        };
+        let mut fields = fields(&output).map(|field| String::from_utf8_lossy(field).into_owned());
+        let tree = Tree(fields.next().unwrap_or_default());
+        let files: Vec<String> = fields.filter(|file| !file.is_empty()).collect();
+        conflicts
+            .extend((!clean && files.is_empty()).then(|| "a folder that was renamed in several ways".into()));
+        conflicts.extend(files);
+        Ok(tree)
+    }
+
+    /// Whether any conflict in it is one of lines, and not of whole files.
+    pub async fn has_markers(&self, layer: &Layer) -> bool {
+        self.own_git().run(&["grep", "--quiet", "-E", CONFLICT_MARKER, &layer.commit]).await.is_ok()
+    }
+
+    async fn layer(&self, tree: Tree, parents: &[&Layer]) -> Result<Layer, Error> {
+        let depth = parents.iter().map(|parent| parent.depth + 1).max().unwrap_or(0);
+        // Git searches a history by date.
+        let date = format!("@{} +0000", 1_000_000_000 + depth);
+        let git = self.own_git().set("user.name", "Callboard").set("user.email", "callboard@localhost");
+        let mut args = vec!["commit-tree", "-m", "Layer", &tree.0];
+        args.extend(parents.iter().flat_map(|parent| ["-p", &parent.commit]));
+        let commit = git.env("GIT_AUTHOR_DATE", &date).env("GIT_COMMITTER_DATE", &date).line(&args).await?;
+        Ok(Layer { commit, tree, depth })
+    }
+
+    /// A base with the files of `layer`, on top of the history of `below`.
+    pub async fn base_on(&self, below: &Base, layer: &Layer) -> Result<Base, Error> {
+        if layer.depth == 0 {
+            return Ok(below.clone());
+        }
+        let checkout = self.commit(&layer.tree, Some(&below.checkout), "Work of earlier steps\n").await?;
+        let trusted = below.trusted.clone().or_else(|| Some(below.checkout.clone()));
+        Ok(Base { checkout, trusted, ..below.clone() })
+    }
+
+    /// Keeps what `task` starts from until its bases are forgotten.
+    pub async fn keep(&self, task: &TaskId, base: &Base) -> Result<(), Error> {
+        self.own_git().run(&["update-ref", &format!("refs/bases/{task}"), &base.checkout]).await.map(drop)
+    }
+}

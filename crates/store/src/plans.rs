@@ -1,0 +1,121 @@
+//! Plans and the states of their steps. The rest of a plan's run is its task.
+
+use std::collections::{BTreeMap, HashMap};
+
+use callboard_core::learning::Credit;
+use callboard_core::plan::{Footing, Plan, PlanRun, StepState, StepStatus};
+use callboard_core::task::Lease;
+use callboard_core::{Attempt, Event, Status, Task, TaskId};
+use jiff::Timestamp;
+use serde_json::to_string;
+
+use crate::db::{Tx, args};
+use crate::entry::{self, Entry};
+use crate::{Error, Store, ledger};
+
+impl Store {
+    /// Says what the lease's task runs in this round. No step has got anywhere yet.
+    pub async fn put_plan(
+        &self,
+        lease: &Lease,
+        plan: &Plan,
+        footing: &Footing,
+        now: Timestamp,
+    ) -> Result<(), Error> {
+        let (lease, steps) = (lease.clone(), plan.steps.len());
+        let (plan, footing) = (to_string(plan)?, to_string(footing)?);
+        let put = move |tx| async move {
+            let entry = fence(&tx, &lease).await?;
+            tx.run(
+                "INSERT INTO plans (task_id, task_seq, body, footing) VALUES ($1, $2, $3, $4)
+                 ON CONFLICT (task_id) DO UPDATE SET body = excluded.body, footing = excluded.footing",
+                args![lease.task, entry.seq, plan, footing],
+            );
+            tx.run("DELETE FROM plan_steps WHERE task_id = $1", args![lease.task]);
+            tx.event(&lease.task, &Event::Planned { steps }, now)
+        };
+        self.db.write(put).await
+    }
+
+    pub(crate) async fn put_step(
+        &self,
+        lease: &Lease,
+        name: &str,
+        state: &StepState,
+        now: Timestamp,
+    ) -> Result<(), Error> {
+        let row = args![lease.task, name, state.task, to_string(state)?];
+        let (lease, event) =
+            (lease.clone(), Event::Step { name: name.to_owned(), state: state.clone().into() });
+        let put = move |tx| async move {
+            fence(&tx, &lease).await?;
+            tx.run(
+                "INSERT INTO plan_steps (task_id, name, step_task, body) VALUES ($1, $2, $3, $4)
+                 ON CONFLICT (task_id, name) DO UPDATE SET step_task = excluded.step_task, body = excluded.body",
+                row,
+            );
+            tx.event(&lease.task, &event, now)
+        };
+        self.db.write(put).await
+    }
+
+    /// A step is as its task is now, since that can move on while no process runs the plan.
+    pub async fn plan(&self, id: &TaskId) -> Result<Option<PlanRun>, Error> {
+        let task = self.task(id).await?;
+        let Some(row) = self.db.row("SELECT * FROM plans WHERE task_id = $1", args![id]).await? else {
+            return Ok(None);
+        };
+        let steps = self.db.rows("SELECT name, body FROM plan_steps WHERE task_id = $1", args![id]).await?;
+        let select = "SELECT tasks.* FROM plan_steps JOIN tasks ON id = step_task WHERE task_id = $1";
+        let mut tasks = HashMap::new();
+        for row in self.db.rows(select, args![id]).await? {
+            tasks.insert(row.get::<TaskId>("id")?, entry::task(&row)?);
+        }
+        let mut known = BTreeMap::new();
+        for row in steps {
+            let state: StepState = row.json("body")?;
+            let is_over = !state.status.is_active();
+            let state = match state.task.as_ref().and_then(|id| tasks.get(id)) {
+                // Only the plan knows why it cancelled a task.
+                Some(own) if is_over && own.status == Status::Cancelled => state,
+                Some(own) => state.following(own),
+                None if task.status.is_finished() && !is_over => {
+                    StepState { status: StepStatus::Skipped, task: None, ..state }
+                }
+                None => state,
+            };
+            known.insert(row.get("name")?, state);
+        }
+        Ok(Some(PlanRun::new(task, row.json("body")?, row.json("footing")?, known)))
+    }
+
+    /// The tasks that are plans, newest first.
+    pub async fn plans(&self, limit: u32) -> Result<Vec<Task>, Error> {
+        let select = "SELECT tasks.* FROM plans JOIN tasks ON seq = task_seq ORDER BY task_seq DESC LIMIT $1";
+        self.db.rows(select, args![limit]).await?.iter().map(entry::task).collect()
+    }
+}
+
+async fn fence(tx: &Tx, lease: &Lease) -> Result<Entry, Error> {
+    let entry = Entry::fence(tx, lease).await?;
+    if entry.task.spec.is_plan { Ok(entry) } else { Err(Error::NotAPlan(entry.task.id)) }
+}
+
+/// Credits a done plan's bounty to whoever passed its final step.
+pub(crate) async fn pay(tx: &Tx, task: &Task, now: Timestamp) -> Result<(), Error> {
+    let (Some(bounty), Some(result), Status::Done) = (task.spec.bounty, task.result(), task.status) else {
+        return Ok(());
+    };
+    let Some(plan) = tx.row("SELECT body FROM plans WHERE task_id = $1", args![task.id]).await? else {
+        return Ok(());
+    };
+    let select =
+        "SELECT tasks.* FROM plan_steps JOIN tasks ON id = step_task WHERE task_id = $1 AND name = $2";
+    let Some(row) = tx.row(select, args![task.id, plan.json::<Plan>("body")?.last]).await? else {
+        return Ok(());
+    };
+    if let Some(credit) = Credit::all(&entry::task(&row)?).iter().find(|credit| credit.earns_bounty()) {
+        ledger::pay(tx, &task.id, &Attempt { number: result.number, ..credit.attempt.clone() }, bounty, now);
+    }
+    Ok(())
+}
