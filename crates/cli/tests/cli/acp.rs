@@ -52,6 +52,11 @@ fn an_agent_fixes_a_bug_and_its_context_is_not_counted_as_spend() {
     assert_eq!(task["attempts"][0]["answer"], "It is fixed.");
     assert_eq!(task["attempts"][0]["usage"], json!({"tokens": 900, "cost_usd": 0.25}));
     let heard = heard(&project);
+    let server = &heard[1]["params"]["mcpServers"][0];
+    assert!(
+        server["name"] == "callboard-agent" && server["env"].to_string().contains("CALLBOARD_TOKEN"),
+        "{server}"
+    );
     let prompt = heard[2]["params"]["prompt"][0]["text"].as_str().unwrap();
     assert!(prompt.contains("You are careful.") && prompt.contains("fix the bug"), "{prompt}");
     assert_eq!((&heard[4]["id"], &heard[4]["error"]["code"]), (&json!("w"), &json!(-32601)));

@@ -17,7 +17,7 @@ for_each_cli! {
     is_reported_as_signed_out => sign_out;
 }
 
-fn over_acp(mut trial: Trial, cli: Cli) -> Trial {
+pub fn over_acp(mut trial: Trial, cli: Cli) -> Trial {
     let [clis, adapters] =
         ["CALLBOARD_REAL_CLIS", "CALLBOARD_REAL_ACP"].map(|name| std::env::var(name).unwrap());
     trial.acp = Some(match cli {

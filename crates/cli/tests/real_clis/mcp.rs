@@ -11,16 +11,19 @@ use crate::support::{Project, Ran};
 
 const SERVER: &str = "callboard-agent";
 const TOKEN: &str = "the-first-members-token";
+const LISTED: &str = "permissions.tools = ['Read', 'Edit', 'mcp__callboard']";
 const HELPER: &str = "[runners.sed]\nkind = 'command'\ncommand = ['sed', '-i', 's/-/+/', 'sum.sh']\n\
                       [agents.helper]\ndescription = 'Makes sum.sh add'\nrunner = 'sed'\n\
                       [checks.sums]\nrun = 'test $(sh sum.sh 2 3) = 5'\n";
 
 for_each_cli! {
-    posts_a_subtask_in_the_sandbox => |cli| post_a_subtask(cli, SANDBOX, "");
-    posts_a_subtask_without_the_sandbox => |cli| post_a_subtask(cli, NO_SANDBOX, "");
+    posts_a_subtask_in_the_sandbox => |cli| post_a_subtask(cli, SANDBOX, "", itself);
+    posts_a_subtask_without_the_sandbox => |cli| post_a_subtask(cli, NO_SANDBOX, "", itself);
     posts_a_subtask_if_its_list_of_tools_allows => |cli| {
-        post_a_subtask(cli, SANDBOX, "permissions.tools = ['Read', 'Edit', 'mcp__callboard']")
+        post_a_subtask(cli, SANDBOX, LISTED, itself)
     };
+    posts_a_subtask_over_acp_in_the_sandbox => |cli| post_a_subtask(cli, SANDBOX, LISTED, acp::over_acp);
+    posts_a_subtask_over_acp_without_the_sandbox => |cli| post_a_subtask(cli, NO_SANDBOX, "", acp::over_acp);
     connects_on_stdio_as_the_manual_says => |cli| follow_the_manual(cli, 0);
     connects_over_http_as_the_manual_says => |cli| follow_the_manual(cli, 1);
 }
@@ -29,7 +32,11 @@ fn tool(server: &str, name: &str, arguments: Value) -> Reply {
     Reply::tool(Tool::Mcp { server: server.into(), name: name.into(), arguments })
 }
 
-fn post_a_subtask(cli: Cli, sandbox: &'static str, permissions: &str) {
+fn itself(trial: Trial, _: Cli) -> Trial {
+    trial
+}
+
+fn post_a_subtask(cli: Cli, sandbox: &'static str, permissions: &str, run: fn(Trial, Cli) -> Trial) {
     let root = folder();
     let (path, (seen, while_running)) = (root.path().to_owned(), mpsc::channel());
     let server = ModelServer::start(move |request| match request.turn {
@@ -42,7 +49,7 @@ fn post_a_subtask(cli: Cli, sandbox: &'static str, permissions: &str) {
         }
         _ => Reply::text("The helper has it."),
     });
-    let mut trial = Trial::in_folder(root, cli, sandbox, &server);
+    let mut trial = run(Trial::in_folder(root, cli, sandbox, &server), cli);
     set_up(&trial, 0, "");
     trial.config = format!("{HELPER}[agents.lead]\ndescription = 'Leads'\n{permissions}");
     let task = trial.run(&["--agent", "lead", "--check", "grep helper \"$CALLBOARD_ANSWER\""]);
@@ -50,9 +57,9 @@ fn post_a_subtask(cli: Cli, sandbox: &'static str, permissions: &str) {
     let subtask = &serde_json::from_str::<Value>(&trial.callboard(&["tasks", "--json"])).unwrap()[0];
     assert_eq!([&subtask["ticket"]["parent"], &subtask["status"]], [&task["id"], &json!("done")]);
     assert_eq!(task["status"], "done");
-    let requests = server.requests();
-    assert!(requests[3].mentions(&format!("+{FIXED}")), "the agent did not get the subtask's patch");
-    assert!(!requests[4].mentions("`callboard tasks` lists them"), "the user's own server answered");
+    let last = server.requests().pop().unwrap();
+    assert!(last.mentions(&format!("+{FIXED}")), "the agent did not get the subtask's patch");
+    assert!(!last.mentions("`callboard tasks` lists them"), "the user's own server answered");
     let running = while_running.try_recv().unwrap();
     assert!(running.iter().any(|line| line.contains("mcp --attempt")), "{running:?}");
     assert!(!running.concat().contains("cb_"), "a token is on a command line");

@@ -20,10 +20,10 @@ TASK = "sum.sh subtracts; make it add"
 
 
 async def exercise(client: Client, *, in_project: bool) -> dict[str, Any]:
-    progress: list[str | None] = []
+    steps: list[str | None] = []
 
-    async def note(_progress: float, _total: float | None, message: str | None) -> None:
-        progress.append(message)
+    async def note(progress: float, total: float | None, message: str | None) -> None:
+        steps.append(message)
 
     async def call(tool: str, **arguments: object) -> dict[str, Any]:
         result = await client.call_tool(tool, arguments, progress_callback=note)
@@ -38,7 +38,7 @@ async def exercise(client: Client, *, in_project: bool) -> dict[str, Any]:
 
     started = await call("run_task" if in_project else "post_task", task=TASK, checks=["sums"])
     seen["task"] = await call("wait_task", id=started["id"])
-    seen["progress"] = progress.copy()
+    seen["progress"] = steps.copy()
     seen["diff"] = await call("get_diff", id=started["id"])
     seen["leaderboard"] = await call("leaderboard")
 

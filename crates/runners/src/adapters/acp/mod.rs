@@ -4,6 +4,7 @@ mod conversation;
 mod gate;
 mod transcript;
 
+use agent_client_protocol::v1::schema::{self, EnvVariable, McpServerStdio};
 use callboard_core::runner::Purpose;
 use callboard_core::{Permissions, Runner, Usd};
 use tokio::sync::mpsc::unbounded_channel;
@@ -17,7 +18,7 @@ use super::drive::{Input, drive};
 use super::lines::{Line, Lines};
 use super::report::Report;
 use super::vendors::{self, Launch, OverAcp};
-use super::{Call, Failure, SignIn, command};
+use super::{Call, Failure, McpServer, SignIn, command};
 use crate::Error;
 use crate::process::{Cell, Program, Spawner};
 
@@ -60,6 +61,19 @@ pub(super) async fn sign_in(spawner: &Spawner, cell: &Cell, runner: &Runner) -> 
     }
 }
 
+fn described(server: &McpServer, by_name: bool) -> schema::McpServer {
+    let env = server
+        .env
+        .iter()
+        .map(|(name, value)| {
+            EnvVariable::new(name, if by_name { format!("${{{name}}}") } else { value.clone() })
+        })
+        .collect();
+    schema::McpServer::Stdio(
+        McpServerStdio::new(McpServer::NAME, &server.program).args(server.args.clone()).env(env),
+    )
+}
+
 /// Gives the agent's name and version, if it told them.
 async fn run(
     spawner: &Spawner,
@@ -75,19 +89,22 @@ async fn run(
         Launch::new(spawner, cell, runner, Program { converses: true, ..command::program(call, argv) })?;
     let vendor = vendors::behind(&runner.command).map(|(_, vendor)| vendor);
     let mut extras = match vendor {
-        Some(vendor) => vendor.prepare(&mut launch).and_then(|()| vendor.start_acp(&mut launch, &access))?,
+        Some(vendor) => {
+            vendor.prepare(&mut launch).and_then(|()| vendor.start_acp(&mut launch, call, &access))?
+        }
         None => OverAcp::default(),
     };
     let mut process = spawner.spawn(cell, std::mem::take(&mut launch.program))?;
 
     let ((lines, incoming), (tell, heard)) = (unbounded_channel(), unbounded_channel());
     let (meta, has_no_tools) = (extras.meta.take(), access.has_no_tools());
+    let mcp_servers = Vec::from_iter(call.mcp.map(|server| described(server, extras.fills_in_variables)));
     let mut transcript = Transcript::new(heard, &cell.dir, extras, has_no_tools);
     // Some agents outlive their stdin, and some leave tools running, so every call ends with a kill.
     let over = CancellationToken::new();
     let conversation = Conversation {
         dir: cell.dir.clone(),
-        mcp_servers: Vec::new(),
+        mcp_servers,
         meta,
         model: runner.model.clone(),
         prompt,
@@ -96,7 +113,7 @@ async fn run(
         tell,
     };
     let stdin = process.take_stdin().expect("a program that converses keeps its stdin");
-    let talking = conversation.hold(stdin, incoming, Gate::new(access, cell));
+    let talking = conversation.hold(stdin, incoming, Gate::new(access, cell, call.mcp.is_some()));
 
     let (mut stdout, mut lines) = (Lines::default(), Some(lines));
     let reading = drive(process, &over, report, |input, report| {

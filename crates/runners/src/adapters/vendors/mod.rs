@@ -49,7 +49,7 @@ pub(super) trait Vendor: Sync {
     fn start(&self, launch: &mut Launch, call: &Call, access: &Access) -> Result<Box<dyn Reader>, Error>;
 
     /// Holds its ACP agent to `access`, which ACP cannot do for tools that are used without asking.
-    fn start_acp(&self, launch: &mut Launch, access: &Access) -> Result<OverAcp, Error>;
+    fn start_acp(&self, launch: &mut Launch, call: &Call, access: &Access) -> Result<OverAcp, Error>;
 
     fn login(&self, launch: &Launch) -> Login;
 

@@ -15,6 +15,8 @@ pub(in crate::adapters) struct OverAcp {
     pub meta: Option<Map<String, Value>>,
     /// Finds each call's tokens in the CLI's history, since ACP gives them only at the end.
     pub history: Option<Box<dyn Reader>>,
+    /// It puts an MCP server's variables on a command line, so it is given their names, and fills them in.
+    pub fills_in_variables: bool,
     /// The usage that it reports for a turn is that of the turn's last call to the model.
     pub counts_last_call_only: bool,
 }

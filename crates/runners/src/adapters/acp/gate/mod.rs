@@ -10,6 +10,7 @@ use agent_client_protocol::v1::schema::{
 use globset::Glob;
 use serde_json::Value;
 
+use crate::adapters::McpServer;
 use crate::adapters::access::{Access, WEB_TOOLS, tool_of};
 use crate::process::Cell;
 
@@ -20,6 +21,8 @@ pub(super) struct Gate {
     access: Access,
     checkout: PathBuf,
     dir: PathBuf,
+    /// Whether the agent was given Callboard's MCP server.
+    has_server: bool,
     /// A request may hold nothing but the id of a call that was announced before.
     recent: VecDeque<(ToolCallId, Use)>,
 }
@@ -30,13 +33,15 @@ struct Use {
     kind: ToolKind,
     name: Option<String>,
     title: String,
+    /// Which of Callboard's MCP servers its tool is from.
+    server: Option<&'static str>,
     command: Option<String>,
     paths: Vec<PathBuf>,
 }
 
 impl Gate {
-    pub fn new(access: Access, cell: &Cell) -> Self {
-        Self { access, checkout: cell.checkout(), dir: cell.dir.clone(), recent: VecDeque::new() }
+    pub fn new(access: Access, cell: &Cell, has_server: bool) -> Self {
+        Self { access, checkout: cell.checkout(), dir: cell.dir.clone(), has_server, recent: VecDeque::new() }
     }
 
     pub fn watch(&mut self, update: &SessionUpdate) {
@@ -79,6 +84,9 @@ impl Gate {
             kind: fields.kind.unwrap_or(earlier.kind),
             name: fields.name.clone().or(earlier.name),
             title: fields.title.clone().unwrap_or(earlier.title),
+            server: earlier
+                .server
+                .or_else(|| fields.name.iter().chain(&fields.title).find_map(|it| server(it))),
             command: fields.raw_input.as_ref().and_then(command).or(earlier.command),
             paths: if paths.is_empty() { earlier.paths } else { paths },
         };
@@ -110,6 +118,7 @@ impl Gate {
             ToolKind::Think => !access.has_no_tools(),
             // The next mode may be one that no longer asks.
             ToolKind::SwitchMode => false,
+            _ if used.server.is_some() => self.has_server && used.server == Some(McpServer::NAME),
             // It could do anything, so it needs to be listed, or an agent that may do anything.
             _ => {
                 let free = !access.guarded && permissions.write && permissions.shell && permissions.web;
@@ -145,6 +154,15 @@ impl Gate {
         let told = path.strip_prefix(&self.dir).or_else(|_| path.strip_prefix(&self.checkout)).ok()?;
         plain.then(|| told.to_string_lossy().into_owned())
     }
+}
+
+/// ACP has no field for a tool's server, and each agent spells it into the title in its own way.
+fn server(title: &str) -> Option<&'static str> {
+    let qualified = title.trim_start_matches("Tool: ").trim_start_matches("mcp__");
+    [McpServer::NAME, McpServer::USERS_OWN].into_iter().find(|name| {
+        qualified.strip_prefix(name).is_some_and(|tool| tool.starts_with(['_', '/']))
+            || title.ends_with(&format!("({name} MCP Server)"))
+    })
 }
 
 fn command(input: &Value) -> Option<String> {

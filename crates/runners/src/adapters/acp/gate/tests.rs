@@ -5,7 +5,7 @@ use super::*;
 
 fn gate(permissions: Permissions, guarded: bool) -> Gate {
     let access = Access { permissions, guarded, offline: false, commands: vec!["make check".into()] };
-    Gate { access, checkout: "/work".into(), dir: "/work".into(), recent: VecDeque::new() }
+    Gate { access, checkout: "/work".into(), dir: "/work".into(), has_server: true, recent: VecDeque::new() }
 }
 
 /// The id of the option that is chosen.
@@ -90,6 +90,20 @@ fn a_scoped_rule_is_held_against_every_command_and_path() {
         (on("read", "/work/.env"), false),
     ];
     expect(&permissions, false, &cases);
+}
+
+#[test]
+fn the_attempt_s_own_server_is_always_open_and_the_user_s_own_never() {
+    for spelling in ["mcp__NAME__post", "NAME_post", "Tool: NAME/post", "post (NAME MCP Server)"] {
+        let call = |name: &str| json!({"title": spelling.replace("NAME", name)});
+        expect(&Permissions::default(), true, &[(call("callboard-agent"), true), (call("other"), false)]);
+        expect(&Permissions::default(), false, &[(call("callboard"), false), (call("other"), true)]);
+    }
+    expect(
+        &Permissions::default(),
+        true,
+        &[(json!({"kind": "execute", "title": "callboard-agent/x"}), false)],
+    );
 }
 
 #[test]

@@ -121,18 +121,20 @@ impl Vendor for Claude {
         Ok(Box::new(events::Events::new(launch.dir)))
     }
 
-    fn start_acp(&self, launch: &mut Launch, access: &Access) -> Result<OverAcp, Error> {
+    fn start_acp(&self, launch: &mut Launch, _call: &Call, access: &Access) -> Result<OverAcp, Error> {
         // ACP does not show its retries, and the usual ten take three minutes.
         let retries = launch.env.get("CLAUDE_CODE_MAX_RETRIES").unwrap_or("6").to_owned();
         launch.set("CLAUDE_CODE_MAX_RETRIES", &retries);
-        let mut options = json!({"disallowedTools": denied(access)});
+        let users_own = format!("mcp__{}", McpServer::USERS_OWN);
+        let mut options = json!({"disallowedTools": ([denied(access), vec![&users_own]].concat())});
         if let Some(rules) = &access.permissions.tools {
             let (mcp, built_in): (Vec<&str>, Vec<&str>) =
                 rules.iter().map(|rule| tool_of(rule)).partition(|tool| tool.starts_with("mcp__"));
-            (options["tools"], options["strictMcpConfig"]) = (json!(built_in), json!(mcp.is_empty()));
+            options["tools"] = json!(built_in);
+            options["strictMcpConfig"] = json!(mcp.into_iter().all(McpServer::is_named_by));
         }
         let meta = [("claudeCode".to_owned(), json!({"options": options}))];
-        Ok(OverAcp { meta: Some(meta.into_iter().collect()), ..OverAcp::default() })
+        Ok(OverAcp { meta: Some(meta.into_iter().collect()), fills_in_variables: true, ..OverAcp::default() })
     }
 
     fn login(&self, _launch: &Launch) -> Login {

@@ -95,7 +95,7 @@ impl Vendor for Codex {
         Ok(Box::new(events::Events::new(launch.dir, launch.history.join("sessions"))))
     }
 
-    fn start_acp(&self, launch: &mut Launch, access: &Access) -> Result<OverAcp, Error> {
+    fn start_acp(&self, launch: &mut Launch, _call: &Call, access: &Access) -> Result<OverAcp, Error> {
         let mode = confine(launch, access);
         launch.args(["--config", &format!("sandbox_mode=\"{mode}\"")]);
         configure(launch, access);

@@ -83,9 +83,19 @@ impl Vendor for Gemini {
         Ok(Box::new(events::Events::new(launch.dir, launch.history.join("tmp"))))
     }
 
-    fn start_acp(&self, launch: &mut Launch, access: &Access) -> Result<OverAcp, Error> {
+    fn start_acp(&self, launch: &mut Launch, call: &Call, access: &Access) -> Result<OverAcp, Error> {
         launch.args(["--skip-trust"]);
+        // The session names the server too, but cannot take the user's own away.
+        if let Some(server) = call.mcp {
+            mcp::give(launch, server)?;
+        }
         impose_policy(launch, access)?;
+        if call.mcp.is_some() && access.permissions.tools.is_some() {
+            // Over ACP no rule can name one server, so Callboard's is the only one, and Callboard is asked.
+            let rule = "[[rule]]\ntoolName = 'mcp_*'\ndecision = 'ask_user'\npriority = 950\n";
+            launch.args(["--policy", &launch.file("mcp.toml", rule)?]);
+            launch.args(["--allowed-mcp-server-names", McpServer::NAME]);
+        }
         Ok(OverAcp::metered_by(events::Events::new(launch.dir, launch.history.join("tmp"))))
     }
 

@@ -78,17 +78,12 @@ impl Vendor for Opencode {
         // Only its log shows that it is retrying.
         launch.args(["--print-logs", "--log-level", "ERROR"]);
         launch.model();
-        let mut permission = permission(access);
-        if let Some(config) = call.mcp.and_then(|server| with_server(launch.env.get(INLINE_CONFIG), server)) {
-            permission.insert(format!("{}_*", McpServer::NAME), json!("allow"));
-            launch.program.env.insert(INLINE_CONFIG.into(), config.to_string());
-        }
-        launch.program.env.insert("OPENCODE_PERMISSION".into(), Value::from(permission).to_string());
+        configure(launch, call, access);
         Ok(Box::new(events::Events::new(launch.dir)))
     }
 
-    fn start_acp(&self, launch: &mut Launch, access: &Access) -> Result<OverAcp, Error> {
-        launch.program.env.insert("OPENCODE_PERMISSION".into(), Value::from(permission(access)).to_string());
+    fn start_acp(&self, launch: &mut Launch, call: &Call, access: &Access) -> Result<OverAcp, Error> {
+        configure(launch, call, access);
         Ok(OverAcp { counts_last_call_only: true, ..OverAcp::default() })
     }
 
@@ -110,6 +105,15 @@ impl Vendor for Opencode {
         }
         gaps
     }
+}
+
+fn configure(launch: &mut Launch, call: &Call, access: &Access) {
+    let mut permission = permission(access);
+    if let Some(config) = call.mcp.and_then(|server| with_server(launch.env.get(INLINE_CONFIG), server)) {
+        permission.insert(format!("{}_*", McpServer::NAME), json!("allow"));
+        launch.program.env.insert(INLINE_CONFIG.into(), config.to_string());
+    }
+    launch.program.env.insert("OPENCODE_PERMISSION".into(), Value::from(permission).to_string());
 }
 
 /// The user's inline config with `server` added, which inherits its variables. `None` if that cannot be read.
