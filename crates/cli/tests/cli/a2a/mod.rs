@@ -76,6 +76,7 @@ fn a_remote_agent_gets_the_task_and_its_key_and_nothing_that_is_local() {
          [positions.LOCAL-position]\ngoal = 'LOCAL-goal'\npermissions.denied_tools = ['LOCAL-tool']\n\
          [agents.remote]\nposition = 'LOCAL-position'\npersona = 'LOCAL-persona'",
     );
+    project.call(&["note", "add", "LOCAL-note: the bug is in the value", "--kind", "decision"]).exits(0);
     let check = format!("echo LOCAL-output; {FIXED}");
     for _ in 0..2 {
         assert_eq!(attempt(&project, &["--check", &check, "--attempts", "2"])["outcome"], "check_failed");

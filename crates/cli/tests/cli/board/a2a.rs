@@ -37,6 +37,7 @@ fn nothing_published_holds_a_position_a_permission_a_system_prompt_or_a_note() {
     );
     bo.config("[positions.LOCAL-position]\ndescription = 'LOCAL-template'\npermissions.denied_tools = ['LOCAL-tool']");
     bo.agent("fixer", &script).config("position = 'LOCAL-position'\npersona = 'LOCAL-persona'");
+    bo.call(&["note", "add", "LOCAL-note: the bug is in the value", "--kind", "decision"]).exits(0);
     let _worker = bo.worker();
 
     let send = |method: &str, text: &str| {
@@ -53,6 +54,7 @@ fn nothing_published_holds_a_position_a_permission_a_system_prompt_or_a_note() {
                 each(&team.ana.task(&id), "outcome").contains(&"runner_error")
             });
             wait_until("it is let go", || team.ana.status(&id) != "running");
+            team.ana.call(&["show", &id, "--log"]).says("LOCAL-persona").says("LOCAL-note");
             assert!(team.ana.task(&id).to_string().contains("LOCAL-persona"), "there is nothing to leak");
             rpc(&team, "GetTask", json!({"id": id}))
         },

@@ -14,6 +14,7 @@ mod work;
 use std::time::Duration;
 
 use a2a::TaskState;
+use callboard_core::runner::Purpose;
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -44,6 +45,10 @@ pub(super) async fn call(
     report: &mut Report<'_>,
 ) -> Result<(), Error> {
     let connecting = async {
+        if matches!(call.purpose, Purpose::Plan | Purpose::Recall) {
+            let why = "a remote agent is shown no positions and no notes, so it cannot chair a team or be the usher";
+            return Err(Failure::Unusable(why.into()));
+        }
         let origin = Origin::new(&spawner.env, call.runner, true)?;
         let card = Card::fetch(&origin, CARD_PATIENCE).await?;
         Ok::<_, Failure>((Remote::new(origin, &card), card))
