@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use callboard_core::Agent;
-use callboard_routing::{Encoder, Hub, Model, Options, Request, Route, Router, Scorer};
+use callboard_routing::recall::{Models, NoteIndex};
+use callboard_routing::{Encoder, Hub, Model, ModelFiles, Options, Request, Reranker, Route, Router, Scorer};
 
 static ENCODER: LazyLock<Encoder> = LazyLock::new(|| {
     let usual = || std::env::home_dir().unwrap().join(".cache/huggingface");
@@ -71,4 +72,48 @@ fn the_end_of_a_long_task_counts() {
         "Thank you for taking the time to read this rather long message from all of us. ".repeat(40);
     let task = format!("{preamble}Check whether attackers can steal passwords or forge session tokens.");
     assert_eq!(route(&workshop(), &task).candidates[0].agent, "security".into());
+}
+
+fn notes(reranker: Option<Reranker>) -> NoteIndex {
+    let mut index = NoteIndex::new(Models { encoder: Some(ENCODER.clone()), reranker });
+    let notes = [
+        "We decided to keep sessions in Postgres, not Redis",
+        "The customer reads reports on a phone, so keep tables narrow",
+        "Миграции базы запускаем только ночью",
+    ];
+    index.extend(notes.map(String::from).into()).unwrap();
+    index
+}
+
+fn recalls_only_what_matters(index: &NoteIndex) {
+    for (turn, note) in [
+        ("should we move sessions to Redis?", Some(0)),
+        ("add a wide table to the customer report", Some(1)),
+        ("когда запускаем миграции базы?", Some(2)),
+        ("add a dark theme", None),
+        // The encoder spells Russian out letter by letter, so to it any two such texts are alike.
+        ("какая погода будет завтра ночью?", None),
+    ] {
+        assert_eq!(index.search(turn, |_| true).unwrap().signal.map(|(note, _)| note), note, "{turn}");
+    }
+}
+
+#[test]
+#[ignore = "downloads the model"]
+fn a_turn_brings_back_its_note_and_no_other() {
+    recalls_only_what_matters(&notes(None));
+}
+
+#[test]
+#[ignore = "downloads the model, and needs the folder that CALLBOARD_RERANKER names"]
+fn a_reranker_judges_the_shortlist() {
+    let Some(folder) = std::env::var_os("CALLBOARD_RERANKER").map(PathBuf::from) else {
+        return eprintln!("skipped: CALLBOARD_RERANKER is not set");
+    };
+    let files = ModelFiles { network: folder.join("model.onnx"), tokenizer: folder.join("tokenizer.json") };
+    assert!(Encoder::load(&files).unwrap_err().message.contains("is not a sentence encoder"));
+    let reranker = Reranker::load(&files).unwrap();
+    let score = |text: &str| reranker.score("where are sessions kept?", text).unwrap();
+    assert!(score("Sessions are kept in Postgres") > score(&"Bake the bread. ".repeat(500)) + 10.0);
+    recalls_only_what_matters(&notes(Some(reranker)));
 }
