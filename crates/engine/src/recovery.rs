@@ -7,7 +7,7 @@ use callboard_core::task::{Ending, Lease};
 use callboard_core::{Attempt, Event, Outcome, Problem, Task, TaskId};
 use callboard_runners::process::{self, Cell};
 
-use crate::job::Desk;
+use crate::job::{Desk, remove_sockets};
 use crate::tenure::{Tenure, Whereabouts};
 use crate::{Engine, Error, Watch};
 
@@ -84,6 +84,7 @@ impl Engine {
             None => board.take_over(id, &self.runs()).await,
         };
         process::sweep(id, place.process);
+        remove_sockets(id, place.process);
         let salvaged = async {
             let desk =
                 Desk { engine: self, board, lease: lease?, folder: place.folder, watch: &Watch::default() };

@@ -59,6 +59,14 @@ impl Session {
         if self.member().is_ok() { Ok(()) } else { self.visible(id).await.map(drop) }
     }
 
+    /// The entrants of a race share its lease, and must not copy from each other.
+    pub(super) async fn may_read_work(&self, id: &TaskId) -> Result<(), Error> {
+        if self.member().is_err() && self.visible(id).await?.spec.race.is_some() {
+            return Err(forbidden("an attempt's token cannot read the work of a race"));
+        }
+        Ok(())
+    }
+
     pub(super) async fn own_task(&self, id: &TaskId, action: &str) -> Result<Task, Error> {
         let (name, task) = (self.name()?, self.store().task(id).await?);
         if task.poster == *name || self.owns_all {

@@ -240,7 +240,7 @@ impl Board for Session {
         kind: Artifact,
         offset: u64,
     ) -> Result<Vec<u8>, Error> {
-        self.may_see(task).await?;
+        self.may_read_work(task).await?;
         Ok(self.store().read_artifact(task, attempt, kind, offset).await?)
     }
 

@@ -4,10 +4,11 @@
 //! agent runs this process serves it on a socket, which only that agent's sandbox shows.
 
 use std::collections::BTreeMap;
-use std::fs::Permissions;
+use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use callboard_core::TaskId;
 use callboard_runners::adapters::McpServer;
 use futures_util::future::BoxFuture;
 use tempfile::TempDir;
@@ -59,9 +60,9 @@ struct Socket {
 impl Socket {
     const NAME: &str = "board";
 
-    fn open(front: &AgentFront, service: &Service) -> Result<Self, Error> {
-        let mut builder = tempfile::Builder::new();
-        let folder = builder.prefix("callboard-line-").permissions(Permissions::from_mode(0o700));
+    fn open(task: &TaskId, front: &AgentFront, service: &Service) -> Result<Self, Error> {
+        let (mut builder, prefix) = (tempfile::Builder::new(), prefix(task, std::process::id()));
+        let folder = builder.prefix(&prefix).permissions(Permissions::from_mode(0o700));
         let folder = folder.tempdir_in(SOCKETS).map_err(Error::io("write in", Path::new(SOCKETS)))?;
         let path = folder.path().join(Self::NAME);
         let listener = UnixListener::bind(&path).map_err(Error::io("listen on", &path))?;
@@ -75,6 +76,20 @@ impl Drop for Socket {
     }
 }
 
+fn prefix(task: &TaskId, process: u32) -> String {
+    format!("callboard-line-{task}-{process}-")
+}
+
+/// Removes the sockets that `process` had open for a task when it died. One that stays does no harm.
+pub(crate) fn remove_sockets(task: &TaskId, process: u32) {
+    let prefix = prefix(task, process);
+    for entry in fs::read_dir(SOCKETS).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(&prefix) {
+            let _ = fs::remove_dir_all(entry.path());
+        }
+    }
+}
+
 impl Job<'_> {
     pub(super) async fn open_line(&self) -> Result<Line, Error> {
         let (engine, front) = (self.engine(), self.engine().agent_front.as_ref());
@@ -82,7 +97,7 @@ impl Job<'_> {
             match (&engine.options.server, front.zip(engine.connection().await?.local.as_ref())) {
                 (Some(server), _) => (server.url.clone(), None),
                 (None, None) => return Ok(Line::default()),
-                (None, Some((front, service))) => match Socket::open(front, service) {
+                (None, Some((front, service))) => match Socket::open(&self.desk.lease.task, front, service) {
                     Ok(socket) => {
                         let path = socket.folder.path().join(Socket::NAME);
                         (format!("{SOCKET_SCHEME}{}", path.display()), Some(socket))

@@ -30,6 +30,7 @@ pub use self::guest::Handover;
 pub(crate) use self::halt::Halt;
 pub(crate) use self::lane::Lapse;
 pub use self::line::AgentFront;
+pub(crate) use self::line::remove_sockets;
 use self::stage::Stage;
 use crate::lineup::Lineup;
 use crate::tenure::Tenure;

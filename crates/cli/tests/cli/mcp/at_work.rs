@@ -169,3 +169,18 @@ fn a_worker_with_one_job_does_the_subtask_that_its_agent_waits_for() {
     project.call(&["post", "fix the bug", "--to", "lead"]).exits(0);
     project.call(&["work", "--until-idle"]).exits(0).says("Worked on 2 tasks, 2 with a result");
 }
+
+#[test]
+fn an_entrant_cannot_read_its_rivals_patch() {
+    let project = Project::new();
+    let own = r#""$CALLBOARD_TASK""#;
+    let wait = format!("until {CALLBOARD} show {own} --json | grep -q passed; do sleep 0.05; done");
+    project
+        .agent("a", FIX)
+        .agent("b", &format!(r#"{wait}; {CALLBOARD} diff {own} 2> "$SHARED"/refusal | git apply"#));
+    let task = project.call(&[
+        "race", "fix it", "--agent", "a", "--agent", "b", "--pick", "best", "--check", FIXED, "--json",
+    ]);
+    assert_eq!(each(&task.json(), "outcome").iter().filter(|&&outcome| outcome == "passed").count(), 1);
+    assert!(project.read(project.shared("refusal")).contains("cannot read the work of a race"));
+}

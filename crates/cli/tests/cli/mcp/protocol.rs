@@ -39,6 +39,7 @@ fn bad_arguments_are_told_to_the_model_and_an_unknown_tool_to_the_client() {
     client.is_refused("run_task", json!({"task": "t", "limits": {"timeout": "soon"}}), "`limits.timeout`");
     client.is_refused("run_task", json!({"task": "t", "agent": "standart"}), "did you mean `standard`?");
     client.is_refused("post_task", json!({"task": "t", "checks": ["rm -r ."]}), "cannot carry a command");
+    client.is_refused("race_task", json!({"task": "t", "agents": vec!["a"; 9]}), "at most 8 entrants");
     client.is_refused("show_task", json!({"id": "nope"}), "nope");
     for unknown in ["approve", "ax_agent_recommend", "post_subtask"] {
         assert_eq!(client.ask("tools/call", json!({"name": unknown}))["error"]["code"], -32602);

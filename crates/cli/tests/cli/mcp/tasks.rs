@@ -6,8 +6,7 @@ use super::Client;
 use crate::support::*;
 
 /// Does its work and never ends. Its sleep is told from other tests' by the shared folder in its name.
-const STUCK: &str =
-    r#"echo fixed > value.txt; touch "$SHARED"/started; sh -c 'sleep 600; :' "$SHARED"/stuck"#;
+const STUCK: &str = r#"echo fixed > value.txt; echo "$CALLBOARD_URL" > "$SHARED"/url; touch "$SHARED"/started; sh -c 'sleep 600; :' "$SHARED"/stuck"#;
 
 fn start_stuck(project: &Project) -> (Client, Value) {
     let mut client = project.agent("a", STUCK).mcp(&[]);
@@ -91,4 +90,28 @@ fn a_run_ends_with_its_client_and_its_work_is_kept() {
         assert_eq!(client.leave(), Some(code));
         assert_cancelled_with_nothing_left(&project);
     }
+}
+
+#[test]
+fn the_next_client_saves_the_work_of_one_that_was_killed() {
+    let project = Project::new();
+    let (client, id) = start_stuck(&project);
+    let socket = project.read(project.shared("url")).trim().replace("unix:", "");
+    drop(client);
+    assert!(std::path::Path::new(&socket).exists());
+
+    let diff = project.mcp(&[]).call("get_diff", json!({"id": id}));
+    assert!(diff["diff"].as_str().unwrap().contains("+fixed"));
+    assert!(project.workspaces().is_empty() && !std::path::Path::new(&socket).exists());
+}
+
+#[test]
+fn a_client_cannot_start_runs_without_end() {
+    let project = Project::new();
+    let mut client = project.agent("a", "sleep 600").mcp(&[]);
+    let ids = [(); 8].map(|()| client.call("run_task", json!({"task": "fix the bug"}))["id"].clone());
+    client.is_refused("run_task", json!({"task": "fix the bug"}), "8 tasks are already running");
+    client.call("cancel_task", json!({"id": ids[0]}));
+    client.call("run_task", json!({"task": "fix the bug"}));
+    assert_eq!(client.leave(), Some(0));
 }

@@ -100,7 +100,14 @@ async fn show(call: Arc<Call>, which: WhichTask) -> Result<TaskView, Error> {
 async fn cancel(call: Arc<Call>, which: WhichTask) -> Result<TaskView, Error> {
     let id = call.task(&which.id).await?.id;
     match call.engine() {
-        Some(engine) => Ok(TaskView::from(&engine.cancel(&id).await?)),
+        Some(engine) => {
+            let task = engine.cancel(&id).await?;
+            // So that its place is free for the next.
+            if let Some(job) = call.project()?.1.holding(&id) {
+                job.ended.cancelled().await;
+            }
+            Ok(TaskView::from(&task))
+        }
         None => {
             call.board().await?.cancel(&id).await?;
             settle(&call, &id, USUAL_WAIT).await
@@ -126,6 +133,8 @@ struct Diff {
     /// If not, the patch is no verified result.
     is_result: bool,
     diff: String,
+    /// It is not all UTF-8, so only `callboard diff` gives it exactly.
+    is_lossy: bool,
     /// Set if there is more.
     next_offset: Option<u64>,
 }
@@ -154,6 +163,7 @@ async fn diff(call: Arc<Call>, which: WhichDiff) -> Result<Diff, Error> {
         attempt,
         is_result: task.winning_attempt == Some(attempt),
         diff: String::from_utf8_lossy(&bytes[..end]).into_owned(),
+        is_lossy: str::from_utf8(&bytes[..end]).is_err(),
         next_offset: (end < bytes.len()).then(|| which.offset + end as u64),
     })
 }

@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 use std::sync::Arc;
 
+use callboard_core::Problem;
 use callboard_core::task::Pick;
 use callboard_engine::{Error, Nominee, RaceRequest, Request};
 use schemars::JsonSchema;
@@ -12,6 +13,8 @@ use super::{Limits, Tools};
 use crate::mcp::tool::Effect;
 use crate::mcp::view::TaskView;
 use crate::mcp::{Call, Tool};
+
+const MAX_ENTRANTS: usize = 8;
 
 pub(super) static TOOLS: Tools = Tools::new(|| {
     vec![
@@ -71,6 +74,9 @@ async fn run(call: Arc<Call>, run: Run) -> Result<TaskView, Error> {
 }
 
 async fn race(call: Arc<Call>, race: Race) -> Result<TaskView, Error> {
+    if race.agents.len() > MAX_ENTRANTS {
+        return Err(Problem::new(format!("a race can have at most {MAX_ENTRANTS} entrants here")).into());
+    }
     let entrants = race.agents.into_iter().map(|agent| Nominee { agent, runner: None }).collect();
     let size = const { NonZeroUsize::new(3).unwrap() };
     let entry = RaceRequest { entrants, size, pick: race.pick.unwrap_or_default() };
