@@ -24,6 +24,7 @@ for_each_cli! {
     };
     posts_a_subtask_over_acp_in_the_sandbox => |cli| post_a_subtask(cli, SANDBOX, LISTED, acp::over_acp);
     posts_a_subtask_over_acp_without_the_sandbox => |cli| post_a_subtask(cli, NO_SANDBOX, "", acp::over_acp);
+    posts_a_subtask_to_a_shared_board => post_to_a_shared_board;
     connects_on_stdio_as_the_manual_says => |cli| follow_the_manual(cli, 0);
     connects_over_http_as_the_manual_says => |cli| follow_the_manual(cli, 1);
 }
@@ -64,6 +65,23 @@ fn post_a_subtask(cli: Cli, sandbox: &'static str, permissions: &str, run: fn(Tr
     assert!(running.iter().any(|line| line.contains("mcp --attempt")), "{running:?}");
     assert!(!running.concat().contains("cb_"), "a token is on a command line");
     assert_eq!(processes(trial.root()), [""; 0]);
+}
+
+fn post_to_a_shared_board(cli: Cli) {
+    let model = ModelServer::script([
+        tool(SERVER, "post_subtask", json!({"task": "make it add", "to": "helper", "checks": ["sums"]})),
+        tool(SERVER, "wait_task", json!({"id": "last"})),
+        Reply::text("The helper has it."),
+    ]);
+    let (mut trial, home) = (Trial::new(cli, SANDBOX, &model), Project::new());
+    let (_server, url) = serve(&home);
+    trial.setup.env.extend([("CALLBOARD_URL", url), ("CALLBOARD_TOKEN", TOKEN.into())]);
+    trial.config = format!("{HELPER}[agents.lead]\ndescription = 'Leads'");
+    trial.run(&["--agent", "lead", "--check", "grep helper \"$CALLBOARD_ANSWER\""]);
+
+    let subtask = &serde_json::from_str::<Value>(&trial.callboard(&["tasks", "--json"])).unwrap()[0];
+    assert_eq!([&subtask["status"], &subtask["winner"]], ["done", "helper"]);
+    assert!(model.requests()[2].mentions("passed"), "the agent did not see the subtask end");
 }
 
 /// A shell in the trial's project, with the CLIs and `callboard` on its PATH.

@@ -1,6 +1,7 @@
 //! OpenAI's Codex CLI.
 
 mod events;
+mod mcp;
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -89,7 +90,7 @@ impl Vendor for Codex {
         launch.model();
         configure(launch, access);
         if let Some(server) = call.mcp {
-            launch.args(["--config", &mcp_setting(server)]);
+            launch.args(["--config", &mcp::setting(server)]);
         }
         launch.args(["-"]);
         Ok(Box::new(events::Events::new(launch.dir, launch.history.join("sessions"))))
@@ -178,21 +179,6 @@ fn configure(launch: &mut Launch, access: &Access) {
         settings.push(format!("mcp_servers.{}.enabled=false", McpServer::USERS_OWN));
     }
     launch.args(settings.iter().flat_map(|setting| ["--config", setting]));
-}
-
-/// It goes on the command line, so it has only the names of the variables.
-fn mcp_setting(server: &McpServer) -> String {
-    let list = |items: Vec<&String>| toml::Value::from(Vec::from_iter(items.into_iter().cloned()));
-    let table = toml::Table::from_iter([
-        ("command".into(), server.program.to_string_lossy().as_ref().into()),
-        ("args".into(), list(server.args.iter().collect())),
-        ("env_vars".into(), list(server.env.keys().collect())),
-        // Otherwise the first turn may start without it.
-        ("required".into(), true.into()),
-        ("default_tools_approval_mode".into(), "approve".into()),
-        ("tool_timeout_sec".into(), McpServer::PATIENCE_SECONDS.into()),
-    ]);
-    format!("mcp_servers.{}={}", McpServer::NAME, toml::Value::Table(table))
 }
 
 fn may_write(permissions: &Permissions) -> bool {
