@@ -76,7 +76,8 @@ impl Jobs {
                     own.handover.send_replace(Some(handover));
                 }
             };
-            let (result, ()) = tokio::join!(work(&engine, &watch, handovers), passing_on);
+            let (result, ()) =
+                tokio::join!(engine.with_usher(None, Box::pin(work(&engine, &watch, handovers))), passing_on);
             engine.close().await;
             result
         };

@@ -41,6 +41,9 @@ async def exercise(client: Client, *, in_project: bool) -> dict[str, Any]:
     seen["progress"] = steps.copy()
     seen["diff"] = await call("get_diff", id=started["id"])
     seen["leaderboard"] = await call("leaderboard")
+    await call("add_note", text="Invoices are rounded with banker's rounding, never half up")
+    seen["notes"] = await call("list_notes")
+    seen["signals"] = await call("list_signals", turn="are invoices rounded?")
 
     unwanted = await call("post_task", task=TASK, to="nobody")
     seen["cancelled"] = await call("cancel_task", id=unwanted["id"])

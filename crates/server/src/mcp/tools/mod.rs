@@ -5,6 +5,7 @@ mod automatosx;
 mod claim;
 mod follow;
 mod leaderboard;
+mod notes;
 mod post;
 mod run;
 mod team;
@@ -25,11 +26,18 @@ pub(super) fn offered_to(audience: Audience) -> impl Iterator<Item = &'static To
     let groups: Vec<&'static Tools> = match audience {
         Audience::Project { automatosx } => {
             let own = [&agents::TOOLS, &run::TOOLS, &post::IN_PROJECT, &follow::TOOLS, &claim::TOOLS];
-            let record = [&follow::LIST, &leaderboard::TOOLS];
+            let record = [&follow::LIST, &leaderboard::TOOLS, &notes::TOOLS];
             own.into_iter().chain(record).chain(automatosx.then_some(&automatosx::TOOLS)).collect()
         }
         Audience::Member => {
-            vec![&agents::TOOLS, &post::AT_SERVER, &follow::TOOLS, &follow::LIST, &leaderboard::TOOLS]
+            vec![
+                &agents::TOOLS,
+                &post::AT_SERVER,
+                &follow::TOOLS,
+                &follow::LIST,
+                &leaderboard::TOOLS,
+                &notes::TOOLS,
+            ]
         }
         Audience::Attempt => vec![&post::SUBTASK, &follow::TOOLS, &follow::SUBTASKS, &team::TOOLS],
     };
