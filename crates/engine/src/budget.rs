@@ -88,6 +88,10 @@ impl Watch {
         self.budgets.iter().find(|budget| budget.overrun.is_cancelled())?.exhausted()
     }
 
+    pub(crate) fn spent_on_subtasks(&self) -> Usage {
+        self.delegated.as_ref().map(Budget::spent).unwrap_or_default()
+    }
+
     pub(crate) fn exhausted(&self) -> Option<String> {
         self.budgets.iter().find_map(Budget::exhausted)
     }

@@ -20,7 +20,6 @@ use crate::connection::Connection;
 use crate::encoder::Encoders;
 use crate::job::Guest;
 use crate::usher::Usher;
-use crate::worker::Delegated;
 use crate::{AgentFront, Budget, Error, Project, Server};
 
 pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
@@ -65,8 +64,8 @@ pub struct Watch {
     pub stop: CancellationToken,
     /// Set if the caller makes the attempts itself.
     pub(crate) guest: Option<Guest>,
-    /// What the task's subtasks have used in this process.
-    pub(crate) delegated: Delegated,
+    /// The budget of the task's subtasks in this process, which is the task's own.
+    pub(crate) delegated: Option<Budget>,
     /// Every task under it counts towards these.
     pub(crate) budgets: Vec<Budget>,
 }
@@ -78,7 +77,7 @@ impl Watch {
             stop: CancellationToken::new(),
             budgets: Vec::new(),
             guest: None,
-            delegated: Delegated::default(),
+            delegated: None,
         }
     }
 

@@ -212,7 +212,8 @@ impl<'a> Job<'a> {
     }
 
     fn spent(&self) -> Usage {
-        self.attempts().iter().map(|attempt| attempt.usage).sum::<Usage>() + self.desk.watch.delegated.total()
+        self.attempts().iter().map(|attempt| attempt.usage).sum::<Usage>()
+            + self.desk.watch.spent_on_subtasks()
     }
 
     async fn begin(&self, entrant: Entrant, why: String, reverifies: Option<u32>) -> Result<Attempt, Error> {

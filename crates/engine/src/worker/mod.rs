@@ -17,7 +17,6 @@ use futures_util::future::join_all;
 use tokio::time::sleep;
 
 use self::outfit::Outfit;
-pub(crate) use self::subtasks::Delegated;
 use self::volunteering::Rounds;
 use crate::board::{Board, MAX_WAIT, Next, Poll};
 use crate::{Engine, Error, Watch};

@@ -1,41 +1,20 @@
 //! Doing a task's subtasks beside it, one at a time, so that an agent which waits for one needs no other worker.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use callboard_core::board::{Offer, Stance, StanceKind, Target};
 use callboard_core::task::Base;
-use callboard_core::{Event, Task, TaskId, Usage, Usd};
+use callboard_core::{Event, Task, TaskId, Usd};
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
 
 use super::{Report, Shift, Worker};
 use crate::board::{Board, Filter, MAX_WAIT};
 use crate::job::{self, Engagement};
-use crate::{Engine, Error, Watch};
+use crate::{Budget, Engine, Error, Watch};
 
 /// Before listening for subtasks, which a quick task then never pays for, and again after a failure.
 const PAUSE: Duration = Duration::from_millis(200);
-
-/// What each attempt at a task's subtasks has used, up to the moment.
-#[derive(Clone, Default)]
-pub(crate) struct Delegated(Arc<Mutex<HashMap<(TaskId, u32), Usage>>>);
-
-impl Delegated {
-    pub fn total(&self) -> Usage {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).values().copied().sum()
-    }
-
-    fn note(&self, task: &TaskId, event: &Event) {
-        let (attempt, usage) = match event {
-            Event::Progress { attempt, usage, .. } => (*attempt, *usage),
-            Event::AttemptEnded { attempt } => (attempt.number, attempt.usage),
-            _ => return,
-        };
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).insert((task.clone(), attempt), usage);
-    }
-}
 
 /// A task that this process holds, as its subtasks see it.
 struct Parent<'a> {
@@ -93,13 +72,15 @@ fn work<'a>(
     worker: Option<(&'a Worker<'a>, &'a Offer)>,
 ) -> BoxFuture<'a, Result<Task, Error>> {
     Box::pin(async move {
+        let (limits, whose) = (engagement.spec.limits, format!("task {}", engagement.lease.task));
+        let delegated = Some(Budget::new(&whose, limits.max_cost, limits.max_total_tokens));
         let parent = Parent {
             engine,
             board: engine.board().await?,
             id: engagement.lease.task.clone(),
             base: engagement.spec.base.clone(),
-            max_cost: engagement.spec.limits.max_cost,
-            watch: Watch { delegated: Delegated::default(), ..watch.clone() },
+            max_cost: limits.max_cost,
+            watch: Watch { delegated, ..watch.clone() },
             worker,
         };
         // A worker gets to what is left in its own time. After a run there may be nobody.
@@ -192,7 +173,7 @@ impl Parent<'_> {
         if !worker.is_for_me(subtask, offer).await? {
             return Ok(());
         }
-        let spent = self.board.task(self.id.as_str()).await?.usage + self.watch.delegated.total();
+        let spent = self.board.task(self.id.as_str()).await?.usage + self.watch.spent_on_subtasks();
         let left = self.max_cost.saturating_sub(spent.cost_usd.unwrap_or_default());
         let Some(mut claim) = worker.board.claim(&subtask.id, offer).await? else { return Ok(()) };
         if let Some(limits) = claim.task.ticket.as_mut().map(|ticket| &mut ticket.limits) {
@@ -205,7 +186,6 @@ impl Parent<'_> {
     fn watch_for_subtask(&self) -> Watch {
         let (outer, parent, is_run) = (self.watch.clone(), self.id.clone(), self.worker.is_none());
         let watch = Watch::new(move |task, event| {
-            outer.delegated.note(task, event);
             let news = match event {
                 _ if !is_run => return outer.tell(task, event),
                 Event::AttemptStarted { attempt } => format!("{} is at work", attempt.entrant),
@@ -214,7 +194,8 @@ impl Parent<'_> {
             };
             outer.tell(&parent, &Event::Notice { text: format!("subtask {task}: {news}") });
         });
-        Watch { stop: self.watch.stop.clone(), budgets: self.watch.budgets.clone(), ..watch }
+        let budgets = self.watch.budgets.iter().chain(&self.watch.delegated).cloned().collect();
+        Watch { stop: self.watch.stop.clone(), budgets, ..watch }
     }
 
     /// A subtask's trouble is no reason to fail its parent.

@@ -174,12 +174,13 @@ fn a_worker_with_one_job_does_the_subtask_that_its_agent_waits_for() {
 fn an_entrant_cannot_read_its_rivals_patch() {
     let project = Project::new();
     let own = r#""$CALLBOARD_TASK""#;
-    let wait = format!("until {CALLBOARD} show {own} --json | grep -q passed; do sleep 0.05; done");
+    let wait = r#"until test -e "$SHARED"/checked; do sleep 0.01; done"#;
+    let check = format!(r#"{FIXED} && touch "$SHARED"/checked"#);
     project
         .agent("a", FIX)
         .agent("b", &format!(r#"{wait}; {CALLBOARD} diff {own} 2> "$SHARED"/refusal | git apply"#));
     let task = project.call(&[
-        "race", "fix it", "--agent", "a", "--agent", "b", "--pick", "best", "--check", FIXED, "--json",
+        "race", "fix it", "--agent", "a", "--agent", "b", "--pick", "best", "--check", &check, "--json",
     ]);
     assert_eq!(each(&task.json(), "outcome").iter().filter(|&&outcome| outcome == "passed").count(), 1);
     assert!(project.read(project.shared("refusal")).contains("cannot read the work of a race"));

@@ -33,6 +33,7 @@ fn a_run_gives_its_id_at_once_then_progress_and_a_verified_result() {
         .mcp(&[]);
     let id = client.call("run_task", json!({"task": "fix the bug", "checks": [FIXED]}))["id"].clone();
     assert_eq!(client.call("wait_task", json!({"id": id, "seconds": 0}))["status"], "running");
+    client.notifications.clear();
     project.write("../shared/go", "");
 
     let task = client.call("wait_task", json!({"id": id}));

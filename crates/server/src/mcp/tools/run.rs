@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use callboard_core::Problem;
 use callboard_core::task::Pick;
-use callboard_engine::{Error, Nominee, RaceRequest, Request};
+use callboard_engine::{Error, RaceRequest, Request};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -56,7 +56,7 @@ struct Run {
 struct Race {
     /// What is wanted. The agents see the project, and nothing of this conversation.
     task: String,
-    /// The entrants. Default: up to three that fit best, on different runners.
+    /// The entrants, each as AGENT or AGENT@RUNNER. Default: up to three that fit best, on different runners.
     #[serde(default)]
     agents: Vec<String>,
     /// The first to pass wins, which is the default, or the highest score among those that pass.
@@ -77,7 +77,8 @@ async fn race(call: Arc<Call>, race: Race) -> Result<TaskView, Error> {
     if race.agents.len() > MAX_ENTRANTS {
         return Err(Problem::new(format!("a race can have at most {MAX_ENTRANTS} entrants here")).into());
     }
-    let entrants = race.agents.into_iter().map(|agent| Nominee { agent, runner: None }).collect();
+    let engine = call.project()?.0;
+    let entrants = race.agents.iter().map(|name| engine.nominee(name)).collect();
     let size = const { NonZeroUsize::new(3).unwrap() };
     let entry = RaceRequest { entrants, size, pick: race.pick.unwrap_or_default() };
     start(&call, Request { race: Some(entry), ..Request::new(race.task) }, &race.checks, race.limits).await
