@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use callboard_core::text::headline;
+use callboard_core::team::{Charter, TeamEvent};
+use callboard_core::text::{excerpt, headline};
 use callboard_core::{Event, TaskId};
 use callboard_engine::Watch;
 use console::style;
@@ -17,6 +18,9 @@ use crate::render::{self, clean};
 use crate::terminal::Terminal;
 
 const TICK: Duration = Duration::from_millis(100);
+
+/// How much of a message is shown as it is written.
+const SAID_BYTES: usize = 1200;
 
 /// The line for the work before any attempt. Attempts count from 1.
 const PREPARING: u32 = 0;
@@ -45,10 +49,20 @@ impl Progress {
             lines: BTreeMap::new(),
             many,
             named: many,
+            has_team: false,
+            shows_thread: true,
             told: BTreeSet::new(),
             names: BTreeMap::new(),
         };
         Self { display: Arc::new(display.into()), bars, interrupted: Arc::default() }
+    }
+
+    /// For a command that prints a team's messages itself.
+    pub fn without_thread(self) -> Self {
+        let mut display = self.display.lock().unwrap_or_else(PoisonError::into_inner);
+        (display.named, display.many, display.has_team, display.shows_thread) = (true, true, true, false);
+        drop(display);
+        self
     }
 
     /// A watch that shows progress here, and is stopped by Ctrl-C.
@@ -93,6 +107,8 @@ struct Display {
     lines: BTreeMap<(TaskId, u32), Line>,
     many: bool,
     named: bool,
+    has_team: bool,
+    shows_thread: bool,
     /// A worker hears the same notes for every task.
     told: BTreeSet<String>,
     /// What a plan calls its tasks.
@@ -105,6 +121,16 @@ impl Display {
             self.say(task, PREPARING, &format!("task {}", style(task).bold().for_stderr()));
         }
         match event {
+            Event::Team { change, .. } => self.team(change),
+            Event::AttemptStarted { attempt } if attempt.entrant.runner.as_str() == Charter::RUNNER => {
+                (self.many, self.has_team) = (true, true);
+                self.names.insert(task.clone(), String::new());
+                self.say(
+                    task,
+                    attempt.number,
+                    &clean(&format!("{} ({})", attempt.entrant, headline(&attempt.why, 200))),
+                );
+            }
             Event::Planned { .. } => {
                 self.many = true;
                 self.names.insert(task.clone(), "plan".into());
@@ -124,6 +150,11 @@ impl Display {
             }
             Event::Warning { text } if self.told.insert(text.clone()) => {
                 self.bars.suspend(|| self.terminal.warn(text))
+            }
+            // A team's call says for itself whose it is.
+            Event::Preparing { step } if self.has_team && !self.names.contains_key(task) => {
+                self.names.insert(task.clone(), String::new());
+                self.step(task, PREPARING, step, String::new())
             }
             Event::Preparing { step } => self.step(task, PREPARING, step, String::new()),
             Event::Asked { question } => {
@@ -161,6 +192,20 @@ impl Display {
         }
     }
 
+    fn team(&self, change: &TeamEvent) {
+        let line = match change {
+            TeamEvent::Entered { state } => {
+                format!("the team's state is {}", render::team::state(*state).for_stderr())
+            }
+            TeamEvent::Said { message } if self.shows_thread => {
+                let text = clean(&excerpt(&message.text, SAID_BYTES)).replace('\n', "\n  ");
+                format!("{} {text}", style(clean(&format!("{}:", message.author))).bold().for_stderr())
+            }
+            _ => return,
+        };
+        self.bars.suspend(|| self.terminal.line(&line));
+    }
+
     fn step(&mut self, task: &TaskId, number: u32, step: &str, usage: String) {
         let (step, plain) = (clean(step), self.bars.is_hidden());
         let line = self.line(task, number);
@@ -187,7 +232,7 @@ impl Display {
 
     fn say(&self, task: &TaskId, attempt: u32, text: &str) {
         let name = self.names.get(task).map_or(task.as_str(), String::as_str);
-        let task = if self.many { format!("{name} ") } else { String::new() };
+        let task = if self.many && !name.is_empty() { format!("{name} ") } else { String::new() };
         let attempt = if attempt == PREPARING { String::new() } else { format!("attempt {attempt}: ") };
         self.bars.suspend(|| self.terminal.line(&format!("{task}{attempt}{text}")));
     }

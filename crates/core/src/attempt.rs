@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::rubric::Score;
-use crate::team::TeamId;
+use crate::team::{Charter, TeamId};
 use crate::{AgentId, CheckResult, RunnerId, Usage};
 
 /// An agent on a runner.
@@ -19,7 +19,10 @@ pub struct Entrant {
 
 impl fmt::Display for Entrant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} on {}", self.agent, self.runner)
+        match self.runner.as_str() {
+            Charter::RUNNER if self.agent.as_str().starts_with("team:") => self.agent.fmt(f),
+            runner => write!(f, "{} on {runner}", self.agent),
+        }
     }
 }
 

@@ -13,6 +13,7 @@ use crate::learning::Effort;
 use crate::notes::{Author, Topic};
 use crate::part::{Brief, Part, WorkId};
 use crate::rubric::Rubric;
+use crate::runner::Purpose;
 use crate::team::Charter;
 use crate::{
     AgentId, Attempt, Check, Entrant, Limits, MemberId, Outcome, Problem, RunnerId, TaskId, Usage, Usd,
@@ -110,6 +111,8 @@ pub struct TaskSpec {
     pub runner: Option<RunnerId>,
     /// Set when several attempt it at once.
     pub race: Option<Race>,
+    /// With any purpose but work, its agent only reads and answers, and nothing is checked or learned.
+    pub purpose: Purpose,
     /// The teams that attempt it: its only entrant, or some of a race's.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub teams: Vec<Charter>,
@@ -148,6 +151,11 @@ pub struct TaskSpec {
 }
 
 impl TaskSpec {
+    /// The team that `entrant` stands for, if it is one.
+    pub fn team(&self, entrant: &Entrant) -> Option<&Charter> {
+        self.teams.iter().find(|team| team.validate().is_ok() && team.entrant() == *entrant)
+    }
+
     /// Whether a check or a criterion plainly tests the answer, which is then work in itself.
     pub fn tests_answer(&self) -> bool {
         self.checks.iter().any(Check::names_answer)

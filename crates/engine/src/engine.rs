@@ -87,6 +87,14 @@ impl Watch {
         Self { stop: self.stop.child_token(), ..self.clone() }
     }
 
+    /// A copy that reports each event as `retell` puts it, or not at all.
+    pub(crate) fn retelling(&self, retell: impl Fn(&Event) -> Option<Event> + Send + Sync + 'static) -> Self {
+        let listener = self.listener.clone();
+        let retold =
+            move |task: &TaskId, event: &Event| retell(event).iter().for_each(|event| listener(task, event));
+        Self { listener: Arc::new(retold), ..self.clone() }
+    }
+
     pub(crate) fn tell(&self, task: &TaskId, event: &Event) {
         (self.listener)(task, event);
     }

@@ -35,13 +35,14 @@ mod request;
 mod rework;
 mod routing;
 mod side_call;
+mod team;
 mod tenure;
 mod usher;
 mod worker;
 
 pub use agents::Enforcement;
 pub use budget::Budget;
-pub use callboard_roster::config::CheckEntry;
+pub use callboard_roster::config::{CheckEntry, TeamEntry};
 pub use callboard_roster::{
     AgentEntry, Capabilities, Config, Filter as AgentFilter, PermissionsEntry, Position, Roster, STANDARD,
     file, parse_plan, system_prompt,
@@ -67,4 +68,5 @@ pub use project::Project;
 pub use request::{Nominee, Prepared, RaceRequest, Request};
 pub use rework::Rework;
 pub use routing::Scoring;
+pub use team::{Allowance, TeamRequest};
 pub use worker::{Report, Shift};

@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 
 use callboard_core::rubric::Source;
+use callboard_core::runner::Purpose;
 use callboard_core::{Agent, AgentId, Entrant, Event, Problem, Runner, RunnerId, TaskSpec};
 use callboard_routing::Request;
 use callboard_runners::adapters;
 
 use crate::choice::by_chance;
-use crate::{Engine, Error, RaceRequest};
+use crate::{Engine, Error, RaceRequest, team};
 
 /// The most agents that one task can pass through.
 const MAX_AGENTS: usize = 24;
@@ -27,6 +28,11 @@ pub(crate) struct Contender {
 pub(crate) struct Lineup(pub Vec<Contender>);
 
 impl Lineup {
+    fn for_purpose(mut contenders: Vec<Contender>, purpose: Purpose) -> Self {
+        contenders.iter_mut().for_each(|contender| contender.can_edit &= purpose == Purpose::Work);
+        Self(contenders)
+    }
+
     pub fn entrants(&self) -> Vec<Entrant> {
         self.0.iter().map(|contender| contender.entrant.clone()).collect()
     }
@@ -52,19 +58,25 @@ impl Engine {
         self.check_runners(spec.runner.as_ref(), notes)?;
         self.refresh_cards().await;
         if let Some(race) = &spec.race {
-            let entrants =
-                race.entrants.iter().map(|entrant| self.named(entrant.agent.as_str(), Some(&entrant.runner)));
+            let entrants = race.entrants.iter().map(|entrant| match spec.team(entrant) {
+                Some(team) => Ok(vec![team::contender(team)]),
+                None => self.named(entrant.agent.as_str(), Some(&entrant.runner)),
+            });
             return Ok(Lineup(entrants.collect::<Result<Vec<_>, _>>()?.concat()));
         }
+        if let Some(team) = spec.teams.first() {
+            team.validate()?;
+            return Ok(Lineup(vec![team::contender(team)]));
+        }
         if let Some(agent) = &spec.agent {
-            return Ok(Lineup(self.named(agent.as_str(), spec.runner.as_ref())?));
+            return Ok(Lineup::for_purpose(self.named(agent.as_str(), spec.runner.as_ref())?, spec.purpose));
         }
         let mut contenders =
             self.contenders(&self.fitting(spec, notes).await?, spec.runner.as_ref(), notes)?;
         if needs_edits(spec) && contenders.iter().any(|contender| contender.can_edit) {
             contenders.retain(|contender| contender.can_edit);
         }
-        Ok(Lineup(contenders))
+        Ok(Lineup::for_purpose(contenders, spec.purpose))
     }
 
     /// A race's entrants: those named, or the likeliest that have a runner each.
@@ -79,7 +91,7 @@ impl Engine {
         let uses = |entrants: &[Contender], contender: &Contender| {
             entrants.iter().filter(|other| other.entrant.runner == contender.entrant.runner).count()
         };
-        if race.entrants.is_empty() {
+        if race.entrants.is_empty() && spec.teams.is_empty() {
             let mut contenders = by_chance(self.lineup(spec, notes).await?.0, &self.track_record().await?);
             contenders.sort_by_key(|contender| held.contains(&contender.entrant.runner));
             for contender in contenders {
@@ -97,6 +109,7 @@ impl Engine {
                 entrants.extend(choices.into_iter().min_by_key(busy));
             }
         }
+        entrants.extend(spec.teams.iter().map(team::contender));
         if entrants.len() == 1 {
             notes.push(Event::Warning {
                 text: "the race has only one entrant; name more with --agent, or add a runner".into(),

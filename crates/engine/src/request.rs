@@ -8,14 +8,19 @@ use callboard_core::limits::LimitOverrides;
 use callboard_core::notes::{Author, Topic};
 use callboard_core::part::{Brief, Part, check_briefing};
 use callboard_core::rubric::Rubric;
+use callboard_core::runner::Purpose;
 use callboard_core::task::{Base, Pick, Race, check_text};
+use callboard_core::team::Charter;
 use callboard_core::{Check, Event, Limits, Problem, RunnerId, Task, TaskId, TaskSpec, Usd};
 
 use crate::job::{Assignment, Engagement};
 use crate::lineage::agent_settings;
 use crate::lineup::Lineup;
 use crate::tenure::Tenure;
-use crate::{Engine, Error, Review, Watch};
+use crate::{Engine, Error, Review, TeamRequest, Watch};
+
+/// A team's attempt is a whole plan, whose steps each have attempts of their own.
+const TEAM_ATTEMPTS: NonZeroU32 = NonZeroU32::new(2).unwrap();
 
 #[derive(Clone, Debug, Default)]
 pub struct Request {
@@ -24,6 +29,10 @@ pub struct Request {
     pub agent: Option<String>,
     pub runner: Option<RunnerId>,
     pub race: Option<RaceRequest>,
+    /// One team in place of an agent, or any number as entrants of the race.
+    pub teams: Vec<TeamRequest>,
+    /// With any purpose but work, its agent only reads and answers, and there is no check or set-up.
+    pub purpose: Purpose,
     pub position: Option<String>,
     pub labels: Vec<String>,
     /// `None`: the project's.
@@ -90,18 +99,19 @@ impl Engine {
     pub async fn run(&self, request: Request, watch: &Watch) -> Result<Task, Error> {
         // Ids are not drawn from the seed, or a repeated seed would repeat them.
         let id = request.id.clone().unwrap_or_else(|| TaskId::random(&mut rand::rng()));
-        self.start(id, watch.unless_stopped(Box::pin(self.prepare(request))).await?, watch).await
+        let prepared = watch.unless_stopped(Box::pin(self.prepare(request))).await?;
+        Box::pin(self.wind_down(self.start(id, prepared, watch).await?, watch)).await
     }
 
     /// Stores a task and works on it: on its base or, if it has none yet, on the project as it is.
     pub(crate) async fn start(&self, id: TaskId, prepared: Prepared, watch: &Watch) -> Result<Task, Error> {
-        let Prepared { mut spec, notes, lineup } = prepared;
+        let Prepared { mut spec, mut notes, lineup } = prepared;
         let (board, repo) = (self.board().await?, &self.project.repo);
         let tenure = Tenure::acquire(self, id, None).await?;
         let started = async {
-            let dir = &spec.base.dir;
             if spec.base.checkout.is_empty() {
-                spec.base = repo.snapshot(&tenure.task, dir, &self.project.warm(dir)).await?;
+                let has_guests = spec.teams.iter().any(Charter::has_guests);
+                spec.base = self.base_for(has_guests.then_some("team"), &tenure.task, &mut notes).await?;
             } else {
                 repo.keep(&tenure.task, &spec.base).await?;
             }
@@ -125,16 +135,21 @@ impl Engine {
     /// As [`Engine::prepare`], with `given` in place of the roster's agents.
     pub(crate) async fn prepare_for(
         &self,
-        request: Request,
+        mut request: Request,
         given: Option<Lineup>,
     ) -> Result<Prepared, Error> {
+        if request.purpose != Purpose::Work {
+            (request.checks, request.setup) = (Some(Vec::new()), Some(String::new()));
+        }
         check_text(&request.text)?;
         check_briefing(&request.briefing)?;
         self.check_project()?;
         let config = &self.project.config;
         let mut notes = Vec::new();
         let effort = request.effort.unwrap_or(config.learning.effort);
-        let attempts = self.usual_attempts(effort, request.race.is_some());
+        let teams = self.charters(request.teams, &request.text, &mut notes).await?;
+        let most = if teams.is_empty() { NonZeroU32::MAX } else { TEAM_ATTEMPTS };
+        let attempts = self.usual_attempts(effort, request.race.is_some()).min(most);
         let limits = Limits { attempts, ..Limits::default().with(config.limits) };
         let mut spec = TaskSpec {
             text: request.text,
@@ -144,6 +159,8 @@ impl Engine {
                 .transpose()?
                 .map(|agent| agent.id.clone()),
             runner: request.runner,
+            teams,
+            purpose: request.purpose,
             position: self.position_for(request.position.as_deref(), &request.labels, &mut notes)?,
             labels: request.labels,
             topic: Some(self.topic(request.topic).await?),

@@ -81,7 +81,8 @@ impl Engine {
         }
         let mut notes = Vec::new();
         let lineup = watch.unless_stopped(self.lineup(&spec, &mut notes)).await?;
-        self.next_round(task, &spec, Assignment::Attempt(lineup), notes, watch).await
+        let task = self.next_round(task, &spec, Assignment::Attempt(lineup), notes, watch).await?;
+        Box::pin(self.wind_down(task, watch)).await
     }
 
     /// Verifies an attempt's stored work again, left-out edits included where they are now allowed. No agent runs.
@@ -172,6 +173,7 @@ impl Engine {
         let mut spec = task.spec.clone();
         if let Some(agent) = rework.agent {
             (spec.agent, spec.runner, spec.race) = (Some(self.named_agent(&agent)?.id.clone()), None, None);
+            spec.teams.clear();
         }
         spec.checks = rework.checks.unwrap_or(spec.checks);
         spec.allow_edit.extend(rework.allow_edit);

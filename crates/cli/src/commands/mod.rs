@@ -28,6 +28,7 @@ mod run;
 mod serve;
 mod show;
 mod tasks;
+mod team;
 pub mod usher;
 mod verify;
 mod volunteer;
@@ -52,6 +53,9 @@ pub enum Command {
     /// Run, check, draw and resume plans of several steps
     #[command(subcommand)]
     Plan(plan::Plan),
+    /// Have a chair and teammates work on one goal
+    #[command(subcommand)]
+    Team(team::TeamCommand),
     /// Say which agent should take a task, why, and how sure that is
     Route(route::Route),
     /// List tasks, newest first
@@ -132,6 +136,7 @@ impl Command {
             Self::Run(command) => command.execute(engine, terminal).await,
             Self::Race(command) => command.execute(engine, terminal).await,
             Self::Plan(command) => Box::pin(command.execute(engine, terminal)).await,
+            Self::Team(command) => Box::pin(command.execute(engine, terminal)).await,
             Self::Route(command) => command.execute(engine, terminal).await,
             Self::Tasks(command) => command.execute(engine, terminal).await,
             Self::Show(command) => command.execute(engine, terminal).await,

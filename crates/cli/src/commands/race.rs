@@ -1,7 +1,7 @@
 use std::num::NonZeroUsize;
 
 use callboard_core::task::Pick;
-use callboard_engine::{Engine, RaceRequest, Request};
+use callboard_engine::{Engine, RaceRequest, Request, TeamRequest};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -14,8 +14,11 @@ pub struct Race {
     /// An entrant, as AGENT or AGENT@RUNNER [default: the best fits, on different runners]
     #[arg(long = "agent", value_name = "ID")]
     agents: Vec<String>,
+    /// A team that the config defines as [teams.NAME], as one entrant
+    #[arg(long = "team", value_name = "NAME")]
+    teams: Vec<String>,
     /// How many entrants to choose
-    #[arg(short = 'n', long, value_name = "N", default_value = "3", conflicts_with = "agents")]
+    #[arg(short = 'n', long, value_name = "N", default_value = "3", conflicts_with_all = ["agents", "teams"])]
     top: NonZeroUsize,
     /// Who wins: the first to pass, or the highest score among those that pass
     #[arg(long, default_value = "first", value_parser = PossibleValuesParser::new(["first", "best"])
@@ -32,8 +35,18 @@ impl Race {
             size: self.top,
             pick: self.pick,
         };
+        let teams = self
+            .teams
+            .into_iter()
+            .map(|name| TeamRequest { name: Some(name), ..TeamRequest::default() })
+            .collect();
         let dry_run = self.task.dry_run;
-        run::start(engine, terminal, Request { race: Some(race), ..self.task.request(engine)? }, dry_run)
-            .await
+        run::start(
+            engine,
+            terminal,
+            Request { race: Some(race), teams, ..self.task.request(engine)? },
+            dry_run,
+        )
+        .await
     }
 }

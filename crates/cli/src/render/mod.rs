@@ -7,6 +7,7 @@ pub mod plan;
 pub mod preview;
 pub mod route;
 pub mod task;
+pub mod team;
 
 use callboard_core::{Outcome, Permissions, Status, Usage, Usd};
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};

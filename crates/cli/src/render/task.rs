@@ -104,6 +104,9 @@ pub fn next_steps(engine: &Engine, terminal: &Terminal, task: &Task) -> String {
     let id = &task.id;
     let mut steps: Vec<(String, String)> = Vec::new();
     let mut offer = |command: String, purpose: &str| steps.push((command, purpose.to_owned()));
+    if let Some(team) = task.result().or(task.attempts.last()).and_then(|attempt| attempt.team.as_ref()) {
+        offer(format!("team show {team}"), "see the team's steps and thread, and accept its work");
+    }
     match (task.status, task.result()) {
         (_, Some(result)) if result.verdict == Some(Verdict::Applied) => {}
         (_, Some(result)) => {

@@ -21,5 +21,6 @@ mod sandbox;
 mod scores;
 mod setup;
 mod support;
+mod team;
 mod usher;
 mod workspace;

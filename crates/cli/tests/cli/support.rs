@@ -11,7 +11,7 @@ use tempfile::TempDir;
 
 /// All that is on a test's PATH, so that no agent of this machine can be detected.
 const TOOLS: &str = "git sh bwrap cat chmod cp env grep head kill ln ls mkdir mv printf rm sed seq setsid sleep \
-                     test touch tr true false wc yes basename dirname uname";
+                     test touch tr true false wc yes basename dirname uname sort";
 
 pub struct Project {
     temp: TempDir,

@@ -5,6 +5,7 @@ mod cli;
 #[allow(dead_code)]
 #[path = "../cli/support.rs"]
 mod support;
+mod team;
 mod trial;
 
 use std::fs;
@@ -53,6 +54,7 @@ for_each_cli! {
     cannot_write_when_read_only_without_the_sandbox => |cli| write_when_read_only(cli, NO_SANDBOX);
     can_change_its_login_but_not_its_settings => change_the_home_folder;
     is_offered_no_tools_when_it_has_none => answer_without_tools;
+    chairs_a_team_and_does_its_steps => team::work_as_a_team;
     is_reported_as_signed_out => sign_out;
     hands_the_task_on_when_rate_limited => hit_a_rate_limit;
 }

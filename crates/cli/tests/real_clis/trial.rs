@@ -57,8 +57,7 @@ impl Trial {
         self.root().join("project")
     }
 
-    /// The finished task.
-    pub fn run(&self, flags: &[&str]) -> Value {
+    pub fn configure(&self) {
         let Setup { name, model, .. } = self.setup;
         let clis = std::env::var("CALLBOARD_REAL_CLIS").expect(".ci/real-clis sets it");
         let (kind, command) = match &self.acp {
@@ -72,6 +71,11 @@ impl Trial {
             self.sandbox, self.config
         );
         write(&self.project().join("callboard.toml"), &config);
+    }
+
+    /// The finished task.
+    pub fn run(&self, flags: &[&str]) -> Value {
+        self.configure();
         let task = self.callboard(&[&["run", "sum.sh subtracts; make it add", "--json"], flags].concat());
         let task: Value = serde_json::from_str(&task).unwrap();
         // Shown if the test fails.

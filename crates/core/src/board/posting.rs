@@ -7,6 +7,7 @@ use crate::limits::LimitOverrides;
 use crate::notes::Topic;
 use crate::part::{Brief, Part, WorkId, check_briefing};
 use crate::plan::MAX_STEPS;
+use crate::runner::Purpose;
 use crate::text::headline;
 use crate::{AgentId, MemberId, Problem, TaskId, Usd};
 
@@ -76,6 +77,9 @@ pub struct Posting {
     #[serde(default)]
     pub limits: LimitOverrides,
     pub bounty: Option<Usd>,
+    /// With any purpose but `work`, its agent only reads and answers, and no check runs.
+    #[serde(default)]
+    pub purpose: Purpose,
     /// Finished work, whose stored patches the worker lays over the commit.
     #[serde(default)]
     pub builds_on: Vec<WorkId>,

@@ -2,6 +2,7 @@
 
 use super::Trial;
 use crate::attempt::Verdict;
+use crate::runner::Purpose;
 use crate::{Attempt, Outcome, Task};
 
 /// One piece of an agent's work, with every later verification and verdict of it taken into account.
@@ -20,6 +21,9 @@ pub struct Credit<'a> {
 impl<'a> Credit<'a> {
     /// One for each attempt, in a round that is over, whose agent had its chance.
     pub fn all(task: &'a Task) -> Vec<Self> {
+        if task.spec.purpose != Purpose::Work {
+            return Vec::new();
+        }
         let over = |attempt: &&Attempt| task.status.is_finished() || attempt.round < task.round;
         let ended = task.attempts.iter().filter(over).filter(|attempt| attempt.outcome.is_some());
         let mut credits = Vec::new();

@@ -13,8 +13,8 @@ const MAX_NAME_BYTES: usize = 400;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Charter {
-    /// Its name in the config, or else its chair's.
-    pub name: String,
+    /// Its name in the config, if it has one.
+    pub name: Option<String>,
     pub seats: Vec<Seat>,
     pub rules: Rules,
 }
@@ -50,6 +50,18 @@ pub enum Part {
     Teammate,
     /// Callboard itself.
     Board,
+}
+
+impl Part {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Owner => "owner",
+            Self::Chair => "chair",
+            Self::Twin => "twin",
+            Self::Teammate => "teammate",
+            Self::Board => "board",
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -94,7 +106,8 @@ impl Charter {
     pub const RUNNER: &str = "team";
 
     pub fn entrant(&self) -> Entrant {
-        Entrant { agent: format!("team:{}", self.name).into(), runner: Self::RUNNER.into() }
+        let name = self.name.as_ref().unwrap_or(&self.chair().name);
+        Entrant { agent: format!("team:{name}").into(), runner: Self::RUNNER.into() }
     }
 
     pub fn validate(&self) -> Result<(), Problem> {
@@ -116,6 +129,11 @@ impl Charter {
             }
         }
         Ok(())
+    }
+
+    /// Whether another owner's agent is on it.
+    pub fn has_guests(&self) -> bool {
+        self.seats.iter().any(|seat| seat.member.is_some())
     }
 
     /// # Panics

@@ -4,8 +4,9 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Minutes, Step, Team, TeamEvent};
+use crate::plan::StepStatus;
 use crate::runner::Purpose;
-use crate::{Status, Usage, Usd};
+use crate::{Usage, Usd};
 
 /// The weight of a step with a perfect score.
 const WHOLE: f64 = 1e6;
@@ -18,7 +19,7 @@ pub struct Contribution {
     pub steps_passed: u32,
     /// The sum of the scores of the steps that passed.
     pub score: f64,
-    /// Of its steps and its replies.
+    /// Of its steps and its calls.
     pub usage: Usage,
     pub replies: u32,
     pub state_changes: u32,
@@ -47,14 +48,13 @@ impl Team {
         self.usage = steps.clone().map(|step| step.usage).chain(calls.clone().map(|call| call.usage)).sum();
         for own in &mut self.contributions {
             let steps = steps.clone().filter(|step| step.teammate == own.teammate);
-            let replies =
-                calls.clone().filter(|call| call.who == own.teammate && call.purpose == Purpose::Reply);
-            let passed = steps.clone().filter(|step| step.status == Status::Done);
+            let calls = calls.clone().filter(|call| call.who == own.teammate);
+            let passed = steps.clone().filter(|step| step.status == StepStatus::Done);
             own.steps = steps.clone().count() as u32;
             own.steps_passed = passed.clone().count() as u32;
             own.score = passed.filter_map(|step| step.score).fold(0.0, |sum, score| sum + score);
-            own.replies = replies.clone().count() as u32;
-            own.usage = steps.map(|step| step.usage).chain(replies.map(|call| call.usage)).sum();
+            own.replies = calls.clone().filter(|call| call.purpose == Purpose::Reply).count() as u32;
+            own.usage = steps.map(|step| step.usage).chain(calls.map(|call| call.usage)).sum();
         }
     }
 
@@ -70,7 +70,7 @@ impl Team {
             split(bounty, &self.contributions.iter().map(of).collect::<Vec<u64>>())
         };
         let verified = |step: &Step| match step.status {
-            Status::Done => ((step.score.unwrap_or(1.0).min(1.0) * WHOLE).round() as u64).max(1),
+            StepStatus::Done => ((step.score.unwrap_or(1.0).min(1.0) * WHOLE).round() as u64).max(1),
             _ => 0,
         };
         let parts = by(verified).or_else(|| by(|step| step.status.has_result().into()));

@@ -26,11 +26,12 @@ pub use self::contribution::{Contribution, split};
 use self::deliverable::{Deliverable, Unseen};
 pub use self::moves::{Founding, Move};
 pub use self::shared::{SharedState, StateWrite};
-pub use self::thread::{Message, Said, Saying, Speaker};
+pub use self::thread::{MAX_MESSAGE_BYTES, Message, Said, Saying, Speaker};
 pub use self::turns::{Holdup, Reply, Turn};
 pub use crate::id::TeamId;
+use crate::plan::StepStatus;
 use crate::runner::Purpose;
-use crate::{Limits, MemberId, Problem, Status, TaskId, Usage, Usd};
+use crate::{Limits, MemberId, Problem, TaskId, Usage, Usd};
 
 const LABEL: &str = "team:";
 
@@ -148,8 +149,9 @@ pub struct Step {
     pub teammate: String,
     /// `None` until it starts.
     pub task: Option<TaskId>,
-    /// One that has yet to start is open, and one that never could is cancelled.
-    pub status: Status,
+    pub status: StepStatus,
+    /// Why it has no result.
+    pub reason: Option<String>,
     pub score: Option<f64>,
     pub usage: Usage,
     /// It ended with no result, and the team went into review without it.
@@ -157,12 +159,27 @@ pub struct Step {
 }
 
 impl Step {
+    pub fn waiting(plan: TaskId, name: &str, teammate: &str) -> Self {
+        let (status, reason, task, score, usage) = Default::default();
+        Self {
+            plan,
+            name: name.into(),
+            teammate: teammate.into(),
+            task,
+            status,
+            reason,
+            score,
+            usage,
+            ignored: false,
+        }
+    }
+
     pub fn is_active(&self) -> bool {
-        !self.status.is_finished()
+        self.status.is_active()
     }
 }
 
-/// The receipt for a plan, a review or a reply.
+/// The receipt for a plan, a review or a reply, or for work that is no step's, such as resolving a conflict.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[schema(as = TeamCall)]
 pub struct Call {

@@ -186,7 +186,7 @@ impl Team {
             self.report(&self.as_seat(&self.charter.chair().name, task.as_ref())?, review, minutes);
         }
         self.enter(State::Review, minutes)?;
-        self.review = review.map(|review| excerpt(&review, 16 << 10));
+        self.review = review.map(|review| excerpt(review.trim(), 16 << 10));
         let lost = |step: &&mut Step| !step.is_active() && !step.status.has_result() && !step.ignored;
         for step in self.steps.iter_mut().filter(lost) {
             step.ignored = true;

@@ -22,7 +22,7 @@ impl Scene {
             "created_at": Timestamp::UNIX_EPOCH, "updated_at": Timestamp::UNIX_EPOCH, "usage": {}, "attempts": []});
         task.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
         let task: Task = serde_json::from_value(task).unwrap();
-        let charter = Charter { name: "lead".into(), seats, rules: Rules::default() };
+        let charter = Charter { name: None, seats, rules: Rules::default() };
         let founding = Founding { id: task.id.as_str().into(), task: task.id.clone(), charter };
         let mut minutes = Minutes::at(Timestamp::UNIX_EPOCH);
         Self { team: Team::found(founding, &task, &mut minutes).unwrap(), minutes }
@@ -61,7 +61,8 @@ impl Scene {
     /// Takes the next turn, at 100 tokens.
     #[track_caller]
     fn end_turn(&mut self, reply: Reply) {
-        let Turn { number, who, .. } = self.team.next_turn(self.minutes.now).expect("a turn is free").clone();
+        let is_free = |turn: &&Turn| self.team.holdup(turn, self.minutes.now).is_none();
+        let Turn { number, who, .. } = self.team.turns.iter().find(is_free).expect("a turn is free").clone();
         let task = TaskId::from(format!("call{}", self.team.calls.len()));
         self.make(Move::TakeTurn { turn: number, task: task.clone() }).unwrap();
         assert!(self.make(Move::TakeTurn { turn: number, task: "other".into() }).is_err());
@@ -82,12 +83,13 @@ impl Scene {
         self.end_turn(Reply::Given { text: text.into() });
     }
 
-    fn execute(&mut self, steps: &[(&str, Status, f64)]) {
+    fn execute(&mut self, steps: &[(&str, StepStatus, f64)]) {
         let steps = steps.iter().enumerate().map(|(index, (teammate, status, score))| Step {
             plan: "plan".into(),
             name: format!("s{index}"),
             teammate: (*teammate).into(),
             task: None,
+            reason: None,
             status: *status,
             score: Some(*score),
             usage: Usage { tokens: Some(10), cost_usd: None },
@@ -108,7 +110,7 @@ const REVIEW: Move = Move::Review { review: None, task: None };
 fn the_kickoff_a_plan_and_bare_names_wake_nobody() {
     let mut scene = Scene::new();
     assert!(scene.last_message().contains("@dev\nChair: lead\nTeammates: dev, Ann Lee, 小明"));
-    scene.execute(&[("dev", Status::Open, 0.0)]);
+    scene.execute(&[("dev", StepStatus::Open, 0.0)]);
     scene.say("lead", "dev and Ann Lee know, and so does @lead");
     assert_eq!(scene.owed(), [""; 0]);
 }
@@ -196,15 +198,15 @@ fn only_active_steps_block_acceptance_and_lost_ones_are_ignored_in_review() {
     let mut scene = Scene::new();
     assert!(scene.make(Move::Accept).is_err());
     scene.execute(&[
-        ("dev", Status::Running, 0.0),
-        ("dev", Status::Failed, 0.0),
-        ("小明", Status::Cancelled, 0.0),
+        ("dev", StepStatus::Running, 0.0),
+        ("dev", StepStatus::Failed, 0.0),
+        ("小明", StepStatus::Cancelled, 0.0),
     ]);
     assert!(scene.team.steps.iter().all(|step| !step.ignored));
     scene.make(REVIEW).unwrap();
     assert_eq!(scene.team.steps.iter().map(|step| step.ignored).collect::<Vec<_>>(), [false, true, true]);
     assert!(scene.make(Move::Accept).unwrap_err().to_string().ends_with("active: s0"));
-    let step = Step { status: Status::Done, ..scene.team.steps[0].clone() };
+    let step = Step { status: StepStatus::Done, ..scene.team.steps[0].clone() };
     (0..2).for_each(|_| {
         scene.make(Move::Step { step: step.clone(), answer: Some("@小明 yours".into()) }).unwrap()
     });
@@ -216,7 +218,7 @@ fn only_active_steps_block_acceptance_and_lost_ones_are_ignored_in_review() {
 #[test]
 fn rework_is_only_from_review_and_the_chair_does_no_step() {
     let mut scene = Scene::new();
-    scene.execute(&[("dev", Status::Done, 1.0)]);
+    scene.execute(&[("dev", StepStatus::Done, 1.0)]);
     let step = Step { teammate: "lead".into(), ..scene.team.steps[0].clone() };
     assert!(scene.make(Move::Step { step, answer: None }).is_err());
     assert!(scene.make(Move::Rework { why: "shorter".into() }).is_err());
@@ -243,13 +245,13 @@ fn a_stale_write_gives_the_current_state_and_a_change_names_its_author() {
 
 #[test]
 fn a_bounty_follows_the_scores_of_passed_steps_or_else_the_steps_in_the_result() {
-    let shares = |steps: &[(&str, Status, f64)]| {
+    let shares = |steps: &[(&str, StepStatus, f64)]| {
         let mut scene = Scene::new();
         scene.execute(steps);
         scene.team.share_out(Usd::from_micros(1000), &mut scene.minutes);
         scene.team.contributions.iter().map(|own| own.bounty_usd.unwrap().micros()).collect::<Vec<_>>()
     };
-    let (done, unverified, failed) = (Status::Done, Status::Unverified, Status::Failed);
+    let (done, unverified, failed) = (StepStatus::Done, StepStatus::Unverified, StepStatus::Failed);
     let mixed = [
         ("dev", done, 0.9),
         ("dev", done, 0.3),

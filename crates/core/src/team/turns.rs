@@ -55,6 +55,13 @@ pub enum Holdup {
     Cooldown(Timestamp),
 }
 
+impl Holdup {
+    /// When it ends by itself, if it does.
+    pub fn ends(&self) -> Option<Timestamp> {
+        if let Self::Cooldown(until) = self { Some(*until) } else { None }
+    }
+}
+
 impl fmt::Display for Holdup {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
@@ -64,7 +71,7 @@ impl fmt::Display for Holdup {
                 f,
                 "agents have woken each other {most} times in a row; it waits for the owner to write"
             ),
-            Self::Replies(most) => write!(f, "the team has had its {most} replies"),
+            Self::Replies(most) => write!(f, "the team has reached its cap on replies, which is {most}"),
             Self::Spend(why) => f.write_str(why),
             Self::Cooldown(until) => write!(f, "it cools down until {}", until.strftime("%H:%M:%S UTC")),
         }
@@ -93,20 +100,6 @@ impl Team {
         } else {
             rested.filter(|rested| *rested > now).map(Holdup::Cooldown)
         }
-    }
-
-    /// The oldest turn that may be taken now.
-    pub fn next_turn(&self, now: Timestamp) -> Option<&Turn> {
-        self.turns.iter().find(|turn| self.holdup(turn, now).is_none())
-    }
-
-    /// When the first turn that waits only for a cooldown may be taken.
-    pub fn next_rested(&self, now: Timestamp) -> Option<Timestamp> {
-        let rested = self.turns.iter().filter_map(|turn| match self.holdup(turn, now) {
-            Some(Holdup::Cooldown(until)) => Some(until),
-            _ => None,
-        });
-        rested.min()
     }
 
     pub(super) fn give_turn(

@@ -2,7 +2,7 @@
 
 use callboard_core::attempt::Artifact;
 use callboard_core::runner::Purpose;
-use callboard_core::{Attempt, Check, Outcome, RunnerKind, Task, Usage};
+use callboard_core::{Attempt, Check, Outcome, Permissions, RunnerKind, Task, Usage};
 use callboard_roster::system_prompt;
 use callboard_runners::adapters::{self, Call, Failure, McpServer};
 use callboard_runners::process::Cell;
@@ -89,7 +89,9 @@ impl Job<'_> {
         let entrant = &contender.entrant;
         let (agent, runner) =
             (self.engine().roster()?.get(entrant.agent.as_str())?, self.engine().runner(&entrant.runner)?);
-        for gap in adapters::unenforced(runner, &agent.permissions, self.spawner.sandbox.is_some()) {
+        let write = agent.permissions.write && self.spec.purpose == Purpose::Work;
+        let permissions = Permissions { write, ..agent.permissions.clone() };
+        for gap in adapters::unenforced(runner, &permissions, self.spawner.sandbox.is_some()) {
             self.warn_once(format!("{entrant}: {gap}")).await?;
         }
         let network_off = self.spawner.sandbox.as_ref().is_some_and(|sandbox| !sandbox.network);
@@ -113,10 +115,10 @@ impl Job<'_> {
         let call = Call {
             runner: &runner,
             agent: &agent.id,
-            purpose: Purpose::Work,
+            purpose: self.spec.purpose,
             prompt: &self.work_prompt(contender, runner.kind, earlier).await?,
             system: system.as_deref(),
-            permissions: &agent.permissions,
+            permissions: &permissions,
             check_commands: &check_commands,
             max_cost: self.budget_left(),
             answer_file: &self.desk.files(attempt.number).answer(),

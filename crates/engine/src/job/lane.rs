@@ -72,7 +72,10 @@ impl Job<'_> {
             };
 
             let mut attempt = self.begin(contender.entrant.clone(), chooser.why(contender), None).await?;
-            self.attempt(&mut attempt, contender, &made).await?;
+            match self.spec.team(&contender.entrant) {
+                Some(team) => self.team_attempt(&mut attempt, team).await?,
+                None => self.attempt(&mut attempt, contender, &made).await?,
+            }
             let over = self.settle(&mut attempt, used, left);
             self.finish(&attempt).await?;
             if over {

@@ -4,7 +4,6 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use callboard_core::attempt::Artifact;
-use callboard_core::runner::Purpose;
 use callboard_core::text::headline;
 use callboard_core::{Attempt, Event, Outcome, Span, Usage, Usd};
 use callboard_runners::adapters::{self, Call, Reply, Update};
@@ -78,7 +77,8 @@ impl Job<'_> {
         halt: &Halt,
         log: &mut Log,
     ) -> Result<(Reply, f64), Error> {
-        let (started, is_work, limits) = (Instant::now(), call.purpose == Purpose::Work, &self.spec.limits);
+        let (started, is_work, limits) =
+            (Instant::now(), call.purpose == self.spec.purpose, &self.spec.limits);
         let step = if is_work { "working" } else { "being reviewed" }.to_owned();
         let meter =
             Mutex::new(Meter { log, last_sign: started, step, usage: attempt.usage, unrecorded: true });

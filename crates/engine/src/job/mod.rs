@@ -11,6 +11,7 @@ mod meter;
 mod prompt;
 mod score;
 mod stage;
+mod team;
 mod verify;
 
 use std::collections::HashSet;

@@ -18,7 +18,7 @@ use callboard_core::{Event, Limits, Problem, Task, TaskId, TaskSpec};
 use self::conduct::Conductor;
 use crate::job::{self, Desk, Halt};
 use crate::tenure::Tenure;
-use crate::{Engine, Error, Watch};
+use crate::{Engine, Error, Request, Watch};
 
 /// How far back `last` looks for a plan of the caller's own.
 const RECENT: u32 = 200;
@@ -54,6 +54,9 @@ pub trait PlanHooks: Send + Sync {
     async fn briefing(&self, _name: &str, _step: &Step) -> Result<Vec<Brief>, Error> {
         Ok(Vec::new())
     }
+
+    /// Has the last word on each task that is to run on this machine.
+    fn adjust(&self, _request: &mut Request) {}
 
     /// A step has started, ended or been skipped. What needs a step that has just run waits for this to return.
     async fn changed(&self, _name: &str, _state: &StepState) -> Result<(), Error> {
@@ -92,7 +95,7 @@ impl Engine {
             let base = match (base, &after) {
                 (Some(base), _) => base,
                 (None, Some(after)) => board.task(after.task.as_str()).await?.spec.base,
-                (None, None) => self.base_for(&plan, &tenure.task, &mut notes).await?,
+                (None, None) => self.base_for(self.shared_as(&plan), &tenure.task, &mut notes).await?,
             };
             self.project.repo.keep(&tenure.task, &base).await?;
             let footing = Footing { base: base.clone(), after, changes: None };
@@ -150,17 +153,25 @@ impl Engine {
         }
     }
 
-    /// The project as it is or, if workers elsewhere are to see it, as it was last committed.
-    async fn base_for(&self, plan: &Plan, id: &TaskId, notes: &mut Vec<Event>) -> Result<Base, Error> {
+    /// What `plan` is called in messages, if workers elsewhere are to see its base.
+    fn shared_as(&self, plan: &Plan) -> Option<&'static str> {
+        (self.is_shared() && plan.steps.values().any(|step| step.post.is_some())).then_some("plan")
+    }
+
+    /// The project as it is or, for a plan or team that is `shared` with workers elsewhere, as it was last committed.
+    pub(crate) async fn base_for(
+        &self,
+        shared: Option<&str>,
+        id: &TaskId,
+        notes: &mut Vec<Event>,
+    ) -> Result<Base, Error> {
         let (repo, dir) = (&self.project.repo, self.project.subfolder());
-        if !(self.is_shared() && plan.steps.values().any(|step| step.post.is_some())) {
-            return Ok(repo.snapshot(id, &dir, &self.project.warm(&dir)).await?);
-        }
+        let Some(what) = shared else { return Ok(repo.snapshot(id, &dir, &self.project.warm(&dir)).await?) };
         let head = repo.head().await.ok_or_else(|| {
-            Problem::new("a plan with posted steps starts from a commit, and there is none")
+            Problem::new(format!("a {what} with posted steps starts from a commit, and there is none"))
                 .hint("commit and push your work")
         })?;
-        notes.extend(self.unshared_work("plan").await?.into_iter().map(|text| Event::Warning { text }));
+        notes.extend(self.unshared_work(what).await?.into_iter().map(|text| Event::Warning { text }));
         Ok(repo.base_at(id, &dir, &head, true).await?)
     }
 

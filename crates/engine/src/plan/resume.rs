@@ -104,7 +104,7 @@ impl Engine {
         if run.task.spec.part_of.is_some() {
             return Ok((before.clone(), run.footing.clone()));
         }
-        let now = self.base_for(plan, &run.task.id, notes).await?;
+        let now = self.base_for(self.shared_as(plan), &run.task.id, notes).await?;
         let mut footing = run.footing.clone();
         if repo.tree_at(&now).await? != repo.tree_at(before).await? {
             footing.changes = Some(self.store_changes(run, &now).await?);

@@ -135,10 +135,11 @@ impl Conductor<'_> {
     /// Readies a task that runs here, on `layer`, which is what `works` add up to.
     pub(super) async fn prepare(
         &self,
-        request: Request,
+        mut request: Request,
         works: Vec<WorkId>,
         layer: &Layer,
     ) -> Result<(TaskId, Prepared), Error> {
+        self.hooks.adjust(&mut request);
         let mut prepared = self.watch.unless_stopped(Box::pin(self.engine().prepare(request))).await?;
         let spec = &mut prepared.spec;
         (spec.base, spec.builds_on) = (self.footing.base.clone(), works);

@@ -80,6 +80,7 @@ impl Worker<'_> {
             allow_edit: ticket.allow_edit.clone(),
             limits: self.limits(task, ticket),
             bounty: task.spec.bounty,
+            purpose: task.spec.purpose,
             part_of: task.spec.part_of.clone(),
             briefing: task.spec.briefing.clone(),
             ..Request::new(&task.spec.text)

@@ -3,6 +3,7 @@
 mod checks;
 mod rubrics;
 mod sections;
+mod teams;
 mod usher;
 mod validate;
 
@@ -20,6 +21,7 @@ pub use self::rubrics::RubricEntry;
 pub use self::sections::{
     Board, Discovery, Learning, Protect, Review, Routing, Sandbox, SandboxMode, Workspace,
 };
+pub use self::teams::TeamEntry;
 pub use self::usher::{Inject, Usher};
 use crate::file::TomlFile;
 use crate::{AgentEntry, PositionEntry};
@@ -45,6 +47,9 @@ pub struct Config {
     pub routing: Routing,
     pub board: Board,
     pub usher: Usher,
+    /// What holds for every team that does not say otherwise.
+    pub team: TeamEntry,
+    pub teams: IndexMap<String, TeamEntry>,
     /// The files that were read, the weakest first.
     #[serde(skip)]
     pub files: Vec<TomlFile>,

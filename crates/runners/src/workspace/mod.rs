@@ -12,6 +12,7 @@ mod deliver;
 pub mod files;
 mod git;
 mod layers;
+mod lookup;
 mod shared;
 mod snapshot;
 mod trees;

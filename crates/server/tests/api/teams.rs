@@ -15,7 +15,7 @@ pub fn charter() -> Charter {
         Seat::of(&Agent::new("lead", ""), Part::Chair, None),
         Seat::of(&Agent::new("dev", ""), Part::Teammate, Some("bo".into())),
     ];
-    Charter { name: "lead".into(), seats, rules: Rules::default() }
+    Charter { name: None, seats, rules: Rules::default() }
 }
 
 pub async fn found(board: &dyn Board, lease: &Lease) -> TeamId {

@@ -1,8 +1,9 @@
+use callboard_core::plan::StepStatus;
 use callboard_core::task::{Ending, Lease};
 use callboard_core::team::{
     Charter, Denial, Founding, Move, Part, Rules, Seat, State, StateWrite, Step, Team, TeamEvent,
 };
-use callboard_core::{Agent, Attempt, Event, Outcome, Span, Status, TaskSpec, Usage, Usd};
+use callboard_core::{Agent, Attempt, Event, Outcome, Span, TaskSpec, Usage, Usd};
 use callboard_store::{Claimant, Error, Store};
 use futures_util::future::join_all;
 use serde_json::json;
@@ -13,7 +14,7 @@ use crate::support::{NOW, boards};
 async fn in_review(store: &Store, id: &str) -> (Lease, Team) {
     let parts = [("lead", Part::Chair), ("a", Part::Teammate), ("b", Part::Teammate), ("c", Part::Teammate)];
     let seats = parts.map(|(name, part)| Seat::of(&Agent::new(name, ""), part, None)).into();
-    let charter = Charter { name: "lead".into(), seats, rules: Rules::default() };
+    let charter = Charter { name: None, seats, rules: Rules::default() };
     let bounty = Some(Usd::from_micros(1_000_000));
     let spec = TaskSpec { text: "ship".into(), bounty, teams: vec![charter.clone()], ..TaskSpec::default() };
     let claimant = Claimant { owner: "ana".into(), worker: "w".into(), lease: Span::seconds(30) };
@@ -25,7 +26,8 @@ async fn in_review(store: &Store, id: &str) -> (Lease, Team) {
         name: name.into(),
         teammate: name.into(),
         task: None,
-        status: Status::Done,
+        reason: None,
+        status: StepStatus::Done,
         score: Some(0.8),
         usage: Usage::default(),
         ignored: false,

@@ -7,6 +7,7 @@ mod local;
 mod mcp;
 mod notes;
 mod plans;
+mod teams;
 mod volunteering;
 mod workers;
 

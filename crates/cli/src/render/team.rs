@@ -1,0 +1,245 @@
+//! A team: how far it has come, who added what, its thread, and what to type next.
+
+use std::io;
+
+use callboard_core::attempt::Verdict;
+use callboard_core::team::{Message, Part, State, Team};
+use callboard_core::text::headline;
+use callboard_core::{Status, Task};
+use callboard_engine::board::teams::MAX_MESSAGES;
+use callboard_engine::{Engine, Error};
+use console::{StyledObject, style};
+use serde_json::json;
+
+use super::{attempt, clean, indent, plan, status, table, tokens, usage};
+use crate::terminal::Terminal;
+
+pub struct View {
+    pub team: Team,
+    /// `None` for a teammate, whose token does not reach it.
+    pub task: Option<Task>,
+    messages: Vec<Message>,
+}
+
+pub async fn messages_after(engine: &Engine, team: &Team, after: u32) -> Result<Vec<Message>, Error> {
+    let (board, mut messages) = (engine.board().await?, Vec::<Message>::new());
+    loop {
+        let page = board
+            .thread(&team.id, Some(messages.last().map_or(after, |last| last.number)), MAX_MESSAGES)
+            .await?;
+        let is_last = page.len() < MAX_MESSAGES as usize;
+        messages.extend(page);
+        if is_last {
+            return Ok(messages);
+        }
+    }
+}
+
+impl View {
+    pub async fn of(engine: &Engine, team: Team, latest: u32) -> Result<Self, Error> {
+        let task = match engine.task(team.task.as_str()).await {
+            Err(Error::Forbidden(_)) => None,
+            task => Some(task?),
+        };
+        let messages = messages_after(engine, &team, team.messages.saturating_sub(latest)).await?;
+        Ok(Self { team, task, messages })
+    }
+
+    pub fn print(&self, engine: &Engine, terminal: &Terminal) -> io::Result<()> {
+        let Self { team, task, messages } = self;
+        let mut value = json!(team);
+        value["status"] = json!(task.as_ref().map(|task| task.status));
+        value["reason"] = json!(task.as_ref().and_then(|task| task.reason.as_ref()));
+        value["branch"] = json!(self.result().and_then(|task| task.branch.as_ref()));
+        value["thread"] = json!(messages);
+        terminal.print(&value, || {
+            let titled =
+                |title: &str, text: String| if text.is_empty() { text } else { format!("{title}\n{text}") };
+            let review = team.review.as_deref().filter(|_| messages.is_empty()).unwrap_or_default();
+            let mut parts = vec![
+                self.heading(),
+                steps(team),
+                contributions(team),
+                titled("Deliverables", deliverables(team)),
+                titled("Thread", thread(messages)),
+                titled("The chair's review", indent(review, 2)),
+                owed(engine, team),
+                self.work(engine),
+                super::task::offers(terminal, &self.next_steps()),
+            ];
+            parts.retain(|part| !part.is_empty());
+            parts.join("\n")
+        })
+    }
+
+    /// The task, if its result is this team's.
+    fn result(&self) -> Option<&Task> {
+        let is_ours =
+            |task: &&Task| task.result().is_some_and(|result| result.team.as_ref() == Some(&self.team.id));
+        self.task.as_ref().filter(is_ours)
+    }
+
+    fn is_stopped(&self) -> bool {
+        let is_over = self.task.as_ref().is_some_and(|task| task.status.is_finished());
+        is_over && matches!(self.team.state, State::Planning | State::Executing)
+    }
+
+    fn heading(&self) -> String {
+        let team = &self.team;
+        let race = if team.is_racing() { format!(", in the race {}", team.task) } else { String::new() };
+        let spent = Some(usage(team.usage))
+            .filter(|spent| !spent.is_empty())
+            .map(|spent| format!("; {spent} in all"));
+        let about = format!(
+            "{}'s team, chaired by {}{race}{}",
+            team.owner,
+            team.charter.chair().name,
+            spent.unwrap_or_default()
+        );
+        let stopped = if self.is_stopped() { " (stopped)" } else { "" };
+        let title = clean(&headline(&team.goal, 80));
+        format!("{}{stopped} {}  {title}\n{}", state(team.state).bold(), team.id, indent(&about, 2))
+    }
+
+    fn work(&self, engine: &Engine) -> String {
+        let Some(task) = self.task.as_ref().filter(|task| task.status.is_finished()) else {
+            return String::new();
+        };
+        let Some(last) = task.attempts.iter().rfind(|attempt| attempt.team.as_ref() == Some(&self.team.id))
+        else {
+            return String::new();
+        };
+        let detail = last.detail.as_deref().map(|detail| format!(": {}", clean(detail))).unwrap_or_default();
+        let ended = match task.status {
+            Status::Rejected => status(task.status),
+            _ => super::outcome(last.outcome),
+        };
+        let mut text = format!("The work: {ended}{detail}\n");
+        text.extend(
+            last.checks.iter().filter(|check| !check.passed).map(|check| attempt::check(check, 1200)),
+        );
+        text +=
+            &if last.changes.is_empty() { indent(&last.answer, 2) } else { attempt::changes(&last.changes) };
+        text.extend(self.result().map(|task| super::task::branch(engine, task)));
+        text + &attempt::left_out(last)
+    }
+
+    fn next_steps(&self) -> Vec<(String, String)> {
+        let (team, mut steps) = (&self.team, Vec::new());
+        let Some(task) = &self.task else { return steps };
+        let mut offer = |command: String, purpose: &str| steps.push((command, purpose.to_owned()));
+        let (id, is_over) = (&team.id, task.status.is_finished());
+        let last = task.attempts.iter().rfind(|attempt| attempt.team.as_ref() == Some(id));
+        if let Some(last) =
+            last.filter(|last| is_over && !last.changes.is_empty() && last.verdict != Some(Verdict::Applied))
+        {
+            let which =
+                if self.result().is_some() { String::new() } else { format!(" --attempt {}", last.number) };
+            offer(format!("diff {}{which}", task.id), "read the change");
+            if self.result().is_some() || team.state == State::Done {
+                offer(format!("apply {}{which}", task.id), "put it in your files");
+            }
+        }
+        if team.state == State::Review && is_over {
+            offer(format!("team accept {id}"), "accept it");
+            if !team.is_racing() {
+                offer(format!("team rework {id} --why \"…\""), "send it back with feedback");
+            }
+        }
+        if !team.state.is_closed() {
+            offer(format!("team say {id} \"…\""), "ask the chair, or a teammate with @NAME");
+            if self.is_stopped() || (is_over && !team.turns.is_empty()) {
+                offer(format!("team resume {id}"), "carry on; --replies and --max-cost raise the caps");
+            }
+        }
+        steps
+    }
+}
+
+pub fn state(state: State) -> StyledObject<&'static str> {
+    let word = style(state.as_str());
+    match state {
+        State::Planning | State::Executing => word.cyan(),
+        State::Review => word.yellow(),
+        State::Done => word.green(),
+        State::Cancelled => word.dim(),
+    }
+}
+
+fn steps(team: &Team) -> String {
+    let rows = team.steps.iter().map(|step| {
+        let ignored = if step.ignored { ", ignored" } else { "" };
+        vec![
+            clean(&step.name),
+            clean(&step.teammate),
+            format!("{}{ignored}", plan::status(step.status)),
+            step.score.map(|score| format!("{score:.2}")).unwrap_or_default(),
+            step.task.as_ref().map(ToString::to_string).unwrap_or_default(),
+            clean(&headline(step.reason.as_deref().unwrap_or_default(), 100)),
+        ]
+    });
+    if team.steps.is_empty() {
+        String::new()
+    } else {
+        table(&["step", "teammate", "status", ">score", "task", ""], rows)
+    }
+}
+
+fn contributions(team: &Team) -> String {
+    let rows = team.contributions.iter().map(|own| {
+        vec![
+            clean(&own.teammate),
+            format!("{} of {}", own.steps_passed, own.steps),
+            format!("{:.2}", own.score),
+            tokens(own.usage.tokens),
+            own.replies.to_string(),
+            own.state_changes.to_string(),
+            own.bounty_usd.map(|share| share.to_string()).unwrap_or_default(),
+        ]
+    });
+    let bounty = if team.contributions.iter().any(|own| own.bounty_usd.is_some()) { ">bounty" } else { "" };
+    table(&["teammate", ">steps passed", ">score", ">tokens", ">replies", ">state changes", bounty], rows)
+}
+
+/// Not a table, which would wrap a link so that it cannot be copied.
+pub fn deliverables(team: &Team) -> String {
+    let rows = team.deliverables.iter().map(|row| {
+        let about = style(clean(&format!("({} by {})", row.current.kind.as_str(), row.author))).dim();
+        let history = row.history.iter().rev().map(|old| indent(&format!("replaces {}", old.target), 5));
+        format!("{:>3}  {}  {about}\n{}", row.number, clean(&row.current.target), history.collect::<String>())
+    });
+    rows.collect()
+}
+
+pub fn thread(messages: &[Message]) -> String {
+    let lines = messages.iter().map(|message| {
+        let part = match message.part {
+            Part::Teammate | Part::Board => String::new(),
+            part => format!(" ({})", part.as_str()),
+        };
+        format!(
+            "{:>3}  {}{part}\n{}",
+            message.number,
+            style(clean(&message.author)).bold(),
+            indent(&message.text, 5)
+        )
+    });
+    lines.collect()
+}
+
+/// The turns that wait, and why.
+pub fn owed(engine: &Engine, team: &Team) -> String {
+    let lines = team.turns.iter().map(|turn| {
+        let why = match (&turn.task, team.holdup(turn, engine.now())) {
+            (Some(task), _) => format!("task {task} has it"),
+            (None, Some(holdup)) => holdup.to_string(),
+            (None, None) => "it waits for the team's process, or for `team resume`".into(),
+        };
+        indent(&format!("{} to message {}: {why}", turn.who, turn.message), 2)
+    });
+    if team.turns.is_empty() || team.state.is_closed() {
+        String::new()
+    } else {
+        format!("Replies owed\n{}", lines.collect::<String>())
+    }
+}

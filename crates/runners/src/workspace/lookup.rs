@@ -1,0 +1,25 @@
+//! Whether what an agent names exists. Its words are only ever a part of one argument.
+
+use std::path::{Component, Path};
+
+use super::{Repo, Tree};
+
+impl Repo {
+    /// Whether `tree` has a file or folder at `path`, from its folder `dir` or from its top.
+    pub async fn has_path(&self, tree: &Tree, dir: &str, path: &str) -> bool {
+        if !Path::new(path).components().all(|part| matches!(part, Component::Normal(_))) {
+            return false;
+        }
+        let from_dir = format!("{}:{}", tree.0, Path::new(dir).join(path).display());
+        self.has_object(&from_dir).await || self.has_object(&format!("{}:{path}", tree.0)).await
+    }
+
+    /// Whether the hex digits `id` are, or start, the id of one commit in the project's history.
+    pub async fn has_commit(&self, id: &str) -> bool {
+        id.bytes().all(|byte| byte.is_ascii_hexdigit()) && self.has_object(&format!("{id}^{{commit}}")).await
+    }
+
+    async fn has_object(&self, name: &str) -> bool {
+        self.own_git().run(&["cat-file", "-e", name]).await.is_ok()
+    }
+}
