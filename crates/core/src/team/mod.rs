@@ -7,6 +7,7 @@
 mod charter;
 mod contribution;
 pub mod deliverable;
+mod memory;
 mod mention;
 mod moves;
 mod shared;
@@ -36,7 +37,7 @@ use crate::{Limits, MemberId, Problem, TaskId, Usage, Usd};
 const LABEL: &str = "team:";
 
 impl TeamId {
-    /// What marks a task as this team's work. It also names the team's topic.
+    /// What marks a task as this team's work.
     pub fn label(&self) -> String {
         format!("{LABEL}{self}")
     }

@@ -117,8 +117,9 @@ impl Board for Session {
             briefing,
             part_of,
         } = posting.clone();
-        let (mut topic, mut by) =
-            (topic.or_else(|| Some(Topic::of_project(repository.as_deref()))), Author::User);
+        let mut topic = topic.or_else(|| Some(Topic::of_project(repository.as_deref())));
+        // A team's tasks are written by its chair, or by Callboard.
+        let mut by = if TeamId::of(&labels).is_some() { Author::Agent } else { Author::User };
         let (poster, parent) = match &self.caller {
             Caller::Member(member) => (member.name.clone(), None),
             // An agent must not be able to pay anyone, or to unprotect tests.

@@ -3,6 +3,7 @@
 use callboard_core::attempt::{Artifact, Verdict};
 use callboard_core::check::Test;
 use callboard_core::rubric::REVIEW_REPLY_FORMAT;
+use callboard_core::team::TeamId;
 use callboard_core::text::{excerpt, fence};
 use callboard_core::{Attempt, Check, RunnerKind};
 
@@ -63,7 +64,12 @@ impl Job<'_> {
             }
         }
 
-        if let Some(topic) = &self.spec.topic {
+        let team = match TeamId::of(&self.spec.labels) {
+            Some(id) => self.desk.board.team(id.as_str()).await.ok(),
+            None => None,
+        };
+        let of_team = team.map(|team| team.topic()).filter(|topic| Some(topic) != self.spec.topic.as_ref());
+        for topic in self.spec.topic.iter().chain(&of_team) {
             parts.extend(self.engine().briefing(topic, Some(&self.desk.lease.task)).await);
         }
 

@@ -5,6 +5,7 @@ use std::num::{NonZeroU32, NonZeroU64};
 use callboard_core::attempt::Artifact;
 use callboard_core::board::{Posting, Target};
 use callboard_core::limits::LimitOverrides;
+use callboard_core::notes::Author;
 use callboard_core::part::{Brief, Part, WorkId};
 use callboard_core::runner::Purpose;
 use callboard_core::team::{Call, MAX_MESSAGE_BYTES, Seat, State, Team};
@@ -70,6 +71,8 @@ impl Crew<'_> {
         let request = Request {
             agent: Some(ask.seat.agent.to_string()),
             runner: self.spec.runner.clone(),
+            topic: self.spec.topic.clone(),
+            by: Author::Agent,
             purpose: ask.purpose,
             labels: vec![self.id.label()],
             limits: LimitOverrides { attempts: Some(ATTEMPTS), ..self.limits() },
@@ -94,6 +97,7 @@ impl Crew<'_> {
             task: ask.text,
             to: Target::Agent(ask.seat.agent.clone()),
             member: ask.seat.member.clone(),
+            topic: self.spec.topic.clone(),
             purpose: ask.purpose,
             labels: vec![self.id.label()],
             limits: LimitOverrides {

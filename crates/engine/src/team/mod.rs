@@ -14,6 +14,7 @@ mod turns;
 mod unseen;
 
 use callboard_core::limits::LimitOverrides;
+use callboard_core::notes::{Author, Turn};
 use callboard_core::team::{Move, State, Team, TeamId};
 use callboard_core::{Attempt, Outcome, Problem, Task};
 use tokio_util::sync::CancellationToken;
@@ -117,6 +118,7 @@ impl Engine {
         }
         self.check_can_go_on(team, &task, allowance).await?;
         self.board().await?.steer(&team.id, &Move::Rework { why: why.into() }).await?;
+        self.hear(Turn { topic: team.topic(), text: why.into(), by: Author::User }).await;
         let task = if task.status.has_result() { self.reject(&task, Some(why.into())).await? } else { task };
         self.go_on(team, &task, allowance, watch).await
     }

@@ -1,9 +1,9 @@
-//! What a team's agents are told. A task's text is Callboard's own words; all else is a brief, which the loop fences.
+//! What a team's agents are told. Most of it is in briefs, which the loop fences.
 
 use callboard_core::part::Brief;
 use callboard_core::plan::{Plan, PlanRun};
 use callboard_core::team::{Message, Part, Seat, Step, Team, Turn};
-use callboard_core::text::{excerpt, headline};
+use callboard_core::text::{excerpt, fence, headline};
 
 use super::Crew;
 use super::assignment::MAX_STEPS;
@@ -46,7 +46,9 @@ pub(super) fn review(team: &Team) -> String {
     )
 }
 
-pub(super) fn reply(team: &Team, turn: &Turn) -> String {
+/// The message is in the text itself, since a remote agent is sent no briefs.
+pub(super) fn reply(team: &Team, turn: &Turn, message: Option<&Message>) -> String {
+    let said = message.map(|message| format!("{}: {}", message.author, message.text));
     let cause = if turn.prompted {
         "It is addressed to you"
     } else {
@@ -55,16 +57,11 @@ pub(super) fn reply(team: &Team, turn: &Turn) -> String {
     format!(
         "Reply to message {} in the thread of team {}\n\n\
          {cause}. Your final message goes into the thread as it is, so keep it short. Files change only in the steps of \
-         a plan; if more work is needed, say so.",
-        turn.message, team.id
+         a plan; if more work is needed, say so.\n\n{}",
+        turn.message,
+        team.id,
+        fence("message", &said.unwrap_or_default())
     )
-}
-
-pub(super) fn to_answer(message: &Message) -> Brief {
-    Brief {
-        about: format!("Message {}, by {}, which you are to answer", message.number, message.author),
-        text: message.text.clone(),
-    }
 }
 
 /// The chair's plan, for the thread.

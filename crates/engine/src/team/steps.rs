@@ -1,6 +1,7 @@
 //! Running the chair's plan, and keeping the team's record and thread in step with it.
 
 use async_trait::async_trait;
+use callboard_core::notes::Author;
 use callboard_core::part::Brief;
 use callboard_core::plan::{self, Plan, PlanRun, StepState};
 use callboard_core::team::{Charter, Move, Step, Team};
@@ -47,6 +48,7 @@ impl PlanHooks for Hooks<'_> {
     fn adjust(&self, request: &mut Request) {
         let (spec, project) = (self.crew.spec, &self.crew.engine.project);
         (request.effort, request.inputs) = (Some(spec.effort), spec.inputs.clone());
+        (request.topic, request.by) = (spec.topic.clone(), Author::Agent);
         request.protect.extend(spec.protect.iter().cloned());
         // The usual set-up is left to the step, which skips it if it has no use for it.
         if spec.setup != project.usual().setup {

@@ -141,10 +141,8 @@ impl Crew<'_> {
     }
 
     async fn ask_for_reply<'s>(&self, team: &Team, turn: &Turn, seat: &'s Seat) -> Result<Ask<'s>, Error> {
-        let mut briefing = self.briefing(team, seat).await?;
-        briefing.extend(
-            self.board.thread(&self.id, Some(turn.message - 1), 1).await?.iter().map(prompts::to_answer),
-        );
+        let briefing = self.briefing(team, seat).await?;
+        let message = self.board.thread(&self.id, Some(turn.message - 1), 1).await?.pop();
         // While the plan runs, the work that a teammate knows is that of its own last step.
         let own =
             team.current_steps().filter(|step| step.teammate == seat.name && step.status.has_result()).last();
@@ -152,7 +150,13 @@ impl Crew<'_> {
             Some(step) => self.board.task(step.as_str()).await?.work(),
             None => self.work_so_far(team).await?,
         };
-        Ok(Ask { seat, purpose: Purpose::Reply, text: prompts::reply(team, turn), briefing, on })
+        Ok(Ask {
+            seat,
+            purpose: Purpose::Reply,
+            text: prompts::reply(team, turn, message.as_ref()),
+            briefing,
+            on,
+        })
     }
 
     /// Whether this process has got the turn.

@@ -21,7 +21,7 @@ fn three_mentions_make_three_replies_and_no_mention_makes_one_by_the_chair() {
     replies.sort();
     assert_eq!(replies, ["Ann Lee Fine.", "dev Fine.", "小明 fixed"]);
     assert_eq!(project.calls("reply").len(), 3);
-    assert!(project.prompt("dev.reply").contains("which you are to answer:\n@DEV, @ann lee"));
+    assert!(project.prompt("dev.reply").contains("```message\nadmin: @DEV, @ann lee"));
     project.call(&["team", "say", "last", "Is it done?"]).exits(0).says("me (chair)");
     assert_eq!(project.calls("reply")[3..], ["me reply"]);
     assert_eq!(
@@ -133,4 +133,26 @@ fn with_no_server_a_teammate_uses_its_token_and_its_subtasks_count_as_the_teams_
     assert!(project.prompt("refusal").contains("holds a placeholder"));
     assert!(project.prompt("shown").contains("The plan:"));
     assert_eq!(project.calls("reply"), [""; 0]);
+}
+
+#[test]
+fn a_named_team_remembers_its_owners_decisions_and_its_agents_once_their_work_is_accepted() {
+    const AGENTS: &str = "Invoices are rounded half to even";
+    let project =
+        office(&[PLAN], &format!("{FIX}; test -e \"$SHARED/me.review\" || echo '[DECISION] {AGENTS}'"));
+    project.config("[teams.billing]");
+    let first = project.start_team(&["--team", "billing"]).exits(0).json();
+    let first = first["id"].as_str().unwrap();
+    project
+        .team(&["say", first, "How are invoices rounded, half to even?\n**[Decision]** We ship on Fridays"])
+        .exits(0);
+    let signals = project.call(&["usher", "signals", "--topic", "team:billing", "--json"]).exits(0).json();
+    assert_eq!(columns(&signals, &["text"]), [format!("{AGENTS} (about: fix the bug and write it up)")]);
+
+    project.start_team(&["--team", "billing"]).exits(0);
+    let prompt = project.prompt("me.plan");
+    assert!(prompt.contains("We ship on Fridays") && !prompt.contains(AGENTS), "{prompt}");
+    project.team(&["accept", first]).exits(0);
+    project.start_team(&["--team", "billing"]).exits(0);
+    assert!(project.prompt("me.plan").contains(AGENTS) && project.prompt("writer.work").contains(AGENTS));
 }

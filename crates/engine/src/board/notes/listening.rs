@@ -36,7 +36,7 @@ impl Service {
         &self.queued
     }
 
-    pub(super) async fn queue(
+    pub(in crate::board) async fn queue(
         &self,
         turn: &Turn,
         member: &MemberId,

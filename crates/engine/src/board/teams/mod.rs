@@ -1,6 +1,7 @@
 //! Teams on a board: their course, their thread, their shared state and their deliverables.
 
 mod client;
+mod listening;
 mod session;
 
 use async_trait::async_trait;

@@ -4,7 +4,7 @@ use async_trait::async_trait;
 use callboard_core::board::Caller;
 use callboard_core::task::Lease;
 use callboard_core::team::{
-    Founding, Message, Move, Said, Saying, SharedState, Speaker, StateWrite, Team, TeamId,
+    Denial, Founding, Message, Minutes, Move, Said, Saying, SharedState, Speaker, StateWrite, Team, TeamId,
 };
 
 use super::{MAX_MESSAGES, MAX_TEAMS, Teams};
@@ -45,6 +45,21 @@ impl Session {
         }
     }
 
+    /// Makes a change, an attempt's only while its lease holds, and lets the usher hear of it.
+    async fn change<T: Send + 'static>(
+        &self,
+        team: &Team,
+        change: impl FnOnce(&mut Team, &mut Minutes) -> Result<T, Denial> + Clone + Send + 'static,
+    ) -> Result<(Team, T), Error> {
+        let noting = move |team: &mut Team, minutes: &mut Minutes| {
+            Ok((change(team, minutes)?, minutes.events.clone()))
+        };
+        let (team, (result, events)) =
+            self.store().change_team(team, self.lease(), self.service.now(), noting).await?;
+        self.service.hear_team(&team, &events).await;
+        Ok((team, result))
+    }
+
     async fn own_team(&self, id: &TeamId) -> Result<Team, Error> {
         self.member()?;
         Ok(self.insider(id).await?.0)
@@ -81,10 +96,7 @@ impl Teams for Session {
             speaker = Speaker { name: twin.name.clone(), part: twin.part, task: None };
         }
         let text = saying.text.clone();
-        let said = self.store().change_team(&team, self.lease(), self.service.now(), move |team, minutes| {
-            team.say(&speaker, &text, minutes)
-        });
-        Ok(said.await?.1)
+        Ok(self.change(&team, move |team, minutes| team.say(&speaker, &text, minutes)).await?.1)
     }
 
     async fn shared_state(&self, team: &TeamId) -> Result<SharedState, Error> {
@@ -93,19 +105,12 @@ impl Teams for Session {
 
     async fn write_shared_state(&self, team: &TeamId, write: &StateWrite) -> Result<SharedState, Error> {
         let ((team, speaker), write) = (self.insider(team).await?, write.clone());
-        let written =
-            self.store().change_team(&team, self.lease(), self.service.now(), move |team, minutes| {
-                team.write_state(&speaker.name, write, minutes)
-            });
-        Ok(written.await?.1)
+        Ok(self.change(&team, move |team, minutes| team.write_state(&speaker.name, write, minutes)).await?.1)
     }
 
     async fn delete_deliverable(&self, team: &TeamId, number: u32) -> Result<Team, Error> {
         let team = self.own_team(team).await?;
-        let deleted = self.store().change_team(&team, None, self.service.now(), move |team, minutes| {
-            team.delete_deliverable(number, minutes)
-        });
-        Ok(deleted.await?.0)
+        Ok(self.change(&team, move |team, minutes| team.delete_deliverable(number, minutes)).await?.0)
     }
 
     async fn found_team(&self, founding: &Founding) -> Result<Team, Error> {
@@ -121,9 +126,6 @@ impl Teams for Session {
 
     async fn steer(&self, team: &TeamId, step: &Move) -> Result<Team, Error> {
         let (team, step) = (self.own_team(team).await?, step.clone());
-        let steered = self
-            .store()
-            .change_team(&team, None, self.service.now(), move |team, minutes| team.make(step, minutes));
-        Ok(steered.await?.0)
+        Ok(self.change(&team, move |team, minutes| team.make(step, minutes)).await?.0)
     }
 }
