@@ -91,7 +91,7 @@ impl Db {
     pub async fn run(&self, sql: &'static str, args: Vec<Value>) -> Result<Vec<Row>, Error> {
         match self {
             Self::Sqlite(db) => db.write(move |tx| async move { tx.rows(sql, args).await }).await,
-            Self::Postgres(db) => db.send((sql.into(), args)).await,
+            Self::Postgres(db) => db.commit_one((sql.into(), args)).await,
         }
     }
 
@@ -120,7 +120,7 @@ impl Db {
                           logged AS (INSERT INTO events (task_id, at, body) SELECT id, ${at}, ${body} FROM updated)
                      SELECT * FROM updated"
                 );
-                Ok(db.send((both.into(), args)).await?.pop().inspect(|_| db.committed(vec![Change::Events])))
+                Ok(db.commit_one((both.into(), args)).await?.pop().inspect(|_| db.committed(vec![Change::Events])))
             }
         }
     }

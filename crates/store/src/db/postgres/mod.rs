@@ -1,6 +1,7 @@
 //! PostgreSQL: a pool of connections, which any number of servers may have at once.
 
 mod address;
+mod group;
 mod listen;
 mod merge;
 mod session;
@@ -15,6 +16,7 @@ use tokio::sync::{Semaphore, broadcast};
 use tokio::task::JoinSet;
 
 use self::address::Address;
+use self::group::Groups;
 pub(super) use self::session::Session;
 use super::hub::Hub;
 use super::tx::{Link, Statement};
@@ -34,6 +36,8 @@ pub(crate) struct Postgres {
     runtime: Handle,
     idle: Mutex<Vec<Arc<Session>>>,
     turns: Semaphore,
+    groups: Groups,
+    senders: Mutex<JoinSet<()>>,
     events_untold: AtomicBool,
     listener: Mutex<JoinSet<()>>,
 }
@@ -48,7 +52,10 @@ impl Postgres {
         session.script(&format!("{script} COMMIT")).await?;
         let name = "SELECT 'callboard_' || oid AS channel FROM pg_class WHERE oid = 'migrations'::regclass";
         let named = session.send(&[(name.into(), args![])]).await?;
+        let mut senders = JoinSet::new();
         Ok(Arc::new(Self {
+            groups: Groups::start(&address, &mut senders),
+            senders: Mutex::new(senders),
             address,
             channel: named.first().ok_or_else(closed)?.get("channel")?,
             hub: Hub::new(),
@@ -88,6 +95,14 @@ impl Postgres {
 
     pub(super) async fn send(self: &Arc<Self>, statement: Statement) -> Result<Vec<Row>, Error> {
         self.with_session(|_, session| async move { session.send(&[statement]).await }).await
+    }
+
+    /// Like [`Self::send`], for a statement that writes.
+    pub(super) async fn commit_one(self: &Arc<Self>, statement: Statement) -> Result<Vec<Row>, Error> {
+        match self.groups.send(statement.clone()).await {
+            Err(Error::Contended) => self.send(statement).await,
+            answer => answer,
+        }
     }
 
     pub(super) async fn write<T, F>(
@@ -130,20 +145,17 @@ impl Postgres {
     where
         F: Future<Output = Result<(), Error>> + Send,
     {
-        self.with_session(|db, session| async move {
-            let select = "SELECT *, xmin::text AS version FROM tasks WHERE id = $1";
-            let row = session.send(&[(select.into(), args![id])]).await?.pop().ok_or(Error::Contended)?;
-            let (version, draft) = (row.value("version")?.clone(), Tx::new(Link::Draft));
-            work(draft.clone(), Some(row)).await?;
-            let (statements, changes) = draft.finish();
-            let merged = merge::merge(statements).filter(|_| changes == [Change::Events]);
-            let (sql, mut args) = merged.ok_or(Error::Contended)?;
-            args.push(version);
-            session.send(&[(sql, args)]).await?.pop().ok_or(Error::Contended)?;
-            db.committed(changes);
-            Ok(())
-        })
-        .await
+        let select = ("SELECT *, xmin::text AS version FROM tasks WHERE id = $1".into(), args![id]);
+        let row = self.send(select).await?.pop().ok_or(Error::Contended)?;
+        let (version, draft) = (row.value("version")?.clone(), Tx::new(Link::Draft));
+        work(draft.clone(), Some(row)).await?;
+        let (statements, changes) = draft.finish();
+        let merged = merge::merge(statements).filter(|_| changes == [Change::Events]);
+        let (sql, mut args) = merged.ok_or(Error::Contended)?;
+        args.push(version);
+        self.groups.send((sql, args)).await?.pop().ok_or(Error::Contended)?;
+        self.committed(changes);
+        Ok(())
     }
 
     async fn commit(self: &Arc<Self>, session: &Session, tx: &Tx) -> Result<(), Error> {
@@ -205,6 +217,7 @@ impl Postgres {
         let _all = self.turns.acquire_many(CONNECTIONS as u32).await;
         self.turns.close();
         locked(&self.listener).abort_all();
+        locked(&self.senders).abort_all();
         locked(&self.idle).clear();
     }
 }

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
 use tokio_postgres::Client;
-use tokio_postgres::error::SqlState;
+use tokio_postgres::error::{DbError, Severity, SqlState};
 use tokio_postgres::types::{ToSql, Type};
 
 use super::address::Address;
@@ -42,6 +42,17 @@ pub(super) fn explain(error: &tokio_postgres::Error) -> String {
 
 type Prepared = (tokio_postgres::Statement, Arc<[String]>);
 
+struct Answer {
+    columns: Arc<[String]>,
+    rows: Vec<tokio_postgres::Row>,
+}
+
+impl Answer {
+    fn rows(self) -> Result<Vec<Row>, Error> {
+        self.rows.iter().map(|row| Ok(Row { columns: self.columns.clone(), values: read(row)? })).collect()
+    }
+}
+
 pub(in crate::db) struct Session {
     client: Client,
     prepared: Mutex<HashMap<String, Prepared>>,
@@ -65,6 +76,31 @@ impl Session {
 
     /// Sends the statements without waiting between them, and gives the rows of the last.
     pub async fn send(&self, statements: &[Statement]) -> Result<Vec<Row>, Error> {
+        self.pipeline(statements).await?.pop().map_or(Ok(Vec::new()), Answer::rows)
+    }
+
+    /// Runs the statements as one transaction, and gives the rows of each. If the server refuses any of them,
+    /// nothing has changed and the error is [`Error::Contended`].
+    pub(super) async fn commit_together(
+        &self,
+        mut statements: Vec<Statement>,
+    ) -> Result<Vec<Vec<Row>>, Error> {
+        let (count, wrapped) = (statements.len(), statements.len() > 1);
+        if wrapped {
+            statements.insert(0, ("BEGIN".into(), Vec::new()));
+            // After a refusal this undoes the transaction.
+            statements.push(("COMMIT".into(), Vec::new()));
+        }
+        match self.pipeline(&statements).await {
+            Ok(answers) => answers.into_iter().skip(wrapped.into()).take(count).map(Answer::rows).collect(),
+            Err(error) if error.as_db_error().and_then(DbError::parsed_severity) == Some(Severity::Error) => {
+                Err(Error::Contended)
+            }
+            Err(error) => Err(error.into()),
+        }
+    }
+
+    async fn pipeline(&self, statements: &[Statement]) -> Result<Vec<Answer>, tokio_postgres::Error> {
         let mut ready = Vec::with_capacity(statements.len());
         for (sql, args) in statements {
             ready.push((self.prepare(sql, args).await?, args.iter().map(bound).collect::<Vec<_>>()));
@@ -72,14 +108,13 @@ impl Session {
         // A query is sent when it is first polled, which is in this order.
         let queries: Vec<_> =
             ready.iter().map(|((statement, _), args)| self.client.query(statement, args)).collect();
-        let mut answers = join_all(queries).await.into_iter().collect::<Result<Vec<_>, _>>()?;
-        let (Some(rows), Some(((_, columns), _))) = (answers.pop(), ready.last()) else {
-            return Ok(Vec::new());
-        };
-        rows.iter().map(|row| Ok(Row { columns: columns.clone(), values: read(row)? })).collect()
+        let answers = join_all(queries).await.into_iter().zip(&ready);
+        answers
+            .map(|(rows, ((_, columns), _))| Ok(Answer { columns: columns.clone(), rows: rows? }))
+            .collect()
     }
 
-    async fn prepare(&self, sql: &str, args: &[Value]) -> Result<Prepared, Error> {
+    async fn prepare(&self, sql: &str, args: &[Value]) -> Result<Prepared, tokio_postgres::Error> {
         if let Some(prepared) = locked(&self.prepared).get(sql) {
             return Ok(prepared.clone());
         }
