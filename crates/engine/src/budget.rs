@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::num::NonZeroU64;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use callboard_core::{TaskId, Usage, Usd};
+use callboard_core::{MemberId, Task, TaskId, Usage, Usd};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio_util::sync::CancellationToken;
@@ -17,6 +17,8 @@ pub struct Budget {
     whose: String,
     max_cost: Usd,
     max_tokens: u64,
+    /// It bounds what one owner gives, and not the task, which others may carry on.
+    is_allowance: bool,
     tally: Arc<Mutex<Tally>>,
     overrun: CancellationToken,
 }
@@ -31,7 +33,24 @@ impl Budget {
     /// `whose` is for messages, as in "the plan's budget".
     pub fn new(whose: &str, max_cost: Usd, max_tokens: NonZeroU64) -> Self {
         let (tally, overrun) = Default::default();
-        Self { whose: whose.to_owned(), max_cost, max_tokens: max_tokens.get(), tally, overrun }
+        Self {
+            whose: whose.to_owned(),
+            max_cost,
+            max_tokens: max_tokens.get(),
+            is_allowance: false,
+            tally,
+            overrun,
+        }
+    }
+
+    /// The `left` tokens that `owner` still gives `task`'s poster today.
+    pub(crate) fn allowance(owner: &MemberId, task: &Task, left: u64) -> Self {
+        let used: Usage = task.attempts.iter().map(|attempt| attempt.usage).sum();
+        let most = NonZeroU64::new(left.saturating_add(used.tokens.unwrap_or(0))).unwrap_or(NonZeroU64::MIN);
+        let whose = format!("{} has used the tokens a day that {owner} allows", task.poster);
+        let budget = Self { is_allowance: true, ..Self::new(&whose, Usd::from_micros(u64::MAX), most) };
+        budget.note(&task.id, used);
+        budget
     }
 
     fn tally(&self) -> MutexGuard<'_, Tally> {
@@ -69,7 +88,11 @@ impl Budget {
             (dollars, _) if dollars == Usd::ZERO || self.overrun.is_cancelled() => self.max_cost.to_string(),
             _ => return None,
         };
-        Some(format!("{}'s budget of {limit} is spent", self.whose))
+        Some(if self.is_allowance {
+            self.whose.clone()
+        } else {
+            format!("{}'s budget of {limit} is spent", self.whose)
+        })
     }
 }
 
@@ -94,6 +117,11 @@ impl Watch {
 
     pub(crate) fn exhausted(&self) -> Option<String> {
         self.budgets.iter().find_map(Budget::exhausted)
+    }
+
+    /// Says why this owner gives the task no more today.
+    pub(crate) fn allowance_spent(&self) -> Option<String> {
+        self.budgets.iter().filter(|budget| budget.is_allowance).find_map(Budget::exhausted)
     }
 
     /// The dollars and tokens that every budget still allows, up to `most`.

@@ -1,5 +1,6 @@
 //! Which board the engine talks to, and the store that is local whichever that is.
 
+use std::fs::{File, TryLockError};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
@@ -69,7 +70,13 @@ impl Engine {
     pub async fn service(&self, url: Option<&str>) -> Result<Service, Error> {
         let store = match url {
             Some(url) => Store::connect(url).await?,
-            None => self.store().await?.clone(),
+            None => {
+                let store = self.store().await?.clone();
+                let lock = self.lock_board(File::try_lock_shared)?;
+                let lock = lock.ok_or_else(|| Error::Refused(Problem::new("the board is being moved")))?;
+                self.board_lock.get_or_init(|| lock);
+                store
+            }
         };
         let routing = self.board_routing.clone();
         Ok(Service::new(
@@ -92,10 +99,25 @@ impl Engine {
     pub async fn copy_board(&self, url: &str) -> Result<(), Error> {
         let source =
             self.existing_store().await?.ok_or_else(|| Problem::new("this project has no board to move"))?;
+        let _alone = self.lock_board(File::try_lock)?.ok_or_else(|| {
+            let problem = Problem::new("the board is in use, so a copy would miss what happens next");
+            Error::Refused(problem.hint("stop `callboard serve`, and this project's workers and runs"))
+        })?;
         let target = Store::connect(url).await?;
         let copied = source.copy_into(&target).await;
         target.close().await;
         Ok(copied.map(drop)?)
+    }
+
+    /// Everything that uses the project's board shares this lock, and moving the board needs it alone.
+    fn lock_board(&self, take: fn(&File) -> Result<(), TryLockError>) -> Result<Option<File>, Error> {
+        let path = self.project.state().join("board.lock");
+        let file = File::create(&path).map_err(Error::io("create", &path))?;
+        match take(&file) {
+            Ok(()) => Ok(Some(file)),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(Error::io("lock", &path)(error)),
+        }
     }
 
     /// Who the user is on the project's own board.

@@ -71,6 +71,9 @@ impl From<callboard_store::Error> for Error {
                 Self::NotFound(problem.hint(format!("`callboard show {task}` lists them")))
             }
             NoSuchMember(_) => Self::NotFound(problem),
+            Revoked(name) => {
+                Self::Refused(problem.hint(format!("`callboard member add {name}` lets them back in")))
+            }
             NotYours(_) => Self::Forbidden(problem),
             WrongStatus { .. }
             | NotAPlan(_)

@@ -37,6 +37,17 @@ impl Engine {
             unshared = self.unshared_work("task").await?;
         }
         let (task, warnings) = self.post_at(posting, &place, key).await?;
+        if self.is_shared()
+            && task
+                .ticket
+                .as_ref()
+                .is_some_and(|ticket| ticket.repository.is_none() && ticket.parent.is_none())
+        {
+            unshared.push(format!(
+                "the task names no repository, so a worker on any project may take it; `callboard cancel {}` takes it back",
+                task.id
+            ));
+        }
         Ok((task, [unshared, warnings].concat()))
     }
 

@@ -112,15 +112,14 @@ impl Store {
             let Some(row) = claimed else { return Ok(None) };
             let entry = Entry::read(&row)?;
             let daily_left = row.get::<Option<i64>>("daily_left")?.map(|left| left.max(0) as u64);
-            let mut tree_left = None;
+            let mut tokens_left = None;
             if entry.task.ticket.as_ref().is_some_and(|ticket| ticket.root.is_some()) {
-                tree_left = self.fund_subtask(&entry, now).await?;
-                if tree_left.is_none() {
+                tokens_left = self.fund_subtask(&entry, now).await?;
+                if tokens_left.is_none() {
                     continue;
                 }
             }
-            let tokens_left = daily_left.into_iter().chain(tree_left).min();
-            return Ok(Some(Claim { lease: entry.lease(), task: entry.task, tokens_left }));
+            return Ok(Some(Claim { lease: entry.lease(), task: entry.task, daily_left, tokens_left }));
         }
     }
 

@@ -15,7 +15,7 @@ pub enum Error {
     AmbiguousId(String),
     #[error("task {task} has no attempt {number}")]
     NoSuchAttempt { task: TaskId, number: u32 },
-    #[error("task {task} is {status}, so it cannot become {wanted}")]
+    #[error("task {task} {}", obstacle(*status, *wanted))]
     WrongStatus { task: TaskId, status: Status, wanted: Status },
     #[error("task {0} has passed to another worker")]
     LeaseLost(TaskId),
@@ -33,6 +33,8 @@ pub enum Error {
     Exists(MemberId),
     #[error("there is no member `{0}`")]
     NoSuchMember(MemberId),
+    #[error("`{0}` was revoked")]
+    Revoked(MemberId),
     #[error("`{0}` is the only admin")]
     LastAdmin(MemberId),
     #[error(transparent)]
@@ -51,6 +53,16 @@ pub enum Error {
     /// The database undid the change to break a deadlock, each time that it was tried.
     #[error("the history's database is too busy")]
     Contended,
+}
+
+fn obstacle(status: Status, wanted: Status) -> String {
+    match wanted {
+        _ if status == wanted => format!("is {status} already"),
+        Status::Open if !status.is_finished() => "has not ended yet".into(),
+        Status::Rejected => format!("is {status}, so it has no result to reject"),
+        _ if status.is_finished() => format!("has already ended, as {status}"),
+        _ => format!("is {status}, so it cannot become {wanted}"),
+    }
 }
 
 impl Error {

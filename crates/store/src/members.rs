@@ -59,7 +59,11 @@ impl Store {
         let update =
             "UPDATE members SET token_hash = $2 WHERE name = $1 AND token_hash IS NOT NULL RETURNING name";
         let replaced = self.db.run(update, args![name, token_hash]).await?;
-        if replaced.is_empty() { Err(Error::NoSuchMember(name.clone())) } else { Ok(()) }
+        if !replaced.is_empty() {
+            return Ok(());
+        }
+        let known = self.db.row("SELECT name FROM members WHERE name = $1", args![name]).await?.is_some();
+        Err(if known { Error::Revoked(name.clone()) } else { Error::NoSuchMember(name.clone()) })
     }
 
     /// Ends a member's token and offers, and takes back the tasks that their workers hold.

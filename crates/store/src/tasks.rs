@@ -71,6 +71,13 @@ impl Store {
             .collect()
     }
 
+    /// The newest task of `poster`'s, or of anyone's, that is no subtask.
+    pub async fn newest_root(&self, poster: Option<&MemberId>) -> Result<Option<Task>, Error> {
+        let (whose, args) = poster.map_or(("", args![]), |poster| ("AND poster = $1", args![poster]));
+        let select = format!("SELECT * FROM tasks WHERE parent IS NULL {whose} ORDER BY seq DESC LIMIT 1");
+        self.db.row(select, args).await?.as_ref().map(entry::task).transpose()
+    }
+
     /// How many tasks have each of [`Status::ALL`].
     pub async fn counts(&self) -> Result<Vec<(Status, u64)>, Error> {
         let select = "SELECT status, CAST(SUM(tasks) AS BIGINT) AS tasks FROM tallies GROUP BY status

@@ -1,4 +1,5 @@
-use callboard_core::board::{Stance, StanceKind};
+use callboard_core::Status;
+use callboard_core::board::{Consent, Stance, StanceKind};
 use callboard_core::text::headline;
 use callboard_engine::Engine;
 use clap::Args;
@@ -51,11 +52,23 @@ pub struct Answer {
 impl Answer {
     pub async fn execute(self, kind: StanceKind, engine: &Engine, terminal: &Terminal) -> Ended {
         let id = engine.task(&self.task.id).await?.id;
-        let task = engine.board().await?.take_stance(&id, "", &Stance { kind, reason: self.why }).await?;
-        let said = if kind == StanceKind::Approved {
-            "Approved: your workers may take it."
-        } else {
-            "Declined: your workers will not take it."
+        let board = engine.board().await?;
+        let task = board.take_stance(&id, "", &Stance { kind, reason: self.why }).await?;
+        let is_off =
+            board.terms().await?.get(&task.poster).is_some_and(|terms| terms.consent == Consent::Off);
+        let said = match kind {
+            StanceKind::Approved if is_off => {
+                let allow = terminal.command(&format!("consent set {} ask", task.poster));
+                format!(
+                    "Approved, but your workers take nothing from {} until you run `{allow}`.",
+                    task.poster
+                )
+            }
+            StanceKind::Approved => "Approved: your workers may take it.".into(),
+            _ if task.status == Status::Running => {
+                "Declined from now on. If one of your workers has it already, stop that worker.".into()
+            }
+            _ => "Declined: your workers will not take it.".into(),
         };
         terminal.print(&task, || format!("{said}\n{}", render::task::heading(&task)))?;
         Ok(Exit::Success)

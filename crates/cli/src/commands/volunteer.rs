@@ -40,6 +40,10 @@ impl Volunteer {
             match &self.agent {
                 None => settings.volunteer = switch.flatten(),
                 Some(agent) => {
+                    if let Err(problem) = engine.roster()?.get(agent) {
+                        // It may be on another of the owner's machines.
+                        terminal.warn(&problem.with_hint());
+                    }
                     let old = settings.agent(&agent.as_str().into()).cloned().unwrap_or_default();
                     let capabilities =
                         self.capabilities.or(old.capabilities).filter(|text| !text.trim().is_empty());

@@ -55,13 +55,11 @@ pub fn heading(task: &Task) -> String {
                 2,
             )
         });
-    let part = task
-        .spec
-        .part_of
-        .as_ref()
-        .map(|part| indent(&format!("`{}`, a part of {}", part.name, part.whole), 2));
-    let (part, held) = (part.unwrap_or_default(), held.unwrap_or_default());
-    format!("{} {}  {title}\n{part}{reason}{held}", status(task.status).bold(), task.id)
+    let part = task.spec.part_of.as_ref().map(|part| format!("`{}`, a part of {}", part.name, part.whole));
+    let parent = task.ticket.as_ref().and_then(|ticket| ticket.parent.as_ref());
+    let origin = part.or(parent.map(|parent| format!("a subtask of {parent}"))).map(|text| indent(&text, 2));
+    let (origin, held) = (origin.unwrap_or_default(), held.unwrap_or_default());
+    format!("{} {}  {title}\n{origin}{reason}{held}", status(task.status).bold(), task.id)
 }
 
 fn result_of(engine: &Engine, task: &Task, result: &Attempt) -> String {

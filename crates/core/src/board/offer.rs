@@ -100,6 +100,8 @@ pub struct Claim {
     pub lease: Lease,
     pub task: Task,
     /// What is left of the poster's daily tokens with this owner, if there is a cap.
+    pub daily_left: Option<u64>,
+    /// For a subtask, what is left of its root's tokens.
     pub tokens_left: Option<u64>,
 }
 

@@ -5,6 +5,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use callboard_core::board::{Consent, Offer, Stance, StanceKind, Target, Terms, Ticket};
+use callboard_core::text::closest;
 use callboard_core::{Agent, AgentId, MemberId, Status, Task};
 use callboard_routing::{Options, Request, Route, Router};
 
@@ -168,7 +169,12 @@ impl Service {
             };
             reasons.insert(match &ticket.to {
                 _ if is_helped => "it waits its turn with the run that it is a subtask of".into(),
-                Target::Agent(agent) => format!("no worker{whose} offers the agent `{agent}`"),
+                Target::Agent(agent) => {
+                    let offered = standings.iter().flat_map(|((_, offer), _)| &offer.agents);
+                    let near = closest(agent.as_str(), offered.map(|agent| agent.id.as_str()));
+                    let near = near.map(|name| format!(", though one offers `{name}`")).unwrap_or_default();
+                    format!("no worker{whose} offers the agent `{agent}`{near}")
+                }
                 _ => format!("no worker{whose} is on the board"),
             });
         }

@@ -202,15 +202,14 @@ impl Board for Session {
 
     async fn task(&self, id: &str) -> Result<Task, Error> {
         if id == "last" {
-            let newest = self
-                .tasks(&Filter {
-                    poster: self.name().ok().filter(|_| !self.owns_all).cloned(),
-                    limit: 1,
-                    ..Filter::default()
-                })
-                .await?
-                .pop();
-            return self.whole_of(newest.ok_or(callboard_store::Error::NoSuchTask(id.to_owned()))?).await;
+            let newest = match &self.caller {
+                Caller::Attempt(_) => self.tasks(&Filter { limit: 1, ..Filter::default() }).await?.pop(),
+                Caller::Member(member) => {
+                    self.store().newest_root(Some(&member.name).filter(|_| !self.owns_all)).await?
+                }
+            };
+            let newest = newest.ok_or(callboard_store::Error::NoSuchTask(id.to_owned()))?;
+            return self.explained(self.whole_of(newest).await?).await;
         }
         self.explained(self.visible(&self.store().resolve(&id.to_lowercase()).await?).await?).await
     }

@@ -94,9 +94,7 @@ impl Job<'_> {
             if let Some(overrun) = limits.attempt_overrun(used) {
                 halt.raise(Outcome::CostExceeded, overrun);
             }
-            // Subtasks are charged under their own ids.
-            let own = self.attempts().iter().map(|attempt| attempt.usage).sum();
-            let shared = self.desk.watch.charge(&self.desk.lease.task, own);
+            let shared = self.desk.watch.charge(&self.desk.lease.task, self.used());
             if let Some(overrun) = limits.task_overrun(self.spent()).or(shared) {
                 halt.raise(Outcome::CostExceeded, &overrun);
                 self.halt.raise(Outcome::CostExceeded, overrun);

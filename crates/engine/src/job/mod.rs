@@ -128,7 +128,10 @@ async fn close(desk: &Desk<'_>, halt: &Halt, lapse: Lapse, outfit: Option<&str>)
         (Some((Outcome::Cancelled, reason)), ..) => desk.conclude(Ending::Cancelled { reason }).await,
         (Some((_, reason)), ..)
         | (None, Lapse::Final(reason) | Lapse::Pause(reason) | Lapse::Unable(reason), _) => {
-            desk.conclude(Ending::Failed { reason }).await
+            match desk.watch.allowance_spent() {
+                Some(spent) => desk.hand_back(&spent, None).await,
+                None => desk.conclude(Ending::Failed { reason }).await,
+            }
         }
     }
 }
@@ -212,9 +215,13 @@ impl<'a> Job<'a> {
         self.attempts.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    /// What its own attempts have used. Its subtasks charge a shared budget themselves.
+    fn used(&self) -> Usage {
+        self.attempts().iter().map(|attempt| attempt.usage).sum()
+    }
+
     fn spent(&self) -> Usage {
-        self.attempts().iter().map(|attempt| attempt.usage).sum::<Usage>()
-            + self.desk.watch.spent_on_subtasks()
+        self.used() + self.desk.watch.spent_on_subtasks()
     }
 
     async fn begin(&self, entrant: Entrant, why: String, reverifies: Option<u32>) -> Result<Attempt, Error> {

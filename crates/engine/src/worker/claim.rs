@@ -9,7 +9,7 @@ use callboard_core::{AgentId, Event, Limits, Problem, Task, TaskSpec};
 use super::{Report, Worker};
 use crate::job::{Assignment, Engagement};
 use crate::tenure::Tenure;
-use crate::{Error, Prepared, Request, Watch};
+use crate::{Budget, Error, Prepared, Request, Watch};
 
 impl Worker<'_> {
     /// Works on a claimed task, by `volunteer` or else by its assignee. Only a failing board is an error.
@@ -24,6 +24,10 @@ impl Worker<'_> {
         if let Some(holder) = claim.task.holder.clone() {
             watch.tell(&lease.task, &Event::Claimed { holder });
         }
+        let watch = &match claim.daily_left {
+            Some(left) => watch.within(Budget::allowance(&self.owner, &claim.task, left)),
+            None => watch.clone(),
+        };
         let preparing = async {
             let prepared = self.prepare(&claim, volunteer).await?;
             self.board.record(&lease, &Event::Specified { spec: prepared.spec.clone().into() }).await?;

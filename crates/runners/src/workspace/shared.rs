@@ -79,7 +79,7 @@ impl Repo {
         if !trusted {
             let short = commit.get(..12).unwrap_or(commit);
             return Err(Problem::new(format!(
-                "commit {short} is on no branch of the worker's remote; push it, then retry the task"
+                "commit {short} is on no branch of the worker's remote, other than callboard/*; push it, then retry the task"
             ))
             .into());
         }

@@ -120,7 +120,11 @@ impl Db {
                           logged AS (INSERT INTO events (task_id, at, body) SELECT id, ${at}, ${body} FROM updated)
                      SELECT * FROM updated"
                 );
-                Ok(db.commit_one((both.into(), args)).await?.pop().inspect(|_| db.committed(vec![Change::Events])))
+                Ok(db
+                    .commit_one((both.into(), args))
+                    .await?
+                    .pop()
+                    .inspect(|_| db.committed(vec![Change::Events])))
             }
         }
     }

@@ -88,7 +88,7 @@ async fn questions_and_live_progress_use_up_the_days_tokens() {
         };
         board.record_question(&"a".into(), &question, NOW).await.unwrap();
         let claim = board.next("ben").await.unwrap();
-        assert_eq!((claim.tokens_left, claim.task.questions), (Some(90), vec![question]));
+        assert_eq!((claim.daily_left, claim.task.questions), (Some(90), vec![question]));
 
         board.report(&claim.lease, attempt(1, None, 0)).await.unwrap();
         for used in [40, 90] {
@@ -100,7 +100,7 @@ async fn questions_and_live_progress_use_up_the_days_tokens() {
         assert_eq!(board.get("a").await.usage, tokens(100));
         assert_eq!(board.next("ben").await, None);
         let tomorrow = board.claim(&ben(), &offer(), Which::Assigned, later(86_400)).await.unwrap();
-        assert_eq!(tomorrow.unwrap().tokens_left, Some(100));
+        assert_eq!(tomorrow.unwrap().daily_left, Some(100));
     }
 }
 

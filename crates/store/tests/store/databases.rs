@@ -61,7 +61,8 @@ async fn a_refused_statement_fails_none_of_those_that_share_its_commit() {
     for id in ["a", "b", "c", "d"] {
         leases.push(board.running(new(id, "coder")).await);
     }
-    let rule = format!("ALTER TABLE tasks ADD CHECK (id <> 'c' OR expires_at < {})", later(99).as_microsecond());
+    let rule =
+        format!("ALTER TABLE tasks ADD CHECK (id <> 'c' OR expires_at < {})", later(99).as_microsecond());
     board.place.client().await.batch_execute(&rule).await.unwrap();
     let renewed = join_all(leases.iter().map(|lease| board.renew(lease, LEASE, later(99)))).await;
     assert_eq!(renewed.iter().map(Result::is_ok).collect::<Vec<_>>(), [true, true, false, true]);
@@ -71,7 +72,8 @@ async fn a_refused_statement_fails_none_of_those_that_share_its_commit() {
 async fn a_row_that_another_server_has_locked_holds_up_no_other_task() {
     let Some(place) = Place::postgres().await else { return };
     let board = Board::at(place).await;
-    let (stuck, free) = (board.running(new("stuck", "coder")).await, board.running(new("free", "coder")).await);
+    let (stuck, free) =
+        (board.running(new("stuck", "coder")).await, board.running(new("free", "coder")).await);
     let other = board.place.client().await;
     other.batch_execute("BEGIN; SELECT 1 FROM tasks WHERE id = 'stuck' FOR UPDATE").await.unwrap();
     let (waited, ()) = tokio::join!(board.renew(&stuck, LEASE, NOW), async {

@@ -36,7 +36,7 @@ async fn a_revoked_member_loses_their_token_offers_and_leases() {
             assert_eq!(board.caller(token).await.unwrap(), None);
         }
         assert_eq!(board.offers(NOW).await.unwrap(), []);
-        assert!(matches!(board.replace_token(&ben(), "new").await, Err(Error::NoSuchMember(_))));
+        assert!(matches!(board.replace_token(&ben(), "new").await, Err(Error::Revoked(_))));
         assert!(board.members().await.unwrap()[1].revoked);
 
         board.add_member(&ben(), Role::Member, "new").await.unwrap();

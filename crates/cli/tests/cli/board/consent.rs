@@ -91,7 +91,11 @@ fn a_daily_cap_stops_the_attempt_that_passes_it_and_all_after() {
     bob.call(&["consent", "set", "ana", "allow", "--daily-tokens", "100"]).exits(0);
     let ids = [(); 3].map(|()| team.ana.post(&["--to", "mender"]));
     bob.drain();
-    assert_eq!(ids.map(|id| team.ana.status(&id)), ["done", "failed", "open"]);
+    assert_eq!(ids.each_ref().map(|id| team.ana.status(id)), ["done", "open", "open"]);
+    assert_eq!(team.ana.task(&ids[1])["attempts"][0]["outcome"], "cost_exceeded");
+
+    team.helper("cy").agent("mender", SPENDER).drain();
+    assert_eq!(ids.map(|id| team.ana.status(&id)), ["done"; 3], "one owner's cap binds no other");
     assert_eq!(
         bob.call(&["consent", "set", "ana", "ask", "--json"]).json()["ana"],
         json!({"consent": "ask", "daily_tokens": 100})

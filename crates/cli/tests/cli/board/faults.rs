@@ -192,9 +192,10 @@ fn a_moved_board_keeps_its_members_tasks_and_patches() {
     bob.agent("mender", FIX).drain();
     let before = bob.task(&id);
     let Team { server, origin, .. } = team;
+    let target = format!("sqlite:{}", origin.outside("moved.db").display());
+    origin.call(&["move-board", "--to", &target]).exits(1).says("the board is in use");
     drop(server);
 
-    let target = format!("sqlite:{}", origin.outside("moved.db").display());
     origin.call(&["move-board", "--to", &target]).exits(0);
     origin.call(&["move-board", "--to", &target]).exits(1);
 

@@ -154,10 +154,11 @@ fn an_agent_posts_subtasks_under_its_posters_consent_until_the_depth_cap() {
         r#"{callboard} post again --to mender 2>> "$SHARED"/errors; {callboard} inbox 2>> "$SHARED"/errors; {FIX}"#
     );
     bob.agent("mender", &script);
-    team.ana.post(&[]);
+    let id = team.ana.post(&[]);
 
     bob.drain();
 
+    assert_eq!(team.ana.task("last")["id"], id, "`last` is what she posted, and no subtask of it");
     let tasks = team.ana.call(&["tasks", "--json"]).json();
     let seen: Vec<_> = tasks
         .as_array()
@@ -185,4 +186,19 @@ fn cancelling_cascades_to_subtasks() {
         team.ana.call(&["tasks", "--status", "cancelled", "--json"]).json().as_array().unwrap().len(),
         2
     );
+}
+
+#[test]
+fn a_slip_in_a_name_or_a_folder_is_pointed_out() {
+    let team = Team::new();
+    let bob = team.helper("bob");
+    let _worker = bob.agent("mender", FIX).worker();
+    wait_until("it offers", || bob.call(&["workers"]).stdout.contains("mender"));
+    let id = team.ana.post(&["--to", "MENDER"]);
+    assert_eq!(team.ana.reason(&id), "no worker offers the agent `MENDER`, though one offers `mender`");
+    bob.call(&["volunteer", "on", "--agent", "mendr"]).exits(0).says("did you mean `mender`?");
+
+    let mut elsewhere = Project::folder();
+    elsewhere.env = team.ana.env.clone();
+    elsewhere.call(&["post", "fix the bug", "--to", "nobody"]).exits(0).says("names no repository");
 }
