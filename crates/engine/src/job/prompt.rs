@@ -40,14 +40,7 @@ impl Job<'_> {
             (false, false) => "Do the task below. Your reply is the result.",
         };
         let mut parts = vec![setting.to_owned(), fence("task", &self.spec.text)];
-        if !self.spec.briefing.is_empty() {
-            parts
-                .push("This is background for the task. Each part says in its first line what it is:".into());
-            let briefs = self.spec.briefing.iter();
-            parts.extend(
-                briefs.map(|brief| fence("background", &format!("{}:\n{}", brief.about, brief.text))),
-            );
-        }
+        self.add_background(&mut parts);
         if !self.spec.checks.is_empty() {
             parts.push("The result is accepted only if it passes these checks, which are run afterwards in a clean checkout:".into());
             parts.extend(self.spec.checks.iter().map(describe_check));
@@ -89,10 +82,22 @@ impl Job<'_> {
         Ok(parts.join("\n\n") + "\n")
     }
 
-    /// All that leaves the machine for a remote agent: no check's command or output, no diff and no note.
+    fn add_background(&self, parts: &mut Vec<String>) {
+        if !self.spec.briefing.is_empty() {
+            parts
+                .push("This is background for the task. Each part says in its first line what it is:".into());
+            let briefs = self.spec.briefing.iter();
+            parts.extend(
+                briefs.map(|brief| fence("background", &format!("{}:\n{}", brief.about, brief.text))),
+            );
+        }
+    }
+
+    /// All that leaves the machine for a remote agent: no check's command or output, and no note.
     fn remote_prompt(&self) -> String {
         // The task is the whole message, as from a person, so there is nothing to fence it off from.
         let mut parts = vec![self.spec.text.clone()];
+        self.add_background(&mut parts);
         parts.extend(self.spec.checks.iter().filter(|check| check.command().is_none()).map(describe_check));
         for attempt in &self.attempts()[..self.inherited] {
             if let Some(Verdict::Rejected { why: Some(why) }) = &attempt.verdict {

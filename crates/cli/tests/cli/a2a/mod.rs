@@ -146,3 +146,17 @@ fn a_remote_agent_can_volunteer() {
     let task = project.call(&["show", "last", "--json"]).json();
     assert_eq!((&task["status"], &task["winner"]), (&json!("done"), &json!("remote")));
 }
+
+#[test]
+fn a_remote_step_of_a_plan_gets_the_answers_that_it_needs() {
+    let server = agent(|_| completed(json!([{"text": "Olá"}])));
+    let project = project_with(&server);
+    project.agent("greeter", &format!("{FIX}; echo Good morning")).write(
+        "plan.toml",
+        "[steps.greet]\ntask = 'Greet'\nagent = 'greeter'\n\
+         [steps.translate]\ntask = 'Translate it'\nagent = 'remote'\nneeds = ['greet']",
+    );
+    project.call(&["plan", "run", "plan.toml"]);
+    let sent = server.visits().pop().unwrap().body.to_string();
+    assert!(sent.contains("Translate it") && sent.contains("Good morning"), "{sent}");
+}
