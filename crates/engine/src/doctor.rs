@@ -4,7 +4,7 @@ use callboard_core::text::{count, headline};
 use callboard_core::{Problem, Runner, RunnerId, RunnerKind, TaskId};
 use callboard_runners::adapters::{self, SignIn};
 use callboard_runners::checks;
-use callboard_runners::process::{Cell, Spawner};
+use callboard_runners::process::Spawner;
 use futures_util::future::join_all;
 use serde::Serialize;
 
@@ -160,16 +160,12 @@ impl Engine {
                 Err(failure) => Finding::new(subject, Health::Warning, format!("a2a: {}", failure.message())),
             });
         }
-        let work = &self.project.work;
-        let folder = std::fs::create_dir_all(work)
-            .and_then(|()| tempfile::tempdir_in(work))
-            .map_err(Error::io("write in", work))?;
-        let cell = Cell::create(TaskId::from("doctor"), folder.path().to_owned(), "")?;
+        let (_folder, cell, runner) = &self.aside(TaskId::from("doctor"), runner)?;
         let what = runner
             .model
             .as_ref()
             .map_or_else(|| runner.kind.to_string(), |model| format!("{} {model}", runner.kind));
-        Ok(match adapters::sign_in(spawner, &cell, runner).await {
+        Ok(match adapters::sign_in(spawner, cell, runner).await {
             SignIn::Yes(how) => Finding::new(subject, Health::Ok, format!("{what}: {how}")),
             SignIn::No(remedy) => Finding::of(
                 subject,

@@ -1,12 +1,14 @@
 //! One question to a runner, outside any attempt: with no tools, in an empty folder, and with a receipt.
 
+use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use callboard_core::attempt::Receipt;
 use callboard_core::runner::Purpose;
-use callboard_core::{Entrant, Permissions, Span, TaskId, Usd};
+use callboard_core::{Entrant, Permissions, Runner, Span, TaskId, Usd};
 use callboard_runners::adapters::{self, Call, Failure, Update};
 use callboard_runners::process::Cell;
+use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
 use tokio_util::sync::CancellationToken;
 
@@ -31,6 +33,25 @@ pub(crate) struct Said {
 }
 
 impl Engine {
+    /// An empty cell that lasts as long as the folder, and `runner` as it can start there: the project's files that
+    /// its command names are lent to it, read-only.
+    pub(crate) fn aside(&self, task: TaskId, runner: &Runner) -> Result<(TempDir, Cell, Runner), Error> {
+        let work = &self.project.work;
+        let folder = std::fs::create_dir_all(work)
+            .and_then(|()| tempfile::tempdir_in(work))
+            .map_err(Error::io("write in", work))?;
+        let (mut cell, mut runner) = (Cell::create(task, folder.path().join("cell"), "")?, runner.clone());
+        let is_on_path = runner.command.first().is_some_and(|program| !program.contains('/'));
+        for word in runner.command.iter_mut().skip(is_on_path.into()).chain(&mut runner.args) {
+            let file: PathBuf = self.project.dir.join(&word).components().collect();
+            if Path::new(word).is_relative() && file.is_file() {
+                *word = file.display().to_string();
+                cell.read.push(file);
+            }
+        }
+        Ok((folder, cell, runner))
+    }
+
     /// Returns once every process of the call is gone. A runner that is rate-limited is put on hold.
     pub(crate) async fn side_call(
         &self,
@@ -38,14 +59,10 @@ impl Engine {
         stop: &CancellationToken,
     ) -> Result<Said, Error> {
         let SideCall { task, entrant, purpose, prompt, timeout, max_cost, reply_bytes } = side;
-        let work = &self.project.work;
-        let folder = std::fs::create_dir_all(work)
-            .and_then(|()| tempfile::tempdir_in(work))
-            .map_err(Error::io("write in", work))?;
-        let (cell, reply_file) =
-            (Cell::create(task, folder.path().join("cell"), "")?, folder.path().join("reply"));
+        let (folder, cell, runner) = self.aside(task, self.runner(&entrant.runner)?)?;
+        let reply_file = folder.path().join("reply");
         let call = Call {
-            runner: self.runner(&entrant.runner)?,
+            runner: &runner,
             agent: &entrant.agent,
             purpose,
             prompt,

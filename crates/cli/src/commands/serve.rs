@@ -42,7 +42,7 @@ impl Serve {
                 .hint("give another address with --listen")
         })?;
         let (listen, stop) = (listener.local_addr()?, Progress::of_many(terminal).watch()?.stop);
-        let service = engine.service(self.database.as_deref()).await?;
+        let service = engine.service(self.database.as_deref()).await?.of_project(engine.topic(None).await?);
 
         engine.load_board_routing().await?.into_iter().for_each(|warning| terminal.warn(&warning.message));
 

@@ -5,6 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 use super::{Author, Counts, Credit, Note, NoteId, Queued, Signal, SignalId, Skip};
 
 pub const SIGNALS_KEPT: usize = 50;
+const EARLIER_TURNS_KEPT: usize = 5;
 const TURNS_A_MINUTE: usize = 20;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -41,6 +42,7 @@ impl Logbook {
             reason,
             turn: turn.turn.text.clone(),
             turn_id: turn.id.clone(),
+            earlier_turns: Vec::new(),
             time: turn.at,
             repeats: 0,
             acted: false,
@@ -50,8 +52,12 @@ impl Logbook {
         };
         match self.signals.iter().position(|old| old.note == note.id && old.is_recent(turn.at)) {
             Some(at) => {
-                let Signal { id, repeats, acted, credit, dismissed, injected, .. } = self.signals.remove(at);
-                signal = Signal { id, repeats: repeats + 1, acted, credit, dismissed, injected, ..signal };
+                let mut old = self.signals.remove(at);
+                if old.earlier_turns.len() < EARLIER_TURNS_KEPT && !old.earlier_turns.contains(&old.turn) {
+                    old.earlier_turns.push(old.turn.clone());
+                }
+                let Signal { text, reason, turn, turn_id, time, .. } = signal;
+                signal = Signal { text, reason, turn, turn_id, time, repeats: old.repeats + 1, ..old };
                 self.counts.merged += 1;
             }
             None => self.counts.fired += 1,
@@ -70,14 +76,17 @@ impl Logbook {
         }
         self.counts.dismissed -= u64::from(std::mem::take(&mut signal.dismissed));
         (signal.acted, signal.credit) = (true, Some(credit));
-        self.counts.credited.add(credit);
+        *self.counts.credited.of(credit) += 1;
         Some(signal.note.clone())
     }
 
-    /// Closes a signal that is open.
+    /// Closes a signal, and takes back any credit: words alone cannot tell a use from a denial.
     pub fn dismiss(&mut self, id: &SignalId) {
-        if let Some(signal) = self.signals.iter_mut().find(|signal| signal.id == *id && signal.is_open()) {
-            signal.dismissed = true;
+        if let Some(signal) = self.signals.iter_mut().find(|signal| signal.id == *id && !signal.dismissed) {
+            if let Some(credit) = signal.credit.take() {
+                *self.counts.credited.of(credit) -= 1;
+            }
+            (signal.acted, signal.dismissed) = (false, true);
             self.counts.dismissed += 1;
         }
     }

@@ -24,12 +24,12 @@ pub struct Credits {
 }
 
 impl Credits {
-    pub(super) fn add(&mut self, credit: Credit) {
-        *match credit {
+    pub(super) fn of(&mut self, credit: Credit) -> &mut u64 {
+        match credit {
             Credit::Marked => &mut self.marked,
             Credit::Reply => &mut self.reply,
             Credit::Correction => &mut self.correction,
-        } += 1;
+        }
     }
 }
 
@@ -110,7 +110,7 @@ pub struct Metrics {
     pub precision_by: BTreeMap<String, Option<f64>>,
     /// The lower end of its 95% Wilson interval.
     pub precision_at_least: Option<f64>,
-    /// Whether that is 0.7 or more, over 30 signals or more.
+    /// Whether that is 0.7 or more for the whole board, over 30 signals or more.
     pub earned: bool,
     /// Turns in the queue.
     pub waiting: u64,

@@ -2,6 +2,7 @@
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use unicode_segmentation::UnicodeSegmentation;
 
 use super::note::one_line;
 use super::{Author, Kind, NewNote, Note, Turn};
@@ -80,4 +81,11 @@ fn listed<T: DeserializeOwned>(reply: &str) -> Result<Vec<T>, String> {
     found
         .map(|reply| reply.notes)
         .ok_or_else(|| format!("its reply is not the JSON asked for: {}", headline(reply, 100)))
+}
+
+/// Whether `note` is a whole sentence of `turn`. A part of one may say the opposite: "never use Redis".
+pub fn quotes(note: &str, turn: &str) -> bool {
+    let plain = |text: &str| text.trim().trim_end_matches(['.', '!', '。', '！']).to_lowercase();
+    let note = plain(note);
+    turn.unicode_sentences().chain([turn]).any(|sentence| plain(sentence) == note)
 }

@@ -36,6 +36,8 @@ pub struct Signal {
     /// The latest turn that brought the note back.
     pub turn: String,
     pub turn_id: TurnId,
+    /// The first few other turns that brought it back. Saying them again is no use of the note.
+    pub earlier_turns: Vec<String>,
     /// When that turn was.
     pub time: Timestamp,
     /// How many more turns than one have brought it back.

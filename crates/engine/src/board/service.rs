@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use callboard_core::board::{Caller, Offer, OfferedAgent, Role};
+use callboard_core::notes::Topic;
 use callboard_core::task::Lease;
 use callboard_core::{MemberId, Problem, Status, TaskId};
 use callboard_store::{Change, Store};
@@ -45,6 +46,7 @@ pub struct Service {
     stop: CancellationToken,
     pub(super) listening: Listening,
     pub(super) queued: Arc<tokio::sync::Notify>,
+    project: Topic,
 }
 
 impl Service {
@@ -58,7 +60,18 @@ impl Service {
             stop: CancellationToken::new(),
             listening: Listening::default(),
             queued: Arc::default(),
+            project: Topic::of_project(None),
         }
+    }
+
+    /// Names the topic that `project` stands for, for callers who have no clone to work it out from.
+    #[must_use]
+    pub fn of_project(self, project: Topic) -> Self {
+        Self { project, ..self }
+    }
+
+    pub(super) fn topic(&self, named: &Topic) -> Topic {
+        if *named == Topic::of_project(None) { self.project.clone() } else { named.clone() }
     }
 
     /// A copy whose sessions wait for nothing after `stop`. Dropping a call instead could lose a claim.

@@ -117,7 +117,8 @@ impl Board for Session {
             briefing,
             part_of,
         } = posting.clone();
-        let mut topic = topic.or_else(|| Some(Topic::of_project(repository.as_deref())));
+        let topic = topic.unwrap_or_else(|| Topic::of_project(repository.as_deref()));
+        let mut topic = Some(self.service.topic(&topic));
         // A team's tasks are written by its chair, or by Callboard.
         let mut by = if TeamId::of(&labels).is_some() { Author::Agent } else { Author::User };
         let (poster, parent) = match &self.caller {

@@ -3,7 +3,6 @@
 use callboard_core::notes::{Author, Findings, Note, Skip, questions};
 use callboard_core::runner::Purpose;
 use callboard_core::{Entrant, RunnerId, id};
-use callboard_routing::recall::Wording;
 
 use super::{Hearing, Setback};
 use crate::side_call::{Said, SideCall};
@@ -60,10 +59,9 @@ impl Hearing<'_> {
     async fn extract(&self, runner: &RunnerId, findings: &mut Findings) -> Result<(), Setback> {
         let turn = &self.queued.turn;
         let reply = self.ask(runner, &questions::extraction(&turn.text)).await?;
-        let said = Wording::of(&turn.text);
         for mut note in questions::read_extraction(&reply, turn).map_err(|why| failed(runner, &why))? {
             // A model may make things up. Only the user's own words carry the user's weight.
-            if said.includes(&Wording::of(&note.text)) {
+            if questions::quotes(&note.text, &turn.text) {
                 note.by = Author::User;
             }
             findings.extracted.push((id::random(&mut rand::rng()), note));

@@ -67,7 +67,10 @@ impl Memory {
         // Words that the signalled turn had too show nothing: any reply would have them.
         let is_used = |signal: &&Signal| {
             let note = self.places.get(&signal.note).map(|place| self.notes[*place].wording().clone());
-            note.is_some_and(|note| said.restates(&note.without(&Wording::of(&signal.turn))))
+            let turns = signal.earlier_turns.iter().chain([&signal.turn]);
+            note.is_some_and(|note| {
+                said.restates(&turns.fold(note, |note, turn| note.without(&Wording::of(turn))))
+            })
         };
         let used: Vec<&Signal> =
             signals.iter().filter(|signal| signal.awaits(turn.by, *at)).filter(is_used).collect();

@@ -50,11 +50,6 @@ impl Wording {
         self
     }
 
-    /// Whether this text has every word of `other`, which has some.
-    pub fn includes(&self, other: &Self) -> bool {
-        !other.roots.is_empty() && other.distinct.keys().all(|root| self.distinct.contains_key(root))
-    }
-
     /// Whether some passage of this text has enough of `note`.
     pub fn restates(&self, note: &Self) -> bool {
         let (whole, least) = (note.distinct.values().sum::<f32>(), note.distinct.len().clamp(1, 2));

@@ -36,7 +36,13 @@ pub fn missing(env: &Env, runner: &Runner, dir: &Path) -> Option<Problem> {
     let (program, hint) = match (Adapter::of(runner.kind), runner.command.first()) {
         (Adapter::Openai | Adapter::A2a, _) => {
             let name = runner.api_key_env.as_ref().filter(|name| env.get(name).is_none())?;
-            return Some(Problem::new(format!("{name} is not set")).hint("set it to the endpoint's API key"));
+            // Anything else may be the key itself, which must not be shown.
+            return Some(if name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_') {
+                Problem::new(format!("{name} is not set")).hint("set it to the endpoint's API key")
+            } else {
+                Problem::new("the variable that `api_key_env` names is not set")
+                    .hint("it takes a variable's name, such as OPENAI_API_KEY, and not the key")
+            });
         }
         (_, Some(program)) => (program.as_str(), "install it, or correct the runner's `command`".to_owned()),
         (Adapter::Vendor(vendor), None) => {

@@ -53,3 +53,15 @@ fn a_server_whose_usher_is_off_says_so() {
     let refusal = ana.call(&["usher", "signals", "--json"]).exits(1).json();
     assert_eq!(refusal["error"]["message"], json!("the usher is turned off"));
 }
+
+#[test]
+fn a_task_that_names_no_repository_is_in_the_servers_project() {
+    let team = Team::new();
+    team.ana.faded(NOTE);
+    let mut elsewhere = Project::folder();
+    elsewhere.env = team.ana.env.clone();
+    elsewhere.post_text(TURN, &[]);
+    wait_until("it is signalled", || {
+        team.ana.ask(&["usher", "signals", "--topic", "project"])[0]["turn"] == TURN
+    });
+}

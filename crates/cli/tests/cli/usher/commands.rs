@@ -156,3 +156,17 @@ fn recall_is_measured_with_a_trace_of_every_turn() {
     project.call(&["eval", "recall", "trace"]).exits(2).says("line 1: missing field `notes`");
     project.call(&["eval", "recall", "topics.jsonl", "--reranker", "."]).exits(2).says("has no model.onnx");
 }
+
+#[test]
+fn asking_again_is_no_correction_and_a_dismissal_takes_a_credit_back() {
+    let project = Project::new();
+    project.faded("Payroll export uses banker rounding for overtime bonuses");
+    let question = "does payroll export use banker rounding for overtime?";
+    let signal = [question, "fix the payroll export", question].map(|turn| project.observe(turn))[2].clone();
+    assert_eq!((&signal["repeats"], &signal["acted"]), (&json!(2), &json!(false)));
+
+    let id = signal["id"].as_str().unwrap();
+    project.call(&["usher", "useful", id]).exits(0);
+    project.call(&["usher", "dismiss", id]).exits(0);
+    project.call(&["usher", "metrics"]).says("1 fired, 0 acted on, 1 dismissed");
+}

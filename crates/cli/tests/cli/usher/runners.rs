@@ -76,9 +76,9 @@ fn an_extracted_note_has_the_users_weight_only_in_the_users_words() {
     let (project, _) = with_runner(REPLIES, "extract = 'cheap'");
     reply(
         &project,
-        json!([{"kind": "decision", "text": "We deploy on Mondays"}, {"text": "Tests are optional"}, {"text": ""}]),
+        json!([{"kind": "decision", "text": "We deploy on Mondays"}, {"text": "use Redis"}, {"text": ""}]),
     );
-    project.call(&["usher", "observe", "From now on we deploy on Mondays.", "--topic", "new"]).exits(0);
+    project.call(&["usher", "observe", "Never use Redis. We deploy on Mondays.", "--topic", "new"]).exits(0);
     let notes = project.ask(&["note", "list", "--topic", "new"]);
     let notes: Vec<_> =
         notes.as_array().unwrap().iter().map(|note| json!([note["kind"], note["confidence"]])).collect();
@@ -86,4 +86,14 @@ fn an_extracted_note_has_the_users_weight_only_in_the_users_words() {
 
     project.config("judge = 'chep'");
     project.call(&["note", "list"]).exits(2).says("did you mean `cheap`?");
+}
+
+#[test]
+fn a_runner_that_is_asked_outside_any_workspace_finds_its_script_in_the_project() {
+    let project = Project::new();
+    project.write("extract.sh", r#"echo '{"notes": [{"text": "We deploy on Mondays"}]}'"#);
+    project
+        .config("[runners.own]\nkind = 'command'\ncommand = ['sh', 'extract.sh']\n[usher]\nextract = 'own'");
+    project.call(&["usher", "observe", "We deploy on Mondays."]).exits(0);
+    assert_eq!(project.ask(&["note", "list"])[0]["text"], "We deploy on Mondays");
 }

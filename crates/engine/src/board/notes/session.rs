@@ -36,6 +36,10 @@ impl Session {
         if self.service.listening == Listening::Off { Err(usher_is_off()) } else { Ok(name) }
     }
 
+    fn topic(&self, named: Option<&Topic>) -> Option<Topic> {
+        named.map(|named| self.service.topic(named))
+    }
+
     /// For an attempt, the only topic that it reaches and the member whose agent it is.
     async fn confined(&self, wanted: Option<&Topic>) -> Result<Option<(Topic, MemberId)>, Error> {
         let Caller::Attempt(lease) = &self.caller else { return Ok(None) };
@@ -109,17 +113,19 @@ fn rank(notes: Vec<RatedNote>, task: &str) -> Vec<RatedNote> {
 impl Notes for Session {
     async fn add_note(&self, note: &NewNote) -> Result<RatedNote, Error> {
         note.validate()?;
+        let note = NewNote { topic: self.service.topic(&note.topic), ..note.clone() };
         let (by, member) = match self.confined(Some(&note.topic)).await? {
             Some((_, owner)) => (Author::Agent, owner),
             None => (note.by, self.name()?.clone()),
         };
         let now = self.service.now();
-        let note = note.clone().into_note(id::random(&mut rand::rng()), None, now);
+        let note = note.into_note(id::random(&mut rand::rng()), None, now);
         Ok(self.store().add_note(note, Evidence::new(Sign::Stated(by), &member, now)).await?.rated(now))
     }
 
     async fn notes(&self, filter: &NoteFilter) -> Result<Vec<RatedNote>, Error> {
         let now = self.service.now();
+        let filter = &NoteFilter { topic: self.topic(filter.topic.as_ref()), ..filter.clone() };
         let (Some((topic, owner)), Caller::Attempt(lease)) =
             (self.confined(filter.topic.as_ref()).await?, &self.caller)
         else {
@@ -156,7 +162,7 @@ impl Notes for Session {
         &self,
         BriefingRequest { topic, task, inject }: &BriefingRequest,
     ) -> Result<Briefing, Error> {
-        let (owner, now) = (self.name()?, self.service.now());
+        let (owner, now, topic) = (self.name()?, self.service.now(), &self.service.topic(topic));
         let live = self.store().live_notes(topic, now, CANDIDATES).await?;
         if live.is_empty() && !inject {
             return Ok(Briefing::default());
@@ -177,7 +183,8 @@ impl Notes for Session {
     }
 
     async fn observe(&self, turn: &Turn) -> Result<Observed, Error> {
-        self.service.queue(turn, self.usher_is_on()?, self.service.now()).await
+        let turn = Turn { topic: self.service.topic(&turn.topic), ..turn.clone() };
+        self.service.queue(&turn, self.usher_is_on()?, self.service.now()).await
     }
 
     async fn signals(&self, filter: &SignalFilter) -> Result<Vec<Signal>, Error> {
@@ -191,7 +198,8 @@ impl Notes for Session {
                 sleep(POLL).await;
             }
         }
-        Ok(self.store().signals(filter).await?)
+        let filter = SignalFilter { topic: self.topic(filter.topic.as_ref()), ..filter.clone() };
+        Ok(self.store().signals(&filter).await?)
     }
 
     async fn mark_useful(&self, id: &str, by: Author) -> Result<Signal, Error> {
@@ -205,6 +213,13 @@ impl Notes for Session {
 
     async fn usher_metrics(&self, topic: Option<&Topic>) -> Result<Metrics, Error> {
         self.usher_is_on()?;
-        Ok(Metrics::new(self.store().usher_counts(topic).await?, self.store().turns_waiting().await?))
+        let store = self.store();
+        let whole = Metrics::new(store.usher_counts(None).await?, store.turns_waiting().await?);
+        let Some(topic) = self.topic(topic) else { return Ok(whole) };
+        // The whole board earns injection, and not a topic.
+        Ok(Metrics {
+            earned: whole.earned,
+            ..Metrics::new(store.usher_counts(Some(&topic)).await?, whole.waiting)
+        })
     }
 }
