@@ -1,8 +1,10 @@
 //! Posting a task from this project, and waiting for what becomes of it.
 
-use callboard_core::board::{Posting, Target};
+use std::collections::HashSet;
+
+use callboard_core::board::{Posting, StanceKind, Target};
 use callboard_core::task::Base;
-use callboard_core::{Problem, Task, TaskId};
+use callboard_core::{Event, Problem, Status, Task, TaskId};
 
 use crate::board::MAX_WAIT;
 use crate::{Engine, Error, Watch};
@@ -87,7 +89,8 @@ impl Engine {
         Ok(uncommitted.into_iter().chain(unpushed).collect())
     }
 
-    /// Follows a task until it has finished or `watch` is stopped, and gives it as it then is.
+    /// Follows a task until it has finished, the one member that it is for declines it, or `watch` is stopped. Gives it
+    /// as it then is.
     pub async fn wait(&self, id: &TaskId, watch: &Watch) -> Result<Task, Error> {
         self.follow(id, watch, |_| {}).await
     }
@@ -102,14 +105,30 @@ impl Engine {
         let board = self.patient_board().await?;
         let following = async {
             let (mut after, mut wait) = (0, std::time::Duration::ZERO);
+            let mut declined = HashSet::new();
             loop {
                 let events = board.events(Some(id), after, EVENTS_AT_ONCE, wait).await?;
                 events.iter().for_each(|recorded| watch.tell(id, &recorded.event));
+                for recorded in &events {
+                    match &recorded.event {
+                        Event::Answered { owner, stance } if stance.kind == StanceKind::Declined => {
+                            declined.insert(owner.clone());
+                        }
+                        Event::Answered { owner, stance } if stance.kind == StanceKind::Approved => {
+                            declined.remove(owner);
+                        }
+                        Event::Reopened { .. } => declined.clear(),
+                        _ => {}
+                    }
+                }
                 after = events.last().map_or(after, |last| last.seq);
                 if events.len() < EVENTS_AT_ONCE as usize {
                     let task = board.task(id.as_str()).await?;
                     see(&task);
-                    if task.status.is_finished() {
+                    let only = task.ticket.as_ref().and_then(|ticket| ticket.member.as_ref());
+                    let is_declined =
+                        task.status == Status::Open && only.is_some_and(|only| declined.contains(only));
+                    if task.status.is_finished() || is_declined {
                         return Ok(task);
                     }
                 }

@@ -5,7 +5,7 @@ use callboard_core::learning::Effort;
 use callboard_core::limits::LimitOverrides;
 use callboard_core::plan::Plan;
 use callboard_core::rubric::Rubric;
-use callboard_core::{Check, Event, Problem, Status, Task, TaskSpec};
+use callboard_core::{Attempt, Check, Event, Problem, Status, Task, TaskSpec};
 
 use crate::history::{no_result, numbered};
 use crate::job::{Assignment, Engagement};
@@ -47,11 +47,23 @@ impl Engine {
     /// Turns a task's result down, and removes its branch unless the user has built on it. The patch stays.
     pub async fn reject(&self, task: &Task, why: Option<String>) -> Result<Task, Error> {
         let result = task.result().ok_or_else(|| no_result(task, "reject"))?;
+        self.check_team_is_open(result).await?;
         let rejected = self.board().await?.judge(&task.id, result.number, Verdict::Rejected { why }).await?;
         if let Some(branch) = &task.branch {
             self.project.repo.withdraw(branch).await?;
         }
         Ok(rejected)
+    }
+
+    /// A team that is done or cancelled does no more work, so what it made must not be sent back.
+    async fn check_team_is_open(&self, attempt: &Attempt) -> Result<(), Error> {
+        let Some(id) = &attempt.team else { return Ok(()) };
+        let state = self.board().await?.team(id.as_str()).await?.state;
+        if state.is_closed() {
+            let problem = Problem::new(format!("team {id} is {}, and takes no more work", state.as_str()));
+            return Err(Error::Refused(problem.hint("start another with `callboard team start`")));
+        }
+        Ok(())
     }
 
     /// Makes more attempts at a task that has no result. They are told of the earlier ones and of any feedback.
@@ -61,6 +73,9 @@ impl Engine {
             return Err(Error::Refused(
                 problem.hint(format!("send it back with `callboard reject {} --why \"…\"`", task.id)),
             ));
+        }
+        if let (Some(last), None) = (task.attempts.last(), &task.spec.race) {
+            self.check_team_is_open(last).await?;
         }
         if task.ticket.is_some() {
             return self.repost(task, rework).await;

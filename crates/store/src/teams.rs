@@ -55,10 +55,15 @@ impl Store {
         }
     }
 
-    /// The id of the newest team, or of `owner`'s newest.
+    /// The id of the newest team, or of `owner`'s newest. Of a race's teams, it is one that has not lost.
     pub async fn last_team(&self, owner: Option<&MemberId>) -> Result<TeamId, Error> {
-        let select = "SELECT id FROM teams WHERE owner = COALESCE($1, owner) ORDER BY seq DESC LIMIT 1";
-        self.db.row(select, args![owner]).await?.ok_or_else(|| unknown("last"))?.get("id")
+        let select = "SELECT body FROM teams WHERE task_id =
+                          (SELECT task_id FROM teams WHERE owner = COALESCE($1, owner) ORDER BY seq DESC LIMIT 1)
+                      ORDER BY seq";
+        let rows = self.db.rows(select, args![owner]).await?;
+        let teams = rows.iter().map(|row| row.json("body")).collect::<Result<Vec<Team>, _>>()?;
+        let last = teams.into_iter().max_by_key(|team| team.state != State::Cancelled);
+        Ok(last.ok_or_else(|| unknown("last"))?.id)
     }
 
     /// Newest first.

@@ -163,7 +163,10 @@ fn next_steps(run: &PlanRun) -> Vec<(String, String)> {
         _ => {}
     }
     if !run.task.status.has_result() || run.steps.values().any(|step| !step.status.has_result()) {
-        offer(format!("plan resume {id}"), "go on; add the plan's file if you have changed it");
+        offer(
+            format!("plan resume {id}"),
+            "go on; add the plan's file if you have changed it, or --max-cost for more",
+        );
     }
     steps
 }

@@ -229,7 +229,9 @@ pub fn thread(messages: &[Message]) -> String {
 
 /// The turns that wait, and why.
 pub fn owed(engine: &Engine, team: &Team) -> String {
-    let lines = team.turns.iter().map(|turn| {
+    const SHOWN: usize = 8;
+    let more = team.turns.len().checked_sub(SHOWN).filter(|more| *more > 0);
+    let lines = team.turns.iter().take(SHOWN).map(|turn| {
         let why = match (&turn.task, team.holdup(turn, engine.now())) {
             (Some(task), _) => format!("task {task} has it"),
             (None, Some(holdup)) => holdup.to_string(),
@@ -240,6 +242,7 @@ pub fn owed(engine: &Engine, team: &Team) -> String {
     if team.turns.is_empty() || team.state.is_closed() {
         String::new()
     } else {
-        format!("Replies owed\n{}", lines.collect::<String>())
+        let more = more.map(|more| indent(&format!("and {more} more"), 2));
+        format!("Replies owed\n{}", lines.chain(more).collect::<String>())
     }
 }

@@ -121,7 +121,13 @@ impl Team {
     ) {
         if !refusals.is_empty() {
             let notice = self.append(&board(), &refusal(to, message, refusals), vec![to.into()], minutes);
-            self.give_turn(to, notice.number, depth, true, minutes);
+            // One reply puts right all that is wrong with a message, however many notices that took.
+            if !self.turns.iter().any(|turn| turn.sent_back == Some(message) && turn.task.is_none()) {
+                self.give_turn(to, notice.number, depth, true, minutes);
+                if let Some(turn) = self.turns.last_mut() {
+                    turn.sent_back = Some(message);
+                }
+            }
         }
     }
 

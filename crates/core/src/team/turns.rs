@@ -25,6 +25,8 @@ pub struct Turn {
     /// The task that is making the reply, and since when.
     pub task: Option<TaskId>,
     pub taken_at: Option<Timestamp>,
+    /// The message of its agent's whose deliverables it is to put right.
+    pub sent_back: Option<u32>,
 }
 
 /// How a turn that was taken ends.
@@ -112,7 +114,16 @@ impl Team {
     ) {
         self.numbered.turns += 1;
         let number = self.numbered.turns;
-        let turn = Turn { number, who: who.into(), message, prompted, depth, task: None, taken_at: None };
+        let turn = Turn {
+            number,
+            who: who.into(),
+            message,
+            prompted,
+            depth,
+            task: None,
+            taken_at: None,
+            sent_back: None,
+        };
         minutes.events.push(TeamEvent::TurnGiven { turn: turn.clone() });
         self.turns.push(turn);
     }

@@ -92,7 +92,7 @@ impl Job<'_> {
         let write = agent.permissions.write && self.spec.purpose == Purpose::Work;
         let permissions = Permissions { write, ..agent.permissions.clone() };
         for gap in adapters::unenforced(runner, &permissions, self.spawner.sandbox.is_some()) {
-            self.warn_once(format!("{entrant}: {gap}")).await?;
+            self.warn_once(format!("{entrant} cannot be held to: {gap}")).await?;
         }
         let network_off = self.spawner.sandbox.as_ref().is_some_and(|sandbox| !sandbox.network);
         let calls_a_model = RunnerKind::VENDORS.contains(&runner.kind) || runner.kind == RunnerKind::Acp;

@@ -1,5 +1,7 @@
 //! What is wrong with a plan on this project's roster and config.
 
+use std::collections::BTreeSet;
+
 use callboard_core::board::Target;
 use callboard_core::plan::{Entrants, Fault, MAX_FAULTS, Plan, Step};
 use callboard_core::{Problem, TaskSpec};
@@ -52,6 +54,18 @@ impl Engine {
             .collect()
     }
 
+    /// A position is known if it is defined, or if an agent holds it.
+    fn known_position(&self, name: &str) -> Result<(), Problem> {
+        let roster = self.roster()?;
+        let held = roster.agents().iter().filter_map(|agent| agent.position.as_deref());
+        let defined = roster.positions().all().iter().map(|position| position.name.as_str());
+        let known: BTreeSet<&str> = held.chain(defined).collect();
+        if known.contains(roster.positions().canonical(name).as_str()) {
+            return Ok(());
+        }
+        Err(Problem::new(format!("there is no position `{name}`")).suggest(name, known))
+    }
+
     fn problems_of(&self, step: &Step) -> Vec<(&'static str, Problem)> {
         let mut found = Vec::new();
         if !step.allow_edit.is_empty() {
@@ -71,6 +85,7 @@ impl Engine {
             }
             None => {
                 found.extend(step.agent.iter().map(|agent| ("agent", self.named_agent(agent).err())));
+                found.extend(step.position.iter().map(|name| ("position", self.known_position(name).err())));
                 found.extend(step.runner.iter().map(|runner| ("runner", self.runner(runner).err())));
                 found.extend(names.map(|text| {
                     ("check", self.check(text).and_then(|check| checks::validate(&check)).err())

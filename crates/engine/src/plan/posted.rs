@@ -68,7 +68,11 @@ impl Conductor<'_> {
             format!("no worker took it in {wait}{}", why.map(|why| format!(": {why}")).unwrap_or_default())
         };
         let (ended, cause) = tokio::select! {
-            task = following => (Some(task?).filter(|task| task.status.is_finished()), None),
+            task = following => match task? {
+                task if task.status.is_finished() => (Some(task), None),
+                // Unless the plan was stopped, it was declined.
+                task => (None, task.reason.filter(|_| !self.watch.stop.is_cancelled())),
+            },
             cause = self.watch.overrun() => (None, Some(cause)),
             cause = neglected => (None, Some(cause)),
         };

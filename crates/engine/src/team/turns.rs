@@ -189,7 +189,16 @@ impl Crew<'_> {
             }
         };
         tokio::select! {
-            task = following => task,
+            task = following => {
+                let task = task?;
+                if task.status == Status::Open && !watch.stop.is_cancelled() {
+                    // Its owner has declined it.
+                    self.engine.stop_if_active(&task).await?;
+                    let reason = task.reason.clone().unwrap_or_default();
+                    self.close(task.id.clone(), None, Reply::Failed { reason }).await?;
+                }
+                Ok(task)
+            }
             task = neglected => task,
             _ = self.watch.overrun() => {
                 self.engine.stop_if_active(&task).await?;

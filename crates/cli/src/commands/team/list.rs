@@ -28,7 +28,7 @@ impl List {
                     team.id.to_string(),
                     render::team::state(team.state).to_string(),
                     clean(&team.charter.chair().name),
-                    team.turns.len().to_string(),
+                    if team.state.is_closed() { 0 } else { team.turns.len() }.to_string(),
                     render::usage(team.usage),
                     clean(&headline(&team.goal, 60)),
                 ]

@@ -135,3 +135,15 @@ fn a_posted_step_that_nobody_takes_in_time_fails_with_the_reason() {
         .json();
     assert_eq!(run["steps"]["a"]["reason"], "no worker took it in 50ms: no worker is on the board");
 }
+
+#[test]
+fn a_step_fails_at_once_when_the_member_that_it_is_for_declines_it() {
+    let (team, bob) = team();
+    team.ana.plan("a", &[bare_step("a", &[], FIX, "post = 'bobs'\nmember = 'bob'")]);
+    let run = std::thread::scope(|scope| {
+        let run = scope.spawn(|| team.ana.run_plan(&[]).exits(1).json());
+        bob.call(&["decline", &posted_step(&team.ana, "a"), "--why", "too big"]).exits(0);
+        run.join().unwrap()
+    });
+    assert!(run["steps"]["a"]["reason"].as_str().unwrap().contains("bob declined it: too big"), "{run}");
+}

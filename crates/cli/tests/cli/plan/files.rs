@@ -71,3 +71,10 @@ fn a_plan_is_drawn_as_lines_and_as_mermaid() {
     );
     assert!(chart.ends_with("    s0 --> s1\n    s0 --> s2\n    s1 --> s3\n    s2 --> s3\n"), "{chart}");
 }
+
+#[test]
+fn a_mistyped_position_is_found_before_anything_is_spent() {
+    let project = project();
+    project.plan("a", &[bare_step("a", &[], FIX, "position = 'writter'")]);
+    project.call(&["plan", "check", FILE]).exits(2).says("did you mean `writer`?");
+}

@@ -23,6 +23,7 @@ fn rework_plans_again_on_top_of_the_work_so_far() {
     assert_eq!([project.read("value.txt"), project.read("notes.txt")], ["fixed\n", "fixed\nfixed\n"]);
     assert_eq!(project.team(&["accept"]).exits(0).json()["state"], "done");
     project.team(&["rework", "--why", "more"]).exits(1).says("is done");
+    project.call(&["reject", "last", "--why", "more"]).exits(1).says("takes no more work");
     project.team(&["say", "last", "@dev hello"]).exits(1).says("is done");
 }
 

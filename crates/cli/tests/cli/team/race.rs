@@ -33,7 +33,7 @@ fn the_first_team_to_pass_stops_the_other_and_is_paid_on_acceptance() {
     let teams = outcomes(&race, "team");
     let [blue, red] = [0, 1].map(|at| teams[at].split_once(' ').unwrap().1);
     assert_eq!(project.team(&["show", blue]).json()["state"], "cancelled");
-    project.team(&["accept", red]).exits(0);
+    assert_eq!(project.team(&["accept"]).exits(0).json()["id"], red);
     assert_eq!(columns(&project.call(&["ledger", "--json"]).json(), &["agent", "amount_usd"]), ["dev 2.0"]);
     assert!(project.workspaces().is_empty());
 }

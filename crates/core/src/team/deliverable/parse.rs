@@ -22,6 +22,9 @@ static SLASHED: LazyLock<Regex> =
     LazyLock::new(|| regex(r"[A-Za-z0-9_.-]*/[!-~]*|[A-Za-z0-9_-]+\.[A-Za-z][A-Za-z0-9]*"));
 static COMMIT: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?i:commit:? +)?`?([0-9a-fA-F]{7,64})`?$"));
 static MARKDOWN_LINK: LazyLock<Regex> = LazyLock::new(|| regex(r"^\[[^\]]*\]\(([^()\s]+)\)$"));
+/// A file's name, and then a remark on it.
+static REMARKED: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"^([^\s（]+\.[A-Za-z][A-Za-z0-9]{0,7}`?)(?:\s+[(–—-]|（)"));
 static FILE_NAME: LazyLock<Regex> = LazyLock::new(|| regex(r"[^.]\.[A-Za-z][A-Za-z0-9]{0,7}$"));
 
 /// What one tag hands in.
@@ -81,6 +84,8 @@ fn place(words: &str) -> Option<Candidate> {
         let or_text = !is_mixed && id.len() < 40;
         return Some(Candidate::IfFound { kind: Kind::Commit, target: id.to_lowercase(), or_text });
     }
+    let remarked = REMARKED.captures(words).and_then(|found| found.get(1)).map(|name| name.as_str());
+    let words = remarked.unwrap_or(words);
     let linked = MARKDOWN_LINK.captures(words).and_then(|found| found.get(1)).map(|path| path.as_str());
     let quoted =
         || ['`', '"', '\''].into_iter().find_map(|mark| words.strip_prefix(mark)?.strip_suffix(mark));

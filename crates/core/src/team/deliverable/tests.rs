@@ -87,6 +87,8 @@ fn commits_and_paths_wait_to_be_found_and_other_words_are_text() {
         ("./docs/a_b.md.", Kind::Path, "docs/a_b.md", false),
         ("`my notes.txt`", Kind::Path, "my notes.txt", false),
         ("[the report](out/报告.pdf)", Kind::Path, "out/报告.pdf", false),
+        ("docs/a.md (the guide)", Kind::Path, "docs/a.md", false),
+        ("`docs/a.md` - the guide", Kind::Path, "docs/a.md", false),
         ("Makefile", Kind::Path, "Makefile", true),
         ("see notes.txt", Kind::Path, "see notes.txt", true),
     ] {
@@ -259,4 +261,14 @@ proptest! {
             prop_assert!(row.current.kind != Kind::Text || row.history.is_empty());
         }
     }
+}
+
+#[test]
+fn all_that_is_wrong_with_one_message_costs_one_reply() {
+    let mut scene = Scene::new();
+    scene.say("dev", "[DELIVERABLE] a.txt\n[DELIVERABLE] b.txt\n[DELIVERABLE] https://example.com/<id>");
+    for unseen in scene.team.unseen.clone() {
+        scene.team.looked(unseen.version.message, &unseen.version.target, false, &mut scene.minutes);
+    }
+    assert_eq!(scene.team.turns.iter().filter(|turn| turn.who == "dev").count(), 1);
 }
