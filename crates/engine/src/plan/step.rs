@@ -155,15 +155,21 @@ impl Conductor<'_> {
             briefing.push(Brief { about, text: excerpt(goal, ANSWER_BYTES) });
         }
         let room = (ANSWERS_BYTES / turn.needs.len().max(1)).clamp(LEAST_BYTES, ANSWER_BYTES);
-        let (told, untold) = turn.needs.split_at(turn.needs.len().min(ANSWERS_BYTES / room));
-        for (need, work) in told {
-            let text =
-                self.engine().read(&work.task, work.attempt, Artifact::Answer).await?.excerpt(room).await?;
-            let about = format!("The answer of the step `{}`, whose changes your copy has", self.name(*need));
-            briefing.extend((!text.trim().is_empty()).then_some(Brief { about, text }));
+        let (mut untold, mut used) = (turn.needs.iter(), 0);
+        while used < ANSWERS_BYTES + ANSWER_BYTES
+            && let Some((need, work)) = untold.next()
+        {
+            let answer = self.engine().read(&work.task, work.attempt, Artifact::Answer).await?;
+            let text = answer.excerpt(room).await?;
+            if !text.trim().is_empty() {
+                let about =
+                    format!("The answer of the step `{}`, whose changes your copy has", self.name(*need));
+                used += about.len() + text.len();
+                briefing.push(Brief { about, text });
+            }
         }
-        if !untold.is_empty() {
-            let text = format!("the answers of {} more steps are left out, for want of room", untold.len());
+        if let left @ 1.. = untold.len() {
+            let text = format!("the answers of {left} more steps are left out, for want of room");
             self.desk.record(Event::Warning { text: format!("step `{name}`: {text}") }).await?;
             briefing.push(Brief { about: "The other steps whose changes your copy has".into(), text });
         }

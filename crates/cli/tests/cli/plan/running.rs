@@ -42,6 +42,15 @@ fn a_plan_ends_in_one_branch_and_is_shown_and_applied_by_its_id() {
 }
 
 #[test]
+fn a_long_answer_reaches_the_next_step_as_its_start_and_end() {
+    let project = project();
+    let tells = bare_step("a", &[], "echo first; seq 400000; echo last", "agent = 'doer'");
+    project.plan("b", &[tells, step("b", &["a"], "true")]).run_plan(&[]).exits(0);
+    let prompt = project.prompt_of("b");
+    assert!(prompt.len() < 70 << 10 && prompt.contains("\nfirst\n") && prompt.contains("\nlast\n"));
+}
+
+#[test]
 fn independent_steps_run_at_once_and_never_more_than_the_limit() {
     let project = project();
     let meets = |name: &str| step(name, &[], &format!("touch \"$SHARED/{name}\"; {}", after("go")));
