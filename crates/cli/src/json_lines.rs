@@ -45,9 +45,7 @@ fn parse<T: DeserializeOwned>(bytes: &[u8], path: &Path, line: usize) -> Result<
     let text =
         str::from_utf8(bytes).map_err(|_| problem("it is not UTF-8 text", 1).hint("save it as UTF-8"))?;
     if !text.trim_start().starts_with('{') {
-        return Err(
-            problem("it is not a JSON object", 1).hint(r#"write one on each line, such as {"task": "…"}"#)
-        );
+        return Err(problem("it is not a JSON object", 1).hint("write one object, as {…}, on each line"));
     }
     serde_json::from_str(text).map_err(|error| {
         let cause = error.to_string();

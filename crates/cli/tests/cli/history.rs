@@ -76,7 +76,7 @@ fn show_has_the_attempts_the_check_output_and_the_log() {
     let prefix = &task["id"].as_str().unwrap()[..4];
     project.call(&["show", prefix]).exits(0).says("check_failed").says("  other\n").says("pondering");
     project.call(&["show", "nope"]).exits(2).says("there is no task `nope`");
-    project.call(&["cancel", prefix]).exits(1).says("is failed");
+    project.call(&["cancel", prefix]).exits(1).says("has already ended, as failed");
 }
 
 #[test]

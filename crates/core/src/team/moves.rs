@@ -112,11 +112,9 @@ impl Team {
         Ok(team)
     }
 
+    /// It names no position, since a remote teammate reads the thread.
     fn kickoff(&self) -> String {
-        let teammates = self.charter.teammates().map(|seat| match &seat.position {
-            Some(position) if *position != seat.name => format!("{} ({position})", seat.name),
-            _ => seat.name.clone(),
-        });
+        let teammates = self.charter.teammates().map(|seat| seat.name.as_str());
         let (chair, teammates) = (&self.charter.chair().name, teammates.collect::<Vec<_>>().join(", "));
         format!("Goal: {}\nChair: {chair}\nTeammates: {teammates}", headline(&self.goal, 300))
     }

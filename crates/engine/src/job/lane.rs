@@ -33,7 +33,7 @@ impl Job<'_> {
     }
 
     async fn make_attempts(&self, contenders: &[Contender]) -> Result<Lapse, Error> {
-        let limits = &self.spec.limits;
+        let (limits, mut starting) = (&self.spec.limits, Some(self.starting.lock().await));
         let chooser = self.engine().chooser(self.spec, contenders).await?;
         let mut failed = self.rejected();
         // Attempts under earlier claims count, so that restarts cannot multiply them. One that was stopped does not.
@@ -72,6 +72,7 @@ impl Job<'_> {
             };
 
             let mut attempt = self.begin(contender.entrant.clone(), chooser.why(contender), None).await?;
+            drop(starting.take());
             match self.spec.team(&contender.entrant) {
                 Some(team) => self.team_attempt(&mut attempt, team).await?,
                 None => self.attempt(&mut attempt, contender, &made).await?,

@@ -72,6 +72,8 @@ struct Job<'a> {
     /// A volunteer makes one attempt for each claim, so that others get their turn.
     volunteered: bool,
     warned: Mutex<HashSet<String>>,
+    /// Lanes make their first attempts in turn, so that a race's are numbered as its entrants were given.
+    starting: tokio::sync::Mutex<()>,
 }
 
 /// Works on a claimed task until it ends, and leaves no process or workspace behind.
@@ -204,6 +206,7 @@ impl<'a> Job<'a> {
             inherited: task.attempts.len(),
             volunteered: task.holder.as_ref().is_some_and(|holder| holder.volunteered),
             warned: Mutex::default(),
+            starting: tokio::sync::Mutex::default(),
         })
     }
 

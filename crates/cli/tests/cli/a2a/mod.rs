@@ -153,7 +153,7 @@ fn a_remote_step_of_a_plan_gets_the_answers_that_it_needs() {
     let project = project_with(&server);
     project.agent("greeter", &format!("{FIX}; echo Good morning")).write(
         "plan.toml",
-        "[steps.greet]\ntask = 'Greet'\nagent = 'greeter'\n\
+        "final = 'translate'\n[steps.greet]\ntask = 'Greet'\nagent = 'greeter'\n\
          [steps.translate]\ntask = 'Translate it'\nagent = 'remote'\nneeds = ['greet']",
     );
     project.call(&["plan", "run", "plan.toml"]);

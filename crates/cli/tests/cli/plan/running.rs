@@ -119,7 +119,7 @@ fn cancelling_a_plan_stops_its_steps_and_keeps_what_passed() {
     let project = project();
     project.plan("c", &[step("a", &[], "true"), step("b", &["a"], &after("go")), step("c", &["b"], "true")]);
     let child = project.start_plan("b");
-    project.call(&["plan", "resume"]).exits(1).says("is running");
+    project.call(&["plan", "resume"]).exits(1).says("has not ended yet");
     let cancelled = project.call(&["cancel", "last", "--json"]).exits(0).json();
     assert_eq!(
         (text(&cancelled["status"]), statuses(&cancelled).as_str()),

@@ -2,7 +2,7 @@ use super::*;
 
 const SOLO: &str = "final = 'a'\n[steps.a]\ntask = 'fix the bug'";
 
-/// The entrants start at once, so their attempts have no order.
+/// By the name of the entrant.
 fn outcomes(race: &Value, field: &str) -> Vec<String> {
     let mut outcomes = columns(&race["attempts"], &["agent", field]);
     outcomes.sort();
