@@ -79,7 +79,7 @@ async fn millis_a_step(shape: Shape, steps: usize) -> Result<f64, Failure> {
         (TomlFile { path: "plan.toml".into(), text: shape.text(steps) }, engine.board().await?);
 
     let (watch, started) = (Watch::default(), Instant::now());
-    let plan = engine.parse_plan(&file, |_| Vec::new()).map_err(|problems| format!("{problems:?}"))?;
+    let plan = engine.parse_plan(&file).map_err(|problems| format!("{problems:?}"))?;
     let run = tokio::select! {
         run = Box::pin(engine.run_plan(PlanRequest::new(plan), &(), &watch)) => run?,
         Err(error) = worker::work(&engine, board) => return Err(error),

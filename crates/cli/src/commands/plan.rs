@@ -150,7 +150,7 @@ impl Plan {
 fn read(engine: &Engine, file: &Path) -> Result<plan::Plan, Failure> {
     let file = TomlFile::read(file)?;
     engine.roster()?;
-    engine.parse_plan(&file, |_| Vec::new()).map_err(Failure::Several)
+    engine.parse_plan(&file).map_err(Failure::Several)
 }
 
 /// An id has only letters and digits.

@@ -7,10 +7,10 @@ use callboard_core::board::{Claim, Offer};
 use callboard_core::{Status, Task, TaskId};
 use callboard_store::{Change, Which};
 use reqwest::Method;
-use tokio::time::Instant;
 
 use super::client::{on_task, span, timeout};
-use super::{Client, Filter, MAX_WAIT, Session, wire};
+use super::session::deadline;
+use super::{Client, Filter, Session, wire};
 use crate::Error;
 
 #[async_trait]
@@ -48,7 +48,7 @@ impl Claims for Session {
     ) -> Result<Vec<Task>, Error> {
         self.member()?;
         let mut changes = (!wait.is_zero()).then(|| self.store().subscribe());
-        let deadline = Instant::now() + wait.min(MAX_WAIT);
+        let deadline = deadline(wait);
         let filter = Filter { status: Some(Status::Open), parent: Some(task.clone()), ..Filter::default() };
         let matters = |change: &Change| matches!(change, Change::Task(id) if id == task);
         loop {

@@ -85,7 +85,7 @@ impl Session {
     }
 }
 
-fn deadline(wait: Duration) -> Instant {
+pub(super) fn deadline(wait: Duration) -> Instant {
     Instant::now() + wait.min(MAX_WAIT)
 }
 

@@ -12,13 +12,9 @@ use callboard_runners::protect::Protection;
 use crate::{Engine, Error};
 
 impl Engine {
-    /// The plan in `file`, or all of its problems, each with its line. `more` finds the caller's own.
-    pub fn parse_plan(
-        &self,
-        file: &TomlFile,
-        more: impl Fn(&Plan) -> Vec<Fault>,
-    ) -> Result<Plan, Vec<Problem>> {
-        callboard_roster::parse_plan(file, |plan| [self.faults_here(plan), more(plan)].concat())
+    /// The plan in `file`, or all of its problems, each with its line.
+    pub fn parse_plan(&self, file: &TomlFile) -> Result<Plan, Vec<Problem>> {
+        callboard_roster::parse_plan(file, |plan| self.faults_here(plan))
     }
 
     /// Also finds the runners that are not installed, which is no fault of the plan's.
