@@ -80,7 +80,9 @@ async fn a_bounty_goes_to_the_winner_once_whatever_happens_next() {
     engine.run(request, &Watch::default()).await.unwrap();
     engine.close().await;
 
-    for next in [&["verify", "last"][..], &["apply", "last"], &["reject", "last", "--why", "again"]] {
+    for next in
+        [&["verify", "last"][..], &["apply", "last"], &["reject", "last", "--why", "again", "--agent", "b"]]
+    {
         project.call(next).exits(0);
         let ledger = project.call(&["ledger", "--json"]).json();
         let [entry] = &ledger.as_array().unwrap()[..] else { panic!("{ledger}") };
