@@ -122,7 +122,8 @@ impl Row {
     }
 }
 
-fn wilson(rate: f64, trials: f64) -> (f64, f64) {
+/// The two ends of the 95% Wilson interval.
+pub(crate) fn wilson(rate: f64, trials: f64) -> (f64, f64) {
     const Z: f64 = 1.959_964;
     let pull = Z * Z / trials;
     let centre = (rate + pull / 2.0) / (1.0 + pull);

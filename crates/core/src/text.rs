@@ -40,6 +40,18 @@ pub fn sentences(text: &str) -> impl Iterator<Item = &str> {
     unicode_segmentation::UnicodeSegmentation::unicode_sentences(text).map(str::trim)
 }
 
+/// Whether `c` is of a script that puts no space after a word. Korean has spaces, but glues its particles on.
+pub fn is_unspaced(c: char) -> bool {
+    matches!(c,
+        '\u{e00}'..='\u{109f}'      // Thai, Lao, Tibetan, Burmese
+        | '\u{1780}'..='\u{17ff}'   // Khmer
+        | '\u{2e80}'..='\u{9fff}'   // Kana, Bopomofo, Han
+        | '\u{ac00}'..='\u{d7af}'   // Hangul
+        | '\u{f900}'..='\u{faff}'   // variants of Han
+        | '\u{20000}'..='\u{3ffff}' // rarer Han
+    )
+}
+
 /// `1 file`, `2 files`.
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
@@ -54,6 +66,11 @@ pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
         .filter(|(likeness, _)| *likeness >= 0.6)
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, name)| name)
+}
+
+/// Whether two names are at most one keystroke apart, whatever their letter case.
+pub fn is_slip(typed: &str, name: &str) -> bool {
+    strsim::osa_distance(&typed.to_lowercase(), &name.to_lowercase()) <= 1
 }
 
 /// A hint for a name that is not among the known ones: the likely slip, or else the first few.

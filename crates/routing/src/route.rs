@@ -44,6 +44,9 @@ pub struct Route {
     /// The chance that anyone on the roster fits.
     pub fit: f64,
     pub reason: String,
+    /// The reason, less what the other fields say: that nobody fits, and who comes next. It may be empty.
+    #[serde(skip)]
+    pub gist: String,
     /// Best first. They are listed when abstaining too.
     pub candidates: Vec<Candidate>,
     /// The scorer that was really used.

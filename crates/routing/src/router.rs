@@ -69,11 +69,18 @@ impl Router {
         }
 
         let pick = candidates.first().filter(|best| best.fits);
-        let why = match pick {
-            Some(pick) if self.ranker.is_some() => with_runner_up(pick, candidates.get(1)),
-            Some(pick) => pick.reason.clone(),
-            None => self.why_nobody(&candidates, &pool),
+        let (why, others) = match pick {
+            Some(pick) => {
+                (Some(&*pick.reason), candidates.get(1).filter(|_| self.ranker.is_some()).and_then(runner_up))
+            }
+            None if self.agents.is_empty() => (Some("the roster has no agent to route to"), None),
+            None if pool.is_empty() => (Some("the filters rule out every agent"), None),
+            None => (None, Some(nobody_fits(candidates.first()))),
         };
+        let note = position.as_ref().map(|position| self.position_note(position, held, pool.len()));
+        let join = |parts: &[Option<&str>]| parts.iter().flatten().copied().collect::<Vec<_>>().join("; ");
+        let (gist, reason) =
+            (join(&[note.as_deref(), why]), join(&[note.as_deref(), why, others.as_deref()]));
         // AutomatosX falls back whatever the request rules out.
         let fallback =
             self.fallback.as_ref().filter(|agent| self.ranker.is_none() || self.allows(request, agent));
@@ -84,12 +91,8 @@ impl Router {
             None => 0.0,
         };
         let abstained = pick.is_none();
-        let reason = match &position {
-            None => why,
-            Some(position) => format!("{}; {why}", self.position_note(position, held, pool.len())),
-        };
         candidates.truncate(listed);
-        Route { recommended, abstained, confidence, fit, reason, candidates, scorer }
+        Route { recommended, abstained, confidence, fit, reason, gist, candidates, scorer }
     }
 
     pub(crate) fn agents(&self) -> &[Agent] {
@@ -120,17 +123,6 @@ impl Router {
             && (quirky || request.required_capabilities.iter().all(has))
     }
 
-    fn why_nobody(&self, candidates: &[Candidate], pool: &[usize]) -> String {
-        match candidates.first() {
-            _ if self.agents.is_empty() => "the roster has no agent to route to".to_owned(),
-            _ if pool.is_empty() => "the filters rule out every agent".to_owned(),
-            Some(best) if best.score > 0.0 => {
-                format!("nobody fits; the closest is {}: {}", best.agent, best.reason)
-            }
-            _ => "nobody fits".to_owned(),
-        }
-    }
-
     fn position_note(&self, position: &str, held: bool, ranked: usize) -> String {
         match ranked {
             1 if held => format!("the only agent that holds the position {position}"),
@@ -145,9 +137,13 @@ impl Router {
     }
 }
 
-fn with_runner_up(pick: &Candidate, runner_up: Option<&Candidate>) -> String {
-    match runner_up.filter(|next| next.score > 0.0) {
-        Some(next) => format!("{}; runner-up: {} ({:.0}%)", pick.reason, next.agent, next.confidence * 100.0),
-        None => pick.reason.clone(),
+fn runner_up(next: &Candidate) -> Option<String> {
+    (next.score > 0.0).then(|| format!("runner-up: {} ({:.0}%)", next.agent, next.confidence * 100.0))
+}
+
+fn nobody_fits(closest: Option<&Candidate>) -> String {
+    match closest.filter(|best| best.score > 0.0) {
+        Some(best) => format!("nobody fits; the closest is {}: {}", best.agent, best.reason),
+        None => "nobody fits".to_owned(),
     }
 }

@@ -15,10 +15,7 @@ pub fn route(route: &Route) -> String {
         None => ("Nobody fits".to_owned(), String::new()),
     };
     let mut text = format!("{headline} {}\n", style(format!("({detail}{})", route.scorer)).dim());
-    // The headline and the table say what the reason says of others than the pick.
-    let rest = if route.abstained { "nobody fits" } else { "; runner-up: " };
-    let reason = route.reason.split(rest).next().unwrap_or_default();
-    text += &indent(reason.trim_end_matches("; "), 2);
+    text += &indent(&route.gist, 2);
 
     let others = route.candidates.iter().skip(usize::from(!route.abstained));
     let rows: Vec<_> = others.filter(|candidate| candidate.score > 0.0).map(row).collect();

@@ -8,11 +8,10 @@ use utoipa::ToSchema;
 
 use super::{Credit, Skip};
 use crate::Usage;
+use crate::leaderboard::wilson;
 
 const EARNED_PRECISION: f64 = 0.7;
 const EARNED_SIGNALS: u64 = 30;
-/// For a two-sided 95% interval.
-const Z: f64 = 1.96;
 
 /// Signals that were acted on, by how.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -122,7 +121,7 @@ impl Metrics {
         let share = |count: u64| (fired > 0).then(|| count as f64 / fired as f64);
         let acted = marked + reply + correction;
         let by = [(Credit::Marked, marked), (Credit::Reply, reply), (Credit::Correction, correction)];
-        let precision_at_least = share(acted).map(|precision| wilson_lower(precision, fired as f64));
+        let precision_at_least = share(acted).map(|precision| wilson(precision, fired as f64).0);
         Self {
             counts,
             acted,
@@ -133,9 +132,4 @@ impl Metrics {
             waiting,
         }
     }
-}
-
-fn wilson_lower(share: f64, count: f64) -> f64 {
-    let spread = Z * (share * (1.0 - share) / count + Z * Z / (4.0 * count * count)).sqrt();
-    ((share + Z * Z / (2.0 * count) - spread) / (1.0 + Z * Z / count)).max(0.0)
 }

@@ -2,11 +2,11 @@
 
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use unicode_segmentation::UnicodeSegmentation;
 
 use super::note::one_line;
 use super::{Author, Kind, NewNote, Note, Turn};
-use crate::text::{fence, headline};
+use crate::json::last_object;
+use crate::text::{fence, headline, sentences};
 
 const MAX_EXTRACTED: usize = 5;
 const REASON_CHARS: usize = 200;
@@ -69,16 +69,13 @@ pub fn read_extraction(reply: &str, turn: &Turn) -> Result<Vec<NewNote>, String>
     Ok(notes.filter(|note| note.validate().is_ok()).take(MAX_EXTRACTED).collect())
 }
 
-/// The `notes` of the last JSON object that has them. Models put prose and fences around it.
+/// The `notes` of the last JSON object that has them.
 fn listed<T: DeserializeOwned>(reply: &str) -> Result<Vec<T>, String> {
     #[derive(Deserialize)]
     struct Reply<T> {
         notes: Vec<T>,
     }
-    let object_at =
-        |at: usize| serde_json::Deserializer::from_str(&reply[at..]).into_iter::<Reply<T>>().next()?.ok();
-    let found = reply.rmatch_indices('{').find_map(|(at, _)| object_at(at));
-    found
+    last_object::<Reply<T>>(reply)
         .map(|reply| reply.notes)
         .ok_or_else(|| format!("its reply is not the JSON asked for: {}", headline(reply, 100)))
 }
@@ -87,5 +84,5 @@ fn listed<T: DeserializeOwned>(reply: &str) -> Result<Vec<T>, String> {
 pub fn quotes(note: &str, turn: &str) -> bool {
     let plain = |text: &str| text.trim().trim_end_matches(['.', '!', '。', '！']).to_lowercase();
     let note = plain(note);
-    turn.unicode_sentences().chain([turn]).any(|sentence| plain(sentence) == note)
+    sentences(turn).chain([turn]).any(|sentence| plain(sentence) == note)
 }

@@ -4,6 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::CheckResult;
+use crate::json::last_object;
 use crate::text::{count, headline};
 
 /// What a reviewer's prompt must end with for [`Mark::of_review`] to read the reply.
@@ -103,8 +104,7 @@ fn last_json_score(text: &str) -> Option<Mark> {
         score: Value,
         reason: Option<String>,
     }
-    let reply = (text.rmatch_indices('{'))
-        .find_map(|(at, _)| Reply::deserialize(&mut serde_json::Deserializer::from_str(&text[at..])).ok())?;
+    let reply: Reply = last_object(text)?;
     let value = reply.score.as_f64().or_else(|| number(reply.score.as_str()?))?;
     Some(Mark::new(value, headline(reply.reason.as_deref().unwrap_or("gave no reason"), REASON_CHARS)))
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::mention::mentioned;
+use super::mention::{mentioned, strangers};
 use crate::text::headline;
 use crate::{Agent, AgentId, Entrant, MemberId, Problem, Span, Task};
 
@@ -173,6 +173,17 @@ impl Charter {
             found.extend(found.iter().all(|other| other.name != seat.name).then_some(seat));
         }
         found
+    }
+
+    /// What is wrong with the first `@name` in `text` that is neither a seat's nor the `owner`'s.
+    pub fn stranger(&self, text: &str, owner: &MemberId) -> Option<Problem> {
+        let seated = || self.names().map(|(name, _)| name);
+        let known: Vec<&str> = seated().chain([owner.as_str()]).collect();
+        let name = strangers(text, &known).into_iter().next()?;
+        Some(
+            Problem::new(format!("`@{name}` is nobody on the team, so it wakes nobody"))
+                .suggest(&name, seated()),
+        )
     }
 
     /// Names come before aliases, and so win where the two are alike.

@@ -1,7 +1,27 @@
 //! Finding `@name` in a message.
 
+use crate::text::is_unspaced;
+
+/// The most that is read of a name that is nobody's.
+const STRANGER_CHARS: usize = 40;
+
 /// The index in `names` of each mention in `text`. Where several names fit, the longest and then the first wins.
 pub(super) fn mentioned(text: &str, names: &[&str]) -> Vec<usize> {
+    addressed(text, names).into_iter().flatten().collect()
+}
+
+/// The words that are written as mentions, and are none of `names`.
+pub(super) fn strangers(text: &str, names: &[&str]) -> Vec<String> {
+    let word = |rest: &str| {
+        let chars =
+            rest.chars().take(STRANGER_CHARS).take_while(|&c| c.is_alphanumeric() || "-_/".contains(c));
+        Some(chars.collect::<String>()).filter(|word| word.starts_with(char::is_alphabetic))
+    };
+    addressed(text, names).into_iter().filter_map(|found| word(found.err()?)).collect()
+}
+
+/// For each `@` outside an address, the index of its name, or else the text after it.
+fn addressed<'t>(text: &'t str, names: &[&str]) -> Vec<Result<usize, &'t str>> {
     let (mut found, mut last_end) = (Vec::new(), 0);
     for (at, sign) in text.match_indices(['@', '＠']) {
         // In `@a@b` the first name is no e-mail address's beginning.
@@ -13,8 +33,10 @@ pub(super) fn mentioned(text: &str, names: &[&str]) -> Vec<usize> {
             names.iter().enumerate().filter_map(|(index, name)| Some((index, after_name(rest, name)?)));
         let whole = fits.filter(|(_, after)| !goes_on(after.chars(), "-_."));
         if let Some((index, after)) = whole.min_by_key(|(_, after)| after.len()) {
-            found.push(index);
+            found.push(Ok(index));
             last_end = text.len() - after.len();
+        } else {
+            found.push(Err(rest));
         }
     }
     found
@@ -40,15 +62,10 @@ fn is_in_address(before: &str) -> bool {
     goes_on(before.chars().rev(), "-_+%") || token.is_some_and(|token| token.contains("://"))
 }
 
-/// Whether a word carries on into `chars`, at once or past some `joiners`.
+/// Whether a word carries on into `chars`, at once or past some `joiners`. In an unspaced script none does.
 fn goes_on(mut chars: impl Iterator<Item = char>, joiners: &str) -> bool {
     let mut first = chars.by_ref().take(2).skip_while(|c| joiners.contains(*c));
     first.next().is_some_and(|c| c.is_alphanumeric() && !is_unspaced(c))
-}
-
-/// Chinese, Japanese and Korean are written with no space after a name, so each character ends a word.
-fn is_unspaced(c: char) -> bool {
-    matches!(c, '\u{2e80}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{3ffff}')
 }
 
 #[cfg(test)]
@@ -78,6 +95,7 @@ mod tests {
             ("@Ann\nLee left", &["Ann"]),
             ("请@小明看一下", &["小明"]),
             ("＠小明明，请@dev看", &["小明明", "dev"]),
+            ("ขอให้@devช่วยดู", &["dev"]),
             ("@éMILE", &["Émile"]),
             ("@dev/@ann @dev@Émile", &["dev", "Ann", "dev", "Émile"]),
             ("@plugin:reviewer: go. @bob/dev too", &["plugin:reviewer", "bob/dev"]),
@@ -100,6 +118,14 @@ mod tests {
         ] {
             assert_eq!(names(text), [""; 0], "{text}");
         }
+    }
+
+    #[test]
+    fn a_name_that_is_nobodys_is_found_but_no_address_or_figure() {
+        assert_eq!(
+            strangers("@devv, ask @dev or @dev-ops @ 5, @5pm, at ann@example.com", &NAMES),
+            ["devv", "dev-ops"]
+        );
     }
 
     proptest! {

@@ -265,3 +265,11 @@ fn a_bounty_follows_the_scores_of_passed_steps_or_else_the_steps_in_the_result()
         [500, 0, 500]
     );
 }
+
+#[test]
+fn the_event_of_a_turn_says_which_message_was_sent_back() {
+    let Scene { mut team, mut minutes } = Scene::new();
+    team.send_back("dev", 7, 0, &["it is no link".into()], &mut minutes);
+    assert_eq!(team.turns[0].sent_back, Some(7));
+    assert!(matches!(minutes.events.last(), Some(TeamEvent::TurnGiven { turn }) if *turn == team.turns[0]));
+}

@@ -123,10 +123,7 @@ impl Team {
             let notice = self.append(&board(), &refusal(to, message, refusals), vec![to.into()], minutes);
             // One reply puts right all that is wrong with a message, however many notices that took.
             if !self.turns.iter().any(|turn| turn.sent_back == Some(message) && turn.task.is_none()) {
-                self.give_turn(to, notice.number, depth, true, minutes);
-                if let Some(turn) = self.turns.last_mut() {
-                    turn.sent_back = Some(message);
-                }
+                self.give_turn(to, notice.number, depth, true, Some(message), minutes);
             }
         }
     }
@@ -146,7 +143,7 @@ impl Team {
         }
         let depth = self.depth_of(speaker);
         for name in &message.mentions {
-            self.give_turn(name, message.number, depth, true, minutes);
+            self.give_turn(name, message.number, depth, true, None, minutes);
         }
         let (deliverables, mut refusals) = self.collect(&message, depth, minutes);
         for write in StateWrite::all_in(text) {

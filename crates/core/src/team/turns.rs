@@ -110,20 +110,13 @@ impl Team {
         message: u32,
         depth: u32,
         prompted: bool,
+        sent_back: Option<u32>,
         minutes: &mut Minutes,
     ) {
         self.numbered.turns += 1;
         let number = self.numbered.turns;
-        let turn = Turn {
-            number,
-            who: who.into(),
-            message,
-            prompted,
-            depth,
-            task: None,
-            taken_at: None,
-            sent_back: None,
-        };
+        let turn =
+            Turn { number, who: who.into(), message, prompted, depth, task: None, taken_at: None, sent_back };
         minutes.events.push(TeamEvent::TurnGiven { turn: turn.clone() });
         self.turns.push(turn);
     }
@@ -144,7 +137,7 @@ impl Team {
         let first = !std::mem::replace(&mut self.chair_has_spoken_up, true);
         // One answer, made with the whole thread in view, serves all the messages that have waited for it.
         if first && !self.turns.iter().any(is_unprompted_and_waiting) {
-            self.give_turn(&self.charter.chair().name.clone(), message.number, depth, false, minutes);
+            self.give_turn(&self.charter.chair().name.clone(), message.number, depth, false, None, minutes);
         }
     }
 

@@ -28,6 +28,8 @@ const UNGROUNDED: f64 = 0.4;
 /// A runner-up does not fit with less than this share of the best score, unless the roster is too small to
 /// have a long tail of chance matches.
 const CLOSE_ENOUGH: f64 = 0.5;
+/// Nor does it with less than this confidence, which is shown as 0%.
+const LEAST_CONFIDENCE: f64 = 0.005;
 /// Among so few agents, a word in common is no accident.
 const FEW_AGENTS: usize = 12;
 /// An example that is less alike than this explains nothing.
@@ -116,7 +118,8 @@ impl Ranker {
             let close = near && chance(entry, &shared) >= FITS;
             let stand_in =
                 !agent.description.is_empty() && agent.description == agents[best.agent].description;
-            let fits = fit >= FITS && (entry.agent == best.agent || (!entry.objects && (close || stand_in)));
+            let may_follow = stand_in || (close && confidence >= LEAST_CONFIDENCE);
+            let fits = fit >= FITS && (entry.agent == best.agent || (!entry.objects && may_follow));
             Candidate {
                 agent: agent.id.clone(),
                 confidence,

@@ -264,3 +264,31 @@ fn agents_that_differ_only_in_name_are_lookalikes() {
     let agents = [studio(), vec![Agent::new("author", "Writes manuals, and release notes.")]].concat();
     assert_eq!(json!(lookalikes(&agents)), json!([{"agents": ["author", "scribe"], "likeness": 1.0}]));
 }
+
+#[test]
+fn a_runner_up_with_no_chance_of_being_right_does_not_fit_on_one_shared_word() {
+    let task = "write the database query";
+    let agents = roster(json!([
+        {"id": "backend", "description": "Writes SQL and database queries", "examples": [task]},
+        {"id": "intern", "description": "Writes and fixes documentation"},
+    ]));
+    let route = ask(&agents, Scorer::Lexical, json!({"task": task}));
+    assert!(
+        route.candidates[1].reason.starts_with("matches") && route.candidates[1].confidence < 0.005,
+        "{route:?}"
+    );
+    assert_eq!(fitting(&route), ["backend"]);
+}
+
+#[test]
+fn the_gist_keeps_a_quoted_example_whole_and_leaves_out_the_others() {
+    let example = "say why nobody fits; runner-up: none";
+    let agents =
+        roster(json!([{"id": "a", "examples": [example]}, {"id": "b", "description": "Fits pipes"}]));
+    let route = ask(&agents, Scorer::Lexical, json!({"task": example}));
+    assert!(
+        route.gist.ends_with(&format!("{example:?}")) && route.reason.contains("runner-up: b"),
+        "{route:?}"
+    );
+    assert_eq!(ask(&agents, Scorer::Lexical, json!({"task": "zzz"})).gist, "");
+}

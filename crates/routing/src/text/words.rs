@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use callboard_core::text::is_unspaced;
 use rust_stemmers::{Algorithm, Stemmer};
 use rustc_hash::FxHashSet;
 use unicode_normalization::UnicodeNormalization;
@@ -89,18 +90,6 @@ fn fold(text: &str) -> String {
         return text.to_ascii_lowercase();
     }
     text.nfkd().flat_map(char::to_lowercase).filter(|c| !matches!(c, '\u{300}'..='\u{36f}')).nfc().collect()
-}
-
-/// Korean has spaces, but glues its particles to words, so it is matched in the same way.
-fn is_unspaced(c: char) -> bool {
-    matches!(c,
-        '\u{e00}'..='\u{109f}'      // Thai, Lao, Tibetan, Burmese
-        | '\u{1780}'..='\u{17ff}'   // Khmer
-        | '\u{3005}'..='\u{30ff}'   // Kana
-        | '\u{3400}'..='\u{9fff}'   // Han
-        | '\u{ac00}'..='\u{d7af}'   // Hangul
-        | '\u{20000}'..='\u{323af}' // rarer Han
-    )
 }
 
 #[cfg(test)]
