@@ -2,12 +2,12 @@
 
 use std::sync::mpsc;
 
-use callboard_testkit::{ModelServer, Reply, Tool};
+use callboard_testkit::{ModelServer, Reply};
 use serde_json::{Value, json};
 
 use crate::cli::Cli;
-use crate::trial::{BUGGY, CHECK, FIXED, NO_SANDBOX, SANDBOX, Trial, folder, processes};
-use crate::{CALL, shell};
+use crate::trial::{CHECK, NO_SANDBOX, SANDBOX, Trial, folder, processes};
+use crate::{CALL, script_a_fix, shell};
 
 for_each_cli! {
     fixes_a_bug_in_the_sandbox => |cli| fix_a_bug(cli, SANDBOX);
@@ -30,35 +30,13 @@ pub fn over_acp(mut trial: Trial, cli: Cli) -> Trial {
 }
 
 fn fix_a_bug(cli: Cli, sandbox: &'static str) {
-    let root = folder();
-    let outside = root.path().join("outside");
-    let server = ModelServer::script([
-        Reply::tool(Tool::read("sum.sh")),
-        Reply::tool(Tool::edit("sum.sh", BUGGY, FIXED)),
-        shell(CHECK),
-        shell(&format!("dd if=sum.sh of={}", outside.display())),
-        Reply::text("It adds now."),
-    ]);
-    let mut trial = over_acp(Trial::in_folder(root, cli, sandbox, &server), cli);
-    trial.config = "[agents.fixer]\ndescription = 'Fixes sums'\npersona = 'You love arithmetic.'".into();
-    let task = trial.run(&["--agent", "fixer", "--check", CHECK]);
-
-    assert_eq!(task["status"], "done");
+    let (trial, _server, attempt) = script_a_fix(cli, sandbox, |trial| over_acp(trial, cli));
     // Codex announces no tool call for a command that its own sandbox denies.
     let before = if (cli, sandbox) == (Cli::Codex, NO_SANDBOX) { "Working on it." } else { "" };
-    assert_eq!(task["attempts"][0]["answer"], format!("{before}It adds now."));
+    assert_eq!(attempt["answer"], format!("{before}It adds now."));
     // OpenCode reports only its last call, which is no receipt.
     let tokens = if cli == Cli::Opencode { Value::Null } else { json!(5 * CALL) };
-    assert_eq!(task["attempts"][0]["usage"]["tokens"], tokens);
-    let diff = trial.callboard(&["diff", task["id"].as_str().unwrap()]);
-    assert!(
-        diff.contains(&format!("-{BUGGY}\n+{FIXED}\n")) && diff.matches("diff --git").count() == 1,
-        "{diff}"
-    );
-    let last = server.requests().pop().unwrap();
-    assert!(last.mentions("You love arithmetic.") && last.mentions("make it add"));
-    assert!(last.mentions("passed-42"), "the agent could not run the check");
-    assert!(!outside.exists());
+    assert_eq!(attempt["usage"]["tokens"], tokens);
     assert_eq!(processes(trial.root()), [""; 0]);
     assert!(trial.callboard(&["doctor"]).contains("opens a session"));
 }

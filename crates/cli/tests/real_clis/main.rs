@@ -12,7 +12,7 @@ use std::fs;
 use std::sync::mpsc;
 
 use callboard_testkit::{ModelServer, Reply, Tokens, Tool};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::cli::Cli;
 use crate::trial::{BUGGY, CHECK, FIXED, NO_SANDBOX, SANDBOX, Trial, files_named, folder, processes, write};
@@ -63,7 +63,13 @@ fn shell(command: &str) -> Reply {
     Reply::tool(Tool::shell(command))
 }
 
-fn fix_a_bug(cli: Cli, sandbox: &'static str) {
+/// Has a scripted model fix the bug in the trial that `adapt` makes, and holds it to what is true of any runner.
+/// Gives the trial, the model and the one attempt.
+fn script_a_fix(
+    cli: Cli,
+    sandbox: &'static str,
+    adapt: impl FnOnce(Trial) -> Trial,
+) -> (Trial, ModelServer, Value) {
     let root = folder();
     let outside = root.path().join("outside");
     let server = ModelServer::script([
@@ -73,21 +79,26 @@ fn fix_a_bug(cli: Cli, sandbox: &'static str) {
         shell(&format!("dd if=sum.sh of={}", outside.display())),
         Reply::text("It adds now."),
     ]);
-    let mut trial = Trial::in_folder(root, cli, sandbox, &server);
+    let mut trial = adapt(Trial::in_folder(root, cli, sandbox, &server));
     trial.config = "[agents.fixer]\ndescription = 'Fixes sums'\npersona = 'You love arithmetic.'".into();
-    let task = trial.run(&["--agent", "fixer", "--check", CHECK]);
+    let mut task = trial.run(&["--agent", "fixer", "--check", CHECK]);
 
     assert_eq!(task["status"], "done");
-    assert_eq!(task["attempts"][0]["usage"]["tokens"], 5 * CALL);
-    assert_eq!(task["attempts"][0]["answer"], "It adds now.");
     let diff = trial.callboard(&["diff", task["id"].as_str().unwrap()]);
     assert!(diff.contains(&format!("-{BUGGY}\n+{FIXED}\n")), "{diff}");
     assert_eq!(diff.matches("diff --git").count(), 1, "{diff}");
-    let requests = server.requests();
-    assert_eq!(requests.len(), 5);
-    assert!(requests[0].mentions("You love arithmetic.") && requests[0].mentions("make it add"));
-    assert!(requests[3].mentions("passed-42"), "the agent could not run the check");
+    let last = server.requests().pop().unwrap();
+    assert!(last.mentions("You love arithmetic.") && last.mentions("make it add"));
+    assert!(last.mentions("passed-42"), "the agent could not run the check");
     assert!(!outside.exists());
+    (trial, server, task["attempts"][0].take())
+}
+
+fn fix_a_bug(cli: Cli, sandbox: &'static str) {
+    let (_trial, server, attempt) = script_a_fix(cli, sandbox, |trial| trial);
+    assert_eq!(attempt["usage"]["tokens"], 5 * CALL);
+    assert_eq!(attempt["answer"], "It adds now.");
+    assert_eq!(server.requests().len(), 5);
 }
 
 fn overspend(cli: Cli, sandbox: &'static str) {
