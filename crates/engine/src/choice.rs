@@ -16,6 +16,9 @@ use crate::{Engine, Error};
 /// router's scores have no fixed scale, so a fit may settle a close call, and never outweigh a clear record.
 const LEAST_FIT: f64 = 0.6;
 
+/// What a task's reason says of a runner that is on hold, for a front that would offer to lift it.
+pub const HELD_UNTIL: &str = "is rate-limited until";
+
 /// Chooses among one lane's contenders.
 pub(crate) struct Chooser<'a> {
     engine: &'a Engine,
@@ -61,6 +64,10 @@ impl Engine {
     pub(crate) async fn holds(&self) -> Result<Vec<Hold>, Error> {
         let Some(store) = self.existing_store().await? else { return Ok(Vec::new()) };
         Ok(store.holds(self.now()).await?)
+    }
+
+    pub(crate) async fn is_held(&self, runner: &RunnerId) -> Result<bool, Error> {
+        Ok(self.holds().await?.iter().any(|hold| hold.runner == *runner))
     }
 
     pub(crate) async fn chooser<'a>(

@@ -6,7 +6,7 @@ use callboard_core::attempt::{Artifact, Verdict};
 use callboard_core::{Attempt, Problem, Task, TaskId};
 use callboard_runners::output::Ends;
 use callboard_runners::workspace::Applied;
-
+use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 
 use crate::board::{Board, Filter};
@@ -83,9 +83,7 @@ impl Engine {
         }
         let mut applied = Applied::AlreadyThere;
         if !attempt.changes.is_empty() {
-            let state = self.project.create_state()?;
-            let patch = tempfile::NamedTempFile::new_in(&state).map_err(Error::io("write in", &state))?;
-            self.read(&task.id, attempt.number, Artifact::Patch).await?.copy_to(patch.path()).await?;
+            let patch = self.patch_file(&task.id, attempt.number).await?;
             applied = self.project.repo.apply(patch.path(), &self.project.warm(&task.spec.base.dir)).await?;
         }
         if matches!(applied, Applied::Conflicts(_)) || attempt.verdict == Some(Verdict::Applied) {
@@ -99,6 +97,14 @@ impl Engine {
             },
             applied,
         ))
+    }
+
+    /// An attempt's patch, in a file for git to read.
+    pub(crate) async fn patch_file(&self, task: &TaskId, attempt: u32) -> Result<NamedTempFile, Error> {
+        let state = self.project.create_state()?;
+        let patch = NamedTempFile::new_in(&state).map_err(Error::io("write in", &state))?;
+        self.read(task, attempt, Artifact::Patch).await?.copy_to(patch.path()).await?;
+        Ok(patch)
     }
 }
 

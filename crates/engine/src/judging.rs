@@ -2,6 +2,7 @@
 
 use callboard_core::problem::Location;
 use callboard_core::rubric::{Rubric, Source};
+use callboard_core::runner::Purpose;
 use callboard_core::{AgentId, Problem, TaskSpec};
 use callboard_runners::checks;
 use callboard_runners::protect::Protection;
@@ -42,9 +43,11 @@ impl Engine {
     }
 
     /// A reviewer costs money, so that of `daws` is asked only on request. The user's own always are.
+    /// Only work is reviewed, and never a plan, a reply or another review.
     pub(crate) fn set_rubric(&self, spec: &mut TaskSpec, rubric: Rubric) {
         let wanted = self.project.config.review.always || rubric.criteria != Rubric::daws().criteria;
-        (spec.review, spec.rubric) = (wanted && rubric.has_reviewer(), rubric);
+        (spec.review, spec.rubric) =
+            (wanted && spec.purpose == Purpose::Work && rubric.has_reviewer(), rubric);
     }
 
     /// Finds what would keep work from being judged, before any is paid for.

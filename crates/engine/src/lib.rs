@@ -53,6 +53,7 @@ pub use callboard_runners::process::supervise_if_asked;
 pub use callboard_runners::protect::glob_for;
 pub use callboard_runners::workspace::Applied;
 pub use callboard_store::{Filter, Payment, Recorded};
+pub use choice::HELD_UNTIL;
 pub use connection::{Server, TASK_VARIABLE, TOKEN_VARIABLE, URL_VARIABLE};
 pub use doctor::{Finding, Health};
 pub use encoder::Warmup;

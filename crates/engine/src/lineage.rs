@@ -4,7 +4,7 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use callboard_core::attempt::{Artifact, LeftOutReason};
+use callboard_core::attempt::LeftOutReason;
 use callboard_core::part::WorkId;
 use callboard_core::plan::MAX_STEPS;
 use callboard_core::task::Base;
@@ -105,9 +105,7 @@ impl<'a> Lineage<'a> {
     }
 
     async fn lay(&self, work: &WorkId, below: &Layer) -> Result<Layer, Error> {
-        let state = self.engine.project.create_state()?;
-        let patch = tempfile::NamedTempFile::new_in(&state).map_err(Error::io("write in", &state))?;
-        self.engine.read(&work.task, work.attempt, Artifact::Patch).await?.copy_to(patch.path()).await?;
+        let patch = self.engine.patch_file(&work.task, work.attempt).await?;
         self.engine.project.repo.lay(below, patch.path()).await.map_err(|error| {
             Problem::new(format!("the patch of task {} does not fit what it builds on: {error}", work.task))
                 .into()

@@ -118,13 +118,13 @@ impl Engine {
         Ok(Lineup(entrants))
     }
 
-    /// Who reviews `author`'s work for a reviewer criterion: another runner if there is one, and never the author.
-    pub(crate) fn reviewer(
+    /// Who may review `author`'s work for a reviewer criterion: those on another runner first, and never the author.
+    pub(crate) fn reviewers(
         &self,
         agent: Option<&AgentId>,
         runner: Option<&RunnerId>,
         author: Option<&Entrant>,
-    ) -> Result<Option<Entrant>, Problem> {
+    ) -> Result<Vec<Entrant>, Problem> {
         let config = &self.project.config;
         let (agent, runner, setting) = match (agent, runner) {
             (None, None) => (config.review.agent.as_ref(), config.review.runner.as_ref(), true),
@@ -140,20 +140,23 @@ impl Engine {
             .map_err(unusable)?
             .into_iter()
             .map(|contender| contender.entrant);
-        let others = choices.filter(|entrant| Some(entrant) != author);
-        Ok(others.min_by_key(|entrant| Some(&entrant.runner) == author.map(|author| &author.runner)))
+        let mut others: Vec<Entrant> = choices.filter(|entrant| Some(entrant) != author).collect();
+        others.sort_by_key(|entrant| Some(&entrant.runner) == author.map(|author| &author.runner));
+        Ok(others)
     }
 
     /// Whether a reviewer on another runner could be had for `author`'s work.
     pub fn has_second_runner(&self, author: &Entrant) -> bool {
-        let reviewer = self.reviewer(None, None, Some(author)).ok().flatten();
-        reviewer.is_some_and(|reviewer| reviewer.runner != author.runner)
+        self.reviewers(None, None, Some(author))
+            .unwrap_or_default()
+            .iter()
+            .any(|reviewer| reviewer.runner != author.runner)
     }
 
     pub(crate) fn check_reviewers(&self, spec: &TaskSpec) -> Result<(), Problem> {
         for criterion in spec.rubric.criteria.iter().filter(|_| spec.review) {
             if let Source::Reviewer { agent, runner, .. } = &criterion.source {
-                self.reviewer(agent.as_ref(), runner.as_ref(), None)?;
+                self.reviewers(agent.as_ref(), runner.as_ref(), None)?;
             }
         }
         Ok(())
@@ -265,10 +268,12 @@ impl Engine {
         notes.extend(warning.iter().map(|warning| Event::Warning { text: warning.with_hint() }));
 
         if route.abstained {
-            let nearest = route
-                .candidates
-                .first()
-                .map(|candidate| format!(", such as the nearest: --agent {}", candidate.agent));
+            let how = match (route.candidates.first().map(|nearest| &nearest.agent), &spec.part_of) {
+                (Some(agent), None) => format!(", such as the nearest: --agent {agent}"),
+                (None, None) => " with --agent".into(),
+                (Some(agent), Some(_)) => format!(" in the plan, such as the nearest: `agent = \"{agent}\"`"),
+                (None, Some(_)) => " in the plan".into(),
+            };
             let nobody = || {
                 // A refused task has no notes, and the missing model may be why it was refused.
                 let caveat = warning.map(|warning| format!("\n{warning}")).unwrap_or_default();
@@ -276,8 +281,7 @@ impl Engine {
                     "no agent fits this task, and no fallback agent can run, so nothing was run{caveat}"
                 ))
                 .hint(format!(
-                    "name an agent{}; or set `general = true` on a runner that can take any work",
-                    nearest.unwrap_or_else(|| " with --agent".into())
+                    "name an agent{how}; or set `general = true` on a runner that can take any work"
                 ))
             };
             let agent = fallback.ok_or_else(|| Error::Refused(nobody()))?;

@@ -1,15 +1,11 @@
 //! Posting a task from this project, and waiting for what becomes of it.
 
-use std::collections::HashSet;
-
-use callboard_core::board::{Posting, StanceKind, Target};
+use callboard_core::board::{Posting, Target};
 use callboard_core::task::Base;
-use callboard_core::{Event, Problem, Status, Task, TaskId};
+use callboard_core::{Problem, Task, TaskId};
 
-use crate::board::MAX_WAIT;
+use crate::board::Following;
 use crate::{Engine, Error, Watch};
-
-const EVENTS_AT_ONCE: u32 = 200;
 
 /// Where a posted task starts from. What is not known is the worker's own.
 pub(crate) struct Place {
@@ -104,35 +100,13 @@ impl Engine {
     ) -> Result<Task, Error> {
         let board = self.patient_board().await?;
         let following = async {
-            let (mut after, mut wait) = (0, std::time::Duration::ZERO);
-            let mut declined = HashSet::new();
+            let mut following = Following::new(board, id);
             loop {
-                let events = board.events(Some(id), after, EVENTS_AT_ONCE, wait).await?;
+                let (events, task) = following.news().await?;
                 events.iter().for_each(|recorded| watch.tell(id, &recorded.event));
-                for recorded in &events {
-                    match &recorded.event {
-                        Event::Answered { owner, stance } if stance.kind == StanceKind::Declined => {
-                            declined.insert(owner.clone());
-                        }
-                        Event::Answered { owner, stance } if stance.kind == StanceKind::Approved => {
-                            declined.remove(owner);
-                        }
-                        Event::Reopened { .. } => declined.clear(),
-                        _ => {}
-                    }
+                if let Some(task) = task.inspect(&mut see).filter(|task| following.is_over(task)) {
+                    return Ok(task);
                 }
-                after = events.last().map_or(after, |last| last.seq);
-                if events.len() < EVENTS_AT_ONCE as usize {
-                    let task = board.task(id.as_str()).await?;
-                    see(&task);
-                    let only = task.ticket.as_ref().and_then(|ticket| ticket.member.as_ref());
-                    let is_declined =
-                        task.status == Status::Open && only.is_some_and(|only| declined.contains(only));
-                    if task.status.is_finished() || is_declined {
-                        return Ok(task);
-                    }
-                }
-                wait = MAX_WAIT;
             }
         };
         match watch.stop.run_until_cancelled(following).await {

@@ -1,16 +1,19 @@
 //! What a task would do, told without calling any runner.
 
 use callboard_core::learning::{Effort, Trial};
+use callboard_core::rubric::Source;
 use callboard_core::runner::Hold;
 use callboard_core::{Check, Entrant, Limits, TaskSpec, Usage, Usd};
 use serde::Serialize;
 
 use crate::choice::Turn;
 use crate::lineup::Contender;
-use crate::{Engine, Error, Prepared};
+use crate::{Engine, Error, Filter, Prepared};
 
 /// The most attempts of a lane that are foreseen, whatever its limit.
 const HORIZON: usize = 100;
+/// The tasks that are searched for a runner's last review.
+const RECENT_TASKS: u32 = 50;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Preview {
@@ -18,8 +21,10 @@ pub struct Preview {
     pub entrants: Vec<Prospect>,
     /// The attempts that would be made if every one failed.
     pub order: Vec<Entrant>,
-    /// For the whole task: each of those attempts, weighed by the chance that it is needed. In a race
-    /// nobody is taken to be stopped early. A figure is unknown if it is for any of them.
+    /// Who would review those that pass the checks.
+    pub reviewers: Vec<Entrant>,
+    /// For the whole task: each of those attempts and reviews, weighed by the chance that it is needed. In a
+    /// race nobody is taken to be stopped early. A figure is unknown if it is for any of them.
     pub expected: Usage,
     pub effort: Effort,
     pub checks: Vec<Check>,
@@ -41,7 +46,16 @@ pub struct Prospect {
 struct Step {
     /// The chance that all before it in its lane fail.
     needed: f64,
+    /// The chance that it is made and passes the checks.
+    passes: f64,
     trial: Trial,
+}
+
+/// A review that may be made.
+struct Review {
+    reviewer: Entrant,
+    needed: f64,
+    usage: Usage,
 }
 
 impl Engine {
@@ -62,11 +76,20 @@ impl Engine {
         for lane in contenders.chunks(if spec.race.is_some() { 1 } else { contenders.len() }) {
             steps.extend(self.foresee(spec, lane, &holds).await?);
         }
+        let reviews = self.foresee_reviews(spec, &steps, &holds).await?;
+        let attempts = steps.iter().map(|step| (step.needed, step.trial.usage));
+        let calls: Vec<_> =
+            attempts.chain(reviews.iter().map(|review| (review.needed, review.usage))).collect();
+        let mut reviewers: Vec<Entrant> = Vec::new();
+        for Review { reviewer, .. } in reviews {
+            reviewers.extend((!reviewers.contains(&reviewer)).then_some(reviewer));
+        }
         Ok(Preview {
+            reviewers,
             entrants: entrants.collect(),
             expected: Usage {
-                tokens: weighed(&steps, |usage| usage.tokens),
-                cost_usd: weighed(&steps, |usage| usage.cost_usd.map(Usd::micros)).map(Usd::from_micros),
+                tokens: weighed(&calls, |usage| usage.tokens),
+                cost_usd: weighed(&calls, |usage| usage.cost_usd.map(Usd::micros)).map(Usd::from_micros),
             },
             order: steps.into_iter().map(|step| step.trial.entrant).collect(),
             effort: spec.effort,
@@ -96,15 +119,49 @@ impl Engine {
             };
             let usage = chooser.record.expected(entrant).usage;
             let trial = Trial { entrant: entrant.clone(), passed: false, usage, seconds: 0.0 };
-            steps.push(Step { needed, trial: trial.clone() });
-            needed *= 1.0 - chooser.record.chance(entrant, &failed);
+            let chance = if spec.checks.is_empty() { 1.0 } else { chooser.record.chance(entrant, &failed) };
+            steps.push(Step { needed, passes: needed * chance, trial: trial.clone() });
+            needed *= 1.0 - chance;
             failed.push(trial);
         }
         Ok(steps)
     }
+
+    /// A track record leaves reviews out, so each is taken to cost what its runner's last did.
+    async fn foresee_reviews(
+        &self,
+        spec: &TaskSpec,
+        steps: &[Step],
+        holds: &[Hold],
+    ) -> Result<Vec<Review>, Error> {
+        if !spec.review {
+            return Ok(Vec::new());
+        }
+        let recent = self.tasks(Filter { limit: RECENT_TASKS, ..Filter::default() }).await?;
+        let receipts =
+            recent.iter().flat_map(|task| task.attempts.iter().rev()).flat_map(|attempt| &attempt.reviews);
+        let is_free = |reviewer: &Entrant| holds.iter().all(|hold| hold.runner != reviewer.runner);
+        let mut reviews = Vec::new();
+        for criterion in &spec.rubric.criteria {
+            let Source::Reviewer { agent, runner, .. } = &criterion.source else { continue };
+            for step in steps {
+                let reviewers = self.reviewers(agent.as_ref(), runner.as_ref(), Some(&step.trial.entrant))?;
+                reviews.extend(reviewers.into_iter().find(is_free).map(|reviewer| {
+                    let last = receipts.clone().find(|receipt| receipt.entrant.runner == reviewer.runner);
+                    Review {
+                        reviewer,
+                        needed: step.passes,
+                        usage: last.map(|last| last.usage).unwrap_or_default(),
+                    }
+                }));
+            }
+        }
+        Ok(reviews)
+    }
 }
 
-fn weighed(steps: &[Step], figure: impl Fn(Usage) -> Option<u64>) -> Option<u64> {
-    let parts = steps.iter().map(|step| Some(step.needed * figure(step.trial.usage)? as f64));
+/// The sum over calls, each with the chance that it is made.
+fn weighed(calls: &[(f64, Usage)], figure: impl Fn(Usage) -> Option<u64>) -> Option<u64> {
+    let parts = calls.iter().map(|&(chance, usage)| Some(chance * figure(usage)? as f64));
     parts.sum::<Option<f64>>().map(|total| total.round() as u64)
 }

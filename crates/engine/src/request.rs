@@ -11,6 +11,7 @@ use callboard_core::rubric::Rubric;
 use callboard_core::runner::Purpose;
 use callboard_core::task::{Base, Pick, Race, check_text};
 use callboard_core::team::Charter;
+use callboard_core::text::is_slip;
 use callboard_core::{Check, Event, Limits, Problem, RunnerId, Task, TaskId, TaskSpec, Usd};
 
 use crate::job::{Assignment, Engagement};
@@ -233,12 +234,23 @@ impl Engine {
     /// The config's check of that name, or else a check that runs `text` as a command.
     pub fn check(&self, text: &str) -> Result<Check, Problem> {
         let config = &self.project.config;
-        match config.checks.get(text) {
-            Some(entry) => entry
-                .to_check(text, &self.project.root)
-                .map_err(|problem| problem.at(config.locate(&["checks", text]))),
+        if let Some(entry) = config.checks.get(text) {
+            let check = entry.to_check(text, &self.project.root);
+            return check.map_err(|problem| problem.at(config.locate(&["checks", text])));
+        }
+        // Run as a command, a mistyped name would fail every attempt, and count against each agent.
+        let is_word = !text.contains(char::is_whitespace);
+        match config.checks.keys().find(|name| is_word && is_slip(text, name)) {
+            Some(name) => Err(Problem::new(format!("the config has no check `{text}`"))
+                .hint(format!("did you mean `{name}`? For a program of that name, write `env {text}`"))),
             None => Ok(Check::run(text)),
         }
+    }
+
+    /// The config's set-up command, or else the project's usual one. An empty one turns set-up off.
+    pub(crate) fn default_setup(&self) -> Option<String> {
+        let setup = self.project.config.workspace.setup.clone().or_else(|| self.project.usual().setup);
+        setup.filter(|command| !command.trim().is_empty())
     }
 
     /// The config's default checks or, if it has no checks at all, the project's usual test command.
@@ -275,9 +287,12 @@ impl Engine {
                 text: "there is no check, so the result will be unverified; add one with --check".into(),
             });
         }
-        let setup = setup.or_else(|| config.workspace.setup.clone()).or_else(|| {
-            let usual =
-                self.project.usual().setup.filter(|_| lineup.can_edit() || !spec.checks.is_empty())?;
+        let setup = setup.or_else(|| {
+            let default = self.default_setup();
+            if config.workspace.setup.is_some() {
+                return default;
+            }
+            let usual = default.filter(|_| lineup.can_edit() || !spec.checks.is_empty())?;
             notes.push(Event::Notice {
                 text: format!("setting up with `{usual}`, as is usual for this project"),
             });

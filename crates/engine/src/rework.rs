@@ -29,14 +29,28 @@ pub struct Rework {
 }
 
 impl Rework {
-    fn only_limits(&self, what: &str, hint: &str) -> Result<LimitOverrides, Problem> {
-        if self.agent.is_some()
-            || self.checks.is_some()
-            || self.review.is_some()
-            || self.rubric.is_some()
-            || self.effort.is_some()
-            || !self.allow_edit.is_empty()
-        {
+    /// Whether it changes nothing.
+    pub fn is_empty(&self) -> bool {
+        self.has_only_limits() && self.limits == LimitOverrides::default()
+    }
+
+    fn has_only_limits(&self) -> bool {
+        let Self { agent, checks, rubric, review, allow_edit, effort, limits: _ } = self;
+        agent.is_none()
+            && checks.is_none()
+            && rubric.is_none()
+            && review.is_none()
+            && effort.is_none()
+            && allow_edit.is_empty()
+    }
+
+    /// The new limits of a posted task or a plan, of which nothing else can change.
+    fn only_limits(&self, task: &Task) -> Result<LimitOverrides, Problem> {
+        let (what, hint) = match task.ticket {
+            Some(_) => ("a posted task", "post it as a new task"),
+            None => ("a plan", "change its file, and resume it"),
+        };
+        if !self.has_only_limits() {
             return Err(Problem::new(format!("{what} can be sent back only with other limits")).hint(hint));
         }
         Ok(self.limits)
@@ -53,6 +67,28 @@ impl Engine {
             self.project.repo.withdraw(branch).await?;
         }
         Ok(rejected)
+    }
+
+    /// Rejects a task's result, and has the task done again. If `rework` cannot be used, the result stands.
+    pub async fn send_back(
+        &self,
+        task: &Task,
+        why: String,
+        rework: Rework,
+        watch: &Watch,
+    ) -> Result<Task, Error> {
+        task.result().ok_or_else(|| no_result(task, "reject"))?;
+        if task.ticket.is_some() || task.spec.is_plan {
+            rework.only_limits(task)?;
+        } else {
+            // Routing has to wait for the verdict, which changes what the router has learned.
+            let spec = self.revised(task, rework.clone()).await?;
+            if let Some(agent) = &spec.agent {
+                self.named(agent.as_str(), spec.runner.as_ref())?;
+            }
+        }
+        let rejected = self.reject(task, Some(why)).await?;
+        Box::pin(self.retry(&rejected, rework, watch)).await
     }
 
     /// A team that is done or cancelled does no more work, so what it made must not be sent back.
@@ -81,10 +117,7 @@ impl Engine {
             return self.repost(task, rework).await;
         }
         if task.spec.is_plan {
-            let (run, limits) = (
-                self.plan(task.id.as_str()).await?,
-                rework.only_limits("a plan", "change its file, and resume it")?,
-            );
+            let (run, limits) = (self.plan(task.id.as_str()).await?, rework.only_limits(task)?);
             let plan = Plan { limits: limits.or(run.plan.limits), ..run.plan.clone() };
             return Ok(Box::pin(self.resume_plan(&run, plan, &(), watch)).await?.task);
         }
@@ -129,7 +162,7 @@ impl Engine {
         let spec = self.revised(task, rework).await?;
         let verified =
             self.next_round(task, &spec, Assignment::Verify(attempt.number), Vec::new(), watch).await?;
-        if let Some(superseded) = &task.branch {
+        if let Some(superseded) = task.branch.as_ref().filter(|_| verified.status != Status::Cancelled) {
             self.project.repo.withdraw(superseded).await?;
         }
         Ok(verified)
@@ -137,7 +170,7 @@ impl Engine {
 
     /// Opens a posted task for the workers again. One that is open already is offered anew to those who gave up.
     async fn repost(&self, task: &Task, rework: Rework) -> Result<Task, Error> {
-        let limits = rework.only_limits("a posted task", "post it as a new task")?;
+        let limits = rework.only_limits(task)?;
         let board = self.board().await?;
         if task.status == Status::Open {
             board.cancel(&task.id).await?;

@@ -33,14 +33,25 @@ pub(crate) struct Said {
 }
 
 impl Engine {
-    /// An empty cell that lasts as long as the folder, and `runner` as it can start there: the project's files that
-    /// its command names are lent to it, read-only.
+    /// An empty cell that lasts as long as the folder, and `runner` as it can start there.
     pub(crate) fn aside(&self, task: TaskId, runner: &Runner) -> Result<(TempDir, Cell, Runner), Error> {
         let work = &self.project.work;
         let folder = std::fs::create_dir_all(work)
             .and_then(|()| tempfile::tempdir_in(work))
             .map_err(Error::io("write in", work))?;
-        let (mut cell, mut runner) = (Cell::create(task, folder.path().join("cell"), "")?, runner.clone());
+        let (cell, runner) = self.empty_cell(task, folder.path(), runner)?;
+        Ok((folder, cell, runner))
+    }
+
+    /// An empty cell in `folder`, and `runner` as it can start there: the project's files that its command names
+    /// are lent to it, read-only.
+    pub(crate) fn empty_cell(
+        &self,
+        task: TaskId,
+        folder: &Path,
+        runner: &Runner,
+    ) -> Result<(Cell, Runner), Error> {
+        let (mut cell, mut runner) = (Cell::create(task, folder.join("cell"), "")?, runner.clone());
         let is_on_path = runner.command.first().is_some_and(|program| !program.contains('/'));
         for word in runner.command.iter_mut().skip(is_on_path.into()).chain(&mut runner.args) {
             let file: PathBuf = self.project.dir.join(&word).components().collect();
@@ -49,7 +60,7 @@ impl Engine {
                 cell.read.push(file);
             }
         }
-        Ok((folder, cell, runner))
+        Ok((cell, runner))
     }
 
     /// Returns once every process of the call is gone. A runner that is rate-limited is put on hold.

@@ -1,3 +1,4 @@
+use callboard_core::Problem;
 use callboard_core::attempt::Verdict;
 use callboard_engine::Engine;
 use clap::Args;
@@ -24,21 +25,33 @@ pub struct Reject {
 impl Reject {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let why = self.why.filter(|why| !why.trim().is_empty());
-        let (again, rework) = (why.is_some() && !self.no_rework, self.rework.rework(engine)?);
+        let (feedback, rework) = (why.clone().filter(|_| !self.no_rework), self.rework.rework(engine)?);
+        if feedback.is_none() && !rework.is_empty() {
+            let hint = if self.no_rework {
+                "give them to `callboard retry` later"
+            } else {
+                "add --why, to have it done again"
+            };
+            return Err(Problem::new("these flags are for new attempts, and none would be made")
+                .hint(hint)
+                .into());
+        }
         let task = engine.task(&self.task.id).await?;
         let applied = task
             .result()
             .filter(|result| result.verdict == Some(Verdict::Applied) && !result.changes.is_empty())
             .map(|result| result.number);
-        let task = engine.reject(&task, why).await?;
         if let Some(number) = applied {
             let diff = terminal.command(&format!("diff {} --attempt {number}", task.id));
             terminal.warn(&format!("you applied this result, and it is still in your files; new attempts start without it\n`{diff} | git apply -R` takes it out"));
         }
-        if again {
-            return run::follow(engine, terminal, async |watch| engine.retry(&task, rework, watch).await)
-                .await;
+        if let Some(why) = feedback {
+            return run::follow_rework(engine, terminal, async |watch| {
+                engine.send_back(&task, why, rework, watch).await
+            })
+            .await;
         }
+        let task = engine.reject(&task, why).await?;
         let retry = terminal.command(&format!("retry {}", task.id));
         terminal.print(&task, || format!("Rejected. Its patch is kept, and `{retry}` has it done again."))?;
         Ok(Exit::Success)

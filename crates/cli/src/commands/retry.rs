@@ -16,6 +16,6 @@ pub struct Retry {
 impl Retry {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let (task, rework) = (engine.task(&self.task.id).await?, self.rework.rework(engine)?);
-        run::follow(engine, terminal, async |watch| engine.retry(&task, rework, watch).await).await
+        run::follow_rework(engine, terminal, async |watch| engine.retry(&task, rework, watch).await).await
     }
 }

@@ -7,6 +7,7 @@ use crate::failure::{Exit, Failure};
 use crate::flags::TaskFlags;
 use crate::progress::Progress;
 use crate::render;
+use crate::render::next::Viewpoint;
 use crate::terminal::Terminal;
 
 #[derive(Debug, Args)]
@@ -32,8 +33,26 @@ pub async fn start(engine: &Engine, terminal: &Terminal, request: Request, dry_r
     follow(engine, terminal, async |watch| engine.run(request, watch).await).await
 }
 
-/// Shows the progress of `work`, and then its task.
+/// Shows the progress of `work`, and then its task. One that is still open has been declined.
 pub async fn follow(
+    engine: &Engine,
+    terminal: &Terminal,
+    work: impl AsyncFnOnce(&Watch) -> Result<Task, Error>,
+) -> Ended {
+    follow_to(Exit::NotAchieved, engine, terminal, work).await
+}
+
+/// As [`follow`], for a task that is sent back. If it is a posted one, it is then rightly with the workers.
+pub async fn follow_rework(
+    engine: &Engine,
+    terminal: &Terminal,
+    work: impl AsyncFnOnce(&Watch) -> Result<Task, Error>,
+) -> Ended {
+    follow_to(Exit::Success, engine, terminal, work).await
+}
+
+async fn follow_to(
+    if_unfinished: Exit,
     engine: &Engine,
     terminal: &Terminal,
     work: impl AsyncFnOnce(&Watch) -> Result<Task, Error>,
@@ -49,12 +68,18 @@ pub async fn follow(
         task => task?,
     };
     terminal.line("");
-    let printed = plan::print_task(engine, terminal, &task).await;
+    let printed = if task.spec.is_plan {
+        plan::print_task(engine, terminal, &task).await
+    } else {
+        let viewpoint = Viewpoint::of(engine, &task).await;
+        terminal
+            .print(&task, || render::task::summary_from(&viewpoint, engine, terminal, &task))
+            .map_err(Failure::from)
+    };
     match task.status {
         status if status.has_result() => printed.map(|()| Exit::Success),
         Status::Cancelled | Status::Open | Status::Running if interrupted => Ok(Exit::Interrupted),
-        // A posted task that was sent back is with the workers now.
-        Status::Open | Status::Running => printed.map(|()| Exit::Success),
+        Status::Open | Status::Running => printed.map(|()| if_unfinished),
         _ => Ok(Exit::NotAchieved),
     }
 }

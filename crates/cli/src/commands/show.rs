@@ -9,6 +9,7 @@ use serde_json::json;
 use super::{Ended, plan};
 use crate::failure::Exit;
 use crate::flags::TaskId;
+use crate::render::next::Viewpoint;
 use crate::render::{self, clean, indent};
 use crate::terminal::Terminal;
 
@@ -52,6 +53,8 @@ impl Show {
             logs.push(log.excerpt(if terminal.json { LOG_IN_JSON } else { LOG_SHOWN }).await?);
         }
 
+        let viewpoint =
+            Viewpoint { shows_logs: true, attempt: self.attempt, ..Viewpoint::of(engine, &task).await };
         let mut value = json!(task);
         value["attempts"] = (shown.iter().zip(&logs))
             .map(|(attempt, log)| {
@@ -61,7 +64,7 @@ impl Show {
             })
             .collect();
         terminal.print(&value, || {
-            let mut parts = vec![render::task::heading(&task)];
+            let mut parts = vec![render::task::heading(&task) + &viewpoint.team_line(&task)];
             if task.spec.text.contains('\n') || task.spec.text.chars().count() > 80 {
                 parts.push(indent(&callboard_core::text::excerpt(&task.spec.text, 4000), 2));
             }
@@ -70,7 +73,7 @@ impl Show {
             parts.extend(task.branch.as_ref().map(|branch| format!("Branch {branch}\n")));
             parts
                 .extend(shown.iter().zip(&logs).map(|(attempt, log)| render::attempt::in_full(attempt, log)));
-            parts.push(render::task::next_steps(engine, terminal, &task));
+            parts.push(viewpoint.next_steps(engine, terminal, &task));
             parts.join("\n")
         })?;
         Ok(Exit::Success)

@@ -46,7 +46,14 @@ pub fn receipt(task: &Task) -> String {
         ]);
         rows.push(total);
     }
-    table(&[">#", "agent", "runner", "outcome", ">score", ">lines", ">time", ">tokens", ">cost"], rows)
+    let mut headers =
+        vec![">#", "agent", "runner", "outcome", ">score", ">lines", ">time", ">tokens", ">cost"];
+    if task.attempts.windows(2).any(|pair| pair[0].round != pair[1].round) {
+        headers.insert(1, ">round");
+        let mut rounds = task.attempts.iter().map(|attempt| attempt.round.to_string());
+        rows.iter_mut().for_each(|row| row.insert(1, rounds.next().unwrap_or_default()));
+    }
+    table(&headers, rows)
 }
 
 /// The receipts for asking agents whether they volunteer.

@@ -2,6 +2,7 @@
 
 pub mod attempt;
 mod graph;
+pub mod next;
 pub mod notes;
 pub mod plan;
 pub mod preview;

@@ -7,7 +7,12 @@ use callboard_engine::Preview;
 use super::{clean, seconds, table, task, tokens};
 
 pub fn preview(preview: &Preview, is_race: bool) -> String {
-    let rows = preview.entrants.iter().map(|prospect| {
+    let mut entrants: Vec<_> = preview.entrants.iter().collect();
+    // Those that would get no attempt come last.
+    entrants.sort_by_key(|prospect| {
+        preview.order.iter().position(|next| *next == prospect.entrant).unwrap_or(usize::MAX)
+    });
+    let rows = entrants.into_iter().map(|prospect| {
         vec![
             clean(prospect.entrant.agent.as_str()),
             clean(prospect.entrant.runner.as_str()),
@@ -27,6 +32,10 @@ pub fn preview(preview: &Preview, is_race: bool) -> String {
     } else if !is_race {
         let order = order.iter().map(Entrant::to_string).collect::<Vec<_>>().join(", then ");
         expected.extend([("effort", preview.effort.to_string()), ("order", clean(&order))]);
+    }
+    if !preview.reviewers.is_empty() {
+        let reviewers = preview.reviewers.iter().map(Entrant::to_string).collect::<Vec<_>>().join(", ");
+        expected.push(("reviews", clean(&format!("by {reviewers}, counted in the total"))));
     }
     let expected =
         table(&["", ""], expected.into_iter().map(|(name, value)| vec![format!("  {name}"), value]));

@@ -1,6 +1,5 @@
 //! A task's closing summary, which ends with what to type next.
 
-use callboard_core::attempt::Verdict;
 use callboard_core::rubric::Score;
 use callboard_core::rubric::Source;
 use callboard_core::text::{excerpt, headline};
@@ -8,14 +7,17 @@ use callboard_core::{Attempt, Limits, Outcome, Status, Task};
 use callboard_engine::Engine;
 use console::style;
 
-use super::{attempt, clean, indent, quote, status, table, tokens};
+use super::next::Viewpoint;
+use super::{attempt, clean, indent, status, table, tokens};
 use crate::terminal::Terminal;
 
-/// The most protected paths that are spelled out in a command to type.
-const PATHS_OFFERED: usize = 8;
-
+/// Of a task that is the user's own, and no team's.
 pub fn summary(engine: &Engine, terminal: &Terminal, task: &Task) -> String {
-    let mut parts = vec![heading(task)];
+    summary_from(&Viewpoint::default(), engine, terminal, task)
+}
+
+pub fn summary_from(viewpoint: &Viewpoint, engine: &Engine, terminal: &Terminal, task: &Task) -> String {
+    let mut parts = vec![heading(task) + &viewpoint.team_line(task)];
     if !task.attempts.is_empty() {
         parts.push(attempt::receipt(task));
     }
@@ -35,7 +37,7 @@ pub fn summary(engine: &Engine, terminal: &Terminal, task: &Task) -> String {
         }
     }
     parts.push(round.map(attempt::left_out).collect());
-    parts.push(next_steps(engine, terminal, task));
+    parts.push(viewpoint.next_steps(engine, terminal, task));
     parts.retain(|part| !part.is_empty());
     parts.join("\n")
 }
@@ -98,74 +100,6 @@ pub fn branch(engine: &Engine, task: &Task) -> String {
     format!("Branch {}{}\n", style(branch).bold(), kept.unwrap_or_default())
 }
 
-pub fn next_steps(engine: &Engine, terminal: &Terminal, task: &Task) -> String {
-    let id = &task.id;
-    let mut steps: Vec<(String, String)> = Vec::new();
-    let mut offer = |command: String, purpose: &str| steps.push((command, purpose.to_owned()));
-    if let Some(team) = task.result().or(task.attempts.last()).and_then(|attempt| attempt.team.as_ref()) {
-        offer(format!("team show {team}"), "see the team's steps and thread, and accept its work");
-    }
-    match (task.status, task.result()) {
-        (_, Some(result)) if result.verdict == Some(Verdict::Applied) => {}
-        (_, Some(result)) => {
-            if result.changes.is_empty() {
-                offer(format!("show {id} --answer"), "print the whole answer");
-            } else {
-                offer(format!("diff {id}"), "read the change");
-                offer(format!("apply {id}"), "put it in your files");
-            }
-            offer(format!("reject {id} --why \"…\""), "send it back with feedback");
-            let unreviewed = task.ticket.is_none() && !task.spec.review && task.spec.rubric.has_reviewer();
-            if result.unproven && unreviewed && engine.has_second_runner(&result.entrant) {
-                offer(format!("verify {id} --review"), "have another runner review it");
-            }
-        }
-        (Status::Open | Status::Running, None) => {
-            if task.status == Status::Open && !engine.is_shared() {
-                offer("work --until-idle".into(), "have your agents take it");
-            }
-            offer(format!("wait {id}"), "follow it");
-            offer(format!("cancel {id}"), "stop it");
-        }
-        (_, None) if task.ticket.is_some() => {
-            offer(format!("show {id}"), "see the checks' output and the logs");
-            offer(format!("retry {id}"), "put it on the board again");
-        }
-        (_, None) => {
-            let mut latest = task.attempts.iter().rev().filter(|attempt| attempt.round == task.round);
-            let only_left_out = |attempt: &&Attempt| {
-                attempt.outcome == Some(Outcome::NoChange)
-                    && attempt.left_out.iter().any(|edit| edit.reason.can_be_lifted())
-            };
-            if let Some(near) =
-                latest.clone().find(|attempt| attempt.passes_with_left_out || only_left_out(attempt))
-            {
-                let number = near.number;
-                let promise = if near.passes_with_left_out { "; with them, the checks pass" } else { "" };
-                offer(
-                    format!("diff {id} --attempt {number} --left-out"),
-                    &format!("read the left-out edits{promise}"),
-                );
-                offer(
-                    format!("verify {id} --attempt {number} {}", allowances(near)),
-                    "accept them and verify again, at no cost",
-                );
-            } else if let Some(kept) = latest.find(|attempt| !attempt.changes.is_empty()) {
-                offer(format!("diff {id} --attempt {}", kept.number), "read the last patch, which is kept");
-                if kept.scoring.is_none() {
-                    offer(format!("verify {id} --attempt {}", kept.number), "check it, at no cost");
-                }
-            }
-            offer(format!("show {id}"), "see the checks' output and the logs");
-            if task.reason.as_ref().is_some_and(|reason| reason.contains("is rate-limited until")) {
-                offer("doctor --clear-holds".into(), "if the limit has ended sooner");
-            }
-            offer(format!("retry {id}"), "make more attempts");
-        }
-    }
-    offers(terminal, &steps)
-}
-
 /// Commands to type next, each with what it is for.
 pub fn offers(terminal: &Terminal, steps: &[(String, String)]) -> String {
     if steps.is_empty() {
@@ -186,20 +120,6 @@ pub fn offers(terminal: &Terminal, steps: &[(String, String)]) -> String {
         )
     });
     format!("Next\n{}", lines.collect::<String>())
-}
-
-fn allowances(attempt: &Attempt) -> String {
-    let paths: Vec<&str> = attempt
-        .left_out
-        .iter()
-        .filter(|edit| edit.reason.can_be_lifted())
-        .map(|edit| edit.path.as_str())
-        .collect();
-    if paths.len() > PATHS_OFFERED {
-        return "--allow-edit '**'".into();
-    }
-    let globs = paths.iter().map(|path| format!("--allow-edit {}", quote(&callboard_engine::glob_for(path))));
-    globs.collect::<Vec<_>>().join(" ")
 }
 
 pub fn recovered(terminal: &Terminal, task: &Task) -> String {

@@ -5,7 +5,7 @@ use std::io;
 use callboard_core::attempt::Verdict;
 use callboard_core::team::{Message, Part, State, Team};
 use callboard_core::text::headline;
-use callboard_core::{Status, Task};
+use callboard_core::{Outcome, Status, Task};
 use callboard_engine::board::teams::MAX_MESSAGES;
 use callboard_engine::{Engine, Error};
 use console::{StyledObject, style};
@@ -80,8 +80,14 @@ impl View {
     }
 
     fn is_stopped(&self) -> bool {
-        let is_over = self.task.as_ref().is_some_and(|task| task.status.is_finished());
-        is_over && matches!(self.team.state, State::Planning | State::Executing)
+        self.task.as_ref().is_some_and(|task| is_stopped(&self.team, task))
+    }
+
+    /// How the team's last attempt ended, if that gave no result.
+    pub fn shortfall(&self) -> Option<Outcome> {
+        let mut attempts = self.task.as_ref()?.attempts.iter();
+        let last = attempts.rfind(|attempt| attempt.team.as_ref() == Some(&self.team.id))?;
+        last.outcome.filter(|outcome| !outcome.delivers())
     }
 
     fn heading(&self) -> String {
@@ -96,9 +102,13 @@ impl View {
             team.charter.chair().name,
             spent.unwrap_or_default()
         );
-        let stopped = if self.is_stopped() { " (stopped)" } else { "" };
+        let remark = match team.state {
+            State::Done if self.shortfall().is_some() => " (accepted without passing)",
+            _ if self.is_stopped() => " (stopped)",
+            _ => "",
+        };
         let title = clean(&headline(&team.goal, 80));
-        format!("{}{stopped} {}  {title}\n{}", state(team.state).bold(), team.id, indent(&about, 2))
+        format!("{}{remark} {}  {title}\n{}", state(team.state).bold(), team.id, indent(&about, 2))
     }
 
     fn work(&self, engine: &Engine) -> String {
@@ -141,7 +151,9 @@ impl View {
             }
         }
         if team.state == State::Review && is_over {
-            offer(format!("team accept {id}"), "accept it");
+            let purpose =
+                if self.shortfall().is_some() { "accept it, although it did not pass" } else { "accept it" };
+            offer(format!("team accept {id}"), purpose);
             if !team.is_racing() {
                 offer(format!("team rework {id} --why \"…\""), "send it back with feedback");
             }
@@ -156,6 +168,11 @@ impl View {
     }
 }
 
+/// Whether the team has work in hand, and no process to do it.
+pub fn is_stopped(team: &Team, task: &Task) -> bool {
+    task.status.is_finished() && matches!(team.state, State::Planning | State::Executing)
+}
+
 pub fn state(state: State) -> StyledObject<&'static str> {
     let word = style(state.as_str());
     match state {
@@ -167,21 +184,26 @@ pub fn state(state: State) -> StyledObject<&'static str> {
 }
 
 fn steps(team: &Team) -> String {
+    // A plan's number is shown only where there are several.
+    let skipped = usize::from(team.plans.len() < 2);
     let rows = team.steps.iter().map(|step| {
+        let plan = team.plans.iter().position(|plan| *plan == step.plan).map(|at| (at + 1).to_string());
         let ignored = if step.ignored { ", ignored" } else { "" };
-        vec![
+        [
+            plan.unwrap_or_default(),
             clean(&step.name),
             clean(&step.teammate),
             format!("{}{ignored}", plan::status(step.status)),
             step.score.map(|score| format!("{score:.2}")).unwrap_or_default(),
             step.task.as_ref().map(ToString::to_string).unwrap_or_default(),
             clean(&headline(step.reason.as_deref().unwrap_or_default(), 100)),
-        ]
+        ][skipped..]
+            .to_vec()
     });
     if team.steps.is_empty() {
         String::new()
     } else {
-        table(&["step", "teammate", "status", ">score", "task", ""], rows)
+        table(&[">plan", "step", "teammate", "status", ">score", "task", ""][skipped..], rows)
     }
 }
 

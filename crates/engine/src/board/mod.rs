@@ -7,6 +7,7 @@ mod access;
 mod claims;
 mod client;
 mod dispatch;
+mod following;
 mod notes;
 mod plans;
 mod service;
@@ -32,6 +33,7 @@ use utoipa::ToSchema;
 
 pub use self::claims::Claims;
 pub use self::client::Client;
+pub use self::following::Following;
 pub(crate) use self::notes::usher_is_off;
 pub use self::notes::{Listening, Notes, SaidBy, TopicQuery};
 pub use self::plans::{PlanBody, Plans, PlansQuery};

@@ -174,8 +174,13 @@ impl Job<'_> {
         let work =
             self.desk.save(&mut attempt, self.spec, &all, &self.protection.for_agent(can_edit)).await?;
 
-        let mut log = Log::new(attempt.number);
-        self.judge(&mut attempt, Entry { work: &work, can_edit, retries }, &mut log).await?;
+        // Work with no edits gets as far as these outcomes only if its answer is taken for the work.
+        let only_answered = maker.changes.is_empty()
+            && maker.left_out.is_empty()
+            && matches!(maker.outcome, Some(Outcome::Passed | Outcome::Unverified | Outcome::CheckFailed));
+        let (entry, mut log) =
+            (Entry { work: &work, can_edit: can_edit && !only_answered, retries }, Log::new(attempt.number));
+        self.judge(&mut attempt, entry, &mut log).await?;
         log.close(self.desk).await?;
         self.finish(&attempt).await?;
         Ok(attempt.detail.unwrap_or_default())

@@ -9,7 +9,7 @@ use callboard_core::{Attempt, Outcome};
 
 use super::Job;
 use crate::Error;
-use crate::choice::Turn;
+use crate::choice::{HELD_UNTIL, Turn};
 use crate::lineup::Contender;
 
 /// Why a lane has stopped.
@@ -46,10 +46,9 @@ impl Job<'_> {
             let used = made.iter().filter(|attempt| attempt.counts()).count();
             let left = limits.attempts.get().saturating_sub((used_before + used) as u32);
             if left == 0 {
-                return Ok(Lapse::Final(format!(
-                    "no attempt passed, in {}",
-                    count(used_before + used, "attempt")
-                )));
+                let is_rework = self.attempts().iter().any(|attempt| attempt.round < self.round);
+                let made = count(used_before + used, if is_rework { "more attempt" } else { "attempt" });
+                return Ok(Lapse::Final(format!("no attempt passed, in {made}")));
             }
             let spent = || limits.exhausted(self.spent()).or_else(|| self.desk.watch.exhausted());
             if let Some(reason) = self.halt.reason().map(|(_, reason)| reason).or_else(spent) {
@@ -134,8 +133,8 @@ fn free<'c>(
         }
         let runner = &contender.entrant.runner;
         let held = holds.iter().find(|hold| hold.runner == *runner);
-        let held = held
-            .map(|hold| format!("{runner} is rate-limited until {}", hold.until.strftime("%F %H:%M:%S UTC")));
+        let held =
+            held.map(|hold| format!("{runner} {HELD_UNTIL} {}", hold.until.strftime("%F %H:%M:%S UTC")));
         // A runner that gave no chance in this round is not asked again, even if its hold was brief.
         let refusal = made.iter().find(|attempt| attempt.entrant.runner == *runner && !attempt.counts());
         held.or_else(|| Some(format!("{runner}: {}", refusal?.detail.as_deref().unwrap_or("cannot be used"))))

@@ -9,7 +9,7 @@ use callboard_core::rubric::{Criterion, Facts, Mark, Score, Source};
 use callboard_core::runner::Purpose;
 use callboard_core::{Attempt, Check, CheckResult, Entrant, Outcome, Permissions};
 use callboard_roster::system_prompt;
-use callboard_runners::adapters::Call;
+use callboard_runners::adapters::{Call, Failure};
 use callboard_runners::checks;
 use callboard_runners::process::Cell;
 use callboard_runners::workspace::files;
@@ -72,13 +72,14 @@ impl Job<'_> {
                 Source::Reviewer { .. } if !self.spec.review => None,
                 Source::Reviewer { agent, runner, instructions } => {
                     let author = Some(&attempt.entrant);
-                    let mark = match self.engine().reviewer(agent.as_ref(), runner.as_ref(), author)? {
-                        None => None,
-                        Some(_) if !passed => Some(Mark::error("not reviewed, as a required check failed")),
-                        Some(reviewer) => {
-                            let prompt = self.review_prompt(attempt, instructions.as_deref()).await?;
-                            Some(self.review(attempt, reviewer, criterion, &prompt, log).await?)
-                        }
+                    let reviewers = self.engine().reviewers(agent.as_ref(), runner.as_ref(), author)?;
+                    let mark = if reviewers.is_empty() {
+                        None
+                    } else if passed {
+                        let prompt = self.review_prompt(attempt, instructions.as_deref()).await?;
+                        Some(self.review(attempt, reviewers, criterion, &prompt, log).await?)
+                    } else {
+                        Some(Mark::error("not reviewed, as a required check failed"))
                     };
                     approvals.extend(mark.as_ref().map(|mark| mark.value() >= rubric.pass_mark));
                     mark
@@ -126,25 +127,46 @@ impl Job<'_> {
         Ok(report.and_then(|xml| Mark::of_junit(&xml)).unwrap_or_else(Mark::error))
     }
 
-    /// Asks a reviewer, in an empty folder and with no tools, and puts its cost on the attempt's receipt.
+    /// The mark of the first of `reviewers` whose runner is not rate-limited.
     async fn review(
+        &self,
+        attempt: &mut Attempt,
+        reviewers: Vec<Entrant>,
+        criterion: &Criterion,
+        prompt: &str,
+        log: &mut Log,
+    ) -> Result<Mark, Error> {
+        for reviewer in reviewers {
+            if !self.engine().is_held(&reviewer.runner).await?
+                && let Some(mark) = self.ask_reviewer(attempt, reviewer, criterion, prompt, log).await?
+            {
+                return Ok(mark);
+            }
+        }
+        let reason = "not reviewed, as every reviewer is rate-limited";
+        self.warn_once(format!("the work is {reason}, and its mark is 0")).await?;
+        Ok(Mark::error(reason))
+    }
+
+    /// Asks in an empty folder and with no tools, and puts the cost on the attempt's receipt. `None`: rate-limited.
+    async fn ask_reviewer(
         &self,
         attempt: &mut Attempt,
         reviewer: Entrant,
         criterion: &Criterion,
         prompt: &str,
         log: &mut Log,
-    ) -> Result<Mark, Error> {
+    ) -> Result<Option<Mark>, Error> {
         if let Some(spent) = self.spec.limits.exhausted(self.spent()) {
-            return Ok(Mark::error(format!("not reviewed: {spent}")));
+            return Ok(Some(Mark::error(format!("not reviewed: {spent}"))));
         }
         let folder = self.desk.files(attempt.number).0.join(format!("review-{}", attempt.reviews.len()));
-        let (cell, reply_file) =
-            (Cell::create(self.desk.lease.task.clone(), folder.join("cell"), "")?, folder.join("reply"));
+        let (runner, reply_file) = (self.engine().runner(&reviewer.runner)?, folder.join("reply"));
+        let (cell, runner) = self.engine().empty_cell(self.desk.lease.task.clone(), &folder, runner)?;
         let agent = self.engine().roster()?.get(reviewer.agent.as_str())?;
         let system = system_prompt(agent);
         let call = Call {
-            runner: self.engine().runner(&reviewer.runner)?,
+            runner: &runner,
             agent: &agent.id,
             purpose: Purpose::Review,
             prompt,
@@ -158,20 +180,23 @@ impl Job<'_> {
         let halt = self.halt.child();
         let (reply, seconds) = self.metered(attempt, &cell, call, criterion.timeout, &halt, log).await?;
         attempt.usage = attempt.usage + reply.usage;
-        attempt.reviews.push(Receipt { entrant: reviewer, seconds, usage: reply.usage });
+        attempt.reviews.push(Receipt { entrant: reviewer.clone(), seconds, usage: reply.usage });
 
         let verdict = Mark::of_review(&read_start(&reply_file).unwrap_or_default());
-        Ok(match (halt.reason(), reply.failure) {
+        Ok(Some(match (halt.reason(), reply.failure) {
             // A verdict that arrived with the bill which broke a limit has been paid for, and stands.
             (Some((outcome, reason)), _) => (verdict.ok().filter(|_| outcome == Outcome::CostExceeded))
                 .unwrap_or_else(|| Mark::error(format!("the reviewer was stopped: {reason}"))),
+            (None, Some(Failure::RateLimited { reset, message })) => {
+                return self.engine().hold(&reviewer.runner, reset, &message).await.map(|()| None);
+            }
             (None, Some(failure)) => {
                 let reason = format!("the reviewer failed: {}", failure.message());
                 self.warn_once(format!("{reason}\nIt runs in an empty folder, and its mark is 0.")).await?;
                 Mark::error(reason)
             }
             (None, None) => verdict.unwrap_or_else(Mark::error),
-        })
+        }))
     }
 }
 

@@ -109,17 +109,13 @@ impl Conductor<'_> {
 
     /// The final step's checks and set-up. A posted one's spec holds a worker's commands, which never run here.
     fn checks_here(&self, task: &Task) -> Option<TaskSpec> {
-        let (engine, project) = (self.engine(), &self.engine().project);
+        let engine = self.engine();
         let (checks, setup) = match &task.ticket {
             None => (task.spec.checks.clone(), task.spec.setup.clone()),
             Some(ticket) => {
                 let named = ticket.checks.iter().map(|name| engine.named_check(name)).collect();
                 let checks = if ticket.checks.is_empty() { engine.default_checks() } else { named };
-                let setup = project.config.workspace.setup.clone().or_else(|| project.usual().setup);
-                (
-                    checks.ok().filter(|checks| !checks.is_empty())?,
-                    setup.filter(|setup| !setup.trim().is_empty()),
-                )
+                (checks.ok().filter(|checks| !checks.is_empty())?, engine.default_setup())
             }
         };
         Some(TaskSpec { checks, setup, base: self.task.spec.base.clone(), ..TaskSpec::default() })

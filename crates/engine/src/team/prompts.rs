@@ -46,7 +46,7 @@ pub(super) fn review(team: &Team) -> String {
     )
 }
 
-/// The message is in the text itself, since a remote agent is sent no briefs.
+/// The message is in the text itself, since the briefs have only excerpts of the thread's latest.
 pub(super) fn reply(team: &Team, turn: &Turn, message: Option<&Message>) -> String {
     let said = message.map(|message| format!("{}: {}", message.author, message.text));
     let cause = if turn.prompted {

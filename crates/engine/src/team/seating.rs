@@ -98,8 +98,21 @@ impl Engine {
     }
 
     fn runnable(&self, name: &str) -> Result<&Agent, Problem> {
+        let name = self.id_of(name)?;
         self.named(name, None)?;
         self.named_agent(name)
+    }
+
+    /// On a team an agent goes by its `name` too, unless that is another's id or name as well.
+    fn id_of<'a>(&'a self, name: &'a str) -> Result<&'a str, Problem> {
+        let roster = self.roster()?;
+        let is_called =
+            |agent: &&Agent| agent.name.as_ref().is_some_and(|own| own.to_lowercase() == name.to_lowercase());
+        let called: Vec<&Agent> = roster.agents().iter().filter(is_called).collect();
+        Ok(match called[..] {
+            [agent] if roster.get(name).is_err() => agent.id.as_str(),
+            _ => name,
+        })
     }
 
     fn teammate(&self, name: &str, chair: &Agent) -> Result<Seat, Problem> {

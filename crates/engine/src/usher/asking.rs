@@ -75,7 +75,7 @@ impl Hearing<'_> {
         if self.stop.is_cancelled() {
             return Err(Setback::Left);
         }
-        if engine.holds().await?.iter().any(|hold| hold.runner == *runner) {
+        if engine.is_held(runner).await? {
             return Err(Setback::Skipped(Skip::RunnerRateLimited));
         }
         let (calls, spent) = store.usher_spending(engine.now()).await?;

@@ -23,7 +23,7 @@ impl Engine {
         Ok(Models { encoder, reranker: Some(self.usher.reranker.get_or_try_init(load).await?.clone()) })
     }
 
-    async fn load_reranker(&self, model: &Model) -> Result<Reranker, Problem> {
+    pub(crate) async fn load_reranker(&self, model: &Model) -> Result<Reranker, Problem> {
         let files = self.fetch(&self.hub(), model).await?;
         on_own_thread(move || Reranker::load(&files)).await
     }

@@ -8,8 +8,8 @@ mod view;
 use std::sync::Arc;
 
 use a2a::{
-    AgentCapabilities, AgentCard, AgentInterface, AgentSkill, HttpAuthSecurityScheme, SecurityScheme,
-    TRANSPORT_PROTOCOL_JSONRPC,
+    A2AError, AgentCapabilities, AgentCard, AgentInterface, AgentSkill, HttpAuthSecurityScheme,
+    JsonRpcRequest, JsonRpcResponse, SecurityScheme, TRANSPORT_PROTOCOL_JSONRPC,
 };
 use a2a_server::jsonrpc::jsonrpc_router;
 use axum::body::Body;
@@ -30,6 +30,7 @@ use crate::rejection::Reply;
 
 pub const PATH: &str = "/a2a";
 pub const CARD_PATH: &str = a2a_server::WELL_KNOWN_AGENT_CARD_PATH;
+const VERSION_HEADER: &str = "A2A-Version";
 
 /// It needs no token, so it says nothing of the board's members or their agents.
 pub async fn card(headers: HeaderMap) -> impl IntoResponse {
@@ -82,6 +83,14 @@ pub async fn answer(
     headers: HeaderMap,
     RawBody(body): RawBody,
 ) -> Reply<Response> {
+    if !headers.contains_key(VERSION_HEADER)
+        && let Ok(call) = serde_json::from_slice::<JsonRpcRequest>(&body)
+    {
+        // The SDK would say only that 0.3 is not supported, which is what no header stands for.
+        let message = format!("this server speaks A2A 1.0: send the header `{VERSION_HEADER}: 1.0`");
+        let error = A2AError { message, ..A2AError::version_not_supported("0.3") };
+        return Ok(Json(JsonRpcResponse::error(call.id, error.to_jsonrpc_error())).into_response());
+    }
     let caller = Caller { app, board, token: bearer(&headers)?.to_owned(), origin: origin(&headers) };
     let mut request = Request::new(Body::from(body));
     (*request.method_mut(), *request.headers_mut()) = (Method::POST, headers);

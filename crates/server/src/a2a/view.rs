@@ -45,11 +45,8 @@ pub fn status(task: &Task) -> TaskStatus {
     let by = |agent| format!("by `{agent}`");
     let winner = task.winner.as_ref().map(by).unwrap_or_default();
     let (state, text) = match task.status {
-        // The board's own words end at the first colon. What follows is a member's or an agent's.
-        Status::Open => {
-            let reason = task.reason.as_deref().and_then(|reason| reason.split(": ").next());
-            (TaskState::Submitted, reason.unwrap_or("it waits for a worker").into())
-        }
+        // Its reason can quote a member or an agent.
+        Status::Open => (TaskState::Submitted, "it waits for a worker".into()),
         Status::Running => match task.attempts.last() {
             Some(last) => {
                 (TaskState::Working, format!("attempt {}, {}", last.number, by(&last.entrant.agent)))

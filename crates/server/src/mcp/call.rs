@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
 use callboard_core::{Event, Problem, Task, TaskId};
-use callboard_engine::board::{Board, Client, MAX_WAIT, Session};
+use callboard_engine::board::{Board, Client, Following, Session};
 use callboard_engine::{Engine, Error, Filter};
 use rmcp::RoleServer;
 use rmcp::model::ProgressNotificationParam;
@@ -13,8 +13,6 @@ use rmcp::service::RequestContext;
 use tokio_util::sync::CancellationToken;
 
 use super::jobs::Jobs;
-
-const EVENTS_AT_ONCE: u32 = 200;
 
 #[derive(Clone)]
 pub(super) enum Source {
@@ -94,7 +92,7 @@ impl Call {
         self.closing.run_until_cancelled(self.request.ct.cancelled()).await;
     }
 
-    /// Reports a task's progress until it has finished, `limit` has passed, or `until` resolves.
+    /// Reports a task's progress until it has finished or is declined, `limit` has passed, or `until` resolves.
     pub async fn follow(
         &self,
         id: &TaskId,
@@ -103,19 +101,15 @@ impl Call {
     ) -> Result<(), Error> {
         let board = self.board().await?;
         let following = async {
-            let (mut after, mut wait) = (0, Duration::ZERO);
+            let mut following = Following::new(board, id);
             loop {
-                let events = board.events(Some(id), after, EVENTS_AT_ONCE, wait).await?;
-                after = events.last().map_or(after, |last| last.seq);
+                let (events, task) = following.news().await?;
                 if let Some(news) = events.iter().rev().find_map(|recorded| describe(&recorded.event)) {
                     self.notify(news).await;
                 }
-                if events.len() < EVENTS_AT_ONCE as usize
-                    && board.task(id.as_str()).await?.status.is_finished()
-                {
+                if task.is_some_and(|task| following.is_over(&task)) {
                     return Ok(());
                 }
-                wait = MAX_WAIT;
             }
         };
         tokio::select! {

@@ -133,3 +133,15 @@ async fn a_stream_ends_when_its_token_is_revoked() {
     let events = stream.text().await.unwrap();
     assert!(events.contains("TASK_STATE_WORKING") && !events.contains("TASK_STATE_FAILED"), "{events}");
 }
+
+#[tokio::test]
+async fn a_call_with_no_version_is_told_which_header_to_send() {
+    let site = Site::new().await;
+    let call = json!({"jsonrpc": "2.0", "id": 7, "method": "SendMessage", "params": text("a")});
+    let (_, reply) = json(site.anonymous(Method::POST, "/a2a").bearer_auth(ANA).json(&call)).await;
+    assert_eq!(
+        (&reply["id"], &reply["error"]["code"]),
+        (&json!(7), &json!(a2a::error_code::VERSION_NOT_SUPPORTED))
+    );
+    assert!(reply["error"]["message"].as_str().unwrap().contains("`A2A-Version: 1.0`"), "{reply}");
+}

@@ -76,6 +76,11 @@ impl Resume {
 
 pub async fn accept(team: TeamId, engine: &Engine, terminal: &Terminal) -> Ended {
     let view = View::of(engine, engine.accept_team(&team.find(engine).await?).await?, 0).await?;
+    if let Some(outcome) = view.shortfall() {
+        terminal.warn(&format!(
+            "you have accepted work that did not pass the task's checks: it ended as {outcome}"
+        ));
+    }
     let is_unpaid = view.team.contributions.iter().all(|own| own.bounty_usd.is_none());
     if is_unpaid && view.task.as_ref().is_some_and(|task| task.spec.bounty.is_some()) {
         terminal.warn("the bounty is not paid, as the work has not passed the task's checks");

@@ -30,6 +30,9 @@ impl Say {
         let saying = Saying { text: task_text(Some(self.text), None)?, twin: self.twin };
         let said = board.say(&team.id, &saying).await?;
         said.refusals.iter().for_each(|refusal| terminal.warn(refusal));
+        if let Some(stranger) = team.charter.stranger(&saying.text, &team.owner) {
+            terminal.warn(&stranger.with_hint());
+        }
 
         // An agent speaks from a task, and the process that runs it sees to the replies.
         let mut interrupted = false;

@@ -59,3 +59,14 @@ fn an_agent_that_may_not_write_hands_in_only_its_answer() {
     assert_eq!((&attempt["answer"], &attempt["changes"]["files"]), (&json!("Here."), &json!(0)));
     assert_eq!(attempt["outcome"], "check_failed");
 }
+
+#[test]
+fn an_artifact_is_a_file_if_it_is_named_like_one_and_not_like_a_product() {
+    for (name, files) in
+        [("Node.js", 0), ("ASP.NET", 0), ("README.md", 1), ("src/App.js", 1), ("index.js", 1)]
+    {
+        let artifacts = json!([{"artifactId": "a", "name": name, "parts": [{"text": "Use it."}]}]);
+        let server = agent(move |_| events([json!({"task": task("COMPLETED", artifacts.clone())})]));
+        assert_eq!(attempt(&project_with(&server), &[])["changes"]["files"], files, "{name}");
+    }
+}

@@ -2,6 +2,7 @@
 
 mod a2a;
 mod consent;
+mod declines;
 mod faults;
 mod local;
 mod mcp;

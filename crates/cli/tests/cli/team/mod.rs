@@ -3,6 +3,7 @@
 mod course;
 mod planning;
 mod race;
+mod standing;
 mod thread;
 
 use serde_json::Value;

@@ -147,13 +147,16 @@ fn too_much() -> Failure {
     Failure::Crashed(format!("it handed in more than {MAX_MIB} MiB or {MAX_PIECES} files"))
 }
 
+/// An artifact's name is mostly a title, such as "result", and some titles have a dot: "Node.js", "ASP.NET".
+fn is_path(name: &str) -> bool {
+    let Some((stem, ending)) = name.rsplit_once('.') else { return false };
+    let is_product =
+        !stem.contains('/') && stem.starts_with(char::is_uppercase) && ["js", "JS", "NET"].contains(&ending);
+    !name.contains(char::is_whitespace) && ending.starts_with(char::is_alphabetic) && !is_product
+}
+
 fn add(pieces: &mut Vec<Piece>, artifact: Artifact, appends: bool) {
-    // A name is mostly a title, such as "result".
-    let is_path = |name: &&str| {
-        let ending = name.rsplit_once('.').map(|(_, ending)| ending);
-        !name.contains(char::is_whitespace) && ending.is_some_and(|it| it.starts_with(char::is_alphabetic))
-    };
-    let path = artifact.name.as_deref().filter(is_path);
+    let path = artifact.name.as_deref().filter(|name| is_path(name));
     for part in artifact.parts {
         add_part(pieces, &artifact.artifact_id, path, part, appends);
     }

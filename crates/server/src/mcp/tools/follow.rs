@@ -28,7 +28,7 @@ pub(super) static TOOLS: Tools = Tools::new(|| {
             "wait_task",
             Effect::Reads,
             "Wait for a task to finish, and show it. If its status is still open or running, the time ran out: call \
-             again. While it is open, `reason` says why nobody has taken it.",
+             again, unless it was declined. While it is open, `reason` says why nobody has taken it.",
             wait,
         ),
         Tool::new(

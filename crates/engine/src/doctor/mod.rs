@@ -1,9 +1,11 @@
 //! What is found, missing or signed out.
 
-use callboard_core::text::{count, headline};
+mod commands;
+mod usher;
+
+use callboard_core::text::count;
 use callboard_core::{Problem, Runner, RunnerId, RunnerKind, TaskId};
 use callboard_runners::adapters::{self, SignIn};
-use callboard_runners::checks;
 use callboard_runners::process::Spawner;
 use futures_util::future::join_all;
 use serde::Serialize;
@@ -94,6 +96,7 @@ impl Engine {
             )
         }));
         findings.extend(self.examine_commands());
+        findings.extend(self.examine_usher().await);
         if let Some(server) = &self.options.server {
             findings.push(match async { self.board().await?.me().await }.await {
                 Ok(me) => Finding::new("board", Health::Ok, format!("{}, as {}", server.url, me.name)),
@@ -175,34 +178,5 @@ impl Engine {
             SignIn::Broken(why) => Finding::new(subject, Health::Warning, format!("{what}: {why}")),
             SignIn::Unknown => Finding::new(subject, Health::Ok, format!("{what}: found")),
         })
-    }
-
-    fn examine_commands(&self) -> Vec<Finding> {
-        let setup = self.project.config.workspace.setup.clone().or_else(|| self.project.usual().setup);
-        let setup = setup
-            .filter(|command| !command.is_empty())
-            .map(|command| Finding::new("set-up", Health::Ok, command));
-        let checks = match self.default_checks() {
-            Ok(checks) if checks.is_empty() => {
-                let problem = Problem::new("none is configured or usual here, so results will be unverified");
-                vec![Finding::of(
-                    "checks",
-                    Health::Warning,
-                    problem.hint("pass --check, or add one to callboard.toml"),
-                )]
-            }
-            Ok(found) => (found.iter())
-                .map(|check| match checks::validate(check) {
-                    Ok(()) => Finding::new(
-                        "check",
-                        Health::Ok,
-                        headline(check.command().unwrap_or(&check.name), 100),
-                    ),
-                    Err(problem) => Finding::of("check", Health::Error, problem),
-                })
-                .collect(),
-            Err(problem) => vec![Finding::of("checks", Health::Error, problem)],
-        };
-        setup.into_iter().chain(checks).collect()
     }
 }
