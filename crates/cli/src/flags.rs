@@ -33,7 +33,7 @@ pub struct TaskFlags {
     #[arg(long, value_name = "USD")]
     bounty: Option<Usd>,
     /// Prefer agents that hold this position
-    #[arg(long, value_name = "P")]
+    #[arg(long, value_name = "NAME")]
     position: Option<String>,
     /// Label the task. The config can map a label to a position
     #[arg(long = "label", value_name = "LABEL")]
@@ -181,24 +181,24 @@ impl CheckFlags {
 #[command(next_help_heading = "Limits")]
 pub struct LimitFlags {
     /// How much a solved task is worth paying for [default: the config's, or balanced]
-    #[arg(long, value_name = "E", value_parser = effort())]
+    #[arg(long, value_name = "EFFORT", value_parser = effort())]
     pub effort: Option<Effort>,
-    /// The most attempts; in a race, for each entrant
+    /// The most attempts; in a race, for each entrant [default: the config's]
     #[arg(long, value_name = "N")]
     attempts: Option<NonZeroU32>,
-    /// How long each attempt's agent may run, such as 90s or 30m
+    /// How long each attempt's agent may run, such as 90s or 30m [default: the config's]
     #[arg(long, value_name = "TIME")]
     timeout: Option<Span>,
-    /// How long an agent may show no sign of life
+    /// How long an agent may show no sign of life [default: the config's]
     #[arg(long, value_name = "TIME")]
     silence: Option<Span>,
-    /// The most tokens for each attempt
+    /// The most tokens for each attempt [default: the config's]
     #[arg(long, value_name = "N")]
     max_tokens: Option<NonZeroU64>,
-    /// The most tokens for the whole task
+    /// The most tokens for the whole task [default: the config's]
     #[arg(long, value_name = "N")]
     max_total_tokens: Option<NonZeroU64>,
-    /// The most dollars for the whole task
+    /// The most dollars for the whole task [default: the config's]
     #[arg(long, value_name = "USD")]
     max_cost: Option<Usd>,
 }

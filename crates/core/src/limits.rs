@@ -2,6 +2,7 @@
 
 use std::num::{NonZeroU32, NonZeroU64};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -39,17 +40,28 @@ impl Default for Limits {
 }
 
 /// Some limits, as a config file or a command line gives them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct LimitOverrides {
+    /// How long each attempt's agent may run.
+    #[schemars(extend("default" = Limits::default().timeout))]
     pub timeout: Option<Span>,
+    /// How long an agent may show no sign of life.
+    #[schemars(extend("default" = Limits::default().silence))]
     pub silence: Option<Span>,
+    /// The most attempts in each round of a task. Unset: it follows the effort.
     #[schema(value_type = Option<u32>, minimum = 1)]
     pub attempts: Option<NonZeroU32>,
+    /// The most tokens for each attempt, cache reads included.
     #[schema(value_type = Option<u64>, minimum = 1)]
+    #[schemars(extend("default" = Limits::default().max_tokens))]
     pub max_tokens: Option<NonZeroU64>,
+    /// The most tokens for the whole task.
     #[schema(value_type = Option<u64>, minimum = 1)]
+    #[schemars(extend("default" = Limits::default().max_total_tokens))]
     pub max_total_tokens: Option<NonZeroU64>,
+    /// The most dollars for the whole task.
+    #[schemars(extend("default" = Limits::default().max_cost))]
     pub max_cost: Option<Usd>,
 }
 

@@ -5,6 +5,7 @@ use std::iter::Sum;
 use std::ops::Add;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -12,10 +13,23 @@ const MICROS: f64 = 1e6;
 
 /// An amount in US dollars. Files and JSON spell it as a number of dollars.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    ToSchema,
+    JsonSchema,
 )]
 #[serde(try_from = "f64", into = "f64")]
 #[schema(value_type = f64, minimum = 0)]
+#[schemars(extend("minimum" = 0))]
 pub struct Usd(u64);
 
 #[derive(Debug, thiserror::Error)]

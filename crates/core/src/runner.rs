@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::Timestamp;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::{RunnerId, Usd};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum RunnerKind {
     Claude,
@@ -54,15 +55,17 @@ impl fmt::Display for RunnerKind {
 }
 
 /// A `[runners.NAME]` table.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Runner {
+    /// What executes.
     pub kind: RunnerKind,
+    /// As the vendor spells it. A vendor's CLI without one uses its own default.
     pub model: Option<String>,
     /// The program and its arguments. For a vendor's CLI it replaces the program's name.
     #[serde(default)]
     pub command: Vec<String>,
-    /// More arguments for a vendor's CLI.
+    /// More arguments. A vendor's CLI gets them after Callboard's own.
     #[serde(default)]
     pub args: Vec<String>,
     /// For `openai`: the URL before `/chat/completions`. For `a2a`: the agent's, or its card's.
@@ -76,15 +79,15 @@ pub struct Runner {
     /// Variables to set for it.
     #[serde(default)]
     pub env: BTreeMap<String, String>,
-    /// Variables to pass on from Callboard's own environment, beyond the allowlist.
+    /// Variables to pass on from Callboard's own environment, beyond the allowlist. `NAME*` matches any ending.
     #[serde(default)]
     pub pass_env: Vec<String>,
-    /// Whether it takes any agent's work. See [`Runner::is_general`].
+    /// Whether it takes any agent's work. Unset: all do but `command` and `a2a`.
     pub general: Option<bool>,
     /// Lets a vendor's CLI use its shell freely even where there is no sandbox.
     #[serde(default)]
     pub unguarded: bool,
-    /// Used when the runner reports no cost.
+    /// Dollars for a million tokens, used when the runner reports no cost.
     pub prices: Option<Prices>,
 }
 
@@ -118,14 +121,16 @@ impl Runner {
 }
 
 /// Dollars for a million tokens.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Prices {
+    /// For tokens that it reads.
     pub input: Usd,
+    /// For tokens that it writes.
     pub output: Usd,
-    /// Defaults to the input price.
+    /// For tokens read from a cache. Unset: the input price.
     pub cache_read: Option<Usd>,
-    /// Defaults to the input price.
+    /// For tokens written to a cache. Unset: the input price.
     pub cache_write: Option<Usd>,
 }
 

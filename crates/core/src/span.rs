@@ -5,13 +5,17 @@ use std::str::FromStr;
 use std::time::Duration;
 
 use jiff::{SignedDuration, SpanRelativeTo};
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 /// A length of time above zero, such as `90s`, `1h 30m` or `7d`. A bare number is seconds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, JsonSchema,
+)]
 #[serde(try_from = "String", into = "String")]
 #[schema(value_type = String, example = "90s")]
+#[schemars(extend("pattern" = "^[^-]*[1-9]"))]
 pub struct Span(SignedDuration);
 
 #[derive(Debug, thiserror::Error)]

@@ -70,13 +70,7 @@ impl Engine {
     pub async fn service(&self, url: Option<&str>) -> Result<Service, Error> {
         let store = match url {
             Some(url) => Store::connect(url).await?,
-            None => {
-                let store = self.store().await?.clone();
-                let lock = self.lock_board(File::try_lock_shared)?;
-                let lock = lock.ok_or_else(|| Error::Refused(Problem::new("the board is being moved")))?;
-                self.board_lock.get_or_init(|| lock);
-                store
-            }
+            None => self.store().await?.clone(),
         };
         let routing = self.board_routing.clone();
         Ok(Service::new(
@@ -95,22 +89,11 @@ impl Engine {
         Ok(warning)
     }
 
-    /// Copies the project's board into the empty database at `url`. The project's stays as it is.
-    pub async fn copy_board(&self, url: &str) -> Result<(), Error> {
-        let source =
-            self.existing_store().await?.ok_or_else(|| Problem::new("this project has no board to move"))?;
-        let _alone = self.lock_board(File::try_lock)?.ok_or_else(|| {
-            let problem = Problem::new("the board is in use, so a copy would miss what happens next");
-            Error::Refused(problem.hint("stop `callboard serve`, and this project's workers and runs"))
-        })?;
-        let target = Store::connect(url).await?;
-        let copied = source.copy_into(&target).await;
-        target.close().await;
-        Ok(copied.map(drop)?)
-    }
-
-    /// Everything that uses the project's board shares this lock, and moving the board needs it alone.
-    fn lock_board(&self, take: fn(&File) -> Result<(), TryLockError>) -> Result<Option<File>, Error> {
+    /// Everything that uses the project's store shares this lock, and restoring a backup needs it alone.
+    pub(crate) fn lock_board(
+        &self,
+        take: fn(&File) -> Result<(), TryLockError>,
+    ) -> Result<Option<File>, Error> {
         let path = self.project.state().join("board.lock");
         let file = File::create(&path).map_err(Error::io("create", &path))?;
         match take(&file) {
@@ -159,7 +142,7 @@ impl Engine {
         Ok(Connection { patient: Box::new(client.patient(PATIENCE)), prompt: Box::new(client), local: None })
     }
 
-    fn database(&self) -> PathBuf {
+    pub(crate) fn database(&self) -> PathBuf {
         self.project.state().join("history.db")
     }
 
@@ -168,6 +151,9 @@ impl Engine {
         self.store
             .get_or_try_init(|| async {
                 self.project.create_state()?;
+                let lock = self.lock_board(File::try_lock_shared)?;
+                let lock = lock.ok_or_else(|| Error::Refused(Problem::new("a backup is being restored")))?;
+                self.board_lock.get_or_init(|| lock);
                 Ok(Store::open(&self.database()).await?)
             })
             .await

@@ -7,6 +7,7 @@
 //! The engine never prints. What happens is reported through [`Watch`], as the same events that are stored.
 
 mod agents;
+mod backup;
 pub mod board;
 mod budget;
 mod cards;
@@ -41,6 +42,7 @@ mod usher;
 mod worker;
 
 pub use agents::Enforcement;
+pub use backup::{BackedUp, Contents, Restored};
 pub use budget::Budget;
 pub use callboard_roster::config::{CheckEntry, TeamEntry};
 pub use callboard_roster::{

@@ -40,7 +40,7 @@ impl Engine {
         Ok(())
     }
 
-    fn topic_file(&self) -> PathBuf {
+    pub(crate) fn topic_file(&self) -> PathBuf {
         self.project.state().join("topic")
     }
 

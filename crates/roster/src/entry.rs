@@ -1,8 +1,11 @@
 //! An `[agents.NAME]` table.
 
+use std::collections::BTreeMap;
+
 use callboard_core::agent::Redirect;
 use callboard_core::{Agent, AgentId, Permissions, Problem, RunnerId};
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::permissions::narrow;
@@ -11,33 +14,57 @@ use crate::{Config, PermissionsEntry};
 /// Defines an agent, or refines the imported or built-in agent that has its id.
 ///
 /// A field that is left out stays as it was. An empty text or list clears it.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct AgentEntry {
+    /// A display name.
     pub name: Option<String>,
+    /// The tasks that it should get.
     pub description: Option<String>,
+    /// Its position, by name or alias.
     pub position: Option<String>,
+    /// Whether it is its owner's stand-in, which chairs teams and has no position. An owner has one at most.
     pub twin: Option<bool>,
+    /// Its role, for its system prompt.
     pub role: Option<String>,
+    /// Its character, for its system prompt.
     pub character: Option<String>,
+    /// Its goal, for its system prompt.
     pub goal: Option<String>,
+    /// Its background, for its system prompt.
     pub bio: Option<String>,
+    /// The start of its system prompt.
     pub persona: Option<String>,
+    /// A label to filter by.
     pub team: Option<String>,
+    /// A label to filter by.
     pub category: Option<String>,
+    /// Labels to filter by, which also count in routing.
     pub capabilities: Option<Vec<String>>,
+    /// What it knows about, for routing.
     pub expertise: Option<Vec<String>>,
+    /// What it can do, for its system prompt and for routing.
     pub skills: Option<Vec<String>>,
+    /// Tasks that it should get.
     pub examples: Option<Vec<String>>,
+    /// Tasks that it should not get.
     pub not_for: Option<Vec<String>>,
+    /// Words that speak for it.
     pub keywords: Option<Vec<String>>,
+    /// Words that speak against it.
     pub anti_keywords: Option<Vec<String>>,
     /// From a phrase to the agent that tasks with that phrase belong to.
+    #[schemars(with = "Option<BTreeMap<String, AgentId>>")]
     pub redirects: Option<IndexMap<String, AgentId>>,
+    /// Its runner. Unset: any general one.
     pub runner: Option<RunnerId>,
+    /// The model that it prefers.
     pub model: Option<String>,
+    /// `false`: it never works.
     pub enabled: Option<bool>,
+    /// `false`: it works only when named.
     pub auto_route: Option<bool>,
+    /// `true`: it offers itself on a shared board.
     pub volunteer: Option<bool>,
     /// Limits on top of those of the agent's own file and its position.
     pub permissions: Option<PermissionsEntry>,

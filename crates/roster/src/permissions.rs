@@ -3,18 +3,24 @@
 use callboard_core::Permissions;
 use callboard_core::agent::Format;
 use indexmap::IndexSet;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::formats::same_key;
 
 /// A `permissions` table in the config. What it leaves out stays as it was.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PermissionsEntry {
+    /// `false`: the workspace is read-only, and no patch is delivered.
     pub write: Option<bool>,
+    /// `false`: no shell tool.
     pub shell: Option<bool>,
+    /// `false`: no tools that search or fetch the web.
     pub web: Option<bool>,
+    /// The only tools that it may use, by Claude Code's names.
     pub tools: Option<Vec<String>>,
+    /// Tools that it may not use.
     pub denied_tools: Option<Vec<String>>,
 }
 

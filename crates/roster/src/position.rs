@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use callboard_core::{Agent, Permissions, Problem};
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::entry::{set, set_text};
@@ -11,18 +12,26 @@ use crate::permissions::narrow;
 use crate::{Config, PermissionsEntry};
 
 /// A `[positions.NAME]` table. With a built-in position's name, it changes only what it mentions.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct PositionEntry {
-    /// Added to those that it already has.
+    /// More names for it, besides those that it already has.
     pub aliases: Vec<String>,
+    /// The tasks that its holders should get, where they have no description.
     pub description: Option<String>,
+    /// The role of holders that have none.
     pub role: Option<String>,
+    /// The character of holders that have none.
     pub character: Option<String>,
+    /// The goal of holders that have none.
     pub goal: Option<String>,
+    /// The background of holders that have none.
     pub bio: Option<String>,
+    /// Typical tasks.
     pub tasks: Option<Vec<String>>,
+    /// The skills of holders that have none.
     pub skills: Option<Vec<String>>,
+    /// The most that a holder may do.
     pub permissions: PermissionsEntry,
 }
 

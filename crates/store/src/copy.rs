@@ -1,4 +1,6 @@
-//! Moving a whole board to another database.
+//! Copying a whole board to another database, which is how one is backed up and restored.
+
+use jiff::Timestamp;
 
 use crate::db::{Dialect, Row, Tx, args};
 use crate::{Error, Store};
@@ -45,10 +47,8 @@ impl Store {
     pub async fn copy_into(&self, target: &Store) -> Result<Vec<(&'static str, u64)>, Error> {
         let (from, dialect) = (self.db.snapshot().await?, target.db.dialect());
         let copy_all = move |to| async move {
-            for (table, _) in TABLES {
-                if count(&to, table).await? > 0 {
-                    return Err(Error::NotEmpty);
-                }
+            if !is_empty(&to).await? {
+                return Err(Error::NotEmpty);
             }
             let mut counts = Vec::new();
             for &(table, key) in TABLES {
@@ -65,6 +65,38 @@ impl Store {
         };
         target.db.write(copy_all).await
     }
+
+    /// Each table's name and number of rows.
+    pub async fn sizes(&self) -> Result<Vec<(&'static str, u64)>, Error> {
+        let (tx, mut sizes) = (self.db.snapshot().await?, Vec::new());
+        for (table, _) in TABLES {
+            sizes.push((*table, count(&tx, table).await?));
+        }
+        Ok(sizes)
+    }
+
+    /// Whether nothing at all is stored.
+    pub async fn is_empty(&self) -> Result<bool, Error> {
+        is_empty(&self.db.snapshot().await?).await
+    }
+
+    /// Ends the runs that were under way when a copy was made, as no process will come back to them in it.
+    ///
+    /// Posted tasks keep their leases, so that a worker can outlast the move of its board.
+    pub async fn abandon_runs(&self, now: Timestamp) -> Result<(), Error> {
+        let update = "UPDATE tasks SET expires_at = $1 WHERE status = 'running' AND ticket = 'null'";
+        self.db.run(update, args![now]).await?;
+        self.expire(now).await.map(drop)
+    }
+}
+
+async fn is_empty(tx: &Tx) -> Result<bool, Error> {
+    for (table, _) in TABLES {
+        if tx.row(format!("SELECT 1 FROM {table} LIMIT 1"), args![]).await?.is_some() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
 async fn count(tx: &Tx, table: &str) -> Result<u64, Error> {

@@ -13,8 +13,10 @@ use crate::terminal::Terminal;
 pub enum Consent {
     /// Say whether a member's tasks may run on your agents
     Set {
+        /// The member's name
         #[arg(value_parser = MemberId::parse)]
         name: MemberId,
+        /// Whether their tasks run, wait in your inbox, or never run
         #[arg(value_parser = PossibleValuesParser::new(board::Consent::ALL.map(board::Consent::as_str))
             .try_map(|name| serde_json::from_value::<board::Consent>(name.into())))]
         consent: board::Consent,

@@ -17,11 +17,11 @@ use crate::terminal::Terminal;
 #[derive(Debug, Args)]
 pub struct Leaderboard {
     /// What a row stands for
-    #[arg(long, default_value = "agent", value_parser = PossibleValuesParser::new(["agent", "runner"])
+    #[arg(long, value_name = "WHAT", default_value = "agent", value_parser = PossibleValuesParser::new(["agent", "runner"])
         .map(|by| if by == "runner" { By::Runner } else { By::Agent }))]
     by: By,
     /// Only attempts by agents that held this position
-    #[arg(long, value_name = "P")]
+    #[arg(long, value_name = "NAME")]
     position: Option<String>,
     /// Only attempts from this date or time on, such as 2026-03-01, or in the last 7d
     #[arg(long, value_name = "WHEN")]

@@ -13,6 +13,7 @@ use crate::terminal::Terminal;
 pub enum Member {
     /// Add a member, and print their token
     Add {
+        /// The new member's name
         name: String,
         /// Let them manage members and cancel any task
         #[arg(long)]
@@ -21,9 +22,15 @@ pub enum Member {
     /// List the members
     List,
     /// Give a member a new token, and end the old one
-    Token { name: String },
+    Token {
+        /// The member's name
+        name: String,
+    },
     /// End a member's token. Their tasks and record stay
-    Revoke { name: String },
+    Revoke {
+        /// The member's name
+        name: String,
+    },
 }
 
 impl Member {

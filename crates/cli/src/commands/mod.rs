@@ -2,9 +2,11 @@
 
 mod agents;
 mod apply;
+mod backup;
 mod cancel;
 mod capabilities;
 mod consent;
+mod describe;
 mod diff;
 mod doctor;
 mod eval;
@@ -15,13 +17,13 @@ mod leaderboard;
 mod ledger;
 mod mcp;
 mod member;
-mod move_board;
 mod note;
 mod plan;
 mod positions;
 mod post;
 mod race;
 mod reject;
+mod restore;
 mod retry;
 mod route;
 mod run;
@@ -113,8 +115,6 @@ pub enum Command {
     Decline(inbox::Answer),
     /// Show or set your volunteering switches on the board
     Volunteer(volunteer::Volunteer),
-    /// Copy this project's board into PostgreSQL
-    MoveBoard(move_board::MoveBoard),
     /// List, show, add, edit and check agents
     #[command(subcommand)]
     Agents(agents::Agents),
@@ -128,6 +128,12 @@ pub enum Command {
     Doctor(doctor::Doctor),
     /// Remove warm caches, applied branches and old logs
     Gc(gc::Gc),
+    /// Copy all that is stored into one file, while work goes on
+    Backup(backup::Backup),
+    /// Put a backup into this project, or into an empty database
+    Restore(restore::Restore),
+    #[command(flatten)]
+    Describe(describe::Describe),
 }
 
 impl Command {
@@ -158,7 +164,6 @@ impl Command {
             Self::Consent(command) => command.execute(engine, terminal).await,
             Self::Inbox(command) => command.execute(engine, terminal).await,
             Self::Volunteer(command) => command.execute(engine, terminal).await,
-            Self::MoveBoard(command) => command.execute(engine, terminal).await,
             Self::Approve(answer) => answer.execute(StanceKind::Approved, engine, terminal).await,
             Self::Decline(answer) => answer.execute(StanceKind::Declined, engine, terminal).await,
             Self::Note(command) => command.execute(engine, terminal).await,
@@ -170,6 +175,9 @@ impl Command {
             Self::Init(command) => command.execute(engine, terminal),
             Self::Doctor(command) => command.execute(engine, terminal).await,
             Self::Gc(command) => command.execute(engine, terminal).await,
+            Self::Backup(command) => Box::pin(command.execute(engine, terminal)).await,
+            Self::Restore(_) => unreachable!("it needs the engine to itself"),
+            Self::Describe(command) => command.execute(terminal),
         }
     }
 }

@@ -1,5 +1,6 @@
 use callboard_core::notes::{Author, Kind, NewNote, NoteFilter, RatedNote, Tier, Topic};
 use callboard_engine::{Engine, Error, TASK_VARIABLE};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 
 use super::Ended;
@@ -14,10 +15,10 @@ pub enum Note {
     Add {
         /// What is to be remembered. `-` reads it from stdin
         text: String,
-        /// fact, decision, method, goal or audience. It sets how soon the note fades
-        #[arg(long, default_value_t)]
+        /// What it is, which sets how soon it fades
+        #[arg(long, default_value_t, value_parser = PossibleValuesParser::new(Kind::NAMES).try_map(|name| name.parse::<Kind>()))]
         kind: Kind,
-        /// Where it belongs [default: this project]
+        /// The topic that it belongs to [default: the project's]
         #[arg(long, value_name = "NAME")]
         topic: Option<Topic>,
         #[command(flatten)]
@@ -27,10 +28,10 @@ pub enum Note {
     List {
         #[command(flatten)]
         topic: TopicFilter,
-        /// Only those that are authoritative, tentative or faded
-        #[arg(long)]
+        /// Only notes of this tier
+        #[arg(long, value_parser = PossibleValuesParser::new(Tier::NAMES).try_map(|name| name.parse::<Tier>()))]
         tier: Option<Tier>,
-        /// List at most this many
+        /// The most notes to list
         #[arg(long, value_name = "N", default_value_t = 100, value_parser = clap::value_parser!(u32).range(1..=10_000))]
         limit: u32,
     },

@@ -19,12 +19,16 @@ use crate::terminal::Terminal;
 pub enum Plan {
     /// Take a plan file's steps to one branch
     Run {
+        /// The plan file
         file: PathBuf,
         #[command(flatten)]
         flags: PlanFlags,
     },
     /// Find all that is wrong with a plan file, and run nothing
-    Check { file: PathBuf },
+    Check {
+        /// The plan file
+        file: PathBuf,
+    },
     /// Draw a plan file, or how far a run has come
     Show {
         /// A plan file, or a run's id, the start of it, or `last`
@@ -36,7 +40,7 @@ pub enum Plan {
     },
     /// List the runs of plans, newest first
     List {
-        /// The most to list
+        /// The most runs to list
         #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..=200))]
         limit: u32,
     },

@@ -35,7 +35,7 @@ pub struct Post {
     #[arg(long, value_name = "NAME")]
     topic: Option<Topic>,
     /// Prefer agents that hold this position
-    #[arg(long, value_name = "P")]
+    #[arg(long, value_name = "NAME")]
     position: Option<String>,
     /// The name of a check in the worker's config [default: the worker's default checks]
     #[arg(long = "check", value_name = "NAME")]
@@ -43,7 +43,7 @@ pub struct Post {
     /// Let the agent edit protected files that match, such as tests
     #[arg(long, value_name = "GLOB")]
     allow_edit: Vec<String>,
-    /// Credit this to the winner in the ledger. No real money moves
+    /// Credit the winner of a verified pass with this much. No real money moves
     #[arg(long, value_name = "USD")]
     bounty: Option<Usd>,
     /// Posting again with the same key gives the first task instead of a second

@@ -21,7 +21,7 @@ pub struct Race {
     #[arg(short = 'n', long, value_name = "N", default_value = "3", conflicts_with_all = ["agents", "teams"])]
     top: NonZeroUsize,
     /// Who wins: the first to pass, or the highest score among those that pass
-    #[arg(long, default_value = "first", value_parser = PossibleValuesParser::new(["first", "best"])
+    #[arg(long, value_name = "RULE", default_value = "first", value_parser = PossibleValuesParser::new(["first", "best"])
         .map(|pick| if pick == "best" { Pick::Best } else { Pick::First }))]
     pick: Pick,
     #[command(flatten)]

@@ -40,7 +40,7 @@ pub struct Route {
 
 #[derive(Debug, Args)]
 pub struct ScoringFlags {
-    /// How tasks are matched with agents
+    /// How tasks are matched with agents [default: the config's, or hybrid]
     #[arg(long, value_parser = PossibleValuesParser::new(Scorer::ALL.map(Scorer::name)).try_map(|name| name.parse::<Scorer>()))]
     scorer: Option<Scorer>,
     /// The encoder of the hybrid scorer: a Hugging Face repository, or a folder
@@ -52,16 +52,16 @@ pub struct ScoringFlags {
 #[command(next_help_heading = "Who is ranked")]
 struct FilterFlags {
     /// Prefer agents that hold this position
-    #[arg(long, value_name = "P")]
+    #[arg(long, value_name = "NAME")]
     position: Option<String>,
     /// Label the task. The config can map a label to a position
     #[arg(long = "label", value_name = "LABEL")]
     labels: Vec<String>,
-    /// Only agents of this team
-    #[arg(long, value_name = "T")]
+    /// Only agents that have this team label
+    #[arg(long, value_name = "NAME")]
     team: Option<String>,
     /// Only agents that have this capability
-    #[arg(long, value_name = "CAP")]
+    #[arg(long, value_name = "CAPABILITY")]
     require: Vec<String>,
     /// Leave this agent out
     #[arg(long, value_name = "ID")]

@@ -9,7 +9,7 @@ use crate::terminal::Terminal;
 
 #[derive(Debug, Args)]
 pub struct Volunteer {
-    /// Leave out to show the switches
+    /// `config` goes by each worker's callboard.toml [default: show the switches]
     switch: Option<Switch>,
     /// Set this agent's switch instead of your master switch
     #[arg(long, value_name = "ID")]
@@ -23,7 +23,6 @@ pub struct Volunteer {
 enum Switch {
     On,
     Off,
-    /// As each worker's callboard.toml says
     Config,
 }
 

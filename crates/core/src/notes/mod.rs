@@ -27,6 +27,10 @@ pub use crate::id::{NoteId, SignalId, TurnId};
 /// Gives an enum of plain variants the names that serde gives it, for printing and parsing.
 macro_rules! named {
     ($type:ty, $noun:literal: $($variant:ident => $name:literal),+) => {
+        impl $type {
+            pub const NAMES: &[&str] = &[$($name),+];
+        }
+
         impl std::fmt::Display for $type {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 f.pad(match self { $(Self::$variant => $name),+ })

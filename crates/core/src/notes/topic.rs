@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -11,7 +12,9 @@ use crate::Problem;
 const MAX_CHARS: usize = 200;
 
 /// A project, a team's thread, or any name of one line.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema, JsonSchema,
+)]
 #[serde(try_from = "String", into = "String")]
 #[schema(value_type = String, example = "release")]
 pub struct Topic(String);

@@ -1,6 +1,7 @@
 //! Criteria that need nothing run. They are scaled against the limits, never among entrants, so a
 //! trivial difference in time or cost stays a trivial difference in score.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -8,7 +9,7 @@ use super::Mark;
 use crate::text::count;
 use crate::{Limits, Usage};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum BuiltIn {
     GoalCompletion,

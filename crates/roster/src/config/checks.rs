@@ -4,19 +4,28 @@ use std::path::Path;
 
 use callboard_core::check::Test;
 use callboard_core::{Check, Problem, Span};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::schema::one_of;
 use crate::file::read_text;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(extend("oneOf" = one_of(&["run", "schema", "pattern"])))]
 pub struct CheckEntry {
+    /// A shell command that passes by exiting 0.
     pub run: Option<String>,
-    /// The path of a JSON Schema, or the schema itself as a table.
+    /// A JSON Schema for the answer: a path from the project's root, or a table.
+    #[schemars(extend("type" = ["string", "object"]))]
     pub schema: Option<serde_json::Value>,
+    /// A regular expression that must occur in the answer.
     pub pattern: Option<String>,
+    /// How long it may take.
+    #[schemars(extend("default" = Check::DEFAULT_TIMEOUT))]
     pub timeout: Option<Span>,
     /// `false`: it runs only when a task names it.
+    #[schemars(extend("default" = true))]
     pub default: Option<bool>,
 }
 

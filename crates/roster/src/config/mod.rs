@@ -2,17 +2,20 @@
 
 mod checks;
 mod rubrics;
+mod schema;
 mod sections;
 mod teams;
 mod usher;
 mod validate;
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use callboard_core::limits::LimitOverrides;
 use callboard_core::problem::Location;
 use callboard_core::{AgentId, Problem, Runner, RunnerId};
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::{Table, Value};
 
@@ -28,27 +31,49 @@ use crate::{AgentEntry, PositionEntry};
 
 pub const FILE_NAME: &str = "callboard.toml";
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
-    /// In the order written, which is the order tried until there is a track record.
+    /// What executes agents. They are tried in the order written until there is a track record.
+    #[schemars(with = "BTreeMap<String, Runner>")]
     pub runners: IndexMap<RunnerId, Runner>,
+    /// Defines an agent, or refines the imported or built-in one that has its id.
+    #[schemars(with = "BTreeMap<String, AgentEntry>")]
     pub agents: IndexMap<AgentId, AgentEntry>,
+    /// Defines a job title. With a built-in position's name, it changes only what it mentions.
+    #[schemars(with = "BTreeMap<String, PositionEntry>")]
     pub positions: IndexMap<String, PositionEntry>,
+    /// Where agent files are looked for.
     pub roster: Discovery,
+    /// What an attempt must pass. Each has exactly one of `run`, `schema` and `pattern`. Once any is
+    /// configured, none is detected.
+    #[schemars(with = "BTreeMap<String, CheckEntry>")]
     pub checks: IndexMap<String, CheckEntry>,
+    /// How work that passes its checks is scored.
+    #[schemars(with = "BTreeMap<String, RubricEntry>")]
     pub rubrics: IndexMap<String, RubricEntry>,
+    /// Who reviews where a criterion names nobody, and when.
     pub review: Review,
+    /// What a task may spend.
     pub limits: LimitOverrides,
+    /// How the track record counts in choosing.
     pub learning: Learning,
+    /// How checkouts are made.
     pub workspace: Workspace,
+    /// Which files an agent cannot change.
     pub protect: Protect,
+    /// What agents and checks can reach.
     pub sandbox: Sandbox,
+    /// How a task finds its agent.
     pub routing: Routing,
+    /// How this project works on a board.
     pub board: Board,
+    /// How faded notes are brought back.
     pub usher: Usher,
     /// What holds for every team that does not say otherwise.
     pub team: TeamEntry,
+    /// A team that `--team NAME` names.
+    #[schemars(with = "BTreeMap<String, TeamEntry>")]
     pub teams: IndexMap<String, TeamEntry>,
     /// The files that were read, the weakest first.
     #[serde(skip)]

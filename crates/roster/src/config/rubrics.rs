@@ -1,5 +1,6 @@
 //! A `[rubrics.NAME]` table, or an outcome file's `[rubric]`.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use callboard_core::check::Test;
@@ -7,38 +8,56 @@ use callboard_core::problem::Location;
 use callboard_core::rubric::{BuiltIn, Criterion, Rubric, Source};
 use callboard_core::{AgentId, Check, Problem, RunnerId, Span};
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::checks::read_schema;
+use super::schema::one_of;
 
 /// Finds a path of keys that starts at the rubric's own table.
 type Locate<'a> = &'a dyn Fn(&[&str]) -> Option<Location>;
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RubricEntry {
+    /// Work that scores less is refused.
+    #[schemars(range(min = 0, max = 1), extend("default" = Rubric::DEFAULT_PASS_MARK))]
     pass_mark: Option<f64>,
+    /// What is scored. Each has exactly one of `run`, `score`, `schema`, `pattern`, `review` and `built_in`.
+    #[schemars(with = "BTreeMap<String, CriterionEntry>")]
     criteria: IndexMap<String, CriterionEntry>,
 }
 
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a table such as { weight = 0.5, run = \"cargo clippy\" }")]
+#[schemars(extend("oneOf" = one_of(&["run", "score", "schema", "pattern", "review", "built_in"])))]
 struct CriterionEntry {
+    /// Its share of the score.
     weight: f64,
+    /// A value to aim at, which is shown and decides nothing.
     mark: Option<f64>,
+    /// How long it may take.
+    #[schemars(extend("default" = Check::DEFAULT_TIMEOUT))]
     timeout: Option<Span>,
+    /// A shell command, which scores 1 by exiting 0.
     run: Option<String>,
-    /// The report that `run` writes.
+    /// The JUnit report that `run` writes. The share of its tests that passed is the value.
     junit: Option<String>,
-    /// A command that prints its score.
+    /// A shell command that prints the value.
     score: Option<String>,
+    /// A JSON Schema for the answer: a path from the project's root, or a table.
+    #[schemars(extend("type" = ["string", "object"]))]
     schema: Option<Value>,
+    /// A regular expression that must occur in the answer.
     pattern: Option<String>,
     /// What a reviewer is to look for. Empty: the quality of the work.
     review: Option<String>,
+    /// The agent that reviews.
     agent: Option<AgentId>,
+    /// The runner that reviews.
     runner: Option<RunnerId>,
+    /// A value that Callboard works out.
     built_in: Option<BuiltIn>,
 }
 

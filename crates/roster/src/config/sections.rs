@@ -1,24 +1,27 @@
 //! The config's tables of plain settings.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use callboard_core::agent::Format;
 use callboard_core::learning::Effort;
 use callboard_core::{AgentId, RunnerId, Span};
 use indexmap::IndexMap;
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Workspace {
     /// A shell command that prepares each checkout. Unset: detected. Empty: none.
     pub setup: Option<String>,
+    /// How long that may take.
     pub setup_timeout: Span,
     /// Globs of ignored files to copy into each checkout.
     pub copy: Vec<String>,
-    /// Folders of build output to carry from the base into each checkout. Unset: detected.
+    /// Folders of build output that each checkout starts with. Unset: `target` or `node_modules`, as detected.
     pub warm: Option<Vec<String>>,
-    /// Where checkouts are made. Unset: the user's cache folder.
+    /// Where checkouts are made, outside the project. Unset: `callboard` in the user's cache folder.
     pub dir: Option<PathBuf>,
     /// Treats the config's folder as the whole project, even inside a repository.
     pub standalone: bool,
@@ -37,11 +40,12 @@ impl Default for Workspace {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Learning {
     /// Whether past outcomes have a say in who is chosen. They are recorded either way.
     pub enabled: bool,
+    /// How much a solved task is worth paying for.
     pub effort: Effort,
 }
 
@@ -51,7 +55,7 @@ impl Default for Learning {
     }
 }
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Protect {
     /// Globs to protect besides the built-in ones.
@@ -61,25 +65,29 @@ pub struct Protect {
 }
 
 /// Who reviews where a criterion names nobody, and when.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Review {
+    /// The agent that reviews. Unset: `standard`.
     pub agent: Option<AgentId>,
+    /// The runner that reviews. Unset: the agent's own, or a general one other than the author's.
     pub runner: Option<RunnerId>,
     /// Whether work is reviewed without being asked for.
     pub always: bool,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Sandbox {
+    /// `auto` uses a sandbox where there is one, and `required` refuses to run without.
     pub mode: SandboxMode,
+    /// Whether sandboxed programs have the network.
     pub network: bool,
     /// More paths that agents and checks may read.
     pub read: Vec<PathBuf>,
     /// More paths that they may write.
     pub write: Vec<PathBuf>,
-    /// More environment variables that they get, with or without a sandbox.
+    /// More environment variables that they get, with or without a sandbox. `NAME*` matches any ending.
     pub pass_env: Vec<String>,
 }
 
@@ -95,7 +103,7 @@ impl Default for Sandbox {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum SandboxMode {
     Auto,
@@ -103,16 +111,18 @@ pub enum SandboxMode {
     Off,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Routing {
-    /// The name of a scorer. Unset: `hybrid`.
+    /// How tasks are matched with agents.
+    #[schemars(extend("enum" = ["hybrid", "lexical", "rules", "keywords"], "default" = "hybrid"))]
     pub scorer: Option<String>,
     /// The encoder, as a repository or a folder. Unset: the default one, if it can be had.
     pub model: Option<String>,
     /// The agent for tasks that nobody fits. Empty: none.
     pub fallback: String,
     /// From a task's label to the position that gets the task.
+    #[schemars(with = "BTreeMap<String, String>")]
     pub labels: IndexMap<String, String>,
 }
 
@@ -122,12 +132,12 @@ impl Default for Routing {
     }
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Board {
-    /// How long a claim holds without being renewed.
+    /// How long a worker's claim on a task holds without being renewed, up to an hour.
     pub lease: Span,
-    /// Names the repository, in place of its first commit. All members must use the same name.
+    /// Names the repository, in place of its first commit. A shallow clone needs this, and all members must agree.
     pub repository: Option<String>,
     /// The master switch for volunteering.
     pub volunteer: bool,
@@ -150,7 +160,7 @@ impl Default for Board {
 }
 
 /// The `[roster]` table: where agent files are looked for.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Discovery {
     /// More files and folders, relative to the config file that lists them.

@@ -4,21 +4,31 @@ use std::num::NonZeroUsize;
 
 use callboard_core::Span;
 use callboard_core::team::Rules;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// Some of a team's settings, as a config file or a command line gives them.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct TeamEntry {
-    /// Unset: the owner's twin.
+    /// Who plans and reviews. Unset: the owner's twin.
     pub chair: Option<String>,
     /// Each is an agent, or `MEMBER/AGENT` for another owner's. Empty: they are picked from the roster.
     pub teammates: Vec<String>,
     /// The most teammates that are picked.
+    #[schemars(extend("default" = TeamEntry::DEFAULT_SIZE))]
     pub size: Option<NonZeroUsize>,
+    /// Whether the team has shared state.
+    #[schemars(extend("default" = Rules::default().shared_state))]
     pub shared_state: Option<bool>,
+    /// The most replies for the whole task.
+    #[schemars(extend("default" = Rules::default().replies))]
     pub replies: Option<u32>,
+    /// The most replies in a row in which agents wake each other, until the owner next writes.
+    #[schemars(extend("default" = Rules::default().depth))]
     pub depth: Option<u32>,
+    /// The least time between two replies by one agent.
+    #[schemars(extend("default" = Rules::default().cooldown))]
     pub cooldown: Option<Span>,
 }
 

@@ -2,15 +2,17 @@
 
 use callboard_core::notes::Topic;
 use callboard_core::{RunnerId, Span, Usd};
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Usher {
     /// Whether turns are watched. Notes are kept and briefed either way.
     pub enabled: bool,
     /// The project's topic. Unset: one named after the repository.
     pub topic: Option<Topic>,
+    /// `earned` lets signalled notes into prompts, while the usher's precision is high enough.
     pub inject: Inject,
     /// A cross-encoder that judges the shortlist, as a repository or a folder.
     pub reranker: Option<String>,
@@ -18,10 +20,11 @@ pub struct Usher {
     pub judge: Option<RunnerId>,
     /// A runner that makes notes of people's turns.
     pub extract: Option<RunnerId>,
-    /// For each call to a runner.
+    /// How long each call to a runner may take.
     pub timeout: Span,
-    /// For all of those calls in a day, counted in UTC. Calls are counted too, as a runner may report no cost.
+    /// The most dollars for those calls in a day, counted in UTC.
     pub daily_cost: Usd,
+    /// The most of those calls in a day, as a runner may report no cost.
     pub daily_calls: usize,
 }
 
@@ -42,7 +45,7 @@ impl Default for Usher {
 }
 
 /// Whether signalled notes go into prompts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Inject {
     Off,

@@ -6,6 +6,7 @@
 //! repository.
 
 mod apply;
+mod backup;
 mod capture;
 mod checkout;
 mod deliver;
@@ -24,6 +25,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 pub use self::apply::Applied;
+pub use self::backup::Refs;
 pub use self::capture::Work;
 pub use self::checkout::Supplies;
 use self::git::Git;

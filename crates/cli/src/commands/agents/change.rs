@@ -79,7 +79,7 @@ struct Fields {
     #[arg(long = "keyword", value_name = "WORD")]
     keywords: Option<Vec<String>>,
     /// Its position, by name or alias
-    #[arg(long, value_name = "P")]
+    #[arg(long, value_name = "NAME")]
     position: Option<String>,
     /// Its runner [default: any general one]
     #[arg(long, value_name = "ID")]

@@ -12,15 +12,15 @@ use crate::terminal::Terminal;
 #[derive(Debug, Args)]
 pub struct List {
     /// Only the holders of this position, by its name or an alias
-    #[arg(long, value_name = "P")]
+    #[arg(long, value_name = "NAME")]
     position: Option<String>,
-    /// Only this team
+    /// Only agents that have this team label
     #[arg(long, value_name = "NAME")]
     team: Option<String>,
     /// Only agents that have this capability
     #[arg(long = "capability", value_name = "NAME")]
     capabilities: Vec<String>,
-    /// Only this category
+    /// Only agents of this category
     #[arg(long, value_name = "NAME")]
     category: Option<String>,
     #[command(flatten)]

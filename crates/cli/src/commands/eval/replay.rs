@@ -20,7 +20,7 @@ pub struct Replay {
     /// JSON Lines, with every agent's outcome on one task in each
     file: PathBuf,
     /// How much a solved task is worth paying for
-    #[arg(long, value_name = "E", default_value_t, value_parser = flags::effort())]
+    #[arg(long, value_name = "EFFORT", default_value_t, value_parser = flags::effort())]
     effort: Effort,
     /// Report the mean of this many orders of the tasks, from consecutive seeds
     #[arg(long, value_name = "N", default_value = "1")]

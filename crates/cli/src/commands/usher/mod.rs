@@ -20,7 +20,7 @@ pub enum Usher {
     Observe {
         /// What was said. `-` reads it from stdin
         text: Option<String>,
-        /// Where it was said [default: this project]
+        /// Where it was said [default: the project's]
         #[arg(long, value_name = "NAME")]
         topic: Option<Topic>,
         #[command(flatten)]
@@ -36,7 +36,7 @@ pub enum Usher {
     Signals {
         #[command(flatten)]
         topic: TopicFilter,
-        /// List at most this many
+        /// The most signals to list
         #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..=10_000))]
         limit: u32,
     },

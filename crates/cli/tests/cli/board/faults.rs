@@ -193,11 +193,15 @@ fn a_moved_board_keeps_its_members_tasks_and_patches() {
     let before = bob.task(&id);
     let Team { server, origin, .. } = team;
     let target = format!("sqlite:{}", origin.outside("moved.db").display());
-    origin.call(&["move-board", "--to", &target]).exits(1).says("the board is in use");
+    origin.call(&["backup", "../board.backup"]).exits(0);
+    origin.call(&["restore", "../board.backup", "--replace"]).exits(1).says("the board is in use");
     drop(server);
 
-    origin.call(&["move-board", "--to", &target]).exits(0);
-    origin.call(&["move-board", "--to", &target]).exits(1);
+    origin.call(&["restore", "../board.backup", "--database", &target]).exits(0);
+    origin
+        .call(&["restore", "../board.backup", "--database", &target])
+        .exits(1)
+        .says("already holds a board");
 
     let (_server, url) = serve(&origin, "127.0.0.1:0", Some(&target));
     bob.env[0].1 = url;

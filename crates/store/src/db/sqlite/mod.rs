@@ -51,11 +51,13 @@ impl Sqlite {
         let bell = File::create(bell(&file)).map_err(cannot_open)?;
         bell.lock().map_err(cannot_open)?;
         let mut session = Session::open(&file)?;
+        // Even the settings write, and a newer version's file must stay as it is.
+        let is_new = session.rows("SELECT 1 FROM sqlite_master WHERE name = 'migrations'", &[])?.is_empty();
+        let version = if is_new { Vec::new() } else { session.rows(VERSION, &[])? };
+        let script = upgrade(Dialect::Sqlite, &version)?;
         session.script(WRITER_SETTINGS)?;
-        session.script(MAKE_MIGRATIONS)?;
-        let script = upgrade(Dialect::Sqlite, &session.rows(VERSION, &[])?)?;
         if !script.is_empty() {
-            session.script(&format!("BEGIN IMMEDIATE; {script} COMMIT"))?;
+            session.script(&format!("BEGIN IMMEDIATE; {MAKE_MIGRATIONS}; {script} COMMIT"))?;
         }
         bell.unlock().map_err(cannot_open)?;
 

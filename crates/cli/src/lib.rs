@@ -1,4 +1,6 @@
 //! The `callboard` command: arguments, terminal output and exit codes. The work is the engine's.
+//!
+//! This is a library only so that tests can read the grammar. To embed Callboard, use `callboard-engine`.
 
 mod commands;
 mod failure;
@@ -14,7 +16,7 @@ use std::process::ExitCode;
 
 use callboard_core::Problem;
 use callboard_engine::{Engine, Options};
-use clap::Parser;
+use clap::{ArgAction, CommandFactory, FromArgMatches, Parser};
 
 use crate::commands::Command;
 use crate::commands::usher::{self, Usher};
@@ -41,9 +43,26 @@ struct Cli {
 const EXIT_CODES: &str =
     "Exit codes: 0 success, 1 the work was not achieved, 2 bad usage, config or input, 130 interrupted.";
 
-fn main() -> ExitCode {
+/// The grammar of the command line, with its help.
+pub fn command() -> clap::Command {
+    mark_repeatable(Cli::command())
+}
+
+fn mark_repeatable(command: clap::Command) -> clap::Command {
+    command.mut_subcommands(mark_repeatable).mut_args(|arg| match (arg.get_action(), arg.get_help()) {
+        (ArgAction::Append, Some(help)) => {
+            let help = format!("{help} [repeatable]");
+            arg.help(help)
+        }
+        _ => arg,
+    })
+}
+
+/// Does what this process's arguments ask.
+pub fn run() -> ExitCode {
     callboard_engine::supervise_if_asked();
-    let cli = Cli::try_parse().unwrap_or_else(|error| {
+    let parsed = command().try_get_matches().and_then(|matches| Cli::from_arg_matches(&matches));
+    let cli = parsed.unwrap_or_else(|error| {
         if error.use_stderr() && usher::is_called() {
             let _ = error.print();
             std::process::exit(Exit::Success as i32);
@@ -71,6 +90,9 @@ async fn execute(cli: Cli, terminal: &Terminal) -> Result<Exit, Failure> {
         std::env::set_current_dir(dir)
             .map_err(|error| Problem::new(format!("cannot enter {}: {error}", dir.display())))?;
     }
+    if let Command::Describe(describe) = &cli.command {
+        return describe.execute(terminal);
+    }
     let options = Options { seed: cli.seed, ..Options::from_process(".")? };
     if let Command::Mcp(mcp) = cli.command {
         // The runtime would wait for a read of stdin, which may never end.
@@ -78,13 +100,17 @@ async fn execute(cli: Cli, terminal: &Terminal) -> Result<Exit, Failure> {
         std::process::exit(ended.unwrap_or_else(|failure| failure.report(terminal)) as i32);
     }
     let front = callboard_server::agent_front(options.supervisor.clone());
-    let engine = Engine::open(options).await?.with_agent_front(front).on_warmup(warmup::listener(terminal));
+    let mut engine =
+        Engine::open(options).await?.with_agent_front(front).on_warmup(warmup::listener(terminal));
     match engine.recover().await {
         Ok(tasks) => tasks.iter().for_each(|task| terminal.note(&render::task::recovered(terminal, task))),
         // A task that cannot be recovered must not lock the user out of the others.
         Err(error) => terminal.warn(&format!("a task that was cut short cannot be recovered yet: {error}")),
     }
-    let result = engine.with_usher(None, Box::pin(cli.command.execute(&engine, terminal))).await;
+    let result = match cli.command {
+        Command::Restore(restore) => Box::pin(restore.execute(&mut engine, terminal)).await,
+        command => engine.with_usher(None, Box::pin(command.execute(&engine, terminal))).await,
+    };
     engine.close().await;
     result
 }
