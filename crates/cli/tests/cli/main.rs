@@ -3,9 +3,11 @@
 mod a2a;
 mod acp;
 mod agents;
+mod backup;
 mod board;
 mod checks;
 mod containment;
+mod docs;
 mod doctor;
 mod hints;
 mod history;
@@ -26,5 +28,6 @@ mod scores;
 mod setup;
 mod support;
 mod team;
+mod upgrade;
 mod usher;
 mod workspace;

@@ -150,7 +150,7 @@ impl Project {
         Ran::from(git.args(args).output().unwrap()).exits(0).stdout
     }
 
-    fn program(&self, program: &str) -> Command {
+    pub fn program(&self, program: &str) -> Command {
         let mut command = Command::new(program);
         command.current_dir(&self.dir).env_clear().stdin(Stdio::null());
         command
