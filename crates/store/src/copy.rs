@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::db::{Dialect, Row, Tx, args};
+use crate::db::{Dialect, Row, Tx, args, sqlite_file};
 use crate::{Error, Store};
 
 /// Every table, with its primary key. A key of `seq` alone is a serial.
@@ -41,6 +41,14 @@ const TABLES: &[(&str, &str)] = &[
 const PAGE: u32 = 100;
 
 impl Store {
+    /// Like [`Store::connect`], for a database to copy from: a file that is missing is not made.
+    pub async fn connect_to_copy(url: &str) -> Result<Self, Error> {
+        match sqlite_file(url).filter(|file| !file.exists()) {
+            Some(file) => Err(Error::BadUrl(format!("there is no file {}", file.display()))),
+            None => Self::connect(url).await,
+        }
+    }
+
     /// Copies the board as it is at one moment into an empty database: all of it, or nothing.
     ///
     /// Gives each table's name and number of rows, which it has checked to be the same in both.

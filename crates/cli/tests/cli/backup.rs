@@ -174,6 +174,8 @@ fn a_backup_overwrites_nothing_unasked_and_never_what_it_copies() {
     project.call(&["backup", ".callboard/history.db", "--force"]).exits(2).says("among the files");
     project.call(&["backup", "../shared", "--force"]).exits(2).says("not a plain file");
     project.call(&["backup", "nowhere/a.backup"]).exits(2).says("there is no folder nowhere");
+    project.call(&["backup", "a.backup", "--database", "sqlite:typo.db"]).exits(2).says("no file typo.db");
+    assert!(!project.dir.join("typo.db").exists());
     Project::new().call(&["backup", "a.backup"]).exits(2).says("nothing to back up");
 
     project.env.push(("CALLBOARD_URL".into(), "http://127.0.0.1:9".into()));

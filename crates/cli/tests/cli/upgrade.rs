@@ -135,6 +135,7 @@ async fn each_releases_backup_goes_through_postgres_whole() {
             .exits(1)
             .says("already holds a board");
         project.call(&["backup", "../again.backup", "--database", &url]).exits(0);
+        assert!(!project.dir.join(".callboard").exists());
         project.call(&["restore", "../again.backup"]).exits(0);
         release.prints_what_it_did();
     }

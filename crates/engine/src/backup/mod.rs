@@ -50,7 +50,7 @@ impl Engine {
         let folder = file.parent().filter(|folder| *folder != Path::new("")).unwrap_or(Path::new("."));
         self.check_destination(file, folder, overwrite)?;
         let source = match database {
-            Some(url) => Some(Store::connect(url).await?),
+            Some(url) => Some(Store::connect_to_copy(url).await?),
             None => self.existing_store().await?.cloned(),
         };
         let source = match source {

@@ -28,7 +28,8 @@ pub struct Restored {
 impl Engine {
     /// Restores a backup's board into the empty database at `url`.
     pub async fn restore_into(&self, file: &Path, url: &str) -> Result<Restored, Error> {
-        let (parts, _, restored) = self.unpack(Backup::open(file)?, &self.project.create_state()?).await?;
+        let temp = self.options.env.path("TMPDIR").unwrap_or_else(|| "/tmp".into());
+        let (parts, _, restored) = self.unpack(Backup::open(file)?, &temp).await?;
         let (source, target) = (Store::open(&parts.board()).await?, Store::connect(url).await?);
         let copied = source.copy_into(&target).await;
         tokio::join!(source.close(), target.close());

@@ -44,10 +44,10 @@ impl Db {
     }
 
     pub async fn connect(url: &str) -> Result<Self, Error> {
+        if let Some(file) = sqlite_file(url) {
+            return Self::sqlite(file).await;
+        }
         match url.split_once(':') {
-            Some(("sqlite", path)) if !path.is_empty() => {
-                Self::sqlite(Path::new(path.strip_prefix("//").unwrap_or(path))).await
-            }
             Some(("postgres" | "postgresql", _)) => Ok(Self::Postgres(Postgres::connect(url).await?)),
             _ => Err(Error::BadUrl("write it as `postgres://USER@HOST/NAME` or `sqlite:PATH`".into())),
         }
@@ -183,6 +183,11 @@ impl Db {
             Self::Postgres(db) => db.close().await,
         }
     }
+}
+
+pub(crate) fn sqlite_file(url: &str) -> Option<&Path> {
+    let path = url.strip_prefix("sqlite:").filter(|path| !path.is_empty())?;
+    Some(Path::new(path.strip_prefix("//").unwrap_or(path)))
 }
 
 /// The script that brings a database up to date, given its answer to [`VERSION`].
