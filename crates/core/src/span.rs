@@ -7,16 +7,37 @@ use std::time::Duration;
 use jiff::{SignedDuration, SpanRelativeTo};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use utoipa::openapi::{ObjectBuilder, RefOr, Schema, Type};
+use utoipa::{PartialSchema, ToSchema};
 
 /// A length of time above zero, such as `90s`, `1h 30m` or `7d`. A bare number is seconds.
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema, JsonSchema,
-)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(try_from = "String", into = "String")]
-#[schema(value_type = String, example = "90s")]
 #[schemars(extend("pattern" = "^[^-]*[1-9]"))]
 pub struct Span(SignedDuration);
+
+impl ToSchema for Span {}
+
+/// The API takes the plain spellings, among them all that a span is shown as.
+impl PartialSchema for Span {
+    fn schema() -> RefOr<Schema> {
+        const UNITS: [&str; 7] = ["d", "h", "m", "s", "ms", "µs", "ns"];
+        const FRACTION: &str = r"(0|[1-9][0-9]{0,5})\.[0-9]{0,5}[1-9][hms]?";
+        let spellings = UNITS.iter().enumerate().map(|(at, unit)| {
+            let smaller: String =
+                UNITS[at + 1..].iter().map(|unit| format!("( ?[0-9]{{1,3}}{unit})?")).collect();
+            format!("|[1-9][0-9]{{0,{}}}{unit}{smaller}", if at == 0 { 5 } else { 7 })
+        });
+        ObjectBuilder::new()
+            .schema_type(Type::String)
+            .description(Some(
+                "A length of time above zero, such as `90s`, `1h 30m` or `7d`. A bare number is seconds.",
+            ))
+            .pattern(Some(format!("^([1-9][0-9]{{0,7}}|{FRACTION}{})$", spellings.collect::<String>())))
+            .examples(["90s"])
+            .into()
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` is not a length of time above zero, such as 90s, 30m or 2h")]

@@ -3,6 +3,10 @@ use std::path::Path;
 
 use callboard_core::team::{Denial, SharedState};
 use callboard_core::{Problem, TaskId};
+use callboard_store::Trouble;
+
+pub(crate) const FREE_SPACE: &str =
+    "free some space; the next command then saves any work that was cut short";
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -25,7 +29,7 @@ pub enum Error {
     Conflict(Box<SharedState>),
     #[error("task {0} has passed to another worker")]
     LeaseLost(TaskId),
-    /// The server cannot be reached, or has failed. Trying later may work.
+    /// The server cannot be reached or has failed, or a disk is full. Trying later may work.
     #[error(transparent)]
     Unavailable(Problem),
     /// What was asked for is turned off in the config.
@@ -40,7 +44,7 @@ pub enum Error {
 impl Error {
     pub(crate) fn io(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         let action = format!("{verb} {}", path.display());
-        |source| Self::Machine(callboard_runners::Error::Io { action, source })
+        |source| callboard_runners::Error::Io { action, source }.into()
     }
 
     /// The error as a message, with its place and a hint where it has them.
@@ -53,6 +57,13 @@ impl Error {
             | Self::Refused(problem)
             | Self::Disabled(problem)
             | Self::Unavailable(problem) => problem.clone(),
+            Self::Store(callboard_store::Error::File { trouble, .. }) => {
+                Problem::new(self.to_string()).hint(match trouble {
+                    Trouble::Locked(_) => "close the program that has it open, or resume a Callboard that was paused with Ctrl-Z",
+                    Trouble::Full | Trouble::Disk(_) => FREE_SPACE,
+                    Trouble::Damaged(_) => "restore a backup with `callboard restore FILE --replace`, or move the database away to start an empty history",
+                })
+            }
             other => Problem::new(other.to_string()),
         }
     }
@@ -106,6 +117,7 @@ impl From<callboard_runners::Error> for Error {
     fn from(error: callboard_runners::Error) -> Self {
         match error {
             callboard_runners::Error::Problem(problem) => Self::Invalid(problem),
+            full if full.is_disk_full() => Self::Unavailable(Problem::new(full.to_string()).hint(FREE_SPACE)),
             other => Self::Machine(other),
         }
     }

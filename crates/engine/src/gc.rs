@@ -1,12 +1,18 @@
 //! Clearing away what finished tasks no longer need. Tasks, receipts, patches and answers always stay.
 
+use std::collections::BTreeSet;
+use std::fs;
+
 use callboard_core::attempt::Verdict;
-use callboard_core::{Span, Status};
+use callboard_core::{Span, Task, TaskId};
 use callboard_runners::workspace::files;
 use callboard_store::Filter;
+use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::{Engine, Error};
+
+const PAGE: u32 = 500;
 
 #[derive(Clone, Debug, Default, Serialize)]
 pub struct Collected {
@@ -18,32 +24,89 @@ pub struct Collected {
     pub caches: bool,
 }
 
+/// What the tasks seen so far no longer need, and what they still do.
+#[derive(Default)]
+struct Survey {
+    applied_branches: Vec<String>,
+    old_tasks: Vec<TaskId>,
+    old_commits: BTreeSet<String>,
+    needed_commits: BTreeSet<String>,
+}
+
+impl Survey {
+    fn add(&mut self, task: Task, cutoff: Timestamp) {
+        if task.result().is_some_and(|result| result.verdict == Some(Verdict::Applied)) {
+            self.applied_branches.extend(task.branch);
+        }
+        // A plan posts its steps at its base, so that counts as posted too.
+        let commits = task.ticket.and_then(|ticket| ticket.commit).into_iter().chain([task.spec.base.commit]);
+        // They go on to name refs, and a worker wrote the base.
+        let commits = commits.filter(|id| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit()));
+        if task.status.is_finished() && task.updated_at < cutoff {
+            self.old_tasks.push(task.id);
+            self.old_commits.extend(commits);
+        } else {
+            self.needed_commits.extend(commits);
+        }
+    }
+}
+
 impl Engine {
-    /// Removes the warm caches, the branches of applied results, and the logs and bases of tasks that
-    /// ended more than `age` ago.
+    /// Removes the warm caches, the branches of applied results, and the logs, bases and posted snapshots of tasks
+    /// that ended more than `age` ago. A server's logs are not this project's to remove.
     pub async fn gc(&self, age: Span) -> Result<Collected, Error> {
-        let warm = self.project.work.join("warm");
+        let (repo, warm) = (&self.project.repo, self.project.work.join("warm"));
         let mut collected = Collected { caches: warm.exists(), ..Collected::default() };
         files::remove_tree(warm).await?;
-        let Some(store) = self.existing_store().await? else { return Ok(collected) };
+        self.remove_empty_work_folders();
+        repo.remove_stale_temps()?;
 
-        for status in [Status::Done, Status::Unverified] {
-            for task in
-                store.tasks(Filter { status: Some(status), limit: u32::MAX, ..Filter::default() }).await?
-            {
-                let applied = task.result().is_some_and(|result| result.verdict == Some(Verdict::Applied));
-                if let Some(branch) = task.branch.filter(|_| applied)
-                    && self.project.repo.withdraw(&branch).await?
-                {
-                    collected.branches.push(branch);
+        let cutoff = self.now().saturating_sub(age.duration()).unwrap_or(Timestamp::MIN);
+        let mut survey = Survey::default();
+        if let Some(store) = self.existing_store().await? {
+            let mut filter = Filter { limit: PAGE, ..Filter::default() };
+            loop {
+                let page = store.tasks(filter.clone()).await?;
+                let Some(oldest) = page.last() else { break };
+                filter.before = Some(oldest.id.clone());
+                page.into_iter().for_each(|task| survey.add(task, cutoff));
+            }
+            collected.logs = store.drop_logs(&survey.old_tasks).await?;
+        }
+        if self.is_shared() {
+            for id in repo.tasks_with_bases().await? {
+                match self.board().await?.task(id.as_str()).await {
+                    Ok(task) => survey.add(task, cutoff),
+                    // It is on the project's own board, or on another server.
+                    Err(Error::NotFound(_)) => {}
+                    Err(error) => return Err(error),
                 }
             }
         }
-        let old = store
-            .finished_before(self.now().saturating_sub(age.duration()).unwrap_or(jiff::Timestamp::MIN))
-            .await?;
-        collected.logs = store.drop_logs(&old).await?;
-        self.project.repo.forget_bases(&old).await?;
+
+        for branch in survey.applied_branches {
+            if repo.withdraw(&branch).await? {
+                collected.branches.push(branch);
+            }
+        }
+        // A board that was moved to the server is in both places, and git refuses to delete a ref twice.
+        let old_tasks = Vec::from_iter(BTreeSet::from_iter(survey.old_tasks));
+        repo.forget(&old_tasks, &Vec::from_iter(&survey.old_commits - &survey.needed_commits)).await?;
         Ok(collected)
+    }
+
+    /// Those of other projects too, since a project that has been deleted cannot run `gc`.
+    fn remove_empty_work_folders(&self) {
+        let own = &self.project.work;
+        let length = own.file_name().map(|name| name.len());
+        for entry in own.parent().into_iter().flat_map(fs::read_dir).flatten().flatten() {
+            let name = entry.file_name();
+            if Some(name.len()) == length && name.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit) {
+                // Removing a folder fails unless it is empty.
+                for folder in [entry.path().join("tasks"), entry.path().join("warm"), entry.path()] {
+                    let _ = fs::remove_dir(folder);
+                }
+            }
+        }
     }
 }

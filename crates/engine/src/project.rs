@@ -7,10 +7,11 @@ use callboard_roster::Config;
 use callboard_roster::config::FILE_NAME;
 use callboard_runners::Env;
 use callboard_runners::usual::{self, Usual};
-use callboard_runners::workspace::{Repo, UserRepo};
+use callboard_runners::workspace::{Repo, UserRepo, files};
 
 use crate::Error;
 use crate::board::digest;
+use crate::error::FREE_SPACE;
 
 const STATE_FOLDER: &str = ".callboard";
 
@@ -83,9 +84,19 @@ impl Project {
     pub(crate) fn create_state(&self) -> Result<PathBuf, Error> {
         let ignore = self.state().join(".gitignore");
         if !ignore.exists() {
-            callboard_runners::workspace::files::replace(&ignore, b"*\n")?;
+            files::replace(&ignore, b"*\n")?;
         }
         Ok(self.state())
+    }
+
+    /// Fails while there is no room to work, when a failure would say nothing of an agent or a task.
+    pub(crate) fn check_space(&self) -> Result<(), Error> {
+        let Some(full) = [self.work.clone(), self.state()].into_iter().find(|path| files::is_disk_full(path))
+        else {
+            return Ok(());
+        };
+        let problem = Problem::new(format!("the disk that holds {} is full", full.display()));
+        Err(Error::Unavailable(problem.hint(FREE_SPACE)))
     }
 
     /// [`Project::dir`], from the top of a checkout.

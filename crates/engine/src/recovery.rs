@@ -15,14 +15,27 @@ const CANCEL_PAUSE: Duration = Duration::from_millis(50);
 
 impl Engine {
     /// Saves the work of every process of this project that has died, and gives their tasks as they now are.
+    ///
+    /// One that cannot be saved yet is left for the next call, and does not hold up the others.
     pub async fn recover(&self) -> Result<Vec<Task>, Error> {
-        let mut recovered = Vec::new();
+        let mut results = Vec::new();
         for tenure in Tenure::abandoned(self) {
-            let place = Whereabouts { folder: tenure.folder.clone(), process: tenure.process };
-            recovered.extend(self.take_over(&tenure.task, tenure.epoch, place).await?);
-            tenure.release().await?;
+            results.push(self.recover_one(tenure).await);
         }
-        Ok(recovered)
+        results.into_iter().filter_map(Result::transpose).collect()
+    }
+
+    async fn recover_one(&self, tenure: Tenure) -> Result<Option<Task>, Error> {
+        // A live worker may be about to lock that file. If not, its lease runs out with nothing done.
+        if tenure.process == 0 && tenure.epoch.is_some() {
+            return tenure.release().await.map(|()| None);
+        }
+        if tenure.process != std::process::id() {
+            self.project.repo.clear_after(tenure.process).await?;
+        }
+        let place = Whereabouts { folder: tenure.folder.clone(), process: tenure.process };
+        let task = self.take_over(&tenure.task, tenure.epoch, place).await?;
+        tenure.release().await.map(|()| task)
     }
 
     /// Stops a task and its subtasks. It returns only once every process of the task is gone.
@@ -83,12 +96,20 @@ impl Engine {
             }
             None => board.take_over(id, &self.runs()).await,
         };
-        process::sweep(id, place.process);
-        remove_sockets(id, place.process);
+        // A worker that recovers its own claim has stopped that one's programs, and may hold the task anew.
+        if place.process != std::process::id() {
+            process::sweep(id, place.process);
+            remove_sockets(id, place.process);
+        }
         let salvaged = async {
             let desk =
                 Desk { engine: self, board, lease: lease?, folder: place.folder, watch: &Watch::default() };
-            desk.salvage("Callboard stopped before the task ended", None).await
+            let task = desk.salvage("Callboard stopped before the task ended", None).await?;
+            if task.ticket.is_none() && !task.status.has_result() {
+                // As when a run fails. It is refused if no subtask is left.
+                drop(board.cancel(id).await);
+            }
+            Ok(task)
         };
         match salvaged.await {
             // It died before storing the task or after ending it, or the task has moved on.
@@ -123,20 +144,22 @@ impl Desk<'_> {
     async fn rescue(&self, task: &Task, attempt: &mut Attempt) -> Result<Option<String>, Error> {
         let files = self.files(attempt.number);
         let Ok(can_edit) = fs::read_to_string(files.unsaved()) else { return Ok(None) };
-        let project = &self.engine.project;
+        let kept = self.folder.with_file_name(format!("{}-{}-unsaved", task.id, attempt.number));
+        let remark = format!("its work could not be saved as a patch, and is kept in {}", kept.display());
+        // An earlier recovery got this far. The empty checkout would now read as deleting every file.
+        if kept.exists() {
+            return Ok(Some(remark));
+        }
         let cell = Cell::create(task.id.clone(), files.cell(), "")?;
-        match project.repo.capture(&cell, &task.spec.base).await {
+        match self.engine.project.repo.capture(&cell, &task.spec.base).await {
             Ok(all) => {
                 let protection = self.protection(&task.spec)?.for_agent(can_edit == "true");
                 self.save(attempt, &task.spec, &all, &protection).await.map(|_| None)
             }
+            Err(error) if error.is_disk_full() => Err(error.into()),
             Err(error) => {
-                let kept = self.folder.with_file_name(format!("{}-{}-unsaved", task.id, attempt.number));
                 fs::rename(cell.checkout(), &kept).map_err(Error::io("move", &cell.checkout()))?;
-                Ok(Some(format!(
-                    "its work could not be saved as a patch ({error}) and is kept in {}",
-                    kept.display()
-                )))
+                Ok(Some(format!("{remark} ({error})")))
             }
         }
     }

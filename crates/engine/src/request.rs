@@ -124,7 +124,7 @@ impl Engine {
                 self.work_on_own(Engagement { tenure, lease, spec, assignment, notes, posted: None }, watch)
                     .await
             }
-            Err(error) => tenure.release().await.and(Err(error)),
+            Err(error) => tenure.fail(error).await,
         }
     }
 

@@ -257,7 +257,7 @@ impl Engine {
                 )
                 .await
             }
-            Err(error) => tenure.release().await.and(Err(error)),
+            Err(error) => tenure.fail(error).await,
         }
     }
 }

@@ -27,7 +27,7 @@ pub(crate) struct Tenure {
     pub epoch: Option<i64>,
     /// Holds the task's cells.
     pub folder: PathBuf,
-    /// The process that started the task's programs.
+    /// The process that started the task's programs, or 0 if it never got as far as saying so.
     pub process: u32,
     lock_file: PathBuf,
     _lock: File,
@@ -42,6 +42,7 @@ pub(crate) struct Whereabouts {
 
 impl Tenure {
     pub async fn acquire(engine: &Engine, task: TaskId, epoch: Option<i64>) -> Result<Self, Error> {
+        engine.project.check_space()?;
         engine.project.create_state()?;
         let (locks, name) =
             (locks(engine), epoch.map_or_else(|| task.to_string(), |epoch| format!("{task}.{epoch}")));
@@ -91,6 +92,15 @@ impl Tenure {
         names(engine)
             .find(|name| name.split('.').next() == Some(task.as_str()))
             .map(|name| whereabouts(engine, &name))
+    }
+
+    /// For a task that could not be started. A server may have stored it all the same, which the next recovery
+    /// finds out.
+    pub async fn fail<T>(self, error: Error) -> Result<T, Error> {
+        if !matches!(error, Error::Unavailable(_)) {
+            self.release().await?;
+        }
+        Err(error)
     }
 
     /// Removes the task's folder. Dropping a tenure instead leaves everything to the next recovery.

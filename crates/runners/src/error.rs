@@ -14,6 +14,17 @@ pub enum Error {
     Git { command: String, stderr: String },
 }
 
+/// How the system says that a disk is full, which git and `cp` pass on.
+pub(crate) const NO_SPACE: &str = "No space left on device";
+
+impl Error {
+    pub fn is_disk_full(&self) -> bool {
+        let text = self.to_string();
+        !matches!(self, Self::Problem(_))
+            && [NO_SPACE, "quota exceeded", "Out of diskspace"].iter().any(|said| text.contains(said))
+    }
+}
+
 pub(crate) trait IoContext<T> {
     /// Names what could not be done: `cannot {verb} {path}: …`.
     fn cannot(self, verb: &str, path: impl AsRef<Path>) -> Result<T, Error>;

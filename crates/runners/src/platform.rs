@@ -29,12 +29,22 @@ pub fn host_name() -> String {
     System::host_name().unwrap_or_else(|| "localhost".into())
 }
 
-/// Kills every live process that descends from `ancestor` or has a variable that `is_mark` accepts.
-/// This process is spared. Returns how many were signalled.
-pub(crate) fn kill_all(ancestor: Option<u32>, is_mark: impl Fn(&OsString) -> bool) -> usize {
+fn survey() -> System {
     let mut system = System::new();
     let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
     system.refresh_processes_specifics(ProcessesToUpdate::All, true, wanted);
+    system
+}
+
+/// Whether a live process has `variable`, as `NAME=VALUE`.
+pub(crate) fn any_has(variable: &str) -> bool {
+    survey().processes().values().flat_map(Process::environ).any(|own| own == variable)
+}
+
+/// Kills every live process that descends from `ancestor` or has a variable that `is_mark` accepts.
+/// This process is spared. Returns how many were signalled.
+pub(crate) fn kill_all(ancestor: Option<u32>, is_mark: impl Fn(&OsString) -> bool) -> usize {
+    let system = survey();
     let processes = system.processes();
 
     let marked = processes.values().filter(|process| process.environ().iter().any(&is_mark));

@@ -3,6 +3,7 @@
 use callboard_core::attempt::Artifact;
 use callboard_core::leaderboard::By;
 use callboard_engine::board::wire::Failure;
+use serde_json::Value;
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
 
@@ -35,7 +36,41 @@ pub fn document(public: OpenApi, mut private: OpenApi) -> String {
             operation.responses.responses.insert(status.into(), response.build().into());
         }
     }
-    document.to_json().expect("the document has only text for keys")
+    let mut document = serde_json::to_value(document).expect("the document has only text for keys");
+    widen_unsigned(&mut document);
+    close_sources(&mut document);
+    document.to_string()
+}
+
+/// A criterion's source has one key, which names its kind, and so has a test in it. Utoipa leaves both open.
+fn close_sources(document: &mut Value) {
+    for source in document["components"]["schemas"]["Source"]["oneOf"].as_array_mut().into_iter().flatten() {
+        source["maxProperties"] = 1.into();
+        if let Some(test) = source.pointer_mut("/properties/test") {
+            test["maxProperties"] = 1.into();
+        }
+    }
+}
+
+/// Utoipa describes an unsigned number by the signed format of its size, which leaves out half of its values.
+fn widen_unsigned(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(widen_unsigned),
+        Value::Object(fields) => {
+            if fields.get("minimum").is_some_and(Value::is_u64) && !fields.contains_key("maximum") {
+                let unsigned = match fields.get("format").and_then(Value::as_str) {
+                    Some("int32") => Some(("uint32", u32::MAX.into())),
+                    Some("int64") => Some(("uint64", u64::MAX)),
+                    _ => None,
+                };
+                if let Some((format, most)) = unsigned {
+                    fields.extend([("format".into(), format.into()), ("maximum".into(), most.into())]);
+                }
+            }
+            fields.values_mut().for_each(widen_unsigned);
+        }
+        _ => {}
+    }
 }
 
 fn operations(document: &mut OpenApi) -> impl Iterator<Item = &mut utoipa::openapi::path::Operation> {

@@ -1,3 +1,5 @@
+use std::path::PathBuf;
+
 use callboard_core::team::Denial;
 use callboard_core::{MemberId, Status, TaskId};
 
@@ -53,6 +55,22 @@ pub enum Error {
     /// The database undid the change to break a deadlock, each time that it was tried.
     #[error("the history's database is too busy")]
     Contended,
+    #[error("the database {} {trouble}", file.display())]
+    File { file: PathBuf, trouble: Trouble },
+}
+
+/// What is wrong with a SQLite file, where the user can put it right.
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Trouble {
+    #[error("has been locked by another process for {0} seconds")]
+    Locked(u64),
+    #[error("cannot be written, as its disk is full")]
+    Full,
+    /// SQLite reports some writes to a full disk only as this.
+    #[error("cannot be used, as its disk is full or failing: {0}")]
+    Disk(String),
+    #[error("is damaged: {0}")]
+    Damaged(String),
 }
 
 fn obstacle(status: Status, wanted: Status) -> String {

@@ -39,6 +39,24 @@ fn recorded(row: &Row) -> Result<Recorded, Error> {
     })
 }
 
+/// How many events of other attempts or steps can come between a write and its repeat.
+const REPEAT_WINDOW: u32 = 64;
+
+/// Whether the task's current claim has lately stored this very event, as when a reply was lost on its way.
+pub(crate) async fn is_repeat(tx: &Tx, task: &TaskId, event: &Event) -> Result<bool, Error> {
+    let select = "SELECT body FROM events WHERE task_id = $1 ORDER BY seq DESC LIMIT $2";
+    let body = serde_json::to_string(event)?;
+    for row in tx.rows(select, args![task, REPEAT_WINDOW]).await? {
+        if row.get::<String>("body")? == body {
+            return Ok(true);
+        }
+        if matches!(row.json("body")?, Event::Claimed { .. } | Event::Planned { .. }) {
+            break;
+        }
+    }
+    Ok(false)
+}
+
 impl Store {
     /// The events after `after`, of one task or of all, oldest first. Reading on from the last misses none.
     pub async fn events(

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::db::{Row, Tx, args};
 use crate::entry::Entry;
-use crate::{Error, Store, terms};
+use crate::{Error, Store, events, terms};
 
 /// How many microseconds a task with no ticket outlives its lease. Only its own machine can save its work.
 pub(crate) const GRACE: i64 = 24 * 60 * 60 * 1_000_000;
@@ -60,8 +60,9 @@ impl Store {
 
     /// Stores an event of the lease's holder, and makes the change that it reports.
     ///
-    /// A new spec keeps all that the poster said of the work. Sending an attempt's end twice is harmless.
-    pub async fn record(&self, lease: &Lease, event: &Event, now: Timestamp) -> Result<(), Error> {
+    /// A new spec keeps all that the poster said of the work. An event that is sent again is stored once:
+    /// this says whether it was new.
+    pub async fn record(&self, lease: &Lease, event: &Event, now: Timestamp) -> Result<bool, Error> {
         if let Event::Step { name, state } = event {
             return self.put_step(lease, name, state, now).await;
         }
@@ -72,33 +73,42 @@ impl Store {
     }
 }
 
-async fn record(tx: &Tx, mut entry: Entry, mut event: Event, now: Timestamp) -> Result<(), Error> {
-    match &mut event {
+async fn record(tx: &Tx, mut entry: Entry, mut event: Event, now: Timestamp) -> Result<bool, Error> {
+    // Only an event that changes nothing can be a repeat, which spares the others a read.
+    let changes_nothing = match &mut event {
         Event::Preparing { .. } | Event::Notice { .. } | Event::Warning { .. } => {
-            return tx.event(&entry.task.id, &event, now);
+            let is_new = !events::is_repeat(tx, &entry.task.id, &event).await?;
+            return if is_new { tx.event(&entry.task.id, &event, now).map(|()| true) } else { Ok(false) };
         }
         Event::Specified { spec } => {
             let TaskSpec { text, labels, bounty, is_plan, part_of, builds_on, briefing, .. } =
-                std::mem::take(&mut entry.task.spec);
+                entry.task.spec.clone();
             (spec.is_plan, spec.part_of, spec.builds_on, spec.briefing) =
                 (is_plan, part_of, builds_on, briefing);
             (spec.text, spec.labels, spec.bounty) = (text, labels, bounty);
-            entry.task.spec = TaskSpec::clone(spec);
+            let before = std::mem::replace(&mut entry.task.spec, TaskSpec::clone(spec));
             entry.save_spec(tx)?;
+            before == **spec
         }
         Event::AttemptStarted { attempt }
         | Event::WorkSaved { attempt }
         | Event::AttemptEnded { attempt } => {
             (attempt.owner, attempt.verdict) = (Some(entry.holder()?.owner.to_string()), None);
-            if attempt.outcome.is_some() && entry.task.attempt(attempt.number) == Some(attempt) {
-                return check_unsealed(attempt.number, entry.sealed);
+            let before = entry.task.attempt(attempt.number);
+            // The board's clock, since a worker's may be wrong by years.
+            attempt.started_at = before.map_or(now, |before| before.started_at);
+            let is_same = before == Some(attempt);
+            if is_same && attempt.outcome.is_some() {
+                return check_unsealed(attempt.number, entry.sealed).map(|()| false);
             }
             put_attempt(&mut entry, Attempt::clone(attempt), tx, now)?;
+            is_same
         }
         Event::Progress { attempt, seconds, usage, .. } => {
-            let attempt =
-                Attempt { seconds: *seconds, usage: *usage, ..entry.attempt_mut(*attempt)?.clone() };
-            put_attempt(&mut entry, attempt, tx, now)?;
+            let before = entry.attempt_mut(*attempt)?.clone();
+            let is_same = (before.seconds, before.usage) == (*seconds, *usage);
+            put_attempt(&mut entry, Attempt { seconds: *seconds, usage: *usage, ..before }, tx, now)?;
+            is_same
         }
         Event::Ended { ending } => {
             if let Ending::Done { attempt: number, .. } | Ending::Unverified { attempt: number, .. } = *ending
@@ -108,7 +118,7 @@ async fn record(tx: &Tx, mut entry: Entry, mut event: Event, now: Timestamp) -> 
                     return Err(Error::NotYours(format!("attempt {number} delivered nothing in this round")));
                 }
             }
-            return entry.end(ending.clone(), tx, now).await;
+            return entry.end(ending.clone(), tx, now).await.map(|()| true);
         }
         Event::Posted
         | Event::Claimed { .. }
@@ -121,8 +131,11 @@ async fn record(tx: &Tx, mut entry: Entry, mut event: Event, now: Timestamp) -> 
         | Event::Team { .. }
         | Event::Asked { .. }
         | Event::Answered { .. } => return Err(Error::NotYours("only the board records that event".into())),
+    };
+    if changes_nothing && events::is_repeat(tx, &entry.task.id, &event).await? {
+        return Ok(false);
     }
-    entry.save(&event, tx, now)
+    entry.save(&event, tx, now).map(|()| true)
 }
 
 fn put_attempt(entry: &mut Entry, attempt: Attempt, tx: &Tx, now: Timestamp) -> Result<(), Error> {

@@ -29,7 +29,7 @@ mod terms;
 use std::path::Path;
 
 pub use claim::{Goal, Which};
-pub use error::Error;
+pub use error::{Error, Trouble};
 pub use events::{Change, Recorded};
 pub use examples::Example;
 pub use ledger::Payment;

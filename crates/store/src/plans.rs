@@ -11,7 +11,7 @@ use serde_json::to_string;
 
 use crate::db::{Tx, args};
 use crate::entry::{self, Entry};
-use crate::{Error, Store, ledger};
+use crate::{Error, Store, events, ledger};
 
 impl Store {
     /// Says what the lease's task runs in this round. No step has got anywhere yet.
@@ -32,7 +32,7 @@ impl Store {
                 args![lease.task, entry.seq, plan, footing],
             );
             tx.run("DELETE FROM plan_steps WHERE task_id = $1", args![lease.task]);
-            tx.event(&lease.task, &Event::Planned { steps }, now)
+            tell_once(&tx, &lease, &Event::Planned { steps }, now).await.map(drop)
         };
         self.db.write(put).await
     }
@@ -43,7 +43,7 @@ impl Store {
         name: &str,
         state: &StepState,
         now: Timestamp,
-    ) -> Result<(), Error> {
+    ) -> Result<bool, Error> {
         let row = args![lease.task, name, state.task, to_string(state)?];
         let (lease, event) =
             (lease.clone(), Event::Step { name: name.to_owned(), state: state.clone().into() });
@@ -54,7 +54,7 @@ impl Store {
                  ON CONFLICT (task_id, name) DO UPDATE SET step_task = excluded.step_task, body = excluded.body",
                 row,
             );
-            tx.event(&lease.task, &event, now)
+            tell_once(&tx, &lease, &event, now).await
         };
         self.db.write(put).await
     }
@@ -94,6 +94,13 @@ impl Store {
         let select = "SELECT tasks.* FROM plans JOIN tasks ON seq = task_seq ORDER BY task_seq DESC LIMIT $1";
         self.db.rows(select, args![limit]).await?.iter().map(entry::task).collect()
     }
+}
+
+async fn tell_once(tx: &Tx, lease: &Lease, event: &Event, now: Timestamp) -> Result<bool, Error> {
+    if events::is_repeat(tx, &lease.task, event).await? {
+        return Ok(false);
+    }
+    tx.event(&lease.task, event, now).map(|()| true)
 }
 
 async fn fence(tx: &Tx, lease: &Lease) -> Result<Entry, Error> {

@@ -1,7 +1,6 @@
 //! Reading tasks.
 
 use callboard_core::{MemberId, Status, Task, TaskId};
-use jiff::Timestamp;
 
 use crate::db::{Arg, args};
 use crate::{Error, Store, entry};
@@ -89,12 +88,5 @@ impl Store {
             Ok((status, row.map_or(Ok(0), |row| row.get("tasks"))?))
         });
         counts.collect()
-    }
-
-    /// The tasks that were finished before `time`, oldest first.
-    pub async fn finished_before(&self, time: Timestamp) -> Result<Vec<TaskId>, Error> {
-        let select =
-            "SELECT id FROM tasks WHERE status NOT IN ('open', 'running') AND updated_at < $1 ORDER BY seq";
-        self.db.rows(select, args![time]).await?.iter().map(|row| row.get("id")).collect()
     }
 }

@@ -133,10 +133,10 @@ pub struct RatedNote {
 #[into_params(parameter_in = Query)]
 pub struct NoteFilter {
     /// Leave it out for every topic.
-    #[param(value_type = Option<String>)]
     pub topic: Option<Topic>,
     #[param(inline)]
     pub tier: Option<Tier>,
     /// The newest this many. The default is 100.
+    #[param(minimum = 1, maximum = 10000)]
     pub limit: Option<u32>,
 }

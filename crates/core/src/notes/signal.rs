@@ -75,11 +75,11 @@ impl Signal {
 #[into_params(parameter_in = Query)]
 pub struct SignalFilter {
     /// Leave it out for every topic.
-    #[param(value_type = Option<String>)]
     pub topic: Option<Topic>,
     /// Only this turn's. The reply waits up to 25 seconds for the usher to get through it.
     #[param(value_type = Option<String>)]
     pub turn: Option<TurnId>,
     /// The newest this many. The default is 50.
+    #[param(minimum = 1, maximum = 10000)]
     pub limit: Option<u32>,
 }

@@ -16,7 +16,7 @@ const MAX_CHARS: usize = 200;
     Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema, JsonSchema,
 )]
 #[serde(try_from = "String", into = "String")]
-#[schema(value_type = String, example = "release")]
+#[schema(value_type = String, example = "release", min_length = 1, max_length = 200)]
 pub struct Topic(String);
 
 impl Topic {

@@ -62,6 +62,7 @@ pub struct Step {
     pub runner: Option<RunnerId>,
     /// Commands, or names of checks in the config. `None`: the default checks.
     #[serde(deserialize_with = "some_texts", skip_serializing_if = "is_unset")]
+    #[schema(nullable = false)]
     pub check: Option<Vec<String>>,
     #[serde(deserialize_with = "texts", skip_serializing_if = "is_unset")]
     pub allow_edit: Vec<String>,
@@ -88,11 +89,17 @@ pub struct Step {
 #[serde(untagged, expecting = "`race` takes a number of entrants, or a list of agents")]
 pub enum Entrants {
     /// So many of the best fits, on different runners.
-    #[schema(value_type = u32)]
+    #[schema(value_type = RaceSize)]
     Best(NonZeroUsize),
     /// Each is `AGENT` or `AGENT@RUNNER`.
     Named(Vec<String>),
 }
+
+/// How many entrants to choose.
+#[derive(ToSchema)]
+#[schema(value_type = u32, minimum = 1)]
+#[expect(dead_code, reason = "a variant's own schema can have no minimum")]
+struct RaceSize(u32);
 
 impl Plan {
     pub const DEFAULT_PARALLEL: usize = 4;

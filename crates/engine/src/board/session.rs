@@ -336,8 +336,8 @@ impl Board for Session {
                 return Err(forbidden("a worker cannot change a task's topic"));
             }
         }
-        self.store().record(lease, event, self.service.now()).await?;
-        if let Event::AttemptEnded { attempt } = event {
+        let is_new = self.store().record(lease, event, self.service.now()).await?;
+        if let (true, Event::AttemptEnded { attempt }) = (is_new, event) {
             self.service.hear_attempt(&lease.task, attempt, self.name()?).await;
         }
         Ok(())

@@ -45,6 +45,9 @@ impl Job<'_> {
         files::replace(&files.unsaved(), contender.can_edit.to_string().as_bytes())?;
         let mut log = Log::new(attempt.number);
         let failure = self.call_agent(attempt, contender, earlier, &cell, &halt, &mut log).await?;
+        if failure.is_some() {
+            self.engine().project.check_space()?;
+        }
         let stopped = halt.reason();
         let overspent = halt.is_own() || matches!(failure, Some(Failure::OverBudget(_)));
         let all = repo.capture(&cell, &self.spec.base).await?;

@@ -109,12 +109,29 @@ pub(crate) async fn hold(
     let (task, _) =
         tokio::join!(working, ended.run_until_cancelled(lease::hold(desk, halt, posted.is_some())));
     let task = match task {
-        Err(Error::LeaseLost(_)) => desk.task().await,
+        Err(Error::LeaseLost(_)) => lost(desk, posted.is_some()).await,
         // If even salvage failed, the tenure stays behind for the next command to try again.
         settled => settled?,
     };
     tenure.release().await?;
     task
+}
+
+/// Tells how the board ended this process's attempts. A posted task's further course is another worker's news.
+async fn lost(desk: &Desk<'_>, is_posted: bool) -> Result<Task, Error> {
+    let task = desk.task().await?;
+    let is_own = |attempt: &&Attempt| {
+        attempt.outcome == Some(Outcome::LeaseLost) && desk.files(attempt.number).0.exists()
+    };
+    for attempt in task.attempts.iter().filter(is_own) {
+        desk.watch.tell(&task.id, &Event::AttemptEnded { attempt: attempt.clone().into() });
+    }
+    if is_posted {
+        return Err(Error::LeaseLost(task.id));
+    }
+    let text = format!("this process lost its lease on task {}, which another command has ended", task.id);
+    desk.watch.tell(&task.id, &Event::Warning { text });
+    Ok(task)
 }
 
 /// Ends the round, or hands a posted task back if it is only this worker that cannot go on.

@@ -155,7 +155,11 @@ async fn set_up(
     halt: &Halt,
 ) -> Result<CheckResult, Error> {
     let timeout = desk.engine.project.config.workspace.setup_timeout;
-    Ok(checks::run_program(spawner, cell, "set-up", program, timeout, &halt.token).await?)
+    let result = checks::run_program(spawner, cell, "set-up", program, timeout, &halt.token).await?;
+    if !result.passed {
+        desk.engine.project.check_space()?;
+    }
+    Ok(result)
 }
 
 impl Job<'_> {

@@ -146,7 +146,11 @@ impl Job<'_> {
         let mut results = Vec::new();
         for check in &self.spec.checks {
             self.step(attempt, format!("checking: {}", headline(&check.name, 80))).await?;
-            results.push(checks::run(self.spawner, cell, check, answer, &self.halt.token).await?);
+            let result = checks::run(self.spawner, cell, check, answer, &self.halt.token).await?;
+            if !result.passed {
+                self.engine().project.check_space()?;
+            }
+            results.push(result);
         }
         Ok(results)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use callboard_core::attempt::Verdict;
 use callboard_core::part::{Brief, WorkId};
@@ -45,6 +45,7 @@ pub(super) struct Conductor<'a> {
     pub protect: Vec<String>,
     /// Where posted steps start from, once one is posted.
     pub place: OnceCell<Place>,
+    began: Instant,
 }
 
 /// What became of a step.
@@ -76,6 +77,7 @@ impl<'a> Conductor<'a> {
             protect: desk.engine.check_scripts_of(plan),
             resolutions: Mutex::default(),
             place: OnceCell::new(),
+            began: Instant::now(),
             desk,
             halt,
             plan,
@@ -214,8 +216,7 @@ impl<'a> Conductor<'a> {
 
     /// What this round has used, with anything that a crash kept off the earlier ones, and its seconds.
     fn receipt(&self) -> (Usage, f64) {
-        let seconds = self.engine().now().duration_since(self.task.updated_at).as_secs_f64();
-        (self.budget.spent().saturating_sub(self.task.usage), seconds.max(0.0))
+        (self.budget.spent().saturating_sub(self.task.usage), self.began.elapsed().as_secs_f64())
     }
 
     async fn keep_accounts(&self, attempt: u32, ended: &CancellationToken) {

@@ -113,7 +113,7 @@ impl Engine {
                 let round = Round { plan: &plan, footing, spec, earlier: Vec::new(), notes, hooks };
                 self.conduct(tenure, lease, round, watch).await
             }
-            Err(error) => tenure.release().await.and(Err(error)),
+            Err(error) => tenure.fail(error).await,
         }
     }
 

@@ -70,7 +70,7 @@ impl Engine {
                 )
                 .await
             }
-            Err(error) => tenure.release().await.and(Err(error)),
+            Err(error) => tenure.fail(error).await,
         }
     }
 
@@ -83,11 +83,15 @@ impl Engine {
         self.plan(run.task.id.as_str()).await
     }
 
-    /// The tasks that a plan has made, newest first. Anyone can use its label, so the poster has to match too.
-    pub(crate) async fn tasks_of(&self, plan: &Task) -> Result<Vec<Task>, Error> {
+    /// Anyone can use a plan's label, so the poster has to match too.
+    pub(crate) fn tasks_filter(&self, plan: &Task) -> Filter {
         let poster = self.is_shared().then(|| plan.poster.clone());
-        let filter = Filter { label: Some(label(&plan.id)), poster, limit: u32::MAX, ..Filter::default() };
-        let mut tasks = self.board().await?.tasks(&filter).await?;
+        Filter { label: Some(label(&plan.id)), poster, limit: u32::MAX, ..Filter::default() }
+    }
+
+    /// The tasks that a plan has made, newest first.
+    pub(crate) async fn tasks_of(&self, plan: &Task) -> Result<Vec<Task>, Error> {
+        let mut tasks = self.patient_board().await?.tasks(&self.tasks_filter(plan)).await?;
         tasks.retain(|task| task.spec.part_of.as_ref().is_some_and(|part| part.whole == plan.id));
         Ok(tasks)
     }

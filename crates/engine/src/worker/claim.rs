@@ -33,6 +33,7 @@ impl Worker<'_> {
             self.board.record(&lease, &Event::Specified { spec: prepared.spec.clone().into() }).await?;
             Ok::<_, Error>((
                 prepared,
+                self.share_in_plan(&claim.task).await?,
                 Tenure::acquire(self.engine, lease.task.clone(), Some(lease.epoch)).await?,
             ))
         };
@@ -47,10 +48,19 @@ impl Worker<'_> {
         let prepared = tokio::select! { prepared = preparing => prepared, never = renewing => never };
 
         let result = match prepared {
-            Ok((Prepared { spec, notes, lineup }, tenure)) => {
+            Ok((Prepared { spec, notes, lineup }, share, tenure)) => {
                 let (assignment, posted) = (Assignment::Attempt(lineup), Some(outfit.clone()));
                 let engagement = Engagement { tenure, lease: lease.clone(), spec, assignment, notes, posted };
-                self.work_with_subtasks(engagement, offer, watch).await
+                match share {
+                    Some(share) => {
+                        let watch = watch.within(share.budget.clone());
+                        tokio::select! {
+                            result = self.work_with_subtasks(engagement, offer, &watch) => result,
+                            never = self.keep_up_with(&share) => match never {},
+                        }
+                    }
+                    None => self.work_with_subtasks(engagement, offer, watch).await,
+                }
             }
             Err(error @ (Error::LeaseLost(_) | Error::Unavailable(_) | Error::Store(_))) => Err(error),
             Err(error) => self.board.release(&lease, &error.to_string(), Some(outfit)).await.and(Err(error)),
@@ -60,6 +70,9 @@ impl Worker<'_> {
             Err(error @ (Error::Unauthorized(_) | Error::Unavailable(_) | Error::Store(_))) => {
                 return Err(error);
             }
+            Err(Error::LeaseLost(task)) => (self.report)(Report::Warning(format!(
+                "this worker lost its lease on task {task}, so it has stopped and dropped the work that was not yet stored"
+            ))),
             Err(error) => (self.report)(Report::Warning(format!("gave up task {}: {error}", lease.task))),
         }
         Ok(())

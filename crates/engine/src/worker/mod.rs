@@ -3,6 +3,7 @@
 mod claim;
 mod guest;
 mod outfit;
+mod share;
 mod subtasks;
 mod volunteering;
 
@@ -154,6 +155,14 @@ impl<'a> Worker<'a> {
 
     /// Says whether to carry on.
     async fn take_next(&self) -> Result<bool, Error> {
+        // Work that could not be stored for want of a board or of space. If it still cannot, what follows says why.
+        for task in self.engine.recover().await.unwrap_or_default() {
+            (self.report)(Report::Warning(format!(
+                "task {} was cut short and is now {}",
+                task.id, task.status
+            )));
+        }
+        self.engine.project.check_space()?;
         let asking = async {
             // A rate limit in the last task may have changed what is on offer.
             let outfit = self.offer(false).await?;

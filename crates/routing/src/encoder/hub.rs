@@ -3,6 +3,7 @@
 //! The `hf-hub` crate is not used: it reads the environment by itself, and its look-ups have no time-out.
 
 use std::error::Error;
+use std::fs::File;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -17,6 +18,9 @@ use super::{Model, ModelFiles, hex, is_hex};
 
 /// Without a network, this is how long it takes to find out.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+
+/// Tells Callboard's unfinished downloads from those of other tools, which resume theirs.
+const PARTIAL_PREFIX: &str = "callboard-";
 
 type Failure = Box<dyn Error + Send + Sync>;
 
@@ -171,10 +175,14 @@ impl Hub {
         let blobs = self.folder(name).join("blobs");
         let unwritable = |cause: io::Error| format!("cannot write to {}: {cause}", blobs.display());
         std::fs::create_dir_all(&blobs).map_err(unwritable)?;
+        remove_abandoned(&blobs);
         let mut partial = tempfile::Builder::new()
+            .prefix(PARTIAL_PREFIX)
             .suffix(".incomplete")
-            .make_in(&blobs, |path| std::fs::File::create_new(path))
+            .make_in(&blobs, |path| File::create_new(path))
             .map_err(unwritable)?;
+        // Where files cannot be locked, no other process can lock it to remove it either.
+        partial.as_file().lock().ok();
 
         let request = self.request(client, Method::GET, name, &remote.commit, file);
         let mut response = request.send().await?.error_for_status()?;
@@ -227,6 +235,19 @@ impl Hub {
 
     fn folder(&self, name: &str) -> PathBuf {
         self.cache.join(format!("models--{}", name.replace('/', "--")))
+    }
+}
+
+/// Removes what was being downloaded by processes that were killed. A live one locks its file before it writes.
+fn remove_abandoned(blobs: &Path) {
+    for entry in std::fs::read_dir(blobs).into_iter().flatten().flatten() {
+        if entry.file_name().to_string_lossy().starts_with(PARTIAL_PREFIX)
+            && entry.metadata().is_ok_and(|file| file.len() > 0)
+            && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok())
+        {
+            // One that stays costs only its space.
+            std::fs::remove_file(entry.path()).ok();
+        }
     }
 }
 

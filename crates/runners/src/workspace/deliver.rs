@@ -60,12 +60,25 @@ impl Repo {
         self.own_git().run(&["cat-file", "-e", &format!("{}^{{tree}}", base.checkout)]).await.is_ok()
     }
 
-    /// Lets go of the bases of these tasks, and drops the objects that nothing needs any more.
-    pub async fn forget_bases(&self, tasks: &[TaskId]) -> Result<(), Error> {
+    /// The tasks whose bases are kept.
+    pub async fn tasks_with_bases(&self) -> Result<Vec<TaskId>, Error> {
+        if !self.own.exists() {
+            return Ok(Vec::new());
+        }
+        let names =
+            self.own_git().line(&["for-each-ref", "--format=%(refname:lstrip=2)", "refs/bases"]).await?;
+        Ok(names.lines().map(TaskId::from).collect())
+    }
+
+    /// Lets go of the bases of these tasks and of these posted commits, and drops the objects that nothing needs
+    /// any more.
+    pub async fn forget(&self, tasks: &[TaskId], posted: &[String]) -> Result<(), Error> {
         if !self.own.exists() {
             return Ok(());
         }
-        let deletions: String = tasks.iter().map(|task| format!("delete refs/bases/{task}\n")).collect();
+        let bases = tasks.iter().map(|task| format!("delete refs/bases/{task}\n"));
+        let posted = posted.iter().map(|commit| format!("delete refs/posted/{commit}\n"));
+        let deletions: String = bases.chain(posted).collect();
         self.own_git().feed(&["update-ref", "--stdin"], deletions.as_bytes()).await?;
         // A day's grace spares what running tasks have captured.
         self.own_git().run(&["prune", "--expire=1.day.ago"]).await.map(drop)

@@ -8,6 +8,18 @@ use std::process::{Command, Stdio};
 use crate::error::IoContext;
 use crate::{Error, platform};
 
+/// With less free space than this, hardly a checkout or a check can work.
+const LEAST_FREE_BYTES: u64 = 1 << 20;
+
+/// Whether the disk that holds `path`, or would hold it, is as good as full.
+pub fn is_disk_full(path: &Path) -> bool {
+    let disk = path.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok());
+    // Some network and user-space file systems report no size at all.
+    disk.is_some_and(|disk| {
+        disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_FREE_BYTES
+    })
+}
+
 /// Writes a file so that a reader sees the old contents or the new, never a part.
 pub fn replace(path: &Path, contents: &[u8]) -> Result<(), Error> {
     let write = || -> io::Result<()> {
@@ -48,6 +60,7 @@ pub async fn remove_tree(path: PathBuf) -> Result<(), Error> {
 pub(super) async fn copy_tree(from: &Path, to: &Path) -> Result<(), Error> {
     create_parent(to)?;
     let mut command = tokio::process::Command::new("/bin/cp");
+    command.envs([super::leftovers::mark()]).env("LC_ALL", "C");
     let output = command.args(platform::COPY_FLAGS).args([from, to]).process_group(0).output().await;
     let output = output.cannot("copy", from)?;
     if output.status.success() {

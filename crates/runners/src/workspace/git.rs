@@ -11,7 +11,8 @@ use callboard_core::Problem;
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
-use crate::error::IoContext;
+use super::{files, leftovers};
+use crate::error::{IoContext, NO_SPACE};
 use crate::{Env, Error};
 
 /// No hook, monitor or housekeeping runs on Callboard's account, in anyone's repository.
@@ -94,13 +95,13 @@ impl Git {
         let output = self.output(args, Stdio::null(), &[], Stdio::piped()).await?;
         match output.status.code() {
             Some(code @ (0 | 1)) if !output.stdout.is_empty() => Ok((code == 0, output.stdout)),
-            _ => Err(failure(args, &output)),
+            _ => Err(self.failure(args, &output)),
         }
     }
 
     async fn call(&self, args: &[&str], stdin: Stdio, input: &[u8], stdout: Stdio) -> Result<Vec<u8>, Error> {
         let output = self.output(args, stdin, input, stdout).await?;
-        if output.status.success() { Ok(output.stdout) } else { Err(failure(args, &output)) }
+        if output.status.success() { Ok(output.stdout) } else { Err(self.failure(args, &output)) }
     }
 
     async fn output(
@@ -115,7 +116,7 @@ impl Git {
             .args(self.settings.iter().flat_map(|setting| ["-c".as_ref(), setting.as_os_str()]))
             .args(args);
         // In a group of its own, so that Ctrl-C cannot cut short the saving of an agent's work.
-        command.current_dir(&self.dir).env_clear().envs(&self.env).process_group(0);
+        command.current_dir(&self.dir).env_clear().envs(&self.env).envs([leftovers::mark()]).process_group(0);
         let mut child = match command.stdin(stdin).stdout(stdout).stderr(Stdio::piped()).spawn() {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound && self.dir.is_dir() => {
                 return Err(Problem::new("git is not on PATH").hint("install git 2.34 or later").into());
@@ -132,11 +133,18 @@ impl Git {
         let ((), output) = tokio::join!(write, child.wait_with_output());
         output.cannot("run git in", &self.dir)
     }
-}
 
-fn failure(args: &[&str], output: &Output) -> Error {
-    let stderr = String::from_utf8_lossy(&output.stderr).trim().to_owned();
-    Error::Git { command: args.first().copied().unwrap_or_default().to_owned(), stderr }
+    fn failure(&self, args: &[&str], output: &Output) -> Error {
+        let mut stderr = String::from_utf8_lossy(&output.stderr).trim().to_owned();
+        // Git often says only that it was unable to write.
+        let named =
+            ["GIT_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"].map(|name| self.env.get(OsStr::new(name)));
+        let mut places = named.into_iter().flatten().map(Path::new).chain([self.dir.as_path()]);
+        if !stderr.contains(NO_SPACE) && places.any(files::is_disk_full) {
+            stderr += &format!(" ({NO_SPACE})");
+        }
+        Error::Git { command: args.first().copied().unwrap_or_default().to_owned(), stderr }
+    }
 }
 
 /// The fields of output written with `-z`.

@@ -13,6 +13,7 @@ mod deliver;
 pub mod files;
 mod git;
 mod layers;
+mod leftovers;
 mod lookup;
 mod shared;
 mod snapshot;
@@ -130,7 +131,7 @@ impl Repo {
     async fn prepare(&self) -> Result<(), Error> {
         if !self.own.exists() {
             let parent = self.own.parent().unwrap_or(&self.top);
-            let draft = tempfile::tempdir_in(parent).cannot("write in", parent)?;
+            let draft = leftovers::temp_in(parent)?;
             let format = format!("--object-format={}", self.object_format());
             Git::new(&self.env, draft.path()).run(&["init", "--bare", "--template=", &format]).await?;
             // Of several that start at once, one rename wins and the rest find its repository.
@@ -171,7 +172,7 @@ impl Repo {
     }
 
     fn temp(&self) -> Result<TempDir, Error> {
-        tempfile::Builder::new().prefix("tmp-").tempdir_in(&self.own).cannot("write in", &self.own)
+        leftovers::temp_in(&self.own)
     }
 }
 

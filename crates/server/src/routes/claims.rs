@@ -32,7 +32,7 @@ async fn claim_task(
 
 /// List a task's open subtasks, or wait for one
 #[utoipa::path(post, path = "/tasks/{id}/open-subtasks", tag = "workers", params(TaskPath),
-    request_body = SubtasksPoll, responses((status = 200, description = "Oldest first", body = Vec<Task>)))]
+    request_body = Option<SubtasksPoll>, responses((status = 200, description = "Oldest first", body = Vec<Task>)))]
 async fn open_subtasks(
     Extension(board): SignedIn,
     Path(path): Path<TaskPath>,

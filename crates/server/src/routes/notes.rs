@@ -66,7 +66,7 @@ async fn forget_note(Extension(board): SignedIn, Path(path): Path<IdPath>) -> Re
 }
 
 /// Say that a note still holds
-#[utoipa::path(post, path = "/notes/{id}/confirm", tag = "notes", params(IdPath), request_body = SaidBy,
+#[utoipa::path(post, path = "/notes/{id}/confirm", tag = "notes", params(IdPath), request_body = Option<SaidBy>,
     responses((status = 200, description = "The note", body = RatedNote)))]
 async fn confirm_note(
     Extension(board): SignedIn,
@@ -77,7 +77,7 @@ async fn confirm_note(
 }
 
 /// Say that a note does not hold
-#[utoipa::path(post, path = "/notes/{id}/contradict", tag = "notes", params(IdPath), request_body = SaidBy,
+#[utoipa::path(post, path = "/notes/{id}/contradict", tag = "notes", params(IdPath), request_body = Option<SaidBy>,
     responses((status = 200, description = "The note", body = RatedNote)))]
 async fn contradict_note(
     Extension(board): SignedIn,
@@ -119,7 +119,7 @@ async fn list_signals(
 }
 
 /// Mark a signal as useful, which reinforces its note
-#[utoipa::path(post, path = "/usher/signals/{id}/useful", tag = "usher", params(IdPath), request_body = SaidBy,
+#[utoipa::path(post, path = "/usher/signals/{id}/useful", tag = "usher", params(IdPath), request_body = Option<SaidBy>,
     responses((status = 200, description = "The signal", body = Signal)))]
 async fn mark_useful(
     Extension(board): SignedIn,

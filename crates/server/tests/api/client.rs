@@ -7,15 +7,15 @@ use std::time::{Duration, Instant};
 use axum::Router;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Redirect, Response};
-use callboard_core::Status;
 use callboard_core::board::Role;
+use callboard_core::{Event, Status};
 use callboard_engine::Error;
 use callboard_engine::board::{Board, Client, Filter};
 use serde_json::json;
 use tokio::io::{AsyncReadExt, copy, copy_bidirectional};
 use tokio::net::{TcpSocket, TcpStream};
 
-use crate::support::{ANA, Site, failed, listen, posting, running};
+use crate::support::{ANA, Site, attempt, failed, listen, posting, running};
 
 /// A port that is ours, and that refuses connections.
 fn dead_end() -> (TcpSocket, String) {
@@ -97,6 +97,33 @@ async fn a_lost_reply_neither_posts_twice_nor_loses_an_ending() {
         .unwrap();
     let tasks = site.client(ANA).tasks(&Filter::default()).await.unwrap();
     assert_eq!(tasks.iter().map(|task| task.status).collect::<Vec<_>>(), [Status::Open, Status::Failed]);
+}
+
+#[tokio::test]
+async fn an_event_whose_reply_is_lost_is_stored_once() {
+    let site = Site::new().await;
+    let (board, lease) = (site.client(ANA), running(&site.client(ANA)).await);
+    let (after, usage) = (site.service.last_event().await.unwrap(), Default::default());
+    let mut spec = Box::new(board.task(lease.task.as_str()).await.unwrap().spec);
+    spec.setup = Some("make".into());
+    let mut ended = attempt();
+    ended.end(callboard_core::Outcome::NoChange, "it changed nothing");
+    let sent = [
+        Event::Specified { spec },
+        Event::Preparing { step: "setting up".into() },
+        Event::Warning { text: "there is no check".into() },
+        Event::AttemptStarted { attempt: attempt() },
+        Event::Progress { attempt: 1, step: "working".into(), seconds: 0.1, usage },
+        Event::Progress { attempt: 1, step: "checking".into(), seconds: 0.1, usage },
+        Event::WorkSaved { attempt: attempt() },
+        Event::AttemptEnded { attempt: ended },
+    ];
+    for event in &sent {
+        losing_replies(&site, 1).await.record(&lease, event).await.unwrap();
+    }
+    let stored = board.events(Some(&lease.task), after, 99, Duration::ZERO).await.unwrap();
+    let kinds = |events: Vec<&Event>| Vec::from_iter(events.into_iter().map(std::mem::discriminant));
+    assert_eq!(kinds(stored.iter().map(|stored| &stored.event).collect()), kinds(sent.iter().collect()));
 }
 
 #[tokio::test]

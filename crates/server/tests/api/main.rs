@@ -1,6 +1,7 @@
 //! The server and its client, over a real listener on loopback and a real SQLite file.
 
 mod a2a;
+mod callers;
 mod client;
 mod events;
 mod guards;

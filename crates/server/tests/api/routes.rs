@@ -7,7 +7,7 @@ use callboard_engine::board::Board;
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
-use crate::support::{ANA, Site, attempt, json, offer, poll, refusal, running};
+use crate::support::{ANA, Site, attempt, failed, json, offer, poll, refusal, running};
 use crate::teams::{charter, found};
 
 /// Who gets past the rules, when the task and lease in the path are bo's, and so is the name.
@@ -184,16 +184,38 @@ async fn every_route_admits_only_those_it_is_for_and_answers_as_documented() {
         let (site, name) = (&scene.site, format!("{} {}", route.method, route.template));
         let (cy, gone) = (site.add("cy").await, site.add("gone").await);
         site.client(ANA).revoke("gone").await.unwrap();
-        let agent = site.client(&scene.bo).attempt_token(&scene.lease).await.unwrap();
+        let bo = site.client(&scene.bo);
+        let (over, elsewhere) = (running(&bo).await, running(&bo).await);
+        let (expired, stranger) =
+            (bo.attempt_token(&over).await.unwrap(), bo.attempt_token(&elsewhere).await.unwrap());
+        bo.record(&over, &failed()).await.unwrap();
+        let agent = bo.attempt_token(&scene.lease).await.unwrap();
         let request = || scene.request(route, &route.template, &route.body);
 
         assert_eq!(route.operation.get("security").is_none(), route.open_to == For::Anyone, "{name}");
         if route.open_to != For::Anyone {
             assert_eq!(refusal(request()).await, "401 unauthorized", "{name} as nobody");
             assert_eq!(refusal(request().bearer_auth(gone)).await, "401 unauthorized", "{name} when revoked");
+            assert_eq!(
+                refusal(request().bearer_auth(expired)).await,
+                "401 unauthorized",
+                "{name} after its lease"
+            );
+        }
+        if route.template.contains('{') {
+            assert_eq!(
+                refusal(request().bearer_auth(stranger)).await,
+                "403 forbidden",
+                "{name} as another task's agent"
+            );
         }
         for (token, rank) in [(&*agent, For::AnyToken), (&cy, For::Members), (&scene.bo, For::Bo)] {
+            let before = site.service.last_event().await.unwrap();
             let status = documented(route, request().bearer_auth(token)).await;
+            assert!(
+                status != 403 || site.service.last_event().await.unwrap() == before,
+                "{name} refused too late"
+            );
             assert_eq!(status == 403, rank < route.open_to, "{name} gave {status} to caller {}", rank as u8);
             assert_ne!(status, 401, "{name}");
         }
@@ -221,6 +243,21 @@ async fn the_manual_lists_every_route() {
         let route = format!("`{method} {}`", template.trim_start_matches("/api/v1"));
         assert!(manual.contains(&route), "{route}");
     }
+}
+
+#[tokio::test]
+async fn a_body_is_held_to_the_document_where_serde_would_take_more_or_less() {
+    let site = Site::new().await;
+    let post = |body: &'static str| site.request(Method::POST, "/api/v1/tasks").body(body);
+    for body in [
+        r#"{"task": "t", "limits": [null, null, 2, null, null, null]}"#,
+        r#"{"task": "t", "purpose": {"work": null}}"#,
+        r#"{"task": "t", "task": "u"}"#,
+    ] {
+        assert_eq!(refusal(post(body)).await, "400 invalid", "{body}");
+    }
+    let (_, task) = json(post(r#"{"task": "t", "priority": 3.0, "limits": {"timeout": "1h30m"}}"#)).await;
+    assert_eq!((&task["ticket"]["priority"], &task["limits"]["timeout"]), (&json!(3), &json!("1h 30m")));
 }
 
 /// `body` with each of its values in turn replaced by a wild one of the same type.

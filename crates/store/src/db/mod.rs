@@ -133,13 +133,14 @@ impl Db {
     ///
     /// PostgreSQL first tries without a lock: one statement reads the row, and one makes all the writes if the row
     /// is unchanged.
-    pub async fn amend_task<F>(
+    pub async fn amend_task<T, F>(
         &self,
         id: TaskId,
         work: impl FnOnce(Tx, Option<Row>) -> F + Clone + Send + 'static,
-    ) -> Result<(), Error>
+    ) -> Result<T, Error>
     where
-        F: Future<Output = Result<(), Error>> + Send,
+        T: Send + 'static,
+        F: Future<Output = Result<T, Error>> + Send,
     {
         if let Self::Postgres(db) = self {
             match db.amend_unlocked(id.clone(), work.clone()).await {

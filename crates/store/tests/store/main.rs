@@ -9,6 +9,7 @@ mod history;
 mod learning;
 mod leases;
 mod members;
+mod model;
 mod notes;
 mod plans;
 mod posting;

@@ -162,7 +162,7 @@ impl Board {
             Some(_) => Event::AttemptEnded { attempt: attempt.into() },
             None => Event::AttemptStarted { attempt: attempt.into() },
         };
-        self.record(lease, &event, NOW).await
+        self.record(lease, &event, NOW).await.map(drop)
     }
 
     pub async fn pass(&self, lease: &Lease) {

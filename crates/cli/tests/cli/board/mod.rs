@@ -8,6 +8,7 @@ mod local;
 mod mcp;
 mod notes;
 mod plans;
+mod survival;
 mod teams;
 mod volunteering;
 mod workers;

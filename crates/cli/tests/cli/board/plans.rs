@@ -96,7 +96,8 @@ fn posted_steps_count_towards_the_budget_while_they_run() {
         (statuses(&run).as_str(), &run["usage"]["tokens"]),
         ("far:failed near:failed end:skipped", &json!(120))
     );
-    assert_eq!(bob.status(text(&run["steps"]["far"]["task"])), "cancelled");
+    // The plan and the worker both count, and either may be the first to stop it.
+    assert!(["cancelled", "failed"].contains(&&*bob.status(text(&run["steps"]["far"]["task"]))));
 }
 
 #[test]
@@ -123,6 +124,26 @@ fn a_posted_step_outlives_a_killed_plan_and_is_taken_up_again_or_withdrawn() {
     let run = Ran::from(resumed.wait_with_output().unwrap()).exits(0).json();
     assert_eq!((text(&run["steps"]["far"]["task"]), project.steps_run().as_str()), (first.as_str(), "a far"));
     assert_eq!(project.delivered_branches(), [text(&run["branch"])]);
+}
+
+#[test]
+fn the_posted_steps_of_a_killed_plan_still_share_its_budget() {
+    let spends = r#"echo '{"usage":{"tokens":60}}'"#;
+    // One after another, the third finds nothing left. At once, each hears of the others and stops.
+    for (jobs, script) in [("1", format!("{spends}; {FIX}")), ("2", format!("{spends}; sleep 600"))] {
+        let (project, names) = (crate::plan::project(), ["a", "b", "c"]);
+        project.plan("c", &names.map(|name| bare_step(name, &[], &script, "post = 'doer'")));
+        let mut killed = project.spawn(&["plan", "run", FILE, "--max-total-tokens", "100"]);
+        let steps = names.map(|name| posted_step(&project, name));
+        killed.kill().and_then(|()| killed.wait()).unwrap();
+
+        project.call(&["work", "--until-idle", "--jobs", jobs]).exits(0);
+
+        let steps = steps.map(|id| project.task(&id));
+        let used = steps.iter().filter_map(|step| step["usage"]["tokens"].as_u64());
+        assert_eq!(used.sum::<u64>(), 120, "{jobs} at once");
+        assert!(steps.iter().any(|step| step["reason"] == "the plan's budget of 100 tokens is spent"));
+    }
 }
 
 #[test]

@@ -137,25 +137,25 @@ impl Postgres {
     }
 
     /// Fails with [`Error::Contended`], having changed nothing, where only a transaction will do.
-    pub(super) async fn amend_unlocked<F>(
+    pub(super) async fn amend_unlocked<T, F>(
         self: &Arc<Self>,
         id: TaskId,
         work: impl FnOnce(Tx, Option<Row>) -> F + Send + 'static,
-    ) -> Result<(), Error>
+    ) -> Result<T, Error>
     where
-        F: Future<Output = Result<(), Error>> + Send,
+        F: Future<Output = Result<T, Error>> + Send,
     {
         let select = ("SELECT *, xmin::text AS version FROM tasks WHERE id = $1".into(), args![id]);
         let row = self.send(select).await?.pop().ok_or(Error::Contended)?;
         let (version, draft) = (row.value("version")?.clone(), Tx::new(Link::Draft));
-        work(draft.clone(), Some(row)).await?;
+        let value = work(draft.clone(), Some(row)).await?;
         let (statements, changes) = draft.finish();
         let merged = merge::merge(statements).filter(|_| changes == [Change::Events]);
         let (sql, mut args) = merged.ok_or(Error::Contended)?;
         args.push(version);
         self.groups.send((sql, args)).await?.pop().ok_or(Error::Contended)?;
         self.committed(changes);
-        Ok(())
+        Ok(value)
     }
 
     async fn commit(self: &Arc<Self>, session: &Session, tx: &Tx) -> Result<(), Error> {

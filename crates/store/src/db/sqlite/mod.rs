@@ -23,8 +23,8 @@ use crate::{Change, Error};
 
 const READERS: usize = 4;
 /// What a savepoint may have to undo is kept in memory, which costs no durability.
-const WRITER_SETTINGS: &str = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL; \
-                               PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY";
+const WRITER_SETTINGS: &str =
+    "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA temp_store = MEMORY";
 
 pub(crate) struct Sqlite {
     file: PathBuf,
@@ -55,6 +55,10 @@ impl Sqlite {
         let is_new = session.rows("SELECT 1 FROM sqlite_master WHERE name = 'migrations'", &[])?.is_empty();
         let version = if is_new { Vec::new() } else { session.rows(VERSION, &[])? };
         let script = upgrade(Dialect::Sqlite, &version)?;
+        // Setting this is a write, and a command that only reads must not wait for another's lock.
+        if is_new {
+            session.script("PRAGMA auto_vacuum = INCREMENTAL")?;
+        }
         session.script(WRITER_SETTINGS)?;
         if !script.is_empty() {
             session.script(&format!("BEGIN IMMEDIATE; {MAKE_MIGRATIONS}; {script} COMMIT"))?;
@@ -96,7 +100,7 @@ impl Sqlite {
         let job: Job = Box::new(move |tx| {
             let result = tx.and_then(|tx| runtime.block_on(work(tx)));
             Done {
-                succeeded: result.is_ok(),
+                failure: result.as_ref().err().cloned(),
                 // A refusal waits too, since it may rest on what an earlier job of its group wrote.
                 reply: Box::new(move |committed| drop(reply.send(committed.and(result)))),
             }

@@ -1,17 +1,17 @@
 //! One connection to a SQLite file.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, ErrorCode, OpenFlags};
 
-use crate::Error;
 use crate::db::tx::Statement;
 use crate::db::{Dialect, Row, Value};
+use crate::{Error, Trouble};
 
 const PATIENCE: Duration = Duration::from_secs(30);
 const CACHED_STATEMENTS: usize = 128;
@@ -22,7 +22,19 @@ impl From<rusqlite::Error> for Error {
     }
 }
 
+fn explain(file: &Path, error: rusqlite::Error) -> Error {
+    let trouble = match error.sqlite_error_code() {
+        Some(ErrorCode::DatabaseBusy) => Trouble::Locked(PATIENCE.as_secs()),
+        Some(ErrorCode::DiskFull) => Trouble::Full,
+        Some(ErrorCode::SystemIoFailure) => Trouble::Disk(error.to_string()),
+        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Trouble::Damaged(error.to_string()),
+        _ => return error.into(),
+    };
+    Error::File { file: file.to_owned(), trouble }
+}
+
 pub(in crate::db) struct Session {
+    file: PathBuf,
     connection: Connection,
     /// Each statement as SQLite spells it, and its columns.
     known: HashMap<String, (String, Arc<[String]>)>,
@@ -36,11 +48,11 @@ impl Session {
         // Otherwise a statement may be planned again for each new argument.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
-        Ok(Self { connection, known: HashMap::new() })
+        Ok(Self { file: file.to_owned(), connection, known: HashMap::new() })
     }
 
     pub fn script(&self, sql: &str) -> Result<(), Error> {
-        Ok(self.connection.execute_batch(sql)?)
+        self.connection.execute_batch(sql).map_err(|error| explain(&self.file, error))
     }
 
     pub fn in_transaction(&self) -> bool {
@@ -53,6 +65,10 @@ impl Session {
     }
 
     pub fn rows(&mut self, sql: &str, args: &[Value]) -> Result<Vec<Row>, Error> {
+        self.query(sql, args).map_err(|error| explain(&self.file, error))
+    }
+
+    fn query(&mut self, sql: &str, args: &[Value]) -> rusqlite::Result<Vec<Row>> {
         if !self.known.contains_key(sql) {
             let spelled = Dialect::Sqlite.spell(sql);
             let columns =
@@ -68,7 +84,7 @@ impl Session {
                 Value::Real(number) => statement.raw_bind_parameter(at, number),
                 Value::Text(text) => statement.raw_bind_parameter(at, text),
                 Value::Bytes(bytes) => statement.raw_bind_parameter(at, bytes),
-                Value::List(items) => statement.raw_bind_parameter(at, serde_json::to_string(items)?),
+                Value::List(items) => statement.raw_bind_parameter(at, serde_json::json!(items).to_string()),
             }?;
         }
         let (mut found, mut rows) = (statement.raw_query(), Vec::new());

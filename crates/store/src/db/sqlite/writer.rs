@@ -20,7 +20,7 @@ const CHANGES_KEPT: i64 = 1024;
 pub(super) type Job = Box<dyn FnOnce(Result<Tx, Error>) -> Done + Send>;
 
 pub(super) struct Done {
-    pub succeeded: bool,
+    pub failure: Option<Error>,
     pub reply: Box<dyn FnOnce(Result<(), Error>)>,
 }
 
@@ -38,23 +38,23 @@ impl Writer {
                 (first(Err(error.clone())).reply)(Err(error));
                 continue;
             }
-            let (mut replies, mut changes) = (Vec::new(), Vec::new());
+            let (mut replies, mut changes, mut ruin) = (Vec::new(), Vec::new(), None);
             for job in once(first).chain(jobs.try_iter()).take(MAX_GROUP) {
                 let tx = self.run("SAVEPOINT job").map(|()| Tx::new(Link::Sqlite(self.session.clone())));
                 let done = job(tx.clone());
-                let kept = tx.and_then(|tx| if done.succeeded { self.keep(&tx).map(Some) } else { Ok(None) });
-                let is_sound = matches!(kept, Ok(Some(_))) || self.undo().is_ok();
-                replies.push((
-                    done.reply,
-                    kept.map(|announced| changes.extend(announced.into_iter().flatten())),
-                ));
-                if !is_sound {
-                    // As on a full disk, where SQLite may have undone the whole group. The commit will fail.
-                    self.abandon();
+                let kept = done.failure.map_or_else(|| self.keep(&tx?), Err);
+                if let Err(error) = &kept
+                    && self.undo().is_err()
+                {
+                    // As on a full disk, where SQLite may have undone the whole group. All are told why.
+                    ruin = Some(error.clone());
+                }
+                replies.push((done.reply, kept.map(|announced| changes.extend(announced))));
+                if ruin.is_some() {
                     break;
                 }
             }
-            let committed = self.run("COMMIT");
+            let committed = ruin.map_or_else(|| self.run("COMMIT"), Err);
             if committed.is_err() {
                 self.abandon();
             } else if !changes.is_empty() {
@@ -63,9 +63,11 @@ impl Writer {
                 self.bell.rewind().and_then(|()| self.bell.write_all(b"\n")).ok();
             }
             for (reply, own) in replies {
-                reply(own.and(committed.clone()));
+                reply(committed.clone().and(own));
             }
         }
+        // SQLite does this only as the last connection closes, and a subscriber's may outlast the process.
+        self.run("PRAGMA wal_checkpoint(PASSIVE)").ok();
     }
 
     fn keep(&self, tx: &Tx) -> Result<Vec<Change>, Error> {

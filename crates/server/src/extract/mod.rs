@@ -1,5 +1,7 @@
 //! Reading the parts of a request, with failures in the API's own shape.
 
+mod described;
+
 use std::time::Duration;
 
 use axum::extract::{FromRequest, FromRequestParts, Request};
@@ -9,6 +11,7 @@ use callboard_core::text::headline;
 use callboard_engine::board::wire::{Code, MAX_BODY_BYTES};
 use futures_util::StreamExt;
 use serde::de::DeserializeOwned;
+use utoipa::ToSchema;
 
 use crate::rejection::{Rejection, Reply};
 
@@ -66,23 +69,22 @@ impl<S: Sync> FromRequest<S> for RawBody {
     }
 }
 
-/// A JSON object, whatever its content type says, so that a plain `curl -d` works. No body is `{}`.
+/// A JSON object, whatever its content type says, so that a plain `curl -d` works. No body is `{}`, and so is `null`.
 pub struct Body<T>(pub T);
 
-impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Body<T> {
+impl<T: DeserializeOwned + ToSchema + 'static, S: Sync> FromRequest<S> for Body<T> {
     type Rejection = Rejection;
 
     async fn from_request(request: Request, state: &S) -> Reply<Self> {
         let RawBody(bytes) = RawBody::from_request(request, state).await?;
         let json = match bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes).trim_ascii() {
-            [] => b"{}",
+            [] | b"null" => b"{}",
             json @ [b'{', ..] => json,
             _ => return Err(Rejection::invalid("the body must be a JSON object")),
         };
-        let mut parser = serde_json::Deserializer::from_slice(json);
-        let value = serde_path_to_error::deserialize(&mut parser).map_err(|error| error.to_string());
-        let whole = value.and_then(|value| parser.end().map(|()| value).map_err(|error| error.to_string()));
-        whole.map(Self).map_err(|why| invalid(&format!("the body is not as this route takes it: {why}")))
+        described::read(json)
+            .map(Self)
+            .map_err(|why| invalid(&format!("the body is not as this route takes it: {why}")))
     }
 }
 
