@@ -11,11 +11,11 @@ use regex::Regex;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::Error;
 use crate::error::IoContext;
 use crate::output::Ends;
 use crate::process::{Cell, Output, Program, Spawner};
 use crate::protect::check_scripts;
+use crate::{Error, secrets};
 
 const OUTPUT_HEAD: usize = 8 << 10;
 const OUTPUT_TAIL: usize = 24 << 10;
@@ -77,6 +77,8 @@ pub async fn run_program(
     stop: &CancellationToken,
 ) -> Result<CheckResult, Error> {
     let started = Instant::now();
+    let mut stdout = secrets::mask(&spawner.env.with(&cell.env).with(&program.env), None);
+    let mut stderr = stdout.clone();
     let mut process = spawner.spawn(cell, program)?;
     let mut output = Ends::new(OUTPUT_HEAD, OUTPUT_TAIL);
     let mut deadline = std::pin::pin!(tokio::time::sleep(timeout.duration()));
@@ -84,7 +86,8 @@ pub async fn run_program(
     let code = loop {
         tokio::select! {
             piece = process.next() => match piece {
-                Output::Stdout(bytes) | Output::Stderr(bytes) => output.push(&bytes),
+                Output::Stdout(bytes) => output.push(&stdout.push(&bytes)),
+                Output::Stderr(bytes) => output.push(&stderr.push(&bytes)),
                 Output::Exit(code) => break code,
             },
             _ = stop.run_until_cancelled(&mut deadline), if !stopped => {
@@ -93,6 +96,7 @@ pub async fn run_program(
             }
         }
     };
+    output.push(&[stdout.finish(), stderr.finish()].concat());
     Ok(CheckResult {
         name: name.to_owned(),
         passed: code == 0 && !stopped,

@@ -46,26 +46,7 @@ pub(super) async fn call(
     let process = spawner.spawn(cell, program(call, argv))?;
 
     let mut stdout = Stdout::default();
-    let exit = drive(process, stop, report, |input, report| {
-        let sorted = match input {
-            Input::Stdout(bytes) => stdout.push(bytes),
-            Input::End => stdout.finish(),
-            Input::Stderr(bytes) => return report.log(bytes),
-            Input::Poll => return,
-        };
-        report.log(&sorted.answer);
-        report.extend_answer(&sorted.answer);
-        for usage in sorted.usage {
-            report.count(|meter| {
-                // The total is not split by price, so all of it is priced as output, the dearest.
-                meter.total = usage
-                    .tokens
-                    .map(|total| Tokens { output: total.ceil() as u64, ..Tokens::default() })
-                    .or(meter.total);
-                meter.cost = usage.cost_usd.or(meter.cost);
-            });
-        }
-    });
+    let exit = drive(process, stop, report, |input, report| stdout.read(input, report));
     if let Some(exit) = exit.await.filter(|exit| exit.code != 0) {
         let message = exit.describe(&name);
         report.fail(match exit.code {
@@ -75,6 +56,13 @@ pub(super) async fn call(
         });
     }
     Ok(())
+}
+
+#[cfg(feature = "playback")]
+pub(super) fn play(pieces: &[&[u8]], report: &mut Report) {
+    let mut stdout = Stdout::default();
+    let inputs = pieces.iter().map(|piece| Input::Stdout(piece)).chain([Input::End]);
+    inputs.for_each(|input| stdout.read(input, report));
 }
 
 #[derive(Deserialize)]
@@ -107,6 +95,27 @@ struct Sorted {
 }
 
 impl Stdout {
+    fn read(&mut self, input: Input, report: &mut Report) {
+        let sorted = match input {
+            Input::Stdout(bytes) => self.push(bytes),
+            Input::End => self.finish(),
+            Input::Stderr(bytes) => return report.log_stderr(bytes),
+            Input::Poll => return,
+        };
+        report.log(&sorted.answer);
+        report.extend_answer(&sorted.answer);
+        for usage in sorted.usage {
+            report.count(|meter| {
+                // The total is not split by price, so all of it is priced as output, the dearest.
+                meter.total = usage
+                    .tokens
+                    .map(|total| Tokens { output: total.ceil() as u64, ..Tokens::default() })
+                    .or(meter.total);
+                meter.cost = usage.cost_usd.or(meter.cost);
+            });
+        }
+    }
+
     fn push(&mut self, bytes: &[u8]) -> Sorted {
         let mut sorted = Sorted::default();
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {

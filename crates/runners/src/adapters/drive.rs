@@ -58,7 +58,7 @@ pub(super) async fn drive(
     report: &mut Report<'_>,
     mut read: impl FnMut(Input, &mut Report),
 ) -> Option<Exit> {
-    let mut stderr = Ends::new(300, 600);
+    let (mut stderr, mut mask) = (Ends::new(300, 600), report.mask());
     let mut poll = interval(POLL);
     poll.set_missed_tick_behavior(MissedTickBehavior::Delay);
     let mut stopped = false;
@@ -71,7 +71,7 @@ pub(super) async fn drive(
                 }
                 Output::Stderr(bytes) => {
                     report.received(bytes.len());
-                    stderr.push(&bytes);
+                    stderr.push(&mask.push(&bytes));
                     read(Input::Stderr(&bytes), report);
                 }
                 Output::Exit(code) => break code,
@@ -85,5 +85,6 @@ pub(super) async fn drive(
         }
     };
     read(Input::End, report);
+    stderr.push(&mask.finish());
     (!stopped).then(|| Exit { code, stderr: stderr.into_text().trim().to_owned() })
 }

@@ -9,10 +9,11 @@ mod drive;
 mod failure;
 mod http;
 mod lines;
-mod mask;
 mod mcp;
 mod meter;
 mod openai;
+#[cfg(feature = "playback")]
+mod playback;
 mod report;
 mod reset;
 mod side_files;
@@ -28,6 +29,8 @@ pub use self::a2a::{Card, fetch_card};
 pub use self::discover::{SignIn, detect, missing, sign_in, unenforced};
 pub use self::failure::Failure;
 pub use self::mcp::McpServer;
+#[cfg(feature = "playback")]
+pub use self::playback::play;
 use self::report::Report;
 use self::vendors::Vendor;
 use crate::Error;
@@ -114,7 +117,7 @@ pub async fn call(
     on_update: &mut (dyn FnMut(Update) + Send),
 ) -> Result<Reply, Error> {
     let env = spawner.env.with(&call.runner.env);
-    let mut report = Report::new(&call, &env, on_update)?;
+    let mut report = Report::new(&call, &spawner.env, on_update)?;
     if let Some(problem) = missing(&spawner.env, call.runner, &cell.dir) {
         let words: Vec<String> = [problem.message].into_iter().chain(problem.hint).collect();
         report.give_up(Failure::Unusable(words.join("; ")));

@@ -106,40 +106,55 @@ async fn read(mut response: Response, report: &mut Report<'_>) -> Result<(), Fai
         return Ok(());
     }
 
-    let mut lines = Lines::default();
-    let mut open = true;
-    while open && !report.has_given_up() {
-        let bytes = response.chunk().await.map_err(transport)?;
-        open = bytes.is_some();
-        let bytes = bytes.as_deref().unwrap_or(b"\n");
+    while !reader.is_done && !report.has_given_up() {
+        let Some(bytes) = response.chunk().await.map_err(transport)? else { break };
         report.received(bytes.len());
-        for line in lines.push(bytes) {
-            let Line::Text(line) = line else { return Err(too_long()) };
-            let data = line.strip_prefix("data:").unwrap_or_default().trim();
-            if data == "[DONE]" {
-                (open, reader.complete) = (false, true);
-            } else if let Ok(completion) = serde_json::from_str(data) {
-                reader.read(completion, report)?;
-            }
-        }
+        reader.push(&bytes, report)?;
     }
-    if !reader.complete {
-        return Err(Failure::Crashed("the reply broke off before its end".into()));
-    }
-    reader.finish(report);
-    Ok(())
+    reader.end_stream(report)
+}
+
+#[cfg(feature = "playback")]
+pub(super) fn play(pieces: &[&[u8]], report: &mut Report) -> Result<(), Failure> {
+    let mut reader = Reader::default();
+    pieces.iter().try_for_each(|piece| reader.push(piece, report))?;
+    reader.end_stream(report)
 }
 
 #[derive(Default)]
 struct Reader {
+    lines: Lines,
     /// Pieces of text so far. Each holds a token at least, which bounds a runaway reply long before
     /// the endpoint reports its usage.
     pieces: u64,
     has_usage: bool,
     complete: bool,
+    /// The stream has said `[DONE]`.
+    is_done: bool,
 }
 
 impl Reader {
+    fn push(&mut self, bytes: &[u8], report: &mut Report) -> Result<(), Failure> {
+        for line in self.lines.push(bytes) {
+            let Line::Text(line) = line else { return Err(too_long()) };
+            let data = line.strip_prefix("data:").unwrap_or_default().trim();
+            self.is_done |= data == "[DONE]";
+            if let Some(completion) = serde_json::from_str(data).ok().filter(|_| !self.is_done) {
+                self.read(completion, report)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn end_stream(mut self, report: &mut Report) -> Result<(), Failure> {
+        self.push(b"\n", report)?;
+        if !self.complete && !self.is_done {
+            return Err(Failure::Crashed("the reply broke off before its end".into()));
+        }
+        self.finish(report);
+        Ok(())
+    }
+
     fn read(&mut self, completion: Completion, report: &mut Report) -> Result<(), Failure> {
         if let Some(error) = completion.error {
             return Err(report.classify(None, &error.into_text()));

@@ -11,10 +11,10 @@ use callboard_core::text::{excerpt, headline};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::mask::Mask;
 use super::meter::Meter;
 use super::{Call, Failure, Reply, Update};
 use crate::error::IoContext;
+use crate::secrets::{self, Mask};
 use crate::{Env, Error};
 
 const MAX_OUTPUT_MIB: usize = 256;
@@ -31,6 +31,7 @@ pub(super) struct Report<'a> {
     answer_path: PathBuf,
     answer_error: Option<io::Error>,
     log_mask: Mask,
+    stderr_mask: Mask,
     answer_mask: Mask,
     meter: Meter,
     prices: Option<Prices>,
@@ -45,17 +46,19 @@ pub(super) struct Report<'a> {
 
 impl<'a> Report<'a> {
     pub fn new(call: &Call, env: &Env, on_update: &'a mut (dyn FnMut(Update) + Send)) -> Result<Self, Error> {
-        let mask = Mask::new(call.runner.env.get("CALLBOARD_TOKEN").map(String::as_str));
+        let mask = secrets::mask(env, Some(call.runner));
+        let zone = call.runner.env.get("TZ").map(String::as_str).or(env.get("TZ"));
         Ok(Self {
             on_update,
             answer: File::create(call.answer_file).cannot("create", call.answer_file)?,
             answer_path: call.answer_file.to_owned(),
             answer_error: None,
             log_mask: mask.clone(),
+            stderr_mask: mask.clone(),
             answer_mask: mask,
             meter: Meter::default(),
             prices: call.runner.prices,
-            zone: env.get("TZ").and_then(|name| TimeZone::get(name).ok()),
+            zone: zone.and_then(|name| TimeZone::get(name).ok()),
             received: 0,
             setbacks: 0,
             failure: None,
@@ -78,6 +81,23 @@ impl<'a> Report<'a> {
 
     pub fn log(&mut self, bytes: &[u8]) {
         let shown = self.log_mask.push(bytes);
+        self.pass_on(shown);
+    }
+
+    /// Apart from [`Report::log`], since either stream may break into the middle of the other's secret.
+    pub fn log_stderr(&mut self, bytes: &[u8]) {
+        let shown = self.stderr_mask.push(bytes);
+        self.pass_on(shown);
+    }
+
+    /// A mask for a stream that is kept elsewhere.
+    pub fn mask(&self) -> Mask {
+        let mut mask = self.log_mask.clone();
+        mask.finish();
+        mask
+    }
+
+    fn pass_on(&mut self, shown: Vec<u8>) {
         if !shown.is_empty() {
             (self.on_update)(Update::Log(shown));
         }
@@ -85,7 +105,7 @@ impl<'a> Report<'a> {
 
     pub fn log_line(&mut self, text: &str) {
         if !text.trim().is_empty() {
-            self.log(format!("{}\n", text.trim_end()).as_bytes());
+            self.log(format!("{}\n", self.log_mask.hide(text.trim_end())).as_bytes());
         }
     }
 
@@ -137,7 +157,7 @@ impl<'a> Report<'a> {
 
     pub fn classify(&self, status: Option<u16>, message: &str) -> Failure {
         let zone = self.zone.clone().unwrap_or_else(TimeZone::system);
-        Failure::classify(status, message, &Timestamp::now().to_zoned_datetime(zone))
+        Failure::classify(status, &self.log_mask.hide(message), &Timestamp::now().to_zoned_datetime(zone))
     }
 
     /// A request failed and is about to be tried again. The CLIs would go on for minutes, so this
@@ -188,7 +208,8 @@ impl<'a> Report<'a> {
     pub fn finish(mut self) -> Result<Reply, Error> {
         let written = self.answer.write_all(&self.answer_mask.finish());
         self.keep_error(written);
-        (self.on_update)(Update::Log(self.log_mask.finish()));
+        let last = [self.log_mask.finish(), self.stderr_mask.finish()].concat();
+        self.pass_on(last);
         if let Some(Failure::Crashed(message) | Failure::Unusable(message) | Failure::SignedOut(message))
         | Some(Failure::OverBudget(message) | Failure::RateLimited { message, .. }) = &mut self.failure
         {

@@ -102,7 +102,7 @@ fn the_token_is_in_no_record_and_no_check_and_the_line_goes_with_the_attempt() {
     let ran = project.run(&["--check", r#"env >> "$SHARED"/check; false"#, "--attempts", "1"]);
     let [token, url] = ["token", "url"].map(|name| project.read(project.shared(name)).trim().to_owned());
 
-    let log = project.call(&["show", "last", "--log"]).says("CALLBOARD_TOKEN=[token]").stdout;
+    let log = project.call(&["show", "last", "--log"]).says("CALLBOARD_TOKEN=[secret]").stdout;
     project.call(&["verify", "last"]);
     assert!(token.len() > 32);
     assert!(![log, ran.stdout, ran.stderr, project.read(project.shared("check"))].concat().contains(&token));

@@ -157,3 +157,19 @@ async fn send(remote: &Remote, prompt: &str, work: &mut Work, report: &mut Repor
     }
     Ok(())
 }
+
+/// An event that has a `kind` is taken for version 0.3.
+#[cfg(feature = "playback")]
+pub(super) fn play(pieces: &[&[u8]], report: &mut Report) -> Result<(), Failure> {
+    use self::card::Binding::{JsonRpc, Legacy};
+    let (mut events, mut work) = (Events::default(), Work::default());
+    for piece in pieces {
+        for data in events.push(piece)? {
+            let binding = if data.contains("\"kind\"") { Legacy } else { JsonRpc };
+            work.apply(remote::parse(binding, Ask::Send(""), &data)?, report)?;
+        }
+    }
+    let answers = work.into_pieces().into_iter().filter(work::Piece::is_answer);
+    answers.for_each(|piece| report.extend_answer(&piece.bytes));
+    Ok(())
+}

@@ -68,24 +68,8 @@ impl Remote {
         self.parse(ask, &whole(response, |_| arrived()).await?)
     }
 
-    /// A whole reply, or one event of a stream.
     pub fn parse(&self, ask: Ask, json: &str) -> Result<StreamResponse, Failure> {
-        let broken =
-            |cause: String| Failure::Crashed(format!("its reply is not A2A: {}", headline(&cause, 200)));
-        let mut reply: Value = serde_json::from_str(json).map_err(|error| broken(error.to_string()))?;
-        if let Some(error) = reply.get("error").filter(|error| !error.is_null()) {
-            let message = error["message"].as_str().map_or_else(|| error.to_string(), String::from);
-            return Err(Failure::Crashed(format!("it answered with an error: {}", headline(&message, 500))));
-        }
-        if self.binding != Binding::Rest {
-            reply = reply.get_mut("result").ok_or_else(|| broken("it has no `result`".into()))?.take();
-        }
-        let event = match (self.binding, ask) {
-            (Binding::Legacy, _) => legacy::upgrade(reply),
-            (_, Ask::Send(_)) => reply,
-            (_, Ask::Get(_) | Ask::Cancel(_)) => json!({"task": reply}),
-        };
-        from_value(event).map_err(|error| broken(error.to_string()))
+        parse(self.binding, ask, json)
     }
 
     /// The method and its parameters.
@@ -141,4 +125,23 @@ impl Remote {
         }
         self.origin.request(Method::POST, &url).json(&self.call(ask).1)
     }
+}
+
+/// A whole reply, or one event of a stream.
+pub(super) fn parse(binding: Binding, ask: Ask, json: &str) -> Result<StreamResponse, Failure> {
+    let broken = |cause: String| Failure::Crashed(format!("its reply is not A2A: {}", headline(&cause, 200)));
+    let mut reply: Value = serde_json::from_str(json).map_err(|error| broken(error.to_string()))?;
+    if let Some(error) = reply.get("error").filter(|error| !error.is_null()) {
+        let message = error["message"].as_str().map_or_else(|| error.to_string(), String::from);
+        return Err(Failure::Crashed(format!("it answered with an error: {}", headline(&message, 500))));
+    }
+    if binding != Binding::Rest {
+        reply = reply.get_mut("result").ok_or_else(|| broken("it has no `result`".into()))?.take();
+    }
+    let event = match (binding, ask) {
+        (Binding::Legacy, _) => legacy::upgrade(reply),
+        (_, Ask::Send(_)) => reply,
+        (_, Ask::Get(_) | Ask::Cancel(_)) => json!({"task": reply}),
+    };
+    from_value(event).map_err(|error| broken(error.to_string()))
 }

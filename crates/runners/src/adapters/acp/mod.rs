@@ -61,6 +61,22 @@ pub(super) async fn sign_in(spawner: &Spawner, cell: &Cell, runner: &Runner) -> 
     }
 }
 
+/// Each line is an update, a prompt's result or an error, as the SDK would hand it over.
+#[cfg(feature = "playback")]
+pub(super) fn play(dir: &std::path::Path, pieces: &[&[u8]], report: &mut Report) {
+    use self::conversation::Heard;
+    let (tell, heard) = unbounded_channel();
+    let mut lines = Lines::default();
+    for line in pieces.iter().flat_map(|piece| lines.push(piece)) {
+        let Line::Text(line) = line else { continue };
+        let said = (serde_json::from_str(&line).map(Heard::Update))
+            .or_else(|_| serde_json::from_str(&line).map(Heard::Answered))
+            .or_else(|_| serde_json::from_str(&line).map(Heard::Failed));
+        said.into_iter().for_each(|said| drop(tell.send(said)));
+    }
+    Transcript::new(heard, dir, OverAcp::default(), false).catch_up(report);
+}
+
 fn described(server: &McpServer, by_name: bool) -> schema::McpServer {
     let env = server
         .env
@@ -120,7 +136,7 @@ async fn run(
         transcript.catch_up(report);
         let complete = match input {
             Input::Stdout(bytes) => stdout.push(bytes),
-            Input::Stderr(bytes) => return report.log(bytes),
+            Input::Stderr(bytes) => return report.log_stderr(bytes),
             Input::Poll => {
                 // What goes wrong here is tried again, and reported, once the agent has ended.
                 let _ = launch.sync_logins();

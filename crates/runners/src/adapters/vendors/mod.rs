@@ -142,6 +142,26 @@ pub(super) async fn call(
     Ok(())
 }
 
+/// Lines that are no events go the same way from stdout as from stderr, so stdout stands for both.
+#[cfg(feature = "playback")]
+pub(super) fn play(
+    vendor: &dyn Vendor,
+    spawner: &Spawner,
+    cell: &Cell,
+    call: &Call,
+    pieces: &[&[u8]],
+    report: &mut Report,
+) -> Result<(), Error> {
+    let mut launch = Launch::new(spawner, cell, call.runner, Program::default())?;
+    vendor.prepare(&mut launch)?;
+    let mut reader = vendor.start(&mut launch, call, &Access::new(call, None))?;
+    let mut streams = Streams::default();
+    let inputs = pieces.iter().map(|piece| Input::Stdout(piece)).chain([Input::End]);
+    inputs.for_each(|input| streams.read(input, reader.as_mut(), report));
+    reader.exited(&Exit { code: 0, stderr: String::new() }, report);
+    Ok(())
+}
+
 #[derive(Default)]
 struct Streams {
     stdout: Lines,

@@ -1,0 +1,126 @@
+//! Keeping the environment's secrets out of what is stored, which every member of a board can read.
+
+mod mask;
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use callboard_core::Runner;
+use regex::Regex;
+
+pub use self::mask::Mask;
+use crate::Env;
+
+/// Anything shorter turns up in output by chance.
+const MIN_BYTES: usize = 8;
+
+fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is fixed")
+}
+
+static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    regex(concat!(
+        r"(?i-u)(?:TOKEN|SECRETS?|PASSWORD|PASSWD|PASSPHRASE|CREDENTIALS?|APIKEY|_PWD)(?:_|$)",
+        r"|(?:^|_)(?:KEYS?|PASS|PAT|AUTH|AUTHORIZATION|COOKIE|DSN|WEBHOOK|HEADERS)(?:_|$)"
+    ))
+});
+/// How well-known services begin their keys, whatever the variable is called.
+static SECRET_VALUE: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r"(?-u)^(?:sk[-_]|gh[opsu]_|github_pat_|glpat-|xox[abp]-|hf_|npm_|cb_|AKIA|AIza)[\w-]{16}")
+});
+static IN_URL: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"://[^/\s:@]*:([^/\s]+)@|://([^/\s:@]{16,})@|(?i-u:[?&;\s](?:password|(?:api[_-]?)?key|token)=)([^&;\s]+)",
+    )
+});
+
+/// A mask for every secret in `env`, and for those in the settings of `runner`.
+pub fn mask(env: &Env, runner: Option<&Runner>) -> Mask {
+    let own = runner.into_iter().flat_map(|runner| &runner.env);
+    let key = runner.and_then(|runner| runner.api_key_env.as_ref());
+    let mut found = Vec::new();
+    for (name, value) in env.iter().chain(own) {
+        let is_secret = Some(name) == key || SECRET_NAME.is_match(name) || SECRET_VALUE.is_match(value);
+        if is_secret && !is_harmless(value) {
+            // Output is often read a line at a time.
+            found.extend(value.lines().map(str::trim));
+            found.extend(value.strip_prefix("Bearer ").map(str::trim));
+        }
+        found.extend(in_url(value));
+    }
+    found.extend(runner.and_then(|runner| runner.base_url.as_deref()).into_iter().flat_map(in_url));
+    let spellings = found.into_iter().filter(|secret| secret.len() >= MIN_BYTES).flat_map(|secret| {
+        let json = serde_json::Value::from(secret).to_string();
+        [secret.to_owned(), json[1..json.len() - 1].to_owned()]
+    });
+    Mask::new(spellings)
+}
+
+fn in_url(text: &str) -> impl Iterator<Item = &str> {
+    let parts = IN_URL.captures_iter(text).filter_map(|found| found.iter().skip(1).flatten().next());
+    parts.map(|part| part.as_str()).filter(|part| !is_harmless(part))
+}
+
+/// A file that holds the secret, or a stand-in such as `postgres`, which answers use as a plain word.
+fn is_harmless(value: &str) -> bool {
+    let is_word = value.len() <= 12 && value.bytes().all(|byte| byte.is_ascii_lowercase());
+    is_word || (value.starts_with('/') && Path::new(value).exists())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shown(name: &str, value: &str) -> String {
+        mask(&Env::from_iter([(name, value)]), None).hide(value)
+    }
+
+    #[test]
+    fn a_secret_is_known_by_its_name_its_start_or_its_place_in_an_address() {
+        let names =
+            "OPENAI_API_KEY GH_TOKEN PGPASSWORD MYSQL_PWD AWS_SECRET_ACCESS_KEY npm_config__authToken";
+        for name in names.split(' ') {
+            assert_eq!(shown(name, "/x9/Tq2+wZ"), "[secret]", "{name}");
+        }
+        for (name, value, wanted) in [
+            ("MINE", "sk-0123456789abcdefgh", "[secret]"),
+            ("HTTPS_PROXY", "http://ana:p@ss-w0rd@proxy:3128", "http://ana:[secret]@proxy:3128"),
+            ("REMOTE", "https://0123456789abcdef@host/x", "https://[secret]@host/x"),
+            ("DATABASE", "host=db password=Tr0ub4dor user=me", "host=db password=[secret] user=me"),
+            ("SSH_KEY", "first-line-1\r\nsecond-line-2", "[secret]\r\n[secret]"),
+        ] {
+            assert_eq!(shown(name, value), wanted);
+        }
+    }
+
+    #[test]
+    fn ordinary_values_are_left_as_they_are() {
+        for (name, value) in [
+            ("PWD", "/no/such/folder"),
+            ("GIT_AUTHOR_NAME", "Ana Lima-Silva"),
+            ("MAX_THINKING_TOKENS", "100000000"),
+            ("KEYBOARD", "de-latin1"),
+            ("USE_TOKEN", "1"),
+            ("POSTGRES_PASSWORD", "postgres"),
+            ("DATABASE_URL", "postgres://postgres:postgres@localhost:5432/app"),
+            ("GOOGLE_APPLICATION_CREDENTIALS", env!("CARGO_MANIFEST_DIR")),
+        ] {
+            assert_eq!(shown(name, value), value);
+        }
+    }
+
+    #[test]
+    fn a_runner_s_own_secrets_are_hidden_in_json_too() {
+        let runner = Runner {
+            api_key_env: Some("ODD".into()),
+            base_url: Some("https://host/v1?key=in-the-url".into()),
+            env: [("MY_TOKEN".into(), r#"with"a\quote"#.into())].into(),
+            ..Runner::new(callboard_core::RunnerKind::Openai)
+        };
+        let mask = mask(&Env::from_iter([("ODD", " the-odd-one\n")]), Some(&runner));
+        assert_eq!(
+            mask.hide(r#"the-odd-one in-the-url "with\"a\\quote""#),
+            r#"[secret] [secret] "[secret]""#
+        );
+    }
+}
