@@ -15,6 +15,8 @@ pub fn check(data: &[u8]) {
         let written = format!("@{}", folded(name));
         assert!(folded(text).contains(&written), "{name:?} was woken without being named");
     }
+    let stranger = charter.stranger(text, &"ana".into());
+    assert!(stranger.is_none() || text.contains(['@', '＠']));
     assert!(woken(&text.replace(['@', '＠'], "")).is_empty());
     assert_eq!(found, woken(&text.to_ascii_uppercase()));
     assert_eq!(found, woken(&format!("Hello.\r\n{}\r\nBye.", text.replace('\n', "\r\n"))));

@@ -5,8 +5,13 @@ use std::path::{Path, PathBuf};
 
 use callboard_core::Problem;
 use callboard_core::problem::Location;
+use callboard_engine::file::explain;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde::de::DeserializeOwned;
+
+/// Room for the longest task, however it is escaped.
+const MAX_LINE_MIB: u64 = 8;
+const ONE_A_LINE: &str = "write one object, as {…}, on each line, and end lines with LF or CRLF";
 
 /// A file, or stdin for `-`.
 pub struct JsonLines {
@@ -23,33 +28,66 @@ impl JsonLines {
         Ok(Self { path: path.to_owned(), source: Box::new(file) })
     }
 
-    /// A value or a problem for each line that is not blank. It ends at the first failure to read.
     pub fn values<T: DeserializeOwned>(self) -> impl Iterator<Item = Result<T, Problem>> {
+        self.checked(Ok)
+    }
+
+    /// For each line that is not blank, what `check` makes of its value, or a problem that names the line.
+    /// It ends at the first line that cannot be read to its end.
+    pub fn checked<T: DeserializeOwned, U>(
+        self,
+        mut check: impl FnMut(T) -> Result<U, Problem>,
+    ) -> impl Iterator<Item = Result<U, Problem>> {
         let Self { path, source } = self;
         let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
-        let mut broken = false;
-        let lines = BufReader::new(text).split(b'\n');
-        let lines = lines.take_while(move |line| !std::mem::replace(&mut broken, line.is_err()));
-        lines.zip(1..).filter_map(move |(line, number)| match line {
-            Ok(line) if line.trim_ascii().is_empty() => None,
-            Ok(line) => Some(parse(&line, &path, number)),
-            Err(error) => Some(Err(unreadable(&path, &error))),
+        let mut reader = Some(BufReader::new(text));
+        let lines = std::iter::from_fn(move || {
+            let line = next_line(reader.as_mut()?).transpose()?;
+            reader.take_if(|_| line.is_err());
+            Some(line)
+        });
+        lines.zip(1..).filter_map(move |(bytes, line)| {
+            let value = match bytes {
+                Ok(bytes) => parse(&bytes).transpose()?,
+                Err(error) => Err((unreadable(&path, &error), 1)),
+            };
+            let checked = value.and_then(|value| check(value).map_err(|problem| (problem, 1)));
+            Some(checked.map_err(|(problem, column)| {
+                Problem { message: format!("line {line}: {problem}"), ..problem }.at(Location {
+                    path: path.clone(),
+                    line,
+                    column,
+                })
+            }))
         })
     }
 }
 
-fn parse<T: DeserializeOwned>(bytes: &[u8], path: &Path, line: usize) -> Result<T, Problem> {
-    let problem = |cause: &str, column: usize| {
-        Problem::new(format!("line {line}: {cause}")).at(Location { path: path.to_owned(), line, column })
-    };
-    let text =
-        str::from_utf8(bytes).map_err(|_| problem("it is not UTF-8 text", 1).hint("save it as UTF-8"))?;
-    if !text.trim_start().starts_with('{') {
-        return Err(problem("it is not a JSON object", 1).hint("write one object, as {…}, on each line"));
+fn next_line(reader: &mut impl BufRead) -> io::Result<Option<Vec<u8>>> {
+    let (most, mut line) = (MAX_LINE_MIB << 20, Vec::new());
+    if reader.take(most + 1).read_until(b'\n', &mut line)? as u64 > most {
+        return Err(io::Error::other(format!("the line is longer than {MAX_LINE_MIB} MiB")));
     }
-    serde_json::from_str(text).map_err(|error| {
+    Ok(Some(line).filter(|line| !line.is_empty()))
+}
+
+/// `None` for a blank line. A problem comes with its column.
+fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<Option<T>, (Problem, usize)> {
+    let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    let text = text.ok_or_else(|| (Problem::new("it is not UTF-8 text").hint("save it as UTF-8"), 1))?;
+    // Files that were joined with `cat` keep their byte-order marks.
+    let text = text.trim_start_matches('\u{feff}').trim_end();
+    if text.is_empty() {
+        return Ok(None);
+    }
+    if !text.trim_start().starts_with('{') {
+        return Err((Problem::new("it is not a JSON object").hint(ONE_A_LINE), 1));
+    }
+    serde_json::from_str(text).map(Some).map_err(|error| {
         let cause = error.to_string();
-        problem(cause.rsplit_once(" at line ").map_or(&cause, |(cause, _)| cause), error.column().max(1))
+        let problem = explain(cause.rsplit_once(" at line ").map_or(&cause, |(cause, _)| cause));
+        let is_one_line = !error.is_eof() && !problem.message.starts_with("trailing characters");
+        (if is_one_line { problem } else { problem.hint(ONE_A_LINE) }, error.column().max(1))
     })
 }
 

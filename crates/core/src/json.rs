@@ -3,6 +3,19 @@
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+/// The last object in a model's reply that reads as a `T`. An object inside one is a part of it, and no rival.
+pub(crate) fn last_object<T: DeserializeOwned>(reply: &str) -> Option<T> {
+    let (mut last, mut rest) = (None, reply);
+    while let Some(start) = rest.find('{') {
+        // A `Value` has a limit on depth, so no text is read more often than that.
+        let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
+        let found = values.next().and_then(|value| T::deserialize(value.ok()?).ok());
+        rest = &rest[start + if found.is_some() { values.byte_offset() } else { 1 }..];
+        last = found.or(last);
+    }
+    last
+}
+
 /// Turns `3.0` back into `3`. Protocol Buffers, and so A2A, has only fractions.
 pub fn whole_numbers(value: Value) -> Value {
     match value {
@@ -14,12 +27,6 @@ pub fn whole_numbers(value: Value) -> Value {
         },
         other => other,
     }
-}
-
-/// The last object in `text` that is a `T`. Models put prose and fences around their JSON.
-pub(crate) fn last_object<T: DeserializeOwned>(text: &str) -> Option<T> {
-    text.rmatch_indices('{')
-        .find_map(|(at, _)| T::deserialize(&mut serde_json::Deserializer::from_str(&text[at..])).ok())
 }
 
 #[cfg(test)]

@@ -59,9 +59,12 @@ pub fn count(n: usize, noun: &str) -> String {
 
 /// The known name that `typed` is most likely a slip for.
 pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let typed = typed.to_lowercase();
+    // Comparing two texts takes the product of their lengths, and nobody types a name this long.
+    const LONGEST: usize = 400;
+    let typed = Some(typed).filter(|typed| typed.len() <= LONGEST)?.to_lowercase();
     known
         .into_iter()
+        .filter(|name| name.len() <= LONGEST)
         .map(|name| (strsim::normalized_damerau_levenshtein(&typed, &name.to_lowercase()), name))
         .filter(|(likeness, _)| *likeness >= 0.6)
         .max_by(|a, b| a.0.total_cmp(&b.0))

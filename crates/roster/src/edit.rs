@@ -58,7 +58,7 @@ fn write_entry(
         false => TomlFile { path: path.to_owned(), text: String::new() },
     };
     let written_here = old.parse::<Config>()?.agents.contains_key(id);
-    let mut document = parse(&old.text.replace("\r\n", "\n"))?;
+    let mut document = parse(&old.unix_text())?;
     let table = agent_table(&mut document, id).ok_or_else(|| Problem::new("`agents` is not a table"))?;
     // A table replaces the whole of a weaker file's, so it starts as a copy.
     if let Some(inherited) = config.agents.get(id).filter(|_| !written_here) {

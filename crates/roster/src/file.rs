@@ -1,17 +1,38 @@
 //! Reading the files that people write.
 
+use std::fs::File;
+use std::io::Read;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use callboard_core::Problem;
 use callboard_core::problem::Location;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IntoDeserializer};
 use toml::de::{DeTable, DeValue};
+
+use crate::slips;
+pub use crate::slips::explain;
+
+/// For a config, a plan, an outcome or a schema.
+const MAX_MIB: u64 = 8;
 
 /// Reads text in UTF-8, or in the encoding that its byte-order mark names.
 pub fn read_text(path: &Path) -> Result<String, Problem> {
-    let name = path.display();
-    let bytes = std::fs::read(path).map_err(|error| Problem::new(format!("cannot read {name}: {error}")))?;
-    decode(&bytes).ok_or_else(|| Problem::new(format!("{name} is not UTF-8 text")).hint("save it as UTF-8"))
+    read_up_to(path, MAX_MIB)
+}
+
+/// Like [`read_text`], with a limit of its own.
+pub fn read_up_to(path: &Path, mebibytes: u64) -> Result<String, Problem> {
+    let (name, most, mut bytes) = (path.display(), mebibytes << 20, Vec::new());
+    let read = File::open(path).and_then(|file| file.take(most + 1).read_to_end(&mut bytes));
+    if read.map_err(|error| Problem::new(format!("cannot read {name}: {error}")))? as u64 > most {
+        return Err(Problem::new(format!("{name} is larger than {mebibytes} MiB")));
+    }
+    // UTF-16 with no byte-order mark passes for UTF-8 that is full of NULs.
+    let text = decode(&bytes).filter(|text| !text.contains('\0'));
+    let text =
+        text.ok_or_else(|| Problem::new(format!("{name} is not UTF-8 text")).hint("save it as UTF-8"))?;
+    Ok(if text.contains('\n') { text } else { text.replace('\r', "\n") })
 }
 
 /// Like [`read_text`], for bytes from elsewhere.
@@ -32,13 +53,36 @@ impl TomlFile {
         Ok(Self { path: path.to_owned(), text: read_text(path)? })
     }
 
+    /// A link that leads nowhere, or a name that an editor has changed, is not taken for having no such file.
+    pub(crate) fn read_if_there(path: &Path) -> Result<Option<Self>, Problem> {
+        let as_notepad_names_it = path.with_added_extension("txt");
+        if path.symlink_metadata().is_ok() {
+            Self::read(path).map(Some)
+        } else if as_notepad_names_it.exists() {
+            Err(Problem::new(format!("{} is not read under that name", as_notepad_names_it.display()))
+                .hint("remove the `.txt` that an editor has added"))
+        } else {
+            Ok(None)
+        }
+    }
+
     pub fn parse<T: DeserializeOwned>(&self) -> Result<T, Problem> {
-        // The parser would keep Windows line ends in a text of several lines.
-        let text = self.text.replace("\r\n", "\n");
-        toml::from_str(&text).map_err(|error| {
-            let location = error.span().map(|span| Location::of(&self.path, &text, span.start));
-            explain(error.message()).at(location)
-        })
+        let text = self.unix_text();
+        let refuse = |problem: Problem, span: Option<Range<usize>>| {
+            problem.at(span.map(|span| Location::of(&self.path, &text, span.start)))
+        };
+        let document =
+            DeTable::parse(&text).map_err(|error| refuse(slips::syntax(&error, &text), error.span()))?;
+        if let Some((problem, span)) = slips::escaped_path(document.get_ref(), &text) {
+            return Err(refuse(problem, Some(span)));
+        }
+        T::deserialize(document.into_deserializer())
+            .map_err(|error| refuse(explain(error.message()), error.span()))
+    }
+
+    /// The parser would keep Windows line ends in a text of several lines.
+    pub(crate) fn unix_text(&self) -> String {
+        self.text.replace("\r\n", "\n")
     }
 
     /// Where the value at this path of keys is written.
@@ -51,17 +95,5 @@ impl TomlFile {
             table = inner;
         }
         Some(Location::of(&self.path, &self.text, table.get(*last)?.span().start))
-    }
-}
-
-/// Rewords serde's "unknown field `a`, expected one of `b`, `c`" as a message and a hint.
-pub(crate) fn explain(message: &str) -> Problem {
-    let mut names = message.split('`').skip(1).step_by(2);
-    let noun = [("unknown field", "setting"), ("unknown variant", "value")]
-        .into_iter()
-        .find_map(|(start, noun)| message.starts_with(start).then_some(noun));
-    match (noun, names.next()) {
-        (Some(noun), Some(typed)) => Problem::new(format!("unknown {noun} `{typed}`")).suggest(typed, names),
-        _ => Problem::new(message),
     }
 }

@@ -16,6 +16,7 @@ mod prompt;
 mod remote;
 mod roster;
 mod scan;
+mod slips;
 
 pub use capabilities::Capabilities;
 pub use config::Config;

@@ -91,7 +91,9 @@ pub(crate) fn split_tools(text: &str) -> impl Iterator<Item = &str> {
         depth == 0 && (c.is_whitespace() || matches!(c, ',' | ';' | '|' | '，' | '、'))
     });
     parts
-        .map(|name| name.trim_matches(['"', '\'', '“', '”', '‘', '’', '`', '[', ']']))
+        .map(|name| {
+            name.trim_matches(['"', '\'', '“', '”', '‘', '’', '`', '[', ']']).trim_end_matches(['.', '。'])
+        })
         .filter(|name| !name.is_empty())
 }
 

@@ -1,27 +1,37 @@
 //! Reading a plan file, with all that is wrong in it and not only the first thing.
 
+use std::collections::HashSet;
+
 use callboard_core::Problem;
-use callboard_core::plan::{Fault, MAX_FAULTS, Plan, Step};
+use callboard_core::plan::{Fault, MAX_FAULTS, MAX_STEPS, Plan, Step};
 use callboard_core::problem::Location;
 use serde::de::{DeserializeOwned, IntoDeserializer};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use crate::file::{TomlFile, explain};
+use crate::file::TomlFile;
+use crate::slips::{self, explain};
+
+const TOP_SETTINGS: [&str; 5] = ["goal", "final", "parallel", "bounty", "resolver"];
 
 /// The plan in `file`, or its problems in the order of their lines. `more` finds those that depend on a roster.
 pub fn parse_plan(file: &TomlFile, more: impl Fn(&Plan) -> Vec<Fault>) -> Result<Plan, Vec<Problem>> {
-    // The parser would keep Windows line ends in a text of several lines.
-    let text = file.text.replace("\r\n", "\n");
+    let text = file.unix_text();
     let (document, errors) = DeTable::parse_recoverable(&text);
     let mut reader = Reader::default();
-    errors.iter().for_each(|error| reader.refuse(error, 0));
+    for error in errors.iter().take(MAX_FAULTS) {
+        reader.found.push((error.span().map_or(0, |span| span.start), slips::syntax(error, &text)));
+    }
     // What follows a syntax error is a guess, and complaints about it would mislead.
     if errors.is_empty() {
+        let escaped = slips::escaped_path(document.get_ref(), &text);
+        reader.found.extend(escaped.map(|(problem, span)| (span.start, problem)));
         let plan = reader.plan(document.get_ref().clone());
-        for Fault { keys, problem } in [plan.faults(), more(&plan)].concat() {
+        // A roster is slow to search, and a plan that is too large is refused whatever it names.
+        let of_roster = if plan.steps.len() > MAX_STEPS { Vec::new() } else { more(&plan) };
+        for Fault { keys, problem } in [plan.faults(), of_roster].concat() {
             let offset = offset_of(document.get_ref(), &keys);
-            if !reader.unread.contains(&offset) {
+            if !reader.unread.contains(&offset) && !reader.misplaced.iter().any(|key| keys == [*key]) {
                 reader.found.push((offset, problem));
             }
         }
@@ -38,12 +48,15 @@ pub fn parse_plan(file: &TomlFile, more: impl Fn(&Plan) -> Vec<Fault>) -> Result
 struct Reader {
     found: Vec<(usize, Problem)>,
     /// Where the values are that could not be read. That they are then missing is no second problem.
-    unread: Vec<usize>,
+    unread: HashSet<usize>,
+    misplaced: HashSet<&'static str>,
 }
 
 impl Reader {
     fn refuse(&mut self, error: &toml::de::Error, otherwise: usize) {
-        self.found.push((error.span().map_or(otherwise, |span| span.start), explain(error.message())));
+        let mut problem = explain(error.message());
+        self.misplaced.extend(slips::misplaced(&mut problem, &TOP_SETTINGS));
+        self.found.push((error.span().map_or(otherwise, |span| span.start), problem));
     }
 
     fn plan(&mut self, mut document: DeTable<'_>) -> Plan {
@@ -54,7 +67,7 @@ impl Reader {
         };
         let DeValue::Table(steps) = steps else {
             self.found.push((start, Problem::new("each step needs a name").hint("write it as [steps.NAME]")));
-            self.unread.push(start);
+            self.unread.insert(start);
             return plan;
         };
         for (name, value) in steps {
@@ -64,7 +77,7 @@ impl Reader {
                 _ => {
                     let problem = Problem::new(format!("step `{name}` is not a table"));
                     self.found.push((start, problem.hint("write it as [steps.NAME], with a `task` below")));
-                    self.unread.push(start);
+                    self.unread.insert(start);
                     Step::default()
                 }
             };
@@ -82,7 +95,7 @@ impl Reader {
                     return true;
                 };
                 self.refuse(&error, value.span().start);
-                self.unread.push(value.span().start);
+                self.unread.insert(value.span().start);
                 false
             });
             read(sound.collect()).unwrap_or_default()

@@ -1,5 +1,7 @@
 //! All agents known to a project.
 
+use std::collections::HashSet;
+
 use callboard_core::agent::Format;
 use callboard_core::problem::Location;
 use callboard_core::text::closest;
@@ -10,6 +12,11 @@ use crate::{AgentEntry, Config, Positions, Shadowed, Skipped, Sources, discover,
 
 /// The built-in generalist, and the default fallback.
 pub const STANDARD: &str = "standard";
+
+/// The most that agent files may hold between them.
+pub(crate) const MAX_AGENTS: usize = 50_000;
+/// Finding a warning's line and its hint takes a pass over the config or the roster, so only this many get them.
+const EXPLAINED: usize = 20;
 
 #[derive(Clone, Debug)]
 pub struct Roster {
@@ -36,10 +43,15 @@ pub struct Filter {
 }
 
 impl Roster {
-    /// Fails only if one of `sources.only` does not exist. A bad file is [skipped](Self::skipped).
+    /// Fails only if one of `sources.only` does not exist, or there are too many agents. A bad file is [skipped](Self::skipped).
     pub fn load(config: &Config, sources: &Sources) -> Result<Self, Problem> {
         let mut scan = Scan::default();
-        let (agents, shadowed) = naming::join(discover::batches(config, sources, &mut scan)?);
+        let batches = discover::batches(config, sources, &mut scan)?;
+        if let Some(path) = scan.overflow {
+            let message = format!("with {}, the roster has more than {MAX_AGENTS} agents", path.display());
+            return Err(Problem::new(message).hint("keep only the agents that this project needs"));
+        }
+        let (agents, shadowed) = naming::join(batches);
         let replaced = !sources.only.is_empty();
         let mut roster = Self {
             agents,
@@ -48,7 +60,7 @@ impl Roster {
             positions: Positions::new(config),
             skipped: scan.skipped,
             shadowed,
-            warnings: scan.warnings,
+            warnings: Vec::new(),
         };
         if !replaced {
             roster.add_own(config);
@@ -60,12 +72,14 @@ impl Roster {
         }
         finish(&mut roster.standard, config.agents.get(STANDARD), config, &roster.positions, &mut Vec::new());
         roster.warn_of_blank_agents(config);
+        roster.warnings.splice(..0, scan.warnings);
         Ok(roster)
     }
 
     /// Puts the config's own agents before the imported ones, and the built-in ones after them.
     fn add_own(&mut self, config: &Config) {
-        let is_imported = |id: &str| self.agents.iter().any(|agent| agent.id.as_str() == id);
+        let imported: HashSet<&str> = self.agents.iter().map(|agent| agent.id.as_str()).collect();
+        let is_imported = |id: &str| imported.contains(id);
         let is_position = |id: &str| self.positions.all().iter().any(|position| position.name == id);
         let parsed = config.files.iter().filter_map(|file| Some((file, file.parse::<Config>().ok()?.agents)));
         let files: Vec<_> = if config.agents.is_empty() { Vec::new() } else { parsed.collect() };
@@ -100,7 +114,7 @@ impl Roster {
         for agent in self.agents.iter().filter(is_blank).filter(|agent| agent.auto_route && !agent.twin) {
             // An entry that was meant to refine an agent, under a misspelled id, ends up here.
             let others = self.agents.iter().filter(|other| other.origin.format != Format::Config);
-            let meant = (agent.origin.format == Format::Config)
+            let meant = (agent.origin.format == Format::Config && self.warnings.len() < EXPLAINED)
                 .then(|| closest(agent.id.as_str(), others.map(|other| other.id.as_str())));
             let hint = match meant.flatten() {
                 Some(id) => format!("did you mean `{id}`?"),
@@ -110,7 +124,7 @@ impl Roster {
                 None => "give it a `description`".to_owned(),
             };
             let message = format!("agent `{}` has no description to match tasks with", agent.id);
-            self.warnings.push(Problem::new(message).at(locate(agent, "description", config)).hint(hint));
+            add_warning(&mut self.warnings, Problem::new(message).hint(hint), agent, "description", config);
         }
     }
 
@@ -203,8 +217,7 @@ fn finish(
         entry.apply(agent);
     }
     let id = agent.id.clone();
-    let mut warn =
-        |agent: &Agent, key, problem: Problem| warnings.push(problem.at(locate(agent, key, config)));
+    let mut warn = |agent: &Agent, key, problem: Problem| add_warning(warnings, problem, agent, key, config);
     if agent.twin {
         agent.position = None;
         if entry.is_some_and(AgentEntry::names_a_position) {
@@ -236,6 +249,11 @@ fn finish(
         let problem = Problem::new(format!("agent `{id}` names the runner `{runner}`, which is not defined"));
         warn(agent, "runner", problem.suggest(runner.as_str(), config.runners.keys().map(RunnerId::as_str)));
     }
+}
+
+fn add_warning(warnings: &mut Vec<Problem>, problem: Problem, agent: &Agent, key: &str, config: &Config) {
+    let is_quick = warnings.len() < EXPLAINED || !config.agents.contains_key(&agent.id);
+    warnings.push(problem.at(is_quick.then(|| locate(agent, key, config)).flatten()));
 }
 
 /// Where an agent's setting is written: in the config, or else in its own file.

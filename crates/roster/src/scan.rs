@@ -9,6 +9,7 @@ use callboard_core::{Agent, Problem};
 use serde::Serialize;
 
 use crate::formats::{self, Syntax};
+use crate::roster::MAX_AGENTS;
 
 /// A file, or one agent in a file, that is not on the roster.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -26,6 +27,10 @@ const NEVER_ENTERED: &[&str] = &[".git", ".callboard", "node_modules", "__MACOSX
 pub(crate) struct Scan {
     pub skipped: Vec<Skipped>,
     pub warnings: Vec<Problem>,
+    /// How many agents it has read, the broken ones included.
+    entries: usize,
+    /// The file that took them past the limit. No more is read after it.
+    pub overflow: Option<PathBuf>,
     /// Real paths, which makes loops of links and overlapping folders harmless.
     seen: HashSet<PathBuf>,
 }
@@ -44,8 +49,10 @@ impl Scan {
     }
 
     fn file(&mut self, path: &Path, real: PathBuf, format: Option<Format>, agents: &mut Vec<Agent>) {
-        if self.seen.insert(real) {
+        if self.overflow.is_none() && self.seen.insert(real) {
             let reading = formats::read(path, format);
+            self.entries += reading.agents.len() + reading.skipped.iter().filter(|it| it.broken).count();
+            self.overflow = (self.entries > MAX_AGENTS).then(|| path.to_owned());
             self.seen.extend(reading.included.iter().filter_map(|path| path.canonicalize().ok()));
             self.skipped.extend(reading.skipped);
             self.warnings.extend(reading.warnings);

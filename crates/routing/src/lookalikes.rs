@@ -8,6 +8,8 @@ use crate::score::Profile;
 
 /// From here up, a task's wording decides less between two agents than chance does.
 const TOO_ALIKE: f32 = 0.75;
+/// For each agent. A thousand copies of one file would otherwise make half a million pairs.
+const MAX_PAIRS: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Lookalikes {
@@ -27,13 +29,10 @@ pub fn lookalikes(agents: &[Agent]) -> Vec<Lookalikes> {
     let index = TextIndex::new(texts.iter().map(|text| [text]));
 
     let mut pairs = Vec::new();
-    for (at, text) in texts.iter().enumerate() {
-        let later = index.search(text).into_iter().enumerate().skip(at + 1);
-        pairs.extend(later.filter(|(_, likeness)| *likeness >= TOO_ALIKE).map(|(other, likeness)| {
-            Lookalikes {
-                agents: [agents[at].id.clone(), agents[other].id.clone()],
-                likeness: (likeness * 100.0).round() / 100.0,
-            }
+    for at in 0..texts.len() {
+        pairs.extend(index.later_alike(at, TOO_ALIKE).take(MAX_PAIRS).map(|(other, likeness)| Lookalikes {
+            agents: [agents[at].id.clone(), agents[other].id.clone()],
+            likeness: (likeness * 100.0).round() / 100.0,
         }));
     }
     pairs.sort_by(|a, b| b.likeness.total_cmp(&a.likeness));

@@ -69,6 +69,7 @@ impl Protection {
     pub fn new(task: &TaskSpec, listed: &[String]) -> Result<Self, Problem> {
         let dir = &task.base.dir;
         let (scripts, listed) = (judging_scripts(task), &[listed, &task.protect].concat());
+        listed.iter().chain(&task.allow_edit).try_for_each(|glob| check_separators(glob))?;
         let literal = scripts.iter().map(|script| globset::escape(script));
         let local =
             literal.chain(RUNNER_MODULES.iter().map(|&glob| glob.to_owned())).map(|glob| format!("./{glob}"));
@@ -113,6 +114,15 @@ impl Protection {
 /// The glob that matches only the file at `path`, from the top of the project.
 pub fn glob_for(path: &str) -> String {
     format!("/{}", globset::escape(path))
+}
+
+/// `tests\data` would match nothing, and so protect nothing. [`glob_for`] may name any file at all.
+fn check_separators(glob: &str) -> Result<(), Problem> {
+    if !glob.starts_with('/') && glob.contains(|c: char| c == '\\' || c.is_control()) {
+        return Err(Problem::new(format!("the glob {glob:?} has a backslash where it needs a slash"))
+            .hint("write paths with /, and a literal * as [*]"));
+    }
+    Ok(())
 }
 
 /// Compiles globs as `.gitignore` reads them: one without a slash matches at any depth, and a folder covers

@@ -9,6 +9,9 @@ use jiff::Timestamp;
 use crate::db::{Tx, args, digest};
 use crate::{Error, Store};
 
+/// Every offer is read to route a task and to list the workers.
+const MAX_WORKERS: u64 = 1000;
+
 impl Store {
     /// Keeps a worker's offer in force until `until`. Says whether it is new, has changed, or had lapsed.
     pub async fn put_offer(
@@ -26,6 +29,13 @@ impl Store {
             let select = "SELECT worker FROM offers
                           WHERE owner = $1 AND worker = $2 AND roster = $3 AND body = $4 AND good_until > $5";
             let is_news = tx.row(select, args![owner, worker, roster, body, now]).await?.is_none();
+            if is_news {
+                let count = "SELECT COUNT(*) AS others FROM offers WHERE owner = $1 AND worker <> $2 AND good_until > $3";
+                let row = tx.row(count, args![owner, worker, now]).await?;
+                if row.map(|row| row.get::<u64>("others")).transpose()? >= Some(MAX_WORKERS) {
+                    return Err(Error::Capped(format!("a member can have at most {MAX_WORKERS} workers")));
+                }
+            }
             tx.run(
                 "INSERT INTO rosters (digest, good_until, body) VALUES ($1, $2, $3)
                  ON CONFLICT (digest) DO UPDATE SET good_until = excluded.good_until",

@@ -1,7 +1,5 @@
 //! What owners and their agents have said about a task.
 
-use std::cmp::Reverse;
-
 use callboard_core::board::{Question, Stance, StanceKind};
 use callboard_core::{Event, MemberId, Status, Task, TaskId, Usage};
 use jiff::Timestamp;
@@ -44,7 +42,7 @@ impl Store {
         stances.collect()
     }
 
-    /// The open tasks that wait for the owner's answer, in the order in which they would be claimed.
+    /// The open tasks that wait for the owner's answer, in the order in which they would be claimed: the first 200.
     pub async fn inbox(&self, owner: &MemberId) -> Result<Vec<Task>, Error> {
         // The status is hidden from the planner, or it might start from every open task.
         let select = "
@@ -54,13 +52,10 @@ impl Store {
             WHERE t.id = waiting.id AND t.status || '' = 'open' AND t.poster <> $1
               AND COALESCE((SELECT consent FROM terms WHERE owner = $1 AND terms.member = t.poster), 'ask') = 'ask'
               AND COALESCE((SELECT kind FROM stances s
-                            WHERE s.task_id = t.id AND s.owner = $1 AND s.about = 'consent'), 'asked') = 'asked'";
+                            WHERE s.task_id = t.id AND s.owner = $1 AND s.about = 'consent'), 'asked') = 'asked'
+            ORDER BY t.priority DESC, t.seq LIMIT 200";
         let rows = self.db.rows(select, args![owner]).await?;
-        let mut entries = rows.iter().map(Entry::read).collect::<Result<Vec<_>, _>>()?;
-        entries.sort_by_key(|entry| {
-            (Reverse(entry.task.ticket.as_ref().map(|ticket| ticket.priority)), entry.seq)
-        });
-        Ok(entries.into_iter().map(|entry| entry.task).collect())
+        rows.iter().map(|row| Ok(Entry::read(row)?.task)).collect()
     }
 
     /// Keeps a question's receipt with its task, and counts it to the poster's tokens for the day.

@@ -138,6 +138,14 @@ mod tests {
     }
 
     #[test]
+    fn a_score_inside_the_verdict_does_not_replace_it() {
+        let verdict = r#"{"score": 0.2, "parts": [{"score": 1}], "reason": "one part is fine"}"#;
+        for reply in [verdict.to_owned(), format!(r#"{{"review": {verdict}}}"#)] {
+            assert_eq!(Mark::of_review(&reply), Ok(Mark::new(0.2, "one part is fine")));
+        }
+    }
+
+    #[test]
     fn an_echo_of_the_prompt_is_no_review() {
         assert!(Mark::of_review(REVIEW_REPLY_FORMAT).is_err());
         assert_eq!(Mark::of_review("Fine.").unwrap_err(), "the reviewer gave no score: Fine.");

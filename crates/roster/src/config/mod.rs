@@ -83,7 +83,7 @@ pub struct Config {
 impl Config {
     /// Reads those of `paths` that exist. A later file overrides an earlier one.
     pub fn load<'a>(paths: impl IntoIterator<Item = &'a Path>) -> Result<Self, Problem> {
-        let files = paths.into_iter().filter(|path| path.exists()).map(TomlFile::read);
+        let files = paths.into_iter().filter_map(|path| TomlFile::read_if_there(path).transpose());
         Self::from_files(files.collect::<Result<_, _>>()?)
     }
 

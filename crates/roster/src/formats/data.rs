@@ -1,6 +1,7 @@
 //! Agents kept as plain data: AutomatosX profiles, CrewAI crews, A2A cards and JSON Lines.
 
 use callboard_core::agent::{Format, Redirect};
+use indexmap::IndexSet;
 
 use super::fields::{Fields, Node};
 use super::{NOT_UTF8, Reading, slug, syntax, tool_configs};
@@ -47,6 +48,9 @@ pub fn read_lines(reading: &mut Reading, text: &str, intact: bool) {
         let line = line.trim_start_matches('\u{FEFF}').trim();
         if line.is_empty() || line.starts_with('#') || line.starts_with("//") {
             continue;
+        }
+        if reading.is_full() {
+            break;
         }
         reading.line = index + 1;
         let parsed = match !intact && line.contains('\u{FFFD}') {
@@ -139,16 +143,14 @@ fn add_card(reading: &mut Reading, id: &str, fields: Fields<'_>) {
     reading.add(id, fields, Format::A2a, |agent| {
         agent.name = fields.text("name");
         agent.url = interface.or_else(|| fields.text("url"));
+        let mut tags: IndexSet<String> = agent.capabilities.drain(..).collect();
         for skill in fields.items("skills").iter().map(Node::fields) {
             agent.skills.extend(skill.text("name").or_else(|| skill.text("id")));
             agent.expertise.extend(skill.text("description"));
             agent.hints.examples.extend(skill.texts("examples"));
-            for tag in skill.terms("tags") {
-                if !agent.capabilities.contains(&tag) {
-                    agent.capabilities.push(tag);
-                }
-            }
+            tags.extend(skill.terms("tags"));
         }
+        agent.capabilities = Vec::from_iter(tags);
     });
 }
 

@@ -106,8 +106,13 @@ pub fn same_key(a: &str, b: &str) -> bool {
     letters(a).eq(letters(b))
 }
 
-fn letters(key: &str) -> impl Iterator<Item = u8> {
-    key.bytes().filter(|byte| !matches!(byte, b'-' | b'_' | b' ')).map(|byte| byte.to_ascii_lowercase())
+fn letters(key: &str) -> impl Iterator<Item = char> {
+    key.chars().filter(|&c| !is_filler(c)).map(|c| c.to_ascii_lowercase())
+}
+
+/// What parts the words of a key, as it is typed or as a web page or a word processor gives it.
+pub fn is_filler(c: char) -> bool {
+    matches!(c, '-' | '_' | '\u{ad}' | '\u{200b}'..='\u{2015}' | '\u{2060}' | '\u{feff}') || c.is_whitespace()
 }
 
 impl<'de> Deserialize<'de> for Node {

@@ -1,6 +1,6 @@
 //! The YAML at the top of a Markdown file, which about one real file in twenty gets wrong.
 
-use super::fields::{Node, same_key};
+use super::fields::{Node, is_filler, same_key};
 use super::syntax::{self, Fault};
 
 /// Keys whose value is prose, and so can be taken as it stands.
@@ -57,11 +57,19 @@ pub fn parse(header: &str) -> (Node, Option<Fault>) {
         Ok(node) if header.contains("<example") && node.fields().has("user") => {
             Fault { message: "an example's lines are not indented".to_owned(), line: 1 }
         }
+        Ok(node) if hides_a_limit(&node) => {
+            Fault { message: "a key is not followed by `:` and a plain space".to_owned(), line: 1 }
+        }
         Ok(Node::Text(_)) => Fault { message: "not valid YAML: no `key: value`".to_owned(), line: 1 },
         Ok(node) => return (node, None),
         Err(fault) => fault,
     };
     (recover(header), Some(fault))
+}
+
+/// To YAML, `tools:Bash(a: b)` is the key `tools:Bash(a`.
+fn hides_a_limit(node: &Node) -> bool {
+    node.fields().0.iter().any(|(key, _)| mentions_a_limit(key))
 }
 
 pub fn mentions_a_limit(text: &str) -> bool {
@@ -116,8 +124,9 @@ fn read_piece(key: &str, value: &str) -> Node {
 /// The key that a line seems to set, however it is punctuated, and the rest of the line.
 fn key_of(line: &str) -> Option<(&str, &str)> {
     let (key, value) = line.split_once([':', '：', '='])?;
-    let key = key.trim().trim_matches(['"', '\'']);
-    let plain = key.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_'));
+    let is_invisible = |c: char| is_filler(c) && !"-_".contains(c);
+    let key = key.trim_matches(is_invisible).trim_matches(['"', '\'']);
+    let plain = key.chars().all(|c| c.is_ascii_alphanumeric() || (is_filler(c) && !c.is_whitespace()));
     (plain && key.starts_with(|c: char| c.is_ascii_alphabetic())).then_some((key, value))
 }
 

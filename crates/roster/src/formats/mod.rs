@@ -22,6 +22,7 @@ use self::fields::{Fields, Node};
 use self::syntax::Fault;
 pub(crate) use self::tool_configs::claude_plugins;
 use crate::Skipped;
+use crate::roster::MAX_AGENTS;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Syntax {
@@ -87,7 +88,7 @@ fn load(path: &Path, syntax: Syntax) -> Result<(String, bool), Fault> {
     };
     let bytes = read().map_err(|error| fault(format!("cannot be read: {error}")))?;
     if bytes.len() as u64 > max {
-        return Err(fault(format!("larger than {} MB", syntax.max_megabytes())));
+        return Err(fault(format!("larger than {} MiB", syntax.max_megabytes())));
     }
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     if malformed && syntax != Syntax::JsonLines {
@@ -125,7 +126,15 @@ impl Reading {
         self.warnings.push(self.problem(message).hint(hint));
     }
 
+    /// Whether it already holds more than a roster can, so that reading on would only fill memory.
+    fn is_full(&self) -> bool {
+        self.agents.len() + self.skipped.len() > MAX_AGENTS
+    }
+
     fn skip(&mut self, cause: impl Into<String>) {
+        if self.is_full() {
+            return;
+        }
         self.skipped.push(Skipped { path: self.path.clone(), cause: self.problem(cause), broken: true });
     }
 
@@ -147,6 +156,9 @@ impl Reading {
 
     /// Adds an agent with the fields that mean the same in every format; `finish` sets the others.
     fn add(&mut self, id: &str, fields: Fields<'_>, format: Format, finish: impl FnOnce(&mut Agent)) {
+        if self.is_full() {
+            return;
+        }
         if id.trim().is_empty() || id.contains(char::is_control) {
             return self.skip(format!("{id:?} is not a usable name"));
         }

@@ -16,12 +16,13 @@ use serde::de::value::MapAccessDeserializer;
 use serde::de::{Deserializer, MapAccess, Visitor};
 
 use self::inputs::Input;
-use crate::Config;
 use crate::config::{CheckEntry, RubricEntry};
 use crate::file::TomlFile;
+use crate::{Config, slips};
 
 /// The folder of a project in which an outcome is found by its name.
 const FOLDER: &str = "outcomes";
+const TOP_SETTINGS: [&str; 6] = ["prompt", "rubric", "bounty", "position", "allow_edit", "protect"];
 
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -100,7 +101,10 @@ impl OutcomeFile {
         root: &Path,
     ) -> Result<Self, Problem> {
         let file = TomlFile::read(&find(name, root)?)?;
-        let entry: Entry = file.parse()?;
+        let entry: Entry = file.parse().map_err(|mut problem| {
+            slips::misplaced(&mut problem, &TOP_SETTINGS);
+            problem
+        })?;
         let dir = file.path.parent().unwrap_or(root);
 
         let checks = entry.checks.iter().flatten().map(|(name, check)| {

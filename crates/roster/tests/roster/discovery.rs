@@ -134,7 +134,7 @@ fn bad_files_and_loops_hide_no_agent() {
         ("no front matter", false),
         ("not valid YAML", true),
         ("no line has an `id`", false),
-        ("larger than 2 MB", true),
+        ("larger than 2 MiB", true),
         ("not UTF-8 text; save it as UTF-8", true),
         ("cannot be read", true),
     ];

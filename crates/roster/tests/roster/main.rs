@@ -6,6 +6,7 @@ mod editing;
 mod formats;
 mod limits;
 mod properties;
+mod slips;
 
 use std::fs;
 use std::path::PathBuf;

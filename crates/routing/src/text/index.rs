@@ -1,5 +1,6 @@
 //! TF-IDF search over texts.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -93,6 +94,34 @@ impl TextIndex {
         shared.into_iter().map(|(_, word)| word.to_owned()).collect()
     }
 
+    /// The texts after `text` that are at least so alike, in order. It reads far less than a search does.
+    pub(crate) fn later_alike(&self, text: usize, at_least: f32) -> impl Iterator<Item = (usize, f32)> {
+        let mut terms = Vec::from_iter(
+            self.texts[text].0.iter().map(|(term, weight)| (&self.postings[term].texts, weight)),
+        );
+        terms.sort_by_key(|(holders, _)| Reverse(holders.len()));
+        // Texts have length 1, so the terms that are passed over add at most their own length to a likeness.
+        let (mut passed_over, mut partial) = (0.0, FxHashMap::<usize, f32>::default());
+        for (holders, weight) in terms {
+            if passed_over + weight * weight < (0.8 * at_least).powi(2) {
+                passed_over += weight * weight;
+                continue;
+            }
+            for &(other, in_other) in
+                &holders[holders.partition_point(|&(other, _)| other as usize <= text)..]
+            {
+                *partial.entry(other as usize).or_default() += weight * in_other;
+            }
+        }
+        partial.retain(|_, sum| *sum + f32::sqrt(passed_over) >= at_least);
+        let mut others = Vec::from_iter(partial.into_keys());
+        others.sort_unstable();
+        others
+            .into_iter()
+            .map(move |other| (other, self.between(text, other)))
+            .filter(move |it| it.1 >= at_least)
+    }
+
     pub(crate) fn between(&self, a: usize, b: usize) -> f32 {
         self.texts[a].dot(&self.texts[b])
     }
@@ -124,6 +153,19 @@ mod tests {
         let index = TextIndex::new([["kubernetes"], ["ui"]]);
         assert!(index.search("kubernets")[0] > 0.1);
         assert_eq!(index.search("build"), [0.0, 0.0]);
+    }
+
+    #[test]
+    fn the_later_texts_that_are_alike_are_those_that_a_search_finds() {
+        let words = ["the", "parse", "dates", "of", "bake", "bread", "audit"];
+        let text = |bits: usize| Vec::from_iter((0..7).filter(|at| bits >> at & 1 == 1).map(|at| words[at]));
+        let texts: Vec<String> = (0..128).map(|bits| text(bits).join(" ")).collect();
+        let index = TextIndex::new(texts.iter().map(|text| [text]));
+        for (at, text) in texts.iter().enumerate() {
+            let searched = index.search(text).into_iter().enumerate().skip(at + 1).filter(|it| it.1 >= 0.7);
+            assert_eq!(Vec::from_iter(index.later_alike(at, 0.7)), Vec::from_iter(searched), "{text}");
+        }
+        assert!(index.later_alike(63, 0.7).next().is_some());
     }
 
     #[test]

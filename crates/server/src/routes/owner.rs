@@ -26,7 +26,7 @@ pub fn routes() -> Routes {
 
 /// List the tasks that wait for the caller's approval
 #[utoipa::path(get, path = "/inbox", tag = "consent",
-    responses((status = 200, description = "The tasks", body = Vec<Task>)))]
+    responses((status = 200, description = "The first 200, in the order in which they would be claimed", body = Vec<Task>)))]
 async fn get_inbox(Extension(board): SignedIn) -> Reply<Json<Vec<Task>>> {
     Ok(Json(board.inbox().await?))
 }

@@ -1,5 +1,6 @@
 //! Every test runs on SQLite, and on PostgreSQL too if `CALLBOARD_TEST_POSTGRES` holds a URL (see `.ci/postgres`).
 
+mod bounds;
 mod changes;
 mod claims;
 mod claims_by_id;

@@ -45,7 +45,7 @@ struct Report {
 impl Replay {
     pub fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let Self { file, effort, orders, trace } = self;
-        let matrix = Matrix::parse(&file, &file::read_text(&file)?)?;
+        let matrix = Matrix::parse(&file, &file::read_up_to(&file, 64)?)?;
         let seed = engine.seed().unwrap_or(0);
         let first = matrix.replay(effort, seed);
         if let Some(path) = trace {

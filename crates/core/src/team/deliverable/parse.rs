@@ -94,7 +94,8 @@ fn place(words: &str) -> Option<Candidate> {
     let is_file = FILE_NAME.is_match(path);
     let is_spaced = marked.is_none() && path.contains(char::is_whitespace);
     let may_be_path = is_file || (!is_spaced && (path.contains('/') || path.is_ascii()));
-    if !may_be_path || path.is_empty() || path.len() > MAX_PATH_BYTES || path.contains("://") {
+    let is_impossible = path.contains("://") || path.contains(char::is_control);
+    if !may_be_path || is_impossible || path.is_empty() || path.len() > MAX_PATH_BYTES {
         return None;
     }
     Some(Candidate::IfFound { kind: Kind::Path, target: path.to_owned(), or_text: is_spaced || !is_file })

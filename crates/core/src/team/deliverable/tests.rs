@@ -94,7 +94,8 @@ fn commits_and_paths_wait_to_be_found_and_other_words_are_text() {
     ] {
         assert_eq!(after_tag(written), Candidate::IfFound { kind, target: target.into(), or_text });
     }
-    for words in ["Use the second queue.", "报告已完成", "javascript://alert(1)"] {
+    for words in ["Use the second queue.", "报告已完成", "javascript://alert(1)", "a\0b.md", "\x1b[1ma.md"]
+    {
         assert_eq!(after_tag(words), sure(Kind::Text, words));
     }
 }

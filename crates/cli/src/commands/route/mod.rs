@@ -1,14 +1,16 @@
-use std::io::{self, Write};
+mod batch;
+
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
+use callboard_core::task::check_text;
 use callboard_core::{AgentId, Problem};
 use callboard_engine::{Engine, Roster, Scoring};
-use callboard_routing::{Model, Request, Router, Scorer};
+use callboard_routing::{Model, Request, Scorer};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use serde_json::json;
 
+use self::batch::Batch;
 use super::Ended;
 use super::agents::RosterFlag;
 use crate::failure::Exit;
@@ -82,7 +84,8 @@ impl Route {
             Ok::<_, callboard_engine::Error>(router)
         };
         if let Some(path) = &self.batch {
-            return batch(JsonLines::open(path)?, &router().await?, &roster, &filters, terminal);
+            let batch = Batch::new(&roster, filters, scoring.scorer, terminal);
+            return batch.route(JsonLines::open(path)?, &router().await?);
         }
 
         let task = task_text(self.task, self.file.as_deref())?;
@@ -90,6 +93,7 @@ impl Route {
             let hint = "say what is wanted: callboard route \"audit our OAuth flow\"";
             return Err(Problem::new("the task is empty").hint(hint).into());
         }
+        check_text(&task)?;
         if let Some(name) = &self.correct {
             let agent = roster.get(name)?;
             engine.correct(agent, &task).await?;
@@ -98,42 +102,6 @@ impl Route {
         let route = router().await?.route(&Request { task, ..filters });
         terminal.print(&route, || render::route::route(&route))?;
         Ok(Exit::Success)
-    }
-}
-
-/// A bad line gets an error in its result's place, so that results and requests stay in step.
-fn batch(
-    lines: JsonLines,
-    router: &Router,
-    roster: &Roster,
-    filters: &Request,
-    terminal: &Terminal,
-) -> Ended {
-    let mut exit = Exit::Success;
-    for line in lines.values::<Request>() {
-        let result = match line {
-            Ok(request) => serde_json::to_string(&router.route(&with_filters(request, filters, roster))),
-            Err(problem) => {
-                terminal.error(&problem);
-                exit = Exit::BadInput;
-                serde_json::to_string(&json!({ "error": problem }))
-            }
-        };
-        writeln!(io::stdout().lock(), "{}", result.map_err(io::Error::from)?)?;
-    }
-    Ok(exit)
-}
-
-/// The flags fill in what a line leaves out, and add to its lists.
-fn with_filters(line: Request, flags: &Request, roster: &Roster) -> Request {
-    let flags = flags.clone();
-    Request {
-        task: line.task,
-        position: line.position.map(|name| roster.positions().canonical(&name)).or(flags.position),
-        team: line.team.or(flags.team),
-        required_capabilities: [line.required_capabilities, flags.required_capabilities].concat(),
-        exclude: [line.exclude, flags.exclude].concat(),
-        max_results: line.max_results.or(flags.max_results),
     }
 }
 
@@ -155,15 +123,10 @@ impl FilterFlags {
     fn request(self, roster: &Roster, terminal: &Terminal) -> Request {
         let positions = roster.positions();
         let by_label = || Some(positions.for_labels(self.labels.iter().map(String::as_str))?.1);
-        let excluded = |id: AgentId| match roster.get(id.as_str()) {
-            Ok(agent) => agent.id.clone(),
-            Err(problem) => {
-                if id.as_str() != callboard_engine::STANDARD {
-                    terminal
-                        .warn(&Problem { message: format!("{problem} to exclude"), ..problem }.with_hint());
-                }
-                id
-            }
+        let excluded = |id| {
+            let (id, warning) = excluded(id, roster);
+            warning.inspect(|warning| terminal.warn(&warning.with_hint()));
+            id
         };
         Request {
             task: String::new(),
@@ -173,5 +136,14 @@ impl FilterFlags {
             exclude: self.exclude.into_iter().map(excluded).collect(),
             max_results: self.max_results.map(NonZeroUsize::get),
         }
+    }
+}
+
+/// The id as the roster spells it, and a warning if nobody has it.
+fn excluded(id: AgentId, roster: &Roster) -> (AgentId, Option<Problem>) {
+    match roster.get(id.as_str()) {
+        Ok(agent) => (agent.id.clone(), None),
+        Err(_) if id.as_str() == callboard_engine::STANDARD => (id, None),
+        Err(problem) => (id, Some(Problem { message: format!("{problem} to exclude"), ..problem })),
     }
 }

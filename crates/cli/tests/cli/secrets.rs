@@ -1,0 +1,71 @@
+//! No secret of the environment's is stored or shown, whoever prints it and in however many pieces.
+
+use std::path::Path;
+
+use crate::support::*;
+
+const KEY: &str = "Zx9-first-half:second-half-Q7";
+const PASSWORD: &str = "in-the-proxy-url";
+
+/// Prints both whole, and then the key in two writes with the other stream between them.
+const LEAK: &str = r#"echo "$SHOP_API_KEY $HTTPS_PROXY"; echo "$SHOP_API_KEY" >&2
+    printf %s "${SHOP_API_KEY%%:*}"; sleep 0.2; echo between >&2; sleep 0.2; echo ":${SHOP_API_KEY#*:}""#;
+
+fn project() -> Project {
+    let mut project = Project::new();
+    project.env = vec![
+        ("SHOP_API_KEY".into(), KEY.into()),
+        ("HTTPS_PROXY".into(), format!("http://ana:{PASSWORD}@proxy.invalid")),
+    ];
+    project.config("[sandbox]\npass_env = ['SHOP_API_KEY', 'SHARED']");
+    project
+}
+
+fn all_under(folder: &Path) -> Vec<u8> {
+    let paths = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
+    paths
+        .flat_map(|path| if path.is_dir() { all_under(&path) } else { std::fs::read(path).unwrap() })
+        .collect()
+}
+
+#[track_caller]
+fn assert_none_is_kept(project: &Project, ran: &Ran) {
+    let stored = String::from_utf8_lossy(&all_under(&project.dir.join(".callboard"))).into_owned();
+    assert!(stored.contains("[secret]"));
+    for part in KEY.split(':').chain([PASSWORD]) {
+        assert!(!stored.contains(part), "{part} is stored");
+        assert!(!ran.stdout.contains(part) && !ran.stderr.contains(part), "{}{}", ran.stdout, ran.stderr);
+    }
+}
+
+#[test]
+fn an_agent_a_check_and_the_set_up_leave_no_secret_in_the_history() {
+    let project = project();
+    project.agent("leaky", &format!("{LEAK}; {FIX}")).config(&format!("[workspace]\nsetup = '''{LEAK}'''"));
+
+    let ran = project.run(&["--check", &format!("{LEAK}; false"), "--attempts", "1"]).exits(1);
+
+    assert_none_is_kept(&project, &ran);
+    let attempt = &ran.json()["attempts"][0];
+    assert_eq!(attempt["answer"], "[secret] http://ana:[secret]@proxy.invalid\n[secret]");
+    assert_eq!(attempt["checks"][0]["output"].as_str().unwrap().matches("[secret]").count(), 4);
+    project.call(&["show", "last", "--log"]).says("between").says("[secret]");
+}
+
+#[test]
+fn an_error_that_is_cut_in_the_middle_of_a_secret_keeps_no_part_of_it() {
+    let project = project();
+    // A runner's error keeps the first 300 bytes and the last 600.
+    project
+        .agent("leaky", r#"printf '%280s%s%2000s%s%580s' a "$SHOP_API_KEY" b "$SHOP_API_KEY" c >&2; exit 3"#);
+    let ran = project.run(&["--attempts", "1"]).exits(1).says("exited with code 3");
+    assert_none_is_kept(&project, &ran);
+}
+
+#[test]
+fn a_set_up_that_fails_shows_no_secret_in_its_error() {
+    let project = project();
+    project.agent("a", FIX).config("[workspace]\nsetup = 'echo \"denied: $SHOP_API_KEY\"; false'");
+    let ran = project.run(&["--check", FIXED]).says("denied: [secret]");
+    assert_none_is_kept(&project, &ran);
+}
