@@ -1,6 +1,8 @@
-// For the benchmark's peer under bench/, which is the only JavaScript here.
+const globals = require("globals");
+
 module.exports = [
-  { ignores: ["target/"] },
+  { ignores: ["target/", "fuzz/target/"] },
   require("@eslint/js").configs.recommended,
-  { languageOptions: { sourceType: "commonjs", globals: require("globals").node } },
+  { ignores: ["crates/server/assets/*"], languageOptions: { sourceType: "commonjs", globals: globals.node } },
+  { files: ["crates/server/assets/*.js"], languageOptions: { sourceType: "module", globals: globals.browser } },
 ];

@@ -135,6 +135,22 @@ impl Permissions {
     }
 }
 
+/// What is forbidden, such as `read-only; no web`.
+impl std::fmt::Display for Permissions {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let Self { write, shell, web, tools, denied_tools } = self;
+        let switches = [(write, "read-only"), (shell, "no shell"), (web, "no web")];
+        let mut limits: Vec<String> =
+            switches.into_iter().filter(|(allowed, _)| !**allowed).map(|(_, limit)| limit.into()).collect();
+        limits.extend(tools.as_deref().map(|tools| match tools {
+            [] => "no tools".into(),
+            tools => format!("only {}", tools.join(", ")),
+        }));
+        limits.extend((!denied_tools.is_empty()).then(|| format!("never {}", denied_tools.join(", "))));
+        if limits.is_empty() { f.pad("no limits") } else { f.pad(&limits.join("; ")) }
+    }
+}
+
 /// Where an agent is defined.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Origin {

@@ -6,6 +6,7 @@ pub mod attempt;
 pub mod board;
 pub mod check;
 pub mod event;
+pub mod figures;
 pub mod id;
 pub mod json;
 pub mod leaderboard;

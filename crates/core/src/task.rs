@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::attempt::Verdict;
 use crate::board::{Holder, Question, Ticket};
 use crate::check::input_variable;
 use crate::learning::Effort;
@@ -237,6 +238,18 @@ impl Task {
 
     pub fn result(&self) -> Option<&Attempt> {
         self.attempt(self.winning_attempt?)
+    }
+
+    /// Whether its poster has yet to apply or reject its result. A step or a subtask is delivered by its whole,
+    /// and a team's work is accepted through the team.
+    pub fn is_undecided(&self) -> bool {
+        let is_subtask = self.ticket.as_ref().is_some_and(|ticket| ticket.parent.is_some());
+        let is_whole = !is_subtask && self.spec.part_of.is_none() && self.spec.purpose == Purpose::Work;
+        let applied =
+            |attempt: &Attempt| attempt.round == self.round && attempt.verdict == Some(Verdict::Applied);
+        is_whole
+            && self.result().is_some_and(|result| result.team.is_none())
+            && !self.attempts.iter().any(applied)
     }
 
     pub fn work(&self) -> Option<WorkId> {

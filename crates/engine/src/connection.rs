@@ -39,7 +39,7 @@ impl Server {
 
 pub(crate) struct Connection {
     /// For a person who is waiting.
-    prompt: Box<dyn Board>,
+    prompt: Arc<dyn Board>,
     /// For work that would be lost by giving up.
     patient: Box<dyn Board>,
     /// Set if the board is the local store, which then has no server to tend it.
@@ -50,6 +50,11 @@ impl Engine {
     /// The server's board if there is one, and otherwise the project's own.
     pub async fn board(&self) -> Result<&dyn Board, Error> {
         Ok(&*self.connection().await?.prompt)
+    }
+
+    /// The same, to keep beyond a borrow of the engine.
+    pub async fn board_handle(&self) -> Result<Arc<dyn Board>, Error> {
+        Ok(self.connection().await?.prompt.clone())
     }
 
     pub(crate) async fn patient_board(&self) -> Result<&dyn Board, Error> {
@@ -129,7 +134,7 @@ impl Engine {
             let user = Member { name: self.local_member(), role: Role::Admin, revoked: false };
             let session = service.session(Caller::Member(user));
             return Ok(Connection {
-                prompt: Box::new(session.clone()),
+                prompt: Arc::new(session.clone()),
                 patient: Box::new(session),
                 local: Some(service),
             });
@@ -139,7 +144,7 @@ impl Engine {
                 .hint("an admin makes a token with `callboard member add NAME`")
         })?;
         let client = Client::new(url, token)?;
-        Ok(Connection { patient: Box::new(client.patient(PATIENCE)), prompt: Box::new(client), local: None })
+        Ok(Connection { patient: Box::new(client.patient(PATIENCE)), prompt: Arc::new(client), local: None })
     }
 
     pub(crate) fn database(&self) -> PathBuf {

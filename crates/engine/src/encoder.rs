@@ -34,16 +34,19 @@ pub enum Warmup<'a> {
 
 type Listener = Arc<dyn Fn(Warmup) + Send + Sync>;
 
+type Loaded = (Option<Model>, Option<Encoder>);
+
 /// The encoders that an engine has loaded.
+#[derive(Clone)]
 pub(crate) struct Encoders {
     /// By the model that was named. Only the default one can be noted as missing.
-    loaded: Mutex<Vec<(Option<Model>, Option<Encoder>)>>,
+    loaded: Arc<Mutex<Vec<Loaded>>>,
     listener: Listener,
 }
 
 impl Default for Encoders {
     fn default() -> Self {
-        Self { loaded: Mutex::default(), listener: Arc::new(|_| {}) }
+        Self { loaded: Arc::default(), listener: Arc::new(|_| {}) }
     }
 }
 

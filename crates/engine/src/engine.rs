@@ -150,10 +150,26 @@ impl Engine {
         Ok(engine)
     }
 
+    /// An engine for the config and the agent files as they are now. It shares this one's models and database,
+    /// so only this one is to be closed.
+    pub async fn reopen(&self) -> Result<Self, Error> {
+        Ok(Self {
+            encoders: self.encoders.clone(),
+            store: self.store.clone(),
+            board_routing: self.board_routing.clone(),
+            agent_front: self.agent_front.clone(),
+            ..Self::open(self.options.clone()).await?
+        })
+    }
+
     pub async fn close(&self) {
         if let Some(store) = self.store.get() {
             store.close().await;
         }
+    }
+
+    pub fn options(&self) -> &Options {
+        &self.options
     }
 
     pub fn project(&self) -> &Project {

@@ -4,7 +4,7 @@ use callboard_core::board::{Posting, Target};
 use callboard_core::task::Base;
 use callboard_core::{Problem, Task, TaskId};
 
-use crate::board::Following;
+use crate::board::{Following, Forecast};
 use crate::{Engine, Error, Watch};
 
 /// Where a posted task starts from. What is not known is the worker's own.
@@ -47,6 +47,11 @@ impl Engine {
             ));
         }
         Ok((task, [unshared, warnings].concat()))
+    }
+
+    /// Who would get a task if it were posted from this project now.
+    pub async fn forecast(&self, posting: Posting) -> Result<Forecast, Error> {
+        self.board().await?.forecast(&Posting { repository: self.repository().await?, ..posting }).await
     }
 
     /// The place for tasks that start from a base which was made here.

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use axum::Router;
 use axum::extract::ConnectInfo;
-use axum::serve::Listener;
+use axum::serve::{Listener, ListenerExt};
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -18,6 +18,12 @@ use tokio_util::sync::CancellationToken;
 const HEAD_TIMEOUT: Duration = Duration::from_secs(150);
 /// How long the requests in hand get to finish.
 const GRACE: Duration = Duration::from_secs(5);
+
+/// Has small replies sent at once.
+pub fn prompt(listener: tokio::net::TcpListener) -> impl Listener<Addr = SocketAddr> {
+    // This fails only if the peer has already gone.
+    listener.tap_io(|stream| drop(stream.set_nodelay(true)))
+}
 
 pub async fn accept<L: Listener>(
     mut listener: L,

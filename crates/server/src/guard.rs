@@ -37,7 +37,7 @@ pub async fn admit(State(app): State<Arc<App>>, request: Request, next: Next) ->
     response
 }
 
-fn check(settings: &Settings, request: &Request) -> Reply<()> {
+pub fn check(settings: &Settings, request: &Request) -> Reply<()> {
     let forbidden = |problem| Err(Rejection::new(Code::Forbidden, problem));
     // A page whose name has been pointed at this address still sends its own name.
     let host = request.headers().get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
@@ -93,11 +93,23 @@ pub async fn sign_in(
     next: Next,
 ) -> Reply<Response> {
     let token = bearer(request.headers())?;
-    let visitor = app.rates.visitor(peer.ip(), token);
+    let session = within_rates(&app, peer, token, app.service.sign_in(token)).await?;
+    request.extensions_mut().insert(session);
+    Ok(next.run(request).await)
+}
+
+/// Has `secret` checked by `signing_in`, unless its address has guessed too often or it has been used too much.
+pub async fn within_rates<T>(
+    app: &App,
+    peer: SocketAddr,
+    secret: &str,
+    signing_in: impl Future<Output = Result<T, Error>>,
+) -> Reply<T> {
+    let visitor = app.rates.visitor(peer.ip(), secret);
     app.rates
         .may_sign_in(visitor, Instant::now())
         .map_err(|wait| Rejection::rate_limited("too many wrong tokens have come from this address", wait))?;
-    let session = app.service.sign_in(token).await.inspect_err(|error| {
+    let signed_in = signing_in.await.inspect_err(|error| {
         if matches!(error, Error::Unauthorized(_)) {
             app.rates.failed(visitor, Instant::now());
         }
@@ -106,8 +118,7 @@ pub async fn sign_in(
         let most = app.settings.requests_per_minute;
         Rejection::rate_limited(format!("a token can make at most {most} requests a minute"), wait)
     })?;
-    request.extensions_mut().insert(session);
-    Ok(next.run(request).await)
+    Ok(signed_in)
 }
 
 #[cfg(test)]

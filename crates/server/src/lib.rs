@@ -5,8 +5,10 @@
 
 mod a2a;
 mod connections;
+mod dashboard;
 mod extract;
 mod guard;
+mod jobs;
 mod line;
 mod mcp;
 mod metrics;
@@ -23,12 +25,12 @@ use axum::Router;
 use axum::http::header::CONTENT_TYPE;
 use axum::middleware::from_fn_with_state;
 use axum::routing::{get, post};
-use axum::serve::ListenerExt;
-
 use callboard_engine::board::Service;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+use crate::dashboard::Dashboard;
+pub use crate::dashboard::{Keys, Operator, serve_dashboard};
 pub use crate::line::agent_front;
 pub use crate::mcp::{ProjectSettings, serve_attempt, serve_project};
 use crate::metrics::Metrics;
@@ -87,18 +89,39 @@ pub async fn serve(
     stop: CancellationToken,
     report: impl Fn(String) + Send + Sync + 'static,
 ) -> io::Result<()> {
+    serve_for(None, service, listener, settings, stop, report).await
+}
+
+/// Like [`serve`], and the dashboard lets the `operator` work in the server's own project.
+pub async fn serve_for(
+    operator: Option<Operator>,
+    service: Service,
+    listener: TcpListener,
+    settings: Settings,
+    stop: CancellationToken,
+    report: impl Fn(String) + Send + Sync + 'static,
+) -> io::Result<()> {
+    // The operator's runs need the board to save their work, so it stops after they have.
+    let last = CancellationToken::new();
+    let _stopped = last.drop_guard_ref();
     let app =
-        App::new(&service, Settings { listen: listener.local_addr()?, ..settings }, stop.clone(), report);
-    let router = router(&app);
-    // This fails only if the peer has already gone.
-    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+        App::new(&service, Settings { listen: listener.local_addr()?, ..settings }, last.clone(), report);
+    let dashboard = Dashboard::of_server(&app, operator);
+    let router = router(&app, dashboard.router());
+    let serving =
+        connections::accept(connections::prompt(listener), move || router.clone(), |peer| peer, last.clone());
+    let closing = async {
+        stop.cancelled().await;
+        dashboard.close().await;
+        last.cancel();
+    };
     tokio::select! {
-        () = connections::accept(listener, move || router.clone(), |peer| peer, stop) => Ok(()),
+        _ = async { tokio::join!(serving, closing) } => Ok(()),
         never = service.tend(|error| (app.report)(error.to_string())) => match never {},
     }
 }
 
-fn router(app: &Arc<App>) -> Router {
+fn router(app: &Arc<App>, pages: Router<Arc<App>>) -> Router {
     let (public, public_paths) = routes::public().split_for_parts();
     let (private, private_paths) = routes::private().split_for_parts();
     let document = openapi::document(public_paths, private_paths);
@@ -109,6 +132,7 @@ fn router(app: &Arc<App>) -> Router {
         .route_layer(from_fn_with_state(app.clone(), guard::sign_in))
         .merge(public)
         .route(a2a::CARD_PATH, get(a2a::card))
+        .merge(pages)
         .fallback(rejection::no_such_route)
         .method_not_allowed_fallback(rejection::no_such_method)
         .layer(from_fn_with_state(app.clone(), guard::admit))

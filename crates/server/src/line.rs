@@ -20,7 +20,10 @@ fn serve(service: Service, listener: UnixListener) -> BoxFuture<'static, ()> {
     // Most agents never call, and then pay nothing for the routes.
     let router = LazyLock::new(move || {
         // A database that fails here fails the run's own writes too, which report it.
-        crate::router(&App::new(&service, Settings::default(), CancellationToken::new(), |_| {}))
+        crate::router(
+            &App::new(&service, Settings::default(), CancellationToken::new(), |_| {}),
+            axum::Router::new(),
+        )
     });
     let local = Settings::default().listen;
     Box::pin(connections::accept(

@@ -2,11 +2,12 @@
 
 use std::time::Duration;
 
-use axum::Json;
-use axum::http::header::{RETRY_AFTER, WWW_AUTHENTICATE};
-use axum::http::{HeaderValue, Method, StatusCode};
+use axum::http::header::{ACCEPT, RETRY_AFTER, WWW_AUTHENTICATE};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode};
 use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use callboard_core::Problem;
+use callboard_core::problem::Location;
 use callboard_engine::Error;
 use callboard_engine::board::wire::{Code, Failure, Fault, MAX_BODY_BYTES};
 
@@ -15,6 +16,8 @@ pub type Reply<T> = Result<T, Rejection>;
 #[derive(Debug)]
 pub struct Rejection {
     fault: Box<Fault>,
+    /// Only the dashboard shows it, and only a project's own files give one.
+    location: Option<Box<Location>>,
     retry_after: Option<u64>,
     cause: Option<Cause>,
 }
@@ -24,11 +27,30 @@ pub struct Rejection {
 pub struct Cause(pub String);
 
 impl Rejection {
-    pub fn new(code: Code, Problem { message, hint, .. }: Problem) -> Self {
+    pub fn new(code: Code, Problem { message, hint, location }: Problem) -> Self {
         Self {
             fault: Fault { code, message, hint, task: None, current: None }.into(),
+            location: location.map(Box::new),
             retry_after: None,
             cause: None,
+        }
+    }
+
+    pub fn code(&self) -> Code {
+        self.fault.code
+    }
+
+    /// What the caller is told.
+    pub fn problem(&self) -> Problem {
+        let problem = Problem::new(&self.fault.message).at(self.location.as_deref().cloned());
+        self.fault.hint.iter().fold(problem, Problem::hint)
+    }
+
+    /// With its cause told, for a caller who is the operator.
+    pub fn in_full(self) -> Self {
+        match &self.cause {
+            Some(Cause(cause)) => Self::new(self.code(), Problem::new(cause)),
+            None => self,
         }
     }
 
@@ -90,7 +112,9 @@ impl IntoResponse for Rejection {
             Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
             Code::Unavailable | Code::Disabled => StatusCode::SERVICE_UNAVAILABLE,
         };
-        let mut response = (status, Json(Failure { error: *self.fault })).into_response();
+        // The dashboard makes a page of the problem.
+        let mut response =
+            (status, Extension(self.problem()), Json(Failure { error: *self.fault })).into_response();
         if status == StatusCode::UNAUTHORIZED {
             response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
@@ -104,9 +128,12 @@ impl IntoResponse for Rejection {
     }
 }
 
-pub async fn no_such_route() -> Rejection {
+pub async fn no_such_route(headers: HeaderMap) -> Response {
+    if headers.get(ACCEPT).is_some_and(|accepted| accepted.as_bytes().starts_with(b"text/html")) {
+        return crate::dashboard::no_such_page(headers).await;
+    }
     let problem = Problem::new("there is no such route").hint(format!("{} lists them", crate::openapi::PATH));
-    Rejection::new(Code::NotFound, problem)
+    Rejection::new(Code::NotFound, problem).into_response()
 }
 
 pub async fn no_such_method(method: Method) -> Rejection {

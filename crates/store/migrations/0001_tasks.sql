@@ -26,10 +26,14 @@ CREATE TABLE tasks (
     -- The number of the last attempt of the claims that are over.
     sealed BIGINT NOT NULL DEFAULT 0,
     winning_attempt BIGINT,
+    -- Its poster has yet to apply or reject its result.
+    undecided BIGINT NOT NULL DEFAULT 0,
     branch {text},
     reason {text},
     created_at BIGINT NOT NULL,
     updated_at BIGINT NOT NULL,
+    -- What a search looks in: the id and the start of the text, in lower case.
+    words {text} NOT NULL,
     -- The rest is JSON, as is every `body`.
     holder {text},
     ticket {text},
@@ -39,6 +43,7 @@ CREATE TABLE tasks (
 );
 CREATE INDEX tasks_by_status ON tasks (status, seq);
 CREATE INDEX tasks_by_poster ON tasks (poster, seq);
+CREATE INDEX tasks_undecided ON tasks (poster, seq) WHERE undecided = 1;
 CREATE UNIQUE INDEX tasks_by_key ON tasks (post_key) WHERE post_key IS NOT NULL;
 CREATE INDEX tasks_by_parent ON tasks (parent, seq) WHERE parent IS NOT NULL;
 CREATE INDEX tasks_by_root ON tasks (root) WHERE root IS NOT NULL;

@@ -4,9 +4,11 @@ CREATE TABLE teams (
     id {text} NOT NULL UNIQUE,
     task_id {text} NOT NULL,
     owner {text} NOT NULL,
+    state {text} NOT NULL,
     body {text} NOT NULL
 );
 CREATE INDEX teams_by_task ON teams (task_id);
+CREATE INDEX teams_in_review ON teams (owner) WHERE state = 'review';
 
 CREATE TABLE messages (
     team_id {text} NOT NULL,

@@ -35,6 +35,7 @@ const TABLES: &[(&str, &str)] = &[
     ("signals", "seq"),
     ("turns", "seq"),
     ("usher_receipts", "seq"),
+    ("visits", "visit_hash"),
 ];
 
 /// A row may be a megabyte.

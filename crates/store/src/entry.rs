@@ -153,7 +153,7 @@ impl Entry {
             "UPDATE tasks SET status = $2, assignee = $3, round = $4, epoch = $5, expires_at = $6,
                               cancel_requested = $7, lost_leases = $8, sealed = $9, winning_attempt = $10,
                               branch = $11, reason = $12, updated_at = $13, holder = $14, attempts = $15,
-                              questions = $16
+                              questions = $16, undecided = $17
              WHERE seq = $1 {if_unchanged}",
             args![
                 self.seq,
@@ -172,6 +172,7 @@ impl Entry {
                 to_string(&task.holder)?,
                 to_string(&task.attempts)?,
                 to_string(&task.questions)?,
+                task.is_undecided(),
             ],
         );
         if task.status != self.saved_status {

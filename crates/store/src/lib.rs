@@ -21,10 +21,13 @@ mod offers;
 mod plans;
 mod posting;
 mod release;
+mod spend;
 mod stances;
+mod summary;
 mod tasks;
 mod teams;
 mod terms;
+mod visits;
 
 use std::path::Path;
 
@@ -36,6 +39,8 @@ pub use ledger::Payment;
 pub use lifecycle::Claimant;
 pub use notes::{Bookmark, NoteChanges};
 pub use posting::NewTask;
+pub use spend::DaySpend;
+pub use summary::Summary;
 pub use tasks::Filter;
 
 use crate::db::{Db, args};

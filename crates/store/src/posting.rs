@@ -143,12 +143,13 @@ pub(crate) async fn insert(
         ticket.cloned().unwrap_or_default();
     let insert =
         "INSERT INTO tasks (id, status, poster, post_key, pool, assignee, member, repository, priority,
-                                     parent, root, created_at, updated_at, ticket, spec)
-                  VALUES ($1, 'open', $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $11, $12, $13)
+                                     parent, root, created_at, updated_at, ticket, spec, words)
+                  VALUES ($1, 'open', $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $11, $12, $13, $14)
                   ON CONFLICT DO NOTHING RETURNING *";
-    let (ticket, spec) = (to_string(&ticket)?, to_string(spec)?);
-    let args =
-        args![id, poster, key, pool, assignee, member, repository, priority, parent, root, now, ticket, spec];
+    let (ticket, words, spec) = (to_string(&ticket)?, crate::tasks::words(id, &spec.text), to_string(spec)?);
+    let args = args![
+        id, poster, key, pool, assignee, member, repository, priority, parent, root, now, ticket, spec, words
+    ];
     let Some(row) = tx.row(insert, args).await? else { return Ok(None) };
     let entry = Entry::read(&row)?;
     entry.save_labels(tx);

@@ -8,6 +8,17 @@ use crate::db::{Tx, args};
 use crate::entry::Entry;
 use crate::{Change, Error, Store, terms};
 
+/// The tasks `t` that wait for `$1`'s answer. The status is hidden from the planner, or it might start from every
+/// open task.
+pub(crate) const INBOX: &str = "
+    FROM (SELECT task_id AS id FROM stances WHERE owner = $1 AND kind = 'asked'
+          UNION SELECT id FROM tasks WHERE status = 'open' AND member = $1) waiting
+    CROSS JOIN tasks t
+    WHERE t.id = waiting.id AND t.status || '' = 'open' AND t.poster <> $1
+      AND COALESCE((SELECT consent FROM terms WHERE owner = $1 AND terms.member = t.poster), 'ask') = 'ask'
+      AND COALESCE((SELECT kind FROM stances s
+                    WHERE s.task_id = t.id AND s.owner = $1 AND s.about = 'consent'), 'asked') = 'asked'";
+
 impl Store {
     /// Records where `owner` stands for the rest of the task's round. Asking never undoes an answer.
     ///
@@ -44,16 +55,7 @@ impl Store {
 
     /// The open tasks that wait for the owner's answer, in the order in which they would be claimed: the first 200.
     pub async fn inbox(&self, owner: &MemberId) -> Result<Vec<Task>, Error> {
-        // The status is hidden from the planner, or it might start from every open task.
-        let select = "
-            SELECT t.* FROM (SELECT task_id AS id FROM stances WHERE owner = $1 AND kind = 'asked'
-                             UNION SELECT id FROM tasks WHERE status = 'open' AND member = $1) waiting
-            CROSS JOIN tasks t
-            WHERE t.id = waiting.id AND t.status || '' = 'open' AND t.poster <> $1
-              AND COALESCE((SELECT consent FROM terms WHERE owner = $1 AND terms.member = t.poster), 'ask') = 'ask'
-              AND COALESCE((SELECT kind FROM stances s
-                            WHERE s.task_id = t.id AND s.owner = $1 AND s.about = 'consent'), 'asked') = 'asked'
-            ORDER BY t.priority DESC, t.seq LIMIT 200";
+        let select = format!("SELECT t.* {INBOX} ORDER BY t.priority DESC, t.seq LIMIT 200");
         let rows = self.db.rows(select, args![owner]).await?;
         rows.iter().map(|row| Ok(Entry::read(row)?.task)).collect()
     }

@@ -5,12 +5,20 @@ use callboard_core::{MemberId, Status, Task, TaskId};
 use crate::db::{Arg, args};
 use crate::{Error, Store, entry};
 
+/// How much of a task's text a search looks in.
+const SEARCHED_CHARS: usize = 1000;
+const SEARCH_WORDS: usize = 8;
+
 #[derive(Clone, Debug)]
 pub struct Filter {
     pub status: Option<Status>,
     pub label: Option<String>,
     pub poster: Option<MemberId>,
     pub parent: Option<TaskId>,
+    /// Only tasks that have each of these words, or parts of words, in their id or near the start of their text.
+    pub search: Option<String>,
+    /// Only tasks whose result their poster has neither applied nor rejected.
+    pub undecided: bool,
     /// Only tasks older than this one, which is the last of the page before.
     pub before: Option<TaskId>,
     pub limit: u32,
@@ -18,8 +26,14 @@ pub struct Filter {
 
 impl Default for Filter {
     fn default() -> Self {
-        Self { status: None, label: None, poster: None, parent: None, before: None, limit: 50 }
+        let (status, label, poster, parent, search, before) = Default::default();
+        Self { status, label, poster, parent, search, undecided: false, before, limit: 50 }
     }
+}
+
+/// Case is folded here, since the databases fold only ASCII.
+pub(crate) fn words(id: &TaskId, text: &str) -> String {
+    format!("{id} {}", text.chars().take(SEARCHED_CHARS).collect::<String>().to_lowercase())
 }
 
 impl Store {
@@ -61,6 +75,13 @@ impl Store {
         for (column, value) in wanted.into_iter().filter_map(|(column, value)| Some((column, value?))) {
             args.push(value);
             select += &format!(" AND {column} = ${}", args.len());
+        }
+        for word in filter.search.iter().flat_map(|search| search.split_whitespace()).take(SEARCH_WORDS) {
+            args.push(word.to_lowercase().value());
+            select += &format!(" AND {{position}}(words, ${}) > 0", args.len());
+        }
+        if filter.undecided {
+            select += " AND undecided = 1";
         }
         self.db
             .rows(format!("{select} ORDER BY {seq} DESC LIMIT $1"), args)

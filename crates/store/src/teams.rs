@@ -28,7 +28,7 @@ impl Store {
         let found = move |tx: Tx| async move {
             let (task, mut minutes) = (Entry::lock(&tx, &founding.task).await?.task, Minutes::at(now));
             let mut team = Team::found(founding, &task, &mut minutes)?;
-            let insert = "INSERT INTO teams (id, task_id, owner, body) VALUES ($1, $2, $3, '')
+            let insert = "INSERT INTO teams (id, task_id, owner, state, body) VALUES ($1, $2, $3, '', '')
                           ON CONFLICT DO NOTHING RETURNING seq";
             let taken = || Denial::Refused(Problem::new(format!("there is already a team {}", team.id)));
             tx.row(insert, args![team.id, team.task, team.owner]).await?.ok_or_else(taken)?;
@@ -118,7 +118,8 @@ async fn lock(tx: &Tx, id: &TeamId) -> Result<Team, Error> {
 
 fn save(tx: &Tx, team: &mut Team, Minutes { now, events }: Minutes) -> Result<(), Error> {
     team.updated_at = now;
-    tx.run("UPDATE teams SET body = $2 WHERE id = $1", args![team.id, to_string(team)?]);
+    let args = args![team.id, team.state.as_str(), to_string(team)?];
+    tx.run("UPDATE teams SET state = $2, body = $3 WHERE id = $1", args);
     for change in events {
         if let TeamEvent::Said { message } = &change {
             let insert = "INSERT INTO messages (team_id, number, body) VALUES ($1, $2, $3)";

@@ -31,6 +31,7 @@ mod serve;
 mod show;
 mod tasks;
 mod team;
+mod ui;
 pub mod usher;
 mod verify;
 mod volunteer;
@@ -60,6 +61,8 @@ pub enum Command {
     Team(team::TeamCommand),
     /// Say which agent should take a task, why, and how sure that is
     Route(route::Route),
+    /// Open this project's dashboard in your browser
+    Ui(ui::Ui),
     /// List tasks, newest first
     Tasks(tasks::Tasks),
     /// Show a task's attempts, checks and logs
@@ -97,7 +100,7 @@ pub enum Command {
     Work(work::Work),
     /// List the workers on the board
     Workers(workers::Workers),
-    /// Serve a board for a team
+    /// Serve a board, with its API and dashboard, for a team
     Serve(serve::Serve),
     /// Serve Callboard's tools to an MCP client, on stdin and stdout
     Mcp(mcp::Mcp),
@@ -144,6 +147,7 @@ impl Command {
             Self::Plan(command) => Box::pin(command.execute(engine, terminal)).await,
             Self::Team(command) => Box::pin(command.execute(engine, terminal)).await,
             Self::Route(command) => command.execute(engine, terminal).await,
+            Self::Ui(command) => Box::pin(command.execute(engine, terminal)).await,
             Self::Tasks(command) => command.execute(engine, terminal).await,
             Self::Show(command) => command.execute(engine, terminal).await,
             Self::Diff(command) => command.execute(engine, terminal).await,

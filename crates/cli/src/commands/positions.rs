@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Ended;
 use crate::failure::Exit;
-use crate::render::{UNKNOWN, clean, permissions, table};
+use crate::render::{UNKNOWN, clean, table};
 use crate::terminal::Terminal;
 
 #[derive(Debug, Args)]
@@ -37,7 +37,7 @@ fn text(Held { position, holders }: &Held<'_>) -> String {
     let facts = [
         ("work", position.description.clone()),
         ("aliases", position.aliases.join(", ")),
-        ("permissions", permissions(&position.permissions)),
+        ("permissions", position.permissions.to_string()),
         ("holders", holders.iter().map(|id| id.as_str()).collect::<Vec<_>>().join(", ")),
     ];
     let rows = facts.map(|(name, value)| {

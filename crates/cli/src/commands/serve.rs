@@ -1,8 +1,8 @@
 use std::net::SocketAddr;
 
 use callboard_core::{MemberId, Problem};
-use callboard_engine::{Engine, TOKEN_VARIABLE};
-use callboard_server::Settings;
+use callboard_engine::{Engine, Server, TOKEN_VARIABLE};
+use callboard_server::{Operator, Settings};
 use clap::Args;
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde_json::json;
@@ -32,15 +32,19 @@ pub struct Serve {
     requests_per_minute: u32,
 }
 
+pub(super) async fn bind(address: SocketAddr) -> Result<TcpListener, Problem> {
+    TcpListener::bind(address).await.map_err(|error| {
+        Problem::new(format!("cannot listen on {address}: {error}"))
+            .hint("give another address with --listen")
+    })
+}
+
 impl Serve {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         // Each idle worker holds a socket, and the usual limit is 1,024. Where it cannot be raised, it stays.
         let most = getrlimit(Resource::Nofile).maximum;
         let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
-        let listener = TcpListener::bind(self.listen).await.map_err(|error| {
-            Problem::new(format!("cannot listen on {}: {error}", self.listen))
-                .hint("give another address with --listen")
-        })?;
+        let listener = bind(self.listen).await?;
         let (listen, stop) = (listener.local_addr()?, Progress::of_many(terminal).watch()?.stop);
         let service = engine.service(self.database.as_deref()).await?.of_project(engine.topic(None).await?);
 
@@ -56,7 +60,7 @@ impl Serve {
                 Some(token) => format!("Its first member is {}, an admin. This token is shown only once:\n  export CALLBOARD_URL={url} {TOKEN_VARIABLE}={token}", admin.name),
                 None => format!("Its first member is {}, an admin, with the token in {TOKEN_VARIABLE}.", admin.name),
             });
-            format!("Serving the board at {url}\n{}", welcome.unwrap_or_default())
+            format!("Serving the board and its dashboard at {url}\n{}", welcome.unwrap_or_default())
         })?;
         if !listen.ip().is_loopback() {
             terminal.warn(
@@ -64,12 +68,24 @@ impl Serve {
             );
         }
 
+        // A token that others may have must not reach this machine's files from afar.
+        let is_private = listen.ip().is_loopback() && self.hosts.is_empty();
+        let operator = match given.or(made.cloned()).filter(|_| is_private) {
+            Some(token) => {
+                let (token, mut options) = (token.trim().to_owned(), engine.options().clone());
+                options.server = Some(Server { url, token: Some(token.clone()) });
+                Some(Operator { engine: Engine::open(options).await?, token })
+            }
+            None => None,
+        };
         let (settings, log) = (
             Settings { listen, hosts: self.hosts, requests_per_minute: self.requests_per_minute },
             terminal.clone(),
         );
         let serving =
-            callboard_server::serve(service.clone(), listener, settings, stop, move |text| log.warn(&text));
+            callboard_server::serve_for(operator, service.clone(), listener, settings, stop, move |text| {
+                log.warn(&text)
+            });
         let served = engine.with_usher(Some(&service), serving).await;
         service.close().await;
         served

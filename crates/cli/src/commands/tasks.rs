@@ -23,6 +23,12 @@ pub struct Tasks {
     /// Only tasks with this label
     #[arg(long)]
     label: Option<String>,
+    /// Only tasks that have each of these words near the start of their text
+    #[arg(long, value_name = "WORDS")]
+    search: Option<String>,
+    /// Only tasks whose result is neither applied nor rejected
+    #[arg(long)]
+    undecided: bool,
     /// Only tasks older than this one, to get the next page
     #[arg(long, value_name = "ID")]
     before: Option<TaskId>,
@@ -34,6 +40,8 @@ impl Tasks {
             .tasks(Filter {
                 status: self.status,
                 label: self.label,
+                search: self.search,
+                undecided: self.undecided,
                 before: self.before,
                 limit: self.limit,
                 ..Filter::default()

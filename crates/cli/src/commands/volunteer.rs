@@ -1,4 +1,3 @@
-use callboard_core::board::AgentSettings;
 use callboard_engine::Engine;
 use clap::{Args, ValueEnum};
 
@@ -43,12 +42,13 @@ impl Volunteer {
                         // It may be on another of the owner's machines.
                         terminal.warn(&problem.with_hint());
                     }
-                    let old = settings.agent(&agent.as_str().into()).cloned().unwrap_or_default();
-                    let capabilities =
-                        self.capabilities.or(old.capabilities).filter(|text| !text.trim().is_empty());
-                    settings.agents.retain(|name, _| name.to_lowercase() != agent.to_lowercase());
-                    let new = AgentSettings { volunteer: switch.unwrap_or(old.volunteer), capabilities };
-                    settings.agents.extend((new != AgentSettings::default()).then(|| (agent.clone(), new)));
+                    settings.change_agent(&agent.as_str().into(), |own| {
+                        own.volunteer = switch.unwrap_or(own.volunteer);
+                        own.capabilities = self
+                            .capabilities
+                            .or(own.capabilities.take())
+                            .filter(|text| !text.trim().is_empty());
+                    });
                 }
             }
             board.set_settings(&settings).await?;

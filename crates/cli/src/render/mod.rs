@@ -10,7 +10,8 @@ pub mod route;
 pub mod task;
 pub mod team;
 
-use callboard_core::{Outcome, Permissions, Status, Usage, Usd};
+pub use callboard_core::figures::{UNKNOWN, cost, percent, seconds, tokens, usage};
+use callboard_core::{Outcome, Status};
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
 use console::{StyledObject, style};
 
@@ -52,49 +53,6 @@ pub fn table(headers: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> S
         }
     }
     table.trim_fmt() + "\n"
-}
-
-/// What stands for a figure that is not known.
-pub const UNKNOWN: &str = "-";
-
-pub fn tokens(tokens: Option<u64>) -> String {
-    tokens.map_or_else(|| UNKNOWN.into(), |tokens| indicatif::HumanCount(tokens).to_string())
-}
-
-pub fn percent(share: Option<f64>) -> String {
-    share.map_or_else(|| UNKNOWN.into(), |share| format!("{:.1}%", share * 100.0))
-}
-
-pub fn cost(cost: Option<Usd>) -> String {
-    cost.map_or_else(|| UNKNOWN.into(), |cost| cost.to_string())
-}
-
-/// As much as is known, such as `1,200 tokens, $0.02`.
-pub fn usage(usage: Usage) -> String {
-    let tokens = usage.tokens.map(|count| format!("{} tokens", tokens(Some(count))));
-    tokens.into_iter().chain(usage.cost_usd.map(|cost| cost.to_string())).collect::<Vec<_>>().join(", ")
-}
-
-pub fn seconds(seconds: f64) -> String {
-    match seconds as u64 {
-        ..60 => format!("{seconds:.1}s"),
-        whole @ ..3600 => format!("{}m {:02}s", whole / 60, whole % 60),
-        whole => format!("{}h {:02}m", whole / 3600, whole % 3600 / 60),
-    }
-}
-
-/// What is forbidden, such as `read-only; no web`.
-pub fn permissions(permissions: &Permissions) -> String {
-    let Permissions { write, shell, web, tools, denied_tools } = permissions;
-    let switches = [(write, "read-only"), (shell, "no shell"), (web, "no web")];
-    let mut limits: Vec<String> =
-        switches.into_iter().filter(|(allowed, _)| !**allowed).map(|(_, limit)| limit.into()).collect();
-    limits.extend(tools.as_deref().map(|tools| match tools {
-        [] => "no tools".into(),
-        tools => format!("only {}", tools.join(", ")),
-    }));
-    limits.extend((!denied_tools.is_empty()).then(|| format!("never {}", denied_tools.join(", "))));
-    if limits.is_empty() { "no limits".into() } else { limits.join("; ") }
 }
 
 pub fn outcome(outcome: Option<Outcome>) -> StyledObject<&'static str> {

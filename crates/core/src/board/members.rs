@@ -100,6 +100,14 @@ pub struct AgentSettings {
 }
 
 impl OwnerSettings {
+    /// Changes one agent's settings, and forgets those that no longer say anything.
+    pub fn change_agent(&mut self, id: &AgentId, change: impl FnOnce(&mut AgentSettings)) {
+        let mut settings = self.agent(id).cloned().unwrap_or_default();
+        change(&mut settings);
+        self.agents.retain(|name, _| name.to_lowercase() != id.as_str().to_lowercase());
+        self.agents.extend((settings != AgentSettings::default()).then(|| (id.to_string(), settings)));
+    }
+
     pub fn agent(&self, id: &AgentId) -> Option<&AgentSettings> {
         let id = id.as_str().to_lowercase();
         self.agents.iter().find(|(name, _)| name.to_lowercase() == id).map(|(_, settings)| settings)

@@ -177,8 +177,10 @@ impl Board for Client {
     }
 
     async fn tasks(&self, filter: &Filter) -> Result<Vec<Task>, Error> {
-        let Filter { status, poster, label, parent, before, limit: mut wanted } = filter.clone();
-        let mut query = wire::TasksQuery { status, poster, label, parent, before, limit: None };
+        let Filter { status, poster, label, parent, search, undecided, before, limit: mut wanted } =
+            filter.clone();
+        let mut query =
+            wire::TasksQuery { status, poster, label, parent, search, undecided, before, limit: None };
         let mut tasks = Vec::new();
         while wanted > 0 {
             let limit = wanted.min(wire::MAX_TASKS);

@@ -4,12 +4,12 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use callboard_core::board::{Consent, Offer, Stance, StanceKind, Target, Terms, Ticket};
+use callboard_core::board::{Consent, Offer, Posting, Stance, StanceKind, Target, Terms, Ticket};
 use callboard_core::text::closest;
 use callboard_core::{Agent, AgentId, MemberId, Status, Task};
 use callboard_routing::{Options, Request, Route, Router};
 
-use super::{RouterOptions, Service, Session};
+use super::{Forecast, RouterOptions, Service, Session};
 use crate::Error;
 
 /// The most waiting tasks that are routed at a time.
@@ -115,6 +115,46 @@ impl Service {
         }
     }
 
+    pub(super) async fn forecast(&self, poster: &MemberId, posting: &Posting) -> Result<Forecast, Error> {
+        let Posting { task, to, member, repository, position, .. } = posting.clone();
+        let (market, request) = (self.market().await?, Request { position, ..Request::new(task) });
+        let ticket = Ticket { member, repository, ..Ticket::default() };
+        let standings = self.standings_after(&market, poster, &ticket, &[]).await?;
+        let mut obstacles =
+            BTreeSet::from_iter(standings.iter().filter_map(|(_, standing)| match standing {
+                Standing::Barred(why) => Some(why.clone()),
+                _ => None,
+            }));
+        for wanted in [Standing::Ready, Standing::NeedsApproval] {
+            let mut offers: Vec<_> = standings
+                .iter()
+                .filter(|(_, standing)| *standing == wanted)
+                .map(|(offer, _)| *offer)
+                .collect();
+            let (agent, confidence, reason) = match &to {
+                _ if offers.is_empty() => continue,
+                Target::Goal => (None, None, "their agents are asked whether they volunteer".to_owned()),
+                Target::Agent(agent) => (Some(agent.clone()), None, "it is named".to_owned()),
+                Target::Any => {
+                    let route = self.routers.lock().await.route(&request, &offers);
+                    (route.recommended, (!route.abstained).then_some(route.confidence), route.reason)
+                }
+            };
+            let has_agent = |offer: &Offer| offer.agents.iter().any(|own| Some(&own.id) == agent.as_ref());
+            offers.retain(|(_, offer)| to == Target::Goal || has_agent(offer));
+            let mut owners: Vec<MemberId> = offers.iter().map(|(owner, _)| owner.clone()).collect();
+            owners.dedup();
+            if !owners.is_empty() {
+                let needs_approval = wanted == Standing::NeedsApproval;
+                return Ok(Forecast { agent, owners, needs_approval, confidence, reason });
+            }
+            obstacles.insert(agent.map_or(reason, |agent| format!("no worker offers the agent `{agent}`")));
+        }
+        obstacles.extend(standings.is_empty().then(|| "no worker is on the board".to_owned()));
+        let reason = Vec::from_iter(obstacles).join("; ");
+        Ok(Forecast { agent: None, owners: Vec::new(), needs_approval: false, confidence: None, reason })
+    }
+
     /// Fills in why nobody has taken the open ones among `tasks`.
     pub(super) async fn explain(&self, tasks: &mut [Task]) -> Result<(), Error> {
         if tasks.iter().all(|task| task.status != Status::Open) {
@@ -201,13 +241,24 @@ impl Service {
         task: &Task,
         ticket: &Ticket,
     ) -> Result<Vec<(&'m (MemberId, Offer), Standing)>, Error> {
+        let stances =
+            if market.offers.is_empty() { Vec::new() } else { self.store.stances(&task.id).await? };
+        self.standings_after(market, &task.poster, ticket, &stances).await
+    }
+
+    /// The same, given what owners have said about the task.
+    async fn standings_after<'m>(
+        &self,
+        market: &'m Market,
+        poster: &MemberId,
+        ticket: &Ticket,
+        stances: &[(MemberId, String, Stance)],
+    ) -> Result<Vec<(&'m (MemberId, Offer), Standing)>, Error> {
         let offers = market
             .offers
             .iter()
             .filter(|(owner, _)| ticket.member.as_ref().is_none_or(|member| member == owner));
-        let stances =
-            if market.offers.is_empty() { Vec::new() } else { self.store.stances(&task.id).await? };
-        let (poster, mut standings) = (&task.poster, Vec::new());
+        let mut standings = Vec::new();
         for entry @ (owner, offer) in offers {
             let terms =
                 market.terms.get(owner).and_then(|terms| terms.get(poster)).copied().unwrap_or_default();

@@ -9,11 +9,13 @@ mod client;
 mod dispatch;
 mod following;
 mod notes;
+mod overview;
 mod plans;
 mod service;
 mod session;
 pub mod teams;
 mod transport;
+mod visits;
 pub mod wire;
 
 use std::collections::BTreeMap;
@@ -27,7 +29,7 @@ use callboard_core::learning::TrackRecord;
 use callboard_core::limits::LimitOverrides;
 use callboard_core::task::Lease;
 use callboard_core::{AgentId, Event, MemberId, Span, Task, TaskId, TaskSpec};
-pub use callboard_store::{Example, Filter, Goal, Payment, Recorded};
+pub use callboard_store::{DaySpend, Example, Filter, Goal, Payment, Recorded, Summary};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -36,12 +38,15 @@ pub use self::client::Client;
 pub use self::following::Following;
 pub(crate) use self::notes::usher_is_off;
 pub use self::notes::{Listening, Notes, SaidBy, TopicQuery};
+pub use self::overview::{Forecast, Overview};
 pub use self::plans::{PlanBody, Plans, PlansQuery};
-pub(crate) use self::service::digest;
 pub use self::service::{RouterOptions, Service};
+#[doc(hidden)]
+pub use self::service::{digest, new_token};
 pub use self::session::Session;
 pub use self::teams::Teams;
 pub(crate) use self::transport::SOCKET_SCHEME;
+pub use self::visits::Visit;
 use crate::Error;
 
 /// The longest that a board keeps a request waiting. It is under the usual timeout of a proxy.
@@ -109,7 +114,7 @@ pub struct OnOffer {
 
 /// A board, as one caller sees it.
 #[async_trait]
-pub trait Board: Claims + Notes + Plans + Teams + Send + Sync {
+pub trait Board: Claims + Notes + Overview + Plans + Teams + Send + Sync {
     async fn me(&self) -> Result<Member, Error>;
 
     /// Posting twice with one `key` gives the first task again. With an attempt's token it posts a subtask.

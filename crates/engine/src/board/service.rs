@@ -248,11 +248,11 @@ pub(super) fn check_key(key: &str) -> Result<(), Problem> {
 }
 
 /// 256 random bits, so a fast hash is enough to store it by.
-pub(super) fn new_token() -> String {
+pub fn new_token() -> String {
     format!("cb_{}", hex(&rand::random::<[u8; 32]>()))
 }
 
-pub(crate) fn digest(text: impl AsRef<[u8]>) -> String {
+pub fn digest(text: impl AsRef<[u8]>) -> String {
     hex(&Sha256::digest(text))
 }
 

@@ -66,6 +66,11 @@ pub struct TasksQuery {
     pub label: Option<String>,
     /// Only the subtasks of this task.
     pub parent: Option<TaskId>,
+    /// Only the tasks that have each of these words in their id or the first 1,000 characters of their text.
+    pub search: Option<String>,
+    /// Only the tasks whose result their poster has neither applied nor rejected.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub undecided: bool,
     /// Only the tasks that are older than this one.
     pub before: Option<TaskId>,
     #[param(minimum = 1, maximum = 200, default = 50)]

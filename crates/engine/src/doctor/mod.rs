@@ -106,6 +106,13 @@ impl Engine {
         Ok(findings)
     }
 
+    /// What [`Engine::doctor`] would say of the runners that cannot take work.
+    pub async fn ailing_runners(&self) -> Result<Vec<Finding>, Error> {
+        let mut findings = self.examine_runners(&self.confinement().await?.spawner).await?;
+        findings.retain(|finding| finding.health >= Health::Warning);
+        Ok(findings)
+    }
+
     /// Lets rate-limited runners take work again now.
     pub async fn clear_holds(&self) -> Result<(), Error> {
         match self.existing_store().await? {

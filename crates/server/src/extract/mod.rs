@@ -19,7 +19,7 @@ const BODY_TIMEOUT: Duration = Duration::from_secs(120);
 /// A parser's complaint quotes the input, which can be megabytes.
 const COMPLAINT_CHARS: usize = 400;
 
-fn invalid(complaint: &str) -> Rejection {
+pub fn invalid(complaint: &str) -> Rejection {
     Rejection::invalid(headline(complaint, COMPLAINT_CHARS))
 }
 

@@ -6,17 +6,22 @@ use std::time::Duration;
 
 use callboard_core::{Event, Problem, Task, TaskId};
 use callboard_engine::board::{Board, Client, Following, Session};
-use callboard_engine::{Engine, Error, Filter};
+use callboard_engine::{Engine, Error, Filter, Handover, Roster, Watch};
 use rmcp::RoleServer;
 use rmcp::model::ProgressNotificationParam;
 use rmcp::service::RequestContext;
+use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
-use super::jobs::Jobs;
+use crate::jobs::Jobs;
 
 #[derive(Clone)]
 pub(super) enum Source {
-    Project(Arc<Jobs>),
+    Project {
+        jobs: Arc<Jobs>,
+        /// Files and folders whose agents stand in for the project's.
+        roster: Vec<std::path::PathBuf>,
+    },
     /// The server's board, as the request's token may use it.
     Served(Session),
     /// The board that launched an agent, under its attempt's token.
@@ -39,7 +44,7 @@ impl Call {
         closing: CancellationToken,
     ) -> Result<Self, Error> {
         let engine = match source {
-            Source::Project(jobs) => Some(jobs.open().await?),
+            Source::Project { jobs, .. } => Some(jobs.open().await?),
             Source::Served(_) | Source::Attempt(_) => None,
         };
         Ok(Self { source: source.clone(), engine, request, closing, notified: AtomicU32::new(0) })
@@ -57,7 +62,7 @@ impl Call {
 
     pub fn project(&self) -> Result<(&Engine, &Arc<Jobs>), Error> {
         match (&self.engine, &self.source) {
-            (Some(engine), Source::Project(jobs)) => Ok((engine, jobs)),
+            (Some(engine), Source::Project { jobs, .. }) => Ok((engine, jobs)),
             _ => {
                 Err(Error::Forbidden(Problem::new("this tool works only in a project, with `callboard mcp`")))
             }
@@ -66,7 +71,7 @@ impl Call {
 
     pub async fn board(&self) -> Result<&dyn Board, Error> {
         match &self.source {
-            Source::Project(_) => self.project()?.0.board().await,
+            Source::Project { .. } => self.project()?.0.board().await,
             Source::Served(session) => Ok(session),
             Source::Attempt(client) => Ok(client),
         }
@@ -85,6 +90,22 @@ impl Call {
             Some(engine) => engine.tasks(filter).await,
             None => self.board().await?.tasks(&filter).await,
         }
+    }
+
+    /// The agents that the project's tools rank and list.
+    pub fn roster(&self) -> Result<Roster, Error> {
+        let only =
+            if let Source::Project { roster, .. } = &self.source { roster.clone() } else { Vec::new() };
+        Ok(self.project()?.0.load_roster(only)?)
+    }
+
+    /// Starts work in the project, and gives its task's id.
+    pub async fn start(
+        &self,
+        work: impl AsyncFnOnce(&Engine, &Watch, UnboundedSender<Handover>) -> Result<(), Error> + Send + 'static,
+    ) -> Result<TaskId, Error> {
+        let started = self.project()?.1.start(self.abandoned(), work).await?;
+        started.ok_or_else(|| Error::Refused(Problem::new("it was stopped before it started")))
     }
 
     /// Resolves when the client has cancelled this call, or has gone.

@@ -4,7 +4,6 @@
 
 mod call;
 pub(crate) mod http;
-mod jobs;
 mod stdio;
 mod tool;
 mod tools;

@@ -10,8 +10,8 @@ use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 use tokio_util::sync::CancellationToken;
 
-use super::jobs::Jobs;
 use super::{Audience, Handler, Source};
+use crate::jobs::Jobs;
 
 const PIPE_BYTES: usize = 64 << 10;
 
@@ -28,9 +28,9 @@ pub struct ProjectSettings {
 /// Serves a user's client until it goes or `stop`. Its runs are then cancelled, and its claims let go.
 pub async fn serve_project(settings: ProjectSettings, stop: &CancellationToken) -> Result<(), Problem> {
     let (closing, audience) = (stop.child_token(), Audience::Project { automatosx: settings.automatosx });
-    let jobs = Arc::new(Jobs::new(settings, closing.clone()));
-    let served =
-        serve(Handler { audience, source: Source::Project(jobs.clone()), closing, report: None }, stop).await;
+    let jobs = Arc::new(Jobs::new(settings.options, settings.front, closing.clone()));
+    let source = Source::Project { jobs: jobs.clone(), roster: settings.roster };
+    let served = serve(Handler { audience, source, closing, report: None }, stop).await;
     jobs.close().await;
     served
 }

@@ -7,6 +7,7 @@ mod leases;
 mod members;
 mod notes;
 mod operations;
+mod overview;
 mod owner;
 mod plans;
 mod record;
@@ -46,6 +47,7 @@ pub fn private() -> Routes {
         .merge(leases::routes())
         .merge(notes::routes())
         .merge(plans::routes())
+        .merge(overview::routes())
         .merge(owner::routes())
         .merge(teams::routes())
         .merge(members::routes())

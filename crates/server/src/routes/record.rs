@@ -21,7 +21,7 @@ pub fn routes() -> Routes {
         .routes(routes!(list_examples, add_correction))
 }
 
-fn scope(ScopeQuery { by, position, since, until }: ScopeQuery) -> Scope {
+pub(super) fn scope(ScopeQuery { by, position, since, until }: ScopeQuery) -> Scope {
     Scope { by: by.unwrap_or_default(), position, since, until }
 }
 

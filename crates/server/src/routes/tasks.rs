@@ -37,6 +37,8 @@ async fn list_tasks(Extension(board): SignedIn, Query(query): Query<TasksQuery>)
         status: query.status,
         poster: poster.transpose().map_err(Error::from)?,
         label: query.label.clone(),
+        search: query.search.clone(),
+        undecided: query.undecided,
         // One more shows whether there is a next page.
         limit: limit + 1,
         ..Filter::default()

@@ -36,6 +36,8 @@ fn rule(operation: &str) -> (For, Value) {
         | "get_settings" | "get_me" | "list_members" | "get_leaderboard" | "get_totals" | "get_ledger"
         | "get_track_record" | "list_examples" => (For::Members, Value::Null),
         "offer" => (For::Members, json!(offer())),
+        "get_summary" | "get_spend" => (For::Members, Value::Null),
+        "forecast" => (For::Members, json!({"task": "t", "to": "any"})),
         "claim_task" => (For::Members, json!(offer())),
         "open_subtasks" => (For::Members, json!({"except": ["a"]})),
         "withdraw" => (For::Members, json!({"worker": "w"})),

@@ -17,6 +17,7 @@ const SPELLINGS: &[(&str, &str, &str)] = &[
     ("{shard}", "0", "pg_backend_pid() % 256"),
     // `{each}($1) AS value` is a table of a list's items.
     ("{each}", "json_each", "unnest"),
+    ("{position}", "instr", "strpos"),
     ("{greatest}", "MAX", "GREATEST"),
     // These mean something only where `postgres::merge` makes one statement of several.
     ("{if_unchanged}", "", ""),
@@ -49,6 +50,7 @@ impl Dialect {
             self.spell(include_str!("../../migrations/0002_plans.sql")),
             self.spell(&[include_str!("../../migrations/0003_teams.sql"), teams].concat()),
             self.spell(include_str!("../../migrations/0004_notes.sql")),
+            self.spell(include_str!("../../migrations/0005_dashboard.sql")),
         ]
     }
 

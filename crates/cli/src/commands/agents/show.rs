@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::{RosterFlag, origin};
 use crate::commands::Ended;
 use crate::failure::Exit;
-use crate::render::{clean, indent, permissions, table};
+use crate::render::{clean, indent, table};
 use crate::terminal::Terminal;
 
 #[derive(Debug, Args)]
@@ -70,7 +70,7 @@ fn text(Profile { agent, runners, system_prompt }: &Profile<'_>) -> String {
         ("not for", agent.hints.not_for.join("\n")),
         ("model", given(&agent.model)),
         ("address", given(&agent.url)),
-        ("permissions", permissions(&agent.permissions)),
+        ("permissions", agent.permissions.to_string()),
         ("runners", if runners.is_empty() { "none can play it".into() } else { runners.join("\n") }),
     ];
     let rows = facts.into_iter().filter(|(_, value)| !value.is_empty());

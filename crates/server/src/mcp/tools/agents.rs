@@ -6,7 +6,7 @@ use std::sync::Arc;
 use callboard_core::board::OfferedAgent;
 use callboard_core::task::check_text;
 use callboard_core::text::headline;
-use callboard_engine::{Error, Roster};
+use callboard_engine::Error;
 use callboard_routing::Request;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -75,12 +75,6 @@ struct Candidate {
     reason: String,
 }
 
-/// The agents that a project's client asks about.
-pub(super) fn roster(call: &Call) -> Result<Roster, Error> {
-    let (engine, jobs) = call.project()?;
-    Ok(engine.load_roster(jobs.settings.roster.clone())?)
-}
-
 async fn recommend(call: Arc<Call>, question: Question) -> Result<Recommendation, Error> {
     check_text(&question.task)?;
     let mut request = Request {
@@ -93,7 +87,7 @@ async fn recommend(call: Arc<Call>, question: Question) -> Result<Recommendation
     let (route, warning) = if let Source::Served(session) = &call.source {
         (session.recommend(&request).await?, None)
     } else {
-        let (engine, roster) = (call.project()?.0, roster(&call)?);
+        let (engine, roster) = (call.project()?.0, call.roster()?);
         request.position = request.position.map(|name| roster.positions().canonical(&name));
         let (router, warning) = engine.router(&roster, &engine.scoring()?).await?;
         (router.route(&request), warning)
@@ -152,7 +146,7 @@ async fn list(call: Arc<Call>, which: Which) -> Result<Agents, Error> {
     };
     let mut agents = Vec::new();
     if call.engine().is_some() {
-        let roster = roster(&call)?;
+        let roster = call.roster()?;
         let enabled = roster.agents().iter().filter(|agent| agent.enabled);
         agents.extend(enabled.map(|agent| listed(OfferedAgent::of(agent, false), None)));
     } else {

@@ -10,7 +10,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Tools;
-use super::agents::roster;
 use crate::mcp::tool::Effect;
 use crate::mcp::{Call, Tool};
 
@@ -69,7 +68,7 @@ async fn recommend(call: Arc<Call>, question: Question) -> Result<Recommendation
     if engine.project().config.routing.scorer.is_none() {
         scoring.scorer = Scorer::Rules;
     }
-    let route = engine.router(&roster(&call)?, &scoring).await?.0.route(&Request {
+    let route = engine.router(&call.roster()?, &scoring).await?.0.route(&Request {
         team: question.team,
         required_capabilities: question.required_capabilities,
         exclude: question.exclude_agents.into_iter().map(Into::into).collect(),
@@ -110,7 +109,7 @@ struct Shape {
 
 async fn capabilities(call: Arc<Call>, which: Which) -> Result<Found, Error> {
     let (roster, filter) =
-        (roster(&call)?, AgentFilter { category: which.category, ..AgentFilter::default() });
+        (call.roster()?, AgentFilter { category: which.category, ..AgentFilter::default() });
     Ok(Found(Capabilities::of(
         roster.filter(&filter).filter(|agent| agent.enabled || which.include_disabled),
     )))

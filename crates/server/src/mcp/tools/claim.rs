@@ -9,7 +9,7 @@ use serde::Deserialize;
 
 use super::follow::{USUAL_WAIT, settle};
 use super::{Tools, WhichTask};
-use crate::mcp::jobs::Job;
+use crate::jobs::Job;
 use crate::mcp::tool::Effect;
 use crate::mcp::view::TaskView;
 use crate::mcp::{Call, Tool};
@@ -54,7 +54,7 @@ struct Claim {
 
 async fn claim(call: Arc<Call>, Claim { id, agent }: Claim) -> Result<TaskView, Error> {
     let entrant = Entrant { agent: agent.as_deref().unwrap_or(AGENT).into(), runner: RUNNER.into() };
-    let started = call.project()?.1.start(&call, async move |engine, watch, handovers| {
+    let started = call.start(async move |engine, watch, handovers| {
         engine.claim(id.as_deref(), entrant, handovers, watch).await
     });
     settle(&call, &started.await?, USUAL_WAIT).await

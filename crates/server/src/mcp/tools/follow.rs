@@ -85,14 +85,17 @@ pub(super) async fn settle(call: &Call, id: &TaskId, limit: Duration) -> Result<
     };
     call.follow(id, limit, until).await?;
     let mut view = TaskView::from(&call.task(id.as_str()).await?);
-    view.workspace = job.and_then(|job| job.workspace());
+    view.workspace = job.and_then(|job| job.workspace(|handover| handover.into()));
     Ok(view)
 }
 
 async fn show(call: Arc<Call>, which: WhichTask) -> Result<TaskView, Error> {
     let task = call.task(&which.id).await?;
     let mut view = TaskView::from(&task);
-    view.workspace = call.project().ok().and_then(|(_, jobs)| jobs.holding(&task.id)?.workspace());
+    view.workspace = call
+        .project()
+        .ok()
+        .and_then(|(_, jobs)| jobs.holding(&task.id)?.workspace(|handover| handover.into()));
     Ok(view)
 }
 

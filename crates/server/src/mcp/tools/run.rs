@@ -90,14 +90,13 @@ async fn start(
     checks: &[String],
     limits: Option<Limits>,
 ) -> Result<TaskView, Error> {
-    let (engine, jobs) = call.project()?;
+    let (engine, _) = call.project()?;
     let checks = checks.iter().map(|check| engine.check(check)).collect::<Result<Vec<_>, _>>()?;
     let request = Request {
         checks: (!checks.is_empty()).then_some(checks),
         limits: limits.unwrap_or_default().into(),
         ..request
     };
-    let id =
-        jobs.start(call, async move |engine, watch, _| engine.run(request, watch).await.map(drop)).await?;
+    let id = call.start(async move |engine, watch, _| engine.run(request, watch).await.map(drop)).await?;
     Ok(TaskView::from(&call.task(id.as_str()).await?))
 }

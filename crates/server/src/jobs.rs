@@ -1,29 +1,28 @@
-//! The runs and claims that a client on stdio has started. They outlast the call, and end with the client.
+//! The runs and claims that an MCP client or the dashboard has started. They outlast the call, and end with
+//! this process.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use callboard_core::{Problem, TaskId};
-use callboard_engine::{Engine, Error, Handover, Watch};
+use callboard_engine::{AgentFront, Engine, Error, Handover, Options, Watch};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-use super::view::Workspace;
-use super::{Call, ProjectSettings};
-
 /// The most at once. A model in a loop must not be able to start agents without end.
 const MAX_JOBS: usize = 8;
 
-pub(super) struct Jobs {
-    pub settings: ProjectSettings,
+pub struct Jobs {
+    options: Options,
+    front: AgentFront,
     closing: CancellationToken,
     running: Mutex<Vec<Arc<Job>>>,
     /// The last job for each task.
     by_task: Mutex<HashMap<TaskId, Arc<Job>>>,
 }
 
-pub(super) struct Job {
+pub struct Job {
     pub stop: CancellationToken,
     /// Cancelled once its processes and workspaces are gone.
     pub ended: CancellationToken,
@@ -36,15 +35,15 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Jobs {
-    pub fn new(settings: ProjectSettings, closing: CancellationToken) -> Self {
-        Self { settings, closing, running: Mutex::default(), by_task: Mutex::default() }
+    pub fn new(options: Options, front: AgentFront, closing: CancellationToken) -> Self {
+        Self { options, front, closing, running: Mutex::default(), by_task: Mutex::default() }
     }
 
     pub async fn open(&self) -> Result<Engine, Error> {
-        let engine = Engine::open(self.settings.options.clone()).await?;
+        let engine = Engine::open(self.options.clone()).await?;
         // A task that cannot be recovered yet must not lock the client out of the others.
         let _ = engine.recover().await;
-        Ok(engine.with_agent_front(self.settings.front.clone()))
+        Ok(engine.with_agent_front(self.front.clone()))
     }
 
     /// The job that holds this task now.
@@ -52,14 +51,15 @@ impl Jobs {
         lock(&self.by_task).get(task).filter(|job| !job.ended.is_cancelled()).cloned()
     }
 
-    /// Starts `work` with an engine of its own, and gives the task's id as soon as it has one.
+    /// Starts `work` with an engine of its own, and gives the task's id as soon as it has one. `None`: it ended
+    /// with nothing to tell. If the caller has `abandoned` it by then, it is stopped.
     pub async fn start(
         self: &Arc<Self>,
-        call: &Call,
+        abandoned: impl Future<Output = ()>,
         work: impl AsyncFnOnce(&Engine, &Watch, mpsc::UnboundedSender<Handover>) -> Result<(), Error>
         + Send
         + 'static,
-    ) -> Result<TaskId, Error> {
+    ) -> Result<Option<TaskId>, Error> {
         let job = self.admit()?;
         let (news, mut heard) = mpsc::channel(1);
         let told = news.clone();
@@ -91,25 +91,25 @@ impl Jobs {
         let id = tokio::select! {
             biased;
             // The client would never learn the id.
-            () = call.abandoned() => None,
-            first = heard.recv() => first,
+            () = abandoned => None,
+            first = heard.recv() => first.transpose()?,
         };
-        let Some(id) = id else {
-            job.stop.cancel();
-            return Err(Error::Refused(Problem::new("it was stopped before it started")));
-        };
-        id.inspect(|id| {
-            let mut by_task = lock(&self.by_task);
-            by_task.retain(|_, job| !job.ended.is_cancelled());
-            by_task.insert(id.clone(), job);
-        })
+        match &id {
+            Some(id) => {
+                let mut by_task = lock(&self.by_task);
+                by_task.retain(|_, job| !job.ended.is_cancelled());
+                by_task.insert(id.clone(), job);
+            }
+            None => job.stop.cancel(),
+        }
+        Ok(id)
     }
 
     fn admit(&self) -> Result<Arc<Job>, Error> {
         let mut running = lock(&self.running);
         running.retain(|job| !job.ended.is_cancelled());
         if running.len() >= MAX_JOBS {
-            let problem = Problem::new(format!("{MAX_JOBS} tasks are already running for this client"));
+            let problem = Problem::new(format!("{MAX_JOBS} tasks are already running here"));
             return Err(Error::Refused(problem.hint("wait for one, or cancel one")));
         }
         let (stop, ended) = (self.closing.child_token(), CancellationToken::new());
@@ -129,8 +129,9 @@ impl Jobs {
 }
 
 impl Job {
-    pub fn workspace(&self) -> Option<Workspace> {
-        self.handover.borrow().as_ref().filter(|handover| !handover.has_lapsed()).map(Workspace::from)
+    /// What `view` makes of the workspace that waits for the client's work.
+    pub fn workspace<T>(&self, view: impl FnOnce(&Handover) -> T) -> Option<T> {
+        self.handover.borrow().as_ref().filter(|handover| !handover.has_lapsed()).map(view)
     }
 
     pub fn take_handover(&self) -> Option<Handover> {

@@ -1,0 +1,121 @@
+// Sending forms without leaving the page, so that nothing typed is lost to an error.
+
+import { refresh } from "./live.js";
+import { Refusal, ask, markup, sentence } from "./server.js";
+
+const NOTICE = "callboard-notice";
+
+let fading = 0;
+
+/** @param {string} text */
+export function notify(text) {
+  const notice = document.getElementById("notice");
+  notice?.replaceChildren(...(text ? sentence(text) : []));
+  clearTimeout(fading);
+  fading = setTimeout(() => notice?.replaceChildren(), 3000 + 60 * text.length);
+}
+
+/** Shows what the form that led to this page had to say. */
+export function notifyOfLast() {
+  notify(sessionStorage.getItem(NOTICE) ?? "");
+  sessionStorage.removeItem(NOTICE);
+}
+
+/**
+ * It is outside the form, where a refresh of the page cannot remove it, and stays until it is dismissed.
+ * @param {unknown} error
+ */
+function complain(error) {
+  const lines = error instanceof Refusal ? [error.message, error.hint] : ["The server could not be reached.", "What you typed is still here."];
+  const alert = Object.assign(document.createElement("div"), { id: "complaint", role: "alert" });
+  for (const line of lines.filter(Boolean)) alert.appendChild(document.createElement("p")).append(...sentence(line));
+  alert.appendChild(Object.assign(document.createElement("button"), { className: "small", textContent: "Dismiss" })).onclick = () => alert.remove();
+  document.getElementById("messages")?.append(alert);
+}
+
+/** @type {WeakSet<HTMLFormElement>} */
+const sending = new WeakSet();
+
+/**
+ * @param {HTMLFormElement} form
+ * @param {HTMLElement | null} button
+ */
+async function send(form, button) {
+  const question = button?.dataset.confirm;
+  if (sending.has(form) || (question && !confirm(question))) return;
+  sending.add(form);
+  form.ariaBusy = "true";
+  document.getElementById("complaint")?.remove();
+  try {
+    const reply = await ask(form.getAttribute("action") ?? "", { form: new FormData(form, button) });
+    /** @type {{go: string | null, notice: string}} */
+    const { go, notice } = await reply.json();
+    if (go) {
+      sessionStorage.setItem(NOTICE, notice);
+      location.assign(go);
+      form.reset();
+      return;
+    }
+    notify(notice);
+    form.reset();
+    if (form.parentElement instanceof HTMLDetailsElement) form.parentElement.open = false;
+    // It is done, whether or not the page can be read again.
+    await refresh().catch(() => {});
+    if (!form.isConnected) document.getElementById("content")?.focus({ preventScroll: true });
+  } catch (error) {
+    complain(error);
+  } finally {
+    sending.delete(form);
+    form.ariaBusy = null;
+  }
+}
+
+/** @param {HTMLFormElement} form */
+async function filter(form) {
+  const given = [...new FormData(form)].filter(([, value]) => value).map(([name, value]) => [name, String(value)]);
+  history.replaceState(null, "", given.length ? `?${new URLSearchParams(given)}` : location.pathname);
+  await refresh();
+}
+
+let asking = new AbortController();
+
+/** @param {HTMLFormElement} form */
+async function forecast(form) {
+  asking.abort();
+  asking = new AbortController();
+  const told = await markup(await ask("/forecast", { form: new FormData(form), signal: asking.signal }));
+  document.getElementById("forecast")?.replaceChildren(...told.body.childNodes);
+}
+
+let typing = 0;
+
+document.addEventListener("input", ({ target }) => {
+  const form = target instanceof Element ? target.closest("form") : null;
+  const update = form?.hasAttribute("data-filter") ? filter : form?.matches(".compose") ? forecast : null;
+  if (!form || !update) return;
+  clearTimeout(typing);
+  // A lost connection is told by the banner.
+  typing = setTimeout(() => update(form).catch(() => {}), 200);
+});
+
+document.addEventListener("submit", (event) => {
+  const form = /** @type {HTMLFormElement} */ (event.target);
+  if (form.hasAttribute("data-plain")) return;
+  event.preventDefault();
+  if (form.hasAttribute("data-filter")) filter(form).catch(complain);
+  else send(form, event.submitter);
+});
+
+document.addEventListener("reset", () => setTimeout(() => document.getElementById("forecast")?.replaceChildren()));
+
+document.addEventListener("keydown", (event) => {
+  const { target, key } = event;
+  if (key === "Enter" && target instanceof HTMLTextAreaElement && (event.ctrlKey || event.metaKey)) {
+    target.form?.requestSubmit(target.form.querySelector("button"));
+  } else if (key === "Enter" && target instanceof HTMLInputElement && target.hasAttribute("data-no-enter")) {
+    // The form has two answers, and neither is to be given by default.
+    event.preventDefault();
+  } else if (key === "Escape") {
+    document.getElementById("complaint")?.remove();
+  }
+});

@@ -1,0 +1,39 @@
+// Every page works without this. It keeps one live, and spares its visitor the reloads.
+
+import { offerTemplates } from "./editor.js";
+import { notify, notifyOfLast } from "./forms.js";
+import { load } from "./lazy.js";
+import { follow } from "./live.js";
+
+function switchTheme() {
+  const { dataset } = document.documentElement;
+  const isDark = dataset.theme ? dataset.theme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
+  dataset.theme = isDark ? "light" : "dark";
+  document.cookie = `callboard_theme=${dataset.theme}; path=/; max-age=31536000; samesite=lax`;
+}
+
+/** @param {Element} code */
+async function copy(code) {
+  getSelection()?.selectAllChildren(code);
+  try {
+    await navigator.clipboard.writeText(code.textContent ?? "");
+    notify("Copied.");
+  } catch {
+    // Browsers keep the clipboard from a page that is not on TLS or loopback.
+    notify("It is selected, for you to copy.");
+  }
+}
+
+document.addEventListener("click", ({ target }) => {
+  const button = target instanceof Element ? target.closest("button") : null;
+  if (button?.hasAttribute("data-theme-switch")) switchTheme();
+  if (button?.hasAttribute("data-copy") && button.previousElementSibling) copy(button.previousElementSibling);
+});
+
+if (document.body.dataset.wait) {
+  const positions = document.querySelector("#editor select[name=position]");
+  if (positions instanceof HTMLSelectElement) offerTemplates(positions);
+  notifyOfLast();
+  load();
+  follow();
+}

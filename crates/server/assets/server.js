@@ -1,0 +1,56 @@
+// Asking the server.
+
+/** A reply that is not a success, with the server's own words. */
+export class Refusal extends Error {
+  /**
+   * @param {number} status
+   * @param {{message?: string, hint?: string | null}} told
+   */
+  constructor(status, told) {
+    super(told.message ?? `the server answered ${status}`);
+    this.status = status;
+    this.hint = told.hint ?? "";
+  }
+}
+
+/**
+ * A GET, or with `form` a POST.
+ * @param {string} url
+ * @param {{form?: FormData, signal?: AbortSignal}} [options]
+ * @returns {Promise<Response>}
+ */
+export async function ask(url, { form, signal } = {}) {
+  /** @type {RequestInit} */
+  const request = { headers: { "x-callboard-script": "1" }, signal };
+  if (form) {
+    const body = new URLSearchParams([...form].map(([name, value]) => [name, String(value)]));
+    // The form's own may be from before the visitor signed in again.
+    body.set("csrf", document.body.dataset.csrf ?? "");
+    Object.assign(request, { method: "POST", body });
+  }
+  const response = await fetch(url, request);
+  if (!response.ok) {
+    const failure = await response.json().catch(() => ({}));
+    throw new Refusal(response.status, failure.error ?? {});
+  }
+  return response;
+}
+
+/**
+ * Markup that the server has made. It is the only kind that the script ever parses.
+ * @param {Response} response
+ * @returns {Promise<Document>}
+ */
+export async function markup(response) {
+  return new DOMParser().parseFromString(await response.text(), "text/html");
+}
+
+/**
+ * One of the server's sentences, in which commands stand between backticks.
+ * @param {string} text
+ * @returns {(Node | string)[]}
+ */
+export function sentence(text) {
+  const parts = text.replace(/^[a-z](?=[a-z]* )/, (first) => first.toUpperCase()).split("`");
+  return parts.map((part, place) => (place % 2 ? Object.assign(document.createElement("code"), { textContent: part }) : part));
+}

@@ -1,0 +1,219 @@
+//! Editing an agent. What changes is written to the project's config, and never to another tool's file.
+
+use axum::response::Response;
+use axum::routing::get;
+use callboard_core::{Agent, Problem};
+use callboard_engine::{AgentEntry, Engine, Error, Position};
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use crate::dashboard::frame::Section;
+use crate::dashboard::visitor::{Form, Visitor, listed, typed};
+use crate::dashboard::wait::Live;
+use crate::dashboard::{Pages, parts};
+use crate::extract::Query;
+use crate::rejection::Reply;
+
+const PATH: &str = "/agents/edit";
+
+pub fn pages() -> Pages {
+    Pages::new().route(PATH, get(page).post(save))
+}
+
+pub fn url(agent: &Agent) -> String {
+    parts::url(PATH, &[("id", agent.id.as_str())])
+}
+
+#[derive(Deserialize)]
+struct Which {
+    /// `None`: a new one.
+    id: Option<String>,
+}
+
+async fn page(visitor: Visitor, Query(which): Query<Which>) -> Reply<Response> {
+    let (frame, engine) = (visitor.frame(Section::Agents).await?, visitor.project()?.engine().await?);
+    let roster = engine.roster().map_err(Error::from)?;
+    let known = which.id.map(|id| roster.get(&id)).transpose().map_err(Error::NotFound)?;
+    let title = known.map_or("New agent", |agent| agent.id.as_str());
+    let fields = fields(&engine, known, roster.positions().all());
+    let page = html! {
+        header.heading { p.trail { a href="/agents" { "Agents" } span { (title) } } h1 { (title) } }
+        @if let Some(file) = known.and_then(|agent| super::source(&engine, agent)) {
+            div.callout.idle #source {
+                p { "This agent comes from " code { (file) } ", which is not rewritten." }
+                p.quiet { "What you change here is saved in " code { "callboard.toml" } ", on top of that file." }
+            }
+        }
+        div #editor data-keep { (visitor.form("split", &known.map_or(PATH.into(), url), fields)) }
+    };
+    frame.around(title, Live::Slowly, page)
+}
+
+fn fields(engine: &Engine, known: Option<&Agent>, positions: &[Position]) -> Markup {
+    let agent = known.cloned().unwrap_or_default();
+    let held = agent.position.as_deref().unwrap_or_default();
+    let line = |label: &str, name: &str, value: &str| html! { label.field { span { (label) } input name=(name) value=(value) dir="auto"; } };
+    let text = |label: &str, name: &str, value: Option<&str>| {
+        html! { label.field { span { (label) } textarea name=(name) rows="2" dir="auto" { (value.unwrap_or_default()) } } }
+    };
+    let runners = engine.runners().iter().map(|(id, _)| id.as_str());
+    html! {
+        div.card.stack {
+            @if known.is_none() { label.field { span { "Name" } input name="name" required autocomplete="off"; } }
+            label.field {
+                span { "Position" }
+                select name="position" disabled[agent.twin] {
+                    option value="" { @if agent.twin { "None: it is your twin" } @else { "None" } }
+                    @for position in positions {
+                        option value=(position.name) selected[position.name == held] data-role=[&position.role]
+                            data-character=[&position.character] data-goal=[&position.goal] data-bio=[&position.bio]
+                            data-skills=(position.skills.join(", ")) data-description=(position.description) { (position.name) }
+                    }
+                    @if !held.is_empty() && positions.iter().all(|position| position.name != held) { option selected { (held) } }
+                }
+            }
+            (text("The tasks that it should get", "description", Some(&agent.description)))
+            (line("Role", "role", agent.role.as_deref().unwrap_or_default()))
+            (text("Character", "character", agent.character.as_deref()))
+            (text("Goal", "goal", agent.goal.as_deref()))
+            (text("Background", "bio", agent.bio.as_deref()))
+            (line("Skills, with commas between", "skills", &agent.skills.join(", ")))
+            (line("Capabilities to filter by, with commas between", "capabilities", &agent.capabilities.join(", ")))
+            (text("Examples of its tasks, one a line", "examples", Some(&agent.hints.examples.join("\n"))))
+            (text("The start of its system prompt", "persona", agent.persona.as_deref()))
+            label.field {
+                span { "Runner" }
+                select name="runner" {
+                    option value="" { "Any general runner" }
+                    (parts::options(runners.map(|id| (id, id)), agent.runner.as_ref().map_or("", |id| id.as_str())))
+                }
+            }
+            label.tick { input type="checkbox" name="enabled" value="true" checked[agent.enabled]; "It takes work" }
+            label.tick { input type="checkbox" name="auto_route" value="true" checked[agent.auto_route]; "It gets tasks without being named" }
+            div.line { button.primary { "Save" } a.button.ghost href="/agents" { "Cancel" } }
+        }
+        div.stack {
+            div.card.stack data-position="" hidden[!held.is_empty()] {
+                h2 { "No position" }
+                p.quiet { "Choosing one fills in its template, which you can then edit, and holds the agent to its permissions." }
+            }
+            @for position in positions { (about(position, position.name == held)) }
+            @if known.is_some() { div.card.stack { h2 { "Its limits as saved" } p { (agent.permissions) } } }
+        }
+    }
+}
+
+fn about(position: &Position, is_held: bool) -> Markup {
+    let may = &position.permissions;
+    html! {
+        div.card.stack data-position=(position.name) hidden[!is_held] {
+            h2 { "The position " (position.name) }
+            p.quiet { (position.description) }
+            h3 { "Skills" }
+            p.marks { (parts::tags(&position.skills)) }
+            h3 { "Permissions" }
+            ul.permissions {
+                @for (allowed, what) in [(may.write, "change files"), (may.shell, "use a shell"), (may.web, "use the web")] {
+                    li.(if allowed { "good" } else { "bad" }) { @if allowed { "May " } @else { "May not " } (what) }
+                }
+                @if let Some(tools) = &may.tools { li.wary { "Only these tools: " (tools.join(", ")) } }
+                @if !may.denied_tools.is_empty() { li.bad { "Never " (may.denied_tools.join(", ")) } }
+            }
+            div { button.small type="button" data-template { "Use the whole template" } }
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Edited {
+    name: String,
+    position: String,
+    description: String,
+    role: String,
+    character: String,
+    goal: String,
+    bio: String,
+    skills: String,
+    capabilities: String,
+    examples: String,
+    persona: String,
+    runner: String,
+    enabled: bool,
+    auto_route: bool,
+}
+
+impl Edited {
+    /// What differs from `agent`, and the keys to remove. A field that is left to the template is not written,
+    /// so it follows the position when that changes.
+    fn changes(&self, agent: &Agent, old: &Position, new: &Position) -> (AgentEntry, Vec<&'static str>) {
+        let mut unset = Vec::new();
+        let mut text = |key, given: &str, [own, old, new]: [Option<&String>; 3]| {
+            let [own, old, new] = [own, old, new].map(|text| text.and_then(|text| typed(text)));
+            let given = typed(given);
+            if given == new && own == old && old != new {
+                unset.push(key);
+            }
+            (given != own && (given != new || own != old)).then(|| given.unwrap_or_default())
+        };
+        let mut entry = AgentEntry::default();
+        entry.description = text(
+            "description",
+            &self.description,
+            [&agent.description, &old.description, &new.description].map(Some),
+        );
+        entry.role = text("role", &self.role, [&agent.role, &old.role, &new.role].map(Option::as_ref));
+        entry.character = text(
+            "character",
+            &self.character,
+            [&agent.character, &old.character, &new.character].map(Option::as_ref),
+        );
+        entry.goal = text("goal", &self.goal, [&agent.goal, &old.goal, &new.goal].map(Option::as_ref));
+        entry.bio = text("bio", &self.bio, [&agent.bio, &old.bio, &new.bio].map(Option::as_ref));
+        let skills = [&agent.skills, &old.skills, &new.skills].map(|skills| skills.join(", "));
+        entry.skills =
+            text("skills", &self.skills, skills.each_ref().map(Some)).map(|skills| listed(&skills, ','));
+
+        let differing =
+            |given: &str, own: &str| (typed(given) != typed(own)).then(|| typed(given).unwrap_or_default());
+        entry.position = differing(&self.position, agent.position.as_deref().unwrap_or_default());
+        entry.persona = differing(&self.persona, agent.persona.as_deref().unwrap_or_default());
+        entry.capabilities =
+            differing(&self.capabilities, &agent.capabilities.join(", ")).map(|text| listed(&text, ','));
+        entry.examples =
+            differing(&self.examples, &agent.hints.examples.join("\n")).map(|text| listed(&text, '\n'));
+        entry.enabled = (self.enabled != agent.enabled).then_some(self.enabled);
+        entry.auto_route = (self.auto_route != agent.auto_route).then_some(self.auto_route);
+        match differing(&self.runner, agent.runner.as_ref().map_or("", |id| id.as_str())) {
+            Some(runner) if runner.is_empty() => unset.push("runner"),
+            runner => entry.runner = runner.map(Into::into),
+        }
+        (entry, unset)
+    }
+
+    fn save(&self, engine: &Engine, id: Option<&str>) -> Result<String, Problem> {
+        let (roster, blank, none) = (engine.roster()?, Agent::default(), Position::default());
+        let agent = id.map(|id| roster.get(id)).transpose()?;
+        let position =
+            |name: Option<&str>| name.and_then(|name| roster.positions().resolve(name)).unwrap_or(&none);
+        let old = position(agent.and_then(|agent| agent.position.as_deref()));
+        let (entry, unset) = self.changes(agent.unwrap_or(&blank), old, position(Some(&self.position)));
+        let (id, after) = match agent {
+            Some(_) if entry == AgentEntry::default() && unset.is_empty() => {
+                return Ok("Nothing was changed.".into());
+            }
+            Some(agent) => (agent.id.as_str(), engine.edit_agent(agent.id.as_str(), &entry, &unset)?),
+            None => (self.name.trim(), engine.add_agent(self.name.trim(), &entry)?),
+        };
+        let gone = roster.agents().iter().map(|agent| agent.id.as_str()).filter(|id| after.get(id).is_err());
+        let gone = typed(&gone.collect::<Vec<_>>().join(", "))
+            .map(|gone| format!(" With an agent of your own, these built-in ones leave the roster: {gone}."));
+        Ok(format!("Saved `{id}` in callboard.toml.{}", gone.unwrap_or_default()))
+    }
+}
+
+async fn save(visitor: Visitor, Query(which): Query<Which>, Form(edited): Form<Edited>) -> Reply<Response> {
+    let notice =
+        edited.save(&visitor.project()?.engine().await?, which.id.as_deref()).map_err(Error::from)?;
+    visitor.go(super::PAGE, notice)
+}

@@ -1,0 +1,116 @@
+//! An owner's switches on the board: volunteering, and consent for each member.
+
+use axum::response::Response;
+use axum::routing::post;
+use callboard_core::board::{Consent, OwnerSettings, Terms};
+use callboard_core::{Agent, AgentId, Problem};
+use callboard_engine::{Engine, Error};
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::PAGE;
+use crate::dashboard::visitor::{Form, Visitor, typed};
+use crate::dashboard::{Pages, parts};
+use crate::rejection::Reply;
+
+pub fn pages() -> Pages {
+    Pages::new().route("/volunteering", post(volunteer)).route("/consent", post(consent))
+}
+
+/// `set` is the board's switch, and `configured` the config's, where that is known.
+fn switch(
+    visitor: &Visitor,
+    label: &str,
+    agent: Option<&AgentId>,
+    set: Option<bool>,
+    configured: Option<bool>,
+) -> Markup {
+    let is_on = set.or(configured).unwrap_or(false);
+    let fields = html! {
+        @if let Some(agent) = agent { input type="hidden" name="agent" value=(agent); }
+        button.switch role="switch" aria-checked=(is_on) name="on" value=(!is_on)
+            aria-label=[agent.map(|agent| format!("{label}: {agent}"))] { (label) }
+        @if set.is_some() { button.ghost.small name="on" value="" { "Leave it to the config" } }
+        @else if configured.is_none() { span.quiet { "unless its config says so" } }
+    };
+    visitor.form("line", "/volunteering", fields)
+}
+
+pub fn agent_switch(visitor: &Visitor, settings: &OwnerSettings, agent: &Agent, is_here: bool) -> Markup {
+    let set = settings.agent(&agent.id).and_then(|own| own.volunteer);
+    switch(visitor, "Volunteers", Some(&agent.id), set, is_here.then_some(agent.volunteer))
+}
+
+pub async fn panels(visitor: &Visitor, engine: Option<&Engine>, settings: &OwnerSettings) -> Reply<Markup> {
+    let (terms, configured) =
+        (visitor.board.terms().await?, engine.map(|engine| engine.project().config.board.volunteer));
+    let choices = [("allow", "Always allow"), ("ask", "Ask me each time"), ("off", "Never")];
+    Ok(html! {
+        div.halves #sharing {
+            section {
+                h2 { "Volunteering" }
+                div.card.stack {
+                    p.quiet { "An agent is asked about open goals only if its own switch and this one are both on. Each question costs a short call." }
+                    (switch(visitor, "Let my agents volunteer", None, settings.volunteer, configured))
+                }
+            }
+            section {
+                h2 { "Whose tasks may use your agents" }
+                div.card.stack {
+                    @if terms.is_empty() {
+                        p.quiet { "Nobody else is on this board. To share it, start " code { "callboard serve" } " and add them:" }
+                        (parts::copyable("callboard member add NAME"))
+                    }
+                    @for (member, terms) in &terms {
+                        div id={ "consent-" (member) } {
+                            (visitor.form("line consent", "/consent", html! {
+                                input type="hidden" name="member" value=(member);
+                                strong.wide { (member) }
+                                select name="consent" aria-label={ "Consent for " (member) } { (parts::options(choices, terms.consent.as_str())) }
+                                input name="daily_tokens" inputmode="numeric" value=[terms.daily_tokens] placeholder="Tokens a day"
+                                    aria-label={ "The most tokens a day for " (member) };
+                                button aria-label={ "Save for " (member) } { "Save" }
+                            }))
+                        }
+                    }
+                }
+            }
+        }
+    })
+}
+
+#[derive(Deserialize)]
+struct Switch {
+    agent: Option<AgentId>,
+    /// Empty: as the config says.
+    on: String,
+}
+
+async fn volunteer(visitor: Visitor, Form(switch): Form<Switch>) -> Reply<Response> {
+    let (mut settings, on) = (visitor.board.settings().await?, switch.on.parse().ok());
+    match &switch.agent {
+        Some(agent) => settings.change_agent(agent, |own| own.volunteer = on),
+        None => settings.volunteer = on,
+    }
+    visitor.board.set_settings(&settings).await?;
+    visitor.done(PAGE, "")
+}
+
+#[derive(Deserialize)]
+struct Granting {
+    member: String,
+    consent: Consent,
+    #[serde(default)]
+    daily_tokens: String,
+}
+
+async fn consent(visitor: Visitor, Form(form): Form<Granting>) -> Reply<Response> {
+    let daily_tokens = typed(&form.daily_tokens).map(|text| {
+        text.replace([',', '_', ' '], "")
+            .parse()
+            .map_err(|_| Problem::new(format!("`{text}` is not a whole number of tokens")))
+    });
+    let terms = Terms { consent: form.consent, daily_tokens: daily_tokens.transpose().map_err(Error::from)? };
+    visitor.board.set_terms(&form.member, &terms).await?;
+    visitor.done(PAGE, format!("Saved for {}.", form.member))
+}

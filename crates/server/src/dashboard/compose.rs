@@ -1,0 +1,232 @@
+//! The form for a new task, and who would get it.
+
+use std::collections::BTreeSet;
+use std::num::NonZeroUsize;
+
+use axum::response::{Html, Response};
+use axum::routing::post;
+use callboard_core::board::{Posting, Target};
+use callboard_core::limits::LimitOverrides;
+use callboard_core::task::Pick;
+use callboard_core::{Problem, Usd, figures};
+use callboard_engine::board::Forecast;
+use callboard_engine::{Engine, Error, Preview, RaceRequest, Request};
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::visitor::{Form, Visitor, listed, typed};
+use super::{Pages, parts};
+use crate::rejection::{Rejection, Reply};
+
+const RACERS: NonZeroUsize = NonZeroUsize::new(3).unwrap();
+const FORESEEN: usize = 4;
+
+pub fn pages() -> Pages {
+    Pages::new().route("/tasks", post(submit)).route("/forecast", post(forecast))
+}
+
+#[derive(Clone, Copy, Default, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum Way {
+    Run,
+    RaceFirst,
+    RaceBest,
+    #[default]
+    Post,
+    Goal,
+}
+
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
+struct Draft {
+    task: String,
+    way: Way,
+    agents: String,
+    check: String,
+    max_cost: String,
+    labels: String,
+}
+
+impl Draft {
+    fn is_posted(&self) -> bool {
+        matches!(self.way, Way::Post | Way::Goal)
+    }
+
+    fn limits(&self) -> Result<LimitOverrides, Problem> {
+        let max_cost = typed(&self.max_cost).map(|text| text.parse::<Usd>()).transpose();
+        Ok(LimitOverrides {
+            max_cost: max_cost.map_err(|error| Problem::new(error.to_string()))?,
+            ..LimitOverrides::default()
+        })
+    }
+
+    fn posting(&self) -> Result<Posting, Problem> {
+        let to = match (self.way, typed(&self.agents)) {
+            (Way::Goal, Some(_)) => return Err(Problem::new("a task for volunteers cannot name an agent")),
+            (Way::Goal, None) => Target::Goal,
+            (_, agent) => agent.map(Target::from).unwrap_or_default(),
+        };
+        Ok(Posting {
+            task: typed(&self.task).unwrap_or_default(),
+            to,
+            checks: listed(&self.check, ','),
+            labels: listed(&self.labels, ','),
+            limits: self.limits()?,
+            ..Posting::default()
+        })
+    }
+
+    fn request(&self, engine: &Engine) -> Result<Request, Problem> {
+        let mut request = Request::new(typed(&self.task).unwrap_or_default());
+        request.checks =
+            typed(&self.check).map(|check| engine.check(&check).map(|check| vec![check])).transpose()?;
+        (request.labels, request.limits) = (listed(&self.labels, ','), self.limits()?);
+        if self.way == Way::Run {
+            request.agent = typed(&self.agents);
+        } else {
+            let entrants = listed(&self.agents, ',').iter().map(|name| engine.nominee(name)).collect();
+            let pick = if self.way == Way::RaceBest { Pick::Best } else { Pick::First };
+            request.race = Some(RaceRequest { entrants, size: RACERS, pick });
+        }
+        Ok(request)
+    }
+}
+
+/// The script leaves this as it is, so it is made only for a page's first showing.
+pub(super) async fn form(visitor: &Visitor) -> Reply<Markup> {
+    if visitor.scripted {
+        return Ok(html! { section #compose data-keep {} });
+    }
+    let offers = visitor.board.offers().await?;
+    let mut agents: BTreeSet<_> =
+        offers.iter().flat_map(|on| &on.offer.agents).map(|agent| agent.id.clone()).collect();
+    let mut ways = vec![("post", "Post it for a worker"), ("goal", "Post it for volunteers")];
+    let mut usual = "post";
+    if let Some(project) = &visitor.project {
+        // A fault in the config is told by the forecast, and does not take the board down.
+        if let Ok(engine) = project.engine().await {
+            agents.extend(
+                engine.roster().iter().flat_map(|roster| roster.agents()).map(|agent| agent.id.clone()),
+            );
+        }
+        ways.splice(
+            ..0,
+            [
+                ("run", "Run it here"),
+                ("race_first", "Race: first to pass"),
+                ("race_best", "Race: best score"),
+            ],
+        );
+        usual = if project.is_shared() { "post" } else { "run" };
+    }
+    let field = |label: &str, name: &str, placeholder: &str| {
+        html! {
+            label.field {
+                span { (label) }
+                input name=(name) placeholder=(placeholder) list=[(name == "agents").then_some("agents")] autocomplete="off";
+            }
+        }
+    };
+    let fields = html! {
+        textarea name="task" rows="2" required dir="auto" aria-label="Task" placeholder="What do you want done?" {}
+        div #forecast aria-live="polite" {}
+        div.controls {
+            details.options {
+                summary { "Options" }
+                div.fields {
+                    (field("Agent, or a race's entrants", "agents", "The best fit"))
+                    (field("Check", "check", "The project's own"))
+                    (field("Most to spend, in dollars", "max_cost", "The usual limit"))
+                    (field("Labels", "labels", "bug, parser"))
+                }
+                datalist #agents { @for agent in &agents { option value=(agent) {} } }
+            }
+            select name="way" aria-label="How it is to be done" { (parts::options(ways, usual)) }
+            button.primary { "Post task" }
+        }
+    };
+    Ok(
+        html! { section.card #compose data-keep aria-label="New task" { (visitor.form("compose", "/tasks", fields)) } },
+    )
+}
+
+async fn submit(visitor: Visitor, Form(draft): Form<Draft>) -> Reply<Response> {
+    if !draft.is_posted() {
+        let run =
+            async move |engine: &Engine, watch: &_| engine.run(draft.request(engine)?, watch).await.map(drop);
+        let id = visitor.project()?.start(run).await?;
+        return visitor.go(&id.map_or("/".into(), |id| format!("/tasks/{id}")), "Started.");
+    }
+    let posting = draft.posting().map_err(Error::from)?;
+    let (task, warnings) = match &visitor.project {
+        Some(project) => project.engine().await?.post(posting, None).await?,
+        None => (visitor.board.post(&posting, None).await?, Vec::new()),
+    };
+    let warnings = warnings.iter().map(|warning| format!(" Mind that {warning}."));
+    visitor.go(&format!("/tasks/{}", task.id), format!("Posted.{}", warnings.collect::<String>()))
+}
+
+/// What is wrong with a draft is part of the forecast, and no failure of the request.
+async fn forecast(visitor: Visitor, Form(draft): Form<Draft>) -> Html<String> {
+    let foreseen = async {
+        if draft.is_posted() {
+            let posting = draft.posting()?;
+            return Ok(of_posting(&match &visitor.project {
+                Some(project) => project.engine().await?.forecast(posting).await?,
+                None => visitor.board.forecast(&posting).await?,
+            }));
+        }
+        let engine = visitor.project()?.engine().await?;
+        let prepared = Box::pin(engine.prepare(draft.request(&engine)?)).await?;
+        Ok::<_, Error>(of_run(&engine.preview(&prepared).await?, draft.way != Way::Run))
+    };
+    let told = match typed(&draft.task) {
+        Some(_) => foreseen.await.unwrap_or_else(|error| {
+            let told = if visitor.project.is_some() { error.problem() } else { Rejection::from(error).problem() };
+            let Problem { message, hint, .. } = told;
+            html! { p.wary { (parts::sentence(&message)) } @if let Some(hint) = hint { p.quiet { (parts::sentence(&hint)) } } }
+        }),
+        None => html! {},
+    };
+    Html(told.into_string())
+}
+
+fn of_posting(forecast: &Forecast) -> Markup {
+    let owners = forecast.owners.iter().map(|owner| owner.as_str()).collect::<Vec<_>>().join(" or ");
+    html! {
+        @if forecast.owners.is_empty() {
+            p.wary { "It would wait: " (parts::sentence(&forecast.reason)) }
+            p.quiet { code { "callboard work" } " offers a project's agents to the board." }
+        } @else {
+            p {
+                @if let Some(agent) = &forecast.agent { "It would go to " strong { (agent) } ", on a worker of " }
+                @else { "It would be offered to the workers of " }
+                strong { (owners) }
+                @if forecast.needs_approval { ", once they have approved it" }
+                @if let Some(confidence) = forecast.confidence { " " span.tag { (format!("{:.0}% sure", confidence * 100.0)) } }
+            }
+            p.quiet { (parts::sentence(&forecast.reason)) }
+        }
+    }
+}
+
+fn of_run(preview: &Preview, is_race: bool) -> Markup {
+    let mut order: Vec<_> =
+        preview.entrants.iter().filter(|one| preview.order.contains(&one.entrant)).collect();
+    order.sort_by_key(|one| preview.order.iter().position(|entrant| *entrant == one.entrant));
+    let checks: Vec<&str> = preview.checks.iter().map(|check| check.name.as_str()).collect();
+    html! {
+        @for (place, prospect) in order.iter().take(FORESEEN).enumerate() {
+            p {
+                @if is_race { "Racing: " } @else if place == 0 { "It would go to " } @else { "If that fails: " }
+                strong { (prospect.entrant.agent) } " on " (prospect.entrant.runner)
+                span.quiet { " · " (parts::sentence(&prospect.why)) }
+            }
+        }
+        p.quiet {
+            @if checks.is_empty() { "There is no check, so the result would be unverified." }
+            @else { "Checked by " @for check in checks { code { (check) } " " } }
+            @if preview.expected.cost_usd.is_some() { " · expected to cost " (figures::cost(preview.expected.cost_usd)) }
+        }
+    }
+}

@@ -1,0 +1,221 @@
+//! Signing in and out, and what a request for a page must get past.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{ConnectInfo, FromRequest, Request, State};
+use axum::http::header::{COOKIE, ORIGIN, SET_COOKIE};
+use axum::http::{HeaderMap, Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use callboard_core::Problem;
+use callboard_engine::Error;
+use callboard_engine::board::wire::Code;
+use callboard_engine::board::{Board, Visit, digest};
+use cookie::{Cookie, SameSite};
+use maud::html;
+use serde::Deserialize;
+
+use super::visitor::{Form, Visitor, is_scripted};
+use super::{Dashboard, Keys, frame, parts};
+use crate::extract::{Query, RawBody};
+use crate::rejection::{Cause, Rejection, Reply};
+use crate::{App, guard};
+
+pub(super) enum Door {
+    /// A member's token opens it. The operator's also brings the server's project.
+    Members {
+        app: Arc<App>,
+        operator: Option<String>,
+    },
+    Keys(Keys),
+}
+
+fn signed_out() -> Error {
+    Error::Unauthorized(Problem::new("you are signed out"))
+}
+
+pub(super) fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
+    let lines =
+        headers.get_all(COOKIE).iter().map(|line| String::from_utf8_lossy(line.as_bytes()).into_owned());
+    let mut cookies = lines.flat_map(Cookie::split_parse).flatten();
+    cookies.find(|cookie| cookie.name() == name).map(|cookie| cookie.value().to_owned())
+}
+
+impl Dashboard {
+    async fn visitor(&self, peer: SocketAddr, headers: &HeaderMap) -> Reply<Visitor> {
+        let secret = cookie(headers, &self.cookie).ok_or_else(signed_out)?;
+        let (board, project): (Arc<dyn Board>, _) = match (&self.door, &self.project) {
+            (Door::Members { app, operator }, project) => {
+                let visit = guard::within_rates(app, peer, &secret, app.service.visit(&secret)).await?;
+                let is_operator = operator.as_ref().is_some_and(|token| visit.was_opened_with(token));
+                (Arc::new(visit.session), project.clone().filter(|_| is_operator))
+            }
+            (Door::Keys(keys), Some(project)) if keys.is_visit(&secret) => {
+                (project.board().await?, Some(project.clone()))
+            }
+            (Door::Keys(_), _) => return Err(signed_out().into()),
+        };
+        Ok(Visitor {
+            me: board.me().await?,
+            board,
+            project,
+            // Another site can have the cookie sent, but cannot read it to work this out.
+            csrf: digest(format!("csrf {secret}")),
+            scripted: is_scripted(headers),
+            theme: frame::theme(headers),
+        })
+    }
+
+    async fn open_visit(&self, peer: SocketAddr, token: &str) -> Reply<String> {
+        match &self.door {
+            Door::Members { app, .. } => {
+                guard::within_rates(app, peer, token, app.service.open_visit(token)).await
+            }
+            Door::Keys(keys) => keys.open_visit(token).ok_or_else(|| {
+                Rejection::new(
+                    Code::Unauthorized,
+                    Problem::new("that link is used up, or from an earlier start"),
+                )
+            }),
+        }
+    }
+
+    /// Lax, so that a link to a task opens signed in. Nothing is changed by a GET.
+    fn cookie_of(&self, secret: String, headers: &HeaderMap) -> Cookie<'static> {
+        let is_secure = headers.get(ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
+        let cookie = Cookie::build((self.cookie.clone(), secret)).path("/").http_only(true);
+        let lifetime = cookie::time::Duration::seconds(Visit::LIFETIME.as_secs() as i64);
+        cookie.same_site(SameSite::Lax).secure(is_secure).max_age(lifetime).build()
+    }
+
+    async fn let_in(&self, peer: SocketAddr, headers: &HeaderMap, token: &str, next: &str) -> Response {
+        // Anything else could lead to another site.
+        let is_own = next.starts_with('/')
+            && !next.starts_with("//")
+            && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
+        let next = if is_own { next } else { "/" };
+        match self.open_visit(peer, token.trim()).await {
+            Ok(secret) => ([(SET_COOKIE, self.cookie_of(secret, headers).to_string())], Redirect::to(next))
+                .into_response(),
+            Err(rejection) => {
+                let problem = rejection.problem();
+                (rejection.into_response().status(), self.sign_in_page(headers, next, Some(&problem)))
+                    .into_response()
+            }
+        }
+    }
+
+    fn sign_in_page(&self, headers: &HeaderMap, next: &str, refusal: Option<&Problem>) -> Response {
+        let body = html! {
+            h1 { "Sign in" }
+            @if let Some(problem) = refusal { (parts::problem(problem)) }
+            @match self.door {
+                Door::Keys(_) => p { "Open the link that " code { "callboard ui" } " printed in your terminal." },
+                Door::Members { .. } => form.stack method="post" action="/sign-in" data-plain {
+                    input type="hidden" name="next" value=(next);
+                    label.field {
+                        span { "Your token" }
+                        input type="password" name="token" required autofocus autocomplete="current-password";
+                    }
+                    button.primary { "Sign in" }
+                    p.quiet {
+                        "The first token was shown when the server first started. An admin makes others with "
+                        code { "callboard member add NAME" } "."
+                    }
+                },
+            }
+        };
+        frame::bare("Sign in", frame::theme(headers), body)
+    }
+}
+
+/// Wraps every page. It gives the handler its [`Visitor`], and checks every form, so that none can forget to.
+pub(super) async fn admit(
+    State(dashboard): State<Arc<Dashboard>>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    request: Request,
+    next: Next,
+) -> Reply<Response> {
+    #[derive(Deserialize)]
+    struct Proof {
+        csrf: Option<String>,
+    }
+
+    let (mut head, mut body) = request.into_parts();
+    let is_read = matches!(head.method, Method::GET | Method::HEAD);
+    let visitor = match dashboard.visitor(peer, &head.headers).await {
+        Err(rejection)
+            if rejection.code() == Code::Unauthorized && is_read && !is_scripted(&head.headers) =>
+        {
+            let status = if head.uri.path() == "/" { StatusCode::OK } else { StatusCode::UNAUTHORIZED };
+            let wanted = head.uri.path_and_query().map_or("/", |wanted| wanted.as_str());
+            return Ok((status, dashboard.sign_in_page(&head.headers, wanted, None)).into_response());
+        }
+        Err(rejection) if matches!(dashboard.door, Door::Keys(_)) => return Err(rejection.in_full()),
+        visitor => visitor?,
+    };
+    if !is_read {
+        let RawBody(form) = RawBody::from_request(Request::new(body), &()).await?;
+        let given = serde_html_form::from_bytes(&form).ok().and_then(|proof: Proof| proof.csrf);
+        if given.map(digest) != Some(digest(&visitor.csrf)) {
+            let problem = Problem::new("this form is not from your present sign-in");
+            return Err(Rejection::new(Code::Forbidden, problem.hint("reload the page, and send it again")));
+        }
+        body = Body::from(form);
+    }
+    let has_project = visitor.project.is_some();
+    head.extensions.insert(visitor);
+    let response = next.run(Request::from_parts(head, body)).await;
+    match response.extensions().get::<Cause>().filter(|_| has_project) {
+        // It is their own machine that has failed.
+        Some(Cause(cause)) => Err(Rejection::new(Code::Unavailable, Problem::new(cause))),
+        None => Ok(response),
+    }
+}
+
+#[derive(Deserialize)]
+pub(super) struct SignIn {
+    token: String,
+    #[serde(default)]
+    next: String,
+}
+
+pub(super) async fn sign_in(
+    State(dashboard): State<Arc<Dashboard>>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    headers: HeaderMap,
+    Form(form): Form<SignIn>,
+) -> Response {
+    dashboard.let_in(peer, &headers, &form.token, &form.next).await
+}
+
+#[derive(Deserialize)]
+pub(super) struct Link {
+    key: Option<String>,
+}
+
+/// A member's token is never taken from a URL, which logs and histories keep.
+pub(super) async fn follow_link(
+    State(dashboard): State<Arc<Dashboard>>,
+    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    headers: HeaderMap,
+    Query(link): Query<Link>,
+) -> Response {
+    match (&dashboard.door, link.key) {
+        (Door::Keys(_), Some(key)) => dashboard.let_in(peer, &headers, &key, "/").await,
+        _ => Redirect::to("/").into_response(),
+    }
+}
+
+pub(super) async fn sign_out(State(dashboard): State<Arc<Dashboard>>, headers: HeaderMap) -> Reply<Response> {
+    let secret = cookie(&headers, &dashboard.cookie).unwrap_or_default();
+    match &dashboard.door {
+        Door::Members { app, .. } => app.service.end_visit(&secret).await?,
+        Door::Keys(keys) => keys.end_visit(&secret),
+    }
+    let mut cookie = dashboard.cookie_of(String::new(), &headers);
+    cookie.make_removal();
+    Ok(([(SET_COOKIE, cookie.to_string())], Redirect::to("/")).into_response())
+}

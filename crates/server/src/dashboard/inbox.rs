@@ -1,0 +1,190 @@
+//! Needs you: tasks to consent to, work to decide about, and runners that cannot work.
+
+use std::collections::BTreeMap;
+
+use axum::response::Response;
+use axum::routing::{get, post};
+use callboard_core::board::{Stance, StanceKind};
+use callboard_core::figures::cost;
+use callboard_core::team::{State, Team};
+use callboard_core::text::headline;
+use callboard_core::{Problem, Task};
+use callboard_engine::board::teams::MAX_TEAMS;
+use callboard_engine::board::{Filter, Summary};
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::frame::Section;
+use super::visitor::{Form, Visitor, typed};
+use super::wait::Live;
+use super::{Pages, parts};
+use crate::extract::Path;
+use crate::rejection::Reply;
+
+const PAGE: &str = "/needs-you";
+const LISTED: usize = 30;
+
+pub fn pages() -> Pages {
+    Pages::new()
+        .route(PAGE, get(page))
+        .route("/tasks/{id}/answer", post(answer))
+        .route("/runners/examine", post(examine))
+}
+
+async fn page(visitor: Visitor) -> Reply<Response> {
+    let ailments = ailments(&visitor).await?;
+    let (frame, board, me) = (visitor.frame(Section::NeedsYou).await?, &visitor.board, &visitor.me.name);
+    let requests = board.inbox().await?;
+    let undecided =
+        Filter { undecided: true, poster: Some(me.clone()), limit: LISTED as u32, ..Filter::default() };
+    let (results, mut teams) = (board.tasks(&undecided).await?, Vec::new());
+    if frame.summary.in_review > 0 {
+        teams = board.teams(MAX_TEAMS).await?;
+        teams.retain(|team| team.state == State::Review && team.owner == *me);
+    }
+    let page = html! {
+        header.heading { h1 { "Needs you" } }
+        @if requests.is_empty() && results.is_empty() && teams.is_empty() && ailments.is_empty() {
+            (parts::empty(
+                "Nothing needs you",
+                "Requests to use your agents, results to accept and signed-out runners show up here. Post a task on the board to get things going.",
+                None,
+            ))
+        }
+        @if !requests.is_empty() {
+            section.stack #requests {
+                h2 { "Asking to use your agents " span.count { (requests.len()) } }
+                @for task in requests.iter().take(LISTED) { (request(&visitor, task)) }
+            }
+        }
+        @if !ailments.is_empty() {
+            section.stack #runners {
+                h2 { "Runners that cannot work" }
+                @for (subject, problem) in &ailments {
+                    div.callout.wary {
+                        p { strong { (subject) } ": " (parts::sentence(&problem.message)) }
+                        @if let Some(hint) = &problem.hint { p.quiet { (parts::sentence(hint)) } }
+                    }
+                }
+                @if visitor.project.is_some() { div { (visitor.button("", "/runners/examine", "Check again")) } }
+            }
+        }
+        @if !results.is_empty() || !teams.is_empty() {
+            section #results {
+                h2 {
+                    "Waiting for your acceptance "
+                    span.count { (parts::at_most(frame.summary.undecided + frame.summary.in_review, Summary::COUNTED)) }
+                }
+                div.card.flush { (waiting(&teams, &results)) }
+            }
+        }
+    };
+    frame.around("Needs you", Live::AnyEvent, page)
+}
+
+/// The project's runners are asked. Of those on other machines, the board knows only how their last attempts went.
+async fn ailments(visitor: &Visitor) -> Reply<BTreeMap<String, Problem>> {
+    if let Some(project) = &visitor.project {
+        if let Err(error) = Box::pin(project.examine(false)).await {
+            return Ok([("the project".into(), error.problem())].into());
+        }
+        let findings = project.known_ailments().into_iter().map(|finding| {
+            let problem = Problem::new(finding.message);
+            (finding.subject, finding.hint.into_iter().fold(problem, Problem::hint))
+        });
+        return Ok(findings.collect());
+    }
+    let tasks = visitor.board.tasks(&Filter::default()).await?;
+    let mut own: Vec<_> = (tasks.iter().flat_map(|task| &task.attempts))
+        .filter(|attempt| {
+            attempt.outcome.is_some() && attempt.owner.as_deref() == Some(visitor.me.name.as_str())
+        })
+        .collect();
+    own.sort_by_key(|attempt| attempt.started_at);
+    let latest: BTreeMap<_, _> = own.into_iter().map(|attempt| (&attempt.entrant.runner, attempt)).collect();
+    let unusable =
+        latest.into_iter().filter(|(_, attempt)| attempt.runner_unusable).map(|(runner, attempt)| {
+            let problem = Problem::new(attempt.detail.clone().unwrap_or_default());
+            (
+                format!("runner {runner}"),
+                problem
+                    .hint("that was its last attempt; `callboard doctor` on its machine says how it is now"),
+            )
+        });
+    Ok(unusable.collect())
+}
+
+fn request(visitor: &Visitor, task: &Task) -> Markup {
+    let agent = task.ticket.as_ref().and_then(|ticket| ticket.assignee.as_ref());
+    let answers = html! {
+        button.primary name="kind" value="approved" { "Approve" }
+        button.danger name="kind" value="declined" { "Decline" }
+        input.wide name="why" placeholder="A word for the poster (optional)" aria-label="A word for the poster" data-no-enter;
+    };
+    html! {
+        article.card.stack id={ "request-" (task.id) } {
+            h3 { (parts::link(task)) }
+            p.quiet {
+                "From " strong { (task.poster) } @if let Some(agent) = agent { " for " strong { (agent) } }
+                " · " (parts::ago(task.created_at))
+            }
+            @if task.spec.text.trim() != parts::title(task) {
+                details open[task.spec.text.len() < 600] { summary { "The whole task" } (parts::prose(&task.spec.text)) }
+            }
+            (visitor.form("line", &format!("/tasks/{}/answer", task.id), answers))
+        }
+    }
+}
+
+fn waiting(teams: &[Team], results: &[Task]) -> Markup {
+    let rows = html! {
+        @for team in teams {
+            tr id={ "team-" (team.id) } {
+                td.main { a.title href={ "/teams/" (team.id) } { (headline(&team.goal, 120)) } " " span.tag { "team" } }
+                td { (parts::badge(team.state.as_str())) }
+                td {}
+                td.figure { (cost(team.usage.cost_usd)) }
+                td.figure { (parts::ago(team.updated_at)) }
+            }
+        }
+        @for task in results {
+            tr id={ "row-" (task.id) } {
+                td.main { (parts::link(task)) }
+                td { (parts::badge(task.status.as_str())) }
+                td { @if let Some(result) = task.result() { (parts::changed(&result.changes)) } }
+                td.figure { (cost(task.usage.cost_usd)) }
+                td.figure { (parts::ago(task.updated_at)) }
+            }
+        }
+    };
+    parts::table("Waiting for your acceptance", &["Work", "Status", "Lines", ">Cost", ">Ended"], rows)
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum Word {
+    Approved,
+    Declined,
+}
+
+#[derive(Deserialize)]
+struct Answer {
+    kind: Word,
+    #[serde(default)]
+    why: String,
+}
+
+async fn answer(visitor: Visitor, Path(id): Path<String>, Form(answer): Form<Answer>) -> Reply<Response> {
+    let (kind, notice) = match answer.kind {
+        Word::Approved => (StanceKind::Approved, "Approved. Your workers may take it."),
+        Word::Declined => (StanceKind::Declined, "Declined. Your workers will not take it."),
+    };
+    let id = visitor.board.task(&id).await?.id;
+    visitor.board.take_stance(&id, "", &Stance { kind, reason: typed(&answer.why) }).await?;
+    visitor.done(PAGE, notice)
+}
+
+async fn examine(visitor: Visitor) -> Reply<Response> {
+    Box::pin(visitor.project()?.examine(true)).await?;
+    visitor.done(PAGE, "The runners have been checked.")
+}

@@ -1,0 +1,178 @@
+//! Deciding about a task: apply, reject, retry, cancel.
+
+use axum::response::Response;
+use axum::routing::post;
+use callboard_core::attempt::Verdict;
+use callboard_core::board::Role;
+use callboard_core::limits::LimitOverrides;
+use callboard_core::text::count;
+use callboard_core::{Attempt, Outcome, Problem, Task};
+use callboard_engine::{Applied, Engine, Error, Rework, attempt_meant};
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use crate::dashboard::visitor::{Form, Visitor, typed};
+use crate::dashboard::{Pages, parts};
+use crate::extract::Path;
+use crate::rejection::Reply;
+
+pub fn pages() -> Pages {
+    Pages::new()
+        .route("/tasks/{id}/apply", post(apply))
+        .route("/tasks/{id}/reject", post(reject))
+        .route("/tasks/{id}/retry", post(retry))
+        .route("/tasks/{id}/cancel", post(cancel))
+}
+
+fn action(task: &Task, verb: &str) -> String {
+    format!("/tasks/{}/{verb}", task.id)
+}
+
+/// A posted task goes back on the board. Any other is run by its poster, in their project.
+fn can_rerun(visitor: &Visitor, task: &Task) -> bool {
+    task.ticket.is_some() || visitor.project.is_some()
+}
+
+/// The buttons that the board would heed, and no others.
+pub fn panel(visitor: &Visitor, task: &Task) -> Markup {
+    let (is_own, is_whole) = (visitor.owns(&task.poster), task.spec.part_of.is_none());
+    let team = task.result().or(task.attempts.last()).and_then(|attempt| attempt.team.as_ref());
+    let buttons = html! {
+        @if !task.status.is_finished() && (is_own || visitor.me.role == Role::Admin) {
+            (visitor.button("danger", &action(task, "cancel"), "Cancel"))
+        }
+        @if let Some(result) = task.result().filter(|_| is_whole) {
+            @if result.verdict == Some(Verdict::Applied) {
+                p.good { @if result.changes.is_empty() { "Accepted." } @else { "Applied." } }
+            } @else if result.changes.is_empty() {
+                @if is_own { (visitor.button("primary", &action(task, "apply"), "Accept the answer")) }
+            } @else if visitor.project.is_some() {
+                (visitor.button("primary", &action(task, "apply"), "Apply to my files"))
+            } @else {
+                (parts::copyable(&format!("callboard apply {}", task.id)))
+                @if is_own { (visitor.button("", &action(task, "apply"), "Mark as applied")) }
+            }
+            @if is_own && team.is_none() { (rejection(visitor, task)) }
+        } @else if task.status.is_finished() && is_own && is_whole && team.is_none() {
+            @if can_rerun(visitor, task) { (visitor.button("", &action(task, "retry"), "Try again")) }
+            @else { (parts::copyable(&format!("callboard retry {}", task.id))) }
+        }
+        @if let Some(team) = team { a.button href={ "/teams/" (team) } { "Go to the team" } }
+    };
+    html! { div.actions #actions { (buttons) } }
+}
+
+fn rejection(visitor: &Visitor, task: &Task) -> Markup {
+    let fields = html! {
+        label.field { span { "What is wrong with it?" } textarea name="why" rows="3" dir="auto" {} }
+        div.line {
+            @if can_rerun(visitor, task) { button.primary name="again" value="true" { "Reject and have it done again" } }
+            button.danger { "Reject only" }
+        }
+    };
+    html! {
+        details.drawer #reject {
+            summary.button { "Reject…" }
+            (visitor.form("card stack", &action(task, "reject"), fields))
+        }
+    }
+}
+
+/// For an attempt that passed and is not the result.
+pub fn apply_other(visitor: &Visitor, task: &Task, attempt: &Attempt) -> Markup {
+    let is_usable = attempt.outcome.is_some_and(Outcome::delivers) && !attempt.changes.is_empty();
+    let button = html! { button.small name="attempt" value=(attempt.number) { "Apply this one" } };
+    html! {
+        @if attempt.verdict == Some(Verdict::Applied) { (parts::badge("applied")) }
+        @else if is_usable && task.status.is_finished() && visitor.project.is_some() {
+            (visitor.form("inline", &action(task, "apply"), button))
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Which {
+    attempt: Option<u32>,
+}
+
+async fn apply(visitor: Visitor, Path(id): Path<String>, Form(which): Form<Which>) -> Reply<Response> {
+    let task = visitor.board.task(&id).await?;
+    let attempt = attempt_meant(&task, which.attempt)?;
+    let applied = match &visitor.project {
+        Some(project) => Some(project.engine().await?.apply(&task, which.attempt).await?.1),
+        None => visitor.board.judge(&task.id, attempt.number, Verdict::Applied).await.map(|_| None)?,
+    };
+    let notice = match applied {
+        _ if attempt.changes.is_empty() => "Accepted.".into(),
+        None => "Marked as applied.".into(),
+        Some(Applied::Conflicts(paths)) => {
+            let message = format!("nothing was applied, as the patch conflicts with {}", paths.join(", "));
+            let problem = Problem::new(message).hint("undo your edits there, or have the task done again");
+            return Err(Error::Refused(problem).into());
+        }
+        Some(Applied::AlreadyThere) => "Your files have these changes already.".into(),
+        Some(_) => {
+            format!("Applied to {}. Nothing is staged or committed.", count(attempt.changes.files, "file"))
+        }
+    };
+    visitor.done(&format!("/tasks/{}", task.id), notice)
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Rejecting {
+    why: String,
+    again: bool,
+}
+
+async fn reject(visitor: Visitor, Path(id): Path<String>, Form(form): Form<Rejecting>) -> Reply<Response> {
+    let (task, why) = (visitor.board.task(&id).await?, typed(&form.why));
+    if form.again && why.is_none() {
+        return Err(Error::from(Problem::new(
+            "say what is wrong, so that the next attempt can put it right",
+        ))
+        .into());
+    }
+    let result = attempt_meant(&task, None)?;
+    let was_applied = result.verdict == Some(Verdict::Applied) && !result.changes.is_empty();
+    let rejected = match &visitor.project {
+        Some(project) => project.engine().await?.reject(&task, why).await?,
+        None => visitor.board.judge(&task.id, result.number, Verdict::Rejected { why }).await?,
+    };
+    let mut notice =
+        if form.again { "Sent back with your feedback." } else { "Rejected. Its patch is kept." }.to_owned();
+    notice.extend(was_applied.then_some(" What you applied is still in your files."));
+    if form.again {
+        rerun(&visitor, rejected).await?;
+    }
+    visitor.done(&format!("/tasks/{}", task.id), notice)
+}
+
+async fn retry(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
+    let task = visitor.board.task(&id).await?;
+    let page = format!("/tasks/{}", task.id);
+    rerun(&visitor, task).await?;
+    visitor.done(&page, "It is being tried again.")
+}
+
+async fn rerun(visitor: &Visitor, task: Task) -> Result<(), Error> {
+    if task.ticket.is_some() {
+        return visitor.board.reopen(&task.id, &LimitOverrides::default()).await.map(drop);
+    }
+    let retry =
+        async move |engine: &Engine, watch: &_| engine.retry(&task, Rework::default(), watch).await.map(drop);
+    visitor.project()?.start(retry).await.map(drop)
+}
+
+async fn cancel(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
+    let id = visitor.board.task(&id).await?.id;
+    let task = match &visitor.project {
+        Some(project) => Box::pin(project.engine().await?.cancel(&id)).await?,
+        None => visitor.board.cancel(&id).await?,
+    };
+    let notice = match task.status.is_finished() {
+        true => format!("The task is {}.", task.status),
+        false => "Its worker has been asked to stop.".into(),
+    };
+    visitor.done(&format!("/tasks/{id}"), notice)
+}

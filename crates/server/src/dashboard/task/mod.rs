@@ -1,0 +1,141 @@
+//! One task: what was asked, how it stands, the work, and what can be done with it.
+
+mod actions;
+mod artifacts;
+mod attempt;
+mod race;
+mod timeline;
+
+use axum::response::Response;
+use axum::routing::get;
+use callboard_core::figures::{cost, tokens};
+use callboard_core::team::TeamId;
+use callboard_core::{Attempt, Status, Task};
+use callboard_engine::board::Filter;
+use callboard_engine::{Error, attempt_meant};
+use maud::{Markup, html};
+
+use self::timeline::History;
+use super::frame::Section;
+use super::visitor::Visitor;
+use super::wait::Live;
+use super::{Pages, board, diff, parts, plans};
+use crate::extract::Path;
+use crate::rejection::Reply;
+
+pub fn pages() -> Pages {
+    Pages::new().route("/tasks/{id}", get(page)).merge(actions::pages()).merge(artifacts::pages())
+}
+
+async fn page(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
+    let frame = visitor.frame(Section::Board).await?;
+    let task = visitor.board.task(&id).await?;
+    let history = History::read(&visitor, &task, frame.summary.last_event).await?;
+    let plan = match task.spec.is_plan {
+        true => visitor.board.plan(task.id.as_str()).await.map(Some),
+        false => Ok(None),
+    };
+    // A plan's task is stored a moment before the plan is.
+    let plan =
+        plan.or_else(|error| if matches!(error, Error::NotFound(_)) { Ok(None) } else { Err(error) })?;
+    let subtasks =
+        visitor.board.tasks(&Filter { parent: Some(task.id.clone()), ..Filter::default() }).await?;
+    let round: Vec<&Attempt> = task.attempts.iter().filter(|attempt| attempt.round == task.round).collect();
+    let is_race = task.spec.race.is_some() && round.len() > 1;
+    let shown = if is_race { round.clone() } else { attempt_meant(&task, None).into_iter().collect() };
+    let page = html! {
+        (heading(&task))
+        (actions::panel(&visitor, &task))
+        @if let Some(run) = &plan { (plans::steps(run)) }
+        @if is_race { (race::comparison(&visitor, &task, &round, &history)) }
+        (work(&visitor, &task, &shown).await?)
+        (history.timeline(&task))
+        @if !subtasks.is_empty() {
+            section #subtasks { h2 { "Subtasks" } div.card.flush { (board::list("Subtasks", &subtasks)) } }
+        }
+    };
+    frame.around(
+        &parts::title(&task),
+        Live::Task { id: &task.id, is_running: task.status == Status::Running },
+        page,
+    )
+}
+
+fn heading(task: &Task) -> Markup {
+    let (title, spec) = (parts::title(task), &task.spec);
+    let parent = task.ticket.as_ref().and_then(|ticket| ticket.parent.as_ref());
+    let team = task
+        .attempts
+        .iter()
+        .rev()
+        .find_map(|attempt| attempt.team.clone())
+        .or_else(|| TeamId::of(&spec.labels));
+    let mut facts = vec![
+        ("Posted", html! { (parts::ago(task.created_at)) " by " (task.poster) }),
+        ("Cost", html! { (cost(task.usage.cost_usd)) span.quiet { " of " (spec.limits.max_cost) } }),
+        ("Tokens", html! { (tokens(task.usage.tokens)) }),
+    ];
+    let holder = task.holder.as_ref().filter(|_| task.ticket.is_some() && task.status != Status::Open);
+    facts.extend(holder.map(|holder| {
+        ("Worker", html! { (holder.owner) "'s" @if holder.volunteered { ", as a volunteer" } })
+    }));
+    facts.extend(spec.bounty.map(|bounty| ("Bounty", html! { (bounty) })));
+    facts.extend(task.branch.as_ref().map(|branch| ("Branch", html! { code { (branch) } })));
+    html! {
+        header.heading #heading {
+            p.trail {
+                a href="/" { "Board" }
+                @if let Some(team) = team { a href={ "/teams/" (team) } { "Team " (team) } }
+                @if let Some(part) = &spec.part_of { a href={ "/tasks/" (part.whole) } { "Part of " (part.whole) } }
+                @if let Some(parent) = parent { a href={ "/tasks/" (parent) } { "Subtask of " (parent) } }
+                span { (task.id) }
+            }
+            h1 dir="auto" { (title) }
+            p.marks #status {
+                (parts::badge(task.status.as_str())) " "
+                @for label in &spec.labels { a.tag href=(parts::url("/", &[("label", label)])) { (label) } " " }
+            }
+            (parts::facts(facts))
+        }
+        @if spec.text.trim() != title {
+            details.card #asked open[spec.text.len() < 600] { summary { "The whole task" } (parts::prose(&spec.text)) }
+        }
+        @if let Some(reason) = &task.reason {
+            div.callout.(parts::tone(task.status.as_str())) #reason {
+                p { (parts::sentence(reason)) }
+                @if task.status == Status::Open { p.quiet { code { "callboard work" } " offers a project's agents to the board." } }
+            }
+        }
+    }
+}
+
+/// The patches of `attempts` side by side, or the answers of those that have none.
+async fn work(visitor: &Visitor, task: &Task, attempts: &[&Attempt]) -> Reply<Markup> {
+    let mut panes = Vec::new();
+    for attempt in attempts.iter().filter(|attempt| attempt.outcome.is_some()) {
+        let is_result = task.winning_attempt == Some(attempt.number);
+        let body = match (attempt.changes.is_empty(), attempt.answer.is_empty()) {
+            (false, _) => diff::embedded(visitor, task, attempt).await?,
+            (true, false) if is_result => html! { div.answer { (parts::prose(&attempt.answer)) } },
+            (true, _) => continue,
+        };
+        let (kind, address) =
+            (if attempt.changes.is_empty() { "answer" } else { "patch" }, artifacts::url(task, attempt));
+        panes.push(html! {
+            article.card.flush id={ "work-" (attempt.number) } {
+                header.bar {
+                    h3 { "Attempt " (attempt.number) @if !attempt.assembled { ": " (attempt.entrant.agent) } }
+                    (attempt::outcome(attempt))
+                    @if !attempt.changes.is_empty() { (parts::changed(&attempt.changes)) }
+                    a.end href={ (address) "/" (kind) } { @if kind == "patch" { "Download the patch" } @else { "As plain text" } }
+                }
+                (body)
+            }
+        });
+    }
+    Ok(html! {
+        @if !panes.is_empty() {
+            section #work { h2 { "The work" } div.panes { @for pane in panes { (pane) } } }
+        }
+    })
+}

@@ -1,0 +1,93 @@
+//! What has happened to a task, in order.
+
+use std::time::Duration;
+
+use callboard_core::board::StanceKind;
+use callboard_core::{Event, Outcome, Status, Task};
+use callboard_engine::board::Recorded;
+use callboard_engine::board::wire::MAX_EVENTS;
+use maud::{Markup, html};
+
+use super::attempt;
+use crate::dashboard::parts;
+use crate::dashboard::visitor::Visitor;
+use crate::rejection::Reply;
+
+/// A task's first events and its latest. Those between, in a long one, are nearly all progress.
+pub struct History(Vec<Recorded>);
+
+impl History {
+    pub async fn read(visitor: &Visitor, task: &Task, last_event: i64) -> Reply<Self> {
+        let after = |seq| visitor.board.events(Some(&task.id), seq, MAX_EVENTS, Duration::ZERO);
+        let mut events = after(0).await?;
+        if let Some(last) = events.get(MAX_EVENTS as usize - 1) {
+            events.extend(after(last.seq.max(last_event - i64::from(MAX_EVENTS))).await?);
+        }
+        Ok(Self(events))
+    }
+
+    /// The latest step of an attempt that is running.
+    pub fn doing(&self, attempt: &callboard_core::Attempt) -> Option<&str> {
+        self.0.iter().rev().filter(|_| attempt.outcome.is_none()).find_map(|recorded| match &recorded.event {
+            Event::Progress { attempt: number, step, .. } if *number == attempt.number => Some(step.as_str()),
+            _ => None,
+        })
+    }
+
+    pub fn timeline(&self, task: &Task) -> Markup {
+        let last = self.0.last().map(|recorded| recorded.seq);
+        let told = self.0.iter().filter_map(|Recorded { seq, at, event, .. }| {
+            let (tone, text) = tell(task, event, Some(*seq) == last)?;
+            Some((*at, html! { li.(tone) id={ "event-" (seq) } { p { (parts::sentence(&text)) " " span.quiet { (parts::ago(*at)) } } } }))
+        });
+        let attempts = task.attempts.iter().map(|one| {
+            let tone = parts::tone(one.outcome.map_or("running", Outcome::as_str));
+            (one.started_at, html! { li.(tone).major id={ "attempt-" (one.number) } { (attempt::card(task, one, self.doing(one))) } })
+        });
+        let mut entries: Vec<_> = told.chain(attempts).collect();
+        entries.sort_by_key(|(at, _)| *at);
+        html! { section #timeline { h2 { "Timeline" } ol.timeline { @for (_, entry) in entries { (entry) } } } }
+    }
+}
+
+/// An event's tone and words, unless an attempt's card says as much.
+fn tell(task: &Task, event: &Event, is_last: bool) -> Option<(&'static str, String)> {
+    let text = match event {
+        Event::Posted => format!("Posted by {}", task.poster),
+        Event::Claimed { holder } if task.ticket.is_some() => format!("Taken by {}'s worker", holder.owner),
+        Event::Released { reason } => return Some(("wary", format!("Back on the board: {reason}"))),
+        Event::Asked { question } => {
+            let answer = match question.volunteered {
+                Some(true) => "volunteered",
+                Some(false) => "did not volunteer",
+                None => "gave no answer",
+            };
+            format!("{}'s `{}` {answer}", question.owner, question.entrant.agent)
+        }
+        Event::Answered { owner, stance } => {
+            let said = match stance.kind {
+                StanceKind::Asked => "is asked to approve it",
+                StanceKind::Approved => "approved it",
+                StanceKind::Declined => "declined it",
+                StanceKind::Passed => "has no agent that volunteers",
+                StanceKind::GaveUp => "gave it up",
+            };
+            format!(
+                "{owner} {said}{}",
+                stance.reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default()
+            )
+        }
+        Event::Preparing { step } if is_last && task.status == Status::Running => {
+            return Some(("busy", step.clone()));
+        }
+        Event::Notice { text } => text.clone(),
+        Event::Warning { text } => return Some(("wary", text.clone())),
+        Event::CancelRequested => "Asked to stop".into(),
+        Event::Reopened { round } => format!("Sent back for round {round}"),
+        Event::Ended { ending } => {
+            return Some((parts::tone(ending.status().as_str()), format!("Ended: {}", ending.status())));
+        }
+        _ => return None,
+    };
+    Some(("idle", text))
+}

@@ -1,0 +1,162 @@
+//! The owner's word on a team. Agents run only where the project is, so without it the board is told, and
+//! the owner is given the command that carries on.
+
+use axum::response::Response;
+use axum::routing::post;
+use callboard_core::attempt::Verdict;
+use callboard_core::team::{Move, Saying, State, StateWrite, Team};
+use callboard_core::{Problem, Task};
+use callboard_engine::{Allowance, Engine, Error};
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use crate::dashboard::visitor::{Form, Visitor, typed};
+use crate::dashboard::{Pages, parts};
+use crate::extract::Path;
+use crate::rejection::Reply;
+
+pub fn pages() -> Pages {
+    Pages::new()
+        .route("/teams/{id}/say", post(say))
+        .route("/teams/{id}/state", post(write_state))
+        .route("/teams/{id}/accept", post(accept))
+        .route("/teams/{id}/rework", post(rework))
+        .route("/teams/{id}/resume", post(resume))
+        .route("/teams/{id}/cancel", post(cancel))
+}
+
+fn page(team: &Team) -> String {
+    format!("/teams/{}", team.id)
+}
+
+pub fn action(team: &Team, verb: &str) -> String {
+    format!("{}/{verb}", page(team))
+}
+
+pub fn panel(visitor: &Visitor, team: &Team, task: &Task) -> Markup {
+    let feedback = html! {
+        label.field { span { "What is to change?" } textarea name="why" rows="3" required dir="auto" {} }
+        div.line { button.primary { "Send it back" } }
+    };
+    let is_over = task.status.is_finished();
+    html! {
+        div.actions #actions {
+            @if visitor.owns(&team.owner) && !team.state.is_closed() {
+                @if team.state == State::Review && is_over {
+                    (visitor.button("primary", &action(team, "accept"), "Accept"))
+                    @if !team.is_racing() {
+                        details.drawer #rework {
+                            summary.button { "Send back…" }
+                            (visitor.form("card stack", &action(team, "rework"), feedback))
+                        }
+                    }
+                }
+                @if super::is_stopped(team, task) || (is_over && team.turns.iter().any(|turn| turn.task.is_none())) {
+                    @if visitor.project.is_some() { (visitor.button("", &action(team, "resume"), "Carry on")) }
+                    @else { (parts::copyable(&format!("callboard team resume {}", team.id))) }
+                }
+                (visitor.button("danger", &action(team, "cancel"), "Cancel the team"))
+            }
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Words {
+    #[serde(alias = "why")]
+    text: String,
+}
+
+async fn say(visitor: Visitor, Path(id): Path<String>, Form(words): Form<Words>) -> Reply<Response> {
+    let team = visitor.board.team(&id).await?;
+    let saying = Saying { text: typed(&words.text).unwrap_or_default(), twin: false };
+    let mut notice = visitor.board.say(&team.id, &saying).await?.refusals.join(" ");
+    if let Some(project) = &visitor.project {
+        let id = team.id.clone();
+        let replies = async move |engine: &Engine, watch: &_| engine.take_turns(&id, watch).await.map(drop);
+        // The message is in the thread, and must not be taken for unsent.
+        if let Err(error) = project.start(replies).await {
+            notice = format!("Sent, but nobody can reply: {error}. {notice}");
+        }
+    }
+    visitor.done(&page(&team), notice)
+}
+
+#[derive(Deserialize)]
+struct Document {
+    version: u32,
+    value: String,
+}
+
+async fn write_state(
+    visitor: Visitor,
+    Path(id): Path<String>,
+    Form(form): Form<Document>,
+) -> Reply<Response> {
+    let team = visitor.board.team(&id).await?;
+    let value = serde_json::from_str(&form.value)
+        .map_err(|error| Error::from(Problem::new(format!("that is not JSON: {error}"))))?;
+    let written =
+        visitor.board.write_shared_state(&team.id, &StateWrite { version: form.version, value }).await;
+    let written = written.map_err(|error| match error {
+        Error::Conflict(_) => {
+            Error::Refused(error.problem().hint("copy your change, press Discard, and make it again"))
+        }
+        other => other,
+    });
+    visitor.done(&page(&team), format!("Saved as version {}.", written?.version))
+}
+
+async fn accept(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
+    let team = visitor.board.team(&id).await?;
+    match &visitor.project {
+        Some(project) => Box::pin(project.engine().await?.accept_team(&team)).await?,
+        None => visitor.board.steer(&team.id, &Move::Accept).await?,
+    };
+    visitor.done(&page(&team), "Accepted. Its work can be applied from its task's page.")
+}
+
+async fn rework(visitor: Visitor, Path(id): Path<String>, Form(words): Form<Words>) -> Reply<Response> {
+    let team = visitor.board.team(&id).await?;
+    let (at, why) =
+        (page(&team), typed(&words.text).ok_or_else(|| Error::from(Problem::new("say what is to change")))?);
+    if let Some(project) = &visitor.project {
+        let rework = async move |engine: &Engine, watch: &_| {
+            engine.rework_team(&team, &why, Allowance::default(), watch).await.map(drop)
+        };
+        project.start(rework).await?;
+        return visitor.done(&at, "Sent back. The chair is planning again.");
+    }
+    visitor.board.steer(&team.id, &Move::Rework { why: why.clone() }).await?;
+    if let Some(number) = visitor.board.task(team.task.as_str()).await?.winning_attempt {
+        visitor.board.judge(&team.task, number, Verdict::Rejected { why: Some(why) }).await?;
+    }
+    visitor
+        .done(&at, format!("Sent back. Run `callboard team resume {}` in the project to carry on.", team.id))
+}
+
+async fn resume(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
+    let team = visitor.board.team(&id).await?;
+    let at = page(&team);
+    let resume = async move |engine: &Engine, watch: &_| {
+        engine.resume_team(&team, Allowance::default(), watch).await.map(drop)
+    };
+    let started = visitor.project()?.start(resume).await?;
+    visitor.done(
+        &at,
+        if started.is_some() { "It is carrying on." } else { "Nothing can be done within its caps." },
+    )
+}
+
+async fn cancel(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
+    let (board, team) = (&visitor.board, visitor.board.team(&id).await?);
+    if let Some(project) = &visitor.project {
+        Box::pin(project.engine().await?.cancel_team(&team)).await?;
+        return visitor.done(&page(&team), "The team is cancelled.");
+    }
+    board.steer(&team.id, &Move::Cancel).await?;
+    if !team.is_racing() && !board.task(team.task.as_str()).await?.status.is_finished() {
+        board.cancel(&team.task).await?;
+    }
+    visitor.done(&page(&team), "The team has been asked to stop.")
+}

@@ -1,0 +1,224 @@
+//! The usher: its signals, how often they have been right, and the notes by tier.
+
+use axum::response::Response;
+use axum::routing::{get, post};
+use callboard_core::figures::{number, percent};
+use callboard_core::notes::{
+    Author, Kind, Metrics, NewNote, NoteFilter, RatedNote, Signal, SignalFilter, Tier, Topic,
+};
+use callboard_core::text::headline;
+use maud::{Markup, html};
+use serde::Deserialize;
+
+use super::frame::Section;
+use super::visitor::{Form, Visitor};
+use super::wait::Live;
+use super::{Pages, parts};
+use crate::extract::{Path, Query};
+use crate::rejection::Reply;
+
+const PAGE: &str = "/usher";
+const LISTED: u32 = 30;
+const MOST_LISTED: u32 = 1000;
+
+const TIERS: [(Tier, &str, &str); 3] = [
+    (Tier::Authoritative, "Authoritative", "Agents are briefed with these as settled."),
+    (Tier::Tentative, "Tentative", "Agents are briefed with these as likely."),
+    (Tier::Faded, "Faded", "Left out of briefings, until the usher finds that one matters again."),
+];
+
+pub fn pages() -> Pages {
+    Pages::new()
+        .route(PAGE, get(page))
+        .route("/notes", post(add))
+        .route("/notes/{id}", post(judge_note))
+        .route("/signals/{id}", post(judge_signal))
+}
+
+#[derive(Deserialize)]
+struct View {
+    /// How many notes of each tier.
+    notes: Option<u32>,
+}
+
+async fn page(visitor: Visitor, Query(view): Query<View>) -> Reply<Response> {
+    let (frame, board) = (visitor.frame(Section::Usher).await?, &visitor.board);
+    let (metrics, limit) =
+        (board.usher_metrics(None).await?, view.notes.unwrap_or(LISTED).clamp(1, MOST_LISTED));
+    let mut signals = board.signals(&SignalFilter { limit: Some(LISTED), ..SignalFilter::default() }).await?;
+    signals.sort_by_key(|signal| !signal.is_open());
+    let mut tiers = Vec::new();
+    for (tier, ..) in TIERS {
+        tiers.push(
+            board
+                .notes(&NoteFilter { tier: Some(tier), limit: Some(limit), ..NoteFilter::default() })
+                .await?,
+        );
+    }
+    let mut topics = tiers.iter().flatten().map(|rated| &rated.note.topic);
+    let (first, has_more) = (topics.next(), tiers.iter().any(|notes| notes.len() as u32 == limit));
+    let has_topics = topics.any(|topic| Some(topic) != first);
+    let new_note = html! {
+        input.wide name="text" required dir="auto" aria-label="A new note" placeholder="Something that agents should remember";
+        select name="kind" aria-label="Its kind" {
+            @for kind in [Kind::Decision, Kind::Fact, Kind::Method, Kind::Goal, Kind::Audience] { option { (kind) } }
+        }
+        button.primary { "Add note" }
+    };
+    let page = html! {
+        header.heading { h1 { "Usher" } p.quiet { "Notes fade unless they are used. The usher signals when a faded one matters again." } }
+        (precision(&metrics))
+        section.stack #signals {
+            h2 { "Signals" }
+            @if signals.is_empty() {
+                (parts::empty("No signals yet", "One fires when a task or a message of yours touches a faded note. Add notes below, and go on working.", None))
+            }
+            @for one in &signals { (signal(&visitor, one)) }
+        }
+        section.stack #notes {
+            h2 { "Notes" }
+            (visitor.form("filters", "/notes", new_note))
+            div.columns.three {
+                @for ((tier, name, meaning), notes) in TIERS.iter().zip(&tiers) {
+                    section.column id={ "tier-" (tier) } aria-label=(name) {
+                        h3 { (name) span.count { (parts::at_most(notes.len() as u64, limit.into())) } }
+                        p.quiet { (meaning) }
+                        @for rated in notes { (note(&visitor, rated, has_topics)) }
+                    }
+                }
+            }
+            @if has_more && limit < MOST_LISTED { p.paging { a.button href={ "?notes=" (limit * 4) "#notes" } { "Older notes" } } }
+        }
+    };
+    frame.around("Usher", Live::Slowly, page)
+}
+
+fn precision(metrics: &Metrics) -> Markup {
+    let bound = metrics.precision_at_least.map(|bound| format!(" at least {}", percent(Some(bound))));
+    html! {
+        div.card.totals #precision {
+            (parts::facts([
+                ("Precision", html! { (percent(metrics.precision)) span.quiet { (bound.unwrap_or_default()) } }),
+                ("Signals", html! { (number(metrics.counts.fired)) }),
+                ("Acted on", html! { (number(metrics.acted)) }),
+                ("Dismissed", html! { (number(metrics.counts.dismissed)) }),
+                ("Turns heard", html! { (number(metrics.counts.turns)) }),
+                ("Trusted to brief", html! { @if metrics.earned { "Yes" } @else { "Not yet" } }),
+            ]))
+        }
+        @if let Some(failure) = &metrics.counts.last_failure {
+            div.callout.wary #failure { p { "It last failed " (parts::ago(failure.time)) ": " (parts::sentence(&failure.cause)) } }
+        }
+    }
+}
+
+fn signal(visitor: &Visitor, signal: &Signal) -> Markup {
+    let verdicts = html! {
+        button.primary name="verdict" value="useful" { "Useful" }
+        button name="verdict" value="dismiss" { "Dismiss" }
+    };
+    html! {
+        article.card.signal id={ "signal-" (signal.id) } {
+            div.stack {
+                p.title dir="auto" { (signal.text) }
+                p.quiet { "Brought back by “" bdi { (headline(&signal.turn, 160)) } "” · " (signal.reason) " · " (parts::ago(signal.time)) }
+            }
+            @if signal.is_open() { (visitor.form("line", &format!("/signals/{}", signal.id), verdicts)) }
+            @else { div { (parts::badge(if signal.acted { "useful" } else { "dismissed" })) } }
+        }
+    }
+}
+
+fn note(
+    visitor: &Visitor,
+    RatedNote { note, confidence, contradicted, .. }: &RatedNote,
+    shows_topic: bool,
+) -> Markup {
+    let verdicts = html! {
+        button.ghost.small name="verdict" value="confirm" { "Confirm" }
+        @if !contradicted { button.ghost.small name="verdict" value="contradict" { "Contradict" } }
+        button.ghost.small name="verdict" value="forget" data-confirm="Forget this note for good?" { "Forget" }
+    };
+    html! {
+        article.card.stack.note id={ "note-" (note.id) } {
+            p dir="auto" { (note.text) }
+            @if let Some(about) = &note.about {
+                p.quiet { "About " @if let Some(task) = &note.task { a href={ "/tasks/" (task) } { (about) } } @else { (about) } }
+            }
+            p.line {
+                span.tag { (note.kind) }
+                @if shows_topic { span.tag { (note.topic) } }
+                @if *contradicted { (parts::badge("contradicted")) }
+                span.end title="Confidence" { (parts::gauge(Some(*confidence))) }
+            }
+            (visitor.form("line tight", &format!("/notes/{}", note.id), verdicts))
+        }
+    }
+}
+
+#[derive(Deserialize)]
+struct Noting {
+    text: String,
+    #[serde(default)]
+    kind: Kind,
+}
+
+async fn add(visitor: Visitor, Form(form): Form<Noting>) -> Reply<Response> {
+    let topic = match &visitor.project {
+        Some(project) => project.engine().await?.topic(None).await?,
+        None => Topic::of_project(None),
+    };
+    let rated =
+        visitor.board.add_note(&NewNote { kind: form.kind, ..NewNote::new(topic, form.text) }).await?;
+    visitor.done(PAGE, format!("Noted. It is {}.", rated.tier))
+}
+
+#[derive(Deserialize)]
+struct Said<T> {
+    verdict: T,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum OfNote {
+    Confirm,
+    Contradict,
+    Forget,
+}
+
+async fn judge_note(
+    visitor: Visitor,
+    Path(id): Path<String>,
+    Form(said): Form<Said<OfNote>>,
+) -> Reply<Response> {
+    let notice = match said.verdict {
+        OfNote::Confirm => format!("It is {}.", visitor.board.confirm_note(&id, Author::User).await?.tier),
+        OfNote::Contradict => visitor
+            .board
+            .contradict_note(&id, Author::User)
+            .await
+            .map(|_| "No agent will be told it.")?
+            .into(),
+        OfNote::Forget => visitor.board.forget_note(&id).await.map(|_| "Forgotten.")?.into(),
+    };
+    visitor.done(PAGE, notice)
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+enum OfSignal {
+    Useful,
+    Dismiss,
+}
+
+async fn judge_signal(
+    visitor: Visitor,
+    Path(id): Path<String>,
+    Form(said): Form<Said<OfSignal>>,
+) -> Reply<Response> {
+    let notice = match said.verdict {
+        OfSignal::Useful => visitor.board.mark_useful(&id, Author::User).await.map(|_| "Marked useful.")?,
+        OfSignal::Dismiss => visitor.board.dismiss_signal(&id).await.map(|_| "Dismissed.")?,
+    };
+    visitor.done(PAGE, notice)
+}

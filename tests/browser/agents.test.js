@@ -1,0 +1,86 @@
+const assert = require("node:assert/strict");
+const { test } = require("node:test");
+const { Project, audit } = require("./support");
+
+test("a position fills in its template, and an imported agent's file is not rewritten", async (t) => {
+  const shop = new Project(t);
+  const file = shop.read(".claude/agents/scribe.md");
+  const page = await shop.ui(t);
+  await page.goto("/agents");
+  await page.sees(".agent", /scribe.*From \.claude\/agents\/scribe\.md/s);
+  await audit(page, "agents");
+
+  await page.getByRole("link", { name: "scribe" }).click();
+  await page.sees("#source", "is not rewritten");
+  await page.getByLabel("Position").selectOption("dev");
+  assert.equal(await page.getByLabel("Role").inputValue(), "Software developer");
+  await page.getByLabel("Goal").fill("Find out <everything>");
+  await page.getByLabel("Position").selectOption("researcher");
+  await page.sees("[data-position=researcher]", /web search.*May not change files/s);
+  assert.equal(await page.getByLabel("Goal").inputValue(), "Find out <everything>");
+  const role = await page.getByLabel("Role").inputValue();
+  assert.match(role, /research/i);
+  await audit(page, "editor");
+  await page.push("Save");
+  await page.sees("#notice", "Saved scribe");
+
+  const agent = await shop.ask("agents", "show", "scribe");
+  assert.deepEqual([agent.position, agent.role, agent.goal, agent.permissions.write], ["researcher", role, "Find out <everything>", false]);
+  assert.equal(shop.read(".claude/agents/scribe.md"), file);
+  assert.match(shop.read("callboard.toml"), /\[agents\.scribe\]\nposition = "researcher"\ngoal = "Find out <everything>"\n(\n|$)/);
+
+  await page.getByLabel("Position").selectOption("dev");
+  await page.sees("#roster", "2 agents");
+  await page.getByLabel("Capability").selectOption("sql");
+  await page.sees("#roster", "1 agent");
+  await page.getByRole("switch", { name: "Volunteers: backend" }).click();
+  await page.getByRole("switch", { name: "Volunteers: backend", checked: true }).waitFor();
+  assert.match(JSON.stringify(await shop.ask("volunteer")), /backend.*"volunteer":true/);
+  await page.leave();
+});
+
+test("a new agent's mistake loses nothing that was typed", async (t) => {
+  const shop = new Project(t);
+  const page = await shop.ui(t);
+  await page.goto("/agents/edit");
+  await page.getByLabel("Name", { exact: true }).fill("backend");
+  await page.getByLabel("The tasks that it should get").fill("Tunes queries");
+  await page.push("Save");
+  await page.sees("#complaint", "There is already an agent backend");
+  page.forgive(/status of 400/);
+  await page.getByLabel("Name", { exact: true }).fill("tuner");
+  await page.push("Save");
+  await page.sees(".agent", /tuner.*Tunes queries/s);
+  await page.leave();
+});
+
+test("a runner that cannot work needs its owner", async (t) => {
+  const shop = new Project(t);
+  const config = shop.read("callboard.toml");
+  shop.write("callboard.toml", `${config}\n[runners.gone]\nkind = "command"\ncommand = ["no-such-program"]\n`);
+  const page = await shop.ui(t);
+  await page.goto("/needs-you");
+  await page.sees("#runners", /runner gone.*no-such-program/s);
+  shop.write("callboard.toml", config);
+  await page.push("Check again");
+  await page.sees(".empty", "Nothing needs you");
+  await page.leave();
+});
+
+test("notes are shown by tier, and a signal is marked useful", async (t) => {
+  const shop = new Project(t);
+  await shop.ask("note", "add", "Invoices are rounded with banker's rounding, never half up", "--agent");
+  await shop.ask("usher", "observe", "are invoices rounded?");
+  const page = await shop.ui(t);
+  await page.goto("/usher");
+  await page.getByLabel("A new note").fill("Sessions stay in Postgres, not Redis");
+  await page.push("Add note");
+  await page.sees("#tier-tentative", "Sessions stay");
+  await page.sees("#tier-faded", "Invoices are rounded");
+  await page.locator("#tier-tentative").getByRole("button", { name: "Confirm" }).click();
+  await page.sees("#tier-authoritative", "Sessions stay");
+  await audit(page, "usher");
+  await page.push("Useful");
+  await page.sees("#precision", "100.0%");
+  await page.leave();
+});
