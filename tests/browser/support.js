@@ -129,6 +129,7 @@ async function audit(page, name) {
     await page.setViewportSize(viewport);
     await page.emulateMedia({ colorScheme });
     if (process.env.SCREENSHOTS) {
+      await page.evaluate("scrollTo(0, 0)");
       await page.screenshot({ path: path.join(process.env.SCREENSHOTS, `${name}-${colorScheme}.png`), fullPage: true });
     }
     const { violations } = await page.evaluate("axe.run()");

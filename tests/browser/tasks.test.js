@@ -13,7 +13,7 @@ test("each page of a new project says what to do first", async (t) => {
     ["Leaderboard", "callboard race"],
     ["Usher", "Add notes"],
   ]) {
-    await page.getByRole("navigation").getByRole("link", { name }).click();
+    await page.getByRole("navigation").getByRole("link", { name, exact: true }).click();
     await page.sees(".empty", advice);
     await audit(page, `empty-${name.split(" ")[0].toLowerCase()}`);
   }
@@ -36,7 +36,7 @@ test("a task is foreseen, posted by keyboard, read, sent back and applied", asyn
   await page.sees(".diff ins .kw", "return");
   await page.sees(".diff ins mark", "strip");
   await page.getByText("Score breakdown").click();
-  await page.sees("#score-1 td", "checks");
+  await page.sees("#score-1 td", "0.40");
   await page.sees("#attempt-1 .facts", /48,200.*\$0\.31/s);
 
   await page.getByText("Reject…").click();

@@ -43,7 +43,7 @@ pub(super) fn theme(headers: &HeaderMap) -> Option<&'static str> {
 
 pub(super) struct Frame<'a> {
     visitor: &'a Visitor,
-    section: Section,
+    pub section: Section,
     pub summary: Summary,
 }
 

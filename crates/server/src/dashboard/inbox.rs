@@ -128,9 +128,7 @@ fn request(visitor: &Visitor, task: &Task) -> Markup {
                 "From " strong { (task.poster) } @if let Some(agent) = agent { " for " strong { (agent) } }
                 " · " (parts::ago(task.created_at))
             }
-            @if task.spec.text.trim() != parts::title(task) {
-                details open[task.spec.text.len() < 600] { summary { "The whole task" } (parts::prose(&task.spec.text)) }
-            }
+            @if let Some(rest) = parts::rest_of(task) { (rest) }
             (visitor.form("line", &format!("/tasks/{}/answer", task.id), answers))
         }
     }

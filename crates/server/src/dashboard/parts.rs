@@ -3,7 +3,7 @@
 use callboard_core::attempt::Changes;
 use callboard_core::figures::{UNKNOWN, number};
 use callboard_core::text::{excerpt, headline};
-use callboard_core::{Problem, Task};
+use callboard_core::{Problem, Task, Usd};
 use jiff::Timestamp;
 use maud::{Markup, Render, html};
 
@@ -31,6 +31,24 @@ pub fn tags<T: Render>(tags: impl IntoIterator<Item = T>) -> Markup {
 
 pub fn title(task: &Task) -> String {
     headline(&task.spec.text, 120)
+}
+
+/// What a task says besides its title. A long text is folded.
+pub fn rest_of(task: &Task) -> Option<Markup> {
+    let text = task.spec.text.trim();
+    let rest = text.strip_prefix(&title(task)).unwrap_or(text);
+    (!rest.is_empty()).then(|| html! {
+        @if rest.len() < 800 { (prose(rest)) } @else { details { summary { "The whole task" } (prose(rest)) } }
+    })
+}
+
+pub fn spent(cost: Option<Usd>, limit: Usd) -> Markup {
+    html! {
+        @match cost {
+            Some(cost) => { (cost) span.quiet { " of " (limit) } }
+            None => { (UNKNOWN) " " span.quiet { "(limit " (limit) ")" } }
+        }
+    }
 }
 
 pub fn link(task: &Task) -> Markup {
@@ -91,14 +109,14 @@ pub fn output(text: &str) -> Markup {
 
 /// One of Callboard's own sentences, in which names and commands stand between backticks.
 pub fn sentence(text: &str) -> Markup {
-    let text = excerpt(text, TEXT_BYTES);
-    let capital: String =
-        text.chars().take(1).flat_map(char::to_uppercase).chain(text.chars().skip(1)).collect();
-    // It may start with a name, whose case matters.
-    let is_word =
-        ["it", "no", "the", "there", "that", "this", "you", "your", "a", "nothing", "nobody", "only"]
-            .contains(&text.split(' ').next().unwrap_or_default());
-    let text = if is_word { &capital } else { &text };
+    let mut text = excerpt(text, TEXT_BYTES);
+    if text
+        .split([' ', ';', ','])
+        .next()
+        .is_some_and(|word| word.bytes().all(|byte| byte.is_ascii_lowercase()))
+    {
+        text.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+    }
     html! {
         @for (place, part) in text.split('`').enumerate() {
             @if place % 2 == 1 { code { (part) } } @else { (part) }

@@ -24,7 +24,7 @@ const MOST_LISTED: u32 = 1000;
 const TIERS: [(Tier, &str, &str); 3] = [
     (Tier::Authoritative, "Authoritative", "Agents are briefed with these as settled."),
     (Tier::Tentative, "Tentative", "Agents are briefed with these as likely."),
-    (Tier::Faded, "Faded", "Left out of briefings, until the usher finds that one matters again."),
+    (Tier::Faded, "Faded", "Left out until one matters again."),
 ];
 
 pub fn pages() -> Pages {

@@ -3,6 +3,7 @@
 mod a2a;
 mod callers;
 mod client;
+mod dashboard;
 mod events;
 mod guards;
 mod mcp;

@@ -53,6 +53,8 @@ async fn story(ana: &dyn Board, bo: &dyn Board) -> Vec<String> {
         bo.record(lease, &failed()), bo.release(lease, "late", None), bo.attempt_token(lease),
         ana.read_artifact(id, 1, Artifact::LeftOut, 0), ana.read_artifact(id, 1, Artifact::LeftOut, 2),
         ana.judge(id, 2, Verdict::Applied), ana.judge(id, 1, Verdict::Applied),
+        ana.summary(), ana.spend(&scope), ana.forecast(&paid), bo.forecast(&Posting { to: Target::Any, ..paid.clone() }),
+        ana.tasks(&Filter { search: Some("FIX <it>".into()), undecided: true, ..Filter::default() }),
         ana.totals(&scope), ana.ledger(5), ana.ledger(0), bo.track_record(),
         ana.add_correction(&"dev".into(), "parsers"), ana.examples(),
         ana.reopen(id, &limits), ana.cancel(id), ana.events(Some(id), 1, 5000, no_wait),

@@ -12,6 +12,7 @@ mod leases;
 mod members;
 mod model;
 mod notes;
+mod overview;
 mod plans;
 mod posting;
 mod support;

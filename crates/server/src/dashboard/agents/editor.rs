@@ -98,7 +98,7 @@ fn fields(engine: &Engine, known: Option<&Agent>, positions: &[Position]) -> Mar
                 p.quiet { "Choosing one fills in its template, which you can then edit, and holds the agent to its permissions." }
             }
             @for position in positions { (about(position, position.name == held)) }
-            @if known.is_some() { div.card.stack { h2 { "Its limits as saved" } p { (agent.permissions) } } }
+            @if known.is_some() { div.card.stack { h2 { "Its limits as saved" } p { (parts::sentence(&agent.permissions.to_string())) } } }
         }
     }
 }

@@ -8,9 +8,9 @@ mod timeline;
 
 use axum::response::Response;
 use axum::routing::get;
-use callboard_core::figures::{cost, tokens};
+use callboard_core::figures::tokens;
 use callboard_core::team::TeamId;
-use callboard_core::{Attempt, Status, Task};
+use callboard_core::{Attempt, Status, Task, Usage};
 use callboard_engine::board::Filter;
 use callboard_engine::{Error, attempt_meant};
 use maud::{Markup, html};
@@ -28,7 +28,7 @@ pub fn pages() -> Pages {
 }
 
 async fn page(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
-    let frame = visitor.frame(Section::Board).await?;
+    let mut frame = visitor.frame(Section::Board).await?;
     let task = visitor.board.task(&id).await?;
     let history = History::read(&visitor, &task, frame.summary.last_event).await?;
     let plan = match task.spec.is_plan {
@@ -43,8 +43,13 @@ async fn page(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
     let round: Vec<&Attempt> = task.attempts.iter().filter(|attempt| attempt.round == task.round).collect();
     let is_race = task.spec.race.is_some() && round.len() > 1;
     let shown = if is_race { round.clone() } else { attempt_meant(&task, None).into_iter().collect() };
+    let lacks_workers = task.status == Status::Open && visitor.board.offers().await?.is_empty();
+    // A plan's own receipt is made when it ends.
+    let running_plan = plan.as_ref().filter(|_| task.status == Status::Running);
+    let usage = running_plan.map_or(task.usage, |run| run.steps.values().map(|step| step.usage).sum());
+    frame.section = if task.spec.is_plan { Section::Plans } else { Section::Board };
     let page = html! {
-        (heading(&task))
+        (heading(&task, usage, lacks_workers))
         (actions::panel(&visitor, &task))
         @if let Some(run) = &plan { (plans::steps(run)) }
         @if is_race { (race::comparison(&visitor, &task, &round, &history)) }
@@ -61,7 +66,7 @@ async fn page(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
     )
 }
 
-fn heading(task: &Task) -> Markup {
+fn heading(task: &Task, usage: Usage, lacks_workers: bool) -> Markup {
     let (title, spec) = (parts::title(task), &task.spec);
     let parent = task.ticket.as_ref().and_then(|ticket| ticket.parent.as_ref());
     let team = task
@@ -72,8 +77,8 @@ fn heading(task: &Task) -> Markup {
         .or_else(|| TeamId::of(&spec.labels));
     let mut facts = vec![
         ("Posted", html! { (parts::ago(task.created_at)) " by " (task.poster) }),
-        ("Cost", html! { (cost(task.usage.cost_usd)) span.quiet { " of " (spec.limits.max_cost) } }),
-        ("Tokens", html! { (tokens(task.usage.tokens)) }),
+        ("Cost", parts::spent(usage.cost_usd, spec.limits.max_cost)),
+        ("Tokens", html! { (tokens(usage.tokens)) }),
     ];
     let holder = task.holder.as_ref().filter(|_| task.ticket.is_some() && task.status != Status::Open);
     facts.extend(holder.map(|holder| {
@@ -84,7 +89,7 @@ fn heading(task: &Task) -> Markup {
     html! {
         header.heading #heading {
             p.trail {
-                a href="/" { "Board" }
+                @if spec.is_plan { a href="/plans" { "Plans and teams" } } @else { a href="/" { "Board" } }
                 @if let Some(team) = team { a href={ "/teams/" (team) } { "Team " (team) } }
                 @if let Some(part) = &spec.part_of { a href={ "/tasks/" (part.whole) } { "Part of " (part.whole) } }
                 @if let Some(parent) = parent { a href={ "/tasks/" (parent) } { "Subtask of " (parent) } }
@@ -97,13 +102,11 @@ fn heading(task: &Task) -> Markup {
             }
             (parts::facts(facts))
         }
-        @if spec.text.trim() != title {
-            details.card #asked open[spec.text.len() < 600] { summary { "The whole task" } (parts::prose(&spec.text)) }
-        }
+        @if let Some(rest) = parts::rest_of(task) { div.card #asked { (rest) } }
         @if let Some(reason) = &task.reason {
             div.callout.(parts::tone(task.status.as_str())) #reason {
                 p { (parts::sentence(reason)) }
-                @if task.status == Status::Open { p.quiet { code { "callboard work" } " offers a project's agents to the board." } }
+                @if lacks_workers { p.quiet { code { "callboard work" } " offers a project's agents to the board." } }
             }
         }
     }

@@ -52,7 +52,7 @@ pub fn comparison(visitor: &Visitor, task: &Task, entrants: &[&Attempt], history
                         }
                         (row("Score", &|one| html! { strong { (parts::gauge(one.score)) } }))
                         @for criterion in criteria.filter(|criterion| criterion.value.is_some()) {
-                            (row(&format!("· {}", criterion.name), &|one| parts::gauge(mark(one, &criterion.name))))
+                            (row(&format!("\u{2003}{}", criterion.name), &|one| parts::gauge(mark(one, &criterion.name))))
                         }
                         (row("Time", &|one| html! { (seconds(one.seconds)) }))
                         (row("Tokens", &|one| html! { (tokens(one.usage.tokens)) }))

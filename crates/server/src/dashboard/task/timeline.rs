@@ -40,7 +40,7 @@ impl History {
             let (tone, text) = tell(task, event, Some(*seq) == last)?;
             Some((*at, html! { li.(tone) id={ "event-" (seq) } { p { (parts::sentence(&text)) " " span.quiet { (parts::ago(*at)) } } } }))
         });
-        let attempts = task.attempts.iter().map(|one| {
+        let attempts = task.attempts.iter().filter(|one| !one.assembled || one.outcome.is_some()).map(|one| {
             let tone = parts::tone(one.outcome.map_or("running", Outcome::as_str));
             (one.started_at, html! { li.(tone).major id={ "attempt-" (one.number) } { (attempt::card(task, one, self.doing(one))) } })
         });

@@ -52,7 +52,7 @@ async fn page(visitor: Visitor, Path(id): Path<String>, Query(reading): Query<Re
     let mut facts = vec![
         ("Started", html! { (parts::ago(team.created_at)) " by " (team.owner) }),
         ("Chair", html! { (team.charter.chair().name) }),
-        ("Cost", html! { (cost(team.usage.cost_usd)) span.quiet { " of " (team.limits.max_cost) } }),
+        ("Cost", parts::spent(team.usage.cost_usd, team.limits.max_cost)),
         ("Tokens", html! { (tokens(team.usage.tokens)) }),
     ];
     facts.extend(work.and_then(|work| Some((work, work.outcome?))).map(|(work, outcome)| {

@@ -1,0 +1,143 @@
+//! The dashboard's door. What its pages show is tested in a browser, under tests/browser.
+
+use callboard_engine::board::Board;
+use reqwest::redirect::Policy;
+use reqwest::{Client, Response};
+
+use crate::support::{ANA, Site, posting, running};
+
+const PAGES: [&str; 9] =
+    ["/", "/?q=x", "/needs-you", "/plans", "/agents", "/leaderboard", "/usher", "/tasks/{id}", "/tasks/last"];
+
+/// A browser, which follows no redirect.
+struct Tab<'a> {
+    site: &'a Site,
+    cookie: String,
+    http: Client,
+}
+
+impl<'a> Tab<'a> {
+    fn new(site: &'a Site) -> Self {
+        let http = Client::builder().no_proxy().tls_certs_only([]).redirect(Policy::none()).build().unwrap();
+        Self { site, cookie: String::new(), http }
+    }
+
+    async fn signed_in(site: &'a Site, token: &str) -> Self {
+        let tab = Self::new(site);
+        let set = tab.post("/sign-in", &format!("token={token}")).await.headers()["set-cookie"].clone();
+        Self { cookie: set.to_str().unwrap().split(';').next().unwrap().into(), ..tab }
+    }
+
+    async fn get(&self, path: &str) -> Response {
+        let request = self.http.get(format!("{}{path}", self.site.url));
+        request.header("cookie", &self.cookie).header("accept", "text/html").send().await.unwrap()
+    }
+
+    async fn page(&self, path: &str) -> String {
+        self.get(path).await.text().await.unwrap()
+    }
+
+    async fn post(&self, path: &str, form: &str) -> Response {
+        let request = self.http.post(format!("{}{path}", self.site.url));
+        request.header("cookie", &self.cookie).body(form.to_owned()).send().await.unwrap()
+    }
+
+    async fn csrf(&self) -> String {
+        format!("csrf={}", &self.page("/").await.split("data-csrf=\"").nth(1).unwrap()[..64])
+    }
+}
+
+#[tokio::test]
+async fn no_page_shows_anything_without_a_visit_and_each_has_the_policy() {
+    let site = Site::new().await;
+    let id = site.client(ANA).post(&posting("a secret plan"), None).await.unwrap().id;
+    let (nobody, ana) = (Tab::new(&site), Tab::signed_in(&site, ANA).await);
+    let forged =
+        Tab { cookie: format!("{}={ANA}", ana.cookie.split('=').next().unwrap()), ..Tab::new(&site) };
+    for path in PAGES.map(|path| path.replace("{id}", id.as_str())) {
+        for outsider in [&nobody, &forged] {
+            let page = outsider.page(&path).await;
+            assert!(page.contains("Your token") && !page.contains("secret"), "{path}");
+        }
+        let response = ana.get(&path).await;
+        let policy = response.headers()["content-security-policy"].to_str().unwrap();
+        assert!(policy.starts_with("default-src 'none'") && !policy.contains("unsafe"), "{policy}");
+        assert_eq!(response.status(), 200, "{path}");
+    }
+    assert!(ana.page("/").await.contains("a secret plan"));
+    for path in ["/nothing", "/tasks/zzz", "/teams/zzz"] {
+        let response = ana.get(path).await;
+        assert_eq!(response.status(), 404);
+        assert!(response.text().await.unwrap().contains("<h1>Not found"), "{path}");
+    }
+}
+
+#[tokio::test]
+async fn the_cookie_is_no_token_and_signing_in_leads_to_no_other_site() {
+    let site = Site::new().await;
+    for (next, led_to) in
+        [("/usher", "/usher"), ("//example.com", "/"), ("/%5Cexample.com", "/"), ("/%09/x", "/")]
+    {
+        let response = Tab::new(&site).post("/sign-in", &format!("token={ANA}&next={next}")).await;
+        let cookie = response.headers()["set-cookie"].to_str().unwrap();
+        assert!(
+            cookie.contains("HttpOnly") && cookie.contains("SameSite=Lax") && !cookie.contains(ANA),
+            "{cookie}"
+        );
+        assert_eq!(response.headers()["location"], led_to);
+    }
+    let ana = Tab::signed_in(&site, ANA).await;
+    assert_eq!(ana.get("/api/v1/tasks").await.status(), 401);
+    assert!(site.client(ana.cookie.split('=').nth(1).unwrap()).me().await.is_err());
+    assert!(Tab::new(&site).get(&format!("/sign-in?key={ANA}")).await.headers().get("set-cookie").is_none());
+
+    let board = site.client(ANA);
+    let agents = board.attempt_token(&running(&board).await).await.unwrap();
+    assert_eq!(Tab::new(&site).post("/sign-in", &format!("token={agents}")).await.status(), 403);
+}
+
+#[tokio::test]
+async fn a_visit_ends_with_signing_out_and_with_its_token() {
+    let site = Site::new().await;
+    let token = site.add("bo").await;
+    let (first, second) = (Tab::signed_in(&site, &token).await, Tab::signed_in(&site, &token).await);
+    first.post("/sign-out", &first.csrf().await).await;
+    assert_eq!([first.get("/usher").await.status(), second.get("/usher").await.status()], [401, 200]);
+    site.client(ANA).replace_token("bo").await.unwrap();
+    assert_eq!(second.get("/usher").await.status(), 401);
+}
+
+#[tokio::test]
+async fn a_form_needs_the_proof_of_its_own_visit() {
+    let site = Site::new().await;
+    let (ana, other) = (Tab::signed_in(&site, ANA).await, Tab::signed_in(&site, ANA).await);
+    for proof in [String::new(), "csrf=".into(), other.csrf().await] {
+        assert_eq!(ana.post("/tasks", &format!("task=forged&{proof}")).await.status(), 403);
+    }
+    let form = format!("task=two%0D%0Alines&{}", ana.csrf().await);
+    let foreign = ana.http.post(format!("{}/tasks", site.url)).header("origin", "http://localhost:1");
+    assert_eq!(foreign.header("cookie", &ana.cookie).body(form.clone()).send().await.unwrap().status(), 403);
+    assert_eq!(ana.post("/tasks", &form).await.status(), 303);
+    let tasks = site.client(ANA).tasks(&Default::default()).await.unwrap();
+    assert_eq!(Vec::from_iter(tasks.iter().map(|task| &task.spec.text)), ["two\nlines"]);
+}
+
+#[tokio::test]
+async fn a_member_can_do_no_more_than_through_the_api() {
+    let site = Site::new().await;
+    let id = site.client(ANA).post(&posting("ana's task"), None).await.unwrap().id;
+    let bo = Tab::signed_in(&site, &site.add("bo").await).await;
+    assert!(!bo.page(&format!("/tasks/{id}")).await.contains("/cancel"));
+    assert_eq!(bo.get("/agents/edit").await.status(), 403);
+    for (path, form) in [
+        (format!("/tasks/{id}/cancel"), ""),
+        (format!("/tasks/{id}/retry"), ""),
+        ("/tasks".into(), "task=run+this&way=run&check=id"),
+        ("/agents/edit".into(), "name=mine"),
+        ("/runners/examine".into(), ""),
+    ] {
+        assert_eq!(bo.post(&path, &format!("{form}&{}", bo.csrf().await)).await.status(), 403, "{path}");
+    }
+    let command = format!("task=t&check=rm+-r+x&{}", bo.csrf().await);
+    assert!(bo.post("/tasks", &command).await.text().await.unwrap().contains("cannot carry a command"));
+}
