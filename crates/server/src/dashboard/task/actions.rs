@@ -127,25 +127,30 @@ struct Rejecting {
 
 async fn reject(visitor: Visitor, Path(id): Path<String>, Form(form): Form<Rejecting>) -> Reply<Response> {
     let (task, why) = (visitor.board.task(&id).await?, typed(&form.why));
-    if form.again && why.is_none() {
-        return Err(Error::from(Problem::new(
-            "say what is wrong, so that the next attempt can put it right",
-        ))
-        .into());
+    let (page, result) = (format!("/tasks/{}", task.id), attempt_meant(&task, None)?.clone());
+    match (&visitor.project, why) {
+        (_, None) if form.again => {
+            let problem = Problem::new("say what is wrong, so that the next attempt can put it right");
+            return Err(Error::from(problem).into());
+        }
+        (Some(project), Some(why)) if form.again => {
+            let send_back = async move |engine: &Engine, watch: &_| {
+                engine.send_back(&task, why, Rework::default(), watch).await.map(drop)
+            };
+            project.start(send_back).await?;
+        }
+        (Some(project), why) => drop(project.engine().await?.reject(&task, why).await?),
+        (None, why) => {
+            let rejected = visitor.board.judge(&task.id, result.number, Verdict::Rejected { why }).await?;
+            if form.again {
+                rerun(&visitor, rejected).await?;
+            }
+        }
     }
-    let result = attempt_meant(&task, None)?;
+    let notice = if form.again { "Sent back with your feedback." } else { "Rejected. Its patch is kept." };
     let was_applied = result.verdict == Some(Verdict::Applied) && !result.changes.is_empty();
-    let rejected = match &visitor.project {
-        Some(project) => project.engine().await?.reject(&task, why).await?,
-        None => visitor.board.judge(&task.id, result.number, Verdict::Rejected { why }).await?,
-    };
-    let mut notice =
-        if form.again { "Sent back with your feedback." } else { "Rejected. Its patch is kept." }.to_owned();
-    notice.extend(was_applied.then_some(" What you applied is still in your files."));
-    if form.again {
-        rerun(&visitor, rejected).await?;
-    }
-    visitor.done(&format!("/tasks/{}", task.id), notice)
+    let kept = if was_applied { " What you applied is still in your files." } else { "" };
+    visitor.done(&page, format!("{notice}{kept}"))
 }
 
 async fn retry(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
