@@ -29,25 +29,25 @@ fn every_rule_names_tests_that_exist_and_run() {
         assert!(!tests.is_empty(), "{row}");
         for test in tests {
             let is_there = |start| code.contains(&format!("{start} fn {test}()"));
-            assert!(is_there("#[test]") || is_there("#[tokio::test] async"), "there is no test {test}");
+            assert!(["#[test]", "test] async", "thread\")] async"].into_iter().any(is_there), "there is no test {test}");
         }
     }
 }
 
 #[test]
-fn a_workspace_stays_until_its_work_could_be_stored() {
+fn work_that_cannot_be_stored_is_left_on_the_disk_and_the_task_says_where() {
     let project = Project::new();
     let (own, away) = (project.dir.join(".callboard/git"), project.outside("away"));
     project.agent("saboteur", &format!("{FIX}; mv {own:?} {away:?}; touch {own:?}"));
     project.config("[sandbox]\nmode = 'off'");
 
     assert_ne!(project.run(&["--check", FIXED]).code, 0);
-    project.call(&["tasks"]);
-    assert_eq!(project.workspaces().len(), 1);
 
     fs::remove_file(&own).and_then(|()| fs::rename(away, own)).unwrap();
-    project.call(&["diff", "last"]).exits(0).says("+fixed");
-    assert!(project.workspaces().is_empty());
+    project.call(&["tasks"]).exits(0);
+    let [kept] = project.workspaces().try_into().unwrap();
+    assert_eq!(project.read(kept.join("value.txt")), "fixed\n");
+    project.call(&["show", "last", "--json"]).says(kept.to_str().unwrap());
 }
 
 #[test]
