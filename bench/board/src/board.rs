@@ -77,7 +77,8 @@ async fn complete(store: &Store, lease: &Lease, work: Work) -> Result<()> {
             Ending::Done { attempt: 1, branch: None }
         }
     };
-    Ok(store.record(lease, &Event::Ended { ending }, Timestamp::now()).await?)
+    store.record(lease, &Event::Ended { ending }, Timestamp::now()).await?;
+    Ok(())
 }
 
 impl Board {

@@ -29,7 +29,10 @@ fn every_rule_names_tests_that_exist_and_run() {
         assert!(!tests.is_empty(), "{row}");
         for test in tests {
             let is_there = |start| code.contains(&format!("{start} fn {test}()"));
-            assert!(["#[test]", "test] async", "thread\")] async"].into_iter().any(is_there), "there is no test {test}");
+            assert!(
+                ["#[test]", "test] async", "thread\")] async"].into_iter().any(is_there),
+                "there is no test {test}"
+            );
         }
     }
 }
