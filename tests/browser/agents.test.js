@@ -69,7 +69,7 @@ test("a runner that cannot work needs its owner", async (t) => {
 
 test("notes are shown by tier, and a signal is marked useful", async (t) => {
   const shop = new Project(t);
-  await shop.ask("note", "add", "Invoices are rounded with banker's rounding, never half up", "--agent");
+  await shop.ask("note", "add", "Invoices are rounded with banker's rounding, never half up", "--by", "agent");
   await shop.ask("usher", "observe", "are invoices rounded?");
   const page = await shop.ui(t);
   await page.goto("/usher");

@@ -42,7 +42,8 @@ async fn measure(agents: u32, attempts: u32) -> Result<()> {
     history::write(&database, agents, attempts, &mut rng).await?;
     let env = [("PATH", env::var("PATH")?), ("HOME", temp.path().display().to_string())];
     let env = env.into_iter().map(|(name, value)| (name.to_owned(), value)).collect();
-    let options = Options { env, ..Options::from_process(&project)? };
+    let mut options = Options::from_process(&project)?;
+    options.env = env;
 
     let candidates: Vec<Candidate> = (0..agents.min(LINEUP) * RUNNERS)
         .map(|n| history::entrant(n / RUNNERS, n % RUNNERS).into())
@@ -91,7 +92,8 @@ fn median(mut times: Vec<Duration>) -> Duration {
 async fn no_op_run(options: Options) -> Result<Duration> {
     let start = Instant::now();
     let engine = Engine::open(options).await?;
-    let request = Request { checks: Some(vec![Check::run("test -e done")]), ..Request::new("fix the bug") };
+    let mut request = Request::new("fix the bug");
+    request.checks = Some(vec![Check::run("test -e done")]);
     let task = engine.run(request, &Watch::default()).await?;
     engine.close().await;
     if task.status != Status::Done {

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use callboard_core::board::{Consent, Offer, OfferedAgent, Posting, Role, Target, Terms};
 use callboard_core::task::{Ending, Lease};
 use callboard_core::{Event, Span, Status};
-use callboard_engine::board::{Board, Client, Filter, Next, OfferKey, Poll, Service};
+use callboard_engine::board::{Board, Claims, Client, Filter, Next, OfferKey, Poll, Service};
 use callboard_server::Settings;
 use callboard_store::Store;
 use futures_util::{StreamExt, TryStreamExt, stream};

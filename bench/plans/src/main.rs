@@ -74,14 +74,16 @@ async fn millis_a_step(shape: Shape, steps: usize) -> Result<f64, Failure> {
         project.join("callboard.toml"),
         format!("{CONFIG}[workspace]\nstandalone = true\ndir = {work:?}\n"),
     )?;
-    let engine = Engine::open(Options { server: None, ..Options::from_process(&project)? }).await?;
+    let mut options = Options::from_process(&project)?;
+    options.server = None;
+    let engine = Engine::open(options).await?;
     let (file, board) =
         (TomlFile { path: "plan.toml".into(), text: shape.text(steps) }, engine.board().await?);
 
     let (watch, started) = (Watch::default(), Instant::now());
     let plan = engine.parse_plan(&file).map_err(|problems| format!("{problems:?}"))?;
     let run = tokio::select! {
-        run = Box::pin(engine.run_plan(PlanRequest::new(plan), &(), &watch)) => run?,
+        run = Box::pin(engine.run_plan(PlanRequest::new(plan), &watch)) => run?,
         Err(error) = worker::work(&engine, board) => return Err(error),
     };
     let elapsed = started.elapsed();

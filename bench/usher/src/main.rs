@@ -53,7 +53,8 @@ async fn measure(sizes: [usize; 2]) -> Result<()> {
     let (start, ticks) = (Timestamp::now(), AtomicI64::new(0));
     let clock =
         Arc::new(move || start + SignedDuration::from_secs(5 * ticks.fetch_add(1, Ordering::Relaxed)));
-    let options = Options { clock, server: None, ..Options::from_process(project.path())? };
+    let mut options = Options::from_process(project.path())?;
+    (options.clock, options.server) = (clock, None);
     let engine = Engine::open(options.clone()).await?;
     let (routing, lack) = engine.router_options(&Scoring::default()).await?;
     lack.map_or(Ok(()), Err)?;

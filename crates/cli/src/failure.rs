@@ -3,8 +3,8 @@
 use std::io;
 
 use callboard_core::Problem;
-use callboard_engine::Error;
-use serde_json::json;
+use callboard_engine::{Code, Error};
+use serde_json::{Value, json};
 
 use crate::terminal::Terminal;
 
@@ -33,32 +33,29 @@ impl From<Problem> for Failure {
     }
 }
 
+/// A problem as `--json` prints it, under the code that the API would give it.
+pub fn coded(code: Code, Problem { message, location, hint }: &Problem) -> Value {
+    json!({ "code": code, "message": message, "location": location, "hint": hint })
+}
+
 impl Failure {
     pub fn report(self, terminal: &Terminal) -> Exit {
-        let (problem, exit) = match &self {
+        let (code, problems) = match self {
             // The reader has seen enough, as with `callboard diff ID | head`.
             Self::Output(error) if error.kind() == io::ErrorKind::BrokenPipe => return Exit::Success,
-            Self::Several(problems) => {
-                problems.iter().for_each(|problem| terminal.error(problem));
-                if terminal.json {
-                    let _ = terminal.print_json(&json!({ "error": problems.first(), "errors": problems }));
-                }
-                return Exit::BadInput;
-            }
-            Self::Output(_) => (Problem::new(self.to_string()), Exit::NotAchieved),
-            Self::Engine(
-                error @ (Error::Invalid(_)
-                | Error::NotFound(_)
-                | Error::Unauthorized(_)
-                | Error::Forbidden(_)),
-            ) => (error.problem(), Exit::BadInput),
-            Self::Engine(error) => (error.problem(), Exit::NotAchieved),
+            Self::Output(_) => (Code::Unavailable, vec![Problem::new(self.to_string())]),
+            Self::Several(problems) => (Code::Invalid, problems),
+            Self::Engine(error) => (error.code(), vec![error.problem()]),
         };
-        terminal.error(&problem);
+        problems.iter().for_each(|problem| terminal.error(problem));
         if terminal.json {
+            let errors: Vec<Value> = problems.iter().map(|problem| coded(code, problem)).collect();
             // It has just been told on stderr, so a stdout that is gone loses nothing.
-            let _ = terminal.print_json(&json!({ "error": problem }));
+            let _ = terminal.print_json(&json!({ "error": errors.first(), "errors": errors }));
         }
-        exit
+        match code {
+            Code::Invalid | Code::NotFound | Code::Unauthorized | Code::Forbidden => Exit::BadInput,
+            _ => Exit::NotAchieved,
+        }
     }
 }

@@ -59,25 +59,23 @@ pub struct TaskFlags {
 impl TaskFlags {
     /// The flags, over what an outcome file says.
     pub fn request(self, engine: &Engine) -> Result<Request, Problem> {
-        let base = match &self.outcome {
-            Some(name) => engine.outcome(name, &self.inputs)?,
+        let mut request = match &self.outcome {
+            Some(name) => engine.request_from_outcome(name, &self.inputs)?,
             None => Request::new(task_text(self.task, self.file.as_deref())?),
         };
-        Ok(Request {
-            runner: self.runner,
-            position: self.position.or(base.position),
-            labels: self.labels,
-            topic: self.topic,
-            checks: self.checks.resolve(engine)?.or(base.checks),
-            rubric: self.checks.rubric(engine)?.or(base.rubric),
-            review: self.checks.review(),
-            setup: self.setup,
-            effort: self.limits.effort,
-            allow_edit: [base.allow_edit, self.checks.allow_edit].concat(),
-            limits: self.limits.overrides().or(base.limits),
-            bounty: self.bounty.or(base.bounty),
-            ..base
-        })
+        request.runner = self.runner;
+        request.position = self.position.or(request.position);
+        request.labels = self.labels;
+        request.topic = self.topic;
+        request.checks = self.checks.resolve(engine)?.or(request.checks);
+        request.rubric = self.checks.rubric(engine)?.or(request.rubric);
+        request.review = self.checks.review();
+        request.setup = self.setup;
+        request.effort = self.limits.effort;
+        request.allow_edit.extend(self.checks.allow_edit);
+        request.limits = self.limits.overrides().or(request.limits);
+        request.bounty = self.bounty.or(request.bounty);
+        Ok(request)
     }
 }
 
@@ -146,7 +144,7 @@ impl CheckFlags {
     }
 
     fn review(&self) -> Option<Review> {
-        (self.review || self.reviewer.is_some()).then(|| Review { agent: self.reviewer.clone() })
+        (self.review || self.reviewer.is_some()).then(|| Review::by(self.reviewer.clone()))
     }
 
     /// `None` if the flags leave the checks to the defaults.
@@ -159,7 +157,7 @@ impl CheckFlags {
         let checks = self
             .checks
             .iter()
-            .map(|text| engine.check(text))
+            .map(|text| engine.resolve_check(text))
             .chain(on_answer.map(|(name, entry)| entry.to_check(name, ".".as_ref())));
         let timed = |check: Check| Check { timeout: self.check_timeout.unwrap_or(check.timeout), ..check };
         let checks = checks.map(|check| check.map(timed)).collect::<Result<Vec<_>, _>>()?;
@@ -167,13 +165,12 @@ impl CheckFlags {
     }
 
     pub fn rework(self, engine: &Engine) -> Result<Rework, Problem> {
-        Ok(Rework {
-            checks: self.resolve(engine)?,
-            rubric: self.rubric(engine)?,
-            review: self.review(),
-            allow_edit: self.allow_edit,
-            ..Rework::default()
-        })
+        let mut rework = Rework::default();
+        rework.checks = self.resolve(engine)?;
+        rework.rubric = self.rubric(engine)?;
+        rework.review = self.review();
+        rework.allow_edit = self.allow_edit;
+        Ok(rework)
     }
 }
 
@@ -228,12 +225,11 @@ pub struct ReworkFlags {
 
 impl ReworkFlags {
     pub fn rework(self, engine: &Engine) -> Result<Rework, Problem> {
-        Ok(Rework {
-            agent: self.agent,
-            effort: self.limits.effort,
-            limits: self.limits.overrides(),
-            ..self.checks.rework(engine)?
-        })
+        let mut rework = self.checks.rework(engine)?;
+        rework.agent = self.agent;
+        rework.effort = self.limits.effort;
+        rework.limits = self.limits.overrides();
+        Ok(rework)
     }
 }
 

@@ -2,6 +2,8 @@
 //!
 //! This is a library only so that tests can read the grammar. To embed Callboard, use `callboard-engine`.
 
+#![doc(hidden)]
+
 mod commands;
 mod failure;
 mod flags;
@@ -15,12 +17,13 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use callboard_core::Problem;
-use callboard_engine::{Engine, Options};
+use callboard_engine::{Code, Engine, Options};
 use clap::{ArgAction, CommandFactory, FromArgMatches, Parser};
+use serde_json::json;
 
 use crate::commands::Command;
 use crate::commands::usher::{self, Usher};
-use crate::failure::{Exit, Failure};
+use crate::failure::{Exit, Failure, coded};
 use crate::terminal::Terminal;
 
 /// Decides which AI agent should do a task, runs it under a budget, and checks the work itself.
@@ -71,8 +74,8 @@ pub fn run() -> ExitCode {
             let said = error.to_string();
             let message = said.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
             // It is told on stderr as well.
-            let _ =
-                Terminal::new(true, None).print_json(&serde_json::json!({ "error": Problem::new(message) }));
+            let error = coded(Code::Invalid, &Problem::new(message));
+            let _ = Terminal::new(true, None).print_json(&json!({ "error": error, "errors": [error] }));
         }
         error.exit()
     });
@@ -93,7 +96,8 @@ async fn execute(cli: Cli, terminal: &Terminal) -> Result<Exit, Failure> {
     if let Command::Describe(describe) = &cli.command {
         return describe.execute(terminal);
     }
-    let options = Options { seed: cli.seed, ..Options::from_process(".")? };
+    let mut options = Options::from_process(".")?;
+    options.seed = cli.seed;
     if let Command::Mcp(mcp) = cli.command {
         // The runtime would wait for a read of stdin, which may never end.
         let ended = mcp.execute(options, terminal).await;

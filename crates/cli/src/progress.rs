@@ -152,11 +152,11 @@ impl Display {
                 self.bars.suspend(|| self.terminal.warn(text))
             }
             // A team's call says for itself whose it is.
-            Event::Preparing { step } if self.has_team && !self.names.contains_key(task) => {
+            Event::Preparing { text: step } if self.has_team && !self.names.contains_key(task) => {
                 self.names.insert(task.clone(), String::new());
                 self.step(task, PREPARING, step, String::new())
             }
-            Event::Preparing { step } => self.step(task, PREPARING, step, String::new()),
+            Event::Preparing { text: step } => self.step(task, PREPARING, step, String::new()),
             Event::Asked { question } => {
                 let said = question
                     .volunteered
@@ -173,7 +173,7 @@ impl Display {
                 line.bar.set_prefix(name + &who);
                 line.bar.set_message("preparing its workspace");
             }
-            Event::Progress { attempt, step, usage, .. } => {
+            Event::Progress { attempt, text: step, usage, .. } => {
                 self.step(task, *attempt, step, render::usage(*usage))
             }
             Event::AttemptEnded { attempt } => {

@@ -25,6 +25,7 @@ pub fn listener(terminal: &Terminal) -> impl Fn(Warmup) + Send + Sync + 'static 
             Warmup::Embedding { texts } => {
                 terminal.note(&format!("encoding {texts} new texts, which takes a while this once"));
             }
+            _ => {}
         }
     }
 }

@@ -29,6 +29,7 @@ impl fmt::Display for Entrant {
 /// How an attempt ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Outcome {
     Passed,
     /// It delivered something, and no check could tell whether that is right.
@@ -197,7 +198,7 @@ pub struct Changes {
     pub insertions: u64,
     pub deletions: u64,
     /// The first [`Changes::LISTED`] files.
-    pub paths: Vec<FileChange>,
+    pub by_file: Vec<FileChange>,
 }
 
 impl Changes {

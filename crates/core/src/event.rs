@@ -12,6 +12,7 @@ use crate::{Attempt, MemberId, TaskSpec, Usage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "event", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Event {
     Posted,
     Claimed {
@@ -34,7 +35,7 @@ pub enum Event {
     },
     /// Work before the first attempt: a checkout, set-up, the checks on the base.
     Preparing {
-        step: String,
+        text: String,
     },
     /// Something the user should know, such as what was chosen for them.
     Notice {
@@ -47,8 +48,10 @@ pub enum Event {
         attempt: Box<Attempt>,
     },
     Progress {
+        #[serde(rename = "attempt_number")]
         attempt: u32,
-        step: String,
+        /// What the agent is doing.
+        text: String,
         seconds: f64,
         usage: Usage,
     },
@@ -78,10 +81,14 @@ pub enum Event {
         change: Box<TeamEvent>,
     },
     Judged {
+        #[serde(rename = "attempt_number")]
         attempt: u32,
         verdict: Verdict,
     },
     Reopened {
         round: u32,
     },
+    /// How a client reads an event of a later version. No board stores or sends it.
+    #[serde(other)]
+    Unknown,
 }

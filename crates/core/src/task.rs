@@ -40,6 +40,7 @@ pub fn too_long() -> Problem {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Status {
     Open,
     Running,
@@ -122,7 +123,7 @@ pub struct TaskSpec {
     /// Whose notes its prompts carry, and where its lessons are noted.
     pub topic: Option<Topic>,
     /// Who wrote the text. Only a user's is a turn for the usher.
-    pub by: Author,
+    pub written_by: Author,
     /// All must pass.
     pub checks: Vec<Check>,
     pub rubric: Rubric,

@@ -1,5 +1,4 @@
-use callboard_core::Check;
-use callboard_engine::{Engine, Options, Request, Watch};
+use callboard_engine::{Check, Engine, Options, Request, Watch};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     // Agents run under a copy of this executable, which takes over here.
@@ -8,8 +7,8 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     tokio::runtime::Runtime::new()?.block_on(async {
         let engine = Engine::open(Options::from_process(".")?).await?;
         let watch = Watch::new(|_task, event| eprintln!("{event:?}"));
-        let checks = Some(vec![Check::run("cargo test")]);
-        let request = Request { checks, ..Request::new("fix the date parser for ISO weeks") };
+        let mut request = Request::new("fix the date parser for ISO weeks");
+        request.checks = Some(vec![Check::run("cargo test")]);
         let task = engine.run(request, &watch).await?;
         println!("{}: {:?}", task.status, task.branch);
         Ok(())

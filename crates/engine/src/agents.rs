@@ -10,6 +10,7 @@ use crate::Engine;
 
 /// A runner that can play an agent.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Enforcement {
     pub runner: RunnerId,
     /// The agent's limits that this runner cannot enforce here.
@@ -18,6 +19,7 @@ pub struct Enforcement {
 
 impl Engine {
     /// The runners that can play `agent`, in the order preferred.
+    #[doc(hidden)]
     pub async fn enforcement(&self, agent: &Agent) -> Vec<Enforcement> {
         let sandboxed = self.confinement().await.is_ok_and(|found| found.spawner.sandbox.is_some());
         let runners = self.runners_for(agent, None).into_iter().map(|(id, runner)| Enforcement {
@@ -28,6 +30,7 @@ impl Engine {
     }
 
     /// Defines an agent in the project's config, and gives the roster that an engine opened now would have.
+    #[doc(hidden)]
     pub fn add_agent(&self, id: &str, entry: &AgentEntry) -> Result<Roster, Problem> {
         let project = &self.project;
         let config = edit::add_agent(&project.config, self.roster()?, &project.config_file(), id, entry)?;
@@ -35,6 +38,7 @@ impl Engine {
     }
 
     /// Sets what `changes` has and removes the keys in `unset`. Gives the roster as [`Engine::add_agent`] does.
+    #[doc(hidden)]
     pub fn edit_agent(&self, id: &str, changes: &AgentEntry, unset: &[&str]) -> Result<Roster, Problem> {
         let (project, agent) = (&self.project, self.roster()?.get(id)?);
         let config = edit::edit_agent(&project.config, &project.config_file(), agent, changes, unset)?;
@@ -42,6 +46,7 @@ impl Engine {
     }
 
     /// One line on the agent files that could not be read, if there are any.
+    #[doc(hidden)]
     pub fn broken_files(&self, roster: &Roster) -> Option<String> {
         let mut broken: Vec<_> = roster.skipped().iter().filter(|skipped| skipped.broken).collect();
         broken.dedup_by_key(|skipped| &skipped.path);

@@ -13,7 +13,7 @@ use crate::Watch;
 
 /// Clones share what is spent.
 #[derive(Clone, Debug)]
-pub struct Budget {
+pub(crate) struct Budget {
     whose: String,
     max_cost: Usd,
     max_tokens: u64,
@@ -99,7 +99,7 @@ impl Budget {
 impl Watch {
     /// A [`Watch::child`] whose tasks are also bound by `budget`.
     #[must_use]
-    pub fn within(&self, budget: Budget) -> Self {
+    pub(crate) fn within(&self, budget: Budget) -> Self {
         let mut watch = self.child();
         watch.budgets.push(budget);
         watch

@@ -23,12 +23,17 @@ const PATIENCE: Duration = Duration::from_secs(60);
 
 /// A shared board's address, and a member's token for it.
 #[derive(Clone)]
+#[non_exhaustive]
 pub struct Server {
     pub url: String,
     pub token: Option<String>,
 }
 
 impl Server {
+    pub fn new(url: impl Into<String>, token: impl Into<String>) -> Self {
+        Self { url: url.into(), token: Some(token.into()) }
+    }
+
     pub fn from_env(env: &Env) -> Option<Self> {
         Some(Self {
             url: env.get(URL_VARIABLE)?.to_owned(),
@@ -53,6 +58,7 @@ impl Engine {
     }
 
     /// The same, to keep beyond a borrow of the engine.
+    #[doc(hidden)]
     pub async fn board_handle(&self) -> Result<Arc<dyn Board>, Error> {
         Ok(self.connection().await?.prompt.clone())
     }
@@ -72,6 +78,7 @@ impl Engine {
     }
 
     /// A board to serve: the database at `url`, or else the project's own.
+    #[doc(hidden)]
     pub async fn service(&self, url: Option<&str>) -> Result<Service, Error> {
         let store = match url {
             Some(url) => Store::connect(url).await?,
@@ -88,6 +95,7 @@ impl Engine {
 
     /// Has this engine's boards route as the config says, and gives any warning. Until then they go by words alone,
     /// so that a command which only reads never loads the encoder.
+    #[doc(hidden)]
     pub async fn load_board_routing(&self) -> Result<Option<Problem>, Error> {
         let (options, warning) = self.router_options(&self.scoring()?).await?;
         self.board_routing.get_or_init(|| options);
@@ -109,6 +117,7 @@ impl Engine {
     }
 
     /// Who the user is on the project's own board.
+    #[doc(hidden)]
     pub fn local_member(&self) -> MemberId {
         self.options
             .env

@@ -20,6 +20,7 @@ const MANY_TEXTS: usize = 200;
 
 /// Slow work that comes before routing, the first time only.
 #[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
 pub enum Warmup<'a> {
     Downloading {
         model: &'a Model,

@@ -26,6 +26,7 @@ pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 
 /// All that the engine knows of the world outside the project.
 #[derive(Clone)]
+#[non_exhaustive]
 pub struct Options {
     /// Any folder in the project.
     pub dir: PathBuf,
@@ -152,7 +153,7 @@ impl Engine {
 
     /// An engine for the config and the agent files as they are now. It shares this one's models and database,
     /// so only this one is to be closed.
-    pub async fn reopen(&self) -> Result<Self, Error> {
+    pub async fn reload(&self) -> Result<Self, Error> {
         Ok(Self {
             encoders: self.encoders.clone(),
             store: self.store.clone(),
@@ -176,11 +177,13 @@ impl Engine {
         &self.project
     }
 
+    #[doc(hidden)]
     pub fn roster(&self) -> Result<&Roster, Problem> {
         self.roster.get_or_init(|| self.load_roster(Vec::new())).as_ref().map_err(Problem::clone)
     }
 
     /// The agents in these files and folders in place of all others, or the project's if there are none.
+    #[doc(hidden)]
     pub fn load_roster(&self, only: Vec<PathBuf>) -> Result<Roster, Problem> {
         Roster::load(&self.project.config, &self.sources(only))
     }
@@ -197,6 +200,7 @@ impl Engine {
     }
 
     /// The configured runners in the order written or, if there are none, the vendors' CLIs on PATH.
+    #[doc(hidden)]
     pub fn runners(&self) -> &[(RunnerId, Runner)] {
         self.runners.get_or_init(|| match &self.project.config.runners {
             configured if configured.is_empty() => adapters::detect(&self.options.env),

@@ -4,11 +4,36 @@ use std::path::Path;
 use callboard_core::team::{Denial, SharedState};
 use callboard_core::{Problem, TaskId};
 use callboard_store::Trouble;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
 pub(crate) const FREE_SPACE: &str =
     "free some space; the next command then saves any work that was cut short";
 
+/// The kind of an error, as the API and `--json` name it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Code {
+    Invalid,
+    Unauthorized,
+    Forbidden,
+    NotFound,
+    MethodNotAllowed,
+    TooSlow,
+    Conflict,
+    LeaseLost,
+    TooLarge,
+    RateLimited,
+    Unavailable,
+    Disabled,
+    // A client reads a later version's code as this one, and so keeps its message.
+    #[serde(other)]
+    Refused,
+}
+
 #[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
 pub enum Error {
     /// The request, the config or the project needs putting right.
     #[error(transparent)]
@@ -35,8 +60,10 @@ pub enum Error {
     /// What was asked for is turned off in the config.
     #[error(transparent)]
     Disabled(Problem),
+    #[doc(hidden)]
     #[error(transparent)]
     Store(callboard_store::Error),
+    #[doc(hidden)]
     #[error(transparent)]
     Machine(callboard_runners::Error),
 }
@@ -45,6 +72,20 @@ impl Error {
     pub(crate) fn io(verb: &str, path: &Path) -> impl FnOnce(io::Error) -> Self {
         let action = format!("{verb} {}", path.display());
         |source| callboard_runners::Error::Io { action, source }.into()
+    }
+
+    pub fn code(&self) -> Code {
+        match self {
+            Self::Invalid(_) => Code::Invalid,
+            Self::NotFound(_) => Code::NotFound,
+            Self::Unauthorized(_) => Code::Unauthorized,
+            Self::Forbidden(_) => Code::Forbidden,
+            Self::Refused(_) => Code::Refused,
+            Self::Conflict(_) => Code::Conflict,
+            Self::LeaseLost(_) => Code::LeaseLost,
+            Self::Disabled(_) => Code::Disabled,
+            Self::Unavailable(_) | Self::Store(_) | Self::Machine(_) => Code::Unavailable,
+        }
     }
 
     /// The error as a message, with its place and a hint where it has them.

@@ -15,6 +15,7 @@ use crate::{Engine, Error};
 const PAGE: u32 = 500;
 
 #[derive(Clone, Debug, Default, Serialize)]
+#[non_exhaustive]
 pub struct Collected {
     /// The branches that were deleted.
     pub branches: Vec<String>,

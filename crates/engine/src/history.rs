@@ -38,7 +38,7 @@ impl Reader<'_> {
         Ok(ends.into_text())
     }
 
-    pub async fn copy_to(mut self, path: &Path) -> Result<(), Error> {
+    pub(crate) async fn copy_to(mut self, path: &Path) -> Result<(), Error> {
         let mut file = tokio::fs::File::create(path).await.map_err(Error::io("write", path))?;
         while let Some(piece) = self.piece().await? {
             file.write_all(&piece).await.map_err(Error::io("write", path))?;
@@ -49,9 +49,9 @@ impl Reader<'_> {
 
 impl Engine {
     /// Newest first.
-    pub async fn tasks(&self, filter: Filter) -> Result<Vec<Task>, Error> {
+    pub async fn tasks(&self, filter: &Filter) -> Result<Vec<Task>, Error> {
         match self.history().await? {
-            Some(board) => board.tasks(&filter).await,
+            Some(board) => board.tasks(filter).await,
             None => Ok(Vec::new()),
         }
     }

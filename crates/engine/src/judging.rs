@@ -11,12 +11,17 @@ use crate::Engine;
 
 /// Asks for work that passes the checks to be reviewed.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Review {
     /// `None`: whoever the rubric or the config names, or else `standard` on another runner.
     pub agent: Option<AgentId>,
 }
 
 impl Review {
+    pub fn by(agent: Option<AgentId>) -> Self {
+        Self { agent }
+    }
+
     pub(crate) fn add_to(self, spec: &mut TaskSpec) -> Result<(), Problem> {
         if !spec.rubric.has_reviewer() {
             let name = &spec.rubric.name;

@@ -13,7 +13,7 @@ impl Engine {
     ///
     /// The fallback gains only corrections. It passes every kind of task that has no specialist yet, and
     /// would keep them all from one that is added later.
-    pub async fn learned_agents(&self, agents: &[Agent]) -> Result<Vec<Agent>, Error> {
+    pub(crate) async fn learned_agents(&self, agents: &[Agent]) -> Result<Vec<Agent>, Error> {
         let (config, mut agents) = (&self.project.config, agents.to_vec());
         let Some(board) = self.history().await? else { return Ok(agents) };
         let mut examples: HashMap<_, _> =
@@ -29,6 +29,7 @@ impl Engine {
     }
 
     /// Records the user's word that tasks like `text` are for `agent`, which may be of any roster.
+    #[doc(hidden)]
     pub async fn correct(&self, agent: &Agent, text: &str) -> Result<(), Error> {
         if !(agent.enabled && agent.auto_route) {
             let why = if agent.enabled { "works only when it is named" } else { "is disabled" };
@@ -40,13 +41,13 @@ impl Engine {
         self.board().await?.add_correction(&agent.id, text).await
     }
 
-    pub async fn leaderboard(&self, scope: Scope) -> Result<Vec<Row>, Error> {
+    pub async fn leaderboard(&self, scope: &Scope) -> Result<Vec<Row>, Error> {
         let position = match &scope.position {
             Some(name) => Some(self.roster()?.positions().canonical(name)),
             None => None,
         };
         let Some(board) = self.history().await? else { return Ok(Vec::new()) };
-        Ok(leaderboard::rank(board.totals(&Scope { position, ..scope }).await?))
+        Ok(leaderboard::rank(board.totals(&Scope { position, ..scope.clone() }).await?))
     }
 
     /// The bounties that were credited, newest first.

@@ -63,11 +63,6 @@ impl Engine {
         self.history().await.ok()??.briefing(&request).await.ok()?.to_prompt()
     }
 
-    /// Hands the usher a turn on the way to something else, so it neither waits nor fails.
-    pub async fn hear(&self, turn: Turn) {
-        self.queue(&turn).await.ok();
-    }
-
     /// Hands the usher a turn, and waits for its signals.
     pub async fn observe(&self, turn: &Turn) -> Result<(Observed, Vec<Signal>), Error> {
         let observed = self.queue(turn).await?;

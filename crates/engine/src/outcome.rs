@@ -12,7 +12,7 @@ use crate::{Engine, Request};
 
 impl Engine {
     /// The request that an outcome makes with these inputs. `name` is a file's path, or its name in `outcomes/`.
-    pub fn outcome(&self, name: &Path, inputs: &[(String, String)]) -> Result<Request, Problem> {
+    pub fn request_from_outcome(&self, name: &Path, inputs: &[(String, String)]) -> Result<Request, Problem> {
         let config = &self.project.config;
         let outcome = OutcomeFile::load(name, inputs, config, &self.project.root)?;
         let file = &outcome.file;

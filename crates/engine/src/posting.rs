@@ -13,17 +13,31 @@ pub(crate) struct Place {
     commit: Option<String>,
 }
 
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Posted {
+    pub task: Task,
+    /// What its poster should beware of, such as work of theirs that it lacks.
+    pub warnings: Vec<String>,
+}
+
 impl Engine {
-    /// Posts a task for workers, at this project's repository and commit. Gives it with any warnings.
+    /// Posts a task for workers: at this project's repository and commit, unless the posting names either.
     ///
     /// On the project's own board that commit has the uncommitted work too, as a run's would.
-    pub async fn post(&self, posting: Posting, key: Option<&str>) -> Result<(Task, Vec<String>), Error> {
+    pub async fn post(&self, posting: Posting, key: Option<&str>) -> Result<Posted, Error> {
         posting.validate()?;
         let (repo, mut unshared) = (&self.project.repo, Vec::new());
         let mut place = Place { repository: posting.repository.clone(), commit: posting.commit.clone() };
         if !self.is_shared() {
             self.check_project()?;
             posting.checks.iter().try_for_each(|name| self.named_check(name).map(drop))?;
+        }
+        if place.repository.is_some() || place.commit.is_some() {
+            if place.repository.is_none() {
+                place.repository = self.repository().await?;
+            }
+        } else if !self.is_shared() {
             self.project.create_state()?;
             place.commit = Some(repo.commit_to_post(&self.project.warm(&self.project.subfolder())).await?);
             place.repository = self.repository().await?;
@@ -34,7 +48,7 @@ impl Engine {
             place = Place { repository: self.repository().await?, commit: Some(head) };
             unshared = self.unshared_work("task").await?;
         }
-        let (task, warnings) = self.post_at(posting, &place, key).await?;
+        let Posted { task, warnings } = self.post_at(posting, &place, key).await?;
         if self.is_shared()
             && task
                 .ticket
@@ -46,12 +60,15 @@ impl Engine {
                 task.id
             ));
         }
-        Ok((task, [unshared, warnings].concat()))
+        Ok(Posted { task, warnings: [unshared, warnings].concat() })
     }
 
     /// Who would get a task if it were posted from this project now.
-    pub async fn forecast(&self, posting: Posting) -> Result<Forecast, Error> {
-        self.board().await?.forecast(&Posting { repository: self.repository().await?, ..posting }).await
+    pub async fn forecast(&self, mut posting: Posting) -> Result<Forecast, Error> {
+        if posting.repository.is_none() {
+            posting.repository = self.repository().await?;
+        }
+        self.board().await?.forecast(&posting).await
     }
 
     /// The place for tasks that start from a base which was made here.
@@ -65,7 +82,7 @@ impl Engine {
         posting: Posting,
         place: &Place,
         key: Option<&str>,
-    ) -> Result<(Task, Vec<String>), Error> {
+    ) -> Result<Posted, Error> {
         let mut posting =
             Posting { repository: place.repository.clone(), commit: place.commit.clone(), ..posting };
         if let Some(position) = &mut posting.position {
@@ -76,7 +93,7 @@ impl Engine {
         if !self.is_shared() && posting.to == Target::Any && !board.offers().await?.is_empty() {
             warnings.extend(self.load_board_routing().await?.map(|warning| warning.message));
         }
-        Ok((board.post(&posting, key).await?, warnings))
+        Ok(Posted { task: board.post(&posting, key).await?, warnings })
     }
 
     /// Warnings of the user's work that a task or plan lacks if it starts from their last commit.
@@ -130,11 +147,11 @@ impl Engine {
         }
     }
 
-    /// The config's check of that name. Unlike [`Engine::check`] it never takes the name for a command.
+    /// The config's check of that name. Unlike [`Engine::resolve_check`] it never takes the name for a command.
     pub(crate) fn named_check(&self, name: &str) -> Result<callboard_core::Check, Problem> {
         let known = &self.project.config.checks;
         if known.contains_key(name) {
-            return self.check(name);
+            return self.resolve_check(name);
         }
         let problem = Problem::new(format!("the config has no check `{name}`"))
             .hint("define it as [checks.NAME] in callboard.toml");

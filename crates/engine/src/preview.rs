@@ -16,6 +16,7 @@ const HORIZON: usize = 100;
 const RECENT_TASKS: u32 = 50;
 
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Preview {
     /// A race's entrants, or those that a run may choose from.
     pub entrants: Vec<Prospect>,
@@ -33,6 +34,7 @@ pub struct Preview {
 
 /// One attempt by an entrant. The figures are unknown while its runner has no track record.
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Prospect {
     #[serde(flatten)]
     pub entrant: Entrant,
@@ -137,7 +139,7 @@ impl Engine {
         if !spec.review {
             return Ok(Vec::new());
         }
-        let recent = self.tasks(Filter { limit: RECENT_TASKS, ..Filter::default() }).await?;
+        let recent = self.tasks(&Filter { limit: RECENT_TASKS, ..Filter::default() }).await?;
         let receipts =
             recent.iter().flat_map(|task| task.attempts.iter().rev()).flat_map(|attempt| &attempt.reviews);
         let is_free = |reviewer: &Entrant| holds.iter().all(|hold| hold.runner != reviewer.runner);

@@ -21,6 +21,7 @@ pub struct Project {
     pub root: PathBuf,
     /// Where agents and checks run: the folder of `callboard.toml`, or else the nearest package.
     pub dir: PathBuf,
+    #[doc(hidden)]
     pub config: Config,
     pub(crate) repo: Repo,
     /// Where checkouts and warm caches are, outside the project.

@@ -24,6 +24,7 @@ use crate::{Engine, Error, Review, TeamRequest, Watch};
 const TEAM_ATTEMPTS: NonZeroU32 = NonZeroU32::new(2).unwrap();
 
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Request {
     pub text: String,
     /// `None`: routed.
@@ -33,13 +34,13 @@ pub struct Request {
     /// One team in place of an agent, or any number as entrants of the race.
     pub teams: Vec<TeamRequest>,
     /// With any purpose but work, its agent only reads and answers, and there is no check or set-up.
-    pub purpose: Purpose,
+    pub(crate) purpose: Purpose,
     pub position: Option<String>,
     pub labels: Vec<String>,
     /// `None`: the project's.
     pub topic: Option<Topic>,
     /// Who wrote the text. Only a user's is a turn for the usher.
-    pub by: Author,
+    pub written_by: Author,
     /// `None`: the config's, or else the project's usual test command.
     pub checks: Option<Vec<Check>>,
     /// `None`: `daws`, which only ranks.
@@ -57,12 +58,10 @@ pub struct Request {
     pub inputs: BTreeMap<String, String>,
     pub limits: LimitOverrides,
     pub bounty: Option<Usd>,
-    /// `None`: a new one.
-    pub id: Option<TaskId>,
     /// `None`: the project as it is.
-    pub base: Option<Base>,
-    pub part_of: Option<Part>,
-    pub briefing: Vec<Brief>,
+    pub(crate) base: Option<Base>,
+    pub(crate) part_of: Option<Part>,
+    pub(crate) briefing: Vec<Brief>,
 }
 
 impl Request {
@@ -72,6 +71,7 @@ impl Request {
 }
 
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct RaceRequest {
     /// Empty: the best `size`, on different runners.
     pub entrants: Vec<Nominee>,
@@ -79,8 +79,17 @@ pub struct RaceRequest {
     pub pick: Pick,
 }
 
+impl RaceRequest {
+    pub const USUAL_SIZE: NonZeroUsize = NonZeroUsize::new(3).unwrap();
+
+    pub fn new(entrants: Vec<Nominee>, pick: Pick) -> Self {
+        Self { entrants, size: Self::USUAL_SIZE, pick }
+    }
+}
+
 /// An agent named for a race, with or without its runner.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Nominee {
     pub agent: String,
     pub runner: Option<RunnerId>,
@@ -99,7 +108,7 @@ impl Engine {
     /// Takes a task to a result or to a reason why there is none. Both are `Ok`.
     pub async fn run(&self, request: Request, watch: &Watch) -> Result<Task, Error> {
         // Ids are not drawn from the seed, or a repeated seed would repeat them.
-        let id = request.id.clone().unwrap_or_else(|| TaskId::random(&mut rand::rng()));
+        let id = TaskId::random(&mut rand::rng());
         let prepared = watch.unless_stopped(Box::pin(self.prepare(request))).await?;
         Box::pin(self.wind_down(self.start(id, prepared, watch).await?, watch)).await
     }
@@ -165,7 +174,7 @@ impl Engine {
             position: self.position_for(request.position.as_deref(), &request.labels, &mut notes)?,
             labels: request.labels,
             topic: Some(self.topic(request.topic).await?),
-            by: request.by,
+            written_by: request.written_by,
             checks: request.checks.clone().unwrap_or_default(),
             allow_edit: [request.allow_edit, config.protect.allow_edit.clone()].concat(),
             effort,
@@ -232,7 +241,7 @@ impl Engine {
     }
 
     /// The config's check of that name, or else a check that runs `text` as a command.
-    pub fn check(&self, text: &str) -> Result<Check, Problem> {
+    pub fn resolve_check(&self, text: &str) -> Result<Check, Problem> {
         let config = &self.project.config;
         if let Some(entry) = config.checks.get(text) {
             let check = entry.to_check(text, &self.project.root);
@@ -259,7 +268,11 @@ impl Engine {
         if entries.is_empty() {
             return Ok(self.project.usual().check.map(Check::run).into_iter().collect());
         }
-        entries.iter().filter(|(_, entry)| entry.is_default()).map(|(name, _)| self.check(name)).collect()
+        entries
+            .iter()
+            .filter(|(_, entry)| entry.is_default())
+            .map(|(name, _)| self.resolve_check(name))
+            .collect()
     }
 
     fn add_defaults(

@@ -14,6 +14,7 @@ use crate::{Engine, Error, Review, Watch};
 
 /// What changes for the next round. Attempts are counted afresh; tokens and dollars carry over.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Rework {
     /// Gives the task to this agent from now on.
     pub agent: Option<String>,
@@ -119,7 +120,7 @@ impl Engine {
         if task.spec.is_plan {
             let (run, limits) = (self.plan(task.id.as_str()).await?, rework.only_limits(task)?);
             let plan = Plan { limits: limits.or(run.plan.limits), ..run.plan.clone() };
-            return Ok(Box::pin(self.resume_plan(&run, plan, &(), watch)).await?.task);
+            return Ok(Box::pin(self.resume_plan(&run, plan, watch)).await?.task);
         }
         let spec = self.revised(task, rework).await?;
         if let Some(spent) = spec.limits.exhausted(task.usage) {

@@ -12,6 +12,7 @@ use crate::{Engine, Error, Watch};
 
 /// How tasks are matched with agents. The default owes nothing to any config.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Scoring {
     pub scorer: Scorer,
     /// A model that is named must be had. `None`: the default one, or `lexical` if that cannot be.
@@ -44,6 +45,7 @@ impl Engine {
     /// Options with no fallback. Their encoder is fetched if need be, and kept for the engine's life.
     ///
     /// If the default model cannot be had they are for `lexical`, and the first caller gets a warning.
+    #[doc(hidden)]
     pub async fn router_options(&self, scoring: &Scoring) -> Result<(Options, Option<Problem>), Error> {
         if scoring.scorer != Scorer::Hybrid {
             return Ok((Options { scorer: scoring.scorer, ..Options::default() }, None));
@@ -54,6 +56,7 @@ impl Engine {
     }
 
     /// A router for `roster`, with what the history has taught, and any warning of [`Engine::router_options`].
+    #[doc(hidden)]
     pub async fn router(
         &self,
         roster: &Roster,
@@ -64,6 +67,7 @@ impl Engine {
     }
 
     /// Measures a router for the agents in a file, with nothing from the project's config or history.
+    #[doc(hidden)]
     pub async fn evaluate_routing(
         &self,
         agents: &Path,

@@ -12,8 +12,8 @@ use axum::http::{HeaderMap, HeaderValue};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use callboard_core::Problem;
-use callboard_engine::Error;
-use callboard_engine::board::wire::{Code, MAX_BODY_BYTES};
+use callboard_engine::board::wire::MAX_BODY_BYTES;
+use callboard_engine::{Code, Error};
 
 use crate::rejection::{Cause, Rejection, Reply};
 use crate::{App, Settings};

@@ -27,9 +27,7 @@ pub fn document(public: OpenApi, mut private: OpenApi) -> String {
     document.merge(public);
     document.merge(private);
     for operation in operations(&mut document) {
-        for (status, description) in
-            [("4XX", "The request was refused"), ("503", "The database failed, or the usher is turned off")]
-        {
+        for (status, description) in [("4XX", "The request was refused"), ("503", "The database failed")] {
             let content = Content::new(Some(Ref::from_schema_name("Failure")));
             let response =
                 ResponseBuilder::new().description(description).content("application/json", content);

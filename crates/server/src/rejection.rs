@@ -8,8 +8,8 @@ use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use callboard_core::Problem;
 use callboard_core::problem::Location;
-use callboard_engine::Error;
-use callboard_engine::board::wire::{Code, Failure, Fault, MAX_BODY_BYTES};
+use callboard_engine::board::wire::{Failure, Fault, MAX_BODY_BYTES};
+use callboard_engine::{Code, Error};
 
 pub type Reply<T> = Result<T, Rejection>;
 
@@ -72,29 +72,18 @@ impl Rejection {
 
 impl From<Error> for Rejection {
     fn from(error: Error) -> Self {
-        let problem = error.problem();
-        match error {
-            Error::Invalid(_) => Self::new(Code::Invalid, problem),
-            Error::NotFound(_) => Self::new(Code::NotFound, problem),
-            Error::Unauthorized(_) => Self::new(Code::Unauthorized, problem),
-            Error::Forbidden(_) => Self::new(Code::Forbidden, problem),
-            Error::Disabled(_) => Self::new(Code::Disabled, problem),
-            Error::Refused(_) => Self::new(Code::Refused, problem),
-            Error::Conflict(current) => {
-                let mut rejection = Self::new(Code::Conflict, problem);
-                rejection.fault.current = Some(current);
-                rejection
-            }
-            Error::LeaseLost(task) => {
-                let mut rejection = Self::new(Code::LeaseLost, problem);
-                rejection.fault.task = Some(task);
-                rejection
-            }
-            Error::Unavailable(_) | Error::Store(_) | Error::Machine(_) => {
-                let told = Problem::new("the server cannot use its database").hint("its log says why");
-                Self { cause: Some(Cause(problem.message)), ..Self::new(Code::Unavailable, told) }
-            }
+        let (code, problem) = (error.code(), error.problem());
+        if code == Code::Unavailable {
+            let told = Problem::new("the server cannot use its database").hint("its log says why");
+            return Self { cause: Some(Cause(problem.message)), ..Self::new(code, told) };
         }
+        let mut rejection = Self::new(code, problem);
+        match error {
+            Error::Conflict(current) => rejection.fault.current = Some(current),
+            Error::LeaseLost(task) => rejection.fault.task = Some(task),
+            _ => {}
+        }
+        rejection
     }
 }
 
@@ -107,10 +96,11 @@ impl IntoResponse for Rejection {
             Code::NotFound => StatusCode::NOT_FOUND,
             Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
             Code::TooSlow => StatusCode::REQUEST_TIMEOUT,
-            Code::Refused | Code::Conflict | Code::LeaseLost => StatusCode::CONFLICT,
             Code::TooLarge => StatusCode::PAYLOAD_TOO_LARGE,
             Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
-            Code::Unavailable | Code::Disabled => StatusCode::SERVICE_UNAVAILABLE,
+            Code::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+            // It cannot be done as things stand.
+            _ => StatusCode::CONFLICT,
         };
         // The dashboard makes a page of the problem.
         let mut response =

@@ -243,7 +243,7 @@ impl Store {
             let (id, owner) = (row.get("id")?, owner.clone());
             let ask = move |tx| async move {
                 let mut entry = Entry::lock(&tx, &id).await?;
-                let stance = Stance { kind: StanceKind::Asked, reason: None };
+                let stance = Stance { kind: StanceKind::Asked, why: None };
                 Ok(entry.task.status == Status::Open
                     && stances::take(&tx, &mut entry, owner, "", stance, now).await?)
             };

@@ -120,17 +120,10 @@ async fn record(tx: &Tx, mut entry: Entry, mut event: Event, now: Timestamp) -> 
             }
             return entry.end(ending.clone(), tx, now).await.map(|()| true);
         }
-        Event::Posted
-        | Event::Claimed { .. }
-        | Event::Released { .. }
-        | Event::Reopened { .. }
-        | Event::Judged { .. }
-        | Event::Planned { .. }
-        | Event::Step { .. }
-        | Event::CancelRequested
-        | Event::Team { .. }
-        | Event::Asked { .. }
-        | Event::Answered { .. } => return Err(Error::NotYours("only the board records that event".into())),
+        Event::Unknown => {
+            return Err(Error::NotYours("this board's version does not know that event".into()));
+        }
+        _ => return Err(Error::NotYours("only the board records that event".into())),
     };
     if changes_nothing && events::is_repeat(tx, &entry.task.id, &event).await? {
         return Ok(false);

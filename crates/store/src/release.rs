@@ -22,7 +22,7 @@ impl Store {
         let release = move |tx| async move {
             let mut entry = Entry::fence(&tx, &lease).await?;
             if let Some(outfit) = gave_up {
-                let stance = Stance { kind: StanceKind::GaveUp, reason: Some(reason.clone()) };
+                let stance = Stance { kind: StanceKind::GaveUp, why: Some(reason.clone()) };
                 let owner = entry.holder()?.owner.clone();
                 stances::take(&tx, &mut entry, owner, &outfit, stance, now).await?;
             }

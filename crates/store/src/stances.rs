@@ -47,7 +47,7 @@ impl Store {
         let select = "SELECT * FROM stances WHERE task_id = $1 ORDER BY owner, about, outfit";
         let rows = self.db.rows(select, args![id]).await?;
         let stances = rows.iter().map(|row| {
-            let stance = Stance { kind: row.word("kind")?, reason: row.get("reason")? };
+            let stance = Stance { kind: row.word("kind")?, why: row.get("reason")? };
             Ok((row.get("owner")?, row.get("outfit")?, stance))
         });
         stances.collect()
@@ -100,7 +100,7 @@ pub(crate) async fn take(
                   DO UPDATE SET kind = excluded.kind, reason = excluded.reason
                   WHERE excluded.kind NOT IN ('asked', stances.kind)
                   RETURNING kind";
-    if tx.row(upsert, args![entry.task.id, owner, about, outfit, kind, stance.reason]).await?.is_none() {
+    if tx.row(upsert, args![entry.task.id, owner, about, outfit, kind, stance.why]).await?.is_none() {
         return Ok(false);
     }
     let refuses = matches!(stance.kind, StanceKind::Declined | StanceKind::GaveUp);

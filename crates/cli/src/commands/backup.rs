@@ -31,7 +31,7 @@ impl Backup {
     }
 }
 
-pub fn summary(Contents { tasks, notes, members }: Contents) -> String {
+pub fn summary(Contents { tasks, notes, members, .. }: Contents) -> String {
     let [tasks, notes, members] = [(tasks, "task"), (notes, "note"), (members, "member")]
         .map(|(number, noun)| count(number as usize, noun));
     format!("{tasks}, {notes} and {members}")

@@ -26,9 +26,9 @@ impl Doctor {
             let rows = findings.iter().map(|finding| {
                 let health = match finding.health {
                     Health::Ok => style("ok").green(),
-                    Health::Note => style("note").dim(),
                     Health::Warning => style("warning").yellow(),
                     Health::Error => style("error").red(),
+                    _ => style("note").dim(),
                 };
                 let hint = finding.hint.as_ref().map(|hint| format!("\n{}", style(clean(hint)).dim()));
                 vec![

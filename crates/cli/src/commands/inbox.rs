@@ -53,7 +53,7 @@ impl Answer {
     pub async fn execute(self, kind: StanceKind, engine: &Engine, terminal: &Terminal) -> Ended {
         let id = engine.task(&self.task.id).await?.id;
         let board = engine.board().await?;
-        let task = board.take_stance(&id, "", &Stance { kind, reason: self.why }).await?;
+        let task = board.take_stance(&id, "", &Stance { kind, why: self.why }).await?;
         let is_off =
             board.terms().await?.get(&task.poster).is_some_and(|terms| terms.consent == Consent::Off);
         let said = match kind {

@@ -44,7 +44,7 @@ impl Leaderboard {
         if since.zip(until).is_some_and(|(since, until)| since >= until) {
             return Err(Problem::new("the period is empty: --since is not before --until").into());
         }
-        let rows = engine.leaderboard(Scope { by: self.by, position: self.position, since, until }).await?;
+        let rows = engine.leaderboard(&Scope { by: self.by, position: self.position, since, until }).await?;
         if self.csv {
             io::stdout().lock().write_all(leaderboard::to_csv(&rows).as_bytes())?;
         } else {

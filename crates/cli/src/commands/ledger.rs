@@ -10,7 +10,7 @@ use crate::terminal::Terminal;
 #[derive(Debug, Args)]
 pub struct Ledger {
     /// The most entries to list
-    #[arg(long, value_name = "N", default_value_t = 50)]
+    #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
     limit: u32,
 }
 

@@ -33,7 +33,7 @@ impl Mcp {
         }
         let stop = Progress::of_many(terminal).watch()?.stop;
         if self.attempt || options.env.get(TASK_VARIABLE).is_some() {
-            let Some(Server { url, token: Some(token) }) = options.server else {
+            let Some(Server { url, token: Some(token), .. }) = options.server else {
                 let problem =
                     Problem::new(format!("an agent at work needs {URL_VARIABLE} and {TOKEN_VARIABLE}"));
                 return Err(problem.hint("Callboard sets them for each agent that it launches").into());

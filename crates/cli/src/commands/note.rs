@@ -56,14 +56,15 @@ pub struct Word {
 
 #[derive(Debug, Args)]
 pub struct AuthorFlag {
-    /// It is an agent's word, and not a user's. Inside an attempt it always is
-    #[arg(long)]
-    agent: bool,
+    /// Whose word it is. Inside an attempt it is always an agent's
+    #[arg(long, value_name = "WHO", default_value = "user", value_parser = PossibleValuesParser::new(["user", "agent"])
+        .map(|who| if who == "agent" { Author::Agent } else { Author::User }))]
+    by: Author,
 }
 
 impl AuthorFlag {
     pub fn author(&self) -> Author {
-        if self.agent || is_inside_attempt() { Author::Agent } else { Author::User }
+        if is_inside_attempt() { Author::Agent } else { self.by }
     }
 }
 

@@ -80,6 +80,9 @@ pub struct PlanFlags {
     /// How long each attempt's agent may run, in steps that do not say
     #[arg(long, value_name = "TIME")]
     timeout: Option<Span>,
+    /// How long an agent may show no sign of life, in steps that do not say
+    #[arg(long, value_name = "TIME")]
+    silence: Option<Span>,
     /// The most tokens for each attempt, in steps that do not say
     #[arg(long, value_name = "N")]
     max_tokens: Option<NonZeroU64>,
@@ -87,10 +90,18 @@ pub struct PlanFlags {
 
 impl PlanFlags {
     fn over(self, plan: plan::Plan) -> plan::Plan {
-        let Self { parallel, resolver, bounty, max_cost, max_total_tokens, attempts, timeout, max_tokens } =
-            self;
-        let limits =
-            LimitOverrides { max_cost, max_total_tokens, attempts, timeout, max_tokens, silence: None };
+        let Self {
+            parallel,
+            resolver,
+            bounty,
+            max_cost,
+            max_total_tokens,
+            attempts,
+            timeout,
+            silence,
+            max_tokens,
+        } = self;
+        let limits = LimitOverrides { max_cost, max_total_tokens, attempts, timeout, max_tokens, silence };
         plan::Plan {
             parallel: parallel.or(plan.parallel),
             resolver: resolver.map(Into::into).or(plan.resolver),
@@ -106,10 +117,8 @@ impl Plan {
         match self {
             Self::Run { file, flags } => {
                 let request = PlanRequest::new(flags.over(read(engine, &file)?));
-                run::follow(engine, terminal, async |watch| {
-                    Ok(engine.run_plan(request, &(), watch).await?.task)
-                })
-                .await
+                run::follow(engine, terminal, async |watch| Ok(engine.run_plan(request, watch).await?.task))
+                    .await
             }
             Self::Resume { id, file, flags } => {
                 let is_file = file.is_none() && names_file(&id);
@@ -118,7 +127,7 @@ impl Plan {
                 let run = engine.plan(id).await?;
                 let plan = flags.over(file.map_or_else(|| Ok(run.plan.clone()), |file| read(engine, &file))?);
                 run::follow(engine, terminal, async |watch| {
-                    Ok(engine.resume_plan(&run, plan, &(), watch).await?.task)
+                    Ok(engine.resume_plan(&run, plan, watch).await?.task)
                 })
                 .await
             }

@@ -3,7 +3,7 @@ use std::path::PathBuf;
 use callboard_core::board::Posting;
 use callboard_core::notes::Topic;
 use callboard_core::{MemberId, Problem, Usd};
-use callboard_engine::Engine;
+use callboard_engine::{Engine, Posted};
 use clap::Args;
 
 use super::{Ended, run};
@@ -13,6 +13,7 @@ use crate::render;
 use crate::terminal::Terminal;
 
 #[derive(Debug, Args)]
+#[command(mut_arg("effort", |arg| arg.hide(true)))]
 pub struct Post {
     /// What is wanted. `-` reads it from stdin
     task: Option<String>,
@@ -77,7 +78,7 @@ impl Post {
             bounty: self.bounty,
             ..Posting::default()
         };
-        let (task, warnings) = engine.post(posting, self.key.as_deref()).await?;
+        let Posted { task, warnings, .. } = engine.post(posting, self.key.as_deref()).await?;
         warnings.iter().for_each(|warning| terminal.warn(warning));
         if self.wait {
             task.reason.iter().for_each(|reason| terminal.note(reason));

@@ -1,7 +1,7 @@
 use std::num::NonZeroUsize;
 
 use callboard_core::task::Pick;
-use callboard_engine::{Engine, RaceRequest, Request, TeamRequest};
+use callboard_engine::{Engine, RaceRequest, TeamEntry, TeamRequest};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -18,8 +18,8 @@ pub struct Race {
     #[arg(long = "team", value_name = "NAME")]
     teams: Vec<String>,
     /// How many entrants to choose
-    #[arg(short = 'n', long, value_name = "N", default_value = "3", conflicts_with_all = ["agents", "teams"])]
-    top: NonZeroUsize,
+    #[arg(short = 'n', long, value_name = "N", default_value_t = RaceRequest::USUAL_SIZE, conflicts_with_all = ["agents", "teams"])]
+    size: NonZeroUsize,
     /// Who wins: the first to pass, or the highest score among those that pass
     #[arg(long, value_name = "RULE", default_value = "first", value_parser = PossibleValuesParser::new(["first", "best"])
         .map(|pick| if pick == "best" { Pick::Best } else { Pick::First }))]
@@ -30,23 +30,14 @@ pub struct Race {
 
 impl Race {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
-        let race = RaceRequest {
-            entrants: self.agents.iter().map(|name| engine.nominee(name)).collect(),
-            size: self.top,
-            pick: self.pick,
-        };
-        let teams = self
-            .teams
-            .into_iter()
-            .map(|name| TeamRequest { name: Some(name), ..TeamRequest::default() })
-            .collect();
+        let entrants = self.agents.iter().map(|name| engine.nominee(name)).collect();
+        let mut race = RaceRequest::new(entrants, self.pick);
+        race.size = self.size;
         let dry_run = self.task.dry_run;
-        run::start(
-            engine,
-            terminal,
-            Request { race: Some(race), teams, ..self.task.request(engine)? },
-            dry_run,
-        )
-        .await
+        let mut request = self.task.request(engine)?;
+        request.race = Some(race);
+        request.teams =
+            self.teams.into_iter().map(|name| TeamRequest::new(Some(name), TeamEntry::default())).collect();
+        run::start(engine, terminal, request, dry_run).await
     }
 }

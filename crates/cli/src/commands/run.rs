@@ -22,7 +22,9 @@ pub struct Run {
 impl Run {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let dry_run = self.task.dry_run;
-        start(engine, terminal, Request { agent: self.agent, ..self.task.request(engine)? }, dry_run).await
+        let mut request = self.task.request(engine)?;
+        request.agent = self.agent;
+        start(engine, terminal, request, dry_run).await
     }
 }
 

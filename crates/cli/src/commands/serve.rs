@@ -26,7 +26,7 @@ pub struct Serve {
     hosts: Vec<String>,
     /// The first member's name, on a new board [default: your user name]
     #[arg(long, value_name = "NAME", value_parser = MemberId::parse)]
-    admin: Option<MemberId>,
+    first_member: Option<MemberId>,
     /// The most requests for each token
     #[arg(long, value_name = "N", default_value_t = Settings::default().requests_per_minute)]
     requests_per_minute: u32,
@@ -51,11 +51,12 @@ impl Serve {
         engine.load_board_routing().await?.into_iter().for_each(|warning| terminal.warn(&warning.message));
 
         let given = std::env::var(TOKEN_VARIABLE).ok().filter(|token| !token.is_empty());
-        let admin =
-            service.found(&self.admin.unwrap_or_else(|| engine.local_member()), given.as_deref()).await?;
+        let admin = service
+            .found(&self.first_member.unwrap_or_else(|| engine.local_member()), given.as_deref())
+            .await?;
         let url = format!("http://{listen}");
         let made = admin.as_ref().filter(|_| given.is_none()).map(|admin| &admin.token);
-        terminal.print(&json!({ "url": url, "admin": admin.as_ref().map(|admin| &admin.name), "token": made }), || {
+        terminal.print(&json!({ "url": url, "first_member": admin.as_ref().map(|admin| &admin.name), "token": made }), || {
             let welcome = admin.as_ref().map(|admin| match made {
                 Some(token) => format!("Its first member is {}, an admin. This token is shown only once:\n  export CALLBOARD_URL={url} {TOKEN_VARIABLE}={token}", admin.name),
                 None => format!("Its first member is {}, an admin, with the token in {TOKEN_VARIABLE}.", admin.name),
@@ -73,8 +74,14 @@ impl Serve {
         let operator = match given.or(made.cloned()).filter(|_| is_private) {
             Some(token) => {
                 let (token, mut options) = (token.trim().to_owned(), engine.options().clone());
-                options.server = Some(Server { url, token: Some(token.clone()) });
+                options.server = Some(Server::new(url, &token));
                 Some(Operator { engine: Engine::open(options).await?, token })
+            }
+            None if is_private => {
+                terminal.note(&format!(
+                    "set {TOKEN_VARIABLE} to your token, and the dashboard can also run and apply work in this project"
+                ));
+                None
             }
             None => None,
         };

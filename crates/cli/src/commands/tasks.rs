@@ -37,7 +37,7 @@ pub struct Tasks {
 impl Tasks {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let tasks = engine
-            .tasks(Filter {
+            .tasks(&Filter {
                 status: self.status,
                 label: self.label,
                 search: self.search,

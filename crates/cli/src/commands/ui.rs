@@ -55,7 +55,7 @@ impl Ui {
         {
             terminal.warn(&format!("no browser could be started ({error}), so open the link yourself"));
         }
-        callboard_server::serve_dashboard(engine.reopen().await?, listener, keys, stop).await?;
+        callboard_server::serve_dashboard(engine.reload().await?, listener, keys, stop).await?;
         Ok(Exit::Success)
     }
 }

@@ -65,14 +65,11 @@ impl Work {
                 let left = Worked { id: task.id, status: task.status, winner: task.winner };
                 worked.lock().unwrap_or_else(PoisonError::into_inner).push(left);
             }
+            _ => {}
         };
-        engine
-            .work(
-                &Shift { until_idle: self.until_idle, jobs: self.jobs, agents: self.agents },
-                &watch,
-                &report,
-            )
-            .await?;
+        let mut shift = Shift::default();
+        (shift.until_idle, shift.jobs, shift.agents) = (self.until_idle, self.jobs, self.agents);
+        engine.work(&shift, &watch, &report).await?;
 
         let worked = worked.into_inner().unwrap_or_else(PoisonError::into_inner);
         let results = worked.iter().filter(|task| task.status.has_result()).count();

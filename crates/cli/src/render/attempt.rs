@@ -76,7 +76,7 @@ fn lines(insertions: u64, deletions: u64) -> String {
 }
 
 pub fn changes(changes: &Changes) -> String {
-    let rows = changes.paths.iter().take(FILES_SHOWN).map(|file| {
+    let rows = changes.by_file.iter().take(FILES_SHOWN).map(|file| {
         let from = file.renamed_from.as_ref().map(|from| format!("{from} → ")).unwrap_or_default();
         let size = file
             .insertions

@@ -73,7 +73,7 @@ pub fn status(status: Status) -> StyledObject<&'static str> {
         Status::Done => word.green(),
         Status::Unverified => word.yellow(),
         Status::Failed => word.red(),
-        Status::Cancelled | Status::Rejected => word.dim(),
+        _ => word.dim(),
     }
 }
 

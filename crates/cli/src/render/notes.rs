@@ -53,11 +53,11 @@ pub fn signal(signal: &Signal) -> String {
         None if signal.dismissed => "dismissed".into(),
         None => "open".into(),
     };
-    let mut heading = vec![local(signal.time), signal.topic.to_string(), state];
+    let mut heading = vec![local(signal.at), signal.topic.to_string(), state];
     heading.extend((signal.repeats > 0).then(|| count(signal.repeats as usize, "repeat")));
     heading.extend(signal.injected.then(|| "injected".into()));
-    let Signal { id, note, text, reason, turn, .. } = signal;
-    let (heading, turn) = (heading.join(", "), headline(turn, 100));
+    let Signal { id, note, text, reason, turn_text, .. } = signal;
+    let (heading, turn) = (heading.join(", "), headline(turn_text, 100));
     clean(&format!("{id}  {heading}\n  turn  {turn}\n  note  {text} [{note}]\n  why   {reason}\n"))
 }
 
@@ -99,7 +99,7 @@ pub fn metrics(metrics: &Metrics) -> String {
     rows.extend(counts.last_failure.as_ref().map(|last| {
         (
             "failures".into(),
-            format!("{}; the last at {}: {}", counts.failures, local(last.time), clean(&last.cause)),
+            format!("{}; the last at {}: {}", counts.failures, local(last.at), clean(&last.cause)),
         )
     }));
     table(&["", ""], rows.into_iter().map(|(name, value)| vec![name, value]))

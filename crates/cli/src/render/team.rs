@@ -41,7 +41,7 @@ impl View {
             Err(Error::Forbidden(_)) => None,
             task => Some(task?),
         };
-        let messages = messages_after(engine, &team, team.messages.saturating_sub(latest)).await?;
+        let messages = messages_after(engine, &team, team.message_count.saturating_sub(latest)).await?;
         Ok(Self { team, task, messages })
     }
 

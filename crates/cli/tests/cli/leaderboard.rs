@@ -1,7 +1,7 @@
 //! The leaderboard and the ledger.
 
 use callboard_core::Check;
-use callboard_engine::{Engine, Options, Request, Watch};
+use callboard_engine::{Engine, Request, Watch};
 use serde_json::{Value, json};
 
 use crate::learning::costing;
@@ -64,19 +64,9 @@ fn a_name_is_exported_as_text_and_never_as_a_formula() {
 async fn a_bounty_goes_to_the_winner_once_whatever_happens_next() {
     let project = Project::new();
     project.agent("a", "touch other").agent("b", FIX);
-    let env = [("PATH", "bin"), ("HOME", "home")]
-        .map(|(name, folder)| (name.to_owned(), project.outside(folder).display().to_string()));
-    let options = Options {
-        env: env.into_iter().collect(),
-        supervisor: env!("CARGO_BIN_EXE_callboard").into(),
-        ..Options::from_process(&project.dir).unwrap()
-    };
-    let engine = Engine::open(options).await.unwrap();
-    let request = Request {
-        checks: Some(vec![Check::run(FIXED)]),
-        bounty: "2.50".parse().ok(),
-        ..Request::new("fix the bug")
-    };
+    let engine = Engine::open(project.options()).await.unwrap();
+    let mut request = Request::new("fix the bug");
+    (request.checks, request.bounty) = (Some(vec![Check::run(FIXED)]), "2.50".parse().ok());
     engine.run(request, &Watch::default()).await.unwrap();
     engine.close().await;
 

@@ -111,7 +111,7 @@ fn by_default_the_top_three_enter_on_different_runners_and_a_dry_run_calls_nothi
         runners
     };
     assert_eq!(runners(&[], &[]).len(), 3);
-    assert_eq!(runners(&[], &["--top", "9"]).len(), 4);
+    assert_eq!(runners(&[], &["--size", "9"]).len(), 4);
     assert_eq!(runners(&["dev", "writer"], &[]).len(), 2);
     assert_eq!(runners(&["dev@d", "dev@b"], &[]), ["b", "d"]);
     race(&project, &["dev"], &["--dry-run", "--max-cost", "3"])

@@ -108,7 +108,7 @@ fn filters_and_positions_decide_before_the_text_does() {
     project.config("[routing.labels]\ndocs = 'writer'");
     for (flags, agent) in [
         (["--team", "Tools"], "formatter"),
-        (["--require", "formatting"], "formatter"),
+        (["--capability", "formatting"], "formatter"),
         (["--exclude", "Auditor"], "formatter"),
         (["--position", "WRITER"], "scribe"),
         (["--label", "docs"], "scribe"),

@@ -99,7 +99,8 @@ fn an_agent_whose_output_has_no_end_is_stopped_and_a_check_s_flood_is_cut() {
 #[test]
 fn a_server_refuses_a_body_with_no_end_and_too_many_requests_and_goes_on() {
     let project = Project::new();
-    let args = ["serve", "--json", "--admin", "ana", "--listen", "127.0.0.1:0", "--requests-per-minute", "1"];
+    let args =
+        ["serve", "--json", "--first-member", "ana", "--listen", "127.0.0.1:0", "--requests-per-minute", "1"];
     let mut serve = capped_at(CAP, &project, &args);
     let token = "the-first-members-token";
     let mut server = Running(serve.env("CALLBOARD_TOKEN", token).stdout(Stdio::piped()).spawn().unwrap());

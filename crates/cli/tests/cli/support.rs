@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
 
+use callboard_engine::{Options, Server};
 use serde_json::Value;
 use tempfile::TempDir;
 
@@ -165,6 +166,17 @@ impl Project {
         let mut command = self.program(env!("CARGO_BIN_EXE_callboard"));
         command.args(args);
         command
+    }
+
+    /// For an engine in this process, with the environment that a command gets.
+    pub fn options(&self) -> Options {
+        let command = self.command(&[]);
+        let mut options = Options::from_process(&self.dir).unwrap();
+        options.env =
+            command.get_envs().filter_map(|(name, value)| name.to_str().zip(value?.to_str())).collect();
+        options.server = Server::from_env(&options.env);
+        options.supervisor = command.get_program().into();
+        options
     }
 
     pub fn call(&self, args: &[&str]) -> Ran {

@@ -147,7 +147,7 @@ fn set_up_and_copies_supply_what_git_ignores_and_stay_out_of_the_patch() {
     let task =
         project.run(&["--check", &format!("{FIXED} && test -f .env -a -f generated.txt")]).exits(0).json();
 
-    let paths = task["attempts"][0]["changes"]["paths"].as_array().unwrap();
+    let paths = task["attempts"][0]["changes"]["by_file"].as_array().unwrap();
     assert_eq!(
         paths.iter().map(|file| file["path"].as_str().unwrap()).collect::<Vec<_>>(),
         [".gitignore", "value.txt"]

@@ -28,7 +28,7 @@ named!(Tier, "tier": Faded => "faded", Tentative => "tentative", Authoritative =
 
 /// What happened to a note.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(tag = "what", content = "by", rename_all = "snake_case")]
+#[serde(tag = "kind", content = "by", rename_all = "snake_case")]
 pub enum Sign {
     Stated(Author),
     /// Callboard saw it for itself.

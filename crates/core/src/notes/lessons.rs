@@ -31,7 +31,7 @@ impl NewNote {
 }
 
 fn changes(attempt: &Attempt) -> String {
-    let named: Vec<&str> = attempt.changes.paths.iter().take(FILES_NAMED).map(|file| &*file.path).collect();
+    let named: Vec<&str> = attempt.changes.by_file.iter().take(FILES_NAMED).map(|file| &*file.path).collect();
     let more = if attempt.changes.files > FILES_NAMED { " and more" } else { "" };
     match named.join(", ") {
         none if none.is_empty() => none,

@@ -40,10 +40,10 @@ impl Logbook {
             note: note.id.clone(),
             text: note.in_context(),
             reason,
-            turn: turn.turn.text.clone(),
-            turn_id: turn.id.clone(),
+            turn_text: turn.turn.text.clone(),
+            turn: turn.id.clone(),
             earlier_turns: Vec::new(),
-            time: turn.at,
+            at: turn.at,
             repeats: 0,
             acted: false,
             credit: None,
@@ -53,11 +53,12 @@ impl Logbook {
         match self.signals.iter().position(|old| old.note == note.id && old.is_recent(turn.at)) {
             Some(at) => {
                 let mut old = self.signals.remove(at);
-                if old.earlier_turns.len() < EARLIER_TURNS_KEPT && !old.earlier_turns.contains(&old.turn) {
-                    old.earlier_turns.push(old.turn.clone());
+                if old.earlier_turns.len() < EARLIER_TURNS_KEPT && !old.earlier_turns.contains(&old.turn_text)
+                {
+                    old.earlier_turns.push(old.turn_text.clone());
                 }
-                let Signal { text, reason, turn, turn_id, time, .. } = signal;
-                signal = Signal { text, reason, turn, turn_id, time, repeats: old.repeats + 1, ..old };
+                let Signal { text, reason, turn, turn_text, at, .. } = signal;
+                signal = Signal { text, reason, turn, turn_text, at, repeats: old.repeats + 1, ..old };
                 self.counts.merged += 1;
             }
             None => self.counts.fired += 1,

@@ -57,7 +57,7 @@ pub struct Counts {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
 pub struct Mishap {
-    pub time: Timestamp,
+    pub at: Timestamp,
     pub cause: String,
 }
 
@@ -66,9 +66,9 @@ impl Counts {
         *self.skipped.entry(why).or_default() += 1;
     }
 
-    pub fn fail(&mut self, cause: &str, time: Timestamp) {
+    pub fn fail(&mut self, cause: &str, at: Timestamp) {
         self.failures += 1;
-        self.last_failure = Some(Mishap { time, cause: crate::text::headline(cause, 300) });
+        self.last_failure = Some(Mishap { at, cause: crate::text::headline(cause, 300) });
     }
 
     /// Those of two topics together.

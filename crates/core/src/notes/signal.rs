@@ -34,12 +34,12 @@ pub struct Signal {
     pub text: String,
     pub reason: String,
     /// The latest turn that brought the note back.
-    pub turn: String,
-    pub turn_id: TurnId,
-    /// The first few other turns that brought it back. Saying them again is no use of the note.
+    pub turn: TurnId,
+    pub turn_text: String,
+    /// Internal: the first few other turns that brought it back. Saying them again is no use of the note.
     pub earlier_turns: Vec<String>,
     /// When that turn was.
-    pub time: Timestamp,
+    pub at: Timestamp,
     /// How many more turns than one have brought it back.
     pub repeats: u32,
     pub acted: bool,
@@ -55,7 +55,7 @@ impl Signal {
     }
 
     pub(super) fn is_recent(&self, now: Timestamp) -> bool {
-        now.duration_since(self.time) <= LIFE
+        now.duration_since(self.at) <= LIFE
     }
 
     /// Whether its note has yet to be put into a prompt, and may still be.
@@ -66,7 +66,7 @@ impl Signal {
     /// Whether a turn at `at` that uses the note would credit it.
     pub fn awaits(&self, by: Author, at: Timestamp) -> bool {
         let window = if by == Author::User { LIFE } else { REPLY_WINDOW };
-        self.is_open() && (SignedDuration::ZERO..=window).contains(&at.duration_since(self.time))
+        self.is_open() && (SignedDuration::ZERO..=window).contains(&at.duration_since(self.at))
     }
 }
 

@@ -116,19 +116,18 @@ pub struct Team {
     pub turns: Vec<Turn>,
     pub calls: Vec<Call>,
     pub deliverables: Vec<Deliverable>,
-    /// Paths and commits that were handed in, and have yet to be looked for.
+    /// Internal: paths and commits that were handed in, and have yet to be looked for.
     pub unseen: Vec<Unseen>,
     /// `None` if the team has turned it off.
-    pub shared: Option<SharedState>,
+    pub shared_state: Option<SharedState>,
     /// One for each teammate.
     pub contributions: Vec<Contribution>,
     /// The sum of what is known of the usage of its steps and calls.
     pub usage: Usage,
-    /// How many messages its thread has.
-    pub messages: u32,
-    /// The last number that a turn or a deliverable was given.
+    pub message_count: u32,
+    /// Internal: the last number that a turn or a deliverable was given.
     pub numbered: Numbered,
-    /// Whether the chair has had its unprompted turn since the owner last wrote.
+    /// Internal: whether the chair has had its unprompted turn since the owner last wrote.
     pub chair_has_spoken_up: bool,
     pub created_at: Timestamp,
     pub updated_at: Timestamp,
@@ -195,6 +194,7 @@ pub struct Call {
 /// What happens to a team.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum TeamEvent {
     Entered {
         state: State,
@@ -237,6 +237,9 @@ pub enum TeamEvent {
         teammate: String,
         amount_usd: Usd,
     },
+    /// How a client reads a change of a later version.
+    #[serde(other)]
+    Unknown,
 }
 
 /// The time of a change, and the events that it has made.

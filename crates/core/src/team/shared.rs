@@ -68,7 +68,9 @@ fn depth(value: &Value) -> usize {
 
 impl Team {
     pub fn shared_state(&self) -> Result<&SharedState, Denial> {
-        self.shared.as_ref().ok_or_else(|| refused(format!("team {} has turned shared state off", self.id)))
+        self.shared_state
+            .as_ref()
+            .ok_or_else(|| refused(format!("team {} has turned shared state off", self.id)))
     }
 
     pub fn write_state(
@@ -93,6 +95,6 @@ impl Team {
             own.state_changes += 1;
         }
         minutes.events.push(TeamEvent::StateChanged { version: state.version, author: author.into() });
-        Ok(self.shared.insert(state).clone())
+        Ok(self.shared_state.insert(state).clone())
     }
 }

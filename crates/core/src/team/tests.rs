@@ -188,7 +188,7 @@ fn a_rejected_deliverable_in_an_answer_gives_its_author_a_turn_with_the_reason()
     let mut scene = Scene::new();
     scene.say("ana", "@dev the link?");
     scene.reply("[DELIVERABLE] https://example.com/<id>");
-    assert_eq!((scene.owed(), scene.team.turns[0].message), (vec!["dev"], scene.team.messages));
+    assert_eq!((scene.owed(), scene.team.turns[0].message), (vec!["dev"], scene.team.message_count));
     assert!(scene.last_message().contains("`https://example.com/<id>` holds a placeholder"));
     assert!(scene.team.deliverables.is_empty());
 }
@@ -239,7 +239,7 @@ fn a_stale_write_gives_the_current_state_and_a_change_names_its_author() {
     assert!(scene.say("小明", "[state 0] {}").refusals[0].ends_with("version 1: {\"a\":1}"));
     assert!(scene.say("小明", "[state 1] {a}").refusals[0].contains("not JSON"));
     assert_eq!(scene.team.contributions.iter().map(|own| own.state_changes).collect::<Vec<_>>(), [1, 0, 0]);
-    scene.team.shared = None;
+    scene.team.shared_state = None;
     assert!(scene.say("dev", "[STATE 1] {}").refusals[0].contains("turned shared state off"));
 }
 

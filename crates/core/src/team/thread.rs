@@ -80,7 +80,7 @@ impl Team {
             ))
             .into());
         }
-        if speaker.part != Part::Owner && self.messages >= MAX_MESSAGES {
+        if speaker.part != Part::Owner && self.message_count >= MAX_MESSAGES {
             return Err(refused(format!("the thread has reached {MAX_MESSAGES} messages")));
         }
         if speaker.part == Part::Owner {
@@ -169,9 +169,9 @@ impl Team {
         mentions: Vec<String>,
         minutes: &mut Minutes,
     ) -> Message {
-        self.messages += 1;
+        self.message_count += 1;
         let message = Message {
-            number: self.messages,
+            number: self.message_count,
             at: minutes.now,
             author: speaker.name.clone(),
             part: speaker.part,

@@ -15,6 +15,7 @@ pub use self::restore::Restored;
 use crate::{Engine, Error, URL_VARIABLE};
 
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct BackedUp {
     pub path: PathBuf,
     pub bytes: u64,
@@ -24,6 +25,7 @@ pub struct BackedUp {
 
 /// Enough for a person to know a board by.
 #[derive(Clone, Copy, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Contents {
     pub tasks: u64,
     pub notes: u64,

@@ -14,6 +14,7 @@ use super::file::{Backup, Manifest, Parts};
 use crate::{Engine, Error};
 
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Restored {
     /// When the backup was made.
     pub made_at: Timestamp,

@@ -9,23 +9,19 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use callboard_core::attempt::{Artifact, Verdict};
-use callboard_core::board::{Claim, Member, Offer, OwnerSettings, Posting, Question, Role, Stance, Terms};
+use callboard_core::board::{Member, OwnerSettings, Posting, Role, Stance, Terms};
 use callboard_core::leaderboard::{Scope, Totals};
 use callboard_core::learning::TrackRecord;
 use callboard_core::limits::LimitOverrides;
-use callboard_core::plan::PlanRun;
-use callboard_core::task::{Ending, Lease};
-use callboard_core::{AgentId, Event, MemberId, Problem, Span, Task, TaskId, TaskSpec};
+use callboard_core::{AgentId, MemberId, Problem, Task, TaskId};
 use reqwest::Method;
 use reqwest::header::HeaderValue;
 use serde::de::DeserializeOwned;
 
+use super::calls::{NamesTasks, artifact_path, on_task, segment, span, timeout};
 use super::service::{check_key, new_token};
-use super::transport::{Answer, Call, REPLY_TIMEOUT, Transport};
-use super::{
-    Board, Credential, Example, Filter, MAX_WAIT, Next, OfferKey, OnOffer, Payment, Poll, Recorded, Runs,
-    wire,
-};
+use super::transport::{Call, REPLY_TIMEOUT, Transport};
+use super::{Board, Credential, Example, Filter, OnOffer, Payment, Recorded, wire};
 use crate::Error;
 
 #[derive(Clone)]
@@ -74,92 +70,6 @@ impl Client {
         }
         Err(Error::Unavailable(Problem::new(format!("{} sent a task id that no board makes", self.url()))))
     }
-
-    async fn run_own(&self, task: &TaskId, verb: &str, spec: &TaskSpec, runs: &Runs) -> Result<Lease, Error> {
-        let start = wire::Start { spec: spec.clone(), runs: runs.clone() };
-        self.vetted(on_task(Method::POST, task.as_str(), verb)?.json(&start).at_most_once()).await
-    }
-
-    async fn has_ended_as(&self, task: &TaskId, ending: &Ending) -> Result<bool, Error> {
-        let task = self.task(task.as_str()).await?;
-        Ok(match ending {
-            Ending::Done { attempt, .. } | Ending::Unverified { attempt, .. } => {
-                task.winning_attempt == Some(*attempt)
-            }
-            Ending::Failed { reason } | Ending::Cancelled { reason } => {
-                task.status == ending.status() && task.reason.as_ref() == Some(reason)
-            }
-        })
-    }
-}
-
-pub(super) trait NamesTasks {
-    fn ids(&self) -> Vec<&TaskId>;
-}
-
-macro_rules! names_tasks {
-    ($($type:ty: |$value:ident| $ids:expr;)*) => {$(
-        impl NamesTasks for $type {
-            fn ids(&self) -> Vec<&TaskId> {
-                let $value = self;
-                $ids
-            }
-        }
-    )*};
-}
-
-names_tasks! {
-    Task: |task| {
-        let above = task.ticket.iter().flat_map(|ticket| ticket.parent.iter().chain(&ticket.root));
-        above.chain([&task.id]).collect()
-    };
-    PlanRun: |run| run.steps.values().flat_map(|step| &step.task).chain(run.task.ids()).collect();
-    Lease: |lease| vec![&lease.task];
-    Recorded: |event| vec![&event.task];
-    Payment: |payment| vec![&payment.task];
-    Claim: |claim| [claim.lease.ids(), claim.task.ids()].concat();
-    wire::Volunteered: |reply| reply.claim.iter().flat_map(Claim::ids).collect();
-    Next: |next| match next {
-        Next::Claimed { claim } => claim.ids(),
-        Next::Goals { goals } => goals.iter().flat_map(|goal| goal.task.ids()).collect(),
-        Next::Settings { .. } | Next::Idle => Vec::new(),
-    };
-}
-
-impl<T: NamesTasks> NamesTasks for Vec<T> {
-    fn ids(&self) -> Vec<&TaskId> {
-        self.iter().flat_map(T::ids).collect()
-    }
-}
-
-/// An id as a part of a URL. One that would change the URL's shape is no task's.
-pub(super) fn segment(id: &str) -> Result<&str, Error> {
-    if !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-        Ok(id)
-    } else {
-        Err(callboard_store::Error::NoSuchTask(id.to_lowercase()).into())
-    }
-}
-
-pub(super) fn on_task(method: Method, id: &str, rest: &str) -> Result<Call, Error> {
-    Ok(Call::new(method, format!("tasks/{}/{rest}", segment(id)?)))
-}
-
-pub(super) fn on_lease(method: Method, lease: &Lease, rest: &str) -> Result<Call, Error> {
-    Ok(Call::new(method, format!("leases/{}/{}/{rest}", segment(lease.task.as_str())?, lease.epoch)))
-}
-
-fn artifact_path(attempt: u32, kind: Artifact) -> String {
-    format!("attempts/{attempt}/artifacts/{}", kind.as_str())
-}
-
-/// `None` for no wait at all.
-pub(super) fn span(wait: Duration) -> Option<Span> {
-    format!("{}ms", wait.min(MAX_WAIT).as_millis()).parse().ok()
-}
-
-pub(super) fn timeout(wait: Option<Span>) -> Duration {
-    REPLY_TIMEOUT + wait.map_or(Duration::ZERO, Span::duration).min(MAX_WAIT)
 }
 
 #[async_trait]
@@ -245,98 +155,13 @@ impl Board for Client {
         self.vetted(on_task(Method::POST, task.as_str(), "reopen")?.json(limits).at_most_once()).await
     }
 
-    async fn start(&self, task: &TaskId, spec: &TaskSpec, runs: &Runs) -> Result<Lease, Error> {
-        self.run_own(task, "start", spec, runs).await
-    }
-
-    async fn restart(&self, task: &TaskId, spec: &TaskSpec, runs: &Runs) -> Result<Lease, Error> {
-        self.run_own(task, "restart", spec, runs).await
-    }
-
-    async fn take_over(&self, task: &TaskId, runs: &Runs) -> Result<Lease, Error> {
-        self.vetted(on_task(Method::POST, task.as_str(), "take-over")?.json(runs).at_most_once()).await
-    }
-
-    async fn renew(&self, lease: &Lease, span: Span) -> Result<(), Error> {
-        // A server that hangs must leave time to try another before the lease runs out.
-        let timeout = (span.duration() / 4).clamp(Duration::from_secs(1), REPLY_TIMEOUT);
-        let call = on_lease(Method::POST, lease, "renew")?.json(&wire::Renewal { lease: span });
-        self.send(call.timeout(timeout)).await
-    }
-
-    async fn cancel_requested(&self, lease: &Lease, wait: Duration) -> Result<bool, Error> {
-        let wait = span(wait);
-        let call = on_lease(Method::GET, lease, "cancellation")?.query(&wire::WaitQuery { wait });
-        Ok(self.transport.fetch::<wire::Cancellation>(call.timeout(timeout(wait))).await?.requested)
-    }
-
-    async fn record(&self, lease: &Lease, event: &Event) -> Result<(), Error> {
-        let Answer { result, repeated } =
-            self.transport.send(on_lease(Method::POST, lease, "events")?.json(event)).await;
-        // An ending also ends the lease, so its own repeat is fenced out.
-        if let (Err(Error::LeaseLost(_)), true, Event::Ended { ending }) = (&result, repeated, event)
-            && self.has_ended_as(&lease.task, ending).await?
-        {
-            return Ok(());
-        }
-        result.map(drop)
-    }
-
-    async fn write_artifact(
-        &self,
-        lease: &Lease,
-        attempt: u32,
-        kind: Artifact,
-        offset: u64,
-        bytes: &[u8],
-    ) -> Result<(), Error> {
-        let call = on_lease(Method::PUT, lease, &artifact_path(attempt, kind))?
-            .query(&wire::PieceQuery { offset: Some(offset) });
-        self.send(call.body("application/octet-stream", bytes.to_vec())).await
-    }
-
-    async fn release(&self, lease: &Lease, reason: &str, gave_up: Option<&str>) -> Result<(), Error> {
-        let release = wire::Release { reason: reason.into(), gave_up: gave_up.map(Into::into) };
-        match self.transport.send(on_lease(Method::POST, lease, "release")?.json(&release)).await {
-            Answer { result: Err(Error::LeaseLost(_)), repeated: true } => Ok(()),
-            Answer { result, .. } => result.map(drop),
-        }
-    }
-
-    async fn attempt_token(&self, lease: &Lease) -> Result<String, Error> {
-        Ok(self.transport.fetch::<wire::AttemptToken>(on_lease(Method::POST, lease, "token")?).await?.token)
-    }
-
-    async fn offer(&self, offer: &Offer) -> Result<(), Error> {
-        self.send(Call::new(Method::POST, "workers").json(offer)).await
-    }
-
-    async fn withdraw(&self, worker: &str) -> Result<(), Error> {
-        let withdrawal = wire::Withdrawal { worker: worker.into() };
-        self.send(Call::new(Method::POST, "workers/withdraw").json(&withdrawal)).await
-    }
-
     async fn offers(&self) -> Result<Vec<OnOffer>, Error> {
         self.get("workers").await
-    }
-
-    async fn next(&self, poll: &Poll) -> Result<Next, Error> {
-        self.vetted(Call::new(Method::POST, "workers/next").json(poll).timeout(timeout(poll.wait))).await
-    }
-
-    async fn volunteer(&self, offer: &OfferKey, task: &TaskId) -> Result<Option<Claim>, Error> {
-        let body = wire::Volunteering { offer: offer.clone(), task: task.clone() };
-        let call = Call::new(Method::POST, "workers/volunteer").json(&body);
-        Ok(self.vetted::<wire::Volunteered>(call).await?.claim)
     }
 
     async fn take_stance(&self, task: &TaskId, outfit: &str, stance: &Stance) -> Result<Task, Error> {
         let body = wire::StanceTaken { stance: stance.clone(), outfit: outfit.into() };
         self.vetted(on_task(Method::PUT, task.as_str(), "stance")?.json(&body)).await
-    }
-
-    async fn record_question(&self, task: &TaskId, question: &Question) -> Result<(), Error> {
-        self.send(on_task(Method::POST, task.as_str(), "questions")?.json(question).at_most_once()).await
     }
 
     async fn inbox(&self) -> Result<Vec<Task>, Error> {

@@ -302,5 +302,5 @@ fn describe(owner: &MemberId, stance: &Stance) -> Option<String> {
         StanceKind::Passed => format!("{owner}'s agents passed"),
         StanceKind::GaveUp => format!("{owner}'s worker gave up"),
     };
-    Some(stance.reason.as_ref().map_or_else(|| said.clone(), |reason| format!("{said}: {reason}")))
+    Some(stance.why.as_ref().map_or_else(|| said.clone(), |reason| format!("{said}: {reason}")))
 }

@@ -13,9 +13,10 @@ use super::transport::Call;
 use super::wire::ScopeQuery;
 use super::{Client, Session};
 use crate::Error;
+use crate::board::Sealed;
 
 #[async_trait]
-pub trait Overview: Send + Sync {
+pub trait Overview: Sealed {
     async fn summary(&self) -> Result<Summary, Error>;
     /// The days that had any attempt, oldest first.
     async fn spend(&self, scope: &Scope) -> Result<Vec<DaySpend>, Error>;

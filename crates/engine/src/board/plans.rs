@@ -8,14 +8,15 @@ use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
-use super::client::{on_lease, segment};
+use super::calls::{on_lease, segment};
 use super::transport::Call;
 use super::wire::MAX_TASKS;
 use super::{Board, Client, Session};
 use crate::Error;
+use crate::board::Sealed;
 
 #[async_trait]
-pub trait Plans: Send + Sync {
+pub trait Plans: Sealed {
     /// Says what the lease's task runs in this round.
     async fn put_plan(&self, lease: &Lease, plan: &Plan, footing: &Footing) -> Result<(), Error>;
     /// The plan whose task's id is or starts with `id`, with its steps as they are now.

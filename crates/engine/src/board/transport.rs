@@ -13,8 +13,8 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
-use super::wire::{Code, Failure, Fault, MAX_BODY_BYTES};
-use crate::Error;
+use super::wire::{Failure, Fault, MAX_BODY_BYTES};
+use crate::{Code, Error};
 
 /// Starts the address of a board that is served on a Unix socket.
 pub(crate) const SOCKET_SCHEME: &str = "unix:";
@@ -245,8 +245,7 @@ impl Server {
                 },
             )),
         };
-        let may_pass = status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS;
-        if may_pass && !matches!(error, Error::Disabled(_)) {
+        if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
             return Err(Setback {
                 problem: error.problem(),
                 may_have_acted: status.is_server_error(),

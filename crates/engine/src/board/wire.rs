@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{MAX_PIECE_BYTES, OfferKey, Runs};
+use crate::Code;
 
 /// The largest request body. The longest task fits even if JSON spells each of its bytes with six.
 pub const MAX_BODY_BYTES: usize = MAX_PIECE_BYTES;
@@ -35,24 +36,6 @@ pub struct Fault {
     /// With `conflict`, the shared state as it stands.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub current: Option<Box<SharedState>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Code {
-    Invalid,
-    Unauthorized,
-    Forbidden,
-    NotFound,
-    MethodNotAllowed,
-    TooSlow,
-    Refused,
-    Conflict,
-    LeaseLost,
-    TooLarge,
-    RateLimited,
-    Unavailable,
-    Disabled,
 }
 
 #[derive(Debug, Serialize, Deserialize, IntoParams)]

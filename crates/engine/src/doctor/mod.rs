@@ -15,6 +15,7 @@ use crate::{Engine, Error};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
+#[non_exhaustive]
 pub enum Health {
     Ok,
     /// Worth knowing, and no fault.
@@ -25,6 +26,7 @@ pub enum Health {
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
 pub struct Finding {
     pub subject: String,
     pub health: Health,
@@ -107,6 +109,7 @@ impl Engine {
     }
 
     /// What [`Engine::doctor`] would say of the runners that cannot take work.
+    #[doc(hidden)]
     pub async fn ailing_runners(&self) -> Result<Vec<Finding>, Error> {
         let mut findings = self.examine_runners(&self.confinement().await?.spawner).await?;
         findings.retain(|finding| finding.health >= Health::Warning);

@@ -36,6 +36,7 @@ pub struct AgentFront {
 impl Engine {
     /// Without this, agents get no MCP server, and can reach only a shared board.
     #[must_use]
+    #[doc(hidden)]
     pub fn with_agent_front(mut self, front: AgentFront) -> Self {
         self.agent_front = Some(front);
         self

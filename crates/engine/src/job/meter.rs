@@ -85,7 +85,7 @@ impl Job<'_> {
         let meter = || meter.lock().unwrap_or_else(PoisonError::into_inner);
         let progress = |meter: &Meter<'_>| Event::Progress {
             attempt: attempt.number,
-            step: meter.step.clone(),
+            text: meter.step.clone(),
             seconds: if is_work { started.elapsed().as_secs_f64() } else { attempt.seconds },
             usage: meter.usage,
         };

@@ -275,7 +275,7 @@ impl<'a> Job<'a> {
         self.desk
             .record(Event::Progress {
                 attempt: attempt.number,
-                step,
+                text: step,
                 seconds: attempt.seconds,
                 usage: attempt.usage,
             })

@@ -114,7 +114,7 @@ async fn try_base(
         Err(Problem::new(message.trim_end()).hint(format!("{hint}{sandbox}")).into())
     };
     if let Some(setup) = &spec.setup {
-        desk.record(Event::Preparing { step: format!("setting up: {}", headline(setup, 80)) }).await?;
+        desk.record(Event::Preparing { text: format!("setting up: {}", headline(setup, 80)) }).await?;
         // The user's own code may fetch what attempts will later find in the cache.
         let program = Program { needs_network: spec.base.trusted.is_none(), ..Program::shell(setup) };
         let result = set_up(desk, spawner, cell, program, halt).await?;
@@ -129,7 +129,7 @@ async fn try_base(
     }
     let mut green = !spec.checks.is_empty();
     for check in spec.checks.iter().take_while(|_| halt.reason().is_none()) {
-        desk.record(Event::Preparing { step: format!("checking the base: {}", headline(&check.name, 80)) })
+        desk.record(Event::Preparing { text: format!("checking the base: {}", headline(&check.name, 80)) })
             .await?;
         let top = desk.engine.project.repo.top().to_string_lossy();
         if check.command().is_some_and(|command| command.contains(&format!("{top}/"))) {

@@ -57,7 +57,7 @@ impl Job<'_> {
                 self.charge_team(attempt.number, usage);
                 let progress = Event::Progress {
                     attempt: attempt.number,
-                    step: "the team is at work".into(),
+                    text: "the team is at work".into(),
                     seconds,
                     usage,
                 };

@@ -13,6 +13,7 @@ use crate::{Engine, Error};
 
 impl Engine {
     /// The plan in `file`, or all of its problems, each with its line.
+    #[doc(hidden)]
     pub fn parse_plan(&self, file: &TomlFile) -> Result<Plan, Vec<Problem>> {
         callboard_roster::parse_plan(file, |plan| self.faults_here(plan))
     }
@@ -84,7 +85,7 @@ impl Engine {
                 found.extend(step.position.iter().map(|name| ("position", self.known_position(name).err())));
                 found.extend(step.runner.iter().map(|runner| ("runner", self.runner(runner).err())));
                 found.extend(names.map(|text| {
-                    ("check", self.check(text).and_then(|check| checks::validate(&check)).err())
+                    ("check", self.resolve_check(text).and_then(|check| checks::validate(&check)).err())
                 }));
                 if let Some(Entrants::Named(names)) = &step.race {
                     for nominee in names.iter().map(|name| self.nominee(name)) {

@@ -223,7 +223,7 @@ impl<'a> Conductor<'a> {
         let mut stored = Usage::default();
         while ended.run_until_cancelled(sleep(TICK)).await.is_some() {
             let (usage, seconds) = self.receipt();
-            let progress = Event::Progress { attempt, step: "running its steps".into(), seconds, usage };
+            let progress = Event::Progress { attempt, text: "running its steps".into(), seconds, usage };
             // The steps' own receipts are what counts, so a figure that is lost here does no harm.
             if usage != stored && self.desk.record(progress).await.is_ok() {
                 stored = usage;

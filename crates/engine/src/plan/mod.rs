@@ -24,15 +24,16 @@ use crate::{Engine, Error, Request, Watch};
 const RECENT: u32 = 200;
 
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct PlanRequest {
     pub plan: Plan,
     /// `None`: a new one.
-    pub id: Option<TaskId>,
+    pub(crate) id: Option<TaskId>,
     /// `None`: that of `after`, or else the project as it is.
-    pub base: Option<Base>,
+    pub(crate) base: Option<Base>,
     /// An earlier plan's work to start from. The result holds that too.
-    pub after: Option<WorkId>,
-    pub part_of: Option<Part>,
+    pub(crate) after: Option<WorkId>,
+    pub(crate) part_of: Option<Part>,
     /// For its task and those of its steps.
     pub labels: Vec<String>,
 }
@@ -45,7 +46,7 @@ impl PlanRequest {
 
 /// A caller's part in a run. An error stops the plan. `&()` takes none.
 #[async_trait]
-pub trait PlanHooks: Send + Sync {
+pub(crate) trait PlanHooks: Send + Sync {
     async fn began(&self, _plan: &TaskId) -> Result<(), Error> {
         Ok(())
     }
@@ -80,7 +81,11 @@ struct Round<'a> {
 
 impl Engine {
     /// Takes a plan to a result or to a reason why there is none. Both are `Ok`.
-    pub async fn run_plan(
+    pub async fn run_plan(&self, request: PlanRequest, watch: &Watch) -> Result<PlanRun, Error> {
+        self.run_plan_with(request, &(), watch).await
+    }
+
+    pub(crate) async fn run_plan_with(
         &self,
         request: PlanRequest,
         hooks: &dyn PlanHooks,
@@ -203,7 +208,7 @@ fn label(plan: &TaskId) -> String {
 /// A server runs plans on threads of its own, so these must not cease to be `Send`.
 const _: fn(&Engine, &PlanRun, &Watch) = |engine, run, watch| {
     fn sendable(_: impl Send) {}
-    sendable(engine.run_plan(PlanRequest::default(), &(), watch));
+    sendable(engine.run_plan(PlanRequest::default(), watch));
     sendable(engine.retry(&run.task, crate::Rework::default(), watch));
     sendable(engine.cancel(&run.task.id));
 };

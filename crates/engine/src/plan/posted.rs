@@ -37,7 +37,7 @@ impl Conductor<'_> {
             ..posting
         };
         let place = self.place.get_or_try_init(|| engine.place_at(&self.footing.base)).await?;
-        let (task, warnings) = engine.post_at(posting, place, None).await?;
+        let crate::Posted { task, warnings } = engine.post_at(posting, place, None).await?;
         for text in warnings {
             self.desk.watch.tell(&self.task.id, &Event::Warning { text });
         }

@@ -18,7 +18,11 @@ const RECOVERY: Duration = Duration::from_secs(5);
 
 impl Engine {
     /// Goes on with `run` as `plan` says, on the project as it is now. What was spent before still counts.
-    pub async fn resume_plan(
+    pub async fn resume_plan(&self, run: &PlanRun, plan: Plan, watch: &Watch) -> Result<PlanRun, Error> {
+        self.resume_plan_with(run, plan, &(), watch).await
+    }
+
+    pub(crate) async fn resume_plan_with(
         &self,
         run: &PlanRun,
         plan: Plan,

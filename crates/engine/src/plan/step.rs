@@ -185,7 +185,7 @@ impl Engine {
         Ok(step
             .check
             .as_ref()
-            .map(|texts| texts.iter().map(|text| self.check(text)).collect())
+            .map(|texts| texts.iter().map(|text| self.resolve_check(text)).collect())
             .transpose()?)
     }
 
@@ -203,7 +203,8 @@ impl Engine {
     pub(super) fn check_scripts_of(&self, plan: &Plan) -> Vec<String> {
         let texts: BTreeSet<&String> =
             plan.steps.values().flat_map(|step| step.check.iter().flatten()).collect();
-        let mut checks: Vec<Check> = texts.into_iter().filter_map(|text| self.check(text).ok()).collect();
+        let mut checks: Vec<Check> =
+            texts.into_iter().filter_map(|text| self.resolve_check(text).ok()).collect();
         checks.extend(self.default_checks().unwrap_or_default());
         let scripts = judging_scripts(&TaskSpec { checks, ..TaskSpec::default() });
         let present = scripts.into_iter().filter(|script| self.project.dir.join(script).is_file());

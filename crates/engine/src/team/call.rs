@@ -72,7 +72,7 @@ impl Crew<'_> {
             agent: Some(ask.seat.agent.to_string()),
             runner: self.spec.runner.clone(),
             topic: self.spec.topic.clone(),
-            by: Author::Agent,
+            written_by: Author::Agent,
             purpose: ask.purpose,
             labels: vec![self.id.label()],
             limits: LimitOverrides { attempts: Some(ATTEMPTS), ..self.limits() },
@@ -112,14 +112,14 @@ impl Crew<'_> {
             ..Posting::default()
         };
         let place = self.engine.place_at(&self.spec.base).await?;
-        Ok(self.engine.post_at(posting, &place, None).await?.0)
+        Ok(self.engine.post_at(posting, &place, None).await?.task)
     }
 
     /// A call is one line of progress. That no check has verified it is no news.
     pub(super) fn watch_for(&self, seat: &Seat, purpose: Purpose) -> Watch {
         let step = format!("{} is writing a {}", seat.name, purpose.as_str());
         self.watch.retelling(move |event| match event {
-            Event::AttemptStarted { .. } => Some(Event::Preparing { step: step.clone() }),
+            Event::AttemptStarted { .. } => Some(Event::Preparing { text: step.clone() }),
             Event::Warning { .. } | Event::Ended { .. } => Some(event.clone()),
             _ => None,
         })

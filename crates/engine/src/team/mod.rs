@@ -14,7 +14,6 @@ mod turns;
 mod unseen;
 
 use callboard_core::limits::LimitOverrides;
-use callboard_core::notes::{Author, Turn};
 use callboard_core::team::{Move, State, Team, TeamId};
 use callboard_core::{Attempt, Outcome, Problem, Task};
 use tokio_util::sync::CancellationToken;
@@ -27,6 +26,7 @@ use crate::{Engine, Error, Rework, Watch};
 
 /// Higher caps for a team. What is not given stays.
 #[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
 pub struct Allowance {
     pub replies: Option<u32>,
     pub limits: LimitOverrides,
@@ -118,7 +118,6 @@ impl Engine {
         }
         self.check_can_go_on(team, &task, allowance).await?;
         self.board().await?.steer(&team.id, &Move::Rework { why: why.into() }).await?;
-        self.hear(Turn { topic: team.topic(), text: why.into(), by: Author::User }).await;
         let task = if task.status.has_result() { self.reject(&task, Some(why.into())).await? } else { task };
         self.go_on(team, &task, allowance, watch).await
     }
@@ -201,7 +200,7 @@ impl Engine {
     /// A team's plans, steps and calls, newest first. Anyone can use its label, so the poster has to match too.
     async fn tasks_for(&self, team: &Team) -> Result<Vec<Task>, Error> {
         let poster = self.is_shared().then(|| team.owner.clone());
-        self.tasks(Filter { label: Some(team.id.label()), poster, limit: u32::MAX, ..Filter::default() })
+        self.tasks(&Filter { label: Some(team.id.label()), poster, limit: u32::MAX, ..Filter::default() })
             .await
     }
 }

@@ -121,7 +121,7 @@ fn customs(team: &Team, seat: &Seat) -> String {
         text += "\nHand in each result on a line of its own: [DELIVERABLE] and then a path from the project's folder, \
                  a whole and real link, or a few words. To replace one, say that the message is a correction.";
     }
-    if let Some(state) = &team.shared {
+    if let Some(state) = &team.shared_state {
         text += &format!(
             "\nTo replace the shared state, start a line with [STATE {}] and follow it with the whole new JSON.",
             state.version
@@ -151,9 +151,9 @@ impl Crew<'_> {
             (
                 format!(
                     "The team's shared state, at version {}",
-                    team.shared.as_ref().map_or(0, |state| state.version)
+                    team.shared_state.as_ref().map_or(0, |state| state.version)
                 ),
-                team.shared.as_ref().map(|state| state.value.to_string()),
+                team.shared_state.as_ref().map(|state| state.value.to_string()),
             ),
         ];
         Ok(briefs.into_iter().filter_map(brief).collect())
@@ -169,7 +169,7 @@ impl Crew<'_> {
         let checks = self.check_names().into_iter().map(|name| {
             let command = self
                 .engine
-                .check(name)
+                .resolve_check(name)
                 .ok()
                 .and_then(|check| check.command().filter(|run| *run != name).map(String::from));
             format!(

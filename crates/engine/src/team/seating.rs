@@ -13,11 +13,18 @@ use crate::lineup::Contender;
 use crate::{Engine, Error};
 
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct TeamRequest {
     /// One of the config's `[teams.NAME]`.
     pub name: Option<String>,
     /// These go over that team's, which go over those of `[team]`.
     pub settings: TeamEntry,
+}
+
+impl TeamRequest {
+    pub fn new(name: Option<String>, settings: TeamEntry) -> Self {
+        Self { name, settings }
+    }
 }
 
 pub(crate) fn contender(charter: &Charter) -> Contender {

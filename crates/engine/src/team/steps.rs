@@ -9,7 +9,8 @@ use callboard_core::{Problem, TaskId};
 
 use super::assignment::assignee;
 use super::{Crew, prompts};
-use crate::{Error, PlanHooks, PlanRequest, Request};
+use crate::plan::PlanHooks;
+use crate::{Error, PlanRequest, Request};
 
 struct Hooks<'h> {
     crew: &'h Crew<'h>,
@@ -48,7 +49,7 @@ impl PlanHooks for Hooks<'_> {
     fn adjust(&self, request: &mut Request) {
         let (spec, project) = (self.crew.spec, &self.crew.engine.project);
         (request.effort, request.inputs) = (Some(spec.effort), spec.inputs.clone());
-        (request.topic, request.by) = (spec.topic.clone(), Author::Agent);
+        (request.topic, request.written_by) = (spec.topic.clone(), Author::Agent);
         request.protect.extend(spec.protect.iter().cloned());
         // The usual set-up is left to the step, which skips it if it has no use for it.
         if spec.setup != project.usual().setup {
@@ -73,7 +74,7 @@ impl Crew<'_> {
             ..PlanRequest::new(plan.clone())
         };
         let hooks = Hooks { crew: self, charter: &team.charter, id, plan: &plan, is_new: true };
-        let run = Box::pin(self.engine.run_plan(request, &hooks, &self.watch)).await?;
+        let run = Box::pin(self.engine.run_plan_with(request, &hooks, &self.watch)).await?;
         self.close_steps(run).await
     }
 
@@ -84,7 +85,7 @@ impl Crew<'_> {
         }
         let plan = Plan { limits: self.limits(), ..run.plan.clone() };
         let hooks = Hooks { crew: self, charter: &team.charter, id: id.clone(), plan: &plan, is_new: false };
-        let run = Box::pin(self.engine.resume_plan(&run, plan.clone(), &hooks, &self.watch)).await?;
+        let run = Box::pin(self.engine.resume_plan_with(&run, plan.clone(), &hooks, &self.watch)).await?;
         self.close_steps(run).await
     }
 

@@ -67,7 +67,7 @@ impl Memory {
         // Words that the signalled turn had too show nothing: any reply would have them.
         let is_used = |signal: &&Signal| {
             let note = self.places.get(&signal.note).map(|place| self.notes[*place].wording().clone());
-            let turns = signal.earlier_turns.iter().chain([&signal.turn]);
+            let turns = signal.earlier_turns.iter().chain([&signal.turn_text]);
             note.is_some_and(|note| {
                 said.restates(&turns.fold(note, |note, turn| note.without(&Wording::of(turn))))
             })

@@ -56,6 +56,7 @@ impl<E: Into<Error>> From<E> for Setback {
 
 impl Engine {
     /// Does `work` with the usher beside it: that of `service`, or else of the project's own board once it is open.
+    #[doc(hidden)]
     pub async fn with_usher<T>(&self, service: Option<&Service>, work: impl Future<Output = T>) -> T {
         let stop = CancellationToken::new();
         let working = async {

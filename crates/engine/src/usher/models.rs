@@ -29,6 +29,7 @@ impl Engine {
     }
 
     /// Measures the usher's search, with nothing from the project's config or history. It may give a warning.
+    #[doc(hidden)]
     pub async fn evaluate_recall(
         &self,
         topics: Vec<LabelledTopic>,

@@ -92,7 +92,7 @@ impl Worker<'_> {
             position: task.spec.position.clone(),
             labels: task.spec.labels.clone(),
             topic: task.spec.topic.clone(),
-            by: task.spec.by,
+            written_by: task.spec.written_by,
             checks: (!checks.is_empty()).then_some(checks),
             allow_edit: ticket.allow_edit.clone(),
             limits: self.limits(task, ticket),

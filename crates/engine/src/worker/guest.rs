@@ -13,6 +13,7 @@ use crate::{Engine, Error, Handover, Watch};
 impl Engine {
     /// Claims the task `id`, or else the first that `entrant` may take, and holds it until it ends or is let go, as
     /// stopping `watch` does. Each attempt's workspace goes to `handovers`, and its checks are this project's.
+    #[doc(hidden)]
     pub async fn claim(
         &self,
         id: Option<&str>,

@@ -26,6 +26,7 @@ use crate::{Engine, Error, Watch};
 const SETBACK: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Shift {
     /// Stops once there is nothing to take, instead of waiting for more.
     pub until_idle: bool,
@@ -40,8 +41,15 @@ impl Shift {
     const SINGLE: Self = Self { until_idle: true, jobs: NonZeroUsize::MIN, agents: Vec::new() };
 }
 
+impl Default for Shift {
+    fn default() -> Self {
+        Self { until_idle: false, ..Self::SINGLE }
+    }
+}
+
 /// What a worker has to say besides its tasks' events.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub enum Report {
     Offering {
         owner: MemberId,

@@ -57,7 +57,7 @@ impl Worker<'_> {
         if let (Some(_), Target::Agent(_)) = (&self.base, &ticket.to) {
             let why = self.engine.named(agent.as_str(), None).err().map(|problem| problem.with_hint());
             let reason = why.unwrap_or_else(|| format!("no agent named exactly `{agent}` can start now"));
-            let stance = Stance { kind: StanceKind::GaveUp, reason: Some(reason) };
+            let stance = Stance { kind: StanceKind::GaveUp, why: Some(reason) };
             self.board.take_stance(&subtask.id, &offer.outfit, &stance).await?;
         }
         Ok(false)

@@ -108,7 +108,7 @@ impl Worker<'_> {
                     }
                 }
             };
-            self.board.take_stance(&task.id, &outfit.offer.outfit, &Stance { kind, reason }).await?;
+            self.board.take_stance(&task.id, &outfit.offer.outfit, &Stance { kind, why: reason }).await?;
         }
         Ok(None)
     }

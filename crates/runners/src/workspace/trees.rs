@@ -104,8 +104,8 @@ impl Repo {
             changes.files += 1;
             changes.insertions += file.insertions.unwrap_or(0);
             changes.deletions += file.deletions.unwrap_or(0);
-            if changes.paths.len() < Changes::LISTED {
-                changes.paths.push(file);
+            if changes.by_file.len() < Changes::LISTED {
+                changes.by_file.push(file);
             }
         }
         Ok(changes)

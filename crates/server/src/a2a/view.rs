@@ -60,7 +60,7 @@ pub fn status(task: &Task) -> TaskStatus {
         Status::Cancelled => (TaskState::Canceled, "it was cancelled".into()),
         // A2A's `rejected` is an agent's refusal to try.
         Status::Rejected => (TaskState::Failed, "its poster turned the result down".into()),
-        Status::Failed => {
+        _ => {
             let outcomes: Vec<_> = task.attempts.iter().filter_map(|it| Some(it.outcome?.as_str())).collect();
             let outcomes = if outcomes.is_empty() { "none could start".into() } else { outcomes.join(", ") };
             (TaskState::Failed, format!("no attempt passed: {outcomes}"))

@@ -1,7 +1,6 @@
 //! The form for a new task, and who would get it.
 
 use std::collections::BTreeSet;
-use std::num::NonZeroUsize;
 
 use axum::response::{Html, Response};
 use axum::routing::post;
@@ -18,7 +17,6 @@ use super::visitor::{Form, Visitor, listed, typed};
 use super::{Pages, parts};
 use crate::rejection::{Rejection, Reply};
 
-const RACERS: NonZeroUsize = NonZeroUsize::new(3).unwrap();
 const FORESEEN: usize = 4;
 
 pub fn pages() -> Pages {
@@ -78,15 +76,16 @@ impl Draft {
 
     fn request(&self, engine: &Engine) -> Result<Request, Problem> {
         let mut request = Request::new(typed(&self.task).unwrap_or_default());
-        request.checks =
-            typed(&self.check).map(|check| engine.check(&check).map(|check| vec![check])).transpose()?;
+        request.checks = typed(&self.check)
+            .map(|check| engine.resolve_check(&check).map(|check| vec![check]))
+            .transpose()?;
         (request.labels, request.limits) = (listed(&self.labels, ','), self.limits()?);
         if self.way == Way::Run {
             request.agent = typed(&self.agents);
         } else {
             let entrants = listed(&self.agents, ',').iter().map(|name| engine.nominee(name)).collect();
             let pick = if self.way == Way::RaceBest { Pick::Best } else { Pick::First };
-            request.race = Some(RaceRequest { entrants, size: RACERS, pick });
+            request.race = Some(RaceRequest::new(entrants, pick));
         }
         Ok(request)
     }
@@ -159,7 +158,10 @@ async fn submit(visitor: Visitor, Form(draft): Form<Draft>) -> Reply<Response> {
     }
     let posting = draft.posting().map_err(Error::from)?;
     let (task, warnings) = match &visitor.project {
-        Some(project) => project.engine().await?.post(posting, None).await?,
+        Some(project) => {
+            let posted = project.engine().await?.post(posting, None).await?;
+            (posted.task, posted.warnings)
+        }
         None => (visitor.board.post(&posting, None).await?, Vec::new()),
     };
     let warnings = warnings.iter().map(|warning| format!(" Mind that {warning}."));

@@ -178,7 +178,7 @@ async fn answer(visitor: Visitor, Path(id): Path<String>, Form(answer): Form<Ans
         Word::Declined => (StanceKind::Declined, "Declined. Your workers will not take it."),
     };
     let id = visitor.board.task(&id).await?.id;
-    visitor.board.take_stance(&id, "", &Stance { kind, reason: typed(&answer.why) }).await?;
+    visitor.board.take_stance(&id, "", &Stance { kind, why: typed(&answer.why) }).await?;
     visitor.done(PAGE, notice)
 }
 

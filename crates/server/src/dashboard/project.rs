@@ -45,7 +45,7 @@ impl Project {
 
     /// With the config and the agent files as they are now.
     pub async fn engine(&self) -> Result<Engine, Error> {
-        self.first.reopen().await
+        self.first.reload().await
     }
 
     /// Ends the tasks of the project's processes that have died, as every command does when it starts.

@@ -107,7 +107,7 @@ fn precision(metrics: &Metrics) -> Markup {
             ]))
         }
         @if let Some(failure) = &metrics.counts.last_failure {
-            div.callout.wary #failure { p { "It last failed " (parts::ago(failure.time)) ": " (parts::sentence(&failure.cause)) } }
+            div.callout.wary #failure { p { "It last failed " (parts::ago(failure.at)) ": " (parts::sentence(&failure.cause)) } }
         }
     }
 }
@@ -121,7 +121,7 @@ fn signal(visitor: &Visitor, signal: &Signal) -> Markup {
         article.card.signal id={ "signal-" (signal.id) } {
             div.stack {
                 p.title dir="auto" { (signal.text) }
-                p.quiet { "Brought back by “" bdi { (headline(&signal.turn, 160)) } "” · " (signal.reason) " · " (parts::ago(signal.time)) }
+                p.quiet { "Brought back by “" bdi { (headline(&signal.turn_text, 160)) } "” · " (signal.reason) " · " (parts::ago(signal.at)) }
             }
             @if signal.is_open() { (visitor.form("line", &format!("/signals/{}", signal.id), verdicts)) }
             @else { div { (parts::badge(if signal.acted { "useful" } else { "dismissed" })) } }

@@ -87,7 +87,7 @@ impl Call {
 
     pub async fn tasks(&self, filter: Filter) -> Result<Vec<Task>, Error> {
         match &self.engine {
-            Some(engine) => engine.tasks(filter).await,
+            Some(engine) => engine.tasks(&filter).await,
             None => self.board().await?.tasks(&filter).await,
         }
     }
@@ -157,9 +157,9 @@ fn describe(event: &Event) -> Option<String> {
         Event::Posted => "posted".into(),
         Event::Claimed { holder } => format!("taken by {}", holder.owner),
         Event::Released { reason } => format!("open again: {reason}"),
-        Event::Preparing { step } => step.clone(),
+        Event::Preparing { text: step } => step.clone(),
         Event::AttemptStarted { attempt } => format!("attempt {}: {}", attempt.number, attempt.entrant),
-        Event::Progress { attempt, step, .. } => format!("attempt {attempt}: {step}"),
+        Event::Progress { attempt, text: step, .. } => format!("attempt {attempt}: {step}"),
         Event::AttemptEnded { attempt } => format!("attempt {}: {}", attempt.number, attempt.outcome?),
         Event::Ended { ending } => ending.status().to_string(),
         _ => return None,

@@ -50,7 +50,7 @@ struct AttemptView {
     usage: Usage,
     files_changed: usize,
     /// Edits to protected files, which were neither checked nor delivered.
-    left_out: Vec<String>,
+    left_out_paths: Vec<String>,
     checks: Vec<CheckView>,
 }
 
@@ -128,7 +128,7 @@ impl From<&Attempt> for AttemptView {
             seconds: (attempt.seconds * 10.0).round() / 10.0,
             usage: attempt.usage.into(),
             files_changed: attempt.changes.files,
-            left_out: attempt.left_out.iter().take(LISTED).map(|edit| edit.path.clone()).collect(),
+            left_out_paths: attempt.left_out.iter().take(LISTED).map(|edit| edit.path.clone()).collect(),
             checks: attempt.checks.iter().map(check).collect(),
         }
     }

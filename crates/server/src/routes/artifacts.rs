@@ -10,7 +10,7 @@ use callboard_core::task::Lease;
 use callboard_core::{Problem, TaskId};
 use callboard_engine::Error;
 use callboard_engine::board::wire::PieceQuery;
-use callboard_engine::board::{Board, Session};
+use callboard_engine::board::{Board, Claims, Session};
 use futures_util::stream::try_unfold;
 use serde::Deserialize;
 use utoipa::{IntoParams, PartialSchema, ToSchema};

@@ -7,7 +7,7 @@ use axum::{Extension, Json};
 use callboard_core::task::Lease;
 use callboard_core::{Event, Span, TaskId};
 use callboard_engine::board::wire::{AttemptToken, Cancellation, Release, Renewal, Start, WaitQuery};
-use callboard_engine::board::{Board, Runs};
+use callboard_engine::board::{Claims, Runs};
 use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;

@@ -4,7 +4,7 @@ use axum::http::StatusCode;
 use axum::{Extension, Json};
 use callboard_core::board::{Offer, Question};
 use callboard_engine::board::wire::{Volunteered, Volunteering, Withdrawal};
-use callboard_engine::board::{Board, Next, OnOffer, Poll};
+use callboard_engine::board::{Board, Claims, Next, OnOffer, Poll};
 use utoipa_axum::routes;
 
 use super::{Routes, SignedIn, TaskPath, resolve};

@@ -1,5 +1,5 @@
 use callboard_core::Status;
-use callboard_engine::board::Board;
+use callboard_engine::board::{Board, Claims};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 

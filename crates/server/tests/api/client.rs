@@ -10,7 +10,7 @@ use axum::response::{IntoResponse, Redirect, Response};
 use callboard_core::board::Role;
 use callboard_core::{Event, Status};
 use callboard_engine::Error;
-use callboard_engine::board::{Board, Client, Filter};
+use callboard_engine::board::{Board, Claims, Client, Filter};
 use serde_json::json;
 use tokio::io::{AsyncReadExt, copy, copy_bidirectional};
 use tokio::net::{TcpSocket, TcpStream};
@@ -110,11 +110,11 @@ async fn an_event_whose_reply_is_lost_is_stored_once() {
     ended.end(callboard_core::Outcome::NoChange, "it changed nothing");
     let sent = [
         Event::Specified { spec },
-        Event::Preparing { step: "setting up".into() },
+        Event::Preparing { text: "setting up".into() },
         Event::Warning { text: "there is no check".into() },
         Event::AttemptStarted { attempt: attempt() },
-        Event::Progress { attempt: 1, step: "working".into(), seconds: 0.1, usage },
-        Event::Progress { attempt: 1, step: "checking".into(), seconds: 0.1, usage },
+        Event::Progress { attempt: 1, text: "working".into(), seconds: 0.1, usage },
+        Event::Progress { attempt: 1, text: "checking".into(), seconds: 0.1, usage },
         Event::WorkSaved { attempt: attempt() },
         Event::AttemptEnded { attempt: ended },
     ];

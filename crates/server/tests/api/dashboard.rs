@@ -1,6 +1,6 @@
 //! The dashboard's door. What its pages show is tested in a browser, under tests/browser.
 
-use callboard_engine::board::Board;
+use callboard_engine::board::{Board, Claims};
 use reqwest::redirect::Policy;
 use reqwest::{Client, Response};
 

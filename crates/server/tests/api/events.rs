@@ -1,5 +1,5 @@
 use callboard_core::Span;
-use callboard_engine::board::Board;
+use callboard_engine::board::{Board, Claims};
 use reqwest::{Method, RequestBuilder, Response};
 use serde_json::{Value, json};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};

@@ -1,6 +1,6 @@
 //! MCP over HTTP: whose tools a token gets, and what a request must get past.
 
-use callboard_engine::board::{Board, Teams};
+use callboard_engine::board::{Board, Claims, Teams};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 

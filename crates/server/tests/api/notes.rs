@@ -1,6 +1,6 @@
 use callboard_core::notes::{Author, NewNote, NoteFilter, Sign, Topic};
 use callboard_engine::Error;
-use callboard_engine::board::{Board, Listening, Notes};
+use callboard_engine::board::{Board, Claims, Listening, Notes};
 use reqwest::Method;
 use serde_json::json;
 
@@ -22,7 +22,7 @@ async fn an_attempt_writes_as_an_agent_and_reaches_only_its_own_topic() {
 
     let posting = callboard_core::board::Posting { topic: Some(other), ..posting("a subtask") };
     let subtask = agent.post(&posting, None).await.unwrap().spec;
-    assert_eq!((subtask.topic, subtask.by), (Some(own), Author::Agent));
+    assert_eq!((subtask.topic, subtask.written_by), (Some(own), Author::Agent));
 }
 
 #[tokio::test]
@@ -34,6 +34,6 @@ async fn the_routes_of_an_usher_that_is_off_answer_503() {
     let observe =
         site.request(Method::POST, "/api/v1/usher/observe").json(&json!({"topic": "t", "text": "a turn"}));
     for request in [site.get("/api/v1/usher/signals"), site.get("/api/v1/usher/metrics"), observe] {
-        assert_eq!(refusal(request).await, "503 disabled");
+        assert_eq!(refusal(request).await, "409 disabled");
     }
 }

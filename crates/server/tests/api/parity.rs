@@ -27,7 +27,7 @@ async fn story(ana: &dyn Board, bo: &dyn Board) -> Vec<String> {
     };
     let id = &ana.post(&paid, Some("key")).await.unwrap().id;
     let (unknown, own) = (&TaskId::from("0000000000"), &TaskId::from("1111111111"));
-    let (approved, no_wait) = (Stance { kind: StanceKind::Approved, reason: None }, Duration::ZERO);
+    let (approved, no_wait) = (Stance { kind: StanceKind::Approved, why: None }, Duration::ZERO);
     let (terms, limits) =
         (Terms { consent: Consent::Ask, daily_tokens: Some(1000) }, LimitOverrides::default());
     tell! {

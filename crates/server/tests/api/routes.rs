@@ -3,7 +3,7 @@
 use callboard_core::attempt::Artifact;
 use callboard_core::task::Lease;
 use callboard_core::{Event, TaskSpec};
-use callboard_engine::board::Board;
+use callboard_engine::board::{Board, Claims};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
@@ -51,7 +51,7 @@ fn rule(operation: &str) -> (For, Value) {
             For::Members,
             json!({"owner": "bo", "agent": "a", "runner": "r", "reply": "no", "seconds": 1, "usage": usage}),
         ),
-        "take_stance" => (For::Members, json!({"kind": "declined", "reason": "busy", "outfit": ""})),
+        "take_stance" => (For::Members, json!({"kind": "declined", "why": "busy", "outfit": ""})),
         "set_consent" => (For::Members, json!({"consent": "allow", "daily_tokens": 5})),
         "set_settings" => (For::Members, json!({"volunteer": true, "agents": {"a": {"capabilities": "c"}}})),
         "add_correction" => (For::Members, json!({"agent": "dev", "text": "fix it"})),
@@ -72,9 +72,10 @@ fn rule(operation: &str) -> (For, Value) {
         "reopen_task" => (For::Bo, limits),
         "judge_attempt" => (For::Bo, json!({"kind": "applied"})),
         "renew_lease" => (For::Bo, json!({"lease": "1m"})),
-        "record_event" => {
-            (For::Bo, json!({"event": "progress", "attempt": 1, "step": "s", "seconds": 1, "usage": usage}))
-        }
+        "record_event" => (
+            For::Bo,
+            json!({"event": "progress", "attempt_number": 1, "text": "s", "seconds": 1, "usage": usage}),
+        ),
         "release_lease" => (For::Bo, json!({"reason": "stopping", "gave_up": "outfit"})),
         "list_plans" | "get_plan" => (For::Members, Value::Null),
         "put_plan" => (For::Bo, json!({"plan": {"final": "a", "steps": {"a": {"task": "t", "race": 2}}}})),

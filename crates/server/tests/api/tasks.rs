@@ -5,7 +5,7 @@ use callboard_core::board::{Consent, Posting, Target, Terms};
 use callboard_core::{Event, Span, Status};
 use callboard_engine::Error;
 use callboard_engine::board::wire::MAX_TASKS;
-use callboard_engine::board::{Board, Filter, MAX_PIECE_BYTES, Next};
+use callboard_engine::board::{Board, Claims, Filter, MAX_PIECE_BYTES, Next};
 use reqwest::Method;
 use serde_json::{Value, json};
 

@@ -3,7 +3,7 @@ use callboard_core::task::Lease;
 use callboard_core::team::{Charter, Founding, Move, Part, Rules, Saying, Seat, StateWrite, TeamId};
 use callboard_core::{Agent, TaskId};
 use callboard_engine::Error;
-use callboard_engine::board::{Board, Client, Next, Teams};
+use callboard_engine::board::{Board, Claims, Client, Next, Teams};
 use reqwest::Method;
 use serde_json::json;
 

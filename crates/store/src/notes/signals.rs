@@ -17,7 +17,7 @@ impl Store {
         args.extend(args![filter.limit.unwrap_or(SIGNALS_KEPT as u32)]);
         let select = format!("SELECT body FROM signals WHERE {of_topic} ORDER BY seq DESC LIMIT $2");
         let mut signals: Vec<Signal> = self.bodies(select, args).await?;
-        signals.retain(|signal| filter.turn.as_ref().is_none_or(|turn| *turn == signal.turn_id));
+        signals.retain(|signal| filter.turn.as_ref().is_none_or(|turn| *turn == signal.turn));
         Ok(signals)
     }
 

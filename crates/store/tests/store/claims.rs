@@ -130,7 +130,7 @@ async fn an_any_task_is_routed_again_once_it_is_given_up() {
         assert_eq!(ids(&board.open_any(true, 9).await.unwrap()), ["a"]);
         let (_, outfit, stance) = board.stances(&id).await.unwrap().remove(0);
         assert_eq!(
-            (&*outfit, stance.kind, stance.reason),
+            (&*outfit, stance.kind, stance.why),
             ("first", StanceKind::GaveUp, Some("no such check".into()))
         );
 

@@ -93,7 +93,7 @@ async fn questions_and_live_progress_use_up_the_days_tokens() {
         board.report(&claim.lease, attempt(1, None, 0)).await.unwrap();
         for used in [40, 90] {
             let progress =
-                Event::Progress { attempt: 1, step: String::new(), seconds: 1.0, usage: tokens(used) };
+                Event::Progress { attempt: 1, text: String::new(), seconds: 1.0, usage: tokens(used) };
             board.record(&claim.lease, &progress, NOW).await.unwrap();
         }
         assert_eq!(board.tokens_today(&ben(), &ana(), NOW).await.unwrap(), 100);

@@ -117,7 +117,7 @@ async fn a_holder_cannot_speak_for_the_board_or_the_poster() {
             Event::Ended { ending: Ending::Unverified { attempt: 2, branch: None } },
             Event::AttemptEnded { attempt: attempt(1, Some(Outcome::Passed), 0).into() },
             Event::AttemptStarted { attempt: Attempt { round: 2, ..attempt(2, None, 0) }.into() },
-            Event::Progress { attempt: 1, step: String::new(), seconds: 0.0, usage: tokens(0) },
+            Event::Progress { attempt: 1, text: String::new(), seconds: 0.0, usage: tokens(0) },
         ] {
             assert!(matches!(board.record(&lease, &event, NOW).await, Err(Error::NotYours(_))), "{event:?}");
         }

@@ -177,7 +177,7 @@ impl Board {
     }
 
     pub async fn says(&self, owner: &str, id: &str, kind: StanceKind) {
-        let stance = Stance { kind, reason: None };
+        let stance = Stance { kind, why: None };
         self.take_stance(&id.into(), &owner.into(), &offer().outfit, &stance, NOW).await.unwrap();
     }
 

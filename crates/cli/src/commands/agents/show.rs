@@ -45,7 +45,7 @@ pub async fn print(engine: &Engine, terminal: &Terminal, agent: &Agent) -> io::R
 
 fn text(Profile { agent, runners, system_prompt }: &Profile<'_>) -> String {
     let runners: Vec<String> = (runners.iter())
-        .map(|Enforcement { runner, unenforced }| match unenforced.as_slice() {
+        .map(|Enforcement { runner, unenforced, .. }| match unenforced.as_slice() {
             [] => runner.to_string(),
             gaps => format!("{runner}, which cannot enforce: {}", gaps.join("; ")),
         })

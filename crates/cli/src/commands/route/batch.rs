@@ -7,14 +7,14 @@ use callboard_core::json::whole_numbers;
 use callboard_core::task::check_text;
 use callboard_core::text::closest;
 use callboard_core::{AgentId, Problem};
-use callboard_engine::Roster;
+use callboard_engine::{Code, Roster};
 use callboard_routing::{Request, Router, Scorer};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use crate::commands::Ended;
-use crate::failure::Exit;
+use crate::failure::{Exit, coded};
 use crate::json_lines::JsonLines;
 use crate::terminal::Terminal;
 
@@ -54,7 +54,7 @@ impl<'a> Batch<'a> {
                 Err(problem) => {
                     terminal.error(&problem);
                     exit = Exit::BadInput;
-                    serde_json::to_string(&json!({ "error": problem }))
+                    serde_json::to_string(&json!({ "error": coded(Code::Invalid, &problem) }))
                 }
             };
             writeln!(io::stdout().lock(), "{}", result.map_err(io::Error::from)?)?;

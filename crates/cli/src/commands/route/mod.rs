@@ -63,8 +63,8 @@ struct FilterFlags {
     #[arg(long, value_name = "NAME")]
     team: Option<String>,
     /// Only agents that have this capability
-    #[arg(long, value_name = "CAPABILITY")]
-    require: Vec<String>,
+    #[arg(long = "capability", value_name = "NAME")]
+    capabilities: Vec<String>,
     /// Leave this agent out
     #[arg(long, value_name = "ID")]
     exclude: Vec<AgentId>,
@@ -106,15 +106,19 @@ impl Route {
 }
 
 impl ScoringFlags {
-    pub fn over(&self, usual: Scoring) -> Result<Scoring, Problem> {
+    pub fn over(&self, mut scoring: Scoring) -> Result<Scoring, Problem> {
         match (self.scorer, &self.model) {
-            (scorer, None) => Ok(Scoring { scorer: scorer.unwrap_or(usual.scorer), ..usual }),
+            (scorer, None) => scoring.scorer = scorer.unwrap_or(scoring.scorer),
             (None | Some(Scorer::Hybrid), Some(model)) => {
-                Ok(Scoring { scorer: Scorer::Hybrid, model: Some(Model::parse(model, Path::new(""))?) })
+                scoring.scorer = Scorer::Hybrid;
+                scoring.model = Some(Model::parse(model, Path::new(""))?);
             }
-            (Some(scorer), Some(_)) => Err(Problem::new(format!("the scorer `{scorer}` uses no model"))
-                .hint("leave out --scorer or --model")),
+            (Some(scorer), Some(_)) => {
+                let problem = Problem::new(format!("the scorer `{scorer}` uses no model"));
+                return Err(problem.hint("leave out --scorer or --model"));
+            }
         }
+        Ok(scoring)
     }
 }
 
@@ -132,7 +136,7 @@ impl FilterFlags {
             task: String::new(),
             position: self.position.map(|name| positions.canonical(&name)).or_else(by_label),
             team: self.team,
-            required_capabilities: self.require,
+            required_capabilities: self.capabilities,
             exclude: self.exclude.into_iter().map(excluded).collect(),
             max_results: self.max_results.map(NonZeroUsize::get),
         }

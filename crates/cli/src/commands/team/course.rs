@@ -30,10 +30,10 @@ struct CapFlags {
 impl CapFlags {
     fn allowance(&self) -> Allowance {
         let &Self { replies, max_total_tokens, max_cost } = self;
-        Allowance {
-            replies,
-            limits: LimitOverrides { max_total_tokens, max_cost, ..LimitOverrides::default() },
-        }
+        let mut allowance = Allowance::default();
+        allowance.replies = replies;
+        allowance.limits = LimitOverrides { max_total_tokens, max_cost, ..LimitOverrides::default() };
+        allowance
     }
 }
 

@@ -90,12 +90,12 @@ async fn follow(
     };
     terminal.line("");
     let view = render::team::View::of(engine, team, 0).await?;
-    view.print(engine, terminal)?;
+    let printed = view.print(engine, terminal);
     let status = view.task.as_ref().map(|task| task.status);
-    Ok(match status {
-        _ if interrupted => Exit::Interrupted,
-        Some(status) if status.is_finished() && !status.has_result() => Exit::NotAchieved,
-        _ if view.team.state == State::Cancelled => Exit::NotAchieved,
-        _ => Exit::Success,
-    })
+    match status {
+        _ if interrupted => Ok(Exit::Interrupted),
+        Some(status) if status.is_finished() && !status.has_result() => Ok(Exit::NotAchieved),
+        _ if view.team.state == State::Cancelled => Ok(Exit::NotAchieved),
+        _ => Ok(printed.map(|()| Exit::Success)?),
+    }
 }

@@ -1,7 +1,7 @@
 use std::num::NonZeroUsize;
 
 use callboard_core::Problem;
-use callboard_engine::{Engine, Error, Request, TeamEntry, TeamRequest};
+use callboard_engine::{Engine, Error, TeamEntry, TeamRequest};
 use clap::Args;
 
 use super::follow;
@@ -42,7 +42,8 @@ impl Start {
         let shared_state = no_shared_state.then_some(false);
         let settings = TeamEntry { chair, teammates, size, replies, shared_state, ..TeamEntry::default() };
         let dry_run = goal.dry_run;
-        let request = Request { teams: vec![TeamRequest { name, settings }], ..goal.request(engine)? };
+        let mut request = goal.request(engine)?;
+        request.teams = vec![TeamRequest::new(name, settings)];
         if dry_run {
             return run::start(engine, terminal, request, dry_run).await;
         }

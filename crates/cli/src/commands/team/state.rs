@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::TeamId;
 use crate::commands::Ended;
-use crate::failure::Exit;
+use crate::failure::{Exit, coded};
 use crate::flags::task_text;
 use crate::render::clean;
 use crate::terminal::Terminal;
@@ -40,7 +40,9 @@ impl State {
                     format!("make your change to the current one, and give --version {}", current.version);
                 let problem = error.problem().hint(hint);
                 terminal.error(&problem);
-                terminal.print(&json!({ "error": problem, "current": current }), || describe(current))?;
+                let mut error = coded(error.code(), &problem);
+                error["current"] = json!(current);
+                terminal.print(&json!({ "error": error, "errors": [error] }), || describe(current))?;
                 Ok(Exit::NotAchieved)
             }
             _ => {

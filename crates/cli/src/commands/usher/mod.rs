@@ -16,7 +16,7 @@ use crate::terminal::Terminal;
 
 #[derive(Debug, Subcommand)]
 pub enum Usher {
-    /// Show the usher a turn, or with --agent a reply, and print its signal
+    /// Show the usher a turn, or with `--by agent` a reply, and print its signal
     Observe {
         /// What was said. `-` reads it from stdin
         text: Option<String>,
@@ -78,7 +78,7 @@ impl Usher {
                 if observed.turn.is_some() && signals.is_empty() {
                     let failure = engine.usher_metrics(Some(&turn.topic)).await?.counts.last_failure;
                     failure
-                        .filter(|failure| failure.time >= since)
+                        .filter(|failure| failure.at >= since)
                         .inspect(|failure| terminal.warn(&failure.cause));
                 }
                 let outcome = Outcome { observed, signals };

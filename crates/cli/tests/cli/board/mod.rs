@@ -33,7 +33,7 @@ impl Drop for Running {
 
 /// Starts a server in `home`, and gives it with its URL.
 fn serve(home: &Project, listen: &str, database: Option<&str>) -> (Running, String) {
-    let mut serve = home.command(&["serve", "--json", "--admin", "ana", "--listen", listen]);
+    let mut serve = home.command(&["serve", "--json", "--first-member", "ana", "--listen", listen]);
     serve.args(database.iter().flat_map(|url| ["--database", url])).env("CALLBOARD_TOKEN", ADMIN_TOKEN);
     let mut server = Running(serve.stdout(Stdio::piped()).spawn().unwrap());
     let greeting = BufReader::new(server.0.stdout.take().unwrap()).lines().next().unwrap().unwrap();

@@ -12,7 +12,9 @@ fn the_servers_usher_signals_a_posted_task_and_credits_another_members_worker() 
     bo.agent("mender", &format!("echo \"{USE}\"; {FIX}"));
     team.ana.faded(NOTE);
     team.ana.post_text(TURN, &["--to", "mender"]);
-    wait_until("it is signalled", || bo.ask(&["usher", "signals", "--topic", "project"])[0]["turn"] == TURN);
+    wait_until("it is signalled", || {
+        bo.ask(&["usher", "signals", "--topic", "project"])[0]["turn_text"] == TURN
+    });
     bo.drain();
     wait_until("it is credited", || team.ana.ask(&["usher", "signals"])[0]["credit"] == "reply");
     assert_eq!(bo.observe(TURN)["repeats"], 1);
@@ -62,6 +64,6 @@ fn a_task_that_names_no_repository_is_in_the_servers_project() {
     elsewhere.env = team.ana.env.clone();
     elsewhere.post_text(TURN, &[]);
     wait_until("it is signalled", || {
-        team.ana.ask(&["usher", "signals", "--topic", "project"])[0]["turn"] == TURN
+        team.ana.ask(&["usher", "signals", "--topic", "project"])[0]["turn_text"] == TURN
     });
 }

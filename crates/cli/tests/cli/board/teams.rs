@@ -41,7 +41,7 @@ fn another_owners_agent_works_and_replies_only_with_consent_and_uses_its_token_a
     approve_next(0);
     let team = Ran::from(team.wait_with_output().unwrap()).exits(0).json();
     assert_eq!(columns(&team["deliverables"], &["target", "author"]), ["mine.txt bob/dev"]);
-    assert_eq!(team["shared"]["author"], "bob/dev");
+    assert_eq!(team["shared_state"]["author"], "bob/dev");
     assert!(bob.prompt("refused").contains("an attempt's token"));
 
     let said = ana.spawn(&["team", "say", "last", "@dev what do the notes say?", "--json"]);

@@ -129,7 +129,7 @@ fn with_no_server_a_teammate_uses_its_token_and_its_subtasks_count_as_the_teams_
     let project = office(&[PLAN], &work);
     project.seat("helper", "description = 'Helps'", &format!("work) {FIX};;"));
     let team = project.start_team(&["--teammate", "dev", "--teammate", "writer"]).exits(0).json();
-    assert_eq!([&team["shared"]["author"], &team["usage"]["tokens"]], [&json!("dev"), &json!(500)]);
+    assert_eq!([&team["shared_state"]["author"], &team["usage"]["tokens"]], [&json!("dev"), &json!(500)]);
     assert!(project.prompt("refusal").contains("holds a placeholder"));
     assert!(project.prompt("shown").contains("The plan:"));
     assert_eq!(project.calls("reply"), [""; 0]);

@@ -85,7 +85,9 @@ fn turns_that_cannot_matter_are_skipped_and_counted() {
     assert_eq!(project.observe(TURN), json!(null));
     project.faded("Releases are cut on Thursdays");
     project.call(&["usher", "observe", "OK, thanks!"]).exits(0).says("a bare acknowledgement");
-    project.call(&["usher", "observe", "--agent", "Releases are cut on Thursdays"]).says("it is an agent's");
+    project
+        .call(&["usher", "observe", "--by", "agent", "Releases are cut on Thursdays"])
+        .says("it is an agent's");
     assert_eq!(
         project.ask(&["usher", "metrics"])["skipped"],
         json!({"agent": 1, "acknowledgement": 1, "no_faded_notes": 1})
@@ -137,7 +139,7 @@ fn the_hook_is_silent_and_succeeds_whatever_happens_and_is_inert_in_an_attempt()
     assert_eq!(elsewhere.hook(&["--wrong"], "").exits(0).stdout, "");
 
     is_silent(elsewhere.hook(&[], &format!("\u{feff}{}\r\n", input(TURN))));
-    wait_until("it is signalled", || project.ask(&["usher", "signals"])[0]["turn"] == TURN);
+    wait_until("it is signalled", || project.ask(&["usher", "signals"])[0]["turn_text"] == TURN);
     assert_eq!(project.ask(&["usher", "metrics"])["turns"], 1);
 }
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use callboard_core::notes::{Author, Credit, NewNote, NoteFilter, Signal, SignalFilter, Tier, Turn};
 use callboard_core::{Check, Status, Task};
-use callboard_engine::{Engine, Options, Request, Watch};
+use callboard_engine::{Engine, Request, Watch};
 use jiff::{SignedDuration, Timestamp};
 
 use super::*;
@@ -25,17 +25,10 @@ impl Months {
         project
             .agent("mender", &format!(r#"cat > "$SHARED"/prompt; cat "$SHARED"/reply; {FIX}"#))
             .config(config);
-        let env = [("PATH", "bin"), ("HOME", "home"), ("SHARED", "shared")]
-            .map(|(name, folder)| (name, project.outside(folder).display().to_string()));
         let (start, minutes) = (Timestamp::now(), Arc::new(AtomicI64::new(0)));
         let passed = minutes.clone();
-        let options = Options {
-            env: env.into_iter().chain([("HF_HUB_OFFLINE", "1".into())]).collect(),
-            server: None,
-            supervisor: env!("CARGO_BIN_EXE_callboard").into(),
-            clock: Arc::new(move || start + SignedDuration::from_mins(passed.load(Ordering::Relaxed))),
-            ..Options::from_process(&project.dir).unwrap()
-        };
+        let mut options = project.options();
+        options.clock = Arc::new(move || start + SignedDuration::from_mins(passed.load(Ordering::Relaxed)));
         Self { engine: Engine::open(options).await.unwrap(), project, minutes }
     }
 
@@ -46,11 +39,8 @@ impl Months {
     /// Gives the task, and the prompt of its agent.
     async fn run(&self, text: &str, reply: &str) -> (Task, String) {
         std::fs::write(self.project.shared("reply"), reply).unwrap();
-        let request = Request {
-            checks: Some(vec![Check::run(FIXED)]),
-            agent: Some("mender".into()),
-            ..Request::new(text)
-        };
+        let mut request = Request::new(text);
+        (request.checks, request.agent) = (Some(vec![Check::run(FIXED)]), Some("mender".into()));
         let watch = Watch::default();
         let task = self.engine.with_usher(None, Box::pin(self.engine.run(request, &watch))).await.unwrap();
         assert_eq!(task.status, Status::Done);
@@ -99,7 +89,10 @@ async fn a_rejected_approach_is_briefed_fades_is_signalled_is_credited_and_is_br
     let (_, prompt) = months.run("fix the date parser for ISO weeks", reply).await;
     let signal = months.signal().await;
     assert!(!prompt.contains(WHY) && signal.text.contains(WHY), "the usher only signals");
-    assert_eq!((&*signal.turn, signal.credit), ("fix the date parser for ISO weeks", Some(Credit::Reply)));
+    assert_eq!(
+        (&*signal.turn_text, signal.credit),
+        ("fix the date parser for ISO weeks", Some(Credit::Reply))
+    );
     assert_eq!(months.engine.usher_metrics(None).await.unwrap().precision, Some(1.0));
 
     months.pass(20 * DAY);

@@ -24,7 +24,7 @@ impl Project {
     /// Adds a faded note, and gives its id.
     #[track_caller]
     pub fn faded(&self, text: &str) -> String {
-        self.ask(&["note", "add", text, "--agent"])["id"].as_str().unwrap().into()
+        self.ask(&["note", "add", text, "--by", "agent"])["id"].as_str().unwrap().into()
     }
 
     /// The signal for a turn, or null.

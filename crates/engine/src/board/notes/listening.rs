@@ -64,7 +64,7 @@ impl Service {
     }
 
     pub(in crate::board) async fn hear_task(&self, spec: &TaskSpec, poster: &MemberId) {
-        if let (Some(topic), Author::User) = (&spec.topic, spec.by) {
+        if let (Some(topic), Author::User) = (&spec.topic, spec.written_by) {
             let turn = Turn { topic: topic.clone(), text: spec.text.clone(), by: Author::User };
             self.queue(&turn, poster, self.now()).await.ok();
         }

@@ -15,10 +15,11 @@ use utoipa::{IntoParams, ToSchema};
 
 pub use self::listening::Listening;
 use crate::Error;
+use crate::board::Sealed;
 
 /// The id of a note or a signal may be given by its start.
 #[async_trait]
-pub trait Notes: Send + Sync {
+pub trait Notes: Sealed {
     /// If the topic has a note that says the same, this is more evidence for that one.
     async fn add_note(&self, note: &NewNote) -> Result<RatedNote, Error>;
     /// Newest first.

@@ -8,7 +8,7 @@ use reqwest::Method;
 use super::{MAX_MESSAGES, MAX_TEAMS, Teams, TeamsQuery, ThreadQuery};
 use crate::Error;
 use crate::board::Client;
-use crate::board::client::{NamesTasks, segment};
+use crate::board::calls::{NamesTasks, segment};
 use crate::board::transport::Call;
 
 impl NamesTasks for Team {

@@ -26,7 +26,7 @@ impl Service {
         }
     }
 
-    async fn hear_turn(&self, team: &Team, text: &str, by: Author) {
+    pub(super) async fn hear_turn(&self, team: &Team, text: &str, by: Author) {
         self.queue(&Turn { topic: team.topic(), text: text.into(), by }, &team.owner, self.now()).await.ok();
     }
 

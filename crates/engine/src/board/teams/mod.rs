@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
 use crate::Error;
+use crate::board::Sealed;
 
 pub const MAX_TEAMS: u32 = 200;
 pub const MAX_MESSAGES: u32 = 200;
@@ -35,7 +36,7 @@ pub struct ThreadQuery {
 /// Members read every team, and only its owner writes to one. An attempt's token is a seat's, if its task is
 /// that seat's work for the team: it reads that team, writes to its thread and shared state, and nothing more.
 #[async_trait]
-pub trait Teams: Send + Sync {
+pub trait Teams: Sealed {
     /// Newest first, and at most [`MAX_TEAMS`].
     async fn teams(&self, limit: u32) -> Result<Vec<Team>, Error>;
     /// The team whose id is or starts with `id`. `last` is a member's newest, or the one that an attempt is on.

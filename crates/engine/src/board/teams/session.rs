@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 use callboard_core::board::Caller;
+use callboard_core::notes::Author;
 use callboard_core::task::Lease;
 use callboard_core::team::{
     Denial, Founding, Message, Minutes, Move, Said, Saying, SharedState, Speaker, StateWrite, Team, TeamId,
@@ -84,7 +85,7 @@ impl Teams for Session {
     }
 
     async fn thread(&self, team: &TeamId, after: Option<u32>, limit: u32) -> Result<Vec<Message>, Error> {
-        let (latest, limit) = (self.visit(team).await?.0.messages, limit.min(MAX_MESSAGES));
+        let (latest, limit) = (self.visit(team).await?.0.message_count, limit.min(MAX_MESSAGES));
         Ok(self.store().thread(team, after.unwrap_or(latest.saturating_sub(limit)), limit).await?)
     }
 
@@ -125,7 +126,14 @@ impl Teams for Session {
     }
 
     async fn steer(&self, team: &TeamId, step: &Move) -> Result<Team, Error> {
-        let (team, step) = (self.own_team(team).await?, step.clone());
-        Ok(self.change(&team, move |team, minutes| team.make(step, minutes)).await?.0)
+        let (team, made) = (self.own_team(team).await?, step.clone());
+        let team = self.change(&team, move |team, minutes| team.make(made, minutes)).await?.0;
+        // Feedback on a result reaches the usher with its rejection.
+        if let Move::Rework { why } = step
+            && !self.store().task(&team.task).await?.status.has_result()
+        {
+            self.service.hear_turn(&team, why, Author::User).await;
+        }
+        Ok(team)
     }
 }

@@ -60,7 +60,7 @@ async fn page(visitor: Visitor, Path(id): Path<String>, Query(which): Query<Whic
 /// An attempt's patch, within its task's page. One that turns up later is fetched by the script.
 pub(super) async fn embedded(visitor: &Visitor, task: &Task, attempt: &Attempt) -> Reply<Markup> {
     let files = html! {
-        @for file in &attempt.changes.paths {
+        @for file in &attempt.changes.by_file {
             li {
                 code { (file.path) } " "
                 @if let (Some(added), Some(removed)) = (file.insertions, file.deletions) { (parts::lines(added, removed)) }

@@ -144,15 +144,15 @@ mod tests {
 
     #[test]
     fn syntax_and_the_changed_word_are_marked_and_hidden_characters_are_shown() {
-        let lines =
-            [(Side::Old, "let total = a < b;".into()), (Side::New, "let sum = a < b;\u{202e}".into())];
+        let lines = [(Side::Old, "let total = a < b;".into()), (Side::New, "let sum = a < b;\r".into())];
         assert_eq!(
             painted("x.rs", &lines),
             [
                 "<span class=\"kw\">let</span> <mark>total</mark> = a &lt; b;",
-                "<span class=\"kw\">let</span> <mark>sum</mark> = a &lt; b;<mark>&lt;U+</mark><mark class=\"typ\">202E</mark><mark>&gt;</mark>"
+                "<span class=\"kw\">let</span> <mark>sum</mark> = a &lt; b;<mark>␍</mark>"
             ]
         );
+        assert_eq!(visible("a\u{202e}b\u{1b}"), "a<U+202E>b<U+001B>");
     }
 
     #[test]

@@ -29,7 +29,9 @@ impl History {
     /// The latest step of an attempt that is running.
     pub fn doing(&self, attempt: &callboard_core::Attempt) -> Option<&str> {
         self.0.iter().rev().filter(|_| attempt.outcome.is_none()).find_map(|recorded| match &recorded.event {
-            Event::Progress { attempt: number, step, .. } if *number == attempt.number => Some(step.as_str()),
+            Event::Progress { attempt: number, text: step, .. } if *number == attempt.number => {
+                Some(step.as_str())
+            }
             _ => None,
         })
     }
@@ -72,12 +74,9 @@ fn tell(task: &Task, event: &Event, is_last: bool) -> Option<(&'static str, Stri
                 StanceKind::Passed => "has no agent that volunteers",
                 StanceKind::GaveUp => "gave it up",
             };
-            format!(
-                "{owner} {said}{}",
-                stance.reason.as_ref().map(|why| format!(": {why}")).unwrap_or_default()
-            )
+            format!("{owner} {said}{}", stance.why.as_ref().map(|why| format!(": {why}")).unwrap_or_default())
         }
-        Event::Preparing { step } if is_last && task.status == Status::Running => {
+        Event::Preparing { text: step } if is_last && task.status == Status::Running => {
             return Some(("busy", step.clone()));
         }
         Event::Notice { text } => text.clone(),

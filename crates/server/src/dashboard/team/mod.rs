@@ -75,7 +75,7 @@ async fn page(visitor: Visitor, Path(id): Path<String>, Query(reading): Query<Re
             (thread(&visitor, &team, &messages))
             div.stack {
                 (deliverables(&team))
-                @if let Some(shared) = &team.shared { (shared_state(&visitor, &team, shared)) }
+                @if let Some(shared) = &team.shared_state { (shared_state(&visitor, &team, shared)) }
                 (teammates(&team))
             }
         }
@@ -111,7 +111,7 @@ fn thread(visitor: &Visitor, team: &Team, messages: &[Message]) -> Markup {
                         }
                     }
                 }
-                @if messages.last().is_some_and(|last| last.number < team.messages) { a href="?" { "The latest messages" } }
+                @if messages.last().is_some_and(|last| last.number < team.message_count) { a href="?" { "The latest messages" } }
                 @if !team.state.is_closed() {
                     @for turn in team.turns.iter().take(8) {
                         @match (&turn.task, team.holdup(turn, Timestamp::now())) {

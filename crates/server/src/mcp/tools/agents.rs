@@ -64,8 +64,7 @@ struct Recommendation {
     reason: String,
     /// Best first.
     candidates: Vec<Candidate>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    warning: Option<String>,
+    warnings: Vec<String>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -104,7 +103,7 @@ async fn recommend(call: Arc<Call>, question: Question) -> Result<Recommendation
         fit: route.fit,
         reason: route.reason,
         candidates: candidates.collect(),
-        warning: warning.map(|warning| warning.with_hint()),
+        warnings: warning.iter().map(|warning| warning.with_hint()).collect(),
     })
 }
 

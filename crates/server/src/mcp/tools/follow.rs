@@ -135,7 +135,7 @@ struct Diff {
     attempt: u32,
     /// If not, the patch is no verified result.
     is_result: bool,
-    diff: String,
+    patch: String,
     /// It is not all UTF-8, so only `callboard diff` gives it exactly.
     is_lossy: bool,
     /// Set if there is more.
@@ -165,7 +165,7 @@ async fn diff(call: Arc<Call>, which: WhichDiff) -> Result<Diff, Error> {
     Ok(Diff {
         attempt,
         is_result: task.winning_attempt == Some(attempt),
-        diff: String::from_utf8_lossy(&bytes[..end]).into_owned(),
+        patch: String::from_utf8_lossy(&bytes[..end]).into_owned(),
         is_lossy: str::from_utf8(&bytes[..end]).is_err(),
         next_offset: (end < bytes.len()).then(|| which.offset + end as u64),
     })

@@ -57,7 +57,7 @@ struct Row {
 async fn rank(call: Arc<Call>, which: Which) -> Result<Rows, Error> {
     let scope = Scope { by: which.by.unwrap_or_default(), position: which.position, ..Scope::default() };
     let rows = match call.engine() {
-        Some(engine) => engine.leaderboard(scope).await?,
+        Some(engine) => engine.leaderboard(&scope).await?,
         None => leaderboard::rank(call.board().await?.totals(&scope).await?),
     };
     let rows = rows.into_iter().take(LISTED).map(|row| Row {

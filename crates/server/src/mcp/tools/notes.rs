@@ -131,13 +131,15 @@ struct Signals {
 #[derive(Serialize, JsonSchema)]
 struct Signal {
     id: String,
-    /// The note's text.
+    /// The note's id.
     note: String,
+    /// The note's text.
+    text: String,
     /// Why it matters again.
     reason: String,
     /// Nobody has used or dismissed it yet.
     is_open: bool,
-    time: String,
+    at: String,
 }
 
 async fn signals(call: Arc<Call>, which: WhichSignals) -> Result<Signals, Error> {
@@ -160,9 +162,10 @@ async fn signals(call: Arc<Call>, which: WhichSignals) -> Result<Signals, Error>
     let signals = signals.into_iter().map(|signal| Signal {
         id: signal.id.to_string(),
         is_open: signal.is_open(),
-        note: signal.text,
+        note: signal.note.to_string(),
+        text: signal.text,
         reason: signal.reason,
-        time: signal.time.to_string(),
+        at: signal.at.to_string(),
     });
     Ok(Signals { signals: signals.collect() })
 }

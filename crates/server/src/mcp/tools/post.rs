@@ -108,13 +108,14 @@ struct Posted {
 
 async fn post(call: Arc<Call>, post: Post) -> Result<Posted, Error> {
     let (posting, key) = post.split();
-    let (task, warnings) = call.project()?.0.post(posting, key.as_deref()).await?;
-    Ok(Posted { task: TaskView::from(&task), warnings })
+    let posted = call.project()?.0.post(posting, key.as_deref()).await?;
+    Ok(Posted { task: TaskView::from(&posted.task), warnings: posted.warnings })
 }
 
-async fn post_at_commit(call: Arc<Call>, post: PostAtCommit) -> Result<TaskView, Error> {
+async fn post_at_commit(call: Arc<Call>, post: PostAtCommit) -> Result<Posted, Error> {
     let (posting, key) = post.split();
-    Ok(TaskView::from(&call.board().await?.post(&posting, key.as_deref()).await?))
+    let task = call.board().await?.post(&posting, key.as_deref()).await?;
+    Ok(Posted { task: TaskView::from(&task), warnings: Vec::new() })
 }
 
 async fn post_subtask(call: Arc<Call>, subtask: Subtask) -> Result<TaskView, Error> {

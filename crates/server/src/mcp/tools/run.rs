@@ -1,6 +1,5 @@
 //! Running and racing, on the client's own machine.
 
-use std::num::NonZeroUsize;
 use std::sync::Arc;
 
 use callboard_core::Problem;
@@ -69,7 +68,8 @@ struct Race {
 }
 
 async fn run(call: Arc<Call>, run: Run) -> Result<TaskView, Error> {
-    let request = Request { agent: run.agent, position: run.position, ..Request::new(run.task) };
+    let mut request = Request::new(run.task);
+    (request.agent, request.position) = (run.agent, run.position);
     start(&call, request, &run.checks, run.limits).await
 }
 
@@ -79,24 +79,21 @@ async fn race(call: Arc<Call>, race: Race) -> Result<TaskView, Error> {
     }
     let engine = call.project()?.0;
     let entrants = race.agents.iter().map(|name| engine.nominee(name)).collect();
-    let size = const { NonZeroUsize::new(3).unwrap() };
-    let entry = RaceRequest { entrants, size, pick: race.pick.unwrap_or_default() };
-    start(&call, Request { race: Some(entry), ..Request::new(race.task) }, &race.checks, race.limits).await
+    let mut request = Request::new(race.task);
+    request.race = Some(RaceRequest::new(entrants, race.pick.unwrap_or_default()));
+    start(&call, request, &race.checks, race.limits).await
 }
 
 async fn start(
     call: &Call,
-    request: Request,
+    mut request: Request,
     checks: &[String],
     limits: Option<Limits>,
 ) -> Result<TaskView, Error> {
     let (engine, _) = call.project()?;
-    let checks = checks.iter().map(|check| engine.check(check)).collect::<Result<Vec<_>, _>>()?;
-    let request = Request {
-        checks: (!checks.is_empty()).then_some(checks),
-        limits: limits.unwrap_or_default().into(),
-        ..request
-    };
+    let checks = checks.iter().map(|check| engine.resolve_check(check)).collect::<Result<Vec<_>, _>>()?;
+    request.checks = (!checks.is_empty()).then_some(checks);
+    request.limits = limits.unwrap_or_default().into();
     let id = call.start(async move |engine, watch, _| engine.run(request, watch).await.map(drop)).await?;
     Ok(TaskView::from(&call.task(id.as_str()).await?))
 }

@@ -68,7 +68,7 @@ struct Since {
 #[derive(Serialize, JsonSchema)]
 struct Thread {
     /// The names that can be mentioned.
-    team: Vec<String>,
+    names: Vec<String>,
     /// The number of the latest message.
     latest: u32,
     messages: Vec<Message>,
@@ -91,7 +91,7 @@ async fn read_thread(call: Arc<Call>, since: Since) -> Result<Thread, Error> {
             text: excerpt(&message.text, MESSAGE_BYTES),
         });
     let names = team.charter.seats.into_iter().map(|seat| seat.name).collect();
-    Ok(Thread { team: names, latest: team.messages, messages: messages.collect() })
+    Ok(Thread { names, latest: team.message_count, messages: messages.collect() })
 }
 
 #[derive(Deserialize, JsonSchema)]

@@ -12,7 +12,7 @@ use std::fs::File;
 use std::process::Stdio;
 use std::sync::Arc;
 
-use callboard_engine::{Engine, Env, Options, Server};
+use callboard_engine::Engine;
 use jiff::{SignedDuration, Timestamp};
 
 use super::Running;
@@ -31,17 +31,8 @@ impl Project {
 
     /// An engine in this process, with the project's environment and a clock that is off by `skew`.
     async fn engine(&self, skew: SignedDuration) -> Engine {
-        let command = self.command(&[]);
-        let variables = command.get_envs().filter_map(|(name, value)| name.to_str().zip(value?.to_str()));
-        let env = Env::from_iter(variables);
-        let options = Options {
-            dir: self.dir.clone(),
-            server: Server::from_env(&env),
-            env,
-            supervisor: command.get_program().into(),
-            clock: Arc::new(move || Timestamp::now() + skew),
-            seed: None,
-        };
+        let mut options = self.options();
+        options.clock = Arc::new(move || Timestamp::now() + skew);
         Engine::open(options).await.unwrap()
     }
 

@@ -91,7 +91,8 @@ fn a_workers_clock_has_no_say_in_its_lease_or_in_the_record() {
         let (before, id) = (Timestamp::now(), team.ana.post(&["--bounty", "1"]));
         runtime.block_on(async {
             let engine = bob.engine(SignedDuration::from_hours(years * 365 * 24)).await;
-            let shift = Shift { until_idle: true, jobs: 1.try_into().unwrap(), agents: Vec::new() };
+            let mut shift = Shift::default();
+            shift.until_idle = true;
             Box::pin(engine.work(&shift, &Watch::default(), &|_| {})).await.unwrap();
         });
 
