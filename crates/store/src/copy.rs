@@ -10,17 +10,18 @@ const TABLES: &[(&str, &str)] = &[
     ("tasks", "seq"),
     ("labels", "label, task_seq"),
     ("tallies", "status, shard"),
-    ("stances", "task_id, owner, about, outfit"),
-    ("goal_claims", "task_id, owner, outfit"),
+    ("events", "seq"),
+    ("artifacts", "task_id, attempt, kind, start"),
     ("members", "name"),
     ("attempt_tokens", "token_hash"),
+    ("visits", "visit_hash"),
     ("terms", "owner, member"),
     ("spending", "owner, poster, day"),
     ("settings", "owner"),
     ("offers", "owner, worker"),
     ("rosters", "digest"),
-    ("artifacts", "task_id, attempt, kind, start"),
-    ("events", "seq"),
+    ("stances", "task_id, owner, about, outfit"),
+    ("goal_claims", "task_id, owner, outfit"),
     ("holds", "runner"),
     ("track_records", "owner"),
     ("credits", "task_id, attempt"),
@@ -35,7 +36,6 @@ const TABLES: &[(&str, &str)] = &[
     ("signals", "seq"),
     ("turns", "seq"),
     ("usher_receipts", "seq"),
-    ("visits", "visit_hash"),
 ];
 
 /// A row may be a megabyte.
@@ -93,7 +93,7 @@ impl Store {
     ///
     /// Posted tasks keep their leases, so that a worker can outlast the move of its board.
     pub async fn abandon_runs(&self, now: Timestamp) -> Result<(), Error> {
-        let update = "UPDATE tasks SET expires_at = $1 WHERE status = 'running' AND ticket = 'null'";
+        let update = "UPDATE tasks SET expires_at = $1 WHERE status = 'running' AND ticket IS NULL";
         self.db.run(update, args![now]).await?;
         self.expire(now).await.map(drop)
     }

@@ -169,7 +169,7 @@ impl Entry {
                 task.branch,
                 task.reason,
                 now,
-                to_string(&task.holder)?,
+                task.holder.as_ref().map(to_string).transpose()?,
                 to_string(&task.attempts)?,
                 to_string(&task.questions)?,
                 task.is_undecided(),
@@ -184,7 +184,8 @@ impl Entry {
     }
 
     pub fn save_spec(&self, tx: &Tx) -> Result<(), Error> {
-        let args = args![self.seq, to_string(&self.task.spec)?, to_string(&self.task.ticket)?];
+        let ticket = self.task.ticket.as_ref().map(to_string).transpose()?;
+        let args = args![self.seq, to_string(&self.task.spec)?, ticket];
         tx.run("UPDATE tasks SET spec = $2, ticket = $3 WHERE seq = $1", args);
         Ok(())
     }

@@ -41,7 +41,7 @@ pub(crate) fn check_unsealed(number: u32, sealed: u32) -> Result<(), Error> {
 impl Store {
     /// Makes the lease last for `span` from now, and says whether the task is to be cancelled.
     pub async fn renew(&self, lease: &Lease, span: Span, now: Timestamp) -> Result<bool, Error> {
-        let update = "UPDATE tasks SET expires_at = $3 + CASE WHEN ticket = 'null' THEN $4 ELSE 0 END
+        let update = "UPDATE tasks SET expires_at = $3 + CASE WHEN ticket IS NULL THEN $4 ELSE 0 END
                       WHERE id = $1 AND epoch = $2 AND expires_at IS NOT NULL RETURNING cancel_requested";
         let mut renewed =
             self.db.run(update, args![lease.task, lease.epoch, expiry(span, now), GRACE]).await?;

@@ -146,7 +146,8 @@ pub(crate) async fn insert(
                                      parent, root, created_at, updated_at, ticket, spec, words)
                   VALUES ($1, 'open', $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $11, $12, $13, $14)
                   ON CONFLICT DO NOTHING RETURNING *";
-    let (ticket, words, spec) = (to_string(&ticket)?, crate::tasks::words(id, &spec.text), to_string(spec)?);
+    let ticket = ticket.map(to_string).transpose()?;
+    let (words, spec) = (crate::tasks::words(id, &spec.text), to_string(spec)?);
     let args = args![
         id, poster, key, pool, assignee, member, repository, priority, parent, root, now, ticket, spec, words
     ];

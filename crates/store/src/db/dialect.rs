@@ -37,21 +37,11 @@ impl Dialect {
 
     /// The scripts that bring a database from each version to the next, starting with an empty one.
     pub fn migrations(self) -> Vec<String> {
-        let first = self.pick(
-            include_str!("../../migrations/0001_tasks.sqlite.sql"),
-            include_str!("../../migrations/0001_tasks.postgres.sql"),
+        let particular = self.pick(
+            include_str!("../../migrations/0001_board.sqlite.sql"),
+            include_str!("../../migrations/0001_board.postgres.sql"),
         );
-        let teams = self.pick(
-            include_str!("../../migrations/0003_teams.sqlite.sql"),
-            include_str!("../../migrations/0003_teams.postgres.sql"),
-        );
-        vec![
-            self.spell(&[include_str!("../../migrations/0001_tasks.sql"), first].concat()),
-            self.spell(include_str!("../../migrations/0002_plans.sql")),
-            self.spell(&[include_str!("../../migrations/0003_teams.sql"), teams].concat()),
-            self.spell(include_str!("../../migrations/0004_notes.sql")),
-            self.spell(include_str!("../../migrations/0005_dashboard.sql")),
-        ]
+        vec![self.spell(&[include_str!("../../migrations/0001_board.sql"), particular].concat())]
     }
 
     /// Selects the first task that is not locked among the heads of several queues.

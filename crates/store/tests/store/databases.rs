@@ -125,3 +125,22 @@ async fn a_servers_certificate_is_verified() {
     assert_eq!(place.client().await.query(encrypted, &[]).await.unwrap().len(), 1);
     store.ping().await.unwrap();
 }
+
+#[tokio::test]
+async fn a_task_with_no_ticket_or_no_holder_has_sqls_null_there() {
+    const SELECT: &str =
+        "SELECT (SELECT id FROM tasks WHERE ticket IS NULL) || (SELECT id FROM tasks WHERE holder IS NULL)";
+    for board in boards().await {
+        let lease = board.start(&"a".into(), &Default::default(), &claimant(), NOW).await.unwrap();
+        board.record(&lease, &failed(), NOW).await.unwrap();
+        board.restart(&lease.task, &Default::default(), &claimant(), NOW).await.unwrap();
+        board.request_cancel(&board.put(new("b", "coder")).await.id, NOW).await.unwrap();
+        let found: String = match board.place.url.strip_prefix("sqlite:") {
+            Some(file) => {
+                rusqlite::Connection::open(file).unwrap().query_row(SELECT, [], |row| row.get(0)).unwrap()
+            }
+            None => board.place.client().await.query_one(SELECT, &[]).await.unwrap().get(0),
+        };
+        assert_eq!(found, "ab");
+    }
+}

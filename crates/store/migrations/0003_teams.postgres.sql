@@ -1,1 +1,0 @@
-ALTER TABLE ledger DROP CONSTRAINT ledger_task_id_attempt_key;
