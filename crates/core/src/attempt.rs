@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use crate::rubric::Score;
 use crate::team::{Charter, TeamId};
-use crate::{AgentId, CheckResult, RunnerId, Usage};
+use crate::{AgentId, CheckResult, MemberId, RunnerId, Usage};
 
 /// An agent on a runner.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, ToSchema)]
@@ -83,7 +83,7 @@ pub struct Attempt {
     #[serde(flatten)]
     pub entrant: Entrant,
     /// Whose agent and quota it used.
-    pub owner: Option<String>,
+    pub owner: Option<MemberId>,
     /// Set if its entrant is a team.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub team: Option<TeamId>,

@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::{Usage, Usd};
+use crate::{MemberId, Usage, Usd};
 
 /// Scores this close are a tie, which efficiency breaks. The excess allows for inexact sums.
 const TIE: f64 = 1e-4 + 1e-9;
@@ -35,7 +35,7 @@ pub struct Scope {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Totals {
     pub name: String,
-    pub owner: Option<String>,
+    pub owner: Option<MemberId>,
     /// Over every scored attempt, failed ones included.
     pub score: f64,
     pub usage: Usage,
@@ -55,7 +55,7 @@ pub struct Row {
     /// From 1, and never shared.
     pub rank: usize,
     pub name: String,
-    pub owner: Option<String>,
+    pub owner: Option<MemberId>,
     pub score: f64,
     pub tokens: Option<u64>,
     /// Score a token.
@@ -153,7 +153,8 @@ pub fn to_csv(rows: &[Row]) -> String {
         cost_per_pass_usd,trials,passes,pass_rate,pass_rate_low,pass_rate_high\n";
     let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::from(COLUMNS));
     for row in rows {
-        let row = Row { name: inert(&row.name), owner: row.owner.as_deref().map(inert), ..row.clone() };
+        let owner = row.owner.as_ref().map(|owner| inert(owner.as_str()).into());
+        let row = Row { name: inert(&row.name), owner, ..row.clone() };
         writer.serialize(row).expect("a row is flat, and memory does not fail");
     }
     String::from_utf8(writer.into_inner().expect("memory does not fail")).expect("every cell is text")

@@ -13,7 +13,7 @@ const COMMIT: &str = "0123456789abcdef0123456789abcdef01234567";
 const CONTENT: &str = "not really a model";
 
 fn checksum() -> String {
-    Sha256::digest(CONTENT).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Sha256::digest(CONTENT))
 }
 
 /// Promises [`CONTENT`] for `tokenizer.json` and `onnx/model.onnx` of `acme/tiny`, and sends `network` for the latter.

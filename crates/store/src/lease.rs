@@ -93,7 +93,7 @@ async fn record(tx: &Tx, mut entry: Entry, mut event: Event, now: Timestamp) -> 
         Event::AttemptStarted { attempt }
         | Event::WorkSaved { attempt }
         | Event::AttemptEnded { attempt } => {
-            (attempt.owner, attempt.verdict) = (Some(entry.holder()?.owner.to_string()), None);
+            (attempt.owner, attempt.verdict) = (Some(entry.holder()?.owner.clone()), None);
             let before = entry.task.attempt(attempt.number);
             // The board's clock, since a worker's may be wrong by years.
             attempt.started_at = before.map_or(now, |before| before.started_at);

@@ -1,6 +1,6 @@
 //! The bounties that were credited. An entry is never changed or removed.
 
-use callboard_core::{Attempt, Entrant, TaskId, Usd};
+use callboard_core::{Attempt, Entrant, MemberId, TaskId, Usd};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -15,7 +15,7 @@ pub struct Payment {
     pub attempt: u32,
     #[serde(flatten)]
     pub entrant: Entrant,
-    pub owner: Option<String>,
+    pub owner: Option<MemberId>,
     pub amount_usd: Usd,
 }
 

@@ -79,15 +79,7 @@ impl Store {
             let Some(ticket) = &mut entry.task.ticket else {
                 return Err(Error::NotYours(format!("task {id} was not posted, so no worker can take it")));
             };
-            let old = ticket.limits;
-            ticket.limits = LimitOverrides {
-                timeout: new.timeout.or(old.timeout),
-                silence: new.silence.or(old.silence),
-                attempts: new.attempts.or(old.attempts),
-                max_tokens: new.max_tokens.or(old.max_tokens),
-                max_total_tokens: new.max_total_tokens.or(old.max_total_tokens),
-                max_cost: new.max_cost.or(old.max_cost),
-            };
+            ticket.limits = new.or(ticket.limits);
             entry.task.spec.limits = entry.task.spec.limits.with(new);
             entry.unroute();
             next_round(&mut entry, &tx, now)?;

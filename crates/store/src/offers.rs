@@ -60,12 +60,6 @@ impl Store {
         row.map(|row| Ok(Offer { agents: row.json("agents")?, ..row.json("body")? })).transpose()
     }
 
-    /// Keeps a worker's offer in force until `until`, and says whether it has one.
-    pub async fn touch_offer(&self, owner: &MemberId, worker: &str, until: Timestamp) -> Result<bool, Error> {
-        let update = "UPDATE offers SET good_until = $3 WHERE owner = $1 AND worker = $2 RETURNING worker";
-        Ok(!self.db.run(update, args![owner, worker, until]).await?.is_empty())
-    }
-
     pub async fn drop_offer(&self, owner: &MemberId, worker: &str) -> Result<(), Error> {
         self.db
             .run("DELETE FROM offers WHERE owner = $1 AND worker = $2", args![owner, worker])

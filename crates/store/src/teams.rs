@@ -165,7 +165,7 @@ async fn pay(tx: &Tx, team: &mut Team, task: &Task, minutes: &mut Minutes) -> Re
             task: task.id.clone(),
             attempt: credit.attempt.number,
             entrant: Entrant { agent: seat.agent.clone(), runner: Charter::RUNNER.into() },
-            owner: Some(seat.member.as_ref().unwrap_or(&team.owner).to_string()),
+            owner: Some(seat.member.as_ref().unwrap_or(&team.owner).clone()),
             amount_usd: own.bounty_usd.filter(|amount| amount.micros() > 0)?,
         })
     });

@@ -85,7 +85,7 @@ fn text(rows: &[Row], by: By) -> String {
         vec![
             row.rank.to_string(),
             clean(&row.name),
-            clean(row.owner.as_deref().unwrap_or(UNKNOWN)),
+            clean(row.owner.as_ref().map_or(UNKNOWN, |owner| owner.as_str())),
             format!("{:.2}", row.score),
             render::tokens(row.tokens),
             row.efficiency.map_or_else(|| UNKNOWN.into(), |share| format!("{:.2}", share * 1e6)),

@@ -29,7 +29,7 @@ impl Ledger {
                     payment.attempt.to_string(),
                     clean(payment.entrant.agent.as_str()),
                     clean(payment.entrant.runner.as_str()),
-                    clean(payment.owner.as_deref().unwrap_or(UNKNOWN)),
+                    clean(payment.owner.as_ref().map_or(UNKNOWN, |owner| owner.as_str())),
                     payment.amount_usd.to_string(),
                 ]
             });

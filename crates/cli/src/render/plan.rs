@@ -86,7 +86,7 @@ pub fn summary(engine: &Engine, terminal: &Terminal, run: &PlanRun) -> String {
 fn steps(run: &PlanRun) -> String {
     let rows = graph::rows(&run.plan).into_iter().map(|(place, lines)| {
         let state = &run.steps[place];
-        let owner = state.owner.as_ref().filter(|owner| *owner != run.task.poster.as_str());
+        let owner = state.owner.as_ref().filter(|owner| **owner != run.task.poster);
         let whose = owner.map(|owner| format!("{owner}'s ")).unwrap_or_default();
         vec![
             lines,

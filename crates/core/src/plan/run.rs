@@ -10,7 +10,7 @@ use utoipa::ToSchema;
 use super::Plan;
 use crate::part::WorkId;
 use crate::task::Base;
-use crate::{AgentId, Status, Task, TaskId, Usage};
+use crate::{AgentId, MemberId, Status, Task, TaskId, Usage};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
@@ -92,7 +92,7 @@ pub struct StepState {
     pub task: Option<TaskId>,
     /// The agent whose work is its result, or else the last to try.
     pub agent: Option<AgentId>,
-    pub owner: Option<String>,
+    pub owner: Option<MemberId>,
     pub score: Option<f64>,
     pub usage: Usage,
     /// Why it has no result.

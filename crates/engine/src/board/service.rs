@@ -249,13 +249,9 @@ pub(super) fn check_key(key: &str) -> Result<(), Problem> {
 
 /// 256 random bits, so a fast hash is enough to store it by.
 pub fn new_token() -> String {
-    format!("cb_{}", hex(&rand::random::<[u8; 32]>()))
+    format!("cb_{}", hex::encode(rand::random::<[u8; 32]>()))
 }
 
 pub fn digest(text: impl AsRef<[u8]>) -> String {
-    hex(&Sha256::digest(text))
-}
-
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Sha256::digest(text))
 }

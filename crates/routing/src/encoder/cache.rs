@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use sha2::{Digest, Sha256};
 
-use super::{Embedding, hex};
+use super::Embedding;
 
 /// Part of every key. It changes when the same model and text would give other bytes.
 const FORMAT: &str = "1";
@@ -36,6 +36,6 @@ impl Cache {
     }
 
     fn path(&self, model: &str, text: &str) -> PathBuf {
-        self.folder.join(hex(&Sha256::digest([FORMAT, model, text].join("\0"))[..16]))
+        self.folder.join(hex::encode(&Sha256::digest([FORMAT, model, text].join("\0"))[..16]))
     }
 }

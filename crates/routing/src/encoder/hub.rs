@@ -14,7 +14,7 @@ use reqwest::{Client, Method, RequestBuilder, StatusCode};
 use sha2::{Digest, Sha256};
 
 use super::model::{NETWORKS, Source, TOKENIZER};
-use super::{Model, ModelFiles, hex, is_hex};
+use super::{Model, ModelFiles, is_hex};
 
 /// Without a network, this is how long it takes to find out.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
@@ -195,7 +195,7 @@ impl Hub {
             bytes += chunk.len() as u64;
             progress(Progress { file, bytes, total });
         }
-        let checksum = hex(&hasher.finalize());
+        let checksum = hex::encode(hasher.finalize());
         let blob = remote.etag.as_ref().unwrap_or(&checksum);
         if is_hex(blob, 64) && *blob != checksum {
             return Err(format!("{file} arrived damaged, for its checksum does not match").into());

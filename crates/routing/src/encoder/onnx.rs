@@ -14,7 +14,7 @@ use sha2::{Digest, Sha256};
 use tokenizers::Tokenizer;
 
 use super::embedding::Token;
-use super::{Embedding, ModelFiles, Network, hex, is_hex};
+use super::{Embedding, ModelFiles, Network, is_hex};
 
 /// Sentence encoders are trained on short texts, so a long one is read in windows of this many tokens.
 const WINDOW: usize = 254;
@@ -185,7 +185,7 @@ fn checksum(path: &Path) -> Result<String, Problem> {
             let read = bytes.len();
             reader.consume(read);
         }
-        Ok((hex(&hasher.finalize()), path.canonicalize()?))
+        Ok((hex::encode(hasher.finalize()), path.canonicalize()?))
     };
     let (actual, stored) = digest().map_err(|cause| unusable(path, cause))?;
     match stored.file_name().and_then(|name| name.to_str()) {

@@ -96,9 +96,7 @@ async fn ailments(visitor: &Visitor) -> Reply<BTreeMap<String, Problem>> {
     }
     let tasks = visitor.board.tasks(&Filter::default()).await?;
     let mut own: Vec<_> = (tasks.iter().flat_map(|task| &task.attempts))
-        .filter(|attempt| {
-            attempt.outcome.is_some() && attempt.owner.as_deref() == Some(visitor.me.name.as_str())
-        })
+        .filter(|attempt| attempt.outcome.is_some() && attempt.owner.as_ref() == Some(&visitor.me.name))
         .collect();
     own.sort_by_key(|attempt| attempt.started_at);
     let latest: BTreeMap<_, _> = own.into_iter().map(|attempt| (&attempt.entrant.runner, attempt)).collect();

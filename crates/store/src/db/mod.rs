@@ -210,5 +210,5 @@ fn closed() -> Error {
 
 /// A short key for text of any length, which an index may not have room for.
 pub(crate) fn digest(text: &str) -> String {
-    Sha256::digest(text).iter().map(|byte| format!("{byte:02x}")).collect()
+    hex::encode(Sha256::digest(text))
 }

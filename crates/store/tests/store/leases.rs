@@ -106,7 +106,7 @@ async fn a_holder_cannot_speak_for_the_board_or_the_poster() {
             TaskSpec { setup: Some("make".into()), bounty: Some(Usd::from_micros(9)), ..TaskSpec::default() };
         board.record(&lease, &Event::Specified { spec: spec.into() }, NOW).await.unwrap();
         let (task, last) = (board.get("a").await, board.last_event().await.unwrap());
-        assert_eq!((task.attempts[0].owner.as_deref(), &task.attempts[0].verdict), (Some("ben"), &None));
+        assert_eq!((&task.attempts[0].owner, &task.attempts[0].verdict), (&Some("ben".into()), &None));
         assert_eq!(task.spec, TaskSpec { setup: Some("make".into()), ..new("a", "coder").spec });
         assert_eq!(board.tokens_today(&ben(), &ana(), NOW).await.unwrap(), 5);
 

@@ -59,7 +59,7 @@ async fn two_admins_cannot_revoke_each_other() {
 }
 
 #[tokio::test]
-async fn an_offer_lapses_unless_it_is_touched() {
+async fn an_offer_lapses_unless_it_is_made_again() {
     for board in boards().await {
         let twin = Offer { worker: "twin".into(), ..offer() };
         let lone = Offer { agents: offer().agents[..1].into(), ..offer() };
@@ -77,11 +77,11 @@ async fn an_offer_lapses_unless_it_is_touched() {
             [(ana(), offer()), (ana(), twin.clone()), (ben(), lone)]
         );
 
-        assert!(board.touch_offer(&ana(), "twin", later(20)).await.unwrap());
+        assert!(!board.put_offer(&ana(), &twin, later(20), NOW).await.unwrap());
         assert_eq!(board.offers(later(10)).await.unwrap(), [(ana(), twin.clone())]);
         assert_eq!(board.drop_stale_offers(later(10)).await.unwrap(), 2);
         assert_eq!(board.offer(&ana(), "twin").await.unwrap(), Some(twin));
         board.drop_offer(&ana(), "twin").await.unwrap();
-        assert!(!board.touch_offer(&ana(), "twin", later(30)).await.unwrap());
+        assert_eq!(board.offer(&ana(), "twin").await.unwrap(), None);
     }
 }

@@ -4,7 +4,7 @@ use callboard_core::task::Lease;
 use callboard_core::{Event, TaskSpec, Usd};
 use callboard_store::Error;
 
-use crate::support::{Board, NOW, boards, claimant, failed, new};
+use crate::support::{Board, NOW, ben, boards, claimant, failed, new};
 
 fn plan() -> Plan {
     let steps = ["z", "a"].map(|name| (name.to_owned(), Step { task: "work".into(), ..Step::default() }));
@@ -63,9 +63,9 @@ async fn a_done_plan_pays_the_owner_of_its_final_steps_winner_and_is_no_evidence
         let ledger = board.ledger(9).await.unwrap();
         let paid: Vec<_> = ledger
             .iter()
-            .map(|paid| (paid.task.as_str(), paid.owner.as_deref(), paid.amount_usd.micros()))
+            .map(|paid| (paid.task.as_str(), paid.owner.clone(), paid.amount_usd.micros()))
             .collect();
-        assert_eq!(paid, [("p", Some("ben"), 7)]);
+        assert_eq!(paid, [("p", Some(ben()), 7)]);
         assert_eq!(board.track_record(&"ana".into()).await.unwrap(), Default::default());
     }
 }

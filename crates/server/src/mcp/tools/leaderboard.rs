@@ -63,7 +63,7 @@ async fn rank(call: Arc<Call>, which: Which) -> Result<Rows, Error> {
     let rows = rows.into_iter().take(LISTED).map(|row| Row {
         rank: row.rank,
         name: row.name,
-        owner: row.owner,
+        owner: row.owner.map(|owner| owner.to_string()),
         score: row.score,
         contests: row.contests,
         wins: row.wins,
