@@ -200,7 +200,7 @@ CREATE TABLE credits (
     position {text},
     started_at BIGINT NOT NULL,
     tokens BIGINT,
-    cost BIGINT,
+    cost_micros BIGINT,
     score DOUBLE PRECISION NOT NULL,
     passed BIGINT,
     won BIGINT NOT NULL,
@@ -216,7 +216,10 @@ CREATE TABLE ledger (
     agent {text} NOT NULL,
     runner {text} NOT NULL,
     owner {text},
-    amount BIGINT NOT NULL,
+    -- Of the work that earned it, for the leaderboard to select by. No row of `credits` need match a payment.
+    position {text},
+    started_at BIGINT NOT NULL,
+    amount_micros BIGINT NOT NULL,
     at BIGINT NOT NULL,
     UNIQUE (task_id, part)
 );

@@ -1,48 +1,92 @@
-//! The sums behind the leaderboard.
+//! The sums behind the leaderboard, and what attempts have cost day by day.
 
 use callboard_core::leaderboard::{By, Scope, Totals};
+use callboard_core::team::Charter;
 use callboard_core::{Usage, Usd};
 use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
 
-use crate::db::args;
+use crate::db::{Row, Value, args};
 use crate::{Error, Store};
+
+/// Takes [`scope_args`].
+const IN_SCOPE: &str = "started_at >= $1 AND started_at < $2 AND ($3 = '' OR position = $3)";
+/// Amounts are summed as floats, which are exact up to 2^53 and cannot overflow on a wild report.
+const USAGE: &str =
+    "SUM(CAST(tokens AS DOUBLE PRECISION)) AS tokens, SUM(CAST(cost_micros AS DOUBLE PRECISION)) AS cost";
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[non_exhaustive]
+pub struct DaySpend {
+    /// The start of the day, in UTC.
+    pub day: Timestamp,
+    pub attempts: u64,
+    pub usage: Usage,
+}
 
 impl Store {
     /// In no order. The same name under two owners is two rows.
     pub async fn totals(&self, scope: &Scope) -> Result<Vec<Totals>, Error> {
         let name = match scope.by {
-            By::Agent => "c.agent",
-            By::Runner => "c.runner",
+            By::Agent => "agent",
+            By::Runner => "runner",
         };
-        // Amounts are summed as floats, which are exact up to 2^53 and cannot overflow on a wild report.
-        let sql = format!(
-            "SELECT {name} AS name, c.owner AS owner, SUM(c.score) AS score,
-                    SUM(CAST(c.tokens AS DOUBLE PRECISION)) AS tokens,
-                    SUM(CAST(c.cost AS DOUBLE PRECISION)) AS cost,
-                    SUM(CAST(l.amount AS DOUBLE PRECISION)) AS earnings,
-                    COUNT(DISTINCT c.task_id) AS contests, COUNT(NULLIF(c.won, 0)) AS wins,
-                    COUNT(c.passed) AS trials, COUNT(NULLIF(c.passed, 0)) AS passes
-             FROM credits c LEFT JOIN ledger l ON l.task_id = c.task_id AND l.attempt = c.attempt
-             WHERE c.started_at >= $1 AND c.started_at < $2 AND ($3 = '' OR c.position = $3)
-             GROUP BY {name}, c.owner"
+        // Payments are not joined to credits: a team's one credit has several, and a plan's payment has no credit.
+        let select = format!(
+            "SELECT name, owner, SUM(score) AS score, {USAGE},
+                    SUM(CAST(amount_micros AS DOUBLE PRECISION)) AS earnings,
+                    COUNT(DISTINCT task_id) AS contests, COUNT(NULLIF(won, 0)) AS wins,
+                    COUNT(passed) AS trials, COUNT(NULLIF(passed, 0)) AS passes
+             FROM (SELECT {name} AS name, owner, score, task_id, tokens, cost_micros, passed, won, NULL AS amount_micros
+                   FROM credits WHERE {IN_SCOPE}
+                   UNION ALL
+                   SELECT {name}, owner, 0.0, NULL, NULL, NULL, NULL, NULL, amount_micros
+                   FROM ledger WHERE {IN_SCOPE}) entries
+             GROUP BY name, owner"
         );
-        let (since, until) = (scope.since.unwrap_or(Timestamp::MIN), scope.until.unwrap_or(Timestamp::MAX));
-        let rows =
-            self.db.rows(sql, args![since, until, scope.position.as_deref().unwrap_or_default()]).await?;
+        let rows = self.db.rows(select, scope_args(scope)).await?;
         let totals = rows.iter().map(|row| {
-            let sum = |column| row.get::<Option<f64>>(column).map(|sum| sum.map(|sum| sum as u64));
             Ok(Totals {
                 name: row.get("name")?,
                 owner: row.get("owner")?,
                 score: row.get("score")?,
-                usage: Usage { tokens: sum("tokens")?, cost_usd: sum("cost")?.map(Usd::from_micros) },
+                usage: usage(row)?,
                 contests: row.get("contests")?,
                 wins: row.get("wins")?,
                 trials: row.get("trials")?,
                 passes: row.get("passes")?,
-                earnings: Usd::from_micros(sum("earnings")?.unwrap_or(0)),
+                earnings: Usd::from_micros(sum(row, "earnings")?.unwrap_or(0)),
             })
         });
         totals.collect()
     }
+
+    /// The days that had any attempt, oldest first.
+    pub async fn spend(&self, scope: &Scope) -> Result<Vec<DaySpend>, Error> {
+        // A team's own attempt is the sum of its steps, which are counted already.
+        let select = format!(
+            "SELECT started_at / 86400000000 * 86400000000 AS day, COUNT(*) AS attempts, {USAGE}
+             FROM credits WHERE {IN_SCOPE} AND runner <> $4 GROUP BY 1 ORDER BY 1"
+        );
+        let rows = self.db.rows(select, [scope_args(scope), args![Charter::RUNNER]].concat()).await?;
+        let days = rows.iter().map(|row| {
+            Ok(DaySpend { day: row.get("day")?, attempts: row.get("attempts")?, usage: usage(row)? })
+        });
+        days.collect()
+    }
+}
+
+fn scope_args(scope: &Scope) -> Vec<Value> {
+    let (since, until) = (scope.since.unwrap_or(Timestamp::MIN), scope.until.unwrap_or(Timestamp::MAX));
+    args![since, until, scope.position.as_deref().unwrap_or_default()]
+}
+
+/// Reads [`USAGE`].
+fn usage(row: &Row) -> Result<Usage, Error> {
+    Ok(Usage { tokens: sum(row, "tokens")?, cost_usd: sum(row, "cost")?.map(Usd::from_micros) })
+}
+
+fn sum(row: &Row, column: &str) -> Result<Option<u64>, Error> {
+    Ok(row.get::<Option<f64>>(column)?.map(|sum| sum as u64))
 }

@@ -85,7 +85,7 @@ fn put_credit(tx: &Tx, task: &TaskId, credit: &Credit<'_>) {
     let attempt = credit.attempt;
     tx.run(
         "INSERT INTO credits
-             (task_id, attempt, agent, runner, owner, position, started_at, tokens, cost, score, passed, won)
+             (task_id, attempt, agent, runner, owner, position, started_at, tokens, cost_micros, score, passed, won)
          VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12)
          ON CONFLICT (task_id, attempt)
          DO UPDATE SET score = excluded.score, passed = excluded.passed, won = excluded.won",

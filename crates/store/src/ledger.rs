@@ -30,7 +30,7 @@ impl Store {
                 attempt: row.get("attempt")?,
                 entrant: Entrant { agent: row.get("agent")?, runner: row.get("runner")? },
                 owner: row.get("owner")?,
-                amount_usd: Usd::from_micros(row.get("amount")?),
+                amount_usd: Usd::from_micros(row.get("amount_micros")?),
             })
         });
         payments.collect()
@@ -40,14 +40,16 @@ impl Store {
 /// Credits the whole bounty to one attempt, unless the task's bounty has been credited before.
 pub(crate) fn pay(tx: &Tx, task: &TaskId, attempt: &Attempt, bounty: Usd, now: Timestamp) {
     let (task, entrant, owner) = (task.clone(), attempt.entrant.clone(), attempt.owner.clone());
-    pay_part(tx, 1, &Payment { at: now, task, attempt: attempt.number, entrant, owner, amount_usd: bounty });
+    let payment = Payment { at: now, task, attempt: attempt.number, entrant, owner, amount_usd: bounty };
+    pay_part(tx, 1, &payment, attempt.position.as_deref(), attempt.started_at);
 }
 
-pub(crate) fn pay_part(tx: &Tx, part: u32, payment: &Payment) {
+/// The leaderboard counts the payment under `position`, and in the period of `started_at`.
+pub(crate) fn pay_part(tx: &Tx, part: u32, payment: &Payment, position: Option<&str>, started_at: Timestamp) {
     let Payment { at, task, attempt, entrant: Entrant { agent, runner }, owner, amount_usd } = payment;
     tx.run(
-        "INSERT INTO ledger (task_id, part, attempt, agent, runner, owner, amount, at)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8) ON CONFLICT DO NOTHING",
-        args![task, part, attempt, agent, runner, owner, amount_usd.micros(), at],
+        "INSERT INTO ledger (task_id, part, attempt, agent, runner, owner, position, started_at, amount_micros, at)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10) ON CONFLICT DO NOTHING",
+        args![task, part, attempt, agent, runner, owner, position, started_at, amount_usd.micros(), at],
     );
 }

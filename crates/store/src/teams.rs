@@ -160,15 +160,18 @@ async fn pay(tx: &Tx, team: &mut Team, task: &Task, minutes: &mut Minutes) -> Re
     }
     team.share_out(bounty, minutes);
     let shares = team.charter.teammates().zip(&team.contributions).filter_map(|(seat, own)| {
-        Some(ledger::Payment {
+        let share = ledger::Payment {
             at: minutes.now,
             task: task.id.clone(),
             attempt: credit.attempt.number,
             entrant: Entrant { agent: seat.agent.clone(), runner: Charter::RUNNER.into() },
             owner: Some(seat.member.as_ref().unwrap_or(&team.owner).clone()),
             amount_usd: own.bounty_usd.filter(|amount| amount.micros() > 0)?,
-        })
+        };
+        Some((share, seat.position.as_deref()))
     });
-    (1..).zip(shares).for_each(|(part, share)| ledger::pay_part(tx, part, &share));
+    for (part, (share, position)) in (1..).zip(shares) {
+        ledger::pay_part(tx, part, &share, position, credit.attempt.started_at);
+    }
     Ok(())
 }

@@ -1,4 +1,5 @@
 use callboard_core::board::Consent;
+use callboard_core::leaderboard::Scope;
 use callboard_core::plan::{Footing, Plan, Step, StepState, StepStatus};
 use callboard_core::task::Lease;
 use callboard_core::{Event, TaskSpec, Usd};
@@ -67,6 +68,17 @@ async fn a_done_plan_pays_the_owner_of_its_final_steps_winner_and_is_no_evidence
             .collect();
         assert_eq!(paid, [("p", Some(ben()), 7)]);
         assert_eq!(board.track_record(&"ana".into()).await.unwrap(), Default::default());
+    }
+}
+
+#[tokio::test]
+async fn a_plans_bounty_is_among_the_earnings_of_the_agent_that_was_paid() {
+    for board in boards().await {
+        let lease = board.planned().await;
+        board.pass(&board.next("ana").await.unwrap().lease).await;
+        board.pass(&lease).await;
+        let [row] = &board.totals(&Scope::default()).await.unwrap()[..] else { panic!("one agent worked") };
+        assert_eq!((row.contests, row.wins, row.earnings), (1, 1, Usd::from_micros(7)));
     }
 }
 

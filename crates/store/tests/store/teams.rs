@@ -1,3 +1,4 @@
+use callboard_core::leaderboard::{self, By, Scope};
 use callboard_core::plan::StepStatus;
 use callboard_core::task::{Ending, Lease};
 use callboard_core::team::{
@@ -8,12 +9,13 @@ use callboard_store::{Claimant, Error, Store};
 use futures_util::future::join_all;
 use serde_json::json;
 
-use crate::support::{NOW, boards};
+use crate::support::{NOW, boards, later, tokens};
 
 /// Ana's running task with a bounty of a dollar, and its team `id`, in which `a`, `b` and `c` have each passed a step.
 async fn in_review(store: &Store, id: &str) -> (Lease, Team) {
     let parts = [("lead", Part::Chair), ("a", Part::Teammate), ("b", Part::Teammate), ("c", Part::Teammate)];
-    let seats = parts.map(|(name, part)| Seat::of(&Agent::new(name, ""), part, None)).into();
+    let agent = |name| Agent { position: Some(format!("position of {name}")), ..Agent::new(name, "") };
+    let seats = parts.map(|(name, part)| Seat::of(&agent(name), part, None)).into();
     let charter = Charter { name: None, seats, rules: Rules::default() };
     let bounty = Some(Usd::from_micros(1_000_000));
     let spec = TaskSpec { text: "ship".into(), bounty, teams: vec![charter.clone()], ..TaskSpec::default() };
@@ -44,7 +46,13 @@ async fn make(store: &Store, team: &Team, step: Move) -> Result<Team, Error> {
 
 async fn end(store: &Store, lease: &Lease, team: &Team, outcome: Outcome, ending: Ending) {
     let attempt = Attempt::begin(1, 1, team.charter.entrant(), String::new(), NOW);
-    let attempt = Attempt { outcome: Some(outcome), team: Some(team.id.clone()), ..attempt };
+    let attempt = Attempt {
+        outcome: Some(outcome),
+        team: Some(team.id.clone()),
+        score: Some(1.0),
+        usage: tokens(100),
+        ..attempt
+    };
     store.record(lease, &Event::AttemptEnded { attempt: attempt.into() }, NOW).await.unwrap();
     store.record(lease, &Event::Ended { ending }, NOW).await.unwrap();
 }
@@ -61,6 +69,31 @@ async fn a_bounty_is_paid_once_on_acceptance_in_parts_that_sum_to_it() {
         let paid: Vec<_> =
             paid.iter().map(|part| (part.entrant.agent.as_str(), part.amount_usd.micros())).collect();
         assert_eq!(paid, [("c", 333_333), ("b", 333_333), ("a", 333_334)]);
+    }
+}
+
+#[tokio::test]
+async fn a_team_wins_once_on_the_leaderboard_and_its_teammates_earn_their_shares() {
+    for board in boards().await {
+        let (lease, team) = in_review(&board, "0000000000").await;
+        end(&board, &lease, &team, Outcome::Passed, Ending::Done { attempt: 1, branch: None }).await;
+        make(&board, &team, Move::Accept).await.unwrap();
+        let rows = async |scope: Scope| {
+            let rows = leaderboard::rank(board.totals(&scope).await.unwrap()).into_iter();
+            Vec::from_iter(rows.map(|row| {
+                (row.name, row.score, row.tokens, row.contests, row.wins, row.earnings_usd.micros())
+            }))
+        };
+        let won = |name: &str, micros| (name.to_owned(), 1.0, Some(100), 1, 1, micros);
+        let paid = |name: &str, micros| (name.to_owned(), 0.0, None, 0, 0, micros);
+        assert_eq!(
+            rows(Scope::default()).await,
+            [won("team:lead", 0), paid("a", 333_334), paid("b", 333_333), paid("c", 333_333)]
+        );
+        assert_eq!(rows(Scope { by: By::Runner, ..Scope::default() }).await, [won("team", 1_000_000)]);
+        let position = Some("position of b".into());
+        assert_eq!(rows(Scope { position, ..Scope::default() }).await, [paid("b", 333_333)]);
+        assert_eq!(rows(Scope { since: Some(later(1)), ..Scope::default() }).await, []);
     }
 }
 
