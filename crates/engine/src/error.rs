@@ -128,6 +128,7 @@ impl From<callboard_store::Error> for Error {
             }
             NotYours(_) => Self::Forbidden(problem),
             WrongStatus { .. }
+            | NotTheResult { .. }
             | NotAPlan(_)
             | KeyReused
             | Capped(_)

@@ -17,6 +17,8 @@ pub enum Error {
     AmbiguousId(String),
     #[error("task {task} has no attempt {number}")]
     NoSuchAttempt { task: TaskId, number: u32 },
+    #[error("attempt {number} is not the result of task {task}, so it cannot be rejected")]
+    NotTheResult { task: TaskId, number: u32 },
     #[error("task {task} {}", obstacle(*status, *wanted))]
     WrongStatus { task: TaskId, status: Status, wanted: Status },
     #[error("task {0} has passed to another worker")]

@@ -136,7 +136,7 @@ impl Store {
         self.db.write(cancel_all).await
     }
 
-    /// Records what the user made of an attempt. Rejecting the task's result leaves the task without one.
+    /// Records what the user made of an attempt. Only the task's result can be rejected, which leaves it without one.
     pub async fn judge(
         &self,
         id: &TaskId,
@@ -150,6 +150,9 @@ impl Store {
             if matches!(verdict, Verdict::Rejected { .. }) {
                 if !entry.task.status.can_become(Status::Rejected) {
                     return Err(entry.wrong_status(Status::Rejected));
+                }
+                if Some(entry.attempt_mut(number)?.number) != entry.task.winning_attempt {
+                    return Err(Error::NotTheResult { task: id, number });
                 }
                 let task = &mut entry.task;
                 (task.status, task.winning_attempt, task.branch) = (Status::Rejected, None, None);

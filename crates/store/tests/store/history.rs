@@ -1,7 +1,7 @@
 use callboard_core::attempt::{Artifact, Verdict};
 use callboard_core::runner::Hold;
 use callboard_core::task::{Ending, Lease};
-use callboard_core::{Event, Status, TaskSpec, Usage};
+use callboard_core::{Event, Outcome, Status, TaskSpec, Usage};
 use callboard_store::{Error, Store};
 
 use crate::support::*;
@@ -56,6 +56,23 @@ async fn a_rejected_result_can_be_reworked_once_at_a_time() {
             Err(Error::WrongStatus { .. })
         ));
         assert_eq!(store.task(&task.id).await.unwrap().round, 2);
+    }
+}
+
+#[tokio::test]
+async fn rejecting_an_attempt_that_is_not_the_result_changes_nothing() {
+    for store in boards().await {
+        let lease = start(&store, "a").await;
+        for number in [1, 2] {
+            store.report(&lease, attempt(number, Some(Outcome::Passed), 7)).await.unwrap();
+        }
+        let ending = Ending::Done { attempt: 2, branch: Some("callboard/a".into()) };
+        store.record(&lease, &Event::Ended { ending }, NOW).await.unwrap();
+        let before = store.get("a").await;
+        let reject = |number| store.judge(&lease.task, number, Verdict::Rejected { why: None }, NOW);
+        assert!(matches!(reject(1).await, Err(Error::NotTheResult { number: 1, .. })));
+        assert!(matches!(reject(3).await, Err(Error::NoSuchAttempt { number: 3, .. })));
+        assert_eq!(store.get("a").await, before);
     }
 }
 
