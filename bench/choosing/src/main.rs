@@ -58,7 +58,7 @@ async fn measure(agents: u32, attempts: u32) -> Result<()> {
         // A new connection each time, as every command has.
         let store = Store::open(&database).await?;
         let start = Instant::now();
-        black_box(store.examples().await?);
+        black_box(store.examples(&history::OWNER.into()).await?);
         examples.push(start.elapsed());
         let start = Instant::now();
         black_box(store.holds(Timestamp::now()).await?);

@@ -224,14 +224,15 @@ CREATE TABLE ledger (
     UNIQUE (task_id, part)
 );
 
--- The latest tasks that each agent passed and, with a null `task_id`, the user's corrections.
+-- The latest tasks that each owner's agents passed and, with a null `task_id`, the owner's corrections.
 CREATE TABLE examples (
     seq {serial},
+    owner {text} NOT NULL,
     agent {text} NOT NULL,
     task_id {text},
-    body {text} NOT NULL
+    text {text} NOT NULL
 );
-CREATE INDEX examples_by_agent ON examples (agent, seq);
+CREATE INDEX examples_by_agent ON examples (owner, agent, seq);
 
 -- ==== Plans and teams ====
 

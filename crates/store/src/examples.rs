@@ -1,6 +1,6 @@
 //! Tasks that an agent is known to be right for. Old ones are dropped as new ones come, which bounds a read.
 
-use callboard_core::{AgentId, TaskId};
+use callboard_core::{AgentId, MemberId, TaskId};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
@@ -21,25 +21,26 @@ pub struct Example {
 }
 
 impl Store {
-    /// Every agent's latest examples, oldest first.
-    pub async fn examples(&self) -> Result<Vec<Example>, Error> {
-        let rows = self.db.rows("SELECT agent, body, task_id FROM examples ORDER BY seq", args![]).await?;
+    /// The latest examples of each of an owner's agents, oldest first.
+    pub async fn examples(&self, owner: &MemberId) -> Result<Vec<Example>, Error> {
+        let select = "SELECT agent, text, task_id FROM examples WHERE owner = $1 ORDER BY seq";
+        let rows = self.db.rows(select, args![owner]).await?;
         let examples = rows.iter().map(|row| {
             Ok(Example {
                 agent: row.get("agent")?,
-                text: row.get("body")?,
+                text: row.get("text")?,
                 correction: row.get::<Option<TaskId>>("task_id")?.is_none(),
             })
         });
         examples.collect()
     }
 
-    /// Records that a task like `text` is for `agent`, and for no other that had it as an example.
-    pub async fn add_correction(&self, agent: &AgentId, text: &str) -> Result<(), Error> {
-        let (agent, text) = (agent.clone(), text.to_owned());
+    /// Records that a task like `text` is for `agent`, and for no other of the owner's that had it as an example.
+    pub async fn add_correction(&self, owner: &MemberId, agent: &AgentId, text: &str) -> Result<(), Error> {
+        let (owner, agent, text) = (owner.clone(), agent.clone(), text.to_owned());
         let correct = move |tx: Tx| async move {
-            tx.run("DELETE FROM examples WHERE body = $1", args![opening(&text)]);
-            add(&tx, &agent, None, &text);
+            tx.run("DELETE FROM examples WHERE owner = $1 AND text = $2", args![owner, opening(&text)]);
+            add(&tx, &owner, &agent, None, &text);
             Ok(())
         };
         self.db.write(correct).await
@@ -50,20 +51,21 @@ fn opening(text: &str) -> String {
     text.trim().chars().take(MAX_CHARS).collect()
 }
 
-pub(crate) fn add(tx: &Tx, agent: &AgentId, task: Option<&TaskId>, text: &str) {
+pub(crate) fn add(tx: &Tx, owner: &MemberId, agent: &AgentId, task: Option<&TaskId>, text: &str) {
     tx.run(
-        "INSERT INTO examples (agent, task_id, body) SELECT $1, $2, $3
-         WHERE NOT EXISTS (SELECT 1 FROM examples WHERE agent = $1 AND body = $3)",
-        args![agent, task, opening(text)],
+        "INSERT INTO examples (owner, agent, task_id, text) SELECT $1, $2, $3, $4
+         WHERE NOT EXISTS (SELECT 1 FROM examples WHERE owner = $1 AND agent = $2 AND text = $4)",
+        args![owner, agent, task, opening(text)],
     );
     let (kind, kept) = if task.is_some() { ("NOT NULL", PASSES_KEPT) } else { ("NULL", CORRECTIONS_KEPT) };
-    let prune = format!(
-        "DELETE FROM examples WHERE agent = $1 AND task_id IS {kind} AND seq NOT IN
-             (SELECT seq FROM examples WHERE agent = $1 AND task_id IS {kind} ORDER BY seq DESC LIMIT $2)"
-    );
-    tx.run(prune, args![agent, kept]);
+    let alike = format!("FROM examples WHERE owner = $1 AND agent = $2 AND task_id IS {kind}");
+    let prune = format!("DELETE {alike} AND seq NOT IN (SELECT seq {alike} ORDER BY seq DESC LIMIT $3)");
+    tx.run(prune, args![owner, agent, kept]);
 }
 
-pub(crate) fn withdraw(tx: &Tx, agent: &AgentId, task: &TaskId) {
-    tx.run("DELETE FROM examples WHERE agent = $1 AND task_id = $2", args![agent, task]);
+pub(crate) fn withdraw(tx: &Tx, owner: &MemberId, agent: &AgentId, task: &TaskId) {
+    tx.run(
+        "DELETE FROM examples WHERE owner = $1 AND agent = $2 AND task_id = $3",
+        args![owner, agent, task],
+    );
 }

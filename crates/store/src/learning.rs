@@ -58,14 +58,14 @@ pub(crate) async fn settle(tx: &Tx, task: &Task, now: Timestamp) -> Result<(), E
         record.observe(&new);
         for trial in &revised {
             record.revise(trial);
-            examples::withdraw(tx, &trial.entrant.agent, &task.id);
+            examples::withdraw(tx, &owner, &trial.entrant.agent, &task.id);
         }
         tx.run(
             "UPDATE track_records SET body = $2 WHERE owner = $1",
             args![owner, serde_json::to_string(&record)?],
         );
         for trial in new.iter().chain(&revised).filter(|trial| trial.passed) {
-            examples::add(tx, &trial.entrant.agent, Some(&task.id), &task.spec.text);
+            examples::add(tx, &owner, &trial.entrant.agent, Some(&task.id), &task.spec.text);
         }
     }
     Ok(())

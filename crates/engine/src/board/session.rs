@@ -244,14 +244,13 @@ impl Board for Session {
     }
 
     async fn examples(&self) -> Result<Vec<Example>, Error> {
-        self.member()?;
-        Ok(self.store().examples().await?)
+        Ok(self.store().examples(self.name()?).await?)
     }
 
     async fn add_correction(&self, agent: &AgentId, text: &str) -> Result<(), Error> {
-        self.member()?;
+        let owner = self.name()?;
         check_text(text)?;
-        Ok(self.store().add_correction(agent, text).await?)
+        Ok(self.store().add_correction(owner, agent, text).await?)
     }
 
     async fn totals(&self, scope: &Scope) -> Result<Vec<Totals>, Error> {

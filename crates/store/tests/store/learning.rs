@@ -2,6 +2,7 @@ use callboard_core::attempt::Verdict;
 use callboard_core::leaderboard::{Scope, Totals};
 use callboard_core::task::Ending;
 use callboard_core::{Attempt, Event, Outcome, TaskSpec, Usage, Usd};
+use callboard_store::Claimant;
 
 use crate::support::{Board, NOW, ana, ben, boards, claimant, entrant};
 
@@ -58,7 +59,8 @@ impl History {
     /// The track record, the cumulative score, and how many examples and payments there are.
     async fn state(&self) -> (String, f64, usize, usize) {
         let record = self.store.track_record(&ana()).await.unwrap().expected(&entrant()).reason;
-        let (examples, ledger) = (self.store.examples().await.unwrap(), self.store.ledger(9).await.unwrap());
+        let (examples, ledger) =
+            (self.store.examples(&ana()).await.unwrap(), self.store.ledger(9).await.unwrap());
         (record, self.totals().await.score, examples.len(), ledger.len())
     }
 }
@@ -128,12 +130,12 @@ async fn wild_token_counts_do_not_overflow_the_sums() {
 #[tokio::test]
 async fn only_the_latest_passes_are_kept_and_a_correction_outlasts_them() {
     for history in History::each().await {
-        history.store.add_correction(&entrant().agent, &"é".repeat(600)).await.unwrap();
+        history.store.add_correction(&ana(), &entrant().agent, &"é".repeat(600)).await.unwrap();
         for id in 0..15 {
             history.round(&id.to_string(), attempt(Outcome::Passed)).await;
         }
-        history.store.add_correction(&"other".into(), "task 14").await.unwrap();
-        let examples = history.store.examples().await.unwrap();
+        history.store.add_correction(&ana(), &"other".into(), "task 14").await.unwrap();
+        let examples = history.store.examples(&ana()).await.unwrap();
         assert_eq!((examples.len(), &examples[0].text, &*examples[1].text), (13, &"é".repeat(500), "task 3"));
         assert_eq!((examples[12].agent.as_str(), &*examples[11].text), ("other", "task 13"));
     }
@@ -145,5 +147,24 @@ async fn one_owners_results_say_nothing_of_anothers_agents() {
         history.round("a", attempt(Outcome::Passed)).await;
         assert_ne!(history.store.track_record(&ana()).await.unwrap(), Default::default());
         assert_eq!(history.store.track_record(&ben()).await.unwrap(), Default::default());
+    }
+}
+
+#[tokio::test]
+async fn one_owners_passes_and_corrections_leave_anothers_examples_alone() {
+    for history in History::each().await {
+        let (store, bens) = (&history.store, Claimant { owner: ben(), ..claimant() });
+        history.round("a", attempt(Outcome::Passed)).await;
+        let hers = store.examples(&ana()).await.unwrap();
+        assert_eq!((hers.len(), store.examples(&ben()).await.unwrap()), (1, Vec::new()));
+
+        for id in "bcdefghijklmna".chars() {
+            let spec = TaskSpec { text: format!("task {id}"), ..TaskSpec::default() };
+            store.pass(&store.start(&format!("ben-{id}").into(), &spec, &bens, NOW).await.unwrap()).await;
+        }
+        let his = store.examples(&ben()).await.unwrap();
+        assert_eq!((his.len(), his.last()), (12, hers.last()));
+        store.add_correction(&ben(), &"other".into(), "task a").await.unwrap();
+        assert_eq!(store.examples(&ana()).await.unwrap(), hers);
     }
 }
