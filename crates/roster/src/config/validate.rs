@@ -2,12 +2,20 @@
 
 use std::path::{Component, Path};
 
+use callboard_core::team::Charter;
 use callboard_core::{Problem, Runner, RunnerId, RunnerKind};
 
 use super::Config;
 
 pub(super) fn check(config: &Config) -> Result<(), Problem> {
     for (id, runner) in &config.runners {
+        if id.as_str() == Charter::RUNNER {
+            return Err(Problem::new(format!(
+                "a runner cannot be named `{id}`, which stands for teams in the history"
+            ))
+            .at(config.locate(&["runners", id.as_str(), "kind"]))
+            .hint("give it another name"));
+        }
         if let Some((lack, example)) = lack(runner) {
             return Err(Problem::new(format!(
                 "runner `{id}` is of kind `{}`, which needs {lack}",

@@ -11,6 +11,10 @@ use super::{Reading, examples, front_matter, slug};
 
 pub fn read(reading: &mut Reading, text: &str, format: Option<Format>) -> Result<(), Fault> {
     let by_name = format_by_name(&reading.path);
+    // A name makes an agent of any text. That is sent to a model, so a link in a cloned project must not be able to
+    // lend its name to one of the user's private files.
+    let is_named = by_name.is_some()
+        && by_name == reading.path.canonicalize().ok().and_then(|real| format_by_name(&real));
     let Some((header, body)) = front_matter::split(text)? else {
         if front_matter::mentions_a_limit(text)
             && (by_name.is_some() || text.contains("\n---\n"))
@@ -18,7 +22,12 @@ pub fn read(reading: &mut Reading, text: &str, format: Option<Format>) -> Result
         {
             reading.skip("the front matter must come first, between two `---` lines");
         } else if by_name == Some(Format::Copilot) && !text.trim().is_empty() {
-            add(reading, Fields(&[]), text, Format::Copilot);
+            match is_named {
+                true => add(reading, Fields(&[]), text, Format::Copilot),
+                false => {
+                    reading.skip("a link to a file that has neither front matter nor an agent file's name")
+                }
+            }
         } else {
             reading.pass_over("no front matter");
         }
@@ -32,7 +41,7 @@ pub fn read(reading: &mut Reading, text: &str, format: Option<Format>) -> Result
         other => vec![other.fields()],
     };
     let is_agent = |fields: &Fields<'_>| {
-        by_name.is_some() || ["name", "description", "tools", "mode"].iter().any(|key| fields.has(key))
+        is_named || ["name", "description", "tools", "mode"].iter().any(|key| fields.has(key))
     };
     if !agents.iter().any(is_agent) {
         match fault {

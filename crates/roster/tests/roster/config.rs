@@ -149,3 +149,10 @@ fn capabilities_are_indexed_both_ways_and_sorted_as_in_javascript() {
     });
     assert_eq!(serde_json::to_value(Capabilities::of(roster.agents())).unwrap(), expected);
 }
+
+#[test]
+fn no_runner_can_take_the_name_that_stands_for_teams() {
+    let problem = World::configured("[runners.team]\nkind = 'claude'").config().unwrap_err();
+    assert!(problem.message.starts_with("a runner cannot be named `team`"), "{problem}");
+    World::configured("[runners.claude-team]\nkind = 'claude'").config().unwrap();
+}

@@ -140,3 +140,30 @@ fn bad_files_and_loops_hide_no_agent() {
     ];
     assert_eq!(causes, expected);
 }
+
+#[test]
+fn a_link_reaches_an_agent_file_and_cannot_make_an_agent_of_a_private_one() {
+    let world = World::with(&[
+        ("home/.netrc", "password hunter2"),
+        ("home/diary.md", "---\ndate: today\n---\nhunter2"),
+        ("shared/plain.agent.md", "Reviews code"),
+        ("shared/full.md", &markdown("full", "")),
+    ]);
+    for (link, target, expected) in [
+        (".github/agents/a.agent.md", "home/.netrc", None),
+        (".github/chatmodes/a.chatmode.md", "home/.netrc", None),
+        (".github/agents/a.agent.md", "home/diary.md", None),
+        (".agents/skills/a/SKILL.md", "home/diary.md", None),
+        (".github/agents/a.agent.md", "shared/plain.agent.md", Some("a")),
+        (".github/agents/a.agent.md", "shared/full.md", Some("a")),
+        (".agents/skills/a/SKILL.md", "shared/full.md", Some("full")),
+    ] {
+        let link = world.path("project").join(link);
+        std::fs::create_dir_all(link.parent().unwrap()).unwrap();
+        symlink(world.path(target), &link).unwrap();
+        let roster = world.roster();
+        assert_eq!(imported(&roster), expected.as_slice(), "{link:?} to {target}");
+        assert_eq!(roster.skipped().is_empty(), expected.is_some(), "{link:?} to {target}");
+        std::fs::remove_file(link).unwrap();
+    }
+}
