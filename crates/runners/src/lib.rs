@@ -10,6 +10,7 @@ mod platform;
 pub mod process;
 pub mod protect;
 pub mod sandbox;
+mod scripts;
 pub mod secrets;
 pub mod usual;
 pub mod workspace;

@@ -8,6 +8,8 @@ use callboard_core::{Check, Problem, TaskSpec};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde_json::Value;
 
+use crate::scripts::{join, scripts_run};
+
 /// Protected where the base has them. New ones are welcome.
 #[rustfmt::skip]
 const TESTS: &[&str] = &[
@@ -42,8 +44,6 @@ const RUNNER_MODULES: &[&str] = &["pytest.py", "unittest.py", "pytest/__*__.py",
 /// Any other, as in `python app.py`, may be the very thing to fix.
 const CHECK_WORDS: &[&str] =
     &["check", "test", "verif", "validat", "lint", "grade", "assert", "judge", "score"];
-const INTERPRETERS: &[&str] =
-    &["sh", "bash", "zsh", "dash", "python", "python3", "node", "ruby", "perl", "source", "."];
 
 pub(crate) enum Ruling {
     Keep,
@@ -137,8 +137,7 @@ fn globs(patterns: &[impl AsRef<str>], dir: &str) -> Result<GlobSet, Problem> {
         } else if pattern.starts_with("**") {
             pattern.to_owned()
         } else if pattern.contains('/') {
-            let inside = pattern.trim_start_matches("./");
-            if dir.is_empty() { inside.to_owned() } else { format!("{}/{inside}", globset::escape(dir)) }
+            join(&globset::escape(dir), pattern)
         } else {
             format!("**/{pattern}")
         };
@@ -169,23 +168,6 @@ pub fn judging_scripts(task: &TaskSpec) -> Vec<String> {
     scripts.sort();
     scripts.dedup();
     scripts
-}
-
-/// The scripts in the project that a command runs, in order.
-fn scripts_run(command: &str) -> Vec<String> {
-    let steps = command.split([';', '&', '|', '\n', '(', ')']).filter_map(shlex::split);
-    let script = |words: Vec<String>| {
-        let mut words = words.into_iter().skip_while(|word| word.contains('='));
-        let program = words.next()?;
-        if !INTERPRETERS.contains(&program.rsplit('/').next()?) {
-            return program.contains('/').then_some(program);
-        }
-        words.find(|word| !word.starts_with('-') || word == "-m" || word == "-c")
-    };
-    let local = |script: String| {
-        (!script.starts_with(['-', '/', '$'])).then(|| script.trim_start_matches("./").to_owned())
-    };
-    steps.filter_map(script).filter_map(local).collect()
 }
 
 /// The scripts in the project that a check's command runs as its own.
@@ -308,6 +290,18 @@ mod tests {
             check_scripts("grep -q ok check.txt; python -m pytest; sh \"$CALLBOARD_ANSWER\""),
             [""; 0]
         );
+    }
+
+    #[test]
+    fn a_checks_script_is_protected_in_the_folder_where_the_check_finds_it() {
+        let task = TaskSpec {
+            checks: vec![Check::run("../verify.sh && cd web && ./check.sh")],
+            base: Base { dir: "app".into(), ..Base::default() },
+            ..TaskSpec::default()
+        };
+        let protected =
+            ["verify.sh", "app/web/check.sh", "app/check.sh"].map(|path| reason(&task, path, true).is_some());
+        assert_eq!(protected, [true, true, false]);
     }
 
     #[test]

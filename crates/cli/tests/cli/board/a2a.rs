@@ -83,10 +83,10 @@ fn one_board_is_a_remote_agent_of_another_project_whose_own_checks_judge_the_pat
     let mut project = Project::new();
     project.env.push(("BOARD_TOKEN".into(), ADMIN_TOKEN.into()));
     project.config(&format!(
-        "[runners.team]\nkind = 'a2a'\nurl = '{}/a2a'\napi_key_env = 'BOARD_TOKEN'",
+        "[runners.board]\nkind = 'a2a'\nurl = '{}/a2a'\napi_key_env = 'BOARD_TOKEN'",
         team.url
     ));
-    let task = project.run(&["--agent", "team", "--check", FIXED]).exits(0).json();
+    let task = project.run(&["--agent", "board", "--check", FIXED]).exits(0).json();
     assert_eq!((each(&task, "outcome"), each(&task, "answer")), (vec!["passed"], vec!["Fixed."]));
     assert_eq!(task["attempts"][0]["changes"]["insertions"], 100_001);
 }
