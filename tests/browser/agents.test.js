@@ -21,13 +21,15 @@ test("a position fills in its template, and an imported agent's file is not rewr
   const role = await page.getByLabel("Role").inputValue();
   assert.match(role, /research/i);
   await audit(page, "editor");
+  await shop.ask("agents", "edit", "scribe", "--capability", "prose");
   await page.push("Save");
   await page.sees("#notice", "Saved scribe");
 
   const agent = await shop.ask("agents", "show", "scribe");
   assert.deepEqual([agent.position, agent.role, agent.goal, agent.permissions.write], ["researcher", role, "Find out <everything>", false]);
+  assert.deepEqual(agent.capabilities, ["prose"], "an edit made meanwhile stays");
   assert.equal(shop.read(".claude/agents/scribe.md"), file);
-  assert.match(shop.read("callboard.toml"), /\[agents\.scribe\]\nposition = "researcher"\ngoal = "Find out <everything>"\n(\n|$)/);
+  assert.match(shop.read("callboard.toml"), /\[agents\.scribe\]\ncapabilities = \["prose"\]\nposition = "researcher"\ngoal = "Find out <everything>"\n(\n|$)/);
 
   await page.getByLabel("Position").selectOption("dev");
   await page.sees("#roster", "2 agents");

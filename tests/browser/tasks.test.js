@@ -44,9 +44,14 @@ test("a task is foreseen, posted by keyboard, read, sent back and applied", asyn
   await page.sees("#complaint", "Say what is wrong");
   page.forgive(/status of 400/);
   await page.getByLabel("What is wrong with it?").fill("Keep the comment short");
+  assert.equal(await page.locator("#complaint").count(), 0);
   await audit(page, "rejecting");
+  await page.keyboard.press("Escape");
+  assert.equal(await page.getByLabel("What is wrong with it?").isVisible(), false);
+  await page.keyboard.press("Enter");
   await page.push("Reject and have it done again");
   await page.sees("#attempt-1", "Keep the comment short");
+  await page.sees("#timeline", "Attempt 1 was rejected");
   await page.sees("#attempt-2", "passed");
 
   assert.doesNotMatch(shop.read("src/dates.py"), /fromiso/);
@@ -68,7 +73,7 @@ test("a race is watched to its end, and its entrants are compared", async (t) =>
   await page.getByLabel("Agent, or").fill("backend, patcher, intern");
   await page.getByLabel("How it is to be done").selectOption("race_best");
   await page.sees("#forecast", "Racing: intern");
-  await page.push("Post task");
+  await page.push("Start task");
 
   await page.sees("#log-3", "Reading src/dates.py");
   assert.equal(await page.locator("#race td .badge", { hasText: "running" }).count(), 3);
@@ -85,6 +90,10 @@ test("a race is watched to its end, and its entrants are compared", async (t) =>
   assert.equal(await page.locator("#log-3").textContent().then((log) => log.match(/Reading/g).length), 1);
   await page.reload();
   await audit(page, "race");
+  await page.sees("#work article:first-child header", "winner");
+  await page.getByRole("button", { name: "Apply this one" }).nth(1).click();
+  await page.sees("#actions", /Applied attempt \d, by /);
+  assert.equal(await page.getByRole("button", { name: "Apply to my files" }).count(), 0);
 
   await page.goto("/leaderboard");
   await page.sees("tr", /intern.*0%.*0–79.*0 of 1/s);
@@ -124,6 +133,19 @@ test("the board moves by itself, keeps a draft, and is searched and filtered", a
   await page.getByRole("link", { name: "Speed up" }).click();
   await page.push("Cancel");
   await page.sees("#status", "cancelled");
+  await page.leave();
+});
+
+test("a focused Cancel does not turn into Apply when the task ends", async (t) => {
+  const shop = new Project(t);
+  const page = await shop.ui(t);
+  shop.hold();
+  shop.spawn("run", TASK);
+  await page.getByRole("link", { name: TASK }).click();
+  await page.getByRole("button", { name: "Cancel" }).focus();
+  shop.hold(false);
+  await page.sees("#actions", "Apply to my files");
+  assert.equal(await page.evaluate("document.activeElement.id"), "content");
   await page.leave();
 });
 

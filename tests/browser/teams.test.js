@@ -39,6 +39,12 @@ test("a team is talked to, sent back and accepted", async (t) => {
   await page.sees("#said li", /writer.*Yes:.*legacy/s);
   await audit(page, "team");
 
+  await page.getByText("Send back…").click();
+  await page.getByLabel("What is to change?").fill("Thank them first");
+  await page.push("Send it back");
+  await page.sees("#said li", "Sent back: Thank them first");
+  await page.sees("#actions", "Accept");
+
   await page.getByText("Edit", { exact: true }).click();
   await page.getByLabel("The shared state, as JSON").fill(`{"mine": true}`);
   await launch.ask("team", "state", id, "--set", `{"theirs": 1}`, "--version", "1");
@@ -47,12 +53,12 @@ test("a team is talked to, sent back and accepted", async (t) => {
   await page.sees("#complaint", "has changed");
   page.forgive(/status of 409/);
 
-  await page.getByText("Send back…").click();
-  await page.getByLabel("What is to change?").fill("Thank them first");
-  await page.push("Send it back");
-  await page.sees("#said li", "Sent back: Thank them first");
   await page.push("Accept");
   await page.sees("#status", "done");
   assert.equal((await launch.ask("team", "show", id)).plans.length, 2);
+  await page.push("Apply to my files");
+  await page.sees("#actions", "Applied.");
+  await page.goto("/");
+  assert.deepEqual(await page.locator("#column-done .title").allTextContents(), ["Write the release notes for 1.4"]);
   await page.leave();
 });

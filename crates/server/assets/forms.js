@@ -22,7 +22,7 @@ export function notifyOfLast() {
 }
 
 /**
- * It is outside the form, where a refresh of the page cannot remove it, and stays until it is dismissed.
+ * It is outside the form, where a refresh of the page cannot remove it, and stays until it is dismissed or they type.
  * @param {unknown} error
  */
 function complain(error) {
@@ -61,7 +61,6 @@ async function send(form, button) {
     if (form.parentElement instanceof HTMLDetailsElement) form.parentElement.open = false;
     // It is done, whether or not the page can be read again.
     await refresh().catch(() => {});
-    if (!form.isConnected) document.getElementById("content")?.focus({ preventScroll: true });
   } catch (error) {
     complain(error);
   } finally {
@@ -89,14 +88,20 @@ async function forecast(form) {
 
 let typing = 0;
 
-document.addEventListener("input", ({ target }) => {
+/** @param {Event} event */
+function followTyping({ target }) {
   const form = target instanceof Element ? target.closest("form") : null;
   const update = form?.hasAttribute("data-filter") ? filter : form?.matches(".compose") ? forecast : null;
   if (!form || !update) return;
   clearTimeout(typing);
   // A lost connection is told by the banner.
   typing = setTimeout(() => update(form).catch(() => {}), 200);
-});
+}
+
+document.addEventListener("input", followTyping);
+document.addEventListener("input", () => document.getElementById("complaint")?.remove());
+// Workers may have come or gone since the last word was typed.
+document.querySelector(".compose textarea")?.addEventListener("focus", followTyping);
 
 document.addEventListener("submit", (event) => {
   const form = /** @type {HTMLFormElement} */ (event.target);
@@ -117,5 +122,8 @@ document.addEventListener("keydown", (event) => {
     event.preventDefault();
   } else if (key === "Escape") {
     document.getElementById("complaint")?.remove();
+    const drawer = document.querySelector(".drawer[open]");
+    drawer?.removeAttribute("open");
+    drawer?.querySelector("summary")?.focus();
   }
 });

@@ -15,7 +15,9 @@ export async function refresh() {
   const fresh = await markup(await ask(location.pathname + location.search, { signal: AbortSignal.timeout(PATIENCE) }));
   if (turn !== latest) return;
   document.title = fresh.title;
+  const focused = document.activeElement;
   morph(document.body, fresh.body);
+  if (!focused?.isConnected) document.getElementById("content")?.focus({ preventScroll: true });
   load();
 }
 
@@ -52,7 +54,7 @@ export async function follow() {
       failures += 1;
       if (error instanceof Refusal && error.status === 401) {
         const link = Object.assign(document.createElement("a"), { href: location.href, target: "_blank", textContent: "Sign in" });
-        tell(["You are signed out. ", link, ", and this page carries on."]);
+        tell(["You are signed out. ", link, ...sentence(" or open the link that `callboard ui` prints, and this page carries on.")]);
         await next("focus");
         continue;
       }

@@ -1,11 +1,12 @@
 // Bringing the page up to date in place, so that focus, scrolling, selections and typed text all stay.
 
 /**
+ * A form that does something else is another form, so that a button never changes its meaning under the focus.
  * @param {Node} node
  * @returns {string}
  */
 function key(node) {
-  return node instanceof Element ? `${node.tagName}#${node.getAttribute("id") ?? ""}` : node.nodeName;
+  return node instanceof Element ? [node.tagName, node.getAttribute("id"), node.getAttribute("action")].join(" ") : node.nodeName;
 }
 
 /**

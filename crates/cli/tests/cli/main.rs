@@ -32,6 +32,7 @@ mod setup;
 mod sizes;
 mod support;
 mod team;
+mod ui;
 mod upgrade;
 mod usher;
 mod workspace;

@@ -18,6 +18,8 @@ use crate::extract::Query;
 use crate::rejection::Reply;
 
 const CARDS: usize = 8;
+/// The tasks of each status from which the cards are picked.
+const LOOKED_AT: u32 = 4 * CARDS as u32;
 const ROWS: usize = 50;
 
 /// Each with its statuses, and what it says when it has none.
@@ -113,8 +115,13 @@ async fn columns(visitor: &Visitor, summary: &Summary) -> Reply<Markup> {
     for (name, statuses, vacant) in COLUMNS {
         let (mut tasks, present) = (Vec::new(), statuses.iter().filter(|status| summary.count(**status) > 0));
         for &status in present.clone() {
-            let filter = Filter { status: Some(status), limit: CARDS as u32, ..Filter::default() };
+            let filter = Filter { status: Some(status), limit: LOOKED_AT, ..Filter::default() };
             tasks.extend(visitor.board.tasks(&filter).await?);
+        }
+        // Finished steps and calls are on the page of their plan or team, and would crowd out all else.
+        let is_news = |task: &Task| !task.status.is_finished() || task.spec.part_of.is_none();
+        if tasks.iter().any(is_news) {
+            tasks.retain(is_news);
         }
         tasks.sort_by_key(|task| Reverse(task.created_at));
         tasks.truncate(CARDS);
@@ -127,7 +134,7 @@ async fn columns(visitor: &Visitor, summary: &Summary) -> Reply<Markup> {
                 }
                 @for task in &tasks { (card(task, statuses.len() > 1)) }
                 @if tasks.is_empty() { p.quiet { (vacant) } }
-                @if count > CARDS as u64 {
+                @if count > tasks.len() as u64 {
                     p.all { @for status in present { a href={ "/?status=" (status) } { "All " (status) } " " } }
                 }
             }

@@ -141,7 +141,7 @@ pub(super) async fn form(visitor: &Visitor) -> Reply<Markup> {
                 datalist #agents { @for agent in &agents { option value=(agent) {} } }
             }
             select name="way" aria-label="How it is to be done" { (parts::options(ways, usual)) }
-            button.primary { "Post task" }
+            button.primary { span.if-posted { "Post task" } span.if-run { "Start task" } }
         }
     };
     Ok(
@@ -225,6 +225,7 @@ fn of_run(preview: &Preview, is_race: bool) -> Markup {
                 span.quiet { " · " (parts::sentence(&prospect.why)) }
             }
         }
+        @if is_race && order.len() == 1 { p.wary { "The race has only one entrant. Name more under Options." } }
         p.quiet {
             @if checks.is_empty() { "There is no check, so the result would be unverified." }
             @else { "Checked by " @for check in checks { code { (check) } " " } }

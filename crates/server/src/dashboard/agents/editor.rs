@@ -5,7 +5,7 @@ use axum::routing::get;
 use callboard_core::{Agent, Problem};
 use callboard_engine::{AgentEntry, Engine, Error, Position};
 use maud::{Markup, html};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::dashboard::frame::Section;
 use crate::dashboard::visitor::{Form, Visitor, listed, typed};
@@ -59,6 +59,7 @@ fn fields(engine: &Engine, known: Option<&Agent>, positions: &[Position]) -> Mar
     let runners = engine.runners().iter().map(|(id, _)| id.as_str());
     html! {
         div.card.stack {
+            input type="hidden" name="shown" value=(serde_json::json!(Edited::of(&agent)));
             @if known.is_none() { label.field { span { "Name" } input name="name" required autocomplete="off"; } }
             label.field {
                 span { "Position" }
@@ -124,9 +125,12 @@ fn about(position: &Position, is_held: bool) -> Markup {
     }
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
 struct Edited {
+    /// The other fields as the page first showed them, in JSON.
+    #[serde(skip_serializing)]
+    shown: String,
     name: String,
     position: String,
     description: String,
@@ -144,6 +148,41 @@ struct Edited {
 }
 
 impl Edited {
+    fn of(agent: &Agent) -> Self {
+        let agent = agent.clone();
+        Self {
+            position: agent.position.unwrap_or_default(),
+            description: agent.description,
+            role: agent.role.unwrap_or_default(),
+            character: agent.character.unwrap_or_default(),
+            goal: agent.goal.unwrap_or_default(),
+            bio: agent.bio.unwrap_or_default(),
+            skills: agent.skills.join(", "),
+            capabilities: agent.capabilities.join(", "),
+            examples: agent.hints.examples.join("\n"),
+            persona: agent.persona.unwrap_or_default(),
+            runner: agent.runner.map(|id| id.to_string()).unwrap_or_default(),
+            enabled: agent.enabled,
+            auto_route: agent.auto_route,
+            ..Self::default()
+        }
+    }
+
+    /// A field that was left as it was shown takes its present value, so an edit made elsewhere meanwhile stays.
+    fn over(mut self, agent: &Agent) -> Self {
+        let Ok(shown) = serde_json::from_str::<Self>(&self.shown) else { return self };
+        let now = Self::of(agent);
+        macro_rules! follow {
+            ($($field:ident)*) => {$(
+                if typed(&self.$field.to_string()) == typed(&shown.$field.to_string()) {
+                    self.$field = now.$field;
+                }
+            )*};
+        }
+        follow!(position description role character goal bio skills capabilities examples persona runner enabled auto_route);
+        self
+    }
+
     /// What differs from `agent`, and the keys to remove. A field that is left to the template is not written,
     /// so it follows the position when that changes.
     fn changes(&self, agent: &Agent, old: &Position, new: &Position) -> (AgentEntry, Vec<&'static str>) {
@@ -191,19 +230,20 @@ impl Edited {
         (entry, unset)
     }
 
-    fn save(&self, engine: &Engine, id: Option<&str>) -> Result<String, Problem> {
+    fn save(self, engine: &Engine, id: Option<&str>) -> Result<String, Problem> {
         let (roster, blank, none) = (engine.roster()?, Agent::default(), Position::default());
         let agent = id.map(|id| roster.get(id)).transpose()?;
         let position =
             |name: Option<&str>| name.and_then(|name| roster.positions().resolve(name)).unwrap_or(&none);
         let old = position(agent.and_then(|agent| agent.position.as_deref()));
-        let (entry, unset) = self.changes(agent.unwrap_or(&blank), old, position(Some(&self.position)));
+        let edited = self.over(agent.unwrap_or(&blank));
+        let (entry, unset) = edited.changes(agent.unwrap_or(&blank), old, position(Some(&edited.position)));
         let (id, after) = match agent {
             Some(_) if entry == AgentEntry::default() && unset.is_empty() => {
                 return Ok("Nothing was changed.".into());
             }
             Some(agent) => (agent.id.as_str(), engine.edit_agent(agent.id.as_str(), &entry, &unset)?),
-            None => (self.name.trim(), engine.add_agent(self.name.trim(), &entry)?),
+            None => (edited.name.trim(), engine.add_agent(edited.name.trim(), &entry)?),
         };
         let gone = roster.agents().iter().map(|agent| agent.id.as_str()).filter(|id| after.get(id).is_err());
         let gone = typed(&gone.collect::<Vec<_>>().join(", "))

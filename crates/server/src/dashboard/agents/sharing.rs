@@ -17,7 +17,8 @@ pub fn pages() -> Pages {
     Pages::new().route("/volunteering", post(volunteer)).route("/consent", post(consent))
 }
 
-/// `set` is the board's switch, and `configured` the config's, where that is known.
+/// `set` is the board's switch, and `configured` the config's, where that is known. By default the master switch
+/// is on, and an agent's own is off.
 fn switch(
     visitor: &Visitor,
     label: &str,
@@ -25,13 +26,13 @@ fn switch(
     set: Option<bool>,
     configured: Option<bool>,
 ) -> Markup {
-    let is_on = set.or(configured).unwrap_or(false);
+    let is_on = set.or(configured).unwrap_or(agent.is_none());
     let fields = html! {
         @if let Some(agent) = agent { input type="hidden" name="agent" value=(agent); }
         button.switch role="switch" aria-checked=(is_on) name="on" value=(!is_on)
             aria-label=[agent.map(|agent| format!("{label}: {agent}"))] { (label) }
         @if set.is_some() { button.ghost.small name="on" value="" { "Leave it to the config" } }
-        @else if configured.is_none() { span.quiet { "unless its config says so" } }
+        @else if configured.is_none() { span.quiet { "unless your config says otherwise" } }
     };
     visitor.form("line", "/volunteering", fields)
 }

@@ -73,7 +73,7 @@ async fn page(visitor: Visitor, Query(view): Query<View>) -> Reply<Response> {
                 section { h2 { "Pass rate against cost" } div.card { (plots::worth(&rows)) } }
                 section { h2 { "Spend over time" } div.card { (plots::spend(&days, since)) } }
             }
-            section {
+            section #ranking {
                 h2 { "Ranking " span.quiet { "by total score" } }
                 div.card.flush { (table(&rows, noun)) }
                 p.quiet { "The bar is the 95% interval of the pass rate. Where two overlap, the gap between them may be noise." }

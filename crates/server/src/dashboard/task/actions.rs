@@ -42,16 +42,7 @@ pub fn panel(visitor: &Visitor, task: &Task) -> Markup {
             (visitor.button("danger", &action(task, "cancel"), "Cancel"))
         }
         @if let Some(result) = task.result().filter(|_| is_whole) {
-            @if result.verdict == Some(Verdict::Applied) {
-                p.good { @if result.changes.is_empty() { "Accepted." } @else { "Applied." } }
-            } @else if result.changes.is_empty() {
-                @if is_own { (visitor.button("primary", &action(task, "apply"), "Accept the answer")) }
-            } @else if visitor.project.is_some() {
-                (visitor.button("primary", &action(task, "apply"), "Apply to my files"))
-            } @else {
-                (parts::copyable(&format!("callboard apply {}", task.id)))
-                @if is_own { (visitor.button("", &action(task, "apply"), "Mark as applied")) }
-            }
+            (taking(visitor, task, result))
             @if is_own && team.is_none() { (rejection(visitor, task)) }
         } @else if task.status.is_finished() && is_own && is_whole && team.is_none() {
             @if can_rerun(visitor, task) { (visitor.button("", &action(task, "retry"), "Try again")) }
@@ -60,6 +51,27 @@ pub fn panel(visitor: &Visitor, task: &Task) -> Markup {
         @if let Some(team) = team { a.button href={ "/teams/" (team) } { "Go to the team" } }
     };
     html! { div.actions #actions { (buttons) } }
+}
+
+/// How to take a task's result, or that it has been taken.
+pub fn taking(visitor: &Visitor, task: &Task, result: &Attempt) -> Markup {
+    let (is_own, apply) = (visitor.owns(&task.poster), action(task, "apply"));
+    let is_applied =
+        |attempt: &&Attempt| attempt.round == task.round && attempt.verdict == Some(Verdict::Applied);
+    html! {
+        @if is_applied(&result) {
+            p.good { @if result.changes.is_empty() { "Accepted." } @else { "Applied." } }
+        } @else if let Some(other) = task.attempts.iter().find(is_applied) {
+            p.good { "Applied attempt " (other.number) ", by " (other.entrant.agent) "." }
+        } @else if result.changes.is_empty() {
+            @if is_own { (visitor.button("primary", &apply, "Accept the answer")) }
+        } @else if visitor.project.is_some() {
+            (visitor.button("primary", &apply, "Apply to my files"))
+        } @else {
+            (parts::copyable(&format!("callboard apply {}", task.id)))
+            @if is_own { (visitor.button("", &apply, "Mark as applied")) }
+        }
+    }
 }
 
 fn rejection(visitor: &Visitor, task: &Task) -> Markup {
@@ -78,8 +90,8 @@ fn rejection(visitor: &Visitor, task: &Task) -> Markup {
     }
 }
 
-/// For an attempt that passed and is not the result.
-pub fn apply_other(visitor: &Visitor, task: &Task, attempt: &Attempt) -> Markup {
+/// For one of a race's entrants.
+pub fn apply_entrant(visitor: &Visitor, task: &Task, attempt: &Attempt) -> Markup {
     let is_usable = attempt.outcome.is_some_and(Outcome::delivers) && !attempt.changes.is_empty();
     let button = html! { button.small name="attempt" value=(attempt.number) { "Apply this one" } };
     html! {

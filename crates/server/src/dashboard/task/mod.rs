@@ -1,6 +1,6 @@
 //! One task: what was asked, how it stands, the work, and what can be done with it.
 
-mod actions;
+pub(super) mod actions;
 mod artifacts;
 mod attempt;
 mod race;
@@ -8,6 +8,7 @@ mod timeline;
 
 use axum::response::Response;
 use axum::routing::get;
+use callboard_core::attempt::Verdict;
 use callboard_core::figures::tokens;
 use callboard_core::team::TeamId;
 use callboard_core::{Attempt, Status, Task, Usage};
@@ -42,7 +43,8 @@ async fn page(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
         visitor.board.tasks(&Filter { parent: Some(task.id.clone()), ..Filter::default() }).await?;
     let round: Vec<&Attempt> = task.attempts.iter().filter(|attempt| attempt.round == task.round).collect();
     let is_race = task.spec.race.is_some() && round.len() > 1;
-    let shown = if is_race { round.clone() } else { attempt_meant(&task, None).into_iter().collect() };
+    let mut shown = if is_race { round.clone() } else { attempt_meant(&task, None).into_iter().collect() };
+    shown.sort_by_key(|attempt| task.winning_attempt != Some(attempt.number));
     let lacks_workers = task.status == Status::Open && visitor.board.offers().await?.is_empty();
     // A plan's own receipt is made when it ends.
     let running_plan = plan.as_ref().filter(|_| task.status == Status::Running);
@@ -52,7 +54,7 @@ async fn page(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
         (heading(&task, usage, lacks_workers))
         (actions::panel(&visitor, &task))
         @if let Some(run) = &plan { (plans::steps(run)) }
-        @if is_race { (race::comparison(&visitor, &task, &round, &history)) }
+        @if is_race { (race::comparison(&task, &round, &history)) }
         (work(&visitor, &task, &shown).await?)
         (history.timeline(&task))
         @if !subtasks.is_empty() {
@@ -128,8 +130,11 @@ async fn work(visitor: &Visitor, task: &Task, attempts: &[&Attempt]) -> Reply<Ma
             article.card.flush id={ "work-" (attempt.number) } {
                 header.bar {
                     h3 { "Attempt " (attempt.number) @if !attempt.assembled { ": " (attempt.entrant.agent) } }
-                    (attempt::outcome(attempt))
+                    @if matches!(attempt.verdict, Some(Verdict::Rejected { .. })) { (parts::badge("rejected")) }
+                    @else if is_result && attempts.len() > 1 { (parts::badge("winner")) }
+                    @else { (attempt::outcome(attempt)) }
                     @if !attempt.changes.is_empty() { (parts::changed(&attempt.changes)) }
+                    @if attempts.len() > 1 { (actions::apply_entrant(visitor, task, attempt)) }
                     a.end href={ (address) "/" (kind) } { @if kind == "patch" { "Download the patch" } @else { "As plain text" } }
                 }
                 (body)

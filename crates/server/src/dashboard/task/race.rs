@@ -6,12 +6,11 @@ use callboard_core::text::headline;
 use callboard_core::{Attempt, Task};
 use maud::{Markup, html};
 
+use super::attempt;
 use super::timeline::History;
-use super::{actions, attempt};
 use crate::dashboard::parts;
-use crate::dashboard::visitor::Visitor;
 
-pub fn comparison(visitor: &Visitor, task: &Task, entrants: &[&Attempt], history: &History) -> Markup {
+pub fn comparison(task: &Task, entrants: &[&Attempt], history: &History) -> Markup {
     let has_won = |one: &Attempt| task.winning_attempt == Some(one.number);
     let row = |name: &str, cell: &dyn Fn(&Attempt) -> Markup| {
         html! { tr { th scope="row" { (name) } @for one in entrants { td.won[has_won(one)] { (cell(one)) } } } }
@@ -57,10 +56,7 @@ pub fn comparison(visitor: &Visitor, task: &Task, entrants: &[&Attempt], history
                         (row("Time", &|one| html! { (seconds(one.seconds)) }))
                         (row("Tokens", &|one| html! { (tokens(one.usage.tokens)) }))
                         (row("Cost", &|one| html! { (cost(one.usage.cost_usd)) }))
-                        (row("Lines", &|one| html! {
-                            (parts::changed(&one.changes))
-                            @if !has_won(one) { " " (actions::apply_other(visitor, task, one)) }
-                        }))
+                        (row("Lines", &|one| parts::changed(&one.changes)))
                     }
                 }
             }

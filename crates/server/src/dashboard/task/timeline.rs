@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use callboard_core::attempt::Verdict;
 use callboard_core::board::StanceKind;
 use callboard_core::{Event, Outcome, Status, Task};
 use callboard_engine::board::Recorded;
@@ -29,9 +30,7 @@ impl History {
     /// The latest step of an attempt that is running.
     pub fn doing(&self, attempt: &callboard_core::Attempt) -> Option<&str> {
         self.0.iter().rev().filter(|_| attempt.outcome.is_none()).find_map(|recorded| match &recorded.event {
-            Event::Progress { attempt: number, text: step, .. } if *number == attempt.number => {
-                Some(step.as_str())
-            }
+            Event::Progress { attempt: number, text, .. } if *number == attempt.number => Some(text.as_str()),
             _ => None,
         })
     }
@@ -76,12 +75,14 @@ fn tell(task: &Task, event: &Event, is_last: bool) -> Option<(&'static str, Stri
             };
             format!("{owner} {said}{}", stance.why.as_ref().map(|why| format!(": {why}")).unwrap_or_default())
         }
-        Event::Preparing { text: step } if is_last && task.status == Status::Running => {
-            return Some(("busy", step.clone()));
+        Event::Preparing { text } if is_last && task.status == Status::Running => {
+            return Some(("busy", text.clone()));
         }
         Event::Notice { text } => text.clone(),
         Event::Warning { text } => return Some(("wary", text.clone())),
         Event::CancelRequested => "Asked to stop".into(),
+        Event::Judged { attempt, verdict: Verdict::Applied } => format!("Attempt {attempt} was taken"),
+        Event::Judged { attempt, .. } => format!("Attempt {attempt} was rejected"),
         Event::Reopened { round } => format!("Sent back for round {round}"),
         Event::Ended { ending } => {
             return Some((parts::tone(ending.status().as_str()), format!("Ended: {}", ending.status())));

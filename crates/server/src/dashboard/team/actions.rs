@@ -10,6 +10,7 @@ use callboard_engine::{Allowance, Engine, Error};
 use maud::{Markup, html};
 use serde::Deserialize;
 
+use crate::dashboard::task::actions::taking;
 use crate::dashboard::visitor::{Form, Visitor, typed};
 use crate::dashboard::{Pages, parts};
 use crate::extract::Path;
@@ -57,6 +58,9 @@ pub fn panel(visitor: &Visitor, team: &Team, task: &Task) -> Markup {
                 }
                 (visitor.button("danger", &action(team, "cancel"), "Cancel the team"))
             }
+            @if let Some(result) = task.result().filter(|_| team.state == State::Done) {
+                @if result.team.as_ref() == Some(&team.id) && !result.changes.is_empty() { (taking(visitor, task, result)) }
+            }
         }
     }
 }
@@ -70,7 +74,9 @@ struct Words {
 async fn say(visitor: Visitor, Path(id): Path<String>, Form(words): Form<Words>) -> Reply<Response> {
     let team = visitor.board.team(&id).await?;
     let saying = Saying { text: typed(&words.text).unwrap_or_default(), twin: false };
-    let mut notice = visitor.board.say(&team.id, &saying).await?.refusals.join(" ");
+    let mut remarks = visitor.board.say(&team.id, &saying).await?.refusals;
+    remarks.extend(team.charter.stranger(&saying.text, &team.owner).map(|problem| problem.with_hint()));
+    let mut notice = remarks.join(" ");
     if let Some(project) = &visitor.project {
         let id = team.id.clone();
         let replies = async move |engine: &Engine, watch: &_| engine.take_turns(&id, watch).await.map(drop);
@@ -113,7 +119,7 @@ async fn accept(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
         Some(project) => Box::pin(project.engine().await?.accept_team(&team)).await?,
         None => visitor.board.steer(&team.id, &Move::Accept).await?,
     };
-    visitor.done(&page(&team), "Accepted. Its work can be applied from its task's page.")
+    visitor.done(&page(&team), "Accepted.")
 }
 
 async fn rework(visitor: Visitor, Path(id): Path<String>, Form(words): Form<Words>) -> Reply<Response> {

@@ -55,6 +55,7 @@ async fn page(visitor: Visitor, Path(id): Path<String>, Query(reading): Query<Re
         ("Cost", parts::spent(team.usage.cost_usd, team.limits.max_cost)),
         ("Tokens", html! { (tokens(team.usage.tokens)) }),
     ];
+    facts.extend(task.spec.bounty.map(|bounty| ("Bounty", html! { (bounty) })));
     facts.extend(work.and_then(|work| Some((work, work.outcome?))).map(|(work, outcome)| {
         ("The work", html! { (parts::badge(outcome.as_str())) " " a href={ "/tasks/" (task.id) } { (parts::changed(&work.changes)) " read it" } })
     }));
@@ -183,6 +184,6 @@ fn teammates(team: &Team) -> Markup {
             }
         }
     };
-    let headers = ["Teammate", ">Steps passed", if is_paid { ">Bounty" } else { ">Cost" }];
+    let headers = ["Teammate", ">Steps verified", if is_paid { ">Bounty" } else { ">Cost" }];
     html! { section #teammates { h2 { "Teammates" } div.card.flush { (parts::table("Teammates", &headers, rows)) } } }
 }
