@@ -92,3 +92,16 @@ pub enum Event {
     #[serde(other)]
     Unknown,
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_event_of_a_later_version_is_read_as_unknown() {
+        let read = |json| serde_json::from_str::<Event>(json).unwrap();
+        assert_eq!(read(r#"{"event": "paused", "until": 5}"#), Event::Unknown);
+        let of_team = read(r#"{"event": "team", "team": "t", "change": {"kind": "renamed", "name": "n"}}"#);
+        assert_eq!(of_team, Event::Team { team: "t".into(), change: TeamEvent::Unknown.into() });
+    }
+}

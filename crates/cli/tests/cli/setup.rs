@@ -82,6 +82,8 @@ fn a_config_typo_is_pointed_at() {
          hint: did you mean `sonnet`?\n"
     );
     assert_eq!(ran.json()["error"]["location"]["line"], 6);
+    assert_eq!(ran.json()["error"]["code"], "invalid");
+    assert_eq!(Project::new().call(&["show", "zzz", "--json"]).exits(2).json()["error"]["code"], "not_found");
 }
 
 #[test]
