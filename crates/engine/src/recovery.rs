@@ -19,7 +19,7 @@ impl Engine {
     /// One that cannot be saved yet is left for the next call, and does not hold up the others.
     pub async fn recover(&self) -> Result<Vec<Task>, Error> {
         let mut results = Vec::new();
-        for tenure in Tenure::abandoned(self) {
+        for tenure in Tenure::abandoned(self).await {
             results.push(self.recover_one(tenure).await);
         }
         results.into_iter().filter_map(Result::transpose).collect()

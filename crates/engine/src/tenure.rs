@@ -7,9 +7,10 @@ use std::fs::{self, File, TryLockError};
 use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use callboard_core::{Problem, TaskId};
+use callboard_runners::process::is_gone;
 use callboard_runners::workspace::files;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +19,9 @@ use crate::{Engine, Error};
 
 /// How long to wait for a worker that has ended its task and is still clearing up.
 const PATIENCE: Duration = Duration::from_secs(60);
+/// How long to wait for the lock of a process that is gone. A child that it was starting shares its locks until the
+/// child's program is loaded, and another command may be recovering the task.
+const LINGERING: Duration = Duration::from_secs(1);
 const PAUSE: Duration = Duration::from_millis(20);
 
 #[derive(Debug)]
@@ -74,17 +78,28 @@ impl Tenure {
     }
 
     /// Takes over the tenures whose processes have died.
-    pub fn abandoned(engine: &Engine) -> Vec<Self> {
-        let abandoned = names(engine).filter_map(|name| {
+    pub async fn abandoned(engine: &Engine) -> Vec<Self> {
+        let (mut abandoned, started) = (Vec::new(), Instant::now());
+        for name in names(engine).collect::<Vec<_>>() {
             let lock_file = locks(engine).join(&name);
-            let lock = try_lock(&lock_file, false).ok()??;
+            let lock = loop {
+                match try_lock(&lock_file, false) {
+                    Ok(None)
+                        if started.elapsed() < LINGERING && is_gone(whereabouts(engine, &name).process) =>
+                    {
+                        tokio::time::sleep(PAUSE).await;
+                    }
+                    tried => break tried.ok().flatten(),
+                }
+            };
+            let Some(lock) = lock else { continue };
             let (task, epoch) = name
                 .split_once('.')
                 .map_or((name.as_str(), None), |(task, epoch)| (task, epoch.parse().ok()));
             let Whereabouts { folder, process } = whereabouts(engine, &name);
-            Some(Self { task: task.into(), epoch, folder, process, lock_file, _lock: lock })
-        });
-        abandoned.collect()
+            abandoned.push(Self { task: task.into(), epoch, folder, process, lock_file, _lock: lock });
+        }
+        abandoned
     }
 
     /// Where a worker of this project, live or dead, has yet to clear up after `task`.

@@ -118,6 +118,23 @@ fn after_sigkill_nothing_runs_on_and_the_next_command_recovers_the_work() {
 }
 
 #[test]
+fn recovery_waits_for_a_lock_that_outlives_its_process() {
+    let project = Project::new();
+    let script = format!("{DAEMON}; sleep 600");
+    let mut run = start(project.agent("a", &script));
+    run.kill().unwrap();
+    run.wait().unwrap();
+    let lock = fs::read_dir(project.dir.join(".callboard/running")).unwrap().next().unwrap().unwrap();
+    let lock = fs::File::open(lock.path()).unwrap();
+    lock.lock().unwrap();
+
+    let tasks = project.spawn(&["tasks", "--json"]);
+    std::thread::sleep(std::time::Duration::from_millis(150));
+    lock.unlock().unwrap();
+    assert_eq!(Ran::from(tasks.wait_with_output().unwrap()).json()[0]["status"], "failed");
+}
+
+#[test]
 fn an_agent_that_kills_its_supervisor_is_swept_all_the_same() {
     let project = Project::new();
     let script = format!("{}; kill -9 $PPID; sleep 600", DAEMON.replace("env -i ", ""));

@@ -234,6 +234,11 @@ async fn read(pipe: &mut Option<impl AsyncRead + Unpin>) -> Option<Vec<u8>> {
     None
 }
 
+pub fn is_gone(process: u32) -> bool {
+    let id = i32::try_from(process).ok().and_then(rustix::process::Pid::from_raw);
+    id.is_some_and(|id| rustix::process::test_kill_process(id) == Err(rustix::io::Errno::SRCH))
+}
+
 /// Kills whatever `process` started for a task, in case the supervisors were killed along with it.
 pub fn sweep(task: &TaskId, process: u32) {
     sweep_marked(&format!("{task}/{process}/"));

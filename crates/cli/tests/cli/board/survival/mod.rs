@@ -39,6 +39,8 @@ impl Project {
     /// Every task, after the recovery that any command begins with.
     #[track_caller]
     fn all_tasks(&self) -> Vec<serde_json::Value> {
-        serde_json::from_value(self.call(&["tasks", "--limit", "999", "--json"]).exits(0).json()).unwrap()
+        let ran = self.call(&["tasks", "--limit", "999", "--json"]).exits(0);
+        assert!(!ran.stderr.contains("cannot be recovered"), "{}", ran.stderr);
+        serde_json::from_value(ran.json()).unwrap()
     }
 }
