@@ -43,6 +43,9 @@ struct Cli {
     command: Command,
 }
 
+/// As much as the main thread has. MCP and the dashboard run work on others, and a team's calls nest deeply.
+const STACK_BYTES: usize = 8 << 20;
+
 const EXIT_CODES: &str =
     "Exit codes: 0 success, 1 the work was not achieved, 2 bad usage, config or input, 130 interrupted.";
 
@@ -83,7 +86,8 @@ pub fn run() -> ExitCode {
         return usher::hook(cli.dir.as_deref(), topic.as_ref());
     }
     let terminal = Terminal::new(cli.json, cli.dir.as_deref());
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+    let runtime =
+        tokio::runtime::Builder::new_current_thread().thread_stack_size(STACK_BYTES).enable_all().build();
     let result = runtime.map_err(Failure::from).and_then(|runtime| runtime.block_on(execute(cli, &terminal)));
     ExitCode::from(result.unwrap_or_else(|failure| failure.report(&terminal)) as u8)
 }

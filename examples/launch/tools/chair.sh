@@ -2,6 +2,11 @@
 # Stands in for the model that would plan, review and reply.
 case $CALLBOARD_PURPOSE in
 plan)
+    # Work that was sent back is in the checkout, and the next plan builds on it.
+    if [ -e NOTES.md ]; then
+        printf 'final = "revise"\n[steps.revise]\ntask = "Put the thanks first"\nposition = "writer"\ncheck = "notes"\n'
+        exit
+    fi
     cat <<'PLAN'
 final = "notes"
 
