@@ -93,6 +93,7 @@ fn scripts_from(dir: String, command: &str) -> Vec<String> {
                 shell.step.push(c);
             }
             (Some('\''), _) => shell.step.push(c),
+            (_, '\\') if chars.as_str().starts_with('\n') => drop(chars.next()),
             (_, '\\') => shell.step.extend([c].into_iter().chain(chars.next())),
             (None, _) if shell.closer == Some(c) => {
                 scripts.extend(shell.end_step());

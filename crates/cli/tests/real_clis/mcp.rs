@@ -179,7 +179,7 @@ fn with_the_sdk(over_http: bool, check: impl Fn(&Value)) {
         );
         assert_eq!([&seen["task"]["status"], &seen["cancelled"]["status"]], ["done", "cancelled"]);
         assert!(!seen["progress"].as_array().unwrap().is_empty());
-        assert!(seen["diff"]["diff"].as_str().unwrap().contains(FIXED));
+        assert!(seen["diff"]["patch"].as_str().unwrap().contains(FIXED));
         assert_eq!(seen["leaderboard"]["rows"][0]["wins"], 1);
         assert_eq!([&seen["bad_argument_is_error"], &seen["unknown_tool"]], [&json!(true), &json!(-32602)]);
         assert_eq!(seen["notes"]["notes"][0]["tier"], "faded");

@@ -21,6 +21,6 @@ fn a_clients_note_is_an_agents_and_is_signalled_when_it_matters_again() {
         json!({"signals": []})
     );
     let signals = client.call("list_signals", json!({"turn": TURN}));
-    assert_eq!(signals["signals"][0]["note"], NOTE);
+    assert_eq!(signals["signals"][0]["text"], NOTE);
     assert_eq!(client.call("list_signals", json!({})), signals);
 }

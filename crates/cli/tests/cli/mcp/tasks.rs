@@ -41,7 +41,7 @@ fn a_run_gives_its_id_at_once_then_progress_and_a_verified_result() {
     let progress: Vec<_> = client.notifications.iter().map(|note| &note["params"]).collect();
     assert_eq!(progress.last().unwrap()["message"], "done");
     assert!(progress.is_sorted_by(|a, b| a["progress"].as_f64() < b["progress"].as_f64()));
-    assert!(client.call("get_diff", json!({"id": id}))["diff"].as_str().unwrap().contains("+fixed"));
+    assert!(client.call("get_diff", json!({"id": id}))["patch"].as_str().unwrap().contains("+fixed"));
     assert_eq!(client.call("leaderboard", json!({"by": "runner"}))["rows"][0]["wins"], 1);
     assert_eq!(client.call("list_tasks", json!({"status": "done"}))["tasks"][0]["id"], id);
     assert_eq!(project.read("value.txt"), "broken\n");
@@ -63,7 +63,7 @@ fn a_race_is_won_by_the_work_that_passes_and_a_long_patch_comes_in_parts() {
     let (mut parts, mut offset) = (Vec::new(), json!(0));
     while !offset.is_null() {
         let part = client.call("get_diff", json!({"id": id, "offset": offset}));
-        parts.push(part["diff"].as_str().unwrap().to_owned());
+        parts.push(part["patch"].as_str().unwrap().to_owned());
         offset = part["next_offset"].clone();
     }
     assert!(parts.len() > 2);
@@ -102,7 +102,7 @@ fn the_next_client_saves_the_work_of_one_that_was_killed() {
     assert!(std::path::Path::new(&socket).exists());
 
     let diff = project.mcp(&[]).call("get_diff", json!({"id": id}));
-    assert!(diff["diff"].as_str().unwrap().contains("+fixed"));
+    assert!(diff["patch"].as_str().unwrap().contains("+fixed"));
     assert!(project.workspaces().is_empty() && !std::path::Path::new(&socket).exists());
 }
 

@@ -109,7 +109,7 @@ fn shared_state_reaches_later_steps_refuses_a_stale_write_and_can_be_turned_off(
     project.start_team(&[]).exits(0);
     assert!(project.prompt("writer.work").contains("at version 1:\n{\"cause\":\"typo\"}"));
     let stale = project.team(&["state", "--set", "{}", "--version", "0"]).exits(1).json();
-    assert_eq!(stale["current"], json!({"version": 1, "value": {"cause": "typo"}, "author": "dev"}));
+    assert_eq!(stale["error"]["current"], json!({"version": 1, "value": {"cause": "typo"}, "author": "dev"}));
     assert_eq!(project.team(&["state", "--set", "[1]", "--version", "1"]).exits(0).json()["version"], 2);
     project.team(&["state", "--set", "{", "--version", "2"]).exits(2).says("takes JSON");
     project.team(&["state", "zzz"]).exits(2).says("no team `zzz`");

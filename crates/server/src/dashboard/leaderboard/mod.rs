@@ -76,7 +76,7 @@ async fn page(visitor: Visitor, Query(view): Query<View>) -> Reply<Response> {
             section #ranking {
                 h2 { "Ranking " span.quiet { "by total score" } }
                 div.card.flush { (table(&rows, noun)) }
-                p.quiet { "The bar is the 95% interval of the pass rate. Where two overlap, the gap between them may be noise." }
+                p.quiet { "Beside each pass rate is its 95% interval. Where two overlap, the gap between them may be noise." }
             }
         }
     };

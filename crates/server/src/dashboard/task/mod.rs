@@ -135,7 +135,7 @@ async fn work(visitor: &Visitor, task: &Task, attempts: &[&Attempt]) -> Reply<Ma
                     @else { (attempt::outcome(attempt)) }
                     @if !attempt.changes.is_empty() { (parts::changed(&attempt.changes)) }
                     @if attempts.len() > 1 { (actions::apply_entrant(visitor, task, attempt)) }
-                    a.end href={ (address) "/" (kind) } { @if kind == "patch" { "Download the patch" } @else { "As plain text" } }
+                    a.end href={ (address) "/" (kind) } { @if kind == "patch" { "Download" } @else { "As plain text" } }
                 }
                 (body)
             }

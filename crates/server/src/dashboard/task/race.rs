@@ -12,9 +12,10 @@ use crate::dashboard::parts;
 
 pub fn comparison(task: &Task, entrants: &[&Attempt], history: &History) -> Markup {
     let has_won = |one: &Attempt| task.winning_attempt == Some(one.number);
-    let row = |name: &str, cell: &dyn Fn(&Attempt) -> Markup| {
-        html! { tr { th scope="row" { (name) } @for one in entrants { td.won[has_won(one)] { (cell(one)) } } } }
+    let cells = |name: &str, cell: &dyn Fn(&Attempt) -> Markup| {
+        html! { th scope="row" { (name) } @for one in entrants { td.won[has_won(one)] { (cell(one)) } } }
     };
+    let row = |name: &str, cell: &dyn Fn(&Attempt) -> Markup| html! { tr { (cells(name, cell)) } };
     let criteria =
         entrants.iter().find_map(|one| one.scoring.as_ref()).into_iter().flat_map(|score| &score.criteria);
     let mark =
@@ -51,7 +52,7 @@ pub fn comparison(task: &Task, entrants: &[&Attempt], history: &History) -> Mark
                         }
                         (row("Score", &|one| html! { strong { (parts::gauge(one.score)) } }))
                         @for criterion in criteria.filter(|criterion| criterion.value.is_some()) {
-                            (row(&format!("\u{2003}{}", criterion.name), &|one| parts::gauge(mark(one, &criterion.name))))
+                            tr.criterion { (cells(&criterion.name, &|one| parts::gauge(mark(one, &criterion.name)))) }
                         }
                         (row("Time", &|one| html! { (seconds(one.seconds)) }))
                         (row("Tokens", &|one| html! { (tokens(one.usage.tokens)) }))
