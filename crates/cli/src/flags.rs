@@ -235,6 +235,6 @@ impl ReworkFlags {
 
 #[derive(Debug, Args)]
 pub struct TaskId {
-    /// The task's id, the start of it, or `last`
+    /// The task's id, the start of it, or `last` for your newest
     pub id: String,
 }

@@ -105,7 +105,7 @@ pub struct Attempt {
     pub detail: Option<String>,
     /// The runner could not work at all (signed out, a wrong model name), so the agent had no chance.
     pub runner_unusable: bool,
-    /// It was stopped because others used up the task's budget.
+    /// Internal: it was stopped because others used up the task's budget.
     pub bystander: bool,
     /// It passed, but so did the base: the checks show only that nothing broke.
     pub unproven: bool,

@@ -39,6 +39,8 @@ pub struct Totals {
     /// Over every scored attempt, failed ones included.
     pub score: f64,
     pub usage: Usage,
+    /// Some of its attempts reported tokens or a cost, and others did not.
+    pub usage_is_partial: bool,
     /// The tasks that it attempted.
     pub contests: u64,
     pub wins: u64,
@@ -71,6 +73,8 @@ pub struct Row {
     /// The 95% Wilson interval. Where two rows' intervals overlap, the gap may be noise.
     pub pass_rate_low: Option<f64>,
     pub pass_rate_high: Option<f64>,
+    /// Some of its attempts did not report their usage, so its tokens and costs may be too low.
+    pub usage_is_partial: bool,
 }
 
 impl Row {
@@ -82,7 +86,8 @@ impl Row {
     }
 
     fn unranked(totals: Totals) -> Self {
-        let Totals { name, owner, score, usage, contests, wins, trials, passes, earnings } = totals;
+        let Totals { name, owner, score, usage, usage_is_partial, contests, wins, trials, passes, earnings } =
+            totals;
         let score = if score.is_finite() && score > 0.0 { score } else { 0.0 };
         let pass_rate = (trials > 0).then(|| passes.min(trials) as f64 / trials as f64);
         let (pass_rate_low, pass_rate_high) = pass_rate.map(|rate| wilson(rate, trials as f64)).unzip();
@@ -106,6 +111,7 @@ impl Row {
             pass_rate,
             pass_rate_low,
             pass_rate_high,
+            usage_is_partial,
         }
     }
 
@@ -150,7 +156,7 @@ pub fn rank(totals: impl IntoIterator<Item = Totals>) -> Vec<Row> {
 /// CSV with a header, in which no name can be taken for a formula. Unknown figures are empty.
 pub fn to_csv(rows: &[Row]) -> String {
     const COLUMNS: &str = "rank,name,owner,score,tokens,efficiency,contests,wins,earnings_usd,cost_usd,\
-        cost_per_pass_usd,trials,passes,pass_rate,pass_rate_low,pass_rate_high\n";
+        cost_per_pass_usd,trials,passes,pass_rate,pass_rate_low,pass_rate_high,usage_is_partial\n";
     let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::from(COLUMNS));
     for row in rows {
         let owner = row.owner.as_ref().map(|owner| inert(owner.as_str()).into());
@@ -212,7 +218,7 @@ mod tests {
     fn a_name_never_reaches_a_spreadsheet_as_a_formula() {
         let row = Totals { owner: Some(" @ann".into()), ..totals("=SUM(1,\"2\")", 1.5, None) };
         let csv = to_csv(&rank([row]));
-        assert_eq!(csv.lines().nth(1).unwrap(), r#"1,"'=SUM(1,""2"")",' @ann,1.5,,,0,0,0.0,,,0,0,,,"#);
+        assert_eq!(csv.lines().nth(1).unwrap(), r#"1,"'=SUM(1,""2"")",' @ann,1.5,,,0,0,0.0,,,0,0,,,,false"#);
     }
 
     #[test]

@@ -134,7 +134,7 @@ pub struct TaskSpec {
     /// Globs of protected files that may be edited after all.
     pub allow_edit: Vec<String>,
     pub effort: Effort,
-    /// The limit on attempts was given for this task, and is no default.
+    /// Internal: the limit on attempts was given for this task, and is no default.
     pub attempts_given: bool,
     /// Globs to protect besides the config's and the built-in ones.
     pub protect: Vec<String>,
@@ -149,6 +149,7 @@ pub struct TaskSpec {
     pub part_of: Option<Part>,
     /// Finished work that is laid over the project before it starts.
     pub builds_on: Vec<WorkId>,
+    /// Internal: what its prompt says besides the task.
     pub briefing: Vec<Brief>,
 }
 
@@ -193,13 +194,14 @@ pub struct Base {
     /// The user's `HEAD`, if there was one.
     pub head: Option<String>,
     /// The parent of the delivered commit: `head`, or a snapshot of uncommitted work on top of it.
+    /// It is empty until a worker has taken a posted task.
     pub commit: String,
-    /// What is checked out: `commit`, with the files of submodules in place of their links.
+    /// Internal: what is checked out. It is `commit`, with the files of submodules in place of their links.
     pub checkout: String,
     pub submodules: Vec<String>,
     /// Where agents and checks run, from the top of the checkout.
     pub dir: String,
-    /// Set if `checkout` holds agents' work: the user's own checkout, under it.
+    /// Internal: set if `checkout` holds agents' work: the user's own checkout, under it.
     #[serde(default)]
     pub trusted: Option<String>,
 }

@@ -115,6 +115,9 @@ impl From<callboard_store::Error> for Error {
         use callboard_store::Error::*;
         let problem = Problem::new(error.to_string());
         match error {
+            NoSuchTask(id) if id == "last" => {
+                Self::NotFound(problem.hint("`last` is your own newest; `callboard tasks` lists all"))
+            }
             NoSuchTask(_) => Self::NotFound(problem.hint("`callboard tasks` lists them")),
             NoSuchNote(_) => Self::NotFound(problem.hint("`callboard note list` lists them")),
             NoSuchSignal(_) => Self::NotFound(problem.hint("`callboard usher signals` lists them")),

@@ -322,8 +322,15 @@ impl Engine {
         labels: &[String],
         notes: &mut Vec<Event>,
     ) -> Result<Option<String>, Problem> {
-        let positions = self.roster()?.positions();
-        Ok(named.map(|name| positions.canonical(name)).or_else(|| {
+        let (roster, positions) = (self.roster()?, self.roster()?.positions());
+        let named = named.map(|name| positions.canonical(name));
+        let is_held = roster.agents().iter().any(|agent| agent.position == named);
+        if let Some(name) = named.as_ref().filter(|name| !is_held && positions.resolve(name).is_none()) {
+            let known = positions.all().iter().map(|position| position.name.as_str());
+            let problem = Problem::new(format!("there is no position `{name}`")).suggest(name, known);
+            notes.push(Event::Warning { text: problem.with_hint() });
+        }
+        Ok(named.or_else(|| {
             let (label, position) = positions.for_labels(labels.iter().map(String::as_str))?;
             notes.push(Event::Notice {
                 text: format!("the label `{label}` asks for the position `{position}`"),

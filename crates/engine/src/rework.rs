@@ -5,10 +5,11 @@ use callboard_core::learning::Effort;
 use callboard_core::limits::LimitOverrides;
 use callboard_core::plan::Plan;
 use callboard_core::rubric::Rubric;
+use callboard_core::team::{State, Team};
 use callboard_core::{Attempt, Check, Event, Problem, Status, Task, TaskSpec};
 
 use crate::history::{no_result, numbered};
-use crate::job::{Assignment, Engagement};
+use crate::job::{Assignment, Engagement, rehearse};
 use crate::tenure::Tenure;
 use crate::{Engine, Error, Review, Watch};
 
@@ -52,17 +53,22 @@ impl Rework {
             None => ("a plan", "change its file, and resume it"),
         };
         if !self.has_only_limits() {
-            return Err(Problem::new(format!("{what} can be sent back only with other limits")).hint(hint));
+            return Err(Problem::new(format!("nothing but the limits of {what} can be changed")).hint(hint));
         }
         Ok(self.limits)
     }
 }
 
+fn check_budget(task: &Task, spec: &TaskSpec) -> Result<(), Error> {
+    let Some(spent) = spec.limits.exhausted(task.usage) else { return Ok(()) };
+    let problem = Problem::new(format!("no more can be tried: {spent}"));
+    Err(Error::Refused(problem.hint("give a higher --max-cost or --max-total-tokens")))
+}
+
 impl Engine {
     /// Turns a task's result down, and removes its branch unless the user has built on it. The patch stays.
     pub async fn reject(&self, task: &Task, why: Option<String>) -> Result<Task, Error> {
-        let result = task.result().ok_or_else(|| no_result(task, "reject"))?;
-        self.check_team_is_open(result).await?;
+        let result = self.result_to_reject(task).await?;
         let rejected = self.board().await?.judge(&task.id, result.number, Verdict::Rejected { why }).await?;
         if let Some(branch) = &task.branch {
             self.project.repo.withdraw(branch).await?;
@@ -78,7 +84,7 @@ impl Engine {
         rework: Rework,
         watch: &Watch,
     ) -> Result<Task, Error> {
-        task.result().ok_or_else(|| no_result(task, "reject"))?;
+        self.result_to_reject(task).await?;
         if task.ticket.is_some() || task.spec.is_plan {
             rework.only_limits(task)?;
         } else {
@@ -87,32 +93,56 @@ impl Engine {
             if let Some(agent) = &spec.agent {
                 self.named(agent.as_str(), spec.runner.as_ref())?;
             }
+            check_budget(task, &spec)?;
+            self.rehearse_new_checks(task, &spec, watch).await?;
         }
         let rejected = self.reject(task, Some(why)).await?;
         Box::pin(self.retry(&rejected, rework, watch)).await
     }
 
-    /// A team that is done or cancelled does no more work, so what it made must not be sent back.
-    async fn check_team_is_open(&self, attempt: &Attempt) -> Result<(), Error> {
-        let Some(id) = &attempt.team else { return Ok(()) };
-        let state = self.board().await?.team(id.as_str()).await?.state;
-        if state.is_closed() {
-            let problem = Problem::new(format!("team {id} is {}, and takes no more work", state.as_str()));
-            return Err(Error::Refused(problem.hint("start another with `callboard team start`")));
+    async fn result_to_reject<'t>(&self, task: &'t Task) -> Result<&'t Attempt, Error> {
+        let result = task.result().ok_or_else(|| no_result(task, "reject"))?;
+        let in_review = |team: &Team| team.state == State::Review && !team.is_racing();
+        if let Some(Team { id, .. }) = self.open_team(result).await?.filter(in_review) {
+            let hint =
+                format!("send it back with `callboard team rework {id} --why \"…\"`, or `team cancel` it");
+            return Err(Error::Refused(
+                Problem::new(format!("team {id} waits for your word on this work")).hint(hint),
+            ));
+        }
+        Ok(result)
+    }
+
+    /// A mistyped check must not cost a task its result.
+    async fn rehearse_new_checks(&self, task: &Task, spec: &TaskSpec, watch: &Watch) -> Result<(), Error> {
+        if task.status.has_result() && spec.checks != task.spec.checks {
+            Box::pin(rehearse(self, &task.id, spec, watch)).await?;
         }
         Ok(())
     }
 
+    /// A team that is done or cancelled does no more work, so what it made must not be sent back.
+    async fn open_team(&self, attempt: &Attempt) -> Result<Option<Team>, Error> {
+        let Some(id) = &attempt.team else { return Ok(None) };
+        let team = self.board().await?.team(id.as_str()).await?;
+        let state = team.state;
+        if state.is_closed() {
+            let problem = Problem::new(format!("team {id} is {}, and takes no more work", state.as_str()));
+            return Err(Error::Refused(problem.hint("start another with `callboard team start`")));
+        }
+        Ok(Some(team))
+    }
+
     /// Makes more attempts at a task that has no result. They are told of the earlier ones and of any feedback.
     pub async fn retry(&self, task: &Task, rework: Rework, watch: &Watch) -> Result<Task, Error> {
+        if let (Some(last), None) = (task.attempts.last(), &task.spec.race) {
+            self.open_team(last).await?;
+        }
         if task.status.has_result() {
             let problem = Problem::new(format!("task {} already has a result", task.id));
             return Err(Error::Refused(
                 problem.hint(format!("send it back with `callboard reject {} --why \"…\"`", task.id)),
             ));
-        }
-        if let (Some(last), None) = (task.attempts.last(), &task.spec.race) {
-            self.check_team_is_open(last).await?;
         }
         if task.ticket.is_some() {
             return self.repost(task, rework).await;
@@ -123,11 +153,7 @@ impl Engine {
             return Ok(Box::pin(self.resume_plan(&run, plan, watch)).await?.task);
         }
         let spec = self.revised(task, rework).await?;
-        if let Some(spent) = spec.limits.exhausted(task.usage) {
-            let hint =
-                format!("`callboard retry {}` takes a higher --max-cost or --max-total-tokens", task.id);
-            return Err(Error::Refused(Problem::new(format!("no more can be tried: {spent}")).hint(hint)));
-        }
+        check_budget(task, &spec)?;
         let mut notes = Vec::new();
         let lineup = watch.unless_stopped(self.lineup(&spec, &mut notes)).await?;
         let task = self.next_round(task, &spec, Assignment::Attempt(lineup), notes, watch).await?;
@@ -161,6 +187,7 @@ impl Engine {
             })?,
         };
         let spec = self.revised(task, rework).await?;
+        self.rehearse_new_checks(task, &spec, watch).await?;
         let verified =
             self.next_round(task, &spec, Assignment::Verify(attempt.number), Vec::new(), watch).await?;
         if let Some(superseded) = task.branch.as_ref().filter(|_| verified.status != Status::Cancelled) {

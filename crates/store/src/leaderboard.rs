@@ -37,7 +37,8 @@ impl Store {
             "SELECT name, owner, SUM(score) AS score, {USAGE},
                     SUM(CAST(amount_micros AS DOUBLE PRECISION)) AS earnings,
                     COUNT(DISTINCT task_id) AS contests, COUNT(NULLIF(won, 0)) AS wins,
-                    COUNT(passed) AS trials, COUNT(NULLIF(passed, 0)) AS passes
+                    COUNT(passed) AS trials, COUNT(NULLIF(passed, 0)) AS passes,
+                    COUNT(task_id) AS attempts, COUNT(tokens) AS with_tokens, COUNT(cost_micros) AS with_cost
              FROM (SELECT {name} AS name, owner, score, task_id, tokens, cost_micros, passed, won, NULL AS amount_micros
                    FROM credits WHERE {IN_SCOPE}
                    UNION ALL
@@ -47,11 +48,14 @@ impl Store {
         );
         let rows = self.db.rows(select, scope_args(scope)).await?;
         let totals = rows.iter().map(|row| {
+            let partly = 1..row.get::<u64>("attempts")?;
             Ok(Totals {
                 name: row.get("name")?,
                 owner: row.get("owner")?,
                 score: row.get("score")?,
                 usage: usage(row)?,
+                usage_is_partial: partly.contains(&row.get("with_tokens")?)
+                    || partly.contains(&row.get("with_cost")?),
                 contests: row.get("contests")?,
                 wins: row.get("wins")?,
                 trials: row.get("trials")?,

@@ -9,6 +9,7 @@ use crate::render::clean;
 use crate::terminal::Terminal;
 
 #[derive(Debug, Args)]
+#[command(mut_arg("id", |arg| arg.required(false).default_value("last")))]
 pub struct Diff {
     #[command(flatten)]
     task: TaskId,
@@ -37,7 +38,8 @@ impl Diff {
         let attempt = callboard_engine::attempt_meant(&task, by_agent.transpose()?.or(self.attempt))?;
         let number = attempt.number;
         if if self.left_out { attempt.left_out.is_empty() } else { attempt.changes.is_empty() } {
-            terminal.note(&format!("attempt {number} has no such edits"));
+            let lack = if self.left_out { "had no edit left out" } else { "changed no file" };
+            terminal.note(&format!("attempt {number} {lack}"));
         } else if Some(number) != task.winning_attempt {
             terminal.note(&format!("this is attempt {number}, which is not the task's result"));
         }

@@ -27,7 +27,7 @@ impl Gc {
             if removed.is_empty() {
                 "Nothing to remove.".into()
             } else {
-                format!("Removed {}. Every patch is kept.", removed.join(", "))
+                format!("Removed {}. Every patch is kept.", removed.join(" and "))
             }
         })?;
         Ok(Exit::Success)

@@ -82,16 +82,19 @@ fn text(rows: &[Row], by: By) -> String {
         let (rate, low, high) =
             (percent(row.pass_rate), percent(row.pass_rate_low), percent(row.pass_rate_high));
         let mark = if close(row) { " ~" } else { "" };
+        let bound = |sign, figure: String| {
+            if row.usage_is_partial && figure != UNKNOWN { format!("{sign} {figure}") } else { figure }
+        };
         vec![
             row.rank.to_string(),
             clean(&row.name),
             clean(row.owner.as_ref().map_or(UNKNOWN, |owner| owner.as_str())),
             format!("{:.2}", row.score),
-            render::tokens(row.tokens),
-            row.efficiency.map_or_else(|| UNKNOWN.into(), |share| format!("{:.2}", share * 1e6)),
+            bound('≥', render::tokens(row.tokens)),
+            bound('≤', row.efficiency.map_or_else(|| UNKNOWN.into(), |share| format!("{:.2}", share * 1e6))),
             row.contests.to_string(),
             row.earnings_usd.to_string(),
-            render::cost(row.cost_per_pass_usd),
+            bound('≥', render::cost(row.cost_per_pass_usd)),
             match row.trials {
                 0 => UNKNOWN.into(),
                 trials => format!("{}/{trials} {rate:.0}% ({low:.0}-{high:.0}){mark}", row.passes),

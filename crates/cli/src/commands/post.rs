@@ -21,7 +21,7 @@ pub struct Post {
     #[arg(short, long, value_name = "FILE", conflicts_with = "task")]
     file: Option<PathBuf>,
     /// An agent's name, `any` for the best fit on offer, or `goal` for volunteers only
-    #[arg(long, value_name = "AGENT|any|goal", default_value = "any")]
+    #[arg(long, visible_alias = "agent", value_name = "AGENT|any|goal", default_value = "any")]
     to: String,
     /// Only this member's agents may take it
     #[arg(long, value_name = "NAME")]

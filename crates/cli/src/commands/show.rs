@@ -18,6 +18,7 @@ const LOG_SHOWN: usize = 2000;
 const LOG_IN_JSON: usize = 64 << 10;
 
 #[derive(Debug, Args)]
+#[command(mut_arg("id", |arg| arg.required(false).default_value("last")))]
 pub struct Show {
     #[command(flatten)]
     task: TaskId,

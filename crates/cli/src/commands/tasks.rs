@@ -14,7 +14,7 @@ use crate::terminal::Terminal;
 #[derive(Debug, Args)]
 pub struct Tasks {
     /// The most tasks to list
-    #[arg(long, value_name = "N", default_value_t = 50)]
+    #[arg(long, value_name = "N", default_value_t = 50, value_parser = clap::value_parser!(u32).range(1..))]
     limit: u32,
     /// Only tasks with this status
     #[arg(long, value_parser = PossibleValuesParser::new(Status::ALL.map(Status::as_str))

@@ -71,6 +71,13 @@ impl Work {
         (shift.until_idle, shift.jobs, shift.agents) = (self.until_idle, self.jobs, self.agents);
         engine.work(&shift, &watch, &report).await?;
 
+        if self.until_idle && !progress.interrupted() {
+            let waiting = engine.board().await?.inbox().await?.len();
+            if waiting > 0 {
+                let inbox = terminal.command("inbox");
+                terminal.note(&format!("`{inbox}` has {} for you to approve", count(waiting, "task")));
+            }
+        }
         let worked = worked.into_inner().unwrap_or_else(PoisonError::into_inner);
         let results = worked.iter().filter(|task| task.status.has_result()).count();
         terminal.print(&worked, || {

@@ -43,7 +43,7 @@ pub fn list(terminal: &Terminal, notes: &[RatedNote]) -> String {
         row.extend(many_topics.then(|| note.topic.to_string()));
         row.iter().map(|cell| clean(cell)).collect()
     });
-    let headers = ["ID", "TIER", ">CONFIDENCE", "KIND", "FROM", "NOTE", "TOPIC"];
+    let headers = ["id", "tier", ">confidence", "kind", "from", "note", "topic"];
     table(&headers[..6 + usize::from(many_topics)], rows)
 }
 

@@ -20,8 +20,8 @@ pub fn route(route: &Route) -> String {
     let others = route.candidates.iter().skip(usize::from(!route.abstained));
     let rows: Vec<_> = others.filter(|candidate| candidate.score > 0.0).map(row).collect();
     if !rows.is_empty() {
-        let title = if route.abstained { "CLOSEST" } else { "RUNNER-UP" };
-        text += &format!("\n{}", table(&[title, ">CONFIDENCE", "WHY"], rows));
+        let title = if route.abstained { "closest" } else { "runner-up" };
+        text += &format!("\n{}", table(&[title, ">confidence", "why"], rows));
     }
     text
 }

@@ -81,3 +81,13 @@ async fn a_bounty_goes_to_the_winner_once_whatever_happens_next() {
     assert_eq!(column(&project, &["--by", "runner"], "earnings_usd"), json!([2.5, 0.0]));
     project.call(&["ledger"]).says("$2.50");
 }
+
+#[test]
+fn a_sum_that_lacks_some_attempts_is_shown_as_a_bound() {
+    let project = Project::new();
+    project.agent("a", &format!("test -e quiet || {{ {}; }}; {FIX}", costing(0.5, "true")));
+    project.run(&["--check", FIXED]).exits(0);
+    assert_eq!(column(&project, &[], "usage_is_partial"), json!([false]));
+    project.write("quiet", "").run(&["--check", FIXED]).exits(0);
+    assert!(project.call(&["leaderboard"]).stdout.contains("≥ $0.25"));
+}

@@ -56,7 +56,7 @@ fn a_posted_task_keeps_its_result_if_it_cannot_be_sent_back_as_asked() {
     project
         .call(&["reject", "last", "--why", "no", "--agent", "dev"])
         .exits(2)
-        .says("only with other limits");
+        .says("nothing but the limits");
     assert_eq!(project.call(&["reject", "last", "--why", "no", "--json"]).exits(0).json()["status"], "open");
 }
 
@@ -81,4 +81,20 @@ fn a_retry_counts_its_own_attempts_and_the_table_tells_the_rounds_apart() {
     let rows = again.stdout.lines().filter(|line| line.contains(" dev "));
     let rounds: Vec<_> = rows.filter_map(|row| row.split_whitespace().nth(1)).collect();
     assert_eq!(rounds, ["1", "1", "2", "2"]);
+}
+
+#[test]
+fn a_mistyped_check_or_a_spent_budget_leaves_the_result_standing() {
+    let project = Project::new();
+    let task =
+        project.agent("a", &crate::learning::costing(0.5, FIX)).run(&["--check", FIXED]).exits(0).json();
+    project.call(&["verify", "last", "--check", "sh tset.sh"]).exits(2).says("cannot start");
+    project.call(&["reject", "last", "--why", "no", "--check", "sh tset.sh"]).exits(2).says("cannot start");
+    project
+        .call(&["reject", "last", "--why", "no", "--max-cost", "0.1"])
+        .exits(1)
+        .says("no more can be tried");
+    assert_eq!(project.call(&["show", "--json"]).exits(0).json(), task);
+    assert_eq!(project.git(&["branch", "--list", "callboard/*"]).trim(), task["branch"]);
+    assert!(project.workspaces().is_empty());
 }

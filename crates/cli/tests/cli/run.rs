@@ -153,3 +153,14 @@ fn the_summary_is_plain_when_piped_and_ends_with_what_to_type() {
     let id = project.call(&["show", "last", "--json"]).json()["id"].as_str().unwrap().to_owned();
     ran.says("1 file changed, +1 -1").says(&format!("callboard apply {id}"));
 }
+
+#[test]
+fn a_position_that_does_not_exist_is_warned_of() {
+    let project = Project::new();
+    project
+        .agent("a", FIX)
+        .run(&["--position", "dev.", "--dry-run"])
+        .exits(0)
+        .says("there is no position `dev.`");
+    assert!(!project.run(&["--position", "writer", "--dry-run"]).exits(0).stderr.contains("is no position"));
+}

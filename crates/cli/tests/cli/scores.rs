@@ -120,7 +120,7 @@ fn daws_only_ranks_until_it_is_named_and_says_that_it_had_no_reviewer() {
     let weights: Vec<f64> = serde_json::from_value(marks(&task, "weight")).unwrap();
     let rescaled = [0.35, 0.0, 0.15, 0.15, 0.10].map(|weight| weight / 0.75);
     assert!(weights.iter().zip(rescaled).all(|(a, b)| (a - b).abs() < 1e-9), "{weights:?}");
-    assert_eq!(marks(&task, "own_mark"), json!([1.0, 0.7, 0.5, 0.5, 0.5]));
+    assert_eq!(marks(&task, "mark"), json!([1.0, 0.7, 0.5, 0.5, 0.5]));
     project.call(&["show", "last"]).says("no reviewer: left out reviewed quality");
 
     // With the budget spent the review gives 0, which leaves about 0.55.

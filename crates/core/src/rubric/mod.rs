@@ -34,6 +34,7 @@ pub struct Criterion {
     pub name: String,
     pub weight: f64,
     /// Shown beside the criterion's value. It decides nothing.
+    #[serde(rename = "mark")]
     pub own_mark: Option<f64>,
     pub source: Source,
     /// How long its command or reviewer may take.

@@ -25,6 +25,7 @@ pub struct CriterionScore {
     pub weight: f64,
     /// `None` if it was left out.
     pub value: Option<f64>,
+    #[serde(rename = "mark")]
     pub own_mark: Option<f64>,
     pub reason: String,
 }

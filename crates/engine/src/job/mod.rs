@@ -32,7 +32,8 @@ pub(crate) use self::halt::Halt;
 pub(crate) use self::lane::Lapse;
 pub use self::line::AgentFront;
 pub(crate) use self::line::remove_sockets;
-use self::stage::Stage;
+pub(crate) use self::stage::rehearse;
+use self::stage::{Site, Stage};
 use crate::lineup::Lineup;
 use crate::tenure::Tenure;
 use crate::{Engine, Error, Watch};
@@ -217,7 +218,7 @@ impl<'a> Job<'a> {
             spec: &task.spec,
             round: task.round,
             protection: desk.protection(&task.spec)?,
-            stage: Stage::set(desk, spawner, staged, halt).await?,
+            stage: Stage::set(Site::of(desk), spawner, staged, halt).await?,
             halt,
             attempts: Mutex::new(task.attempts.clone()),
             inherited: task.attempts.len(),

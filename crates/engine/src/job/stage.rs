@@ -1,18 +1,76 @@
 //! Checkouts that are ready for work, and what the checks say of the base before anything is spent.
 
-use std::path::PathBuf;
+use std::future::{pending, ready};
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use callboard_core::task::Base;
 use callboard_core::text::{excerpt, headline};
-use callboard_core::{CheckResult, Event, Problem, TaskSpec};
+use callboard_core::{CheckResult, Event, Outcome, Problem, TaskId, TaskSpec};
 use callboard_runners::checks;
 use callboard_runners::process::{Cell, Program, Spawner};
 use callboard_runners::workspace::{Seed, Supplies, Tree, files};
 
 use super::{Desk, Halt, Job};
-use crate::Error;
 use crate::project::from_top;
+use crate::tenure::Tenure;
+use crate::{Engine, Error, Watch};
+
+/// Where a stage is set, and who is told of it.
+#[derive(Clone, Copy)]
+pub(super) struct Site<'a> {
+    engine: &'a Engine,
+    task: &'a TaskId,
+    folder: &'a Path,
+    watch: &'a Watch,
+    /// `None` in a rehearsal, which leaves the task as it is.
+    desk: Option<&'a Desk<'a>>,
+}
+
+impl<'a> Site<'a> {
+    pub fn of(desk: &'a Desk<'a>) -> Self {
+        Self {
+            engine: desk.engine,
+            task: &desk.lease.task,
+            folder: &desk.folder,
+            watch: desk.watch,
+            desk: Some(desk),
+        }
+    }
+
+    async fn record(self, event: Event) -> Result<(), Error> {
+        match self.desk {
+            Some(desk) => desk.record(event).await,
+            None => {
+                self.watch.tell(self.task, &event);
+                Ok(())
+            }
+        }
+    }
+}
+
+/// Fails if `spec`'s set-up or checks cannot start on its base. Nothing is recorded.
+pub(crate) async fn rehearse(
+    engine: &Engine,
+    task: &TaskId,
+    spec: &TaskSpec,
+    watch: &Watch,
+) -> Result<(), Error> {
+    let spawner = &engine.confinement().await?.spawner;
+    let (tenure, halt) = (Tenure::acquire(engine, task.clone(), None).await?, Halt::default());
+    let site = Site { engine, task, folder: &tenure.folder, watch, desk: None };
+    let stopping = async {
+        watch.stop.cancelled().await;
+        halt.raise(Outcome::Cancelled, "it was interrupted");
+        pending().await
+    };
+    let set = tokio::select! {
+        set = Stage::set(site, spawner, spec, &halt) => set.map(drop),
+        never = stopping => never,
+    };
+    tenure.release().await?;
+    watch.unless_stopped(ready(set)).await
+}
 
 pub(super) struct Stage {
     supplies: Supplies,
@@ -31,17 +89,12 @@ impl Drop for Stage {
 
 impl Stage {
     /// Runs set-up and the checks on the base, which also warms the caches.
-    pub async fn set(
-        desk: &Desk<'_>,
-        spawner: &Spawner,
-        spec: &TaskSpec,
-        halt: &Halt,
-    ) -> Result<Self, Error> {
-        let (project, dir) = (&desk.engine.project, &spec.base.dir);
+    pub async fn set(site: Site<'_>, spawner: &Spawner, spec: &TaskSpec, halt: &Halt) -> Result<Self, Error> {
+        let (project, dir) = (&site.engine.project, &spec.base.dir);
         let warm = project.warm(dir);
         let mut stage = Self {
             supplies: project.repo.supplies(&from_top(dir, &project.config.workspace.copy), &warm).await?,
-            seed: Seed::take(project.work.join("warm"), desk.folder.join("seed"), warm),
+            seed: Seed::take(project.work.join("warm"), site.folder.join("seed"), warm),
             spare: Mutex::default(),
             base_is_green: false,
         };
@@ -50,7 +103,7 @@ impl Stage {
         }
 
         let Some(trusted) = &spec.base.trusted else {
-            stage.base_is_green = stage.warm_up(desk, spawner, spec, halt).await?;
+            stage.base_is_green = stage.warm_up(site, spawner, spec, halt).await?;
             return Ok(stage);
         };
 
@@ -59,15 +112,15 @@ impl Stage {
             let base = Base { checkout: trusted.clone(), trusted: None, ..spec.base.clone() };
             let own = TaskSpec { base, checks: Vec::new(), ..spec.clone() };
             // Set-up may well fail on the user's own code, if it takes the earlier work to mend or supply it.
-            if let Err(error) = stage.warm_up(desk, spawner, &own, halt).await
+            if let Err(error) = stage.warm_up(site, spawner, &own, halt).await
                 && !matches!(error, Error::Invalid(_))
             {
                 return Err(error);
             }
         }
-        let cell = stage.check_out(desk, spec, "built-on").await?;
+        let cell = stage.check_out(site, spec, "built-on").await?;
         stage.seed.copy_into(&cell).await?;
-        stage.base_is_green = try_base(desk, spawner, spec, &cell, halt).await?;
+        stage.base_is_green = try_base(site, spawner, spec, &cell, halt).await?;
         files::remove_tree(cell.root).await?;
         Ok(stage)
     }
@@ -75,30 +128,30 @@ impl Stage {
     /// Tries a base that is the user's own code, which alone may write to the seed.
     async fn warm_up(
         &mut self,
-        desk: &Desk<'_>,
+        site: Site<'_>,
         spawner: &Spawner,
         spec: &TaskSpec,
         halt: &Halt,
     ) -> Result<bool, Error> {
-        let cell = self.check_out(desk, spec, "base").await?;
+        let cell = self.check_out(site, spec, "base").await?;
         let tracked = self.seed.tracked_in(&cell);
         self.seed.lend(&cell)?;
-        let green = try_base(desk, spawner, spec, &cell, halt).await;
+        let green = try_base(site, spawner, spec, &cell, halt).await;
         self.seed.reclaim(&cell, &tracked)?;
         self.spare = Mutex::new(Some(cell));
         green
     }
 
-    async fn check_out(&self, desk: &Desk<'_>, spec: &TaskSpec, folder: &str) -> Result<Cell, Error> {
-        let mut cell = Cell::create(desk.lease.task.clone(), desk.folder.join(folder), &spec.base.dir)?;
+    async fn check_out(&self, site: Site<'_>, spec: &TaskSpec, folder: &str) -> Result<Cell, Error> {
+        let mut cell = Cell::create(site.task.clone(), site.folder.join(folder), &spec.base.dir)?;
         cell.env = spec.variables();
-        desk.engine.project.repo.check_out(&mut cell, &spec.base, None, &self.supplies).await?;
+        site.engine.project.repo.check_out(&mut cell, &spec.base, None, &self.supplies).await?;
         Ok(cell)
     }
 }
 
 async fn try_base(
-    desk: &Desk<'_>,
+    site: Site<'_>,
     spawner: &Spawner,
     spec: &TaskSpec,
     cell: &Cell,
@@ -114,10 +167,10 @@ async fn try_base(
         Err(Problem::new(message.trim_end()).hint(format!("{hint}{sandbox}")).into())
     };
     if let Some(setup) = &spec.setup {
-        desk.record(Event::Preparing { text: format!("setting up: {}", headline(setup, 80)) }).await?;
+        site.record(Event::Preparing { text: format!("setting up: {}", headline(setup, 80)) }).await?;
         // The user's own code may fetch what attempts will later find in the cache.
         let program = Program { needs_network: spec.base.trusted.is_none(), ..Program::shell(setup) };
-        let result = set_up(desk, spawner, cell, program, halt).await?;
+        let result = set_up(site, spawner, cell, program, halt).await?;
         if !result.passed && halt.reason().is_none() {
             let how = if result.timed_out { "timed out" } else { "failed" };
             return unstarted(
@@ -129,13 +182,13 @@ async fn try_base(
     }
     let mut green = !spec.checks.is_empty();
     for check in spec.checks.iter().take_while(|_| halt.reason().is_none()) {
-        desk.record(Event::Preparing { text: format!("checking the base: {}", headline(&check.name, 80)) })
+        site.record(Event::Preparing { text: format!("checking the base: {}", headline(&check.name, 80)) })
             .await?;
-        let top = desk.engine.project.repo.top().to_string_lossy();
+        let top = site.engine.project.repo.top().to_string_lossy();
         if check.command().is_some_and(|command| command.contains(&format!("{top}/"))) {
             let text =
                 format!("a check names a path under {top}, which is your own copy and not the agent's work");
-            desk.record(Event::Warning { text }).await?;
+            site.record(Event::Warning { text }).await?;
         }
         let result = checks::run(spawner, cell, check, None, &halt.token).await?;
         if checks::could_not_start(check, &result) {
@@ -148,16 +201,16 @@ async fn try_base(
 }
 
 async fn set_up(
-    desk: &Desk<'_>,
+    site: Site<'_>,
     spawner: &Spawner,
     cell: &Cell,
     program: Program,
     halt: &Halt,
 ) -> Result<CheckResult, Error> {
-    let timeout = desk.engine.project.config.workspace.setup_timeout;
+    let timeout = site.engine.project.config.workspace.setup_timeout;
     let result = checks::run_program(spawner, cell, "set-up", program, timeout, &halt.token).await?;
     if !result.passed {
-        desk.engine.project.check_space()?;
+        site.engine.project.check_space()?;
     }
     Ok(result)
 }
@@ -177,7 +230,7 @@ impl Job<'_> {
     /// Runs the set-up command in a cell, and gives its result if it failed.
     pub(super) async fn set_up(&self, cell: &Cell, halt: &Halt) -> Result<Option<CheckResult>, Error> {
         let Some(setup) = &self.spec.setup else { return Ok(None) };
-        let result = set_up(self.desk, self.spawner, cell, Program::shell(setup), halt).await?;
+        let result = set_up(Site::of(self.desk), self.spawner, cell, Program::shell(setup), halt).await?;
         Ok((!result.passed).then_some(result))
     }
 }

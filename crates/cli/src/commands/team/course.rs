@@ -83,7 +83,7 @@ pub async fn accept(team: TeamId, engine: &Engine, terminal: &Terminal) -> Ended
     }
     let is_unpaid = view.team.contributions.iter().all(|own| own.bounty_usd.is_none());
     if is_unpaid && view.task.as_ref().is_some_and(|task| task.spec.bounty.is_some()) {
-        terminal.warn("the bounty is not paid, as the work has not passed the task's checks");
+        terminal.warn("the bounty is not paid, as the task has no result that passed its checks");
     }
     view.print(engine, terminal)?;
     Ok(Exit::Success)

@@ -19,11 +19,13 @@ fn rework_plans_again_on_top_of_the_work_so_far() {
     assert_eq!(project.calls("work"), ["dev work", "writer work", "writer work"]);
     assert_eq!(project.git(&["branch", "--list", "callboard/*"]).trim(), team["branch"]);
     assert_eq!(project.call(&["show", "last", "--json"]).json()["usage"], team["usage"]);
+    project.call(&["reject", "last"]).exits(1).says("team rework");
     project.call(&["apply", "last"]).exits(0);
     assert_eq!([project.read("value.txt"), project.read("notes.txt")], ["fixed\n", "fixed\nfixed\n"]);
     assert_eq!(project.team(&["accept"]).exits(0).json()["state"], "done");
     project.team(&["rework", "--why", "more"]).exits(1).says("is done");
     project.call(&["reject", "last", "--why", "more"]).exits(1).says("takes no more work");
+    project.call(&["retry", "last"]).exits(1).says("takes no more work");
     project.team(&["say", "last", "@dev hello"]).exits(1).says("is done");
 }
 

@@ -102,9 +102,9 @@ fn table(rows: &[Row], noun: &str) -> Markup {
                 }
                 td.figure { (number(row.passes)) " of " (number(row.trials)) }
                 td.figure { (parts::score(Some(row.score))) }
-                td.figure { (cost(row.cost_per_pass_usd)) }
-                td.figure { (cost(row.cost_usd)) }
-                td.figure { (tokens(row.tokens)) }
+                @for figure in [cost(row.cost_per_pass_usd), cost(row.cost_usd), tokens(row.tokens)] {
+                    td.figure { @if row.usage_is_partial && figure != UNKNOWN { "≥ " } (figure) }
+                }
                 @if has_earnings { td.figure { (row.earnings_usd) } }
             }
         }
