@@ -11,8 +11,10 @@ import schemathesis
 from schemathesis import Case, CheckContext, HookContext, Response
 
 #: How the server begins a complaint about a request's shape, which the description could have ruled out.
-SHAPE = re.compile(r"the body (is not as|must be)|Failed to deserialize|Invalid URL|Cannot parse|`limit` takes")
-#: Rules that are checked as a value is read, and that no pattern says in every dialect of regular expressions.
+SHAPE = re.compile(
+    r"the body (is not as|must be)|Failed to deserialize|Invalid URL|Cannot parse|`limit` takes"
+)
+#: Rules that are checked as a value is read, and that no portable regular expression can say.
 #: And Schemathesis takes "" for a valid `date-time` where that may also be null.
 RULES = re.compile(r"a topic is one line|expected four digit year.*found end of input")
 
