@@ -91,7 +91,7 @@ test("a race is watched to its end, and its entrants are compared", async (t) =>
   await page.reload();
   await audit(page, "race");
   await page.sees("#work article:first-child header", "winner");
-  await page.getByRole("button", { name: "Apply this one" }).nth(1).click();
+  await page.getByRole("button", { name: "Apply attempt" }).nth(1).click();
   await page.sees("#actions", /Applied attempt \d, by /);
   assert.equal(await page.getByRole("button", { name: "Apply to my files" }).count(), 0);
 

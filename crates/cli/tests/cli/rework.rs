@@ -88,8 +88,8 @@ fn a_mistyped_check_or_a_spent_budget_leaves_the_result_standing() {
     let project = Project::new();
     let task =
         project.agent("a", &crate::learning::costing(0.5, FIX)).run(&["--check", FIXED]).exits(0).json();
-    project.call(&["verify", "last", "--check", "sh tset.sh"]).exits(2).says("cannot start");
-    project.call(&["reject", "last", "--why", "no", "--check", "sh tset.sh"]).exits(2).says("cannot start");
+    project.call(&["verify", "last", "--check", "sh test/t.sh"]).exits(2).says("cannot start");
+    project.call(&["reject", "last", "--why", "no", "--check", "sh test/t.sh"]).exits(2).says("cannot start");
     project
         .call(&["reject", "last", "--why", "no", "--max-cost", "0.1"])
         .exits(1)

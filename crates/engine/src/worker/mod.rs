@@ -43,7 +43,7 @@ impl Shift {
 
 impl Default for Shift {
     fn default() -> Self {
-        Self { until_idle: false, ..Self::SINGLE }
+        Self { until_idle: false, jobs: NonZeroUsize::MIN, agents: Vec::new() }
     }
 }
 

@@ -94,7 +94,10 @@ async fn page(visitor: Visitor, Query(view): Query<View>) -> Reply<Response> {
 }
 
 fn precision(metrics: &Metrics) -> Markup {
-    let bound = metrics.precision_at_least.map(|bound| format!(" at least {}", percent(Some(bound))));
+    let bound = metrics
+        .precision_at_least
+        .filter(|bound| *bound > 0.0)
+        .map(|bound| format!(" at least {}", percent(Some(bound))));
     html! {
         div.card.totals #precision {
             (parts::facts([

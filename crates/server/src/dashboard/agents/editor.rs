@@ -195,12 +195,12 @@ impl Edited {
             }
             (given != own && (given != new || own != old)).then(|| given.unwrap_or_default())
         };
-        let mut entry = AgentEntry::default();
-        entry.description = text(
+        let description = text(
             "description",
             &self.description,
             [&agent.description, &old.description, &new.description].map(Some),
         );
+        let mut entry = AgentEntry { description, ..AgentEntry::default() };
         entry.role = text("role", &self.role, [&agent.role, &old.role, &new.role].map(Option::as_ref));
         entry.character = text(
             "character",

@@ -93,7 +93,7 @@ fn rejection(visitor: &Visitor, task: &Task) -> Markup {
 /// For one of a race's entrants.
 pub fn apply_entrant(visitor: &Visitor, task: &Task, attempt: &Attempt) -> Markup {
     let is_usable = attempt.outcome.is_some_and(Outcome::delivers) && !attempt.changes.is_empty();
-    let button = html! { button.small name="attempt" value=(attempt.number) { "Apply this one" } };
+    let button = html! { button.small name="attempt" value=(attempt.number) aria-label={ "Apply attempt " (attempt.number) } { "Apply" } };
     html! {
         @if attempt.verdict == Some(Verdict::Applied) { (parts::badge("applied")) }
         @else if is_usable && task.status.is_finished() && visitor.project.is_some() {

@@ -34,7 +34,7 @@ impl Belongings {
         );
         assert!(changed.is_empty(), "the user's files have changed: {changed:?}");
         assert_eq!(processes(project), [""; 0]);
-        assert_eq!(project.workspaces(), [Path::new(""); 0]);
+        assert_eq!(project.workspaces(), Vec::<PathBuf>::new());
 
         let is_litter = |path: &PathBuf| {
             let name = path.file_name().unwrap().to_string_lossy();
@@ -43,7 +43,7 @@ impl Belongings {
                 path.parent().unwrap().file_name().unwrap().to_string_lossy().starts_with("running");
             name.starts_with("tmp-") || is_gits_lock || is_tenure
         };
-        assert_eq!(Vec::from_iter(walk(&project.dir).into_iter().filter(is_litter)), [Path::new(""); 0]);
+        assert_eq!(Vec::from_iter(walk(&project.dir).into_iter().filter(is_litter)), Vec::<PathBuf>::new());
         project.git(&["fsck", "--strict", "--full"]);
     }
 }
