@@ -60,7 +60,7 @@ def board(binary: Path, tasks: int) -> Iterator[tuple[http.client.HTTPConnection
         ) as server:
             try:
                 assert server.stdout
-                printed = "".join(iter(server.stdout.readline, "}\n")) + "}"
+                printed = server.stdout.readline()
                 connection = http.client.HTTPConnection(json.loads(printed)["url"].removeprefix("http://"))
                 connection.request("POST", "/sign-in", f"token={TOKEN}")
                 with connection.getresponse() as response:

@@ -19,10 +19,11 @@ test("freezes", async (t) => {
   const readings = {
     log: ["/tasks/last", "#log-1", async () => {
       await page.evaluate(`document.getElementById("log-fold-1").open = true; document.getElementById("log-1").scrollIntoView()`);
-      await page.waitForFunction(`document.getElementById("log-1").hasAttribute("data-read")`);
+      await page.locator("#log-1[data-read]").waitFor();
     }],
-    diff: ["/tasks/last/diff", "#diff", () =>
-      page.waitForFunction(`scrollTo(0, document.body.scrollHeight), !document.querySelector("[data-more]")`, null, { timeout: 0 })],
+    diff: ["/tasks/last/diff", "#diff", async () => {
+      while (await page.evaluate(`scrollTo(0, document.body.scrollHeight), !!document.querySelector("[data-more]")`)) await page.waitForTimeout(20);
+    }],
   };
   for (const [name, [address, selector, read]] of Object.entries(readings)) {
     await page.goto(address);
