@@ -86,8 +86,9 @@ fn a_retry_counts_its_own_attempts_and_the_table_tells_the_rounds_apart() {
 #[test]
 fn a_mistyped_check_or_a_spent_budget_leaves_the_result_standing() {
     let project = Project::new();
-    let task =
-        project.agent("a", &crate::learning::costing(0.5, FIX)).run(&["--check", FIXED]).exits(0).json();
+    project.agent("a", &crate::learning::costing(0.5, FIX)).run(&["--check", FIXED]).exits(0);
+    let task = project.call(&["show", "--json"]).exits(0).json();
+    assert_eq!(task["status"], "done");
     project.call(&["verify", "last", "--check", "sh test/t.sh"]).exits(2).says("cannot start");
     project.call(&["reject", "last", "--why", "no", "--check", "sh test/t.sh"]).exits(2).says("cannot start");
     project
@@ -95,6 +96,6 @@ fn a_mistyped_check_or_a_spent_budget_leaves_the_result_standing() {
         .exits(1)
         .says("no more can be tried");
     assert_eq!(project.call(&["show", "--json"]).exits(0).json(), task);
-    assert_eq!(project.git(&["branch", "--list", "callboard/*"]).trim(), task["branch"]);
+    assert_eq!(branches(&project), task["branch"]);
     assert!(project.workspaces().is_empty());
 }
