@@ -182,8 +182,9 @@ fn with_the_sdk(over_http: bool, check: impl Fn(&Value)) {
         assert!(seen["diff"]["patch"].as_str().unwrap().contains(FIXED));
         assert_eq!(seen["leaderboard"]["rows"][0]["wins"], 1);
         assert_eq!([&seen["bad_argument_is_error"], &seen["unknown_tool"]], [&json!(true), &json!(-32602)]);
-        assert_eq!(seen["notes"]["notes"][0]["tier"], "faded");
-        assert_eq!(seen["signals"]["signals"][0]["note"], seen["notes"]["notes"][0]["text"]);
+        let (note, signal) = (&seen["notes"]["notes"][0], &seen["signals"]["signals"][0]);
+        assert_eq!(note["tier"], "faded");
+        assert_eq!([&signal["note"], &signal["text"]], [&note["id"], &note["text"]]);
         check(&seen);
     }
 }
