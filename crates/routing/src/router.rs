@@ -1,6 +1,6 @@
 //! Filters first, position second, text last.
 
-use callboard_core::{Agent, Problem};
+use callboard_core::{Agent, AgentId, Problem};
 
 use crate::score::{Ranker, Ranking};
 use crate::{Candidate, Options, Request, Route, Scorer, rules};
@@ -113,12 +113,17 @@ impl Router {
     }
 
     fn allows(&self, request: &Request, agent: &Agent) -> bool {
-        // AutomatosX compares teams exactly, and only adds points for required capabilities.
+        // AutomatosX compares teams and ids exactly, and only adds points for required capabilities.
         let quirky = self.ranker.is_none();
         let same =
             |a: &str, b: &str| a == b || (!quirky && a.trim().to_lowercase() == b.trim().to_lowercase());
         let has = |need: &String| agent.capabilities.iter().any(|capability| same(capability, need));
-        !request.exclude.contains(&agent.id)
+        // Of two ids that differ only in letter case, either can be excluded alone.
+        let names = |id: &AgentId| {
+            *id == agent.id
+                || same(id.as_str(), agent.id.as_str()) && self.agents.iter().all(|other| other.id != *id)
+        };
+        !request.exclude.iter().any(names)
             && request.team.as_ref().is_none_or(|team| agent.team.as_ref().is_some_and(|own| same(own, team)))
             && (quirky || request.required_capabilities.iter().all(has))
     }

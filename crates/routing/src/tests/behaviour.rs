@@ -132,6 +132,21 @@ fn filters_are_hard_and_bind_the_fallback_too() {
 }
 
 #[test]
+fn an_id_is_excluded_in_any_letter_case_except_by_automatosx_s_rules() {
+    let agent = |id| json!({"id": id, "description": "Fixes bugs", "keywords": ["bugs"]});
+    let agents = roster(json!(["dev", "Twin", "twin"].map(agent)));
+    for scorer in Scorer::ALL {
+        let has = |excluded: &str, id: &str| {
+            let route = ask(&agents, scorer, json!({"task": "fixes bugs", "exclude": [excluded]}));
+            route.candidates.iter().any(|candidate| candidate.agent.as_str() == id)
+        };
+        assert!(!has("dev", "dev"), "{scorer}");
+        assert_eq!(has("DEV", "dev"), !TEXT_SCORERS.contains(&scorer), "{scorer}");
+        assert!(has("twin", "Twin") && !has("twin", "twin"), "{scorer}");
+    }
+}
+
+#[test]
 fn on_a_tiny_roster_one_shared_word_is_enough_and_equals_all_fit() {
     let equals = ["quick", "slow", "thorough"].map(|id| Agent::new(id, "Fixes bugs"));
     let agents = [&equals[..], &[Agent::new("baker", "Bakes bread")]].concat();

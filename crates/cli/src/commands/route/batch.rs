@@ -1,6 +1,6 @@
 //! `route --batch`: a request on each line, and a result for each.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 use std::io::{self, Write};
 
 use callboard_core::json::whole_numbers;
@@ -37,12 +37,12 @@ pub(super) struct Batch<'a> {
     terminal: &'a Terminal,
     /// What earlier lines held, so that each slip is told once.
     other_keys: HashSet<String>,
-    excluded: HashMap<AgentId, AgentId>,
+    excluded: HashSet<AgentId>,
 }
 
 impl<'a> Batch<'a> {
     pub fn new(roster: &'a Roster, flags: Request, scorer: Scorer, terminal: &'a Terminal) -> Self {
-        Self { roster, flags, scorer, terminal, other_keys: HashSet::new(), excluded: HashMap::new() }
+        Self { roster, flags, scorer, terminal, other_keys: HashSet::new(), excluded: HashSet::new() }
     }
 
     /// A bad line gets an error in its result's place, so that results and requests stay in step.
@@ -74,13 +74,16 @@ impl<'a> Batch<'a> {
                 .ok_or_else(|| Problem::new("`max_results` is not a whole number above 0"))
         });
         others.into_keys().for_each(|key| self.warn_if_a_slip(key));
+        for id in line.exclude.iter().filter(|&id| self.excluded.insert(id.clone())) {
+            super::warn_if_nobody_to_exclude(id, self.roster, self.terminal);
+        }
         let flags = self.flags.clone();
         Ok(Request {
             task: line.task,
             position: line.position.map(|name| self.roster.positions().canonical(&name)).or(flags.position),
             team: line.team.or(flags.team),
             required_capabilities: [line.required_capabilities, flags.required_capabilities].concat(),
-            exclude: line.exclude.into_iter().map(|id| self.exclude(id)).chain(flags.exclude).collect(),
+            exclude: [line.exclude, flags.exclude].concat(),
             max_results: max_results.transpose()?.or(flags.max_results),
         })
     }
@@ -90,14 +93,5 @@ impl<'a> Batch<'a> {
             self.terminal.warn(&format!("the key `{key}` is ignored; did you mean `{meant}`?"));
             self.other_keys.insert(key);
         }
-    }
-
-    fn exclude(&mut self, written: AgentId) -> AgentId {
-        let id = self.excluded.entry(written).or_insert_with_key(|written| {
-            let (id, warning) = super::excluded(written.clone(), self.roster);
-            warning.inspect(|warning| self.terminal.warn(&warning.with_hint()));
-            id
-        });
-        id.clone()
     }
 }

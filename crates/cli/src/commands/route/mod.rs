@@ -127,27 +127,22 @@ impl FilterFlags {
     fn request(self, roster: &Roster, terminal: &Terminal) -> Request {
         let positions = roster.positions();
         let by_label = || Some(positions.for_labels(self.labels.iter().map(String::as_str))?.1);
-        let excluded = |id| {
-            let (id, warning) = excluded(id, roster);
-            warning.inspect(|warning| terminal.warn(&warning.with_hint()));
-            id
-        };
+        self.exclude.iter().for_each(|id| warn_if_nobody_to_exclude(id, roster, terminal));
         Request {
             task: String::new(),
             position: self.position.map(|name| positions.canonical(&name)).or_else(by_label),
             team: self.team,
             required_capabilities: self.capabilities,
-            exclude: self.exclude.into_iter().map(excluded).collect(),
+            exclude: self.exclude,
             max_results: self.max_results.map(NonZeroUsize::get),
         }
     }
 }
 
-/// The id as the roster spells it, and a warning if nobody has it.
-fn excluded(id: AgentId, roster: &Roster) -> (AgentId, Option<Problem>) {
-    match roster.get(id.as_str()) {
-        Ok(agent) => (agent.id.clone(), None),
-        Err(_) if id.as_str() == callboard_engine::STANDARD => (id, None),
-        Err(problem) => (id, Some(Problem { message: format!("{problem} to exclude"), ..problem })),
+fn warn_if_nobody_to_exclude(id: &AgentId, roster: &Roster, terminal: &Terminal) {
+    if let Err(problem) = roster.get(id.as_str())
+        && id.as_str() != callboard_engine::STANDARD
+    {
+        terminal.warn(&Problem { message: format!("{problem} to exclude"), ..problem }.with_hint());
     }
 }
