@@ -1,6 +1,7 @@
 //! Callboard's own tests of an attempt.
 
-use serde::{Deserialize, Serialize};
+use serde::de::Error as _;
+use serde::{Deserialize, Deserializer, Serialize};
 use utoipa::ToSchema;
 
 use crate::Span;
@@ -16,7 +17,7 @@ pub fn input_variable(name: &str) -> String {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Check {
     pub name: String,
-    #[serde(flatten)]
+    #[serde(flatten, deserialize_with = "only_test")]
     pub test: Test,
     pub timeout: Span,
 }
@@ -30,6 +31,16 @@ pub enum Test {
     Schema(serde_json::Value),
     /// A regular expression that must occur in the answer.
     Pattern(String),
+}
+
+/// Serde would take the first of two tests, and the other would never run.
+fn only_test<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Test, D::Error> {
+    let mut fields = serde_json::Map::deserialize(deserializer)?;
+    fields.retain(|key, _| matches!(key.as_str(), "run" | "schema" | "pattern"));
+    if fields.len() != 1 {
+        return Err(D::Error::custom("a check needs exactly one of `run`, `schema` and `pattern`"));
+    }
+    serde_json::from_value(fields.into()).map_err(D::Error::custom)
 }
 
 impl Check {

@@ -3,7 +3,7 @@
 use callboard_core::attempt::Artifact;
 use callboard_core::leaderboard::By;
 use callboard_engine::board::wire::Failure;
-use serde_json::Value;
+use serde_json::{Value, json};
 use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{Content, OpenApi, Ref, ResponseBuilder};
 
@@ -37,6 +37,7 @@ pub fn document(public: OpenApi, mut private: OpenApi) -> String {
     let mut document = serde_json::to_value(document).expect("the document has only text for keys");
     widen_unsigned(&mut document);
     close_sources(&mut document);
+    limit_checks_to_one_test(&mut document);
     document.to_string()
 }
 
@@ -48,6 +49,14 @@ fn close_sources(document: &mut Value) {
             test["maxProperties"] = 1.into();
         }
     }
+}
+
+/// Utoipa allows the key of a second test beside the first, as long as its value has the wrong type.
+fn limit_checks_to_one_test(document: &mut Value) {
+    let schemas = &mut document["components"]["schemas"];
+    let tests = schemas["Test"]["oneOf"].as_array().into_iter().flatten();
+    let keys: Value = tests.map(|test| json!({ "required": test["required"] })).collect();
+    schemas["Check"]["oneOf"] = keys;
 }
 
 /// Utoipa describes an unsigned number by the signed format of its size, which leaves out half of its values.

@@ -263,6 +263,34 @@ async fn a_body_is_held_to_the_document_where_serde_would_take_more_or_less() {
     assert_eq!((&task["ticket"]["priority"], &task["limits"]["timeout"]), (&json!(3), &json!("1h 30m")));
 }
 
+#[tokio::test]
+async fn a_check_has_one_test_in_the_document_and_on_the_server() {
+    let (document, _) = document().await;
+    let schema = json!({"$ref": "#/components/schemas/Check", "components": document["components"]});
+    let described = jsonschema::validator_for(&schema).unwrap();
+    let site = Site::new().await;
+    for (number, (mut check, is_sound)) in [
+        (json!({"run": "true"}), true),
+        (json!({"schema": {"type": "object"}, "note": "unknown keys are passed over"}), true),
+        (json!({"pattern": "a"}), true),
+        (json!({}), false),
+        (json!({"run": "true", "pattern": "a"}), false),
+        (json!({"run": true, "pattern": "a"}), false),
+        (json!({"run": "true", "pattern": true}), false),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        (check["name"], check["timeout"]) = (json!("c"), json!("1m"));
+        assert_eq!(described.is_valid(&check), is_sound, "{check}");
+        let body = json!({"spec": {"task": "t", "checks": [check]}, "worker": "w", "lease": "1h"});
+        let start = site.request(Method::POST, &format!("/api/v1/tasks/{number:010}/start"));
+        let response = start.body(body.to_string()).send().await.unwrap();
+        assert_eq!(response.status().is_success(), is_sound, "{check}");
+        assert_eq!(response.text().await.unwrap().contains("exactly one of"), !is_sound, "{check}");
+    }
+}
+
 /// `body` with each of its values in turn replaced by a wild one of the same type.
 fn wild_bodies(body: &Value) -> Vec<Value> {
     let with = |place: &dyn Fn(&mut Value) -> &mut Value, part: &Value| {
