@@ -101,7 +101,7 @@ impl Board {
 
     /// Copies a task and its events in SQL, since posting a million would take most of the run.
     async fn multiply(&self, task: &TaskId, copies: usize) -> Result<()> {
-        const COLUMNS: &str = "status, poster, assignee, repository, priority, epoch, reason, created_at, updated_at, holder, ticket, spec";
+        const COLUMNS: &str = "status, poster, assignee, repository, priority, epoch, reason, created_at, updated_at, words, holder, ticket, spec";
         let script = |random_id: &str| {
             format!(
                 "WITH RECURSIVE copies (n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < {copies})
@@ -180,5 +180,21 @@ impl Board {
         }
         worker.close().await;
         Ok(waits)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn copied_tasks_fit_the_schema_and_can_be_claimed() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("board");
+        let board = Board::new(format!("sqlite:{}", file.display()), Work::End, 3).await.unwrap();
+        let database = rusqlite::Connection::open(file).unwrap();
+        let count = "SELECT count(*) FROM tasks WHERE status = 'failed'";
+        assert_eq!(database.query_row(count, [], |row| row.get(0)), Ok(31));
+        board.drain(6).await.unwrap();
     }
 }
