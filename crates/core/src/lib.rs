@@ -25,6 +25,7 @@ pub mod task;
 pub mod team;
 pub mod text;
 pub mod usage;
+pub mod verdict;
 
 pub use agent::{Agent, Permissions};
 pub use attempt::{Attempt, Entrant, Outcome};

@@ -1,0 +1,1 @@
+//! Results by test, from whichever test runners a check starts.

@@ -1,0 +1,1 @@
+//! Splitting a patch into its code and its test side.
