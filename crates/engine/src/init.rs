@@ -33,7 +33,7 @@ impl Engine {
                 format!("[runners.{id}]\nkind = \"{}\"\n{}\n", runner.kind, model.unwrap_or_default())
             })
             .collect();
-        let (usual, limits) = (self.project.usual(), Limits::default());
+        let (usual, limits) = (self.project.usual(&self.options.env), Limits::default());
         let check = usual.check.map(|command| format!("[checks.tests]\nrun = {}", quoted(&command)));
         let setup = usual.setup.map(|command| format!("setup = {}", quoted(&command)));
         let values = [

@@ -105,14 +105,14 @@ impl Project {
         self.dir.strip_prefix(self.repo.top()).unwrap_or(Path::new("")).to_string_lossy().into_owned()
     }
 
-    pub(crate) fn usual(&self) -> Usual {
-        usual::detect(&self.dir)
+    pub(crate) fn usual(&self, env: &Env) -> Usual {
+        usual::detect(&self.dir, self.repo.top(), env)
     }
 
     /// The folders of build output for work in `subfolder`, from the top of a checkout.
     pub(crate) fn warm(&self, subfolder: &str) -> Vec<String> {
         let listed = self.config.workspace.warm.clone();
-        from_top(subfolder, &listed.unwrap_or_else(|| usual::detect(&self.repo.top().join(subfolder)).warm))
+        from_top(subfolder, &listed.unwrap_or_else(|| usual::warm(&self.repo.top().join(subfolder))))
     }
 
     /// A path from the config, which may start with `~` or be relative to the project.

@@ -258,7 +258,13 @@ impl Engine {
 
     /// The config's set-up command, or else the project's usual one. An empty one turns set-up off.
     pub(crate) fn default_setup(&self) -> Option<String> {
-        let setup = self.project.config.workspace.setup.clone().or_else(|| self.project.usual().setup);
+        let setup = self
+            .project
+            .config
+            .workspace
+            .setup
+            .clone()
+            .or_else(|| self.project.usual(&self.options.env).setup);
         setup.filter(|command| !command.trim().is_empty())
     }
 
@@ -266,7 +272,7 @@ impl Engine {
     pub(crate) fn default_checks(&self) -> Result<Vec<Check>, Problem> {
         let entries = &self.project.config.checks;
         if entries.is_empty() {
-            return Ok(self.project.usual().check.map(Check::run).into_iter().collect());
+            return Ok(self.project.usual(&self.options.env).check.map(Check::run).into_iter().collect());
         }
         entries
             .iter()

@@ -9,6 +9,8 @@ pub mod output;
 mod platform;
 pub mod process;
 pub mod protect;
+pub mod python;
+pub mod redirect;
 pub mod sandbox;
 mod scripts;
 pub mod secrets;

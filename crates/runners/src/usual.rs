@@ -5,6 +5,8 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use crate::{Env, python};
+
 /// Files that mark the folder of a project or of one package in it.
 const MANIFESTS: &[&str] =
     &["Cargo.toml", "package.json", "pyproject.toml", "setup.py", "pytest.ini", "go.mod", "Makefile"];
@@ -22,9 +24,10 @@ pub fn has_manifest(dir: &Path) -> bool {
 }
 
 /// Where a folder is several kinds of project, the first with a test command gives it.
-pub fn detect(dir: &Path) -> Usual {
-    let kinds = [cargo, npm, python, go, make].into_iter().filter_map(|kind| kind(dir));
-    kinds.fold(Usual::default(), |found, next| Usual {
+/// `top` is the top of the user's folder, above which nothing is looked for.
+pub fn detect(dir: &Path, top: &Path, env: &Env) -> Usual {
+    let kinds = [cargo(dir), npm(dir), python::usual(dir, top, env), go(dir), make(dir)];
+    kinds.into_iter().flatten().fold(Usual::default(), |found, next| Usual {
         setup: found
             .setup
             .into_iter()
@@ -35,7 +38,12 @@ pub fn detect(dir: &Path) -> Usual {
     })
 }
 
-fn read(dir: &Path, name: &str) -> Option<String> {
+/// The folders of build output, which [`detect`] gives too.
+pub fn warm(dir: &Path) -> Vec<String> {
+    [cargo(dir), npm(dir)].into_iter().flatten().flat_map(|usual| usual.warm).collect()
+}
+
+pub(crate) fn read(dir: &Path, name: impl AsRef<Path>) -> Option<String> {
     Some(String::from_utf8_lossy(&fs::read(dir.join(name)).ok()?).trim_start_matches('\u{feff}').to_owned())
 }
 
@@ -66,33 +74,6 @@ fn npm(dir: &Path) -> Option<Usual> {
     })
 }
 
-fn python(dir: &Path) -> Option<Usual> {
-    let holds_tests = |folder: &str| {
-        let names =
-            fs::read_dir(dir.join(folder)).into_iter().flatten().flatten().map(|entry| entry.file_name());
-        names.map(|name| name.to_string_lossy().into_owned()).any(|name| {
-            name == "conftest.py"
-                || name.ends_with("_test.py")
-                || (name.starts_with("test_") && name.ends_with(".py"))
-        })
-    };
-    let configured = dir.join("pytest.ini").exists()
-        || read(dir, "pyproject.toml").is_some_and(|text| text.contains("pytest"));
-    if !configured && !["", "tests", "test"].into_iter().any(holds_tests) {
-        return None;
-    }
-    if dir.join("uv.lock").exists() {
-        return Some(Usual {
-            setup: Some("uv sync".into()),
-            check: Some("uv run pytest".into()),
-            warm: Vec::new(),
-        });
-    }
-    // An editable install points at the user's own files, so the checkout has to come first on the path.
-    let path = if dir.join("src").is_dir() { "src:." } else { "." };
-    Some(Usual { check: Some(format!("PYTHONPATH={path} pytest")), ..Usual::default() })
-}
-
 fn go(dir: &Path) -> Option<Usual> {
     let setup = read(dir, "go.mod")?.contains("require").then(|| "go mod download".into());
     Some(Usual { setup, check: Some("go test ./...".into()), warm: Vec::new() })
@@ -115,7 +96,7 @@ mod tests {
     fn usual(files: &[(&str, &str)]) -> Usual {
         let dir = tempfile::tempdir().unwrap();
         files.iter().for_each(|(name, text)| fs::write(dir.path().join(name), text).unwrap());
-        detect(dir.path())
+        detect(dir.path(), dir.path(), &Env::default())
     }
 
     #[test]

@@ -19,6 +19,7 @@ mod mcp;
 mod outcomes;
 mod pitfalls;
 mod plan;
+mod python;
 mod race;
 mod reviews;
 mod rework;

@@ -2,7 +2,7 @@
 
 use callboard_core::Problem;
 use callboard_core::text::headline;
-use callboard_runners::checks;
+use callboard_runners::{checks, python};
 
 use super::{Finding, Health};
 use crate::Engine;
@@ -38,7 +38,11 @@ impl Engine {
     /// A missing program is only a warning, since set-up or the work itself may make it.
     fn examine_command(&self, subject: &str, command: &str) -> Finding {
         let shown = headline(command, 100);
-        match program(command).filter(|name| self.options.env.which(name, &self.project.dir).is_none()) {
+        let (env, dir) = (&self.options.env, &self.project.dir);
+        let is_missing = |name: &&str| {
+            env.which(name, dir).is_none() && !python::supplies(name, dir, self.project.repo.top(), env)
+        };
+        match program(command).filter(is_missing) {
             None => Finding::new(subject, Health::Ok, shown),
             Some(name) => {
                 let problem = Problem::new(format!("{shown}: the program `{name}` was not found"));

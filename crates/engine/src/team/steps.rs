@@ -52,7 +52,7 @@ impl PlanHooks for Hooks<'_> {
         (request.topic, request.written_by) = (spec.topic.clone(), Author::Agent);
         request.protect.extend(spec.protect.iter().cloned());
         // The usual set-up is left to the step, which skips it if it has no use for it.
-        if spec.setup != project.usual().setup {
+        if spec.setup != project.usual(&self.crew.engine.options.env).setup {
             request.setup = Some(spec.setup.clone().unwrap_or_default());
         }
     }

@@ -12,7 +12,7 @@ use std::process::Stdio;
 
 use crate::error::IoContext;
 use crate::process::{Cell, Program};
-use crate::{Env, Error};
+use crate::{Env, Error, python};
 
 const ISOLATION: &[&str] = &[
     "--unshare-pid",
@@ -88,7 +88,11 @@ impl Sandbox {
         }
 
         let asked = self.read.iter().chain(&cell.read).chain(&program.read).cloned();
-        for path in visible::toolchains(env).chain(visible::named_by(program, env, cell)).chain(asked) {
+        // The user's own PATH may lead into the user's copy of the project, which is to stay hidden.
+        let in_cell = env.with(&cell.env);
+        for path in
+            visible::toolchains(&in_cell).chain(visible::named_by(program, &in_cell, cell)).chain(asked)
+        {
             mounts.show(&path);
         }
         if let Some(home) = &home {
@@ -114,6 +118,9 @@ impl Sandbox {
         }
         let checkout = if program.read_only { Mount::Read } else { Mount::Write };
         mounts.add(cell.checkout(), checkout(cell.checkout()));
+        if python::folder(cell).is_dir() {
+            mounts.add(python::folder(cell), Mount::Write(python::folder(cell)));
+        }
         mounts.add(cell.scratch(), Mount::Read(cell.scratch()));
 
         mounts.write_to(&mut args);

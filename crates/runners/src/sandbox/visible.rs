@@ -13,6 +13,8 @@ const TOOLCHAINS: &[&str] = &[
     "miniconda3", "anaconda3", "miniforge3", ".nix-profile", ".local/bin", ".local/lib", ".local/pipx",
     ".local/share/mise", ".config/mise/config.toml", ".local/share/fnm", ".local/share/pipx",
     ".local/share/pnpm/global", ".local/share/uv/python", ".local/share/uv/tools",
+    ".local/share/pypoetry/venv", ".local/share/pypoetry/python", ".local/share/pdm/venv",
+    ".local/share/pdm/python",
 ];
 
 #[rustfmt::skip]
