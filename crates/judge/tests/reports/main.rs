@@ -1,0 +1,10 @@
+//! Runs the real test runners on tiny projects, and reads their results through a probe.
+//!
+//! The ignored tests need more than python3, node and cargo. `.ci/test-runners` installs that and runs them.
+
+mod bad_input;
+mod doctest;
+mod project;
+mod pytest;
+mod shims;
+mod unittest;
