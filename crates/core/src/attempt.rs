@@ -8,6 +8,7 @@ use utoipa::ToSchema;
 
 use crate::rubric::Score;
 use crate::team::{Charter, TeamId};
+use crate::verdict::{Evidence, judge};
 use crate::{AgentId, CheckResult, MemberId, RunnerId, Usage};
 
 /// An agent on a runner.
@@ -31,9 +32,14 @@ impl fmt::Display for Entrant {
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Outcome {
+    /// Nothing broke, and a witness or a reviewer shows that the task was done.
     Passed,
-    /// It delivered something, and no check could tell whether that is right.
+    /// Nothing broke, and nothing shows more.
     Unverified,
+    /// A person has to accept it: it edits tests, or passes beside tests that were failing.
+    NeedsReview,
+    /// Callboard could not judge it: a reviewer was out, or a tool is missing.
+    Inconclusive,
     CheckFailed,
     NoChange,
     RunnerError,
@@ -51,6 +57,8 @@ impl Outcome {
         match self {
             Self::Passed => "passed",
             Self::Unverified => "unverified",
+            Self::NeedsReview => "needs_review",
+            Self::Inconclusive => "inconclusive",
             Self::CheckFailed => "check_failed",
             Self::NoChange => "no_change",
             Self::RunnerError => "runner_error",
@@ -64,9 +72,9 @@ impl Outcome {
         }
     }
 
-    /// Whether the attempt's work can be the task's result.
+    /// Whether the attempt's work is a result, so that no further attempt is made.
     pub fn delivers(self) -> bool {
-        matches!(self, Self::Passed | Self::Unverified)
+        matches!(self, Self::Passed | Self::Unverified | Self::NeedsReview | Self::Inconclusive)
     }
 }
 
@@ -107,7 +115,7 @@ pub struct Attempt {
     pub runner_unusable: bool,
     /// Internal: it was stopped because others used up the task's budget.
     pub bystander: bool,
-    /// It passed, but so did the base: the checks show only that nothing broke.
+    /// Only in what version 0.1 stored: it passed, but so did the base. Such work is now `unverified`.
     pub unproven: bool,
     /// Set when no agent ran: the number of the attempt whose work was verified again.
     pub reverifies: Option<u32>,
@@ -115,6 +123,9 @@ pub struct Attempt {
     #[serde(default)]
     pub assembled: bool,
     pub checks: Vec<CheckResult>,
+    /// What the checks show of it, by test. `None` if it was not judged.
+    #[serde(default)]
+    pub evidence: Option<Evidence>,
     /// How `score` came about.
     pub scoring: Option<Score>,
     pub reviews: Vec<Receipt>,
@@ -151,6 +162,7 @@ impl Attempt {
             reverifies: None,
             assembled: false,
             checks: Vec::new(),
+            evidence: None,
             scoring: None,
             reviews: Vec::new(),
             changes: Changes::default(),
@@ -164,6 +176,13 @@ impl Attempt {
     pub fn end(&mut self, outcome: Outcome, detail: impl Into<String>) {
         self.outcome = Some(outcome);
         self.detail = Some(detail.into());
+    }
+
+    /// Gives it the outcome that `evidence` comes to.
+    pub fn judge_by(&mut self, evidence: Evidence) {
+        let judgement = judge(&evidence);
+        (self.outcome, self.detail) = (Some(judgement.outcome()), judgement.reason(&evidence));
+        self.evidence = Some(evidence);
     }
 
     /// What the agent itself consumed, without its reviews.
@@ -227,7 +246,9 @@ pub struct LeftOut {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum LeftOutReason {
+    /// Only in what version 0.1 stored.
     ExistingTest,
+    /// Only in what version 0.1 stored.
     TestConfig,
     /// Listed under `[protect]`.
     Protected,

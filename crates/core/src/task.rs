@@ -16,9 +16,8 @@ use crate::part::{Brief, Part, WorkId};
 use crate::rubric::Rubric;
 use crate::runner::Purpose;
 use crate::team::Charter;
-use crate::{
-    AgentId, Attempt, Check, Entrant, Limits, MemberId, Outcome, Problem, RunnerId, TaskId, Usage, Usd,
-};
+use crate::verdict::{Winner, winner};
+use crate::{AgentId, Attempt, Check, Entrant, Limits, MemberId, Problem, RunnerId, TaskId, Usage, Usd};
 
 /// The longest task text, in bytes.
 pub const MAX_TASK_BYTES: usize = 1 << 20;
@@ -44,9 +43,12 @@ pub fn too_long() -> Problem {
 pub enum Status {
     Open,
     Running,
+    /// Nothing broke, and something shows that the task was done.
     Done,
-    /// There is a result, and no check could tell whether it is right.
+    /// There is a result and nothing broke, but nothing shows more.
     Unverified,
+    /// There is a result that a person must accept.
+    NeedsReview,
     Failed,
     Cancelled,
     /// The user turned the result down.
@@ -54,11 +56,12 @@ pub enum Status {
 }
 
 impl Status {
-    pub const ALL: [Self; 7] = [
+    pub const ALL: [Self; 8] = [
         Self::Open,
         Self::Running,
         Self::Done,
         Self::Unverified,
+        Self::NeedsReview,
         Self::Failed,
         Self::Cancelled,
         Self::Rejected,
@@ -70,6 +73,7 @@ impl Status {
             Self::Running => "running",
             Self::Done => "done",
             Self::Unverified => "unverified",
+            Self::NeedsReview => "needs_review",
             Self::Failed => "failed",
             Self::Cancelled => "cancelled",
             Self::Rejected => "rejected",
@@ -81,6 +85,11 @@ impl Status {
     }
 
     pub fn has_result(self) -> bool {
+        matches!(self, Self::Done | Self::Unverified | Self::NeedsReview)
+    }
+
+    /// Whether it has a result that can be used without a person's word, which is when a command exits with 0.
+    pub fn is_success(self) -> bool {
         matches!(self, Self::Done | Self::Unverified)
     }
 
@@ -89,7 +98,7 @@ impl Status {
         match self {
             Self::Open => matches!(next, Self::Running | Self::Cancelled),
             Self::Running => !matches!(next, Self::Running | Self::Rejected),
-            Self::Done | Self::Unverified => matches!(next, Self::Open | Self::Rejected),
+            Self::Done | Self::Unverified | Self::NeedsReview => matches!(next, Self::Open | Self::Rejected),
             Self::Failed | Self::Cancelled | Self::Rejected => next == Self::Open,
         }
     }
@@ -131,12 +140,12 @@ pub struct TaskSpec {
     pub review: bool,
     /// A shell command that prepares each checkout.
     pub setup: Option<String>,
-    /// Globs of protected files that may be edited after all.
+    /// Globs of files whose edits are accepted in advance: they need no review, and are not left out.
     pub allow_edit: Vec<String>,
     pub effort: Effort,
     /// Internal: the limit on attempts was given for this task, and is no default.
     pub attempts_given: bool,
-    /// Globs to protect besides the config's and the built-in ones.
+    /// Globs to protect besides the config's.
     pub protect: Vec<String>,
     /// An outcome's inputs, by name.
     pub inputs: BTreeMap<String, String>,
@@ -181,7 +190,7 @@ pub struct Race {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Pick {
-    /// The first to pass. The rest are stopped.
+    /// The first that is done. The rest are stopped.
     #[default]
     First,
     /// The highest score among those that pass, once all have finished.
@@ -259,16 +268,9 @@ impl Task {
         Some(WorkId { task: self.id.clone(), attempt: self.winning_attempt? })
     }
 
-    /// The attempt that has earned this round: a pass beats unverified work, then the higher score, then
-    /// the earlier start.
-    pub fn best_of_round(&self) -> Option<&Attempt> {
-        let delivered = self
-            .attempts
-            .iter()
-            .filter(|attempt| attempt.round == self.round && attempt.outcome.is_some_and(Outcome::delivers));
-        let rank =
-            |attempt: &Attempt| (attempt.outcome == Some(Outcome::Passed), attempt.score.unwrap_or(0.0));
-        delivered.reduce(|best, next| if rank(next) > rank(best) { next } else { best })
+    /// The attempt that has earned this round so far. One that failed counts only once no more will be made.
+    pub fn best_of_round(&self) -> Option<Winner<'_>> {
+        winner(&self.attempts, self.round)
     }
 }
 
@@ -278,15 +280,35 @@ impl Task {
 pub enum Ending {
     Done { attempt: u32, branch: Option<String> },
     Unverified { attempt: u32, branch: Option<String> },
+    NeedsReview { attempt: u32, branch: Option<String> },
     Failed { reason: String },
     Cancelled { reason: String },
 }
 
 impl Ending {
+    /// The attempt that is the result, and its branch.
+    pub fn result(&self) -> Option<(u32, Option<&String>)> {
+        match self {
+            Self::Done { attempt, branch }
+            | Self::Unverified { attempt, branch }
+            | Self::NeedsReview { attempt, branch } => Some((*attempt, branch.as_ref())),
+            Self::Failed { .. } | Self::Cancelled { .. } => None,
+        }
+    }
+
+    /// Why there is no result.
+    pub fn reason(&self) -> Option<&String> {
+        match self {
+            Self::Failed { reason } | Self::Cancelled { reason } => Some(reason),
+            Self::Done { .. } | Self::Unverified { .. } | Self::NeedsReview { .. } => None,
+        }
+    }
+
     pub fn status(&self) -> Status {
         match self {
             Self::Done { .. } => Status::Done,
             Self::Unverified { .. } => Status::Unverified,
+            Self::NeedsReview { .. } => Status::NeedsReview,
             Self::Failed { .. } => Status::Failed,
             Self::Cancelled { .. } => Status::Cancelled,
         }

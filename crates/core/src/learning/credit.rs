@@ -37,7 +37,15 @@ impl<'a> Credit<'a> {
                 }
             }
             let verdict = views.iter().rev().find_map(|view| view.verdict.as_ref());
-            let credit = Self::of(attempt, &views, verdict);
+            let credit = match views.last() {
+                // Work that a person is asked to review is no mark against its agent: their word decides.
+                Some(last) if last.shares_last_resort(&task.attempts) => {
+                    let passed = verdict.map(|verdict| *verdict == Verdict::Applied);
+                    let score = last.score.filter(|_| passed == Some(true)).unwrap_or(0.0);
+                    Self { attempt, passed, score, won: false }
+                }
+                _ => Self::of(attempt, &views, verdict),
+            };
             let is_result = views.iter().any(|view| Some(view.number) == task.winning_attempt);
             if credit.passed == Some(true) && (is_result || verdict == Some(&Verdict::Applied)) {
                 claims.push((!is_result, credits.len()));

@@ -39,7 +39,7 @@ impl Trial {
             CheckFailed | NoChange | RunnerError | Timeout | CostExceeded | AttemptsExceeded => Some(false),
             Passed if !attempt.unproven => Some(!matches!(verdict, Some(Verdict::Rejected { .. }))),
             // Otherwise the cheapest irrelevant edit would build the best record.
-            Passed | Unverified => Some(*verdict? == Verdict::Applied),
+            Passed | Unverified | NeedsReview | Inconclusive => Some(*verdict? == Verdict::Applied),
         }
     }
 }

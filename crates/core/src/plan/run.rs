@@ -23,6 +23,7 @@ pub enum StepStatus {
     Running,
     Done,
     Unverified,
+    NeedsReview,
     Failed,
     /// It could not start.
     Skipped,
@@ -31,9 +32,10 @@ pub enum StepStatus {
 }
 
 impl StepStatus {
-    pub const ALL: [Self; 9] = [
+    pub const ALL: [Self; 10] = [
         Self::Done,
         Self::Unverified,
+        Self::NeedsReview,
         Self::Running,
         Self::Open,
         Self::Waiting,
@@ -61,7 +63,7 @@ impl StepStatus {
     }
 
     pub fn has_result(self) -> bool {
-        matches!(self, Self::Done | Self::Unverified)
+        matches!(self, Self::Done | Self::Unverified | Self::NeedsReview)
     }
 }
 
@@ -72,6 +74,7 @@ impl From<Status> for StepStatus {
             Status::Running => Self::Running,
             Status::Done => Self::Done,
             Status::Unverified => Self::Unverified,
+            Status::NeedsReview => Self::NeedsReview,
             Status::Failed => Self::Failed,
             Status::Cancelled => Self::Cancelled,
             Status::Rejected => Self::Rejected,

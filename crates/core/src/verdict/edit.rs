@@ -1,10 +1,8 @@
 //! What a patch does to the test side of a project: its tests, their data, and the settings that run them.
 
-use serde::{Deserialize, Serialize};
-use utoipa::ToSchema;
+use super::TestResult;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EditKind {
     /// A test file, a helper of tests, or tests inside a source file.
     Tests,
@@ -37,7 +35,7 @@ pub enum Change {
 /// A test whose source the patch adds, changes or removes.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct DeclaredTest {
-    /// As in [`TestResult::declared_as`](super::TestResult::declared_as).
+    /// As in [`TestResult::declared_as`].
     pub name: String,
     /// The classes, modules or `describe` blocks around it in its file, outermost first.
     pub scope: Vec<String>,
@@ -62,4 +60,68 @@ pub struct TestEdit {
     pub tests: Vec<DeclaredTest>,
     /// Whether what it adds or changes could make a test fail: an assertion, a test case or an expected value.
     pub asserts: bool,
+}
+
+impl TestEdit {
+    /// Whether it does nothing but add tests or their data.
+    pub(super) fn only_adds(&self) -> bool {
+        self.reach == Reach::OwnTests && self.tests.iter().all(|test| test.change == Change::Added)
+    }
+
+    fn may_declare(&self, result: &TestResult) -> bool {
+        // Cargo names the root file of a test binary, and not the module that holds the test.
+        result.file.as_ref().is_none_or(|file| *file == self.path || self.path.ends_with(".rs"))
+    }
+}
+
+/// What the judgement needs to know of a patch.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Patch {
+    pub test_edits: Vec<TestEdit>,
+    /// Its code gains a call that skips the test which is running.
+    pub code_skips: bool,
+    /// A digest of its change to the code, without comments. `None` if it changes no code.
+    pub code_digest: Option<String>,
+}
+
+impl Patch {
+    /// The edits that the user has not accepted in advance.
+    pub(super) fn unaccepted(&self) -> impl Iterator<Item = &TestEdit> + Clone {
+        self.test_edits.iter().filter(|edit| !edit.is_accepted)
+    }
+
+    /// The edits that a run can show the effect of.
+    pub(super) fn runnable(&self) -> impl Iterator<Item = &TestEdit> + Clone {
+        self.test_edits.iter().filter(|edit| edit.kind != EditKind::Ci)
+    }
+
+    pub(super) fn asserts(&self) -> bool {
+        self.test_edits.iter().any(|edit| edit.asserts)
+    }
+
+    /// The source of the test `name`, if the patch adds, changes or removes it.
+    pub(super) fn declaration(&self, name: &str, result: &TestResult) -> Option<(&TestEdit, &DeclaredTest)> {
+        let edits = self.test_edits.iter().filter(|edit| edit.may_declare(result));
+        let declared = edits.flat_map(|edit| edit.tests.iter().map(move |test| (edit, test)));
+        let matching = declared.filter(|(_, test)| {
+            test.name == result.declared_as && test.scope.iter().all(|scope| name.contains(scope))
+        });
+        matching.max_by_key(|(edit, _)| result.file.as_ref() == Some(&edit.path))
+    }
+
+    /// The edit to the file that holds a test.
+    pub(super) fn edit_around(&self, result: &TestResult) -> Option<&TestEdit> {
+        self.test_edits.iter().find(|edit| result.file.as_ref() == Some(&edit.path))
+    }
+
+    /// Whether an edit may have changed a test without changing the test's own source.
+    pub(super) fn reaches(&self, result: &TestResult) -> bool {
+        self.edit_around(result).is_some_and(|edit| edit.reach >= Reach::File)
+    }
+
+    /// Whether a test that it removes comes back under the same name elsewhere.
+    pub(super) fn moves(&self, removed: &DeclaredTest) -> bool {
+        let mut tests = self.test_edits.iter().flat_map(|edit| &edit.tests);
+        tests.any(|test| test.change == Change::Added && test.name == removed.name && test.asserts)
+    }
 }
