@@ -11,11 +11,12 @@ use regex::Regex;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::error::IoContext;
+use crate::error::{IoContext, NO_SPACE};
 use crate::output::Ends;
 use crate::process::{Cell, Output, Program, Spawner};
 use crate::protect::check_scripts;
-use crate::{Error, secrets};
+use crate::workspace::files;
+use crate::{Error, redirect, secrets};
 
 const OUTPUT_HEAD: usize = 8 << 10;
 const OUTPUT_TAIL: usize = 24 << 10;
@@ -55,6 +56,11 @@ pub async fn run(
         Test::Schema(schema) => return Ok(test_answer(check, answer, |answer| satisfies(schema, answer))),
         Test::Pattern(pattern) => return Ok(test_answer(check, answer, |answer| matches(pattern, answer))),
     };
+    run_program(spawner, cell, &check.name, program(cell, command, answer)?, check.timeout, stop).await
+}
+
+/// The program that runs a check's `command` in `cell`.
+pub fn program(cell: &Cell, command: &str, answer: Option<&Path>) -> Result<Program, Error> {
     // Each check gets a copy of its own, so that none can change what the next one sees.
     let copy = cell.scratch().join("answer");
     match answer {
@@ -62,9 +68,16 @@ pub async fn run(
         None => fs::write(&copy, ""),
     }
     .cannot("write", &copy)?;
-    let mut program = Program::shell(command);
+    let mut program = Program::shell(&redirected(command, cell));
+    // Test runners then neither wait in watch mode nor write the snapshots that they lack.
+    program.env.insert("CI".into(), "true".into());
     program.env.insert(ANSWER_VARIABLE.into(), copy.to_string_lossy().into_owned());
-    run_program(spawner, cell, &check.name, program, check.timeout, stop).await
+    Ok(program)
+}
+
+/// `command` with the paths into the user's folder pointed at the cell's checkout.
+pub(crate) fn redirected(command: &str, cell: &Cell) -> String {
+    cell.copy_of.as_ref().map_or_else(|| command.to_owned(), |top| redirect::command(command, top, cell))
 }
 
 /// Runs a program to its end, its timeout or `stop`, and reports on it as on a check.
@@ -97,6 +110,10 @@ pub async fn run_program(
         }
     };
     output.push(&[stdout.finish(), stderr.finish()].concat());
+    // A failure for want of room says nothing of the work.
+    if code != 0 && files::is_disk_full(&cell.root) {
+        return Err(std::io::Error::other(NO_SPACE)).cannot("go on in", &cell.root);
+    }
     Ok(CheckResult {
         name: name.to_owned(),
         passed: code == 0 && !stopped,
@@ -129,6 +146,18 @@ pub fn could_not_start(check: &Check, result: &CheckResult) -> bool {
         Some(1) => last.split_once(": No module named ").is_some_and(|(_, module)| TOOLS.contains(&module)),
         _ => false,
     }
+}
+
+/// The program or Python tool that a check could not start for want of, if its output names one.
+pub fn missing_tool<'r>(check: &Check, result: &'r CheckResult) -> Option<&'r str> {
+    let named = |line: &'r str| {
+        let unfound = [": not found", ": command not found", ": No such file or directory"];
+        let program = unfound.iter().find_map(|ending| line.strip_suffix(ending)?.rsplit(": ").next());
+        program.or_else(|| Some(line.split_once(": No module named ")?.1))
+    };
+    // A path is the project's own file, which the work is to keep or to make.
+    let tool = result.output.lines().rev().find_map(named).filter(|tool| !tool.contains(['/', ' ']));
+    tool.filter(|_| could_not_start(check, result))
 }
 
 fn test_answer(

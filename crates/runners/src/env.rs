@@ -58,7 +58,7 @@ impl Env {
     }
 
     /// This environment with `more` set on top.
-    pub(crate) fn with(&self, more: &BTreeMap<String, String>) -> Self {
+    pub fn with(&self, more: &BTreeMap<String, String>) -> Self {
         self.0.iter().chain(more).collect()
     }
 

@@ -2,6 +2,7 @@
 //! runners and checks.
 
 pub mod adapters;
+pub mod checkouts;
 pub mod checks;
 pub mod env;
 mod error;

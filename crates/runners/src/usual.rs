@@ -19,6 +19,11 @@ pub struct Usual {
     pub warm: Vec<String>,
 }
 
+/// Whether package managers look for a file of this name.
+pub(crate) fn is_packaging_file(name: &str) -> bool {
+    MANIFESTS.contains(&name) || ["lock", "requirements", "workspace"].iter().any(|word| name.contains(word))
+}
+
 pub fn has_manifest(dir: &Path) -> bool {
     MANIFESTS.iter().any(|name| dir.join(name).is_file())
 }

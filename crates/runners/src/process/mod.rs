@@ -36,13 +36,15 @@ pub struct Cell {
     pub read: Vec<PathBuf>,
     /// Variables for every program that runs in it.
     pub env: BTreeMap<String, String>,
+    /// The user's own folder, of which the checkout is a copy.
+    pub copy_of: Option<PathBuf>,
 }
 
 impl Cell {
     /// Makes the folders of a cell under `root`. Programs start in `dir` of its checkout.
     pub fn create(task: TaskId, root: PathBuf, dir: &str) -> Result<Self, Error> {
         let dir = root.join("work").join(dir).components().collect();
-        let cell = Self { task, root, dir, read: Vec::new(), env: BTreeMap::new() };
+        let cell = Self { task, root, dir, read: Vec::new(), env: BTreeMap::new(), copy_of: None };
         for folder in [cell.checkout(), cell.scratch(), cell.home(), cell.tmp()] {
             std::fs::create_dir_all(&folder).cannot("create", folder)?;
         }
@@ -114,6 +116,16 @@ pub struct Spawner {
 }
 
 impl Spawner {
+    /// The variables of this process that every program gets.
+    pub fn passed_on(&self) -> BTreeMap<String, String> {
+        self.env.allowed(self.pass_env.iter())
+    }
+
+    /// The variables that every program in `cell` gets.
+    pub fn variables(&self, cell: &Cell) -> BTreeMap<String, String> {
+        self.passed_on().into_iter().chain(cell.env.clone()).collect()
+    }
+
     pub fn spawn(&self, cell: &Cell, program: Program) -> Result<Process, Error> {
         static STARTED: AtomicU64 = AtomicU64::new(0);
         let serial = STARTED.fetch_add(1, Ordering::Relaxed);

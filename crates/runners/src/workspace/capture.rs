@@ -14,7 +14,7 @@ use super::{Repo, Tree, files, git};
 use crate::Error;
 use crate::error::IoContext;
 use crate::process::Cell;
-use crate::protect::{Protection, Ruling};
+use crate::protect::Protection;
 
 /// An attempt's edits, split into those that count and those that do not.
 #[derive(Clone, Debug)]
@@ -74,7 +74,7 @@ impl Repo {
         folder: &Path,
     ) -> Result<Work, Error> {
         let edits = self.edits(&base.checkout, &all.0).await?;
-        let reasons = self.judge(&edits, protection).await?;
+        let reasons = objections(&edits, protection);
         let select = |wanted: fn(Option<LeftOutReason>) -> bool| -> Vec<Edit> {
             edits
                 .iter()
@@ -132,67 +132,40 @@ impl Repo {
         Ok(self.edits(&base.checkout, &tree.0).await?.iter().map(name).collect())
     }
 
-    /// The files of `base` that differ in `tree` although they are protected, and new ones that are listed as such.
+    /// The protected paths that differ between `base` and `tree`.
     pub async fn trespasses(
         &self,
         base: &Base,
         tree: &Tree,
         protection: &Protection,
-    ) -> Result<Vec<LeftOut>, Error> {
+    ) -> Result<Vec<String>, Error> {
         let edits = self.edits(&base.checkout, &tree.0).await?;
-        let reasons = self.judge(&edits, protection).await?;
-        let judged = edits.iter().zip(reasons).filter_map(|(edit, reason)| Some((edit, reason?)));
-        // One step may well write the script that another is checked by.
-        let barred =
-            judged.filter(|(edit, reason)| edit.old.is_some() || *reason == LeftOutReason::Protected);
-        Ok(barred.map(|(edit, reason)| LeftOut { path: name(edit), reason }).collect())
-    }
-
-    /// Why each edit is left out, if it is.
-    async fn judge(
-        &self,
-        edits: &[Edit],
-        protection: &Protection,
-    ) -> Result<Vec<Option<LeftOutReason>>, Error> {
-        let mut reasons = Vec::new();
-        for edit in edits {
-            reasons.push(match protection.rule(&name(edit), edit.old.is_some()) {
-                Ruling::Keep => None,
-                Ruling::LeaveOut(reason) => Some(reason),
-                Ruling::Compare(manifest) => {
-                    let (old, new) =
-                        (self.text(edit.old.as_deref()).await?, self.text(edit.new.as_deref()).await?);
-                    manifest.reconfigures_tests(&old, &new).then_some(LeftOutReason::TestConfig)
-                }
-            });
-        }
-
-        // A file or link put in the place of a folder would take the folder's protected files with it,
-        // and so would a folder put in the place of a protected file.
-        let mut guarded: HashMap<&Path, LeftOutReason> = HashMap::new();
-        let mut holding: HashMap<&Path, LeftOutReason> = HashMap::new();
-        for (path, reason) in
-            edits.iter().zip(&reasons).filter_map(|(edit, reason)| Some((git::path(&edit.path), (*reason)?)))
-        {
-            guarded.insert(path, reason);
-            holding.extend(path.ancestors().map(|folder| (folder, reason)));
-        }
-        let collision = |path: &Path| {
-            holding.get(path).or_else(|| path.ancestors().find_map(|above| guarded.get(above))).copied()
-        };
-        Ok(edits
-            .iter()
-            .zip(&reasons)
-            .map(|(edit, reason)| reason.or_else(|| collision(git::path(&edit.path))))
+        let judged = edits.iter().zip(objections(&edits, protection));
+        Ok(judged
+            .filter(|(_, reason)| *reason == Some(LeftOutReason::Protected))
+            .map(|(edit, _)| name(edit))
             .collect())
     }
+}
 
-    async fn text(&self, blob: Option<&str>) -> Result<String, Error> {
-        match blob {
-            Some(blob) => self.own_git().line(&["cat-file", "blob", blob]).await,
-            None => Ok(String::new()),
-        }
+/// Why each edit is left out, if it is.
+fn objections(edits: &[Edit], protection: &Protection) -> Vec<Option<LeftOutReason>> {
+    let reasons: Vec<_> = edits.iter().map(|edit| protection.objection(&name(edit))).collect();
+
+    // A file or link put in the place of a folder would take the folder's protected files with it,
+    // and so would a folder put in the place of a protected file.
+    let mut guarded: HashMap<&Path, LeftOutReason> = HashMap::new();
+    let mut holding: HashMap<&Path, LeftOutReason> = HashMap::new();
+    for (path, reason) in
+        edits.iter().zip(&reasons).filter_map(|(edit, reason)| Some((git::path(&edit.path), (*reason)?)))
+    {
+        guarded.insert(path, reason);
+        holding.extend(path.ancestors().map(|folder| (folder, reason)));
     }
+    let collision = |path: &Path| {
+        holding.get(path).or_else(|| path.ancestors().find_map(|above| guarded.get(above))).copied()
+    };
+    edits.iter().zip(&reasons).map(|(edit, reason)| reason.or_else(|| collision(edit.path()))).collect()
 }
 
 fn name(edit: &Edit) -> String {

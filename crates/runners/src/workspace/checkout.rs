@@ -22,6 +22,13 @@ pub struct Supplies {
     tags: Vec<u8>,
 }
 
+impl Supplies {
+    /// The ignored files that each checkout gets, from the top of the project.
+    pub fn copies(&self) -> &[PathBuf] {
+        &self.copies
+    }
+}
+
 impl Repo {
     /// Finds the files that the `copy` globs name. They and the `warm` folders are given from the top.
     pub async fn supplies(&self, copy: &[String], warm: &[String]) -> Result<Supplies, Error> {
@@ -46,7 +53,7 @@ impl Repo {
 
     /// Makes the cell's checkout a private clone at the base, or at a commit of `tree` on top of it.
     ///
-    /// A cell that already holds a checkout is cleaned, and only the files that differ are written.
+    /// In a cell that already holds a checkout, only the files that differ are written.
     pub async fn check_out(
         &self,
         cell: &mut Cell,
@@ -61,9 +68,6 @@ impl Repo {
         let ignore = cell.root.join("ignore");
         fs::write(&ignore, &supplies.ignore).cannot("write", ignore)?;
         let git = self.cell_git(cell);
-        if index_of(cell).exists() {
-            git.run(&["clean", "-ffdxq"]).await?;
-        }
         git.run(&["read-tree", "--reset", "-u", &commit]).await?;
         self.make_clone(cell, &commit, supplies)?;
         for folder in base.submodules.iter().chain([&base.dir]) {
@@ -77,7 +81,10 @@ impl Repo {
                 fs::copy(&from, &to).cannot("copy", from)?;
             }
         }
-        cell.read = self.object_folders();
+        let unseen: Vec<PathBuf> =
+            self.object_folders().into_iter().filter(|it| !cell.read.contains(it)).collect();
+        cell.read.extend(unseen);
+        cell.copy_of = Some(self.top.clone());
         Ok(())
     }
 
@@ -125,7 +132,5 @@ pub(super) fn index_of(cell: &Cell) -> PathBuf {
 /// Whether something can be put at `path` in `checkout` without replacing anything or following a link,
 /// which an agent's work could have aimed anywhere.
 pub(super) fn is_vacant(checkout: &Path, path: &Path) -> bool {
-    let is_folder_or_missing =
-        |part: &Path| checkout.join(part).symlink_metadata().map_or(true, |file| file.is_dir());
-    checkout.join(path).symlink_metadata().is_err() && path.ancestors().skip(1).all(is_folder_or_missing)
+    checkout.join(path).symlink_metadata().is_err() && files::has_real_parents(checkout, path)
 }

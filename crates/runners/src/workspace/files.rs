@@ -69,6 +69,29 @@ pub(super) async fn copy_tree(from: &Path, to: &Path) -> Result<(), Error> {
     Err(io::Error::other(String::from_utf8_lossy(&output.stderr).trim().to_owned())).cannot("copy", from)
 }
 
+/// Copies what is at `path` under the folder `from`, if anything is, in place of the same path under `to`.
+pub(crate) async fn copy_within(from: &Path, to: &Path, path: &Path) -> Result<(), Error> {
+    let (source, target) = (from.join(path), to.join(path));
+    let found =
+        source.symlink_metadata().ok().filter(|_| has_real_parents(from, path) && has_real_parents(to, path));
+    let Some(found) = found else { return Ok(()) };
+    remove(&target)?;
+    if !found.is_file() {
+        return copy_tree(&source, &target).await;
+    }
+    create_parent(&target)?;
+    let copy = || -> io::Result<()> {
+        fs::copy(&source, &target)?;
+        File::open(&target)?.set_modified(found.modified()?)
+    };
+    copy().cannot("copy", &source)
+}
+
+/// Whether `path` can be reached from `top` without following a link, which an agent's work could have aimed anywhere.
+pub(crate) fn has_real_parents(top: &Path, path: &Path) -> bool {
+    path.ancestors().skip(1).all(|part| top.join(part).symlink_metadata().map_or(true, |file| file.is_dir()))
+}
+
 /// Copies an index with its time, by which git tells whether it can trust the times of files.
 pub(super) fn copy_index(from: &Path, to: &Path) -> Result<(), Error> {
     let Ok(mut source) = File::open(from) else { return Ok(()) };

@@ -3,6 +3,7 @@
 use std::path::{Component, Path};
 
 use super::{Repo, Tree};
+use crate::Error;
 
 impl Repo {
     /// Whether `tree` has a file or folder at `path`, from its folder `dir` or from its top.
@@ -17,6 +18,13 @@ impl Repo {
     /// Whether the hex digits `id` are, or start, the id of one commit in the project's history.
     pub async fn has_commit(&self, id: &str) -> bool {
         id.bytes().all(|byte| byte.is_ascii_hexdigit()) && self.has_object(&format!("{id}^{{commit}}")).await
+    }
+
+    /// Whether `word` is in the path of a file that differs between the trees, or in a line that does.
+    pub async fn difference_mentions(&self, from: &Tree, to: &Tree, word: &str) -> Result<bool, Error> {
+        let (git, pickaxe) = (self.own_git(), format!("-S{word}"));
+        let paths = git.line(&["diff-tree", "-r", "--name-only", &from.0, &to.0]).await?;
+        Ok(paths.contains(word) || !git.run(&["diff-tree", "-r", &pickaxe, &from.0, &to.0]).await?.is_empty())
     }
 
     async fn has_object(&self, name: &str) -> bool {

@@ -7,8 +7,10 @@
 
 mod apply;
 mod backup;
+mod blobs;
 mod capture;
 mod checkout;
+mod contents;
 mod deliver;
 pub mod files;
 mod git;
@@ -31,7 +33,7 @@ pub use self::capture::Work;
 pub use self::checkout::Supplies;
 use self::git::Git;
 pub use self::layers::{CONFLICT_MARKER, Layer, Merged};
-pub use self::trees::Tree;
+pub use self::trees::{Edit, Tree};
 pub use self::warm::Seed;
 use crate::error::IoContext;
 use crate::{Env, Error};

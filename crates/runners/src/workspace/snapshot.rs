@@ -13,7 +13,8 @@ use crate::error::IoContext;
 
 /// Never anyone's work, even in a project that does not ignore them.
 const BY_PRODUCTS: &str = "\
-.callboard/\nnode_modules/\n__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.venv/\n.DS_Store\n";
+.callboard/\nnode_modules/\n__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.venv/\n\
+*.egg-info/\n.pdm-python\n.DS_Store\n";
 
 /// A working tree as git would commit it, and again with the files of its submodules filled in.
 pub(super) struct View {

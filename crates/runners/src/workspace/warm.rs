@@ -31,7 +31,7 @@ impl Seed {
     }
 
     /// Puts the seed back, if the pool has room. Otherwise it goes with the folder that it is in.
-    pub fn give_back(&self) {
+    pub(crate) fn give_back(&self) {
         if fs::create_dir_all(&self.pool).is_ok() {
             let _ =
                 (0..POOL_SIZE).find(|slot| fs::rename(&self.dir, self.pool.join(slot.to_string())).is_ok());
@@ -39,7 +39,7 @@ impl Seed {
     }
 
     /// Moves the caches into the base's cell, where they are brought up to date.
-    pub fn lend(&self, cell: &Cell) -> Result<(), Error> {
+    pub(crate) fn lend(&self, cell: &Cell) -> Result<(), Error> {
         for (kept, place) in self.deliveries(cell)? {
             relocate(&kept, &place)?;
         }
@@ -47,9 +47,8 @@ impl Seed {
     }
 
     /// Moves them back from the base's cell.
-    pub fn reclaim(&self, cell: &Cell, tracked: &[String]) -> Result<(), Error> {
-        let built = self.warm.iter().filter(|folder| !tracked.contains(folder));
-        let built = built.map(|folder| (cell.checkout().join(folder), self.build(folder)));
+    pub(crate) fn reclaim(&self, cell: &Cell, built: &[String]) -> Result<(), Error> {
+        let built = built.iter().map(|folder| (cell.checkout().join(folder), self.build(folder)));
         for (place, kept) in built.chain([(cell.caches(), self.dir.join("caches"))]) {
             if place.symlink_metadata().is_ok_and(|file| file.is_dir()) {
                 files::remove(&kept)?;
@@ -59,16 +58,20 @@ impl Seed {
         Ok(())
     }
 
-    pub async fn copy_into(&self, cell: &Cell) -> Result<(), Error> {
+    pub(crate) async fn copy_into(&self, cell: &Cell) -> Result<(), Error> {
         for (kept, place) in self.deliveries(cell)? {
             files::copy_tree(&kept, &place).await?;
         }
         Ok(())
     }
 
-    /// The warm folders that a fresh checkout already has, and which are therefore not build output.
-    pub fn tracked_in(&self, cell: &Cell) -> Vec<String> {
-        self.warm.iter().filter(|folder| !is_vacant(&cell.checkout(), Path::new(folder))).cloned().collect()
+    pub(crate) fn warm(&self) -> &[String] {
+        &self.warm
+    }
+
+    /// The warm folders that a fresh checkout lacks. One that it has is tracked, and therefore not build output.
+    pub(crate) fn built_in(&self, cell: &Cell) -> Vec<String> {
+        self.warm.iter().filter(|folder| is_vacant(&cell.checkout(), Path::new(folder))).cloned().collect()
     }
 
     /// What the seed has for a cell and where each part goes, with those places cleared.

@@ -1,0 +1,280 @@
+//! Checkouts that are ready for work: the files of a tree, warm caches, and what set-up makes.
+//!
+//! Set-up runs once, in the template, which holds the base. Every other checkout gets a copy of what it made there. It
+//! runs again only for a tree that differs in something that it read, since its products would then be the base's.
+
+mod products;
+mod reads;
+mod relocate;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use callboard_core::task::Base;
+use callboard_core::{CheckResult, Span, TaskId};
+use tokio::sync::{RwLock, RwLockWriteGuard};
+use tokio_util::sync::CancellationToken;
+
+use self::products::Products;
+use self::reads::Reads;
+use self::relocate::Mentions;
+use crate::process::{Cell, Program, Spawner};
+use crate::workspace::{Repo, Seed, Supplies, Tree, files};
+use crate::{Error, checks, redirect};
+
+#[derive(Clone, Debug)]
+pub struct SetUp {
+    pub command: String,
+    pub timeout: Span,
+}
+
+/// What all checkouts of one round have in common.
+#[derive(Clone, Debug)]
+pub struct Recipe {
+    pub repo: Repo,
+    pub spawner: Spawner,
+    pub task: TaskId,
+    pub base: Base,
+    pub variables: BTreeMap<String, String>,
+    pub supplies: Supplies,
+    pub set_up: Option<SetUp>,
+}
+
+/// A cell that holds a tree and has been set up.
+#[derive(Debug)]
+pub struct Checkout {
+    pub cell: Cell,
+    pub tree: Tree,
+    products: Products,
+}
+
+impl Checkout {
+    pub fn failed_set_up(&self) -> Option<&CheckResult> {
+        self.products.failure.as_ref()
+    }
+}
+
+#[derive(Debug)]
+pub struct Template {
+    pub checkout: Checkout,
+    /// The warm folders that are build output, because the base does not track them.
+    warm: Vec<String>,
+    mentions: Mentions,
+}
+
+impl Template {
+    /// To be called after programs have run in it, which may have written its path into more files.
+    pub async fn note_changes(&mut self) -> Result<(), Error> {
+        let Checkout { cell, products, .. } = &self.checkout;
+        let in_checkout = products.paths.iter().cloned().chain(self.warm.iter().map(PathBuf::from));
+        let places = in_checkout.map(|path| cell.checkout().join(path)).chain([cell.caches(), cell.tmp()]);
+        self.mentions.update(places.collect()).await
+    }
+}
+
+#[derive(Debug)]
+pub struct Checkouts {
+    recipe: Recipe,
+    base_tree: Tree,
+    seed: Seed,
+    /// Whoever runs programs in it holds it for writing, so that it is never copied while it changes.
+    template: Option<RwLock<Template>>,
+    has_lent_seed: bool,
+}
+
+impl Checkouts {
+    pub async fn new(recipe: Recipe, seed: Seed) -> Result<Self, Error> {
+        let base_tree = recipe.repo.tree_at(&recipe.base).await?;
+        Ok(Self { recipe, base_tree, seed, template: None, has_lent_seed: false })
+    }
+
+    pub fn recipe(&self) -> &Recipe {
+        &self.recipe
+    }
+
+    pub fn base_tree(&self) -> &Tree {
+        &self.base_tree
+    }
+
+    /// Checks the base out under `folder` and sets it up. Gives the result of set-up if that failed.
+    pub async fn make_template(
+        &mut self,
+        folder: &Path,
+        stop: &CancellationToken,
+    ) -> Result<Option<CheckResult>, Error> {
+        let is_users_own = self.recipe.base.trusted.is_none();
+        self.warm_on_users_code(folder, stop).await?;
+        let mut cell = self.recipe.check_out(folder.join("base"), &self.recipe.base, None).await?;
+        let (warm, mut mentions) = (self.seed.built_in(&cell), Mentions::new(&cell.root)?);
+        // Only the user's own code may write to the seed, or fetch what attempts will later find in the caches.
+        if is_users_own {
+            self.seed.lend(&cell)?
+        } else {
+            self.seed.copy_into(&cell).await?
+        }
+        mentions.skip_older_files();
+        let products = self.recipe.set_up(&mut cell, &self.base_tree, &warm, is_users_own, stop).await?;
+        let failure = products.failure.clone();
+        let mut template =
+            Template { checkout: Checkout { cell, tree: self.base_tree.clone(), products }, warm, mentions };
+        template.note_changes().await?;
+        template.checkout.products.can_be_copied &= template.mentions.can_be_rewritten();
+        (self.template, self.has_lent_seed) = (Some(RwLock::new(template)), is_users_own);
+        Ok(failure)
+    }
+
+    /// If the base holds agents' work, fills the seed by setting up the user's own code under it.
+    async fn warm_on_users_code(&self, folder: &Path, stop: &CancellationToken) -> Result<(), Error> {
+        let (Some(trusted), Some(_)) = (&self.recipe.base.trusted, &self.recipe.set_up) else {
+            return Ok(());
+        };
+        let base = Base { checkout: trusted.clone(), trusted: None, ..self.recipe.base.clone() };
+        let mut cell = self.recipe.check_out(folder.join("users-own"), &base, None).await?;
+        let (warm, tree) = (self.seed.built_in(&cell), self.recipe.repo.tree_at(&base).await?);
+        self.seed.lend(&cell)?;
+        // Set-up may well fail there, if it takes the earlier work to mend or supply it.
+        let set_up = self.recipe.set_up(&mut cell, &tree, &warm, true, stop).await;
+        self.seed.reclaim(&cell, &warm)?;
+        set_up?;
+        files::remove_tree(cell.root).await
+    }
+
+    /// The template, for running programs in. No checkout can be made meanwhile.
+    pub async fn template(&self) -> Option<RwLockWriteGuard<'_, Template>> {
+        Some(self.template.as_ref()?.write().await)
+    }
+
+    /// Whether a new checkout gets a copy of what set-up made, and need not run it.
+    pub async fn copies_set_up(&self) -> bool {
+        let Some(template) = &self.template else { return false };
+        let products = &template.read().await.checkout.products;
+        products.can_be_copied && products.failure.is_none()
+    }
+
+    /// A new checkout of `tree` under `root`.
+    pub async fn make(
+        &self,
+        root: PathBuf,
+        tree: &Tree,
+        stop: &CancellationToken,
+    ) -> Result<Checkout, Error> {
+        let recipe = &self.recipe;
+        let mut cell = recipe.check_out(root, &recipe.base, self.unless_base(tree)).await?;
+        let warm = self.seed.built_in(&cell);
+        let inherited = match &self.template {
+            Some(template) => self.copy_from(&*template.read().await, &mut cell, tree, &warm).await?,
+            None => self.seed.copy_into(&cell).await.map(|()| None)?,
+        };
+        let products = match inherited {
+            Some(products) => products,
+            None => recipe.set_up(&mut cell, tree, &warm, false, stop).await?,
+        };
+        Ok(Checkout { cell, tree: tree.clone(), products })
+    }
+
+    /// Copies the caches, and also set-up's products if they hold for `tree`.
+    async fn copy_from(
+        &self,
+        template: &Template,
+        cell: &mut Cell,
+        tree: &Tree,
+        warm: &[String],
+    ) -> Result<Option<Products>, Error> {
+        let Checkout { cell: source, products, .. } = &template.checkout;
+        let is_inherited = products.can_be_copied && products.hold_for(&self.recipe, tree).await?;
+        let built = warm.iter().filter(|folder| template.warm.contains(folder)).map(PathBuf::from);
+        let made = products.paths.iter().filter(|_| is_inherited).cloned();
+        for path in built.chain(made) {
+            files::copy_within(&source.checkout(), &cell.checkout(), &path).await?;
+        }
+        for folder in [source.caches()].into_iter().chain(is_inherited.then(|| source.tmp())) {
+            files::copy_within(
+                &source.root,
+                &cell.root,
+                folder.strip_prefix(&source.root).unwrap_or(&folder),
+            )
+            .await?;
+        }
+        template.mentions.rewrite_in(&cell.root)?;
+        if !is_inherited {
+            return Ok(None);
+        }
+        relocate::carry_settings(source, cell);
+        self.recipe.repo.redo_edits(cell, tree, &products.edits).await?;
+        Ok(Some(products.clone()))
+    }
+
+    /// Makes `checkout` hold `tree`, without anything that checks have left in it. Its caches stay warm.
+    pub async fn switch(
+        &self,
+        checkout: &mut Checkout,
+        tree: &Tree,
+        stop: &CancellationToken,
+    ) -> Result<(), Error> {
+        let (recipe, Checkout { cell, products, .. }) = (&self.recipe, &mut *checkout);
+        let still_hold = products.hold_for(recipe, tree).await?;
+        let made = products.paths.iter().filter(|_| still_hold).cloned();
+        let kept: Vec<PathBuf> = self.seed.warm().iter().map(PathBuf::from).chain(made).collect();
+        recipe.repo.clean(cell, &kept).await?;
+        recipe.repo.check_out(cell, &recipe.base, self.unless_base(tree), &recipe.supplies).await?;
+        if still_hold {
+            recipe.repo.redo_edits(cell, tree, &products.edits).await?;
+        } else {
+            cell.env = recipe.variables.clone();
+            *products = recipe.set_up(cell, tree, self.seed.warm(), false, stop).await?;
+        }
+        checkout.tree = tree.clone();
+        Ok(())
+    }
+
+    fn unless_base<'t>(&self, tree: &'t Tree) -> Option<&'t Tree> {
+        (*tree != self.base_tree).then_some(tree)
+    }
+}
+
+impl Drop for Checkouts {
+    fn drop(&mut self) {
+        if let Some(template) = self.template.as_mut().map(RwLock::get_mut).filter(|_| self.has_lent_seed) {
+            // Caches that cannot be moved back are only lost as caches.
+            let _ = self.seed.reclaim(&template.checkout.cell, &template.warm);
+        }
+        self.seed.give_back();
+    }
+}
+
+impl Recipe {
+    async fn check_out(&self, root: PathBuf, base: &Base, tree: Option<&Tree>) -> Result<Cell, Error> {
+        let mut cell = Cell::create(self.task.clone(), root, &base.dir)?;
+        cell.env = self.variables.clone();
+        self.repo.check_out(&mut cell, base, tree, &self.supplies).await?;
+        Ok(cell)
+    }
+
+    /// Gives a fresh checkout of `tree` its own environment, runs the set-up command, and notes what that did.
+    async fn set_up(
+        &self,
+        cell: &mut Cell,
+        tree: &Tree,
+        warm: &[String],
+        needs_network: bool,
+        stop: &CancellationToken,
+    ) -> Result<Products, Error> {
+        redirect::into_cell(&self.spawner, self.repo.top(), cell).await?;
+        let mut products = Products::none(tree.clone());
+        if let Some(SetUp { command, timeout }) = &self.set_up {
+            let watch = Reads::watch(&cell.checkout(), self.repo.tracked(cell).await?)?;
+            let program = Program { needs_network, ..Program::shell(&checks::redirected(command, cell)) };
+            let result = checks::run_program(&self.spawner, cell, "set-up", program, *timeout, stop).await?;
+            products.can_be_copied = !watch.has_changed_history();
+            products.reads = watch.finish();
+            redirect::after_setup(&self.spawner, cell).await?;
+            products.failure = (!result.passed).then_some(result);
+            products.edits = self.repo.edits_in(cell, tree).await?;
+        }
+        let is_product = |path: &PathBuf| {
+            !warm.iter().any(|folder| path == Path::new(folder)) && !path.ends_with("__pycache__")
+        };
+        products.paths = self.repo.untracked(cell).await?.into_iter().filter(is_product).collect();
+        Ok(products)
+    }
+}

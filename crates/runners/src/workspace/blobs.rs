@@ -1,0 +1,52 @@
+//! Reading and writing the contents of single files in Callboard's repository.
+
+use std::collections::HashMap;
+
+use super::{Edit, Repo};
+use crate::Error;
+
+/// Larger files are not read.
+const MAX_FILE_BYTES: usize = 2 << 20;
+const MAX_TOTAL_BYTES: usize = 64 << 20;
+
+impl Repo {
+    /// Those of the blobs `ids` that are UTF-8 and not too large, by id.
+    pub async fn texts(&self, ids: &[&str]) -> Result<HashMap<String, String>, Error> {
+        if ids.is_empty() {
+            return Ok(HashMap::new());
+        }
+        let (git, asked) = (self.own_git(), ids.join("\n") + "\n");
+        let listing =
+            git.feed(&["cat-file", "--batch-check=%(objectname) %(objectsize)"], asked.as_bytes()).await?;
+        let listing = String::from_utf8_lossy(&listing);
+        let sizes = listing.lines().filter_map(|line| {
+            let (id, size) = line.split_once(' ')?;
+            Some((id, size.parse::<usize>().ok().filter(|size| *size <= MAX_FILE_BYTES)?))
+        });
+        let mut total = 0;
+        let wanted: Vec<(&str, usize)> = sizes
+            .take_while(|(_, size)| {
+                total += size;
+                total <= MAX_TOTAL_BYTES
+            })
+            .collect();
+
+        // With an empty header, each blob stands between two line feeds.
+        let asked: String = wanted.iter().map(|(id, _)| format!("{id}\n")).collect();
+        let output = git.feed(&["cat-file", "--batch="], asked.as_bytes()).await?;
+        let (mut texts, mut start) = (HashMap::new(), 1);
+        for (id, size) in wanted {
+            let text = output.get(start..start + size).and_then(|bytes| str::from_utf8(bytes).ok());
+            texts.extend(text.map(|text| (id.to_owned(), text.to_owned())));
+            start += size + 2;
+        }
+        Ok(texts)
+    }
+
+    /// An edit to the same file as `edit` that leaves `text` there, or no file at all.
+    pub async fn edit_to(&self, edit: &Edit, text: Option<&str>) -> Result<Edit, Error> {
+        let Some(text) = text else { return Ok(edit.leaving(None)) };
+        let id = self.own_git().feed(&["hash-object", "-w", "--stdin"], text.as_bytes()).await?;
+        Ok(edit.leaving(Some(String::from_utf8_lossy(&id).trim().to_owned())))
+    }
+}

@@ -1,0 +1,60 @@
+//! What a cell's checkout holds besides the tree that was checked out.
+
+use std::path::PathBuf;
+
+use super::checkout::index_of;
+use super::git::{self, fields};
+use super::{Edit, Repo, Tree, files};
+use crate::Error;
+use crate::process::Cell;
+
+impl Repo {
+    /// The files of the tree that was checked out, from the top.
+    pub(crate) async fn tracked(&self, cell: &Cell) -> Result<Vec<PathBuf>, Error> {
+        self.listed(cell, &["ls-files", "-z"]).await
+    }
+
+    /// All else, ignored or not. A folder with nothing tracked in it stands for its contents.
+    pub(crate) async fn untracked(&self, cell: &Cell) -> Result<Vec<PathBuf>, Error> {
+        self.listed(cell, &["ls-files", "-z", "--others", "--directory"]).await
+    }
+
+    async fn listed(&self, cell: &Cell, args: &[&str]) -> Result<Vec<PathBuf>, Error> {
+        let output = self.cell_git(cell).run(args).await?;
+        Ok(fields(&output).map(|path| git::path(path).components().collect()).collect())
+    }
+
+    /// Removes what is not tracked, except for `kept`.
+    pub(crate) async fn clean(&self, cell: &Cell, kept: &[PathBuf]) -> Result<(), Error> {
+        for path in self.untracked(cell).await? {
+            if !kept.iter().any(|kept| path.starts_with(kept) || kept.starts_with(&path)) {
+                files::remove_tree(cell.checkout().join(path)).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// How the tracked files differ from `tree`, which was checked out.
+    pub(crate) async fn edits_in(&self, cell: &Cell, tree: &Tree) -> Result<Vec<Edit>, Error> {
+        let git = self.cell_git(cell);
+        // Plumbing such as `git diff-index` takes a file whose times were touched for a changed one.
+        git.run(&["update-index", "-q", "--refresh"]).await?;
+        let own_index = cell.checkout().join(".git/index");
+        if files::has_real_parents(&cell.checkout(), ".git/index".as_ref()) {
+            files::remove(&own_index)?;
+            files::create_parent(&own_index)?;
+            files::copy_index(&index_of(cell), &own_index)?;
+        }
+        git.run(&["add", "--update"]).await?;
+        self.edits_between(tree, &Tree(git.line(&["write-tree"]).await?)).await
+    }
+
+    /// Makes `edits` to the files of a fresh checkout of `tree`.
+    pub(crate) async fn redo_edits(&self, cell: &Cell, tree: &Tree, edits: &[Edit]) -> Result<(), Error> {
+        if !edits.is_empty() {
+            let edited = self.with_edits(tree, edits).await?;
+            self.cell_git(cell).run(&["read-tree", "--reset", "-u", &edited.0]).await?;
+        }
+        Ok(())
+    }
+}
