@@ -1,0 +1,89 @@
+//! One run of one check, with results by test where its runners give them.
+
+use std::fs;
+use std::path::Path;
+
+use callboard_core::text::{count, headline};
+use callboard_core::verdict::{CheckRun, Report, Scope, Tree};
+use callboard_core::{Check, CheckResult};
+use callboard_runners::process::{Cell, Spawner};
+use callboard_runners::secrets::{self, Mask};
+use callboard_runners::workspace::files;
+use callboard_runners::{Error, checks};
+use tokio_util::sync::CancellationToken;
+
+use crate::reports::{Probe, Selection, Site};
+
+/// Runs `check` in `cell`. `answer` is the file that holds the agent's answer, if the check is to see one.
+pub(crate) async fn run(
+    spawner: &Spawner,
+    cell: &Cell,
+    check: &Check,
+    scope: Scope,
+    answer: Option<&Path>,
+    stop: &CancellationToken,
+) -> Result<CheckRun, Error> {
+    let Some(command) = check.command() else {
+        return Ok(CheckRun {
+            scope,
+            result: checks::run(spawner, cell, check, answer, stop).await?,
+            report: None,
+        });
+    };
+    let (tools, results) = (cell.scratch().join("probes"), cell.root.join("results"));
+    let cannot =
+        |source| Error::Io { action: format!("collect test results in {}", cell.root.display()), source };
+    for folder in [&tools, &results] {
+        files::remove(folder)?;
+        fs::create_dir_all(folder).map_err(cannot)?;
+    }
+    let selection = match &scope {
+        Scope::All => None,
+        Scope::Only(tests) => Some(Selection { tests: tests.clone() }),
+    };
+    let (checkout, env) = (cell.checkout(), spawner.variables(cell));
+    let site = Site { checkout: &checkout, dir: &cell.dir, tools: &tools, results: &results, env: &env };
+    let probe = Probe::install(&site, selection.as_ref()).map_err(cannot)?;
+
+    let mut program = checks::program(cell, command, answer)?;
+    let mask = secrets::mask(&spawner.env.with(&cell.env), None);
+    program.env.extend(probe.variables());
+    program.write.push(results);
+    let result = checks::run_program(spawner, cell, &check.name, program, check.timeout, stop).await?;
+    let report = tokio::task::spawn_blocking(move || probe.read().map(|report| masked(report, &mask))).await;
+    Ok(CheckRun { scope, result, report: report.map_err(|error| cannot(error.into()))? })
+}
+
+/// A test's name can hold a secret too, as the value of a parameter.
+fn masked(report: Report, mask: &Mask) -> Report {
+    let tests = report.tests.into_iter().map(|(name, mut test)| {
+        test.output = mask.hide(&test.output);
+        (mask.hide(&name), test)
+    });
+    Report {
+        tests: tests.collect(),
+        unloaded: report.unloaded.into_iter().map(|(suite, error)| (suite, mask.hide(&error))).collect(),
+        fault: report.fault.map(|fault| mask.hide(&fault)),
+    }
+}
+
+/// What stands for a run in a checkout whose set-up failed.
+pub(crate) fn not_set_up(check: &Check, scope: Scope, set_up: &CheckResult) -> CheckRun {
+    CheckRun { scope, result: CheckResult { name: check.name.clone(), ..set_up.clone() }, report: None }
+}
+
+/// What a run is for, to show while it goes on.
+pub(crate) fn describe(check: &Check, tree: Tree, scope: &Scope, is_repeat: bool) -> String {
+    let what = match tree {
+        Tree::Baseline => "checking the base",
+        Tree::Whole => "checking",
+        Tree::Regression => "checking with the old tests",
+        Tree::Witness => "checking its tests without its code",
+        Tree::WithoutExits => "checking without its early exits",
+    };
+    let which = match scope {
+        Scope::All => String::new(),
+        Scope::Only(tests) => format!(" ({})", count(tests.len(), "test")),
+    };
+    format!("{what}{}: {}{which}", if is_repeat { " again" } else { "" }, headline(&check.name, 80))
+}

@@ -1,0 +1,68 @@
+//! Baselines that are kept from one task to the next, by tree, checks and environment.
+//!
+//! A kept baseline is only a head start. Its failures are run again before they count as fixed, and all of it is run
+//! again before any work is blamed for breaking a test. So one that has gone stale costs time and never a verdict.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use callboard_core::Check;
+use callboard_core::verdict::CheckRun;
+use callboard_runners::checkouts::Checkouts;
+use callboard_runners::workspace::files;
+use sha2::{Digest, Sha256};
+
+const KEPT_FOR: Duration = Duration::from_secs(24 * 60 * 60);
+
+pub(crate) struct Entry {
+    file: PathBuf,
+}
+
+impl Entry {
+    pub fn new(folder: PathBuf, checkouts: &Checkouts, checks: &[Check]) -> Self {
+        let recipe = checkouts.recipe();
+        let spawner = &recipe.spawner;
+        // Installing or removing a program changes its folder.
+        let programs = spawner.env.get("PATH").into_iter().flat_map(std::env::split_paths);
+        let copies = recipe.supplies.copies().iter().map(|path| recipe.repo.top().join(path));
+        let times: Vec<_> = programs.chain(copies).map(|path| modified(&path)).collect();
+        let project = (checkouts.base_tree(), &recipe.base.dir, &recipe.set_up, checks, &recipe.variables);
+        let machine = (spawner.passed_on(), &spawner.sandbox, times);
+        let key = format!("{} {project:?} {machine:?}", env!("CARGO_PKG_VERSION"));
+        Self { file: folder.join(hex::encode(Sha256::digest(key))) }
+    }
+
+    /// The first run of each check.
+    pub fn read(&self) -> Option<Vec<CheckRun>> {
+        is_fresh(&self.file).then(|| serde_json::from_slice(&fs::read(&self.file).ok()?).ok())?
+    }
+
+    /// Keeps `runs`, and drops the entries that are too old. A failure to write only costs the next task some time.
+    pub fn write(&self, runs: &[CheckRun]) {
+        // These failures are not run again, so a stale one would pass for fixed.
+        let is_unrepeated = |run: &CheckRun| {
+            run.result.timed_out || run.report.as_ref().is_some_and(|report| !report.unloaded.is_empty())
+        };
+        match serde_json::to_vec(runs) {
+            Ok(json) if !runs.iter().any(is_unrepeated) => drop(files::replace(&self.file, &json)),
+            _ => self.forget(),
+        }
+        let entries = self.file.parent().into_iter().flat_map(fs::read_dir).flatten().flatten();
+        for old in entries.map(|entry| entry.path()).filter(|file| !is_fresh(file)) {
+            let _ = files::remove(&old);
+        }
+    }
+
+    pub fn forget(&self) {
+        let _ = files::remove(&self.file);
+    }
+}
+
+fn modified(path: &Path) -> Option<SystemTime> {
+    path.metadata().ok()?.modified().ok()
+}
+
+fn is_fresh(file: &Path) -> bool {
+    modified(file).is_some_and(|time| !time.elapsed().is_ok_and(|age| age > KEPT_FOR))
+}

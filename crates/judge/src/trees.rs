@@ -1,0 +1,143 @@
+//! The trees that checks run on, mixed from the code and the test side of the base and of a patch.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use callboard_core::verdict::{self, Change, DeclaredTest, EditKind, Patch, TestEdit};
+use callboard_runners::Error;
+use callboard_runners::workspace::{Edit, Repo, Tree};
+use sha2::{Digest, Sha256};
+
+use crate::sides::{self, Content, FileEdit, Side, Sorter};
+
+pub(crate) struct Trees {
+    pub patch: Patch,
+    base: Tree,
+    whole: Tree,
+    regression: Tree,
+    witness: Tree,
+    without_exits: Tree,
+}
+
+/// The edits that make each tree, as they are collected.
+#[derive(Default)]
+struct Mixes {
+    regression: Vec<Edit>,
+    witness: Vec<Edit>,
+    without_exits: Vec<Edit>,
+    code: Option<Sha256>,
+}
+
+impl Trees {
+    /// Splits the difference between `base` and `whole`. `accepts` says whether an edit is accepted in advance.
+    pub async fn split(
+        repo: &Repo,
+        base: &Tree,
+        whole: &Tree,
+        sorter: &Sorter,
+        accepts: &(dyn Fn(&TestEdit) -> bool + Sync),
+    ) -> Result<Self, Error> {
+        let edits = repo.edits_between(base, whole).await?;
+        let readable = edits.iter().filter(|edit| edit.is_file() && sorter.may_need_text(&name(edit)));
+        let blobs: Vec<&str> =
+            readable.flat_map(|edit| edit.old.iter().chain(&edit.new)).map(String::as_str).collect();
+        let texts = repo.texts(&blobs).await?;
+
+        let (mut patch, mut mixes) = (Patch::default(), Mixes::default());
+        for edit in &edits {
+            let file = FileEdit {
+                path: name(edit),
+                old: content(&edit.old, &texts),
+                new: content(&edit.new, &texts),
+            };
+            if let Some(text) = sides::without_early_exits(&file) {
+                mixes.without_exits.push(repo.edit_to(edit, Some(&text)).await?);
+            }
+            let (mut test_edit, code, tests) = match sorter.sort(&file) {
+                Side::Code => {
+                    patch.code_skips |= sides::adds_skip(&file);
+                    mixes.add_code(&file, edit);
+                    mixes.regression.push(edit.clone());
+                    continue;
+                }
+                Side::Test(test_edit) => (test_edit, None, edit.clone()),
+                Side::Both { edit: test_edit, code_only, tests_only } => {
+                    let code = repo.edit_to(edit, code_only.as_deref()).await?;
+                    let file = FileEdit { new: code_only.map_or(Content::Absent, Content::Text), ..file };
+                    patch.code_skips |= sides::adds_skip(&file);
+                    mixes.add_code(&file, &code);
+                    (test_edit, Some(code), repo.edit_to(edit, tests_only.as_deref()).await?)
+                }
+            };
+            test_edit.is_accepted = accepts(&test_edit);
+            if edit.new.is_none() && test_edit.kind == EditKind::Tests && test_edit.tests.is_empty() {
+                test_edit.tests.push(whole_file_removed());
+            }
+            // No run shows what an edit to CI does, so it is no reason for the trees to differ.
+            let is_ci = test_edit.kind == EditKind::Ci;
+            mixes.regression.extend(if test_edit.is_accepted || is_ci { Some(edit.clone()) } else { code });
+            mixes.witness.extend((!is_ci).then_some(tests));
+            patch.test_edits.push(test_edit);
+        }
+        patch.code_digest = mixes.code.map(|digest| hex::encode(&digest.finalize()[..8]));
+        let (regression, witness, without_exits) = tokio::try_join!(
+            async {
+                if patch.test_edits.is_empty() {
+                    Ok(whole.clone())
+                } else {
+                    repo.with_edits(base, &mixes.regression).await
+                }
+            },
+            repo.with_edits(base, &mixes.witness),
+            repo.with_edits(whole, &mixes.without_exits),
+        )?;
+        Ok(Self { patch, base: base.clone(), whole: whole.clone(), regression, witness, without_exits })
+    }
+
+    pub fn get(&self, tree: verdict::Tree) -> &Tree {
+        match tree {
+            verdict::Tree::Baseline => &self.base,
+            verdict::Tree::Whole => &self.whole,
+            verdict::Tree::Regression => &self.regression,
+            verdict::Tree::Witness => &self.witness,
+            verdict::Tree::WithoutExits => &self.without_exits,
+        }
+    }
+}
+
+impl Mixes {
+    fn add_code(&mut self, file: &FileEdit, edit: &Edit) {
+        let essence = sides::essence(&file.path, &file.new);
+        let digest = self.code.get_or_insert_default();
+        for part in [file.path.as_str(), essence.as_ref().or(edit.new.as_ref()).map_or("", String::as_str)] {
+            digest.update(part);
+            digest.update([0]);
+        }
+    }
+}
+
+/// Stands for the tests of a deleted file that could not be looked into.
+fn whole_file_removed() -> DeclaredTest {
+    DeclaredTest {
+        name: String::new(),
+        scope: Vec::new(),
+        change: Change::Removed,
+        asserts: true,
+        is_in_new_code: false,
+    }
+}
+
+fn name(edit: &Edit) -> String {
+    edit.path().to_string_lossy().into_owned()
+}
+
+fn content(blob: &Option<String>, texts: &HashMap<String, String>) -> Content {
+    blob.as_ref().map_or(Content::Absent, |id| texts.get(id).cloned().map_or(Content::Opaque, Content::Text))
+}
+
+/// Whether `command`, which runs in `dir`, names the file at `path`.
+pub(crate) fn names_file(command: &str, dir: &str, path: &str) -> bool {
+    let Ok(path) = Path::new(path).strip_prefix(dir) else { return false };
+    let words = shlex::split(command).unwrap_or_default();
+    words.iter().any(|word| Path::new(word.trim_start_matches("./").trim_end_matches(';')) == path)
+}
