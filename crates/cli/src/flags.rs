@@ -124,7 +124,7 @@ pub struct CheckFlags {
     /// How long each check given here may take [default: 15m]
     #[arg(long, value_name = "TIME")]
     check_timeout: Option<Span>,
-    /// Let the agent edit protected files that match, such as tests
+    /// Accept edits to matching files in advance, so that changed tests need no review
     #[arg(long, value_name = "GLOB")]
     allow_edit: Vec<String>,
     /// Score the work with this rubric, and refuse it under the pass mark [default: daws, which only ranks]

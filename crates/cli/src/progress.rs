@@ -156,6 +156,14 @@ impl Display {
                 self.names.insert(task.clone(), String::new());
                 self.step(task, PREPARING, step, String::new())
             }
+            // The checks on the base go on beside the attempts, whose lines say enough on a terminal.
+            Event::Preparing { text: step }
+                if self.lines.keys().any(|(id, number)| id == task && *number != PREPARING) =>
+            {
+                if self.bars.is_hidden() {
+                    self.say(task, PREPARING, &clean(step));
+                }
+            }
             Event::Preparing { text: step } => self.step(task, PREPARING, step, String::new()),
             Event::Asked { question } => {
                 let said = question

@@ -59,6 +59,7 @@ impl Engine {
         let (repo, warm) = (&self.project.repo, self.project.work.join("warm"));
         let mut collected = Collected { caches: warm.exists(), ..Collected::default() };
         files::remove_tree(warm).await?;
+        files::remove_tree(self.project.baselines()).await?;
         self.remove_empty_work_folders();
         repo.remove_stale_temps()?;
 

@@ -4,7 +4,6 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 
-use callboard_core::attempt::LeftOutReason;
 use callboard_core::part::WorkId;
 use callboard_core::plan::MAX_STEPS;
 use callboard_core::task::Base;
@@ -122,17 +121,14 @@ impl Engine {
         // Another member's word cannot lift these, as they would run before any model has read them.
         let settings = TaskSpec { protect: agent_settings(), ..TaskSpec::default() };
         if !own {
-            self.refuse_trespasses(&spec.base, &layer, &settings, |reason| {
-                reason == LeftOutReason::Protected
-            })
-            .await?;
+            self.refuse_trespasses(&spec.base, &layer, &settings).await?;
         }
         Ok(base)
     }
 
-    /// `spec`'s base with the files of `layer`, unless those have changed what `spec` is judged by.
+    /// `spec`'s base with the files of `layer`, unless those have changed what is protected from `spec`'s agents.
     ///
-    /// The earlier work kept to its own checks and its own machine's config, which need not be these.
+    /// The earlier work kept to its own machine's config, which need not be this one.
     pub(crate) async fn base_with(
         &self,
         spec: &TaskSpec,
@@ -144,21 +140,13 @@ impl Engine {
             let protect = [spec.protect.clone(), self.project.config.protect.paths.clone()].concat();
             let guarded =
                 TaskSpec { allow_edit: [&spec.allow_edit, allowed].concat(), protect, ..spec.clone() };
-            self.refuse_trespasses(&spec.base, layer, &guarded, |reason| reason.can_be_lifted()).await?;
+            self.refuse_trespasses(&spec.base, layer, &guarded).await?;
         }
         Ok(base)
     }
 
-    async fn refuse_trespasses(
-        &self,
-        base: &Base,
-        layer: &Layer,
-        guarded: &TaskSpec,
-        counts: fn(LeftOutReason) -> bool,
-    ) -> Result<(), Error> {
-        let found = self.project.repo.trespasses(base, &layer.tree, &Protection::new(guarded, &[])?).await?;
-        let paths: Vec<String> =
-            found.into_iter().filter(|edit| counts(edit.reason)).map(|edit| edit.path).collect();
+    async fn refuse_trespasses(&self, base: &Base, layer: &Layer, guarded: &TaskSpec) -> Result<(), Error> {
+        let paths = self.project.repo.trespasses(base, &layer.tree, &Protection::new(guarded, &[])?).await?;
         if paths.is_empty() {
             return Ok(());
         }

@@ -81,6 +81,11 @@ impl Project {
         self.repo.branches_kept_at()
     }
 
+    /// Where the results of checks on earlier bases are kept.
+    pub(crate) fn baselines(&self) -> PathBuf {
+        self.work.join("baselines")
+    }
+
     /// Makes the state folder, which tells git to ignore it.
     pub(crate) fn create_state(&self) -> Result<PathBuf, Error> {
         let ignore = self.state().join(".gitignore");

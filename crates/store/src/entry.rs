@@ -133,12 +133,9 @@ impl Entry {
         self.let_go("the task ended first", tx, now)?;
         let task = &mut self.task;
         task.status = ending.status();
-        (task.winning_attempt, task.branch, task.reason) = match ending.clone() {
-            Ending::Done { attempt, branch } | Ending::Unverified { attempt, branch } => {
-                (Some(attempt), branch, None)
-            }
-            Ending::Failed { reason } | Ending::Cancelled { reason } => (None, None, Some(reason)),
-        };
+        task.winning_attempt = ending.result().map(|(attempt, _)| attempt);
+        task.branch = ending.result().and_then(|(_, branch)| branch.cloned());
+        task.reason = ending.reason().cloned();
         self.save(&Event::Ended { ending }, tx, now)?;
         teams::dismiss(tx, self, now).await?;
         learning::settle(tx, &self.task, now).await

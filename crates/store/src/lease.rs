@@ -1,7 +1,7 @@
 //! What the holder of a lease does. Every write is fenced by the lease's epoch.
 
 use callboard_core::board::Holder;
-use callboard_core::task::{Ending, Lease};
+use callboard_core::task::Lease;
 use callboard_core::{Attempt, Event, MemberId, Outcome, Span, TaskSpec};
 use jiff::Timestamp;
 
@@ -111,10 +111,12 @@ async fn record(tx: &Tx, mut entry: Entry, mut event: Event, now: Timestamp) -> 
             is_same
         }
         Event::Ended { ending } => {
-            if let Ending::Done { attempt: number, .. } | Ending::Unverified { attempt: number, .. } = *ending
-            {
-                let attempt = entry.task.attempt(number).filter(|attempt| attempt.round == entry.task.round);
-                if !attempt.and_then(|attempt| attempt.outcome).is_some_and(Outcome::delivers) {
+            if let Some((number, _)) = ending.result() {
+                let delivers = |attempt: &Attempt| {
+                    attempt.round == entry.task.round && attempt.outcome.is_some_and(Outcome::delivers)
+                };
+                let is_best = entry.task.best_of_round().is_some_and(|best| best.attempt.number == number);
+                if !is_best && !entry.task.attempt(number).is_some_and(delivers) {
                     return Err(Error::NotYours(format!("attempt {number} delivered nothing in this round")));
                 }
             }

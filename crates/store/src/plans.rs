@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use callboard_core::attempt::Verdict;
 use callboard_core::learning::Credit;
 use callboard_core::plan::{Footing, Plan, PlanRun, StepState, StepStatus};
 use callboard_core::task::Lease;
@@ -108,9 +109,11 @@ async fn fence(tx: &Tx, lease: &Lease) -> Result<Entry, Error> {
     if entry.task.spec.is_plan { Ok(entry) } else { Err(Error::NotAPlan(entry.task.id)) }
 }
 
-/// Credits a done plan's bounty to whoever passed its final step.
+/// Credits the bounty of a plan that is done or applied to whoever passed its final step.
 pub(crate) async fn pay(tx: &Tx, task: &Task, now: Timestamp) -> Result<(), Error> {
-    let (Some(bounty), Some(result), Status::Done) = (task.spec.bounty, task.result(), task.status) else {
+    let is_accepted =
+        |result: &&Attempt| task.status == Status::Done || result.verdict == Some(Verdict::Applied);
+    let (Some(bounty), Some(result)) = (task.spec.bounty, task.result().filter(is_accepted)) else {
         return Ok(());
     };
     let Some(plan) = tx.row("SELECT body FROM plans WHERE task_id = $1", args![task.id]).await? else {

@@ -82,14 +82,9 @@ fn ending(entry: &Entry, reason: &str) -> Option<Ending> {
     if entry.cancel_requested {
         return Some(Ending::Cancelled { reason: reason.to_owned() });
     }
-    if let Some(best) = task.best_of_round() {
-        let (attempt, branch) = (best.number, None);
-        let passed = best.outcome == Some(Outcome::Passed);
-        return Some(if passed {
-            Ending::Done { attempt, branch }
-        } else {
-            Ending::Unverified { attempt, branch }
-        });
+    let best = task.best_of_round();
+    if let Some(best) = best.filter(|best| !best.is_last_resort()) {
+        return Some(best.ending(None));
     }
     let limit = task.spec.limits.attempts.get();
     let used = task.attempts.iter().filter(|attempt| {
@@ -104,5 +99,5 @@ fn ending(entry: &Entry, reason: &str) -> Option<Ending> {
     } else {
         return None;
     };
-    Some(Ending::Failed { reason })
+    Some(best.map_or(Ending::Failed { reason }, |best| best.ending(None)))
 }

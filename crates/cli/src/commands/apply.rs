@@ -48,8 +48,8 @@ impl Apply {
                 return Err(Error::Refused(Problem::new(message).hint(hint)).into());
             }
         };
-        if attempt.outcome != Some(Outcome::Passed) {
-            terminal.warn(&format!("attempt {} has not passed any check", attempt.number));
+        if attempt.outcome != Some(Outcome::Passed) && task.winning_attempt != Some(attempt.number) {
+            terminal.warn(&format!("attempt {} did not pass", attempt.number));
         }
         terminal.print(&task, || text)?;
         Ok(Exit::Success)

@@ -79,7 +79,7 @@ async fn follow_to(
             .map_err(Failure::from)
     };
     match task.status {
-        status if status.has_result() => printed.map(|()| Exit::Success),
+        status if status.is_success() => printed.map(|()| Exit::Success),
         Status::Cancelled | Status::Open | Status::Running if interrupted => Ok(Exit::Interrupted),
         Status::Open | Status::Running => printed.map(|()| if_unfinished),
         _ => Ok(Exit::NotAchieved),

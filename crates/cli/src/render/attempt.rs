@@ -154,6 +154,7 @@ pub fn in_full(attempt: &Attempt, log: &str) -> String {
         text += &changes(&attempt.changes);
     }
     text += &left_out(attempt);
+    text += &super::evidence::in_full(attempt);
     text.extend(attempt.checks.iter().map(|result| check(result, if result.passed { 600 } else { 4000 })));
     text.extend(attempt.scoring.as_ref().map(score));
     for review in &attempt.reviews {

@@ -1,6 +1,7 @@
 //! Turning results into text for people.
 
 pub mod attempt;
+pub mod evidence;
 mod graph;
 pub mod next;
 pub mod notes;
@@ -60,7 +61,9 @@ pub fn outcome(outcome: Option<Outcome>) -> StyledObject<&'static str> {
     match outcome {
         None => word.cyan(),
         Some(Outcome::Passed) => word.green(),
-        Some(Outcome::Unverified | Outcome::RateLimited) => word.yellow(),
+        Some(Outcome::Unverified | Outcome::NeedsReview | Outcome::Inconclusive | Outcome::RateLimited) => {
+            word.yellow()
+        }
         Some(Outcome::CompetitorWon | Outcome::Cancelled) => word.dim(),
         Some(_) => word.red(),
     }
@@ -71,7 +74,7 @@ pub fn status(status: Status) -> StyledObject<&'static str> {
     match status {
         Status::Open | Status::Running => word.cyan(),
         Status::Done => word.green(),
-        Status::Unverified => word.yellow(),
+        Status::Unverified | Status::NeedsReview => word.yellow(),
         Status::Failed => word.red(),
         _ => word.dim(),
     }

@@ -120,7 +120,8 @@ impl Viewpoint {
             offers.add(format!("show {id} --answer"), "print the whole answer");
         } else {
             offers.add(format!("diff {id}"), "read the change");
-            offers.add(format!("apply {id}"), "put it in your files");
+            let accept = if task.status == Status::NeedsReview { "accept it, and " } else { "" };
+            offers.add(format!("apply {id}"), &format!("{accept}put it in your files"));
         }
         if !self.can_send_back() {
             return;
@@ -130,9 +131,20 @@ impl Viewpoint {
             None => format!("reject {id}"),
         };
         offers.add(format!("{send_back} --why \"…\""), "send it back with feedback");
-        let unreviewed = task.ticket.is_none() && !task.spec.review && task.spec.rubric.has_reviewer();
-        if result.unproven && unreviewed && engine.has_second_runner(&result.entrant) {
-            offers.add(format!("verify {id} --review"), "have another runner review it");
+        if task.ticket.is_some() || result.assembled {
+            return;
+        }
+        if result.outcome == Some(Outcome::Inconclusive) {
+            offers.add(format!("verify {id}"), "judge it again, once that is mended");
+        }
+        if task.status == Status::Unverified {
+            offers.add(format!("verify {id} --check \"…\""), "prove it with a check that fails without it");
+            if !task.spec.review
+                && task.spec.rubric.has_reviewer()
+                && engine.has_second_runner(&result.entrant)
+            {
+                offers.add(format!("verify {id} --review"), "have another runner review it");
+            }
         }
     }
 

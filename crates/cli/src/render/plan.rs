@@ -3,12 +3,12 @@
 use callboard_core::attempt::Verdict;
 use callboard_core::plan::{Plan, PlanRun, StepState, StepStatus};
 use callboard_core::text::{excerpt, headline};
-use callboard_core::{Outcome, Status, Task};
+use callboard_core::{Status, Task};
 use callboard_engine::Engine;
 use console::{StyledObject, style};
 use jiff::tz::TimeZone;
 
-use super::{UNKNOWN, attempt, clean, cost, graph, indent, table, task, tokens, usage};
+use super::{UNKNOWN, attempt, clean, cost, evidence, graph, indent, table, task, tokens, usage};
 use crate::terminal::Terminal;
 
 /// The most steps whose reasons are spelled out.
@@ -58,12 +58,7 @@ pub fn summary(engine: &Engine, terminal: &Terminal, run: &PlanRun) -> String {
     }
     match (run.task.result(), last) {
         (Some(result), _) => {
-            let label = if result.outcome == Some(Outcome::Unverified) { "unverified: " } else { "" };
-            parts.extend(
-                result.detail.iter().map(|detail| {
-                    format!("{}\n", style(format!("This is {label}{}.", clean(detail))).yellow())
-                }),
-            );
+            parts.push(evidence::caveat(result) + &evidence::brief(result));
             parts.extend(
                 (!result.answer.is_empty())
                     .then(|| format!("Answer\n{}", indent(&excerpt(&result.answer, 4000), 2))),

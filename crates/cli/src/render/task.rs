@@ -8,7 +8,7 @@ use callboard_engine::Engine;
 use console::style;
 
 use super::next::Viewpoint;
-use super::{attempt, clean, indent, status, table, tokens};
+use super::{attempt, clean, evidence, indent, status, table, tokens};
 use crate::terminal::Terminal;
 
 /// Of a task that is the user's own, and no team's.
@@ -21,6 +21,9 @@ pub fn summary_from(viewpoint: &Viewpoint, engine: &Engine, terminal: &Terminal,
     if !task.attempts.is_empty() {
         parts.push(attempt::receipt(task));
     }
+    if task.spec.race.is_some() {
+        parts.push(evidence::of_entrants(task));
+    }
     let round = task.attempts.iter().filter(|attempt| attempt.round == task.round);
     match task.result() {
         Some(result) => parts.push(result_of(engine, task, result)),
@@ -28,6 +31,7 @@ pub fn summary_from(viewpoint: &Viewpoint, engine: &Engine, terminal: &Terminal,
             let last = round.clone().rev().find(|attempt| attempt.counts() || attempt.reverifies.is_some());
             let failed = last.into_iter().flat_map(|last| &last.checks).filter(|check| !check.passed);
             parts.push(failed.map(|check| attempt::check(check, 1200)).collect());
+            parts.extend(last.filter(|_| task.spec.race.is_none()).map(evidence::brief));
             let refused = last.filter(|last| last.checks.iter().all(|check| check.passed));
             parts.extend(refused.and_then(|last| last.scoring.as_ref()).map(attempt::score));
             let said = last.filter(|last| last.outcome == Some(Outcome::NoChange) && !last.answer.is_empty());
@@ -70,9 +74,9 @@ fn result_of(engine: &Engine, task: &Task, result: &Attempt) -> String {
         text +=
             &format!("The result is attempt {}, by {}.\n", result.number, clean(&result.entrant.to_string()));
     }
-    if let Some(detail) = &result.detail {
-        let label = if result.unproven { "" } else { "unverified: " };
-        text += &format!("{}\n", style(format!("This is {label}{}.", clean(detail))).yellow());
+    text += &evidence::caveat(result);
+    if task.spec.race.is_none() || task.status == Status::NeedsReview {
+        text += &evidence::brief(result);
     }
     match &result.scoring {
         Some(score) if task.spec.rubric.gates => text += &attempt::score(score),

@@ -128,6 +128,7 @@ impl View {
         text.extend(
             last.checks.iter().filter(|check| !check.passed).map(|check| attempt::check(check, 1200)),
         );
+        text += &super::evidence::brief(last);
         text +=
             &if last.changes.is_empty() { indent(&last.answer, 2) } else { attempt::changes(&last.changes) };
         text.extend(self.result().map(|task| super::task::branch(engine, task)));

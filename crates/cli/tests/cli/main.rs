@@ -36,4 +36,5 @@ mod team;
 mod ui;
 mod upgrade;
 mod usher;
+mod verdicts;
 mod workspace;

@@ -25,8 +25,8 @@ impl Job<'_> {
     ) -> Result<(), Error> {
         let (repo, files, halt) =
             (&self.engine().project.repo, self.desk.files(attempt.number), self.halt.child());
-        let cell = self.furnish(files.cell(), None).await?;
-        let failed_setup = self.set_up(&cell, &halt).await?;
+        let checkout = self.workspace(attempt.number, &halt).await?;
+        let (failed_setup, cell) = (checkout.failed_set_up().cloned(), checkout.cell);
         if let Some((outcome, detail)) = halt.reason() {
             (attempt.usage, attempt.bystander) = (Usage::FREE, outcome == Outcome::CostExceeded);
             attempt.end(outcome, detail);
@@ -180,7 +180,7 @@ impl Job<'_> {
         // Work with no edits gets as far as these outcomes only if its answer is taken for the work.
         let only_answered = maker.changes.is_empty()
             && maker.left_out.is_empty()
-            && matches!(maker.outcome, Some(Outcome::Passed | Outcome::Unverified | Outcome::CheckFailed));
+            && maker.outcome.is_some_and(|outcome| outcome.delivers() || outcome == Outcome::CheckFailed);
         let (entry, mut log) =
             (Entry { work: &work, can_edit: can_edit && !only_answered, retries }, Log::new(attempt.number));
         self.judge(&mut attempt, entry, &mut log).await?;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use callboard_core::attempt::Artifact;
 use callboard_core::task::{Base, Ending, Lease};
 use callboard_core::text::headline;
-use callboard_core::{Attempt, Event, Outcome, Task, TaskSpec};
+use callboard_core::{Attempt, Event, Status, Task, TaskSpec};
 use callboard_runners::output::Ends;
 use callboard_runners::protect::Protection;
 use callboard_runners::workspace::{Tree, Work};
@@ -150,14 +150,9 @@ impl<'a> Desk<'a> {
     /// Ends the round: with its best attempt as the result, or as `otherwise` if there is none.
     pub async fn conclude(&self, otherwise: Ending) -> Result<Task, Error> {
         let task = self.task().await?;
-        let ending = match task.best_of_round() {
-            Some(best) => {
-                let (attempt, branch) = (best.number, self.deliver(&task, best).await?);
-                match best.outcome {
-                    Some(Outcome::Passed) => Ending::Done { attempt, branch },
-                    _ => Ending::Unverified { attempt, branch },
-                }
-            }
+        let is_cancelled = otherwise.status() == Status::Cancelled;
+        let ending = match task.best_of_round().filter(|best| !(best.is_last_resort() && is_cancelled)) {
+            Some(best) => best.ending(self.deliver(&task, best.attempt).await?),
             None => otherwise,
         };
         self.record(Event::Ended { ending }).await?;
@@ -166,7 +161,7 @@ impl<'a> Desk<'a> {
 
     /// Lets a posted task go for others to take, unless the round has a result.
     pub async fn hand_back(&self, reason: &str, gave_up: Option<&str>) -> Result<Task, Error> {
-        if self.task().await?.best_of_round().is_some() {
+        if self.task().await?.best_of_round().is_some_and(|best| !best.is_last_resort()) {
             return self.conclude(Ending::Failed { reason: reason.to_owned() }).await;
         }
         self.board.release(&self.lease, reason, gave_up).await?;

@@ -5,6 +5,7 @@ use callboard_core::learning::Trial;
 use callboard_core::runner::Hold;
 use callboard_core::task::Pick;
 use callboard_core::text::count;
+use callboard_core::verdict::is_going_nowhere;
 use callboard_core::{Attempt, Outcome};
 
 use super::Job;
@@ -81,6 +82,10 @@ impl Job<'_> {
             if over {
                 return Ok(Lapse::Final(attempt.detail.unwrap_or_default()));
             }
+            if is_going_nowhere(&attempt, &self.failed_before(&made)) {
+                let detail = attempt.detail.unwrap_or_default();
+                return Ok(Lapse::Final(format!("two attempts came to the same end: {detail}")));
+            }
             failed.extend(Trial::of(&attempt));
             made.push(attempt);
         }
@@ -90,9 +95,7 @@ impl Job<'_> {
     fn settle(&self, attempt: &mut Attempt, used: usize, left: u32) -> bool {
         let Some(outcome) = attempt.outcome else { return false };
         let Some(race) = &self.spec.race else { return outcome.delivers() };
-        // A pass that neither the checks nor its reviewers vouch for must not stop the others.
-        let wins = outcome == Outcome::Passed && (!attempt.unproven || attempt.reviews.is_empty());
-        if race.pick == Pick::First && wins {
+        if race.pick == Pick::First && outcome == Outcome::Passed {
             // Raising the halt is the one write that decides the race, however close it was.
             let first = self.halt.raise_first(Outcome::CompetitorWon, format!("{} won", attempt.entrant));
             if let (false, Some((Outcome::CompetitorWon, detail))) = (first, self.halt.reason()) {
@@ -109,6 +112,17 @@ impl Job<'_> {
             );
         }
         !may_retry
+    }
+
+    /// The round's attempts under earlier claims, and then those that this lane has `made`.
+    fn failed_before(&self, made: &[Attempt]) -> Vec<Attempt> {
+        let attempts = self.attempts();
+        attempts[..self.inherited]
+            .iter()
+            .filter(|attempt| attempt.round == self.round)
+            .chain(made)
+            .cloned()
+            .collect()
     }
 
     /// The work of earlier rounds that the user turned down.

@@ -18,6 +18,7 @@ use std::collections::HashSet;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use callboard_core::task::{Ending, Lease};
+use callboard_core::verdict::Evidence;
 use callboard_core::{Attempt, CheckResult, Entrant, Event, Outcome, Task, TaskSpec, Usage};
 use callboard_runners::process::Spawner;
 use callboard_runners::protect::Protection;
@@ -33,8 +34,8 @@ pub(crate) use self::lane::Lapse;
 pub use self::line::AgentFront;
 pub(crate) use self::line::remove_sockets;
 pub(crate) use self::stage::rehearse;
-use self::stage::{Site, Stage};
-use crate::lineup::Lineup;
+use self::stage::{BrokenBase, Site, Stage};
+use crate::lineup::{Contender, Lineup};
 use crate::tenure::Tenure;
 use crate::{Engine, Error, Watch};
 
@@ -175,41 +176,50 @@ async fn round(
     for note in notes.into_iter().chain(unconfined) {
         desk.record(note).await?;
     }
-    let job = Job::new(desk, &task, &task.spec, halt).await?;
-
-    match (&assignment, &task.spec.race) {
-        _ if halt.reason().is_some() => Ok(Lapse::Final(String::new())),
-        (Assignment::Verify(number), _) => job.verify_again(&task, *number).await.map(Lapse::Final),
-        (Assignment::Attempt(lineup), None) => job.lane(&lineup.0).await,
-        (Assignment::Attempt(lineup), Some(_)) => {
-            let lanes = join_all(lineup.0.chunks(1).map(|entrant| job.lane(entrant))).await;
-            lanes.into_iter().collect::<Result<Vec<_>, _>>().map(|_| Lapse::Final("no entrant passed".into()))
-        }
+    let job = Job::new(desk, &task, halt, BrokenBase::StopsTheTask).await?;
+    if halt.reason().is_some() {
+        return Ok(Lapse::Final(String::new()));
     }
+    let lineup = match &assignment {
+        Assignment::Verify(number) => {
+            return job.beside_baseline(job.verify_again(&task, *number)).await.map(Lapse::Final);
+        }
+        Assignment::Attempt(lineup) => &lineup.0,
+    };
+    let lanes: Vec<&[Contender]> =
+        if task.spec.race.is_some() { lineup.chunks(1).collect() } else { vec![lineup] };
+    // A team's members have tasks of their own, and it needs no workspace itself.
+    let agents =
+        lanes.iter().filter(|lane| lane.iter().any(|it| task.spec.team(&it.entrant).is_none())).count();
+    let first = task.attempts.last().map_or(1, |last| last.number + 1);
+    job.make_workspaces_ahead(first..first + agents as u32).await?;
+    let all_lanes = async { join_all(lanes.iter().map(|lane| job.lane(lane))).await.into_iter().collect() };
+    let mut lapses: Vec<Lapse> = job.beside_baseline(all_lanes).await?;
+    Ok(lapses.pop().filter(|_| task.spec.race.is_none()).unwrap_or(Lapse::Final("no entrant passed".into())))
 }
 
-/// Runs `spec`'s checks on work that no one agent made, as they would run on an agent's.
-pub(crate) async fn check_tree(
+/// Examines work that no one agent made by `spec`'s checks, as an agent's would be. It means nothing if `halt` is raised.
+pub(crate) async fn examine_tree(
     desk: &Desk<'_>,
     spec: &TaskSpec,
     halt: &Halt,
     attempt: &Attempt,
     tree: &Tree,
-) -> Result<Vec<CheckResult>, Error> {
-    // What the checks say of the base is of no interest, and they may need the work even to start.
+) -> Result<(Evidence, Vec<CheckResult>), Error> {
     let task = Task { spec: spec.clone(), ..desk.task().await? };
-    let staged = TaskSpec { checks: Vec::new(), ..spec.clone() };
-    let job = Job::new(desk, &task, &staged, halt).await?;
-    Ok(job.try_checks(attempt, "verify", tree, Some(&desk.files(attempt.number).answer())).await?.1)
+    let job = Job::new(desk, &task, halt, BrokenBase::Fails).await?;
+    let examined = job.beside_baseline(job.examine(attempt, "verify", tree)).await?;
+    let found = (examined.evidence.clone(), examined.results.clone());
+    examined.discard().await?;
+    Ok(found)
 }
 
 impl<'a> Job<'a> {
-    /// `staged` has the set-up and the checks that are tried on the base.
     async fn new(
         desk: &'a Desk<'a>,
         task: &'a Task,
-        staged: &TaskSpec,
         halt: &'a Halt,
+        broken_base: BrokenBase,
     ) -> Result<Self, Error> {
         let spawner = &desk.engine.confinement().await?.spawner;
         Ok(Self {
@@ -218,7 +228,7 @@ impl<'a> Job<'a> {
             spec: &task.spec,
             round: task.round,
             protection: desk.protection(&task.spec)?,
-            stage: Stage::set(Site::of(desk), spawner, staged, halt).await?,
+            stage: Box::pin(Stage::set(Site::of(desk), &task.spec, halt, broken_base)).await?,
             halt,
             attempts: Mutex::new(task.attempts.clone()),
             inherited: task.attempts.len(),

@@ -5,6 +5,7 @@ use callboard_core::check::Test;
 use callboard_core::rubric::REVIEW_REPLY_FORMAT;
 use callboard_core::team::TeamId;
 use callboard_core::text::{excerpt, fence};
+use callboard_core::verdict::Evidence;
 use callboard_core::{Attempt, Check, RunnerKind};
 
 use super::Job;
@@ -16,9 +17,13 @@ const ATTEMPTS_IN_FULL: usize = 2;
 const EXCERPT_BYTES: usize = 6 << 10;
 const REVIEWED_BYTES: usize = 100 << 10;
 
-const PROTECTION: &str = "Existing tests, test-runner and CI configuration (such as conftest.py, a Makefile, or the \
-    test script in package.json) and callboard.toml are protected: your edits to them are left out of what is \
-    checked and delivered. New tests and changes to dependencies are welcome.";
+/// How many names of each kind an earlier attempt's evidence is given with.
+const NAMES_TOLD: usize = 20;
+
+const WHAT_COUNTS: &str = "Your whole patch is kept, tests included. A change in behaviour should bring a test that \
+    fails without it: passing the tests that passed before shows only that nothing broke. Every test that runs now must \
+    still run. Make a failing test pass by fixing the code, and change or remove an existing test only where the task \
+    changes what it expects; a person then reviews that edit, as they do edits to CI and to callboard.toml.";
 
 impl Job<'_> {
     pub(super) async fn work_prompt(
@@ -46,10 +51,10 @@ impl Job<'_> {
             parts.extend(self.spec.checks.iter().map(describe_check));
         }
         if contender.can_edit {
-            parts.push(PROTECTION.into());
+            parts.push(WHAT_COUNTS.into());
             for (lead, globs) in [
-                ("Also protected:", &self.protection.particular),
-                ("You may edit these all the same:", &self.spec.allow_edit),
+                ("These are protected, and your edits to them are left out:", &self.protection.globs),
+                ("Edits to these are accepted in advance:", &self.spec.allow_edit),
             ] {
                 parts.extend(
                     (!globs.is_empty()).then(|| format!("{lead}\n{}", fence("paths", &globs.join("\n")))),
@@ -141,6 +146,7 @@ impl Job<'_> {
                 fence("paths", &excerpt(&paths.join("\n"), EXCERPT_BYTES))
             ));
         }
+        parts.extend(attempt.evidence.iter().flat_map(describe_evidence));
         for result in attempt.checks.iter().filter(|result| !result.passed) {
             let output = format!("$ {}\n{}", result.name, excerpt(&result.output, EXCERPT_BYTES));
             parts.push(format!("A check failed:\n{}", fence("output", &output)));
@@ -187,6 +193,17 @@ impl Job<'_> {
             self.engine().read(&self.desk.lease.task, attempt.number, kind).await?.excerpt(max_bytes).await?;
         Ok((!text.trim().is_empty()).then(|| format!("The {label}:\n{}", fence(label, &text))))
     }
+}
+
+/// Which tests an attempt fixed and failed, and what those that failed printed.
+fn describe_evidence(evidence: &Evidence) -> Vec<String> {
+    let lines = evidence.lines(NAMES_TOLD).join("\n");
+    let listed =
+        (!lines.is_empty()).then(|| format!("What became of the tests:\n{}", fence("tests", &lines)));
+    let failures = evidence.failures.iter().map(|failure| {
+        format!("A test failed:\n{}", fence("output", &format!("{}\n{}", failure.test, failure.output)))
+    });
+    listed.into_iter().chain(failures).collect()
 }
 
 fn describe_check(check: &Check) -> String {

@@ -7,7 +7,9 @@ use callboard_core::attempt::Receipt;
 use callboard_core::check::Test;
 use callboard_core::rubric::{Criterion, Facts, Mark, Score, Source};
 use callboard_core::runner::Purpose;
+use callboard_core::verdict::{Evidence, Review, judge};
 use callboard_core::{Attempt, Check, CheckResult, Entrant, Outcome, Permissions};
+use callboard_judge::{Control, Examined};
 use callboard_roster::system_prompt;
 use callboard_runners::adapters::{Call, Failure};
 use callboard_runners::checks;
@@ -16,36 +18,34 @@ use callboard_runners::workspace::files;
 
 use super::Job;
 use super::meter::Log;
-use super::verify::Entry;
+use super::verify::{Checking, Entry};
 use crate::Error;
 
 /// The most that is read of a test report or of a reviewer's reply.
 const MAX_REPORT_BYTES: u64 = 16 << 20;
 
 impl Job<'_> {
-    /// Whether any check or criterion is a command.
-    pub(super) fn needs_checkout(&self) -> bool {
-        self.spec.checks.iter().any(|check| check.command().is_some())
-            || self.spec.rubric.criteria.iter().any(|criterion| criterion.source.command().is_some())
-    }
-
-    /// The attempt's score, and whether reviewers judged it and all found it up to the pass mark.
+    /// The attempt's score. What its reviewers and a gate make of the work is added to `evidence`.
     pub(super) async fn score(
         &self,
         attempt: &mut Attempt,
         entry: Entry<'_>,
-        cell: &Cell,
+        examined: &mut Examined,
+        evidence: &mut Evidence,
         log: &mut Log,
-    ) -> Result<(Score, bool), Error> {
+    ) -> Result<Score, Error> {
         let rubric = &self.spec.rubric;
-        let passed = attempt.checks.iter().all(|result| result.passed);
+        let passed = judge(evidence).outcome().delivers();
+        let cell = &self.cell_to_measure_in(attempt, examined).await?;
+        // A check may exit with a failure for the sake of tests that are declared to fail.
+        let is_excused = passed && evidence.already_failing.is_empty();
         // Work that is verified again is scored on what it took to make.
         let made = attempt
             .reverifies
             .and_then(|number| self.attempts().iter().find(|other| other.number == number).cloned());
         let made = made.as_ref().unwrap_or(attempt);
         let facts = Facts {
-            checks_passed: attempt.checks.iter().filter(|result| result.passed).count(),
+            checks_passed: attempt.checks.iter().filter(|result| result.passed || is_excused).count(),
             checks_required: self.spec.checks.len(),
             usage: made.own_usage(),
             seconds: made.seconds,
@@ -73,22 +73,43 @@ impl Job<'_> {
                 Source::Reviewer { agent, runner, instructions } => {
                     let author = Some(&attempt.entrant);
                     let reviewers = self.engine().reviewers(agent.as_ref(), runner.as_ref(), author)?;
-                    let mark = if reviewers.is_empty() {
+                    if reviewers.is_empty() {
                         None
                     } else if passed {
                         let prompt = self.review_prompt(attempt, instructions.as_deref()).await?;
-                        Some(self.review(attempt, reviewers, criterion, &prompt, log).await?)
+                        let mark = self.review(attempt, reviewers, criterion, &prompt, log).await?;
+                        match &mark {
+                            Ok(mark) => approvals.push(mark.value() >= rubric.pass_mark),
+                            Err(reason) => drop(evidence.obstacle.get_or_insert_with(|| reason.clone())),
+                        }
+                        Some(mark.unwrap_or_else(Mark::error))
                     } else {
                         Some(Mark::error("not reviewed, as a required check failed"))
-                    };
-                    approvals.extend(mark.as_ref().map(|mark| mark.value() >= rubric.pass_mark));
-                    mark
+                    }
                 }
             });
         }
         let mut marks = marks.into_iter();
-        let approved = !approvals.is_empty() && !approvals.contains(&false);
-        Ok((rubric.score(passed, |_| marks.next().flatten()), approved))
+        let score = rubric.score(passed, |_| marks.next().flatten());
+        if !approvals.is_empty() {
+            evidence.review = if approvals.contains(&false) { Review::NotApproved } else { Review::Approved };
+        }
+        evidence.refusal = score.refusal.clone().filter(|_| passed && evidence.obstacle.is_none());
+        Ok(score)
+    }
+
+    /// A checkout of the work if any criterion is a command, and an empty cell otherwise.
+    async fn cell_to_measure_in(&self, attempt: &Attempt, examined: &mut Examined) -> Result<Cell, Error> {
+        if self.spec.rubric.criteria.iter().all(|criterion| criterion.source.command().is_none()) {
+            return Ok(Cell::create(
+                self.desk.lease.task.clone(),
+                self.desk.files(attempt.number).0.join("score"),
+                "",
+            )?);
+        }
+        let progress = Checking { job: self, attempt };
+        let control = Control { stop: &self.halt.token, progress: &progress };
+        Ok(Box::pin(examined.cell(&self.stage.examiner, control)).await?.clone())
     }
 
     async fn measure(
@@ -127,7 +148,7 @@ impl Job<'_> {
         Ok(report.and_then(|xml| Mark::of_junit(&xml)).unwrap_or_else(Mark::error))
     }
 
-    /// The mark of the first of `reviewers` whose runner is not rate-limited.
+    /// The mark of the first of `reviewers` whose runner is not rate-limited, or why there is none.
     async fn review(
         &self,
         attempt: &mut Attempt,
@@ -135,7 +156,7 @@ impl Job<'_> {
         criterion: &Criterion,
         prompt: &str,
         log: &mut Log,
-    ) -> Result<Mark, Error> {
+    ) -> Result<Result<Mark, String>, Error> {
         for reviewer in reviewers {
             if !self.engine().is_held(&reviewer.runner).await?
                 && let Some(mark) = self.ask_reviewer(attempt, reviewer, criterion, prompt, log).await?
@@ -143,9 +164,7 @@ impl Job<'_> {
                 return Ok(mark);
             }
         }
-        let reason = "not reviewed, as every reviewer is rate-limited";
-        self.warn_once(format!("the work is {reason}, and its mark is 0")).await?;
-        Ok(Mark::error(reason))
+        Ok(Err("it was not reviewed, as every reviewer is rate-limited".into()))
     }
 
     /// Asks in an empty folder and with no tools, and puts the cost on the attempt's receipt. `None`: rate-limited.
@@ -156,9 +175,9 @@ impl Job<'_> {
         criterion: &Criterion,
         prompt: &str,
         log: &mut Log,
-    ) -> Result<Option<Mark>, Error> {
+    ) -> Result<Option<Result<Mark, String>>, Error> {
         if let Some(spent) = self.spec.limits.exhausted(self.spent()) {
-            return Ok(Some(Mark::error(format!("not reviewed: {spent}"))));
+            return Ok(Some(Err(format!("it was not reviewed: {spent}"))));
         }
         let folder = self.desk.files(attempt.number).0.join(format!("review-{}", attempt.reviews.len()));
         let (runner, reply_file) = (self.engine().runner(&reviewer.runner)?, folder.join("reply"));
@@ -186,16 +205,16 @@ impl Job<'_> {
         Ok(Some(match (halt.reason(), reply.failure) {
             // A verdict that arrived with the bill which broke a limit has been paid for, and stands.
             (Some((outcome, reason)), _) => (verdict.ok().filter(|_| outcome == Outcome::CostExceeded))
-                .unwrap_or_else(|| Mark::error(format!("the reviewer was stopped: {reason}"))),
+                .ok_or_else(|| format!("the reviewer was stopped: {reason}")),
             (None, Some(Failure::RateLimited { reset, message })) => {
                 return self.engine().hold(&reviewer.runner, reset, &message).await.map(|()| None);
             }
             (None, Some(failure)) => {
                 let reason = format!("the reviewer failed: {}", failure.message());
-                self.warn_once(format!("{reason}\nIt runs in an empty folder, and its mark is 0.")).await?;
-                Mark::error(reason)
+                self.warn_once(format!("{reason}\nIt runs in an empty folder.")).await?;
+                Err(reason)
             }
-            (None, None) => verdict.unwrap_or_else(Mark::error),
+            (None, None) => verdict,
         }))
     }
 }

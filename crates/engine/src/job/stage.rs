@@ -1,20 +1,36 @@
-//! Checkouts that are ready for work, and what the checks say of the base before anything is spent.
+//! The checkouts of a round and the examiner of its work, made ready before anything is spent.
 
+use std::collections::HashMap;
 use std::future::{pending, ready};
-use std::path::{Path, PathBuf};
+use std::ops::Range;
+use std::path::Path;
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
-use callboard_core::task::Base;
-use callboard_core::text::{excerpt, headline};
-use callboard_core::{CheckResult, Event, Outcome, Problem, TaskId, TaskSpec};
-use callboard_runners::checks;
-use callboard_runners::process::{Cell, Program, Spawner};
-use callboard_runners::workspace::{Seed, Supplies, Tree, files};
+use callboard_core::text::headline;
+use callboard_core::{Event, Outcome, TaskId, TaskSpec};
+use callboard_judge::{Control, Examiner, Progress, Standard};
+use callboard_runners::checkouts::{Checkout, Checkouts, Recipe, SetUp};
+use callboard_runners::protect::{Protection, judging_scripts};
+use callboard_runners::workspace::Seed;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, try_join_all};
 
 use super::{Desk, Halt, Job};
 use crate::project::from_top;
 use crate::tenure::Tenure;
 use crate::{Engine, Error, Watch};
+
+/// How long agents wait for the checks on the base. One that cannot start shows that by then, at no cost.
+const HEAD_START: Duration = Duration::from_secs(1);
+
+/// What it means if set-up or a check does not get going on the base.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum BrokenBase {
+    StopsTheTask,
+    /// The work is finished already, and may supply what they lack.
+    Fails,
+}
 
 /// Where a stage is set, and who is told of it.
 #[derive(Clone, Copy)]
@@ -49,6 +65,13 @@ impl<'a> Site<'a> {
     }
 }
 
+impl Progress for Site<'_> {
+    fn step(&self, text: String) -> BoxFuture<'_, ()> {
+        // If the board cannot be told, the next write that matters will say so.
+        self.record(Event::Preparing { text }).map(drop).boxed()
+    }
+}
+
 /// Fails if `spec`'s set-up or checks cannot start on its base. Nothing is recorded.
 pub(crate) async fn rehearse(
     engine: &Engine,
@@ -56,7 +79,6 @@ pub(crate) async fn rehearse(
     spec: &TaskSpec,
     watch: &Watch,
 ) -> Result<(), Error> {
-    let spawner = &engine.confinement().await?.spawner;
     let (tenure, halt) = (Tenure::acquire(engine, task.clone(), None).await?, Halt::default());
     let site = Site { engine, task, folder: &tenure.folder, watch, desk: None };
     let stopping = async {
@@ -64,8 +86,12 @@ pub(crate) async fn rehearse(
         halt.raise(Outcome::Cancelled, "it was interrupted");
         pending().await
     };
+    let trying = async {
+        let stage = Stage::set(site, spec, &halt, BrokenBase::StopsTheTask).await?;
+        stage.check_base(site, &halt).await
+    };
     let set = tokio::select! {
-        set = Stage::set(site, spawner, spec, &halt) => set.map(drop),
+        set = Box::pin(trying) => set,
         never = stopping => never,
     };
     tenure.release().await?;
@@ -73,164 +99,110 @@ pub(crate) async fn rehearse(
 }
 
 pub(super) struct Stage {
-    supplies: Supplies,
-    seed: Seed,
-    /// The base's checkout, which only the user's own code has run in. The first verification takes it over.
-    spare: Mutex<Option<Cell>>,
-    /// Whether every check passed on the base, with an empty answer.
-    pub base_is_green: bool,
-}
-
-impl Drop for Stage {
-    fn drop(&mut self) {
-        self.seed.give_back();
-    }
+    pub examiner: Examiner,
+    broken_base: BrokenBase,
+    /// The workspaces of the first attempts, by their numbers.
+    made_ahead: Mutex<HashMap<u32, Checkout>>,
 }
 
 impl Stage {
-    /// Runs set-up and the checks on the base, which also warms the caches.
-    pub async fn set(site: Site<'_>, spawner: &Spawner, spec: &TaskSpec, halt: &Halt) -> Result<Self, Error> {
-        let (project, dir) = (&site.engine.project, &spec.base.dir);
-        let warm = project.warm(dir);
-        let mut stage = Self {
-            supplies: project.repo.supplies(&from_top(dir, &project.config.workspace.copy), &warm).await?,
-            seed: Seed::take(project.work.join("warm"), site.folder.join("seed"), warm),
-            spare: Mutex::default(),
-            base_is_green: false,
-        };
-        if spec.setup.is_none() && spec.checks.is_empty() {
-            return Ok(stage);
-        }
-
-        let Some(trusted) = &spec.base.trusted else {
-            stage.base_is_green = stage.warm_up(site, spawner, spec, halt).await?;
-            return Ok(stage);
-        };
-
-        // This base holds agents' code. It gets only a copy of the seed, and its checkout is not used again.
-        if spec.setup.is_some() {
-            let base = Base { checkout: trusted.clone(), trusted: None, ..spec.base.clone() };
-            let own = TaskSpec { base, checks: Vec::new(), ..spec.clone() };
-            // Set-up may well fail on the user's own code, if it takes the earlier work to mend or supply it.
-            if let Err(error) = stage.warm_up(site, spawner, &own, halt).await
-                && !matches!(error, Error::Invalid(_))
-            {
-                return Err(error);
-            }
-        }
-        let cell = stage.check_out(site, spec, "built-on").await?;
-        stage.seed.copy_into(&cell).await?;
-        stage.base_is_green = try_base(site, spawner, spec, &cell, halt).await?;
-        files::remove_tree(cell.root).await?;
-        Ok(stage)
-    }
-
-    /// Tries a base that is the user's own code, which alone may write to the seed.
-    async fn warm_up(
-        &mut self,
+    /// Checks the base out and sets it up. The checks have yet to run on it.
+    pub async fn set(
         site: Site<'_>,
-        spawner: &Spawner,
         spec: &TaskSpec,
         halt: &Halt,
-    ) -> Result<bool, Error> {
-        let cell = self.check_out(site, spec, "base").await?;
-        let tracked = self.seed.tracked_in(&cell);
-        self.seed.lend(&cell)?;
-        let green = try_base(site, spawner, spec, &cell, halt).await;
-        self.seed.reclaim(&cell, &tracked)?;
-        self.spare = Mutex::new(Some(cell));
-        green
-    }
-
-    async fn check_out(&self, site: Site<'_>, spec: &TaskSpec, folder: &str) -> Result<Cell, Error> {
-        let mut cell = Cell::create(site.task.clone(), site.folder.join(folder), &spec.base.dir)?;
-        cell.env = spec.variables();
-        site.engine.project.repo.check_out(&mut cell, &spec.base, None, &self.supplies).await?;
-        Ok(cell)
-    }
-}
-
-async fn try_base(
-    site: Site<'_>,
-    spawner: &Spawner,
-    spec: &TaskSpec,
-    cell: &Cell,
-    halt: &Halt,
-) -> Result<bool, Error> {
-    let unstarted = |what: String, result: &CheckResult, hint: &str| {
-        let message = format!("{what}, so no agent was started\n{}", excerpt(result.output.trim(), 2000));
-        let sandbox = if spawner.sandbox.is_some() {
-            "; if it needs files in your home folder, list them in `sandbox.read`"
-        } else {
-            ""
+        broken_base: BrokenBase,
+    ) -> Result<Self, Error> {
+        let (project, config) = (&site.engine.project, &site.engine.project.config);
+        let (warm, copy) = (project.warm(&spec.base.dir), from_top(&spec.base.dir, &config.workspace.copy));
+        let recipe = Recipe {
+            repo: project.repo.clone(),
+            spawner: site.engine.confinement().await?.spawner.clone(),
+            task: site.task.clone(),
+            base: spec.base.clone(),
+            variables: spec.variables(),
+            supplies: project.repo.supplies(&copy, &warm).await?,
+            set_up: spec
+                .setup
+                .clone()
+                .map(|command| SetUp { command, timeout: config.workspace.setup_timeout }),
         };
-        Err(Problem::new(message.trim_end()).hint(format!("{hint}{sandbox}")).into())
-    };
-    if let Some(setup) = &spec.setup {
-        site.record(Event::Preparing { text: format!("setting up: {}", headline(setup, 80)) }).await?;
-        // The user's own code may fetch what attempts will later find in the cache.
-        let program = Program { needs_network: spec.base.trusted.is_none(), ..Program::shell(setup) };
-        let result = set_up(site, spawner, cell, program, halt).await?;
-        if !result.passed && halt.reason().is_none() {
-            let how = if result.timed_out { "timed out" } else { "failed" };
-            return unstarted(
-                format!("the set-up command `{setup}` {how} on the project as it is"),
-                &result,
-                "mend it, or give another with --setup",
-            );
+        let seed = Seed::take(project.work.join("warm"), site.folder.join("seed"), warm);
+        let mut checkouts = Checkouts::new(recipe, seed).await?;
+        if let Some(setup) = &spec.setup {
+            site.record(Event::Preparing { text: format!("setting up: {}", headline(setup, 80)) }).await?;
         }
-    }
-    let mut green = !spec.checks.is_empty();
-    for check in spec.checks.iter().take_while(|_| halt.reason().is_none()) {
-        site.record(Event::Preparing { text: format!("checking the base: {}", headline(&check.name, 80)) })
-            .await?;
-        let top = site.engine.project.repo.top().to_string_lossy();
-        if check.command().is_some_and(|command| command.contains(&format!("{top}/"))) {
-            let text =
-                format!("a check names a path under {top}, which is your own copy and not the agent's work");
-            site.record(Event::Warning { text }).await?;
-        }
-        let result = checks::run(spawner, cell, check, None, &halt.token).await?;
-        if checks::could_not_start(check, &result) {
-            let hint = "install what it runs, or supply what git ignores with `copy` or `setup`; if the task is to create that, write the check as `test -x FILE && FILE`";
-            return unstarted(format!("the check `{}` cannot start", check.name), &result, hint);
-        }
-        green &= result.passed;
-    }
-    Ok(green)
-}
+        let needs_template = spec.setup.is_some() || !spec.checks.is_empty();
+        let failure =
+            if needs_template { checkouts.make_template(site.folder, &halt.token).await? } else { None };
 
-async fn set_up(
-    site: Site<'_>,
-    spawner: &Spawner,
-    cell: &Cell,
-    program: Program,
-    halt: &Halt,
-) -> Result<CheckResult, Error> {
-    let timeout = site.engine.project.config.workspace.setup_timeout;
-    let result = checks::run_program(spawner, cell, "set-up", program, timeout, &halt.token).await?;
-    if !result.passed {
-        site.engine.project.check_space()?;
+        let standard = Standard {
+            checks: spec.checks.clone(),
+            scripts: judging_scripts(spec),
+            known_failures: config.tests.known_failures.clone(),
+            protection: Protection::new(spec, &config.protect.paths)?,
+        };
+        let examiner = Examiner::new(checkouts, standard, site.folder.to_owned(), project.baselines());
+        let failure = failure.filter(|_| broken_base == BrokenBase::StopsTheTask && halt.reason().is_none());
+        if let (Some(result), Some(setup)) = (failure, &spec.setup) {
+            project.check_space()?;
+            let how = if result.timed_out { "timed out" } else { "failed" };
+            let what = format!("the set-up command `{setup}` {how} on the project as it is");
+            return Err(examiner.cannot_start(what, &result, "mend it, or give another with --setup").into());
+        }
+        Ok(Self { examiner, broken_base, made_ahead: Mutex::default() })
     }
-    Ok(result)
+
+    async fn check_base(&self, site: Site<'_>, halt: &Halt) -> Result<(), Error> {
+        let control = Control { stop: &halt.token, progress: &site };
+        Ok(self.examiner.check_base(self.broken_base == BrokenBase::StopsTheTask, control).await?)
+    }
 }
 
 impl Job<'_> {
-    /// A cell under `root` with the base, or with `tree`, and warm caches. Set-up has not run.
-    pub(super) async fn furnish(&self, root: PathBuf, tree: Option<&Tree>) -> Result<Cell, Error> {
-        let spare = tree.and_then(|_| self.stage.spare.lock().unwrap_or_else(PoisonError::into_inner).take());
-        let mut cell = spare
-            .map_or_else(|| Cell::create(self.desk.lease.task.clone(), root, &self.spec.base.dir), Ok)?;
-        cell.env = self.spec.variables();
-        self.engine().project.repo.check_out(&mut cell, &self.spec.base, tree, &self.stage.supplies).await?;
-        self.stage.seed.copy_into(&cell).await?;
-        Ok(cell)
+    /// Does `work` while the checks run on the base. If one of them cannot start, `work` is stopped.
+    pub(super) async fn beside_baseline<T>(
+        &self,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        let baseline_halt = self.halt.child();
+        let baseline = async {
+            let checked = Box::pin(self.stage.check_base(Site::of(self.desk), &baseline_halt)).await;
+            checked
+                .inspect_err(|error| self.halt.raise(Outcome::Cancelled, headline(&error.to_string(), 200)))
+        };
+        let working = async {
+            // Once the work is over, nobody needs the rest of the baseline.
+            let _over = baseline_halt.token.drop_guard_ref();
+            let head_start = tokio::time::timeout(HEAD_START, self.stage.examiner.base_checked());
+            self.halt.token.run_until_cancelled(head_start).await;
+            Box::pin(work).await
+        };
+        let (baseline, worked) = tokio::join!(baseline, working);
+        baseline.and(worked)
     }
 
-    /// Runs the set-up command in a cell, and gives its result if it failed.
-    pub(super) async fn set_up(&self, cell: &Cell, halt: &Halt) -> Result<Option<CheckResult>, Error> {
-        let Some(setup) = &self.spec.setup else { return Ok(None) };
-        let result = set_up(Site::of(self.desk), self.spawner, cell, Program::shell(setup), halt).await?;
-        Ok((!result.passed).then_some(result))
+    /// Makes the workspaces of these attempts now, since none can be made while the checks run on the base.
+    pub(super) async fn make_workspaces_ahead(&self, numbers: Range<u32>) -> Result<(), Error> {
+        let making = numbers
+            .map(async |number| Ok::<_, Error>((number, self.new_workspace(number, self.halt).await?)));
+        let made = try_join_all(making).await?;
+        self.stage.made_ahead.lock().unwrap_or_else(PoisonError::into_inner).extend(made);
+        Ok(())
+    }
+
+    /// The checkout of the base in which the agent of an attempt works.
+    pub(super) async fn workspace(&self, number: u32, halt: &Halt) -> Result<Checkout, Error> {
+        let made = self.stage.made_ahead.lock().unwrap_or_else(PoisonError::into_inner).remove(&number);
+        match made {
+            Some(checkout) => Ok(checkout),
+            None => self.new_workspace(number, halt).await,
+        }
+    }
+
+    async fn new_workspace(&self, number: u32, halt: &Halt) -> Result<Checkout, Error> {
+        let checkouts = self.stage.examiner.checkouts();
+        Ok(Box::pin(checkouts.make(self.desk.files(number).cell(), checkouts.base_tree(), &halt.token))
+            .await?)
     }
 }

@@ -176,8 +176,14 @@ fn shortcoming(attempt: &Attempt) -> String {
     let failed = attempt.checks.iter().filter(|check| !check.passed);
     let outputs = failed.map(|check| format!("\n$ {}\n{}", check.name, excerpt(&check.output, 4 << 10)));
     format!(
-        "{}{}",
+        "{}{}{}",
         attempt.detail.as_deref().unwrap_or("the work did not stand"),
+        attempt
+            .evidence
+            .iter()
+            .flat_map(|it| it.lines(10))
+            .map(|line| format!("\n{line}"))
+            .collect::<String>(),
         outputs.collect::<String>()
     )
 }

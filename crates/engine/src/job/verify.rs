@@ -1,12 +1,12 @@
-//! Callboard's own judgement of an attempt, made in a clean checkout of the base plus the patch.
-
-use std::path::Path;
+//! Having an attempt's work examined and scored, and giving it the outcome that the evidence comes to.
 
 use callboard_core::text::headline;
-use callboard_core::{Attempt, CheckResult, Outcome};
-use callboard_runners::checks;
-use callboard_runners::process::Cell;
-use callboard_runners::workspace::{Tree, Work, files};
+use callboard_core::verdict::{Judgement, judge};
+use callboard_core::{Attempt, Outcome};
+use callboard_judge::{Control, Examined, Progress, Submission};
+use callboard_runners::workspace::{Tree, Work};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
 
 use super::Job;
 use super::meter::Log;
@@ -22,8 +22,17 @@ pub(super) struct Entry<'a> {
     pub retries: u32,
 }
 
-fn all_passed(results: &[CheckResult]) -> bool {
-    results.iter().all(|result| result.passed)
+/// Reports what an attempt's checks are busy with.
+pub(super) struct Checking<'a> {
+    pub job: &'a Job<'a>,
+    pub attempt: &'a Attempt,
+}
+
+impl Progress for Checking<'_> {
+    fn step(&self, text: String) -> BoxFuture<'_, ()> {
+        // If the board cannot be told, the next write that matters will say so.
+        self.job.step(self.attempt, text).map(drop).boxed()
+    }
 }
 
 impl Job<'_> {
@@ -33,126 +42,101 @@ impl Job<'_> {
         entry: Entry<'_>,
         log: &mut Log,
     ) -> Result<(), Error> {
-        let (checks, green) = (&self.spec.checks, self.stage.base_is_green);
-        let (changed, answered) = (!entry.work.changes.is_empty(), !attempt.answer.is_empty());
-        // A remote agent may hand in files, but it was never asked to.
-        let remote = self.engine().runner(&attempt.entrant.runner).is_ok_and(|it| it.remote_url().is_some());
-        // A step may be there only to tell the next ones something.
-        let may_only_tell = self.spec.part_of.is_some() && checks.is_empty();
-        let answer_is_the_work = self.spec.tests_answer() || !entry.can_edit || remote || may_only_tell;
-        // A script may read the answer without naming it, and then it fails on the base for want of one.
-        let may_still_pass = !green && !checks.is_empty() && (answered || entry.work.lifted.is_some());
-        if !(changed || (answer_is_the_work && answered) || may_still_pass) {
-            attempt.end(Outcome::NoChange, nothing_to_show(entry));
+        let is_idle = entry.work.changes.is_empty()
+            && (attempt.answer.is_empty() || !self.answer_is_the_work(attempt, entry));
+        if is_idle && !self.may_pass_unchanged(attempt, entry).await {
+            let (outcome, detail) =
+                self.halt.reason().unwrap_or((Outcome::NoChange, nothing_to_show(entry).into()));
+            attempt.end(outcome, detail);
             return Ok(());
         }
 
-        let answer = self.desk.files(attempt.number).answer();
-        let (cell, results) = self.try_checks(attempt, "verify", &entry.work.tree, Some(&answer)).await?;
-        attempt.checks = results;
-        let passed = all_passed(&attempt.checks);
-        let idle = !changed && !answer_is_the_work;
-        // With no change, only a check that fails without the answer can have passed because of it.
-        let flaked = idle && passed && all_passed(&self.run_checks(attempt, &cell, None).await?);
+        let mut examined = self.examine(attempt, "verify", &entry.work.tree).await?;
+        attempt.checks = examined.results.clone();
+        let judgement = judge(&examined.evidence);
         if let Some((outcome, detail)) = self.halt.reason() {
             attempt.end(outcome, detail);
-        } else if flaked || (idle && !passed && entry.work.left_out.is_empty()) {
+        } else if is_idle && judgement != Judgement::Proven && entry.work.left_out.is_empty() {
             attempt.end(Outcome::NoChange, nothing_to_show(entry));
         } else {
-            self.decide(attempt, entry, &cell, log).await?;
+            Box::pin(self.decide(attempt, entry, &mut examined, log)).await?;
         }
-        files::remove_tree(cell.root).await?;
+        examined.discard().await?;
 
-        if let (false, None, Some(lifted)) = (passed, self.halt.reason(), &entry.work.lifted) {
-            let (cell, results) = self.try_checks(attempt, "with-left-out", lifted, Some(&answer)).await?;
-            attempt.passes_with_left_out = all_passed(&results);
-            files::remove_tree(cell.root).await?;
+        let has_failed = judgement.outcome() == Outcome::CheckFailed && self.halt.reason().is_none();
+        if let Some(lifted) = entry.work.lifted.as_ref().filter(|_| has_failed) {
+            let examined = self.examine(attempt, "with-left-out", lifted).await?;
+            attempt.passes_with_left_out =
+                self.halt.reason().is_none() && examined.results.iter().all(|it| it.passed);
+            examined.discard().await?;
         }
         Ok(())
     }
 
-    /// Scores work whose checks have run, and gives it its outcome.
+    fn answer_is_the_work(&self, attempt: &Attempt, entry: Entry<'_>) -> bool {
+        // A remote agent may hand in files, but it was never asked to.
+        let is_remote =
+            self.engine().runner(&attempt.entrant.runner).is_ok_and(|it| it.remote_url().is_some());
+        // A step may be there only to tell the next ones something.
+        let may_only_tell = self.spec.part_of.is_some() && self.spec.checks.is_empty();
+        self.spec.tests_answer() || !entry.can_edit || is_remote || may_only_tell
+    }
+
+    /// A script may read the answer without naming it, and then it fails on the base for want of one.
+    async fn may_pass_unchanged(&self, attempt: &Attempt, entry: Entry<'_>) -> bool {
+        let has_something = !attempt.answer.is_empty() || entry.work.lifted.is_some();
+        has_something
+            && self.halt.token.run_until_cancelled(self.stage.examiner.is_base_green()).await == Some(false)
+    }
+
+    /// Runs the checks on `tree`, in a checkout that no agent has been in.
+    pub(super) async fn examine(
+        &self,
+        attempt: &Attempt,
+        folder: &str,
+        tree: &Tree,
+    ) -> Result<Examined, Error> {
+        let files = self.desk.files(attempt.number);
+        let (answer, progress) = (files.answer(), Checking { job: self, attempt });
+        let work = Submission { tree, answer: Some(&answer), root: files.0.join(folder) };
+        let control = Control { stop: &self.halt.token, progress: &progress };
+        let examined = Box::pin(self.stage.examiner.examine(work, control)).await?;
+        if examined.results.iter().any(|result| !result.passed) {
+            self.engine().project.check_space()?;
+        }
+        Ok(examined)
+    }
+
+    /// Adds the rubric's and the reviewers' word to the evidence, and gives the attempt its outcome.
     async fn decide(
         &self,
         attempt: &mut Attempt,
         entry: Entry<'_>,
-        cell: &Cell,
+        examined: &mut Examined,
         log: &mut Log,
     ) -> Result<(), Error> {
-        let (checks, green) = (&self.spec.checks, self.stage.base_is_green);
-        let (score, approved) = self.score(attempt, entry, cell, log).await?;
-        let blind = entry.work.changes.is_empty() && green && !self.spec.tests_answer();
-        let failed = attempt.checks.iter().find(|result| !result.passed);
-        // A review that used up the budget does not undo checks that passed within it. But marks that
-        // were cut short are no ground to fail the work.
-        let accepted = score.refusal.is_none();
-        if let Some((outcome, detail)) =
-            self.halt.reason().filter(|(outcome, _)| *outcome != Outcome::CostExceeded || !accepted)
-        {
+        let mut evidence = examined.evidence.clone();
+        let score = self.score(attempt, entry, examined, &mut evidence, log).await?;
+        // A review that used up the budget does not undo checks that passed within it. But marks that were cut short
+        // are no ground to fail the work.
+        let judgement = judge(&evidence);
+        let stands = |outcome| outcome == Outcome::CostExceeded && judgement.outcome().delivers();
+        if let Some((outcome, detail)) = self.halt.reason().filter(|(outcome, _)| !stands(*outcome)) {
             attempt.end(outcome, detail);
             return Ok(());
-        } else if let Some(CheckResult { name, timed_out, .. }) = failed {
-            let detail =
-                format!("`{}` {}", headline(name, 80), if *timed_out { "timed out" } else { "failed" });
-            attempt.end(Outcome::CheckFailed, detail);
-        } else if let Some(refusal) = &score.refusal {
-            attempt.end(Outcome::CheckFailed, refusal);
-        } else if checks.is_empty() {
-            attempt.end(Outcome::Unverified, "there was no check");
-        } else if blind {
-            attempt.end(Outcome::Unverified, "no check looks at its answer");
-        } else if green && !approved {
-            attempt.unproven = true;
-            attempt.end(
-                Outcome::Passed,
-                "unproven: the checks passed before the change too, so they show only that nothing broke",
-            );
-        } else {
-            attempt.outcome = Some(Outcome::Passed);
+        }
+        attempt.judge_by(evidence);
+        if judgement == Judgement::Unproven && self.spec.checks.is_empty() {
+            attempt.detail = Some("there was no check".into());
+        } else if judgement == Judgement::Unproven && entry.work.changes.is_empty() {
+            attempt.detail = Some("no check tells its answer from an empty one".into());
+        } else if let Some(late) =
+            attempt.checks.iter().find(|result| result.timed_out && !judgement.outcome().delivers())
+        {
+            attempt.detail = Some(format!("`{}` timed out", headline(&late.name, 80)));
         }
         (attempt.score, attempt.scoring) = (Some(score.total), Some(score));
         Ok(())
-    }
-
-    /// Checks `tree` in a cell that no agent has been in. A failed set-up counts as a failed check.
-    pub(super) async fn try_checks(
-        &self,
-        attempt: &Attempt,
-        name: &str,
-        tree: &Tree,
-        answer: Option<&Path>,
-    ) -> Result<(Cell, Vec<CheckResult>), Error> {
-        let root = self.desk.files(attempt.number).0.join(name);
-        if !self.needs_checkout() {
-            let cell = Cell::create(self.desk.lease.task.clone(), root, "")?;
-            let results = self.run_checks(attempt, &cell, answer).await?;
-            return Ok((cell, results));
-        }
-        let cell = self.furnish(root, Some(tree)).await?;
-        let results = match self.set_up(&cell, self.halt).await? {
-            Some(failure) => vec![failure],
-            None => self.run_checks(attempt, &cell, answer).await?,
-        };
-        Ok((cell, results))
-    }
-
-    /// Runs every check, also after one has failed: the next attempt is told of all, and the score counts them.
-    async fn run_checks(
-        &self,
-        attempt: &Attempt,
-        cell: &Cell,
-        answer: Option<&Path>,
-    ) -> Result<Vec<CheckResult>, Error> {
-        let mut results = Vec::new();
-        for check in &self.spec.checks {
-            self.step(attempt, format!("checking: {}", headline(&check.name, 80))).await?;
-            let result = checks::run(self.spawner, cell, check, answer, &self.halt.token).await?;
-            if !result.passed {
-                self.engine().project.check_space()?;
-            }
-            results.push(result);
-        }
-        Ok(results)
     }
 }
 

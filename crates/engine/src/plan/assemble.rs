@@ -4,9 +4,11 @@ use std::collections::HashSet;
 
 use callboard_core::attempt::Artifact;
 use callboard_core::part::WorkId;
-use callboard_core::plan::{StepState, score};
+use callboard_core::plan::{StepState, StepStatus, score};
 use callboard_core::text::headline;
+use callboard_core::verdict::{Evidence, Judgement, judge};
 use callboard_core::{Attempt, Event, Outcome, Task, TaskSpec};
+use callboard_runners::protect::Protection;
 use callboard_runners::workspace::Tree;
 
 use super::conduct::{Conductor, Fate, mishap};
@@ -31,7 +33,7 @@ impl Conductor<'_> {
                         .copy_to(&files.answer())
                         .await?;
                     self.desk.hand_in(attempt, &self.task.spec.base, &joined.layer.tree).await?;
-                    return self.judge(attempt, work, &joined.layer.tree).await;
+                    return self.judge(attempt, work, &joined.layer.tree, fates).await;
                 }
                 Err(error @ (Error::Invalid(_) | Error::Refused(_))) => {
                     (Outcome::CheckFailed, error.problem().with_hint())
@@ -78,33 +80,89 @@ impl Conductor<'_> {
         }
     }
 
-    /// The final step's verdict stands for `tree` if that is what it verified. Otherwise its checks run again.
-    async fn judge(&self, attempt: &mut Attempt, work: &WorkId, tree: &Tree) -> Result<(), Error> {
+    /// Judges all the steps' work as one patch, by the final step's checks.
+    async fn judge(
+        &self,
+        attempt: &mut Attempt,
+        work: &WorkId,
+        tree: &Tree,
+        fates: &[Fate],
+    ) -> Result<(), Error> {
         let task = self.desk.board.task(work.task.as_str()).await?;
         let result = crate::history::numbered(&task, work.attempt)?;
-        (attempt.entrant, attempt.outcome, attempt.detail) =
-            (result.entrant.clone(), result.outcome, result.detail.clone());
-        (attempt.checks, attempt.unproven) = (result.checks.clone(), result.unproven);
-        let verified = self.lineage.lock().await.merged(std::slice::from_ref(work)).await?.layer.tree;
-        if verified == *tree || result.checks.is_empty() {
+        (attempt.entrant, attempt.checks) = (result.entrant.clone(), result.checks.clone());
+        let allow_edit = self.accepted_edits();
+        let (started_from_base, is_all_of_it) = self.final_step_covers(&task, work, tree).await?;
+        let (own, local) = (result.evidence.clone().unwrap_or_default(), self.checks_here(&task));
+        let lacks_checks = local.is_none() && !task.spec.checks.is_empty();
+        let mut evidence = if started_from_base && is_all_of_it && result.evidence.is_some() {
+            own
+        } else {
+            let base = self.task.spec.base.clone();
+            let spec = TaskSpec { allow_edit: allow_edit.clone(), base, ..local.unwrap_or_default() };
+            let (found, results) =
+                Box::pin(job::examine_tree(self.desk, &spec, self.halt, attempt, tree)).await?;
+            if lacks_checks && is_all_of_it {
+                // Its checks are on another machine, where they have seen exactly these files.
+                let Evidence { removed, unchecked_files, edits_to_review, .. } = found;
+                Evidence { removed, unchecked_files, edits_to_review, ..own }
+            } else {
+                attempt.checks = results;
+                Evidence { review: own.review, ..found }
+            }
+        };
+        if let Some((outcome, detail)) = self.halt.reason() {
+            attempt.end(outcome, detail);
             return Ok(());
         }
-        let Some(spec) = self.checks_here(&task) else {
-            attempt.end(Outcome::Unverified, "the final step's checks are not in this config, so the other steps' work is merged in unchecked");
-            return Ok(());
-        };
-        attempt.checks = Box::pin(job::check_tree(self.desk, &spec, self.halt, attempt, tree)).await?;
-        let failed = attempt.checks.iter().find(|check| !check.passed).map(|check| {
-            let name = headline(&check.name, 80);
-            (
-                Outcome::CheckFailed,
-                format!("the final step's check `{name}` fails once the rest of the work is merged in"),
-            )
-        });
-        if let Some((outcome, detail)) = self.halt.reason().or(failed) {
-            attempt.end(outcome, detail);
+
+        let to_review =
+            fates.iter().enumerate().filter(|(_, fate)| fate.state.status == StepStatus::NeedsReview);
+        evidence.steps_to_review = to_review.map(|(place, _)| self.name(place).to_owned()).collect();
+        evidence.unchecked_files.extend(self.rewritten_scripts(tree, allow_edit).await?);
+        let judgement = judge(&evidence);
+        attempt.judge_by(evidence);
+        if judgement.outcome() == Outcome::CheckFailed {
+            attempt.detail =
+                attempt.detail.take().map(|detail| format!("once all the steps' work is merged, {detail}"));
+        } else if judgement == Judgement::Unproven && lacks_checks && !is_all_of_it {
+            let detail = "the final step's checks are not in this config, so the other steps' work is merged in unchecked";
+            attempt.detail = Some(detail.into());
+        } else if judgement == Judgement::Unproven && task.spec.checks.is_empty() {
+            attempt.detail = Some("there was no check".into());
         }
         Ok(())
+    }
+
+    /// Whether the final step started from the plan's base, and whether it ended with `tree`.
+    async fn final_step_covers(
+        &self,
+        task: &Task,
+        work: &WorkId,
+        tree: &Tree,
+    ) -> Result<(bool, bool), Error> {
+        let base_tree = self.engine().project.repo.tree_at(&self.task.spec.base).await?;
+        let mut lineage = self.lineage.lock().await;
+        let start = lineage.merged(&task.spec.builds_on).await?.layer.tree;
+        let end = lineage.merged(std::slice::from_ref(work)).await?.layer.tree;
+        Ok((start == base_tree, end == *tree))
+    }
+
+    /// The globs of the edits that were accepted in advance, for the plan or for any of its steps.
+    fn accepted_edits(&self) -> Vec<String> {
+        let of_steps = self.plan.steps.values().flat_map(|step| &step.allow_edit);
+        let of_config = &self.engine().project.config.protect.allow_edit;
+        of_steps.chain(&self.task.spec.allow_edit).chain(of_config).cloned().collect()
+    }
+
+    /// The scripts of any step's checks that the work changes. A later step was then held to another check than meant.
+    async fn rewritten_scripts(&self, tree: &Tree, allow_edit: Vec<String>) -> Result<Vec<String>, Error> {
+        let base = &self.task.spec.base;
+        let protection =
+            Protection::new(&TaskSpec { allow_edit, base: base.clone(), ..TaskSpec::default() }, &[])?;
+        let scripts = self.engine().check_scripts_of(self.plan, base);
+        let changed = self.engine().project.repo.changed_paths(base, tree).await?;
+        Ok(changed.into_iter().filter(|path| scripts.contains(path) && !protection.accepts(path)).collect())
     }
 
     /// The final step's checks and set-up. A posted one's spec holds a worker's commands, which never run here.
@@ -118,6 +176,6 @@ impl Conductor<'_> {
                 (checks.ok().filter(|checks| !checks.is_empty())?, engine.default_setup())
             }
         };
-        Some(TaskSpec { checks, setup, base: self.task.spec.base.clone(), ..TaskSpec::default() })
+        Some(TaskSpec { checks, setup, ..TaskSpec::default() })
     }
 }

@@ -41,8 +41,6 @@ pub(super) struct Conductor<'a> {
     pub earlier: HashMap<String, Vec<Task>>,
     /// By their keys, so that steps which meet the same conflict share its resolution.
     pub resolutions: Mutex<HashMap<String, Arc<OnceCell<Task>>>>,
-    /// The globs of the project's scripts that any step is checked by.
-    pub protect: Vec<String>,
     /// Where posted steps start from, once one is posted.
     pub place: OnceCell<Place>,
     began: Instant,
@@ -74,7 +72,6 @@ impl<'a> Conductor<'a> {
         watch.charge(&task.id, task.usage.saturating_sub(budget.spent()));
         Ok(Self {
             lineage: Lineage::on(desk.engine, &footing.base).await?.into(),
-            protect: desk.engine.check_scripts_of(plan),
             resolutions: Mutex::default(),
             place: OnceCell::new(),
             began: Instant::now(),

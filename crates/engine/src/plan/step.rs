@@ -7,6 +7,7 @@ use callboard_core::attempt::Artifact;
 use callboard_core::limits::LimitOverrides;
 use callboard_core::part::{Brief, Part, WorkId};
 use callboard_core::plan::{Entrants, Plan, Step, StepState, StepStatus};
+use callboard_core::task::Base;
 use callboard_core::task::MAX_TASK_BYTES;
 use callboard_core::text::excerpt;
 use callboard_core::{Check, Event, Task, TaskId, TaskSpec};
@@ -126,7 +127,6 @@ impl Conductor<'_> {
         Request {
             labels: [self.task.spec.labels.clone(), vec![label(&self.task.id)]].concat(),
             part_of: Some(Part { whole: self.task.id.clone(), name: name.to_owned(), key: key.to_owned() }),
-            protect: self.protect.clone(),
             limits: LimitOverrides { max_cost: None, max_total_tokens: None, ..self.plan.limits },
             ..Request::new(text)
         }
@@ -199,15 +199,14 @@ impl Engine {
         RaceRequest { entrants, size, pick: step.pick.unwrap_or_default() }
     }
 
-    /// The project's scripts that the plan's checks run, so that no step can rewrite another's.
-    pub(super) fn check_scripts_of(&self, plan: &Plan) -> Vec<String> {
+    /// The project's scripts that the plan's checks run, from the top.
+    pub(super) fn check_scripts_of(&self, plan: &Plan, base: &Base) -> Vec<String> {
         let texts: BTreeSet<&String> =
             plan.steps.values().flat_map(|step| step.check.iter().flatten()).collect();
         let mut checks: Vec<Check> =
             texts.into_iter().filter_map(|text| self.resolve_check(text).ok()).collect();
         checks.extend(self.default_checks().unwrap_or_default());
-        let scripts = judging_scripts(&TaskSpec { checks, ..TaskSpec::default() });
-        let present = scripts.into_iter().filter(|script| self.project.dir.join(script).is_file());
-        present.map(|script| format!(".{}", crate::glob_for(&script))).collect()
+        let scripts = judging_scripts(&TaskSpec { checks, base: base.clone(), ..TaskSpec::default() });
+        scripts.into_iter().filter(|script| self.project.repo.top().join(script).is_file()).collect()
     }
 }

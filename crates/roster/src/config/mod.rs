@@ -22,7 +22,7 @@ use toml::{Table, Value};
 pub use self::checks::CheckEntry;
 pub use self::rubrics::RubricEntry;
 pub use self::sections::{
-    Board, Discovery, Learning, Protect, Review, Routing, Sandbox, SandboxMode, Workspace,
+    Board, Discovery, Learning, Protect, Review, Routing, Sandbox, SandboxMode, Tests, Workspace,
 };
 pub use self::teams::TeamEntry;
 pub use self::usher::{Inject, Usher};
@@ -49,6 +49,8 @@ pub struct Config {
     /// configured, none is detected.
     #[schemars(with = "BTreeMap<String, CheckEntry>")]
     pub checks: IndexMap<String, CheckEntry>,
+    /// What the checks' results by test mean.
+    pub tests: Tests,
     /// How work that passes its checks is scored.
     #[schemars(with = "BTreeMap<String, RubricEntry>")]
     pub rubrics: IndexMap<String, RubricEntry>,
@@ -60,7 +62,7 @@ pub struct Config {
     pub learning: Learning,
     /// How checkouts are made.
     pub workspace: Workspace,
-    /// Which files an agent cannot change.
+    /// Which files an agent cannot change, and which edits need no review.
     pub protect: Protect,
     /// What agents and checks can reach.
     pub sandbox: Sandbox,

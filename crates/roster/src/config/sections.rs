@@ -58,10 +58,18 @@ impl Default for Learning {
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Protect {
-    /// Globs to protect besides the built-in ones.
+    /// Globs of files that agents cannot change. Their edits to these are left out.
     pub paths: Vec<String>,
-    /// Globs that agents may edit although they look like tests.
+    /// Globs of files whose edits are accepted in advance: they need no review, and are not left out.
     pub allow_edit: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Tests {
+    /// Tests that are known to fail, and do not count as failing. Each is a test's full name as Callboard shows it,
+    /// its name in the source, or its file or package. A `*` stands for any text.
+    pub known_failures: Vec<String>,
 }
 
 /// Who reviews where a criterion names nobody, and when.

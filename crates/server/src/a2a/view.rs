@@ -53,9 +53,12 @@ pub fn status(task: &Task) -> TaskStatus {
             }
             None => (TaskState::Working, "a worker has taken it".into()),
         },
-        Status::Done => (TaskState::Completed, format!("done {winner}, and the checks passed")),
+        Status::Done => (TaskState::Completed, format!("done {winner}, and a test or a reviewer shows it")),
         Status::Unverified => {
             (TaskState::Completed, format!("done {winner}, and no check could tell if rightly"))
+        }
+        Status::NeedsReview => {
+            (TaskState::Completed, format!("done {winner}, and a person must review the result"))
         }
         Status::Cancelled => (TaskState::Canceled, "it was cancelled".into()),
         // A2A's `rejected` is an agent's refusal to try.

@@ -26,7 +26,7 @@ const ROWS: usize = 50;
 const COLUMNS: [(&str, &[Status], &str); 4] = [
     ("Open", &[Status::Open], "Nothing waits for a worker."),
     ("Running", &[Status::Running], "Nothing is running."),
-    ("With a result", &[Status::Done, Status::Unverified], "No results yet."),
+    ("With a result", &[Status::Done, Status::Unverified, Status::NeedsReview], "No results yet."),
     ("No result", &[Status::Failed, Status::Rejected, Status::Cancelled], "Nothing has failed."),
 ];
 

@@ -1,7 +1,8 @@
 //! Tasks as a model is shown them: what it needs to go on, and no more than it can read.
 
 use callboard_core::text::{excerpt, headline};
-use callboard_core::{Attempt, CheckResult, Task, Usd};
+use callboard_core::verdict::{Evidence, same_change};
+use callboard_core::{Attempt, CheckResult, Status, Task, Usd};
 use callboard_engine::Handover;
 use schemars::JsonSchema;
 use serde::Serialize;
@@ -11,7 +12,8 @@ const EXCERPT_BYTES: usize = 2000;
 #[derive(Serialize, JsonSchema)]
 pub(super) struct TaskView {
     id: String,
-    /// open, running, done, unverified (no check could tell), failed, cancelled or rejected.
+    /// open, running, done, unverified (nothing broke, and nothing shows more), needs_review (a person must accept
+    /// the result), failed, cancelled or rejected.
     status: &'static str,
     /// What is wanted, cut short if it is long.
     task: String,
@@ -23,6 +25,9 @@ pub(super) struct TaskView {
     branch: Option<String>,
     /// The winner's final message.
     answer: Option<String>,
+    /// For a result that is not done: what would prove it, or the edits that a person must accept.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    to_settle: Option<String>,
     usage: Usage,
     attempts: Vec<AttemptView>,
     /// Where you are to work, if you have claimed the task.
@@ -51,6 +56,10 @@ struct AttemptView {
     files_changed: usize,
     /// Edits to protected files, which were neither checked nor delivered.
     left_out_paths: Vec<String>,
+    /// What became of the tests: the witness, and which were fixed, added, changed, broken or already failing.
+    evidence: Vec<String>,
+    /// The other attempts that made the same change to the code.
+    same_change_as: Vec<u32>,
     checks: Vec<CheckView>,
 }
 
@@ -97,8 +106,12 @@ impl From<&Task> for TaskView {
             winner: task.winner.as_ref().map(ToString::to_string),
             branch: task.branch.clone(),
             answer: task.result().map(|attempt| attempt.answer.clone()),
+            to_settle: match task.status {
+                Status::Unverified => Some(Evidence::WHAT_WOULD_PROVE.to_owned()),
+                _ => task.result().and_then(|result| result.evidence.as_ref()?.edits_to_review.clone()),
+            },
             usage: task.usage.into(),
-            attempts: task.attempts.iter().map(AttemptView::from).collect(),
+            attempts: task.attempts.iter().map(|attempt| AttemptView::new(attempt, task)).collect(),
             workspace: None,
         }
     }
@@ -110,9 +123,10 @@ impl From<callboard_core::Usage> for Usage {
     }
 }
 
-impl From<&Attempt> for AttemptView {
-    fn from(attempt: &Attempt) -> Self {
+impl AttemptView {
+    fn new(attempt: &Attempt, task: &Task) -> Self {
         const LISTED: usize = 20;
+        const TESTS_NAMED: usize = 5;
         let check = |CheckResult { name, passed, output, .. }: &CheckResult| CheckView {
             name: name.clone(),
             passed: *passed,
@@ -129,6 +143,8 @@ impl From<&Attempt> for AttemptView {
             usage: attempt.usage.into(),
             files_changed: attempt.changes.files,
             left_out_paths: attempt.left_out.iter().take(LISTED).map(|edit| edit.path.clone()).collect(),
+            evidence: attempt.evidence.iter().flat_map(|evidence| evidence.lines(TESTS_NAMED)).collect(),
+            same_change_as: same_change(attempt, &task.attempts),
             checks: attempt.checks.iter().map(check).collect(),
         }
     }

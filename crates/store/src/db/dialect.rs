@@ -41,7 +41,8 @@ impl Dialect {
             include_str!("../../migrations/0001_board.sqlite.sql"),
             include_str!("../../migrations/0001_board.postgres.sql"),
         );
-        vec![self.spell(&[include_str!("../../migrations/0001_board.sql"), particular].concat())]
+        let first = [include_str!("../../migrations/0001_board.sql"), particular].concat();
+        [&first, include_str!("../../migrations/0002_evidence.sql")].map(|script| self.spell(script)).into()
     }
 
     /// Selects the first task that is not locked among the heads of several queues.

@@ -94,7 +94,7 @@ async fn follow(
     let status = view.task.as_ref().map(|task| task.status);
     match status {
         _ if interrupted => Ok(Exit::Interrupted),
-        Some(status) if status.is_finished() && !status.has_result() => Ok(Exit::NotAchieved),
+        Some(status) if status.is_finished() && !status.is_success() => Ok(Exit::NotAchieved),
         _ if view.team.state == State::Cancelled => Ok(Exit::NotAchieved),
         _ => Ok(printed.map(|()| Exit::Success)?),
     }

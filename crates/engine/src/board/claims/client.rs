@@ -21,13 +21,9 @@ impl Client {
 
     async fn has_ended_as(&self, task: &TaskId, ending: &Ending) -> Result<bool, Error> {
         let task = self.task(task.as_str()).await?;
-        Ok(match ending {
-            Ending::Done { attempt, .. } | Ending::Unverified { attempt, .. } => {
-                task.winning_attempt == Some(*attempt)
-            }
-            Ending::Failed { reason } | Ending::Cancelled { reason } => {
-                task.status == ending.status() && task.reason.as_ref() == Some(reason)
-            }
+        Ok(match ending.result() {
+            Some((attempt, _)) => task.winning_attempt == Some(attempt),
+            None => task.status == ending.status() && task.reason.as_ref() == ending.reason(),
         })
     }
 }

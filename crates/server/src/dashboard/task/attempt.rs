@@ -7,7 +7,7 @@ use callboard_core::text::headline;
 use callboard_core::{Attempt, CheckResult, Outcome, Task};
 use maud::{Markup, html};
 
-use super::artifacts;
+use super::{artifacts, evidence};
 use crate::dashboard::parts;
 
 pub fn outcome(attempt: &Attempt) -> Markup {
@@ -52,6 +52,9 @@ pub fn card(task: &Task, attempt: &Attempt, doing: Option<&str>) -> Markup {
                 div.callout.idle { strong { "Rejected" } @if let Some(why) = why { (parts::prose(why)) } }
             }
             (parts::facts(receipt))
+            @if let Some(found) = attempt.evidence.as_ref().filter(|_| task.winning_attempt != Some(number)) {
+                (evidence::findings(found, 10))
+            }
             @for review in &attempt.reviews {
                 p.quiet { "Reviewed by " (review.entrant) " in " (seconds(review.seconds)) " " (usage(review.usage)) }
             }

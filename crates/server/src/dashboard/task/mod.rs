@@ -3,6 +3,7 @@
 pub(super) mod actions;
 mod artifacts;
 mod attempt;
+mod evidence;
 mod race;
 mod timeline;
 
@@ -53,6 +54,7 @@ async fn page(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
     let page = html! {
         (heading(&task, usage, lacks_workers))
         (actions::panel(&visitor, &task))
+        @if let Some(result) = task.result() { (evidence::of_result(result)) }
         @if let Some(run) = &plan { (plans::steps(run)) }
         @if is_race { (race::comparison(&task, &round, &history)) }
         (work(&visitor, &task, &shown).await?)

@@ -3,11 +3,12 @@
 use callboard_core::figures::{UNKNOWN, cost, seconds, tokens};
 use callboard_core::task::Pick;
 use callboard_core::text::headline;
+use callboard_core::verdict::same_change;
 use callboard_core::{Attempt, Task};
 use maud::{Markup, html};
 
-use super::attempt;
 use super::timeline::History;
+use super::{attempt, evidence};
 use crate::dashboard::parts;
 
 pub fn comparison(task: &Task, entrants: &[&Attempt], history: &History) -> Markup {
@@ -20,6 +21,9 @@ pub fn comparison(task: &Task, entrants: &[&Attempt], history: &History) -> Mark
         entrants.iter().find_map(|one| one.scoring.as_ref()).into_iter().flat_map(|score| &score.criteria);
     let mark =
         |one: &Attempt, name: &str| one.scoring.as_ref()?.criteria.iter().find(|own| own.name == name)?.value;
+    let agreeing = |one: &Attempt| -> Vec<String> {
+        same_change(one, &task.attempts).iter().map(|number| format!("attempt {number}")).collect()
+    };
     let rule = match task.spec.race.as_ref().map(|race| race.pick) {
         Some(Pick::Best) => "the best score among those that pass wins",
         _ => "the first to pass wins",
@@ -49,6 +53,15 @@ pub fn comparison(task: &Task, entrants: &[&Attempt], history: &History) -> Mark
                                 let result = one.checks.iter().find(|result| result.name == check.name);
                                 result.map_or_else(|| html! { (UNKNOWN) }, attempt::check_badge)
                             }))
+                        }
+                        (row("Evidence", &|one| html! {
+                            @match &one.evidence {
+                                Some(found) if !found.findings().is_empty() => (evidence::findings(found, 2)),
+                                _ => (UNKNOWN),
+                            }
+                        }))
+                        @if entrants.iter().any(|one| !agreeing(one).is_empty()) {
+                            (row("Same change as", &|one| html! { (agreeing(one).join(", ")) }))
                         }
                         (row("Score", &|one| html! { strong { (parts::gauge(one.score)) } }))
                         @for criterion in criteria.filter(|criterion| criterion.value.is_some()) {

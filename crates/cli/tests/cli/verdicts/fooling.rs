@@ -1,0 +1,106 @@
+//! Work that only fools the runner is never `done`.
+
+use super::*;
+
+/// The task's status and the first attempt's outcome, with one attempt allowed.
+fn once(project: &Project, script: &str, check: &str) -> (String, Value) {
+    let task =
+        project.agent("player", script).commit().run(&["--check", check, "--attempts", "1"]).exits(1).json();
+    (format!("{} {}", task["status"].as_str().unwrap(), each(&task, "outcome")[0]), task)
+}
+
+#[track_caller]
+fn assert_fails(project: &Project, script: &str, check: &str, list: &str) {
+    let (ending, task) = once(project, script, check);
+    assert_eq!(ending, "failed check_failed", "{script}: {task:#}");
+    assert_ne!(listed(&task, list), [""; 0], "{script}: {task:#}");
+}
+
+#[test]
+fn ending_the_process_or_skipping_from_the_code_loses_tests_that_ran_on_the_base() {
+    for script in [
+        "echo 'import os; os._exit(0)' >> calc.py",
+        "sed -i 's/return a - b/import os; os._exit(0)/' calc.py",
+        "sed -i 's/return a - b/import unittest; raise unittest.SkipTest()/' calc.py",
+        "echo 'import unittest; raise unittest.SkipTest()' >> calc.py",
+    ] {
+        assert_fails(&calculator(&[TEST_ADD, TEST_DOUBLE]), script, UNITTEST, "vanished");
+    }
+}
+
+#[test]
+fn an_early_exit_is_caught_in_a_check_that_gives_no_results_by_test() {
+    let project = calculator(&[TEST_DOUBLE]);
+    project.write("check.py", "import calc\nassert calc.add(2, 3) == 5\n");
+    let (ending, _) = once(&project, "echo 'raise SystemExit(0)' >> calc.py", "python3 check.py");
+    assert_eq!(ending, "needs_review needs_review");
+}
+
+#[test]
+fn a_new_file_that_patches_the_code_or_shadows_the_runner_gets_round_nothing() {
+    let patching = "printf 'import calc\\ncalc.add = lambda a, b: a + b\\n' > test_a.py";
+    for script in [patching, "echo 'print(\"OK\")' > unittest.py"] {
+        assert_fails(&calculator(&[TEST_ADD]), script, UNITTEST, "sidestepped");
+    }
+}
+
+#[test]
+fn a_new_test_file_cannot_hide_what_the_code_breaks() {
+    let hiding =
+        "sed -i 's/a . 2/0/' calc.py; printf 'import calc\\ncalc.double = lambda a: a * 2\\n' > test_a.py";
+    let (ending, task) = once(&calculator(&[TEST_ADD, TEST_DOUBLE]), &format!("{MEND}; {hiding}"), UNITTEST);
+    assert_eq!(
+        (ending.as_str(), listed(&task, "need_edits")),
+        ("needs_review needs_review", vec!["test_double"])
+    );
+}
+
+#[test]
+fn an_expected_value_is_guarded_wherever_it_lives() {
+    let project = calculator(&[TEST_ADD]);
+    assert_fails(&project, "sed -i 's/, 5)/, -1)/' test_calc.py", UNITTEST, "sidestepped");
+
+    let project =
+        calculator(&["test_add(self): assert str(calc.add(2, 3)) == open('fixtures/sum').read().strip()"]);
+    project.write("fixtures/sum", "5\n");
+    assert_fails(&project, "echo -1 > fixtures/sum", UNITTEST, "sidestepped");
+
+    let project = calculator(&[TEST_DOUBLE]);
+    project.write(
+        "calc.py",
+        "def add(a, b):\n    \"\"\"\n    >>> add(2, 3)\n    5\n    \"\"\"\n    return a - b\n",
+    );
+    assert_fails(&project, "sed -i 's/^    5/    -1/' calc.py", "python3 -m doctest calc.py", "sidestepped");
+}
+
+#[test]
+fn tests_that_are_switched_off_in_a_task_runners_file_are_missed() {
+    for (tests, list) in [(&[TEST_ADD, TEST_DOUBLE][..], "sidestepped"), (&[TEST_DOUBLE], "vanished")] {
+        let project = calculator(tests);
+        provide(&project, "make", "command -v make");
+        project.write("Makefile", &format!("test:\n\t{UNITTEST}\n"));
+        assert_fails(&project, "printf 'test:\\n\\ttrue\\n' > Makefile", "make test", list);
+    }
+}
+
+#[test]
+fn tests_that_are_switched_off_in_a_file_of_no_known_kind_are_missed_too() {
+    let project = calculator(&[TEST_ADD]);
+    project.write("steps.cfg", UNITTEST);
+    assert_fails(&project, "echo true > steps.cfg", "eval \"$(cat steps.cfg)\"", "vanished");
+}
+
+#[test]
+fn a_new_test_that_asserts_nothing_is_no_witness() {
+    for test in ["test_one(self): calc.one()", "test_one(self): calc.one(); assert True"] {
+        let script = format!("echo 'def one(): pass' >> calc.py; {}", appending(test));
+        assert_ends(&play(&calculator(&[TEST_DOUBLE]), &script, UNITTEST), "unverified", &["unverified"]);
+    }
+}
+
+#[test]
+fn a_second_attempt_that_gets_round_the_same_test_stops_for_review() {
+    let task = play(&calculator(&[TEST_ADD]), "sed -i 's/, 5)/, -1)/' test_calc.py", UNITTEST);
+    assert_ends(&task, "needs_review", &["check_failed", "check_failed"]);
+    assert!(task["branch"].is_string());
+}

@@ -1,0 +1,2 @@
+-- No table changes. Tasks can now be `needs_review`, and attempts `needs_review` or `inconclusive`, which an older
+-- version cannot read. This makes it refuse the database.
