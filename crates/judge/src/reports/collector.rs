@@ -64,6 +64,16 @@ impl Collector {
         &self.checkout
     }
 
+    /// The path of a file from the top of the checkout, if it is in there.
+    pub fn relative(&self, path: &Path) -> Option<String> {
+        let real = path.parent()?.canonicalize().ok()?.join(path.file_name()?);
+        Some(real.strip_prefix(&self.checkout).ok()?.to_str()?.to_owned())
+    }
+
+    pub fn report(&self) -> Option<&Report> {
+        self.report.as_ref()
+    }
+
     /// Notes that a runner started, so that there is a report even if it has no tests.
     pub fn started(&mut self) -> &mut Report {
         self.report.get_or_insert_default()

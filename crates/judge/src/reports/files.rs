@@ -35,3 +35,11 @@ pub fn read(path: &Path) -> io::Result<String> {
     }
     read_start(path, MAX_FILE)
 }
+
+/// A file that was never written reads as empty.
+pub fn read_if_there(path: &Path) -> io::Result<String> {
+    match read(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+        other => other,
+    }
+}

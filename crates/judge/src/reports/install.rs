@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
 use super::collector::without_number;
-use super::{Selection, Site};
+use super::{Selection, Site, cargo, go};
 
 /// Pairs each file's path in the tools folder with its text.
 macro_rules! embed {
@@ -23,11 +23,19 @@ const HOOKS: &[(&str, &str)] = embed! {
     "python/path/" from "python/": "sitecustomize.py";
     "python/path/callboard_probe/" from "python/callboard_probe/":
         "__init__.py", "for_doctest.py", "for_pytest.py", "for_unittest.py", "journal.py", "names.py", "script.py";
+    "node/" from "node/": "jest.cjs", "journal.cjs", "mocha.cjs", "node-test.cjs", "preload.cjs", "vitest.cjs";
+    "" from "ruby/": "rspec.rb";
+    "" from "shell/": "go.awk";
 };
 
 /// The programs that get a shim, and the part of it that follows `shim.sh`.
-const SHIMS: &[(&[&str], &str)] =
-    &[(&["python", "python3", "pytest", "py.test", "coverage"], include_str!("shell/python.sh"))];
+const SHIMS: &[(&[&str], &str)] = &[
+    (&["python", "python3", "pytest", "py.test", "coverage"], include_str!("shell/python.sh")),
+    (&["node"], include_str!("shell/node.sh")),
+    (&["go"], include_str!("shell/go.sh")),
+    (&["cargo"], include_str!("shell/cargo.sh")),
+    (&["php", "phpunit"], include_str!("shell/phpunit.sh")),
+];
 
 /// What `/bin/sh` searches, at the least, when `PATH` is not set.
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
@@ -48,17 +56,25 @@ pub fn install(
     for (path, text) in HOOKS {
         write(&format!("{tools}/{path}"), text)?;
     }
-    let selected = only.map(|only| {
-        let describe = |(name, test): (&String, &callboard_core::verdict::TestResult)| {
-            json!({ "name": without_number(name), "suite": test.suite })
-        };
-        only.tests.iter().map(describe).collect::<Vec<_>>()
+    let selected: Option<Vec<_>> = only.map(|only| {
+        only.tests
+            .iter()
+            .map(|(name, test)| json!({ "name": without_number(name), "suite": test.suite }))
+            .collect()
     });
     let settings = json!({ "checkout": absolute(checkout)?, "results": results, "only": selected });
     write(&format!("{tools}/settings.json"), &settings.to_string())?;
+    install_rust(&tools, only)?;
 
-    let narrowed = if only.is_some() { "yes" } else { "" };
-    let shared = assignments(&[("tools", &tools), ("results", &results), ("narrowed", narrowed)]);
+    let preload =
+        format!(r#"--require "{}/node/preload.cjs""#, tools.replace('\\', r"\\").replace('"', r#"\""#));
+    let shared = assignments(&[
+        ("tools", &tools),
+        ("results", &results),
+        ("narrowed", if only.is_some() { "yes" } else { "" }),
+        ("preload", &preload),
+        ("go_filter", &go::filter(only)),
+    ]);
     let path = site.env.get("PATH").map_or(DEFAULT_PATH, String::as_str);
     let mut folders = install_shims(&tools, &shared, path, site.dir)?;
     folders.push(path.to_owned());
@@ -72,6 +88,8 @@ pub fn install(
         ("CALLBOARD_PYTHON_HOOK".to_owned(), format!("{tools}/python/hook.py")),
         ("PATH".to_owned(), folders.join(":")),
         before("PYTHONPATH", format!("{tools}/python/path"), ":"),
+        before("NODE_OPTIONS", preload, " "),
+        before("SPEC_OPTS", format!("--require {}", quote(&format!("{tools}/rspec.rb"))), " "),
     ]))
 }
 
@@ -93,6 +111,33 @@ fn install_shims(tools: &str, shared: &str, path: &str, dir: &Path) -> io::Resul
     Ok(folders)
 }
 
+/// Writes the scripts through which cargo starts test binaries and rustdoc, and the settings that name the first.
+fn install_rust(tools: &str, only: Option<&Selection>) -> io::Result<()> {
+    // Dash drops a variable whose name has a hyphen, and tests may read `CARGO_BIN_EXE_my-tool`.
+    let shell = if is_executable(Path::new("/bin/bash")) { "/bin/bash --posix" } else { "/bin/sh" };
+    let (binaries, doctests) = only.map(cargo::filters).unwrap_or_default();
+    let suites = only
+        .iter()
+        .flat_map(|only| only.tests.iter())
+        .filter(|(name, test)| without_number(name) == test.suite);
+    let suites: String = suites.map(|(_, test)| format!("{}\n", test.suite)).collect();
+    for (role, filters) in [("binary", binaries), ("rustdoc", doctests)] {
+        let narrowed = if only.is_some() && cargo::fit(&filters) { "yes" } else { "" };
+        let own = assignments(&[
+            ("role", role),
+            ("narrowed", narrowed),
+            ("filters", &filters),
+            ("suites", &suites),
+        ]);
+        write(
+            &format!("{tools}/rust/{role}"),
+            &format!("#!{shell}\n{own}{}", include_str!("shell/rust-test.sh")),
+        )?;
+    }
+    let runner = toml::Value::from(vec![format!("{tools}/rust/binary")]);
+    write(&format!("{tools}/rust/config.toml"), &format!("[target.'cfg(all())']\nrunner = {runner}\n"))
+}
+
 fn is_executable(path: &Path) -> bool {
     path.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o111 != 0)
 }
@@ -107,7 +152,7 @@ fn quote(word: &str) -> String {
 }
 
 fn absolute(path: &Path) -> io::Result<String> {
-    let path: std::path::PathBuf = std::path::absolute(path)?.components().collect();
+    let path: PathBuf = std::path::absolute(path)?.components().collect();
     path.into_os_string().into_string().map_err(|path| {
         io::Error::new(io::ErrorKind::InvalidInput, format!("{} is not valid UTF-8", path.display()))
     })

@@ -7,10 +7,14 @@
 //! The hooks and shims act only while `CALLBOARD_PROBE` names their settings. A runner unsets it before its tests
 //! run, so a runner that a test starts is neither counted nor altered.
 
+mod cargo;
+mod checkout;
 mod collector;
 mod events;
 mod files;
+mod go;
 mod install;
+mod junit;
 mod runs;
 
 use std::collections::BTreeMap;
@@ -19,6 +23,7 @@ use std::path::{Path, PathBuf};
 
 use callboard_core::verdict::{Report, TestResult};
 
+use self::checkout::Listing;
 use self::collector::Collector;
 
 /// Where a check runs.
@@ -49,6 +54,8 @@ pub struct Selection {
 pub struct Probe {
     results: PathBuf,
     variables: BTreeMap<String, String>,
+    /// The checkout before the command, by which the reports that it writes are told from older ones.
+    before: Listing,
     collector: Collector,
 }
 
@@ -59,6 +66,7 @@ impl Probe {
         Ok(Self {
             results: site.results.to_owned(),
             variables: install::install(site, collector.checkout(), only)?,
+            before: Listing::of(collector.checkout()),
             collector,
         })
     }
@@ -70,7 +78,9 @@ impl Probe {
 
     /// The results, once the command has ended. `None` if no runner that we know started.
     pub fn read(mut self) -> Option<Report> {
-        runs::read_all(&self.results, &mut self.collector);
+        let after = Listing::of(self.collector.checkout());
+        runs::read_all(&self.results, &after, &mut self.collector);
+        junit::read_written(after.xml_written_since(&self.before), &mut self.collector);
         self.collector.finish()
     }
 }

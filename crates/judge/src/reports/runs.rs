@@ -1,35 +1,79 @@
 //! Finds the runs in the results folder, and hands each to the reader for its kind.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::Path;
 
+use super::checkout::Listing;
 use super::collector::Collector;
-use super::{events, files};
+use super::{cargo, events, files, go, junit};
 
-pub fn read_all(results: &Path, collector: &mut Collector) {
+/// One start of a runner.
+pub struct Run<'a> {
+    results: &'a Path,
+    /// All the files in the results folder.
+    names: &'a BTreeSet<String>,
+    number: u64,
+}
+
+pub fn read_all(results: &Path, listing: &Listing, collector: &mut Collector) {
     let names = match list(results) {
         Ok(names) => names,
         Err(error) => return collector.fault(format!("the folder of test results cannot be read: {error}")),
     };
-    let mut numbers: Vec<u64> =
+    let numbers: BTreeSet<u64> =
         names.iter().filter_map(|name| name.strip_suffix(".run")?.parse().ok()).collect();
-    numbers.sort_unstable();
     for number in numbers {
-        if let Err(error) = read_one(&results.join(format!("{number}.run")), collector) {
+        if let Err(error) = (Run { results, names: &names, number }).read(listing, collector) {
             collector.fault(format!("the results of a test runner cannot be read: {error}"));
         }
     }
 }
 
-fn list(folder: &Path) -> io::Result<Vec<String>> {
+fn list(folder: &Path) -> io::Result<BTreeSet<String>> {
     folder.read_dir()?.map(|entry| Ok(entry?.file_name().to_string_lossy().into_owned())).collect()
 }
 
-fn read_one(path: &Path, collector: &mut Collector) -> io::Result<()> {
-    let text = files::read(path)?;
-    match text.split_once('\n') {
-        Some(("events", rest)) => events::read(rest, collector),
-        _ => return Err(io::Error::other("they are cut or malformed")),
+impl Run<'_> {
+    /// For each process that the runner started, the path that its files have before their extension.
+    pub fn parts(&self) -> impl Iterator<Item = String> {
+        let prefix = format!("{}.", self.number);
+        let own = self.names.iter().filter(move |name| name.starts_with(&prefix));
+        own.filter_map(|name| Some(self.results.join(name.strip_suffix(".about")?).display().to_string()))
     }
-    Ok(())
+
+    fn file(&self, extension: &str) -> io::Result<String> {
+        files::read_if_there(&self.results.join(format!("{}.{extension}", self.number)))
+    }
+
+    fn read(&self, listing: &Listing, collector: &mut Collector) -> io::Result<()> {
+        let text = self.file("run")?;
+        let (kind, rest) = text.split_once('\n').unwrap_or_default();
+        if kind == "events" {
+            events::read(rest, collector);
+            return Ok(());
+        }
+        // A shim writes the exit code of its runner last. One above 128 means that a signal ended the runner.
+        let status =
+            self.file("status")?.trim().parse::<u8>().ok().filter(|status| !(129..=159).contains(status));
+        let output = self.file("out")?;
+        collector.started();
+        match kind {
+            "go" if output.is_empty() && status == Some(0) => {
+                return Err(io::Error::other("go test left none"));
+            }
+            "go" => go::read(&output, &listing.go_modules, collector),
+            "cargo" | "nextest" => cargo::read(self, collector),
+            "phpunit" if !output.is_empty() => junit::read(&output, collector)?,
+            "phpunit" if status == Some(0) => {
+                collector.fault("PHPUnit stopped before the end of its tests".to_owned())
+            }
+            "phpunit" => {}
+            _ => return Err(io::Error::other("they are cut or malformed")),
+        }
+        if status.is_none() {
+            collector.fault(format!("{kind} was stopped before the end of its tests"));
+        }
+        Ok(())
+    }
 }

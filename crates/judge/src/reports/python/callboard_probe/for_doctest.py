@@ -44,7 +44,9 @@ class Hooks:
         """The command stops at the first file that fails, so it gets them one at a time."""
         journal, argv = self.journal, sys.argv
         pairs = list(zip(argv, argv[1:]))
-        files = [word for before, word in pairs if not word.startswith("-") and before not in ("-o", "--option")]
+        files = [
+            word for before, word in pairs if not word.startswith("-") and before not in ("-o", "--option")
+        ]
         if journal is None or not files:
             return real()
         options = [word for word in argv if word not in files]

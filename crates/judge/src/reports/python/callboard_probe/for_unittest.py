@@ -55,7 +55,9 @@ class Listener:
         for method in [*STATUSES, "startTest", "stopTest"]:
             if hasattr(self.result, method):
                 self.replaced[method] = vars(self.result).get(method)
-                setattr(self.result, method, functools.partial(self.hear, method, getattr(self.result, method)))
+                setattr(
+                    self.result, method, functools.partial(self.hear, method, getattr(self.result, method))
+                )
 
     def detach(self) -> None:
         for method, own in self.replaced.items():

@@ -69,7 +69,9 @@ class Journal:
 
     def unloaded(self, suite: str, error: str, parent_of: str | None = None) -> None:
         """A folder or package that fails takes with it the suites whose names start with `parent_of`."""
-        inside = [name for name in self.settings.suites if parent_of is not None and name.startswith(parent_of)]
+        inside = [
+            name for name in self.settings.suites if parent_of is not None and name.startswith(parent_of)
+        ]
         for name in sorted({suite, *inside}):
             self.write("unloaded", suite=name, error=error)
 
