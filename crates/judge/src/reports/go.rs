@@ -74,12 +74,9 @@ pub fn read(text: &str, modules: &[PathBuf], collector: &mut Collector) {
             }
             Ok(event) => {
                 let package = packages.entry(event.package.clone()).or_default();
-                package.output.push_str(
-                    builds
-                        .get(&event.failed_build)
-                        .filter(|_| !event.failed_build.is_empty())
-                        .map_or("", String::as_str),
-                );
+                if !event.failed_build.is_empty() {
+                    package.output.push_str(builds.get(&event.failed_build).map_or("", String::as_str));
+                }
                 package.hear(event);
             }
             Err(_) => collector.fault("the results of go test are cut or malformed".to_owned()),
@@ -138,11 +135,11 @@ impl Package {
             collector.test(&format!("{name}.{}", test.name), result);
         }
         // Go says "ok" for any binary that exits with 0. One that ran its tests has also printed its own verdict.
-        let has_verdict = self.output.lines().any(|line| line.ends_with("PASS") || line == "FAIL");
+        let said_ok = self.output.contains("ok  \t");
+        let has_verdict = self.output.lines().any(|line| line.ends_with("PASS"));
         if failed && !explained {
             collector.unloaded(name, &self.output);
-        } else if self.end.is_none() || (self.end.as_deref() == Some("pass") && (unfinished || !has_verdict))
-        {
+        } else if self.end.is_none() || (!failed && (unfinished || (said_ok && !has_verdict))) {
             collector.fault(format!("go test stopped before the end of its tests in {name}"));
         }
     }

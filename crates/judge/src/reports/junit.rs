@@ -50,11 +50,7 @@ pub fn read_written<'a>(paths: impl Iterator<Item = &'a Path>, collector: &mut C
             continue;
         }
         match files::read(path).and_then(|text| parse(&text, path, collector)) {
-            Ok(cases)
-                if seen
-                    .as_ref()
-                    .is_some_and(|seen| cases.iter().all(|case| seen.contains(&case.result.declared_as)))
-                    && !has_java_source(&cases) => {}
+            Ok(cases) if seen.as_ref().is_some_and(|seen| is_repeat(&cases, seen)) => {}
             Ok(cases) => add(cases, collector),
             Err(error) => collector.fault(format!("the report {} cannot be read: {error}", path.display())),
         }
@@ -75,11 +71,13 @@ fn is_of_a_java_build(path: &Path, name: &str) -> bool {
     name.starts_with("TEST-") && (of_maven || of_gradle)
 }
 
-fn has_java_source(cases: &[Case]) -> bool {
-    cases
-        .iter()
-        .filter_map(|case| case.result.file.as_deref())
-        .any(|file| file.ends_with(".java") || file.ends_with(".kt"))
+/// Whether a hooked runner has reported these tests. `seen` has the names that its tests are declared as.
+fn is_repeat(cases: &[Case], seen: &HashSet<String>) -> bool {
+    cases.iter().all(|Case { result, .. }| {
+        let is_java =
+            result.file.as_ref().is_some_and(|file| file.ends_with(".java") || file.ends_with(".kt"));
+        !is_java && seen.contains(&result.declared_as)
+    })
 }
 
 fn add(cases: Vec<Case>, collector: &mut Collector) {

@@ -30,9 +30,10 @@ fn project(files: &[(&str, &str)]) -> Project {
 #[test]
 #[ignore = "needs Go"]
 fn every_way_to_start_it_gives_the_same_results_and_its_usual_output() {
-    let project = project(&[("a/a_test.go", A), ("none/none.go", "package none")]);
+    let project = project(&[("a/a_test.go", A), ("none/none.go", "package none\nfunc F() int { return 1 }")]);
     for (command, shown, hidden) in [
         ("go test -failfast ./...", "boom <\"é\">\n", "TestSkip"),
+        ("go test -cover -bench . ./...", "coverage:", "TestSkip"),
         ("cd a && go test -v", "--- SKIP: TestSkip", "Action"),
         ("go -C a test -json", r#""Action":"skip""#, "\n--- SKIP"),
         ("go test -C a -race=false .", "FAIL\tm/a", "=== RUN"),

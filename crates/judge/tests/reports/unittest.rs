@@ -152,6 +152,15 @@ fn a_test_that_runs_twice_is_numbered() {
 }
 
 #[test]
+fn a_name_with_the_checkouts_path_is_stable_and_can_be_selected() {
+    let source = format!("{ONE}setattr(T, 'test_' + __file__, lambda self: None)");
+    let project = Project::new(&[("test_a.py", &source)]).with_python();
+    let all = project.run("python3 -m unittest");
+    let run = project.run_only("python3 -m unittest", &all, &["test_a.T.test_<checkout>/test_a.py"]);
+    assert_eq!(run.test("test_a.T.test_<checkout>/test_a.py").file.as_deref(), Some("test_a.py"));
+}
+
+#[test]
 fn asking_for_help_starts_no_run() {
     assert_eq!(project().run("python3 -m unittest --help").report, None);
 }

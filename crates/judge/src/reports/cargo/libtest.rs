@@ -36,10 +36,8 @@ pub fn outcomes(part: &Part, suite: &str, collector: &mut Collector) -> Vec<Outc
     let mut outcomes = logged(part);
     // A binary prints its plan before any test can print. Rustdoc has a plan for each group of doctests.
     let plans = PLAN.captures_iter(&part.stdout).filter_map(|found| found[1].parse::<u32>().ok());
-    let planned = plans
-        .take(if part.role == "rustdoc" && succeeded { usize::MAX } else { 1 })
-        .map(u64::from)
-        .reduce(|a, b| a + b);
+    let groups = if part.role == "rustdoc" && succeeded { usize::MAX } else { 1 };
+    let planned = plans.take(groups).map(u64::from).reduce(|a, b| a + b);
     let complete = planned.is_some_and(|planned| outcomes.len() as u64 >= planned);
     if part.role == "binary" && planned.is_some_and(|planned| outcomes.len() as u64 > planned) {
         collector.fault(format!("{suite} gave more results than it has tests"));

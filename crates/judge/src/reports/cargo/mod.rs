@@ -101,12 +101,10 @@ fn read_part(
             (format!("{suite}::{name}"), 0, sources.declaring_file(&krate, &name, collector), declared_as)
         };
         let result = TestResult { status, suite: suite.clone(), file, declared_as, output };
-        // Nextest may try a test again, and may run one that it listed as ignored.
+        // Nextest may run a test that it listed as ignored, and counts one that passes on any try as passed.
+        let prevailing = if part.test.is_some() { TestStatus::Passed } else { TestStatus::Failed };
         let kept = results.entry((name, line)).or_insert_with(|| result.clone());
-        if kept.status == TestStatus::Skipped
-            || (part.test.is_some() && status == TestStatus::Passed)
-            || (part.test.is_none() && status == TestStatus::Failed)
-        {
+        if kept.status == TestStatus::Skipped || status == prevailing {
             *kept = result;
         }
     }

@@ -20,7 +20,7 @@ function hook(Mocha) {
   Mocha.prototype.loadFilesAsync = async function (/** @type {unknown[]} */ ...values) {
     const journal = journalOf(this);
     let loading = "";
-    if (journal) this.suite.on("pre-require", (/** @type {unknown} */ _, /** @type {string} */ file) => (loading = file));
+    this.suite.on("pre-require", (/** @type {unknown} */ _, /** @type {string} */ file) => (loading = file));
     try {
       return await loadFilesAsync.apply(this, values);
     } catch (error) {

@@ -19,23 +19,45 @@ function hook(main) {
       const file = path.join(folder, name);
       if (name.endsWith(".js") && /^(class Vitest|var Vitest = class) \{/m.test(fs.readFileSync(file, "utf8"))) {
         // If it cannot be imported, the command itself will say so.
-        import(pathToFileURL(file).href).then(hookClass, () => {});
+        import(pathToFileURL(file).href)
+          .then((exported) => hookClass(exported, main))
+          .catch(() => {});
         return;
       }
     }
   }
 }
 
-/** @param {Record<string, any>} exported */
-function hookClass(exported) {
+/**
+ * @param {Record<string, any>} exported
+ * @param {string} main
+ */
+async function hookClass(exported, main) {
   const prototype = Object.values(exported).find((value) => value?.name === "Vitest")?.prototype;
-  const run = prototype?.start;
-  if (!run) return;
-  prototype.start = async function (/** @type {unknown[]} */ ...values) {
-    const journal = this.mode === "benchmark" ? null : start("Vitest");
-    if (journal) steer(this, journal);
-    return run.apply(this, values);
-  };
+  if (prototype?.start) {
+    const run = prototype.start;
+    prototype.start = function (/** @type {unknown[]} */ ...values) {
+      begin(this);
+      return run.apply(this, values);
+    };
+    return;
+  }
+  // Before version 3 that file keeps the class to itself, but each built-in reporter is handed the instance.
+  const reporters = await import(pathToFileURL(path.join(path.dirname(main), "dist/reporters.js")).href);
+  for (const reporter of Object.values(reporters)) {
+    const onInit = reporter?.prototype?.onInit;
+    if (!onInit) continue;
+    reporter.prototype.onInit = function (/** @type {unknown} */ vitest) {
+      begin(vitest);
+      return onInit.call(this, vitest);
+    };
+  }
+}
+
+/** @param {any} vitest */
+function begin(vitest) {
+  const journal = vitest.mode === "benchmark" ? null : start("Vitest");
+  if (journal) steer(vitest, journal);
 }
 
 /**

@@ -25,7 +25,8 @@ done
 
 for cb_word; do
     case $cb_word in
-    --no-run | --list | -h | --help | --logfile | --logfile=* | target.*runner* | --config=target.*runner*) exec cargo "$@" ;;
+    --no-run | --list | -h | --help | --logfile | --logfile=*) exec cargo "$@" ;;
+    target.*runner* | --config=target.*runner*) exec cargo "$@" ;;
     esac
 done
 

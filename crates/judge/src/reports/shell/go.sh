@@ -50,7 +50,8 @@ for cb_word; do
     *) set -- "$@" "$cb_word" ;;
     esac
     # With -count, Go does not answer from its cache.
-    [ "$cb_index" != "$cb_at" ] || set -- "$@" -json -failfast=false ${cb_count:+"$cb_count"} ${cb_go_filter:+"-run=$cb_go_filter"}
+    [ "$cb_index" != "$cb_at" ] ||
+        set -- "$@" -json -failfast=false ${cb_count:+"$cb_count"} ${cb_go_filter:+"-run=$cb_go_filter"}
 done
 
 {

@@ -68,7 +68,9 @@ done
 if [ "$cb_role" = binary ]; then
     # The first line of the binary's dependency file lists its sources, with the crate's root first.
     [ ! -f "$1.d" ] || read -r cb_source <"$1.d"
-    system grep -qF 'RUST_TEST_THREADS is ' "$1" && system grep -qF 'Write logs to the specified file' "$1" || cb_role=custom
+    # A binary with a harness of its own may refuse --logfile, so libtest is recognised by two of its messages.
+    system grep -qF 'RUST_TEST_THREADS is ' "$1" || cb_role=custom
+    system grep -qF 'Write logs to the specified file' "$1" || cb_role=custom
 fi
 
 if [ -n "$cb_narrowed" ] && [ "$cb_role" = custom ]; then
@@ -116,5 +118,6 @@ cb_status=$?
 echo "$cb_status" >"$cb_part.status"
 system cat "$cb_part.out"
 # shellcheck disable=SC2016
-[ ! -s "$cb_part.err" ] || system grep -avFx 'warning: `--logfile` is deprecated' "$cb_part.err" >&2
+[ ! -s "$cb_part.err" ] || LC_ALL=C system sed -e '/^\(warning: `--logfile` is deprecated\)\{1,\}$/d' \
+    -e 's/warning: `--logfile` is deprecated//g' "$cb_part.err" >&2
 exit "$cb_status"

@@ -20,10 +20,13 @@ class Settings:
         self.narrowed = settings["only"] is not None
         self.suites: set[str] = {test["suite"] for test in settings["only"] or []}
         self.functions = {without_parameters(test["name"], test["suite"]) for test in settings["only"] or []}
+        # A report has a mark such as `<checkout>` for the part of a name that varies.
+        self.prefixes = tuple(name.split("<")[0] for name in self.functions if "<" in name)
 
     def selects(self, name: str, suite: str) -> bool:
         """All the cases of a parametrized test run together, since their names may vary between runs."""
-        return not self.narrowed or without_parameters(name, suite) in self.functions
+        function = without_parameters(name, suite)
+        return not self.narrowed or function in self.functions or name.startswith(self.prefixes)
 
     def relative(self, path: str | None) -> str | None:
         """The path from the top of the checkout, if it is in there."""
