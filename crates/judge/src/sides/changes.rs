@@ -144,7 +144,10 @@ fn compare_others(changes: &mut TestEdit, old: &Inventory, new: &Inventory) {
                 is_used && (old_words.contains_key(name) || name == "main") && (asserts() || tests_assert)
             }
             // A macro that writes tests.
-            Kind::Statement if new.source.language == Language::Rust => !item.has_tests(),
+            Kind::Statement if new.source.language == Language::Rust => {
+                !item.has_tests() && !regex!(r"thread_local|lazy_static").is_match(&item.key)
+            }
+            Kind::Hook if item.key == "__main__" => false,
             Kind::Statement | Kind::Hook | Kind::Block => !item.has_tests() && asserts(),
             _ => false,
         };
@@ -187,9 +190,11 @@ fn reach_of_imports(old: &Inventory, new: &Inventory) -> Reach {
     };
     let before = bindings(old);
     let after = bindings(new);
-    let old_words = word_counts(old.source);
+    let old_words =
+        old.source.words(&old.source.all()).filter(|&(at, _)| !old.source.code[..at].ends_with('.'));
+    let old_names: HashSet<&str> = old_words.map(|(_, word)| word).collect();
     let of_added = after.difference(&before).map(|(_, is_beside_code, binding)| {
-        let may_shadow = binding.name == "*" || old_words.contains_key(binding.name.as_str());
+        let may_shadow = binding.name == "*" || old_names.contains(binding.name.as_str());
         if (may_shadow && *is_beside_code) || (binding.name == "_" && new.source.language == Language::Go) {
             Reach::Suite
         } else if may_shadow && !old.tests.is_empty() {

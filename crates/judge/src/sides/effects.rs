@@ -36,7 +36,7 @@ pub fn patches_code(source: &Source, range: &Range<usize>) -> bool {
 fn changes_shared_value(language: Language, code: &str) -> bool {
     let own = own_names(language, code);
     let assignment = regex!(
-        r"(?m)(?:^|[;{:]|=>)[ \t]*\*?([\w$]+)(\([^()\n]*\))?((?:(?:\.|::)[\w$]+|\[[^\]\n]*\])*)[ \t]*(?:,[\w., ]+)?(?:[-+*/|]?=[^=>]|\+\+|\.(?:update|clear|pop|append|insert|setdefault)\()"
+        r"(?m)(?:^|[;{]|=>|\b(?:if|else|for|try|with|case)\b[^:\n]*:)[ \t]*\*?([\w$]+)(\([^()\n]*\))?((?:(?:\.|::)[\w$]+|\[[^\]\n]*\])*)[ \t]*(?:,[\w., ]+)?(?:[-+*/|]?=[^=>]|\+\+|\.(?:update|clear|pop|append|insert|setdefault)\()"
     );
     assignment.captures_iter(code).any(|found| {
         let is_plain_name = found[3].is_empty() && !found[0].ends_with('(');
@@ -65,5 +65,6 @@ fn own_names(language: Language, code: &str) -> HashSet<&str> {
     let made = made
         .captures_iter(code)
         .filter(|found| !found.get(2).is_some_and(|call| finds_existing.is_match(call.as_str())));
-    made.filter_map(|found| Some(found.get(1)?.as_str())).collect()
+    let entered = regex!(r"\) as (\w+)").captures_iter(code);
+    made.chain(entered).filter_map(|found| Some(found.get(1)?.as_str())).collect()
 }

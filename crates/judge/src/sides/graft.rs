@@ -159,7 +159,11 @@ impl Graft<'_> {
                 }
             };
         }
-        self.replace(doc.parts.first().cloned().unwrap_or(doc.at..doc.at), text);
+        let mut first = doc.parts.first().cloned().unwrap_or(doc.at..doc.at);
+        if is_python && text.is_empty() {
+            first.end = self.host.text.len() - self.host.text[first.end..].trim_start().len();
+        }
+        self.replace(first, text);
         for part in doc.parts.iter().skip(1) {
             self.replace(part.clone(), "");
         }

@@ -99,7 +99,8 @@ impl<'a> Inventory<'a> {
         if item.kind == Kind::Scope {
             place.scope.push(item.name.clone());
         }
-        for child in &item.children {
+        // The rules of a helper macro are one definition, not statements that run.
+        for child in item.children.iter().filter(|_| !(is_test_side && item.kind == Kind::Definition)) {
             self.add(child, place.clone(), is_test_side);
         }
     }
@@ -108,7 +109,7 @@ impl<'a> Inventory<'a> {
         let examples: Vec<Example> =
             item.docs.iter().flat_map(|doc| doctests::in_doc(self.source, doc)).collect();
         if !examples.is_empty() {
-            // The methods of a Python class that is no test class still have doctests under their own names.
+            // Only a Rust macro can give a doctest another name than that of its item.
             let is_computed = place.is_computed && self.source.language == Language::Rust;
             let place = Place { is_computed, ..place.clone() };
             self.doctests.push(Doctest { name: item.name.clone(), place, examples });

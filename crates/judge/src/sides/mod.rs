@@ -5,7 +5,7 @@
 //! the tests among them, and `graft` puts one version's tests into the other version's code.
 //!
 //! Nothing here is a full parser. It accepts any text, and where it is unsure it reports the wider reach, which
-//! costs a longer run and never a wrong verdict.
+//! only costs a longer run.
 
 /// A regular expression that is compiled once.
 macro_rules! regex {
@@ -153,8 +153,8 @@ impl Sorter {
     /// A check such as `python test_calc.py` has a file of tests as its script, and those tests are still named.
     fn sort_script(&self, edit: &FileEdit) -> TestEdit {
         let holds_tests = paths::role(&edit.path, &self.dir) == Role::Tests;
-        let tests = holds_tests.then(|| test_file::tests(edit));
-        tests.filter(|tests| !tests.tests.is_empty()).unwrap_or_else(|| edit.as_settings())
+        let tests = holds_tests.then(|| test_file::tests(edit)).filter(|tests| !tests.tests.is_empty());
+        tests.map_or_else(|| edit.as_settings(), |tests| TestEdit { reach: Reach::Suite, ..tests })
     }
 }
 

@@ -91,7 +91,7 @@ impl Item {
 
     /// What it says apart from its children, without comments or formatting.
     pub fn frame(&self, source: &Source) -> String {
-        match self.children.first().zip(self.children.last()) {
+        match self.children.first().zip(self.children.last()).filter(|_| self.kind != Kind::Definition) {
             Some((first, last)) => {
                 source.normal(&(self.code.start..first.code.start))
                     + &source.normal(&(last.code.end..self.code.end))

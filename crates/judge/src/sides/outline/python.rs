@@ -44,7 +44,7 @@ fn function_kind(name: &str, decorators: &str) -> Kind {
     );
     if decorators.contains("autouse") || is_hook.is_match(name) {
         Kind::Hook
-    } else if name.starts_with("test") && !decorators.contains("fixture") {
+    } else if name.starts_with("test") && !regex!(r"@[\w.]*fixture\b").is_match(decorators) {
         Kind::Test
     } else {
         Kind::Definition
@@ -56,7 +56,7 @@ fn statement(source: &Source, code: &Range<usize>, body: Range<usize>, depth: us
     if regex!(r#"^if\s+__name__\s*==\s*"0*"\s*:"#).is_match(text) {
         let starts_runner =
             regex!(r"\b(unittest\.main|pytest\.main|doctest\.test(mod|file))\b").is_match(text);
-        let kind = if starts_runner { Kind::Inert } else { Kind::Statement };
+        let kind = if starts_runner { Kind::Hook } else { Kind::Statement };
         return Item { key: "__main__".to_owned(), is_test_side: starts_runner, ..Item::new(kind, "", code) };
     }
     if matches!(source.word_at(code.start), "if" | "try" | "with" | "for") {
