@@ -9,6 +9,10 @@ use super::suite::Suite;
 use crate::Env;
 use crate::usual::Usual;
 
+/// The settings of a Hatch environment that say what is installed in it, and not how its tests are run.
+const PACKAGE_SETTINGS: &[&str] =
+    &["dependencies", "extra-dependencies", "dependency-groups", "features", "matrix"];
+
 pub(crate) fn usual(dir: &Path, top: &Path, env: &Env) -> Option<Usual> {
     let suite = Suite::find(dir)?;
     let project = Project::around(dir, top);
@@ -107,7 +111,15 @@ fn hatch(project: &Project, env: &Env) -> (Option<String>, String) {
         |name: &&str| declared[name].get("matrix").is_none() && (has_script(name) || holds_pytest(name));
     let found = ["default", "test", "tests"].into_iter().find(usable);
     let Some(name) = found.filter(|_| declared.get("hatch-test").is_none()) else {
-        let is_made = made.iter().any(|folder| file_name(folder).starts_with("hatch-test"));
+        let is_for_tests = |folder: &PathBuf| file_name(folder).starts_with("hatch-test");
+        let mut settings = declared["hatch-test"].as_object().into_iter().flatten();
+        if made.first().is_some_and(is_for_tests)
+            && settings.all(|(key, _)| PACKAGE_SETTINGS.contains(&&**key))
+        {
+            // This is what `hatch test` runs, which in a new folder would first ask the index for packages.
+            return (None, "python -m pytest -p no:randomly".into());
+        }
+        let is_made = made.iter().any(is_for_tests);
         return ((!is_made).then(|| "hatch test --version".into()), "hatch test".into());
     };
     let (prefix, is_made) = match name {
@@ -119,4 +131,68 @@ fn hatch(project: &Project, env: &Env) -> (Option<String>, String) {
         (!is_made).then(|| format!("hatch run {prefix}python --version")),
         format!("hatch run {prefix}{command}"),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::PermissionsExt;
+
+    use super::*;
+
+    const CASE: &str = "class A(unittest.TestCase): ...";
+    const FUNCTION: (&str, &str) = ("tests/test_a.py", "def test_a(): ...");
+
+    /// Set-up and the check, as `SET-UP; CHECK`. Files in `bin` are on PATH.
+    fn commands(files: &[(&str, &str)]) -> String {
+        let dir = tempfile::tempdir().unwrap();
+        for (name, text) in files {
+            let file = dir.path().join(name);
+            fs::create_dir_all(file.parent().unwrap()).unwrap();
+            fs::write(&file, text).unwrap();
+            fs::set_permissions(file, fs::Permissions::from_mode(0o755)).unwrap();
+        }
+        let env = Env::from_iter([("PATH", dir.path().join("bin").to_str().unwrap())]);
+        let found = usual(dir.path(), dir.path(), &env).unwrap_or_default();
+        Vec::from_iter(found.setup.into_iter().chain(found.check)).join("; ")
+    }
+
+    #[test]
+    fn unittest_is_chosen_only_where_it_would_run_every_test() {
+        for (files, check) in [
+            (&[("tests/test_a.py", CASE), ("tests/__init__.py", "")][..], "python -m unittest"),
+            (&[("tests/test_a.py", CASE)], "python -m unittest discover -s tests"),
+            (&[("a_test.py", CASE)], "python -m unittest discover -p '*test*.py'"),
+            (&[("tests.py", CASE), ("bin/pytest", "")], "python -m unittest"),
+            (&[("test_a.py", CASE), ("bin/pytest", "")], "pytest"),
+            (&[("tests/test_b.py", CASE), FUNCTION], "pytest"),
+            (&[("tests/test_b.py", CASE), ("test_a.py", CASE)], "pytest"),
+        ] {
+            assert_eq!(commands(files), format!("PYTHONPATH=. {check}"));
+        }
+        assert_eq!(commands(&[("test.py", "print('a script')")]), "");
+    }
+
+    #[test]
+    fn uv_gets_only_the_sets_that_tests_need() {
+        let sets = "[project.optional-dependencies]\ngpu = ['torch']\ntest = ['numpy']\n\
+                    [dependency-groups]\ndocs = ['sphinx']\nqa = ['pytest-cov>=5']";
+        assert_eq!(
+            commands(&[("pyproject.toml", sets), ("uv.lock", ""), ("bin/uv", ""), FUNCTION]),
+            "uv sync --frozen --inexact --extra test --group qa; uv run --no-sync python -m pytest"
+        );
+    }
+
+    #[test]
+    fn a_working_environment_needs_no_set_up_and_no_manager() {
+        let poetry = ("pyproject.toml", "[tool.poetry.dev-dependencies]\npytest = '*'");
+        let files =
+            [FUNCTION, poetry, (".venv/bin/python", ""), (".venv/bin/pytest", ""), ("bin/poetry", "")];
+        assert_eq!(
+            commands(&files[..2]),
+            "poetry install -n && rm -f poetry.lock; poetry run python -m pytest"
+        );
+        assert_eq!(commands(&files[..4]), "PYTHONPATH=. pytest");
+        assert_eq!(commands(&files), "poetry run python -m pytest");
+    }
 }

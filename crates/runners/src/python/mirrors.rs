@@ -1,12 +1,15 @@
 //! Making a cell's thin copies of the user's environments.
 
+use std::fs;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use super::project::Project;
-use super::script;
+use super::{find, script};
 use crate::Error;
+use crate::error::IoContext;
 use crate::process::{Cell, Spawner};
 
 /// A virtual environment in the cell that has the packages of one of the user's behind its own.
@@ -61,6 +64,28 @@ impl<'a> Mirrors<'a> {
             borrowed: answer.borrowed,
         });
         Ok(Some(folder))
+    }
+
+    /// Mirrors the first Python on PATH that works, and gives the folder of the mirror's commands.
+    pub async fn add_python_on_path(&mut self) -> Result<Option<PathBuf>, Error> {
+        for python in Vec::from_iter(find::python_on_path(&self.spawner.env, &self.cell.dir)) {
+            if let Some(mirror) = self.add(&python, None).await? {
+                return Ok(Some(mirror.join("bin")));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Mirrors the environment of the `pytest` on PATH, and gives a folder that holds only that command.
+    pub async fn add_pytest_on_path(&mut self) -> Result<Option<PathBuf>, Error> {
+        let Some(python) = find::python_of_pytest(&self.spawner.env, &self.cell.dir) else { return Ok(None) };
+        let Some(mirror) = self.add(&python, None).await?.filter(|mirror| find::has_pytest(mirror)) else {
+            return Ok(None);
+        };
+        let commands = super::folder(&self.cell).join("bin");
+        fs::create_dir_all(&commands).cannot("create", &commands)?;
+        symlink(mirror.join("bin/pytest"), commands.join("pytest")).cannot("create a link in", &commands)?;
+        Ok(Some(commands))
     }
 
     /// The cell's equivalent of a path in the user's folder. The path's last part may be a link to elsewhere.

@@ -81,6 +81,15 @@ impl Project {
         signs.into_iter().find_map(|(seen, manager)| seen.then_some(manager))
     }
 
+    /// Where the project's manager makes its one environment, when told to keep it in the project.
+    pub fn managed_environment(&self) -> Option<PathBuf> {
+        match self.manager()? {
+            Manager::Uv => Some(self.uv_root.as_ref()?.join(".venv")),
+            Manager::Poetry | Manager::Pdm | Manager::Pipenv => Some(self.root.join(".venv")),
+            Manager::Hatch => None,
+        }
+    }
+
     pub fn hatch_environments(&self) -> Value {
         let own = read_toml(&self.root.join("hatch.toml"));
         own.get("envs").or(self.pyproject.pointer("/tool/hatch/envs")).cloned().unwrap_or_default()

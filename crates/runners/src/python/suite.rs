@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use super::project::{entries, file_name};
+use super::project::{MANIFESTS, entries, file_name};
 use crate::usual::read;
 
 const TEST_FOLDERS: &[&str] = &["tests", "test"];
@@ -19,7 +19,9 @@ pub(super) struct Suite {
 impl Suite {
     pub fn find(dir: &Path) -> Option<Self> {
         let mut files = test_files(dir, 0);
-        files.extend(TEST_FOLDERS.iter().flat_map(|name| test_files(&dir.join(name), DEPTH)));
+        // A project in another language may keep some Python deep among its tests.
+        let depth = if MANIFESTS.iter().any(|name| dir.join(name).is_file()) { DEPTH } else { 0 };
+        files.extend(TEST_FOLDERS.iter().flat_map(|name| test_files(&dir.join(name), depth)));
         let mentions = |name: &str, text: &str| read(dir, name).is_some_and(|file| file.contains(text));
         let configures_pytest = ["pytest.ini", "pytest.toml"].iter().any(|name| dir.join(name).exists())
             || mentions("pyproject.toml", "pytest")
@@ -45,7 +47,9 @@ impl Suite {
             text.lines().any(|line| starts.iter().any(|start| line.starts_with(start)))
         };
         let has_conftest = self.files.iter().any(|file| file.ends_with("conftest.py"));
+        let is_django = self.dir.join("manage.py").exists();
         if has_conftest
+            || is_django
             || texts.iter().any(needs_pytest)
             || !texts.iter().any(|text| text.contains("TestCase"))
         {

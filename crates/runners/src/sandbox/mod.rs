@@ -90,9 +90,8 @@ impl Sandbox {
         let asked = self.read.iter().chain(&cell.read).chain(&program.read).cloned();
         // The user's own PATH may lead into the user's copy of the project, which is to stay hidden.
         let in_cell = env.with(&cell.env);
-        for path in
-            visible::toolchains(&in_cell).chain(visible::named_by(program, &in_cell, cell)).chain(asked)
-        {
+        let wanted = visible::toolchains(&in_cell).chain(visible::named_by(program, env, cell)).chain(asked);
+        for path in wanted.filter(|path| !visible::is_writable(path, cell)) {
             mounts.show(&path);
         }
         if let Some(home) = &home {

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::Env;
 use crate::process::{Cell, Program};
+use crate::{Env, python};
 
 /// Where version managers and installers keep programs, in the home folder. None holds credentials.
 #[rustfmt::skip]
@@ -51,6 +51,11 @@ pub(super) fn toolchains(env: &Env) -> impl Iterator<Item = PathBuf> {
         beside.into_iter().take(needed).chain([folder])
     });
     in_home.chain(by_variable).chain(on_path).chain(SYSTEM.iter().map(PathBuf::from))
+}
+
+/// Whether an agent could have put a link at `path`. Showing such a path would show whatever the link names.
+pub(super) fn is_writable(path: &Path, cell: &Cell) -> bool {
+    path.starts_with(cell.checkout()) || path.starts_with(python::folder(cell))
 }
 
 /// Cargo's settings, which may name the mirror that its cache was filled from.

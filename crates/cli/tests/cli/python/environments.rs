@@ -135,3 +135,17 @@ fn a_project_without_python_gets_no_environment() {
     let task = calc.project.run(&["--agent", "look", "--no-check", "--attempts", "1"]).json();
     assert_eq!(each(&task, "answer")[0], calc.project.outside("bin").to_str().unwrap());
 }
+
+#[test]
+fn a_link_that_an_agent_puts_on_path_shows_nothing_in_the_sandbox() {
+    if !sandbox_works() {
+        return;
+    }
+    let mut calc = Calc::new();
+    calc.project.write("bin/tool", "").write("../private/key", "");
+    calc.put_on_path(&calc.project.dir.join("bin"));
+    calc.project.agent("link", "rm -r bin; ln -s ~/private bin");
+    let check = format!("test ! -e {:?}", calc.project.dir.join("bin/key"));
+    let task = calc.project.run(&["--agent", "link", "--attempts", "1", "--check", &check]).json();
+    assert_eq!(task["attempts"][0]["checks"][0]["passed"], true, "{task}");
+}

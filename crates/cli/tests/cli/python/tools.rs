@@ -41,6 +41,23 @@ fn calc_with(tools: &[&str], root: &str, pyproject: &[&str]) -> Calc {
     calc
 }
 
+/// With the usual commands, a fix is done and nothing else is in its patch.
+#[track_caller]
+fn usual_commands_work(calc: &Calc) {
+    calc.project.write(&calc.module, WRONG);
+    let task = calc.project.run(&["--agent", "mend", "--attempts", "1"]).exits(0).json();
+    assert_eq!(task["status"], "done");
+    let patch = calc.project.call(&["diff", "last"]).stdout;
+    assert_eq!(patch.matches("diff --git").count(), 1, "{patch}");
+    calc.project.write(&calc.module, RIGHT);
+}
+
+/// Takes the network from checks and agents in the sandbox.
+fn cut_off(calc: &Calc) {
+    let file = calc.project.outside("home/.config/callboard/callboard.toml");
+    fs::write(&file, calc.project.read(&file).replace("[sandbox]", "[sandbox]\nnetwork = false")).unwrap();
+}
+
 #[test]
 #[ignore = "needs the tools that .ci/python-tools installs"]
 fn every_backends_editable_install_leads_to_the_cell() {
@@ -61,12 +78,12 @@ fn every_backends_editable_install_leads_to_the_cell() {
 #[test]
 #[ignore = "needs the tools that .ci/python-tools installs"]
 fn installing_in_a_cell_leaves_the_users_environment_alone() {
-    let mut calc = calc_with(&["uv"], "src", &[PROJECT, EXTRA, SETUPTOOLS]);
-    calc.shell("uv venv --seed; uv pip install -e '.[dev]' setuptools");
+    let mut calc = calc_with(&["uv"], "src", &[PROJECT, EXTRA, FLIT]);
+    calc.shell("uv venv --seed; uv pip install -e '.[dev]' flit_core");
     calc.activate(".venv");
-    calc.is_judged_rightly(&[]);
-    calc.is_judged_rightly(&["--setup", "uv pip install -e .", "--check", "pytest"]);
-    calc.is_judged_rightly(&["--setup", "pip install --no-build-isolation -e .", "--check", "calc"]);
+    usual_commands_work(&calc);
+    let setup = "pip install --no-build-isolation -e . && uv pip install -e .";
+    calc.is_judged_rightly(&["--setup", setup, "--check", "pytest && calc"]);
     calc.is_judged_rightly(&["--setup", "uv pip install .", "--check", ".venv/bin/pytest"]);
 }
 
@@ -84,11 +101,11 @@ fn a_pytest_in_an_environment_of_its_own_tests_the_cell() {
 fn uv_gets_the_extra_that_holds_pytest() {
     let mut calc = calc_with(&["uv"], "src", &[PROJECT, EXTRA, FLIT]);
     calc.shell("uv lock");
-    calc.is_judged_rightly(&[]);
+    usual_commands_work(&calc);
     calc.shell("uv sync --extra dev");
     calc.activate(".venv");
-    calc.is_judged_rightly(&[]);
-    calc.is_judged_rightly(&["--setup", "", "--check", "uv run pytest"]);
+    usual_commands_work(&calc);
+    calc.is_judged_rightly(&["--check", "uv run pytest"]);
 }
 
 #[test]
@@ -97,9 +114,10 @@ fn poetry_works_on_a_fresh_clone_and_with_the_environment_that_it_keeps_elsewher
     let group = "[tool.poetry.group.test]\noptional = true\ndependencies = { pytest = '*' }\n";
     let calc = calc_with(&["poetry"], "src", &[PROJECT, group, POETRY]);
     calc.shell("poetry lock");
-    calc.is_judged_rightly(&[]);
+    usual_commands_work(&calc);
     calc.shell("poetry install --with test");
     assert!(!calc.project.call(&["doctor"]).says("poetry run").stdout.contains("poetry install"));
+    cut_off(&calc);
     calc.is_judged_rightly(&["--setup", "poetry install", "--check", "poetry run pytest"]);
 }
 
@@ -109,9 +127,10 @@ fn pdm_works_on_a_fresh_clone_and_with_the_environment_that_it_keeps_elsewhere()
     let calc = calc_with(&["pdm"], "src", &[PROJECT, "[dependency-groups]\ntest = ['pytest']\n", PDM]);
     calc.project.write(".git/info/exclude", ".pdm-python\n");
     calc.shell("pdm lock; rm -r .venv .pdm-python");
-    calc.is_judged_rightly(&[]);
+    usual_commands_work(&calc);
     calc.shell("PDM_VENV_IN_PROJECT=false PDM_VENV_LOCATION=~/envs pdm install");
     assert!(!calc.project.call(&["doctor"]).says("pdm run").stdout.contains("pdm install"));
+    cut_off(&calc);
     calc.is_judged_rightly(&[]);
 }
 
@@ -122,10 +141,22 @@ fn hatch_works_on_a_fresh_clone_and_with_the_environments_that_it_keeps_elsewher
     let default =
         "[envs.default]\ninstaller = 'uv'\ndependencies = ['pytest']\nscripts = { test = 'pytest' }\n";
     calc.project.write("hatch.toml", default);
-    calc.is_judged_rightly(&[]);
-    calc.shell("hatch run test; hatch test");
+    usual_commands_work(&calc);
+    calc.shell("hatch run test");
     assert!(!calc.project.call(&["doctor"]).says("hatch run test").stdout.contains("--version"));
-    calc.is_judged_rightly(&["--check", "hatch run test && hatch test"]);
+    cut_off(&calc);
+    calc.is_judged_rightly(&[]);
+}
+
+#[test]
+#[ignore = "needs the tools that .ci/python-tools installs"]
+fn hatchs_own_test_environment_is_mirrored() {
+    let calc = calc_with(&["hatch"], "src", &[PROJECT, HATCHLING]);
+    calc.project.write("hatch.toml", "[envs.hatch-test]\nextra-dependencies = []\n");
+    calc.shell("hatch test");
+    calc.is_judged_rightly(&["--check", "hatch test"]);
+    cut_off(&calc);
+    usual_commands_work(&calc);
 }
 
 #[test]
