@@ -82,7 +82,7 @@ impl Job<'_> {
             if over {
                 return Ok(Lapse::Final(attempt.detail.unwrap_or_default()));
             }
-            if is_going_nowhere(&attempt, &self.failed_before(&made)) {
+            if is_going_nowhere(&attempt, &made) {
                 let detail = attempt.detail.unwrap_or_default();
                 return Ok(Lapse::Final(format!("two attempts came to the same end: {detail}")));
             }
@@ -112,17 +112,6 @@ impl Job<'_> {
             );
         }
         !may_retry
-    }
-
-    /// The round's attempts under earlier claims, and then those that this lane has `made`.
-    fn failed_before(&self, made: &[Attempt]) -> Vec<Attempt> {
-        let attempts = self.attempts();
-        attempts[..self.inherited]
-            .iter()
-            .filter(|attempt| attempt.round == self.round)
-            .chain(made)
-            .cloned()
-            .collect()
     }
 
     /// The work of earlier rounds that the user turned down.
