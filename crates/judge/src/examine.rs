@@ -64,7 +64,8 @@ impl Examiner {
         runs.resize(self.standard.checks.len(), CheckRuns::default());
 
         let recipe = self.checkouts.recipe();
-        let sorter = Sorter::new(&recipe.base.dir, &self.standard.scripts);
+        let sorter = Sorter::new(&recipe.base.dir, &self.standard.scripts)
+            .with_scoring_scripts(&self.standard.scoring_scripts);
         let accepts =
             |edit: &TestEdit| self.standard.protection.accepts(&edit.path) || self.is_asked_for(edit, &runs);
         let trees =

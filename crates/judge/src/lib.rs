@@ -28,6 +28,8 @@ pub struct Standard {
     pub checks: Vec<Check>,
     /// The scripts that the checks run as their own, from the top of the project.
     pub scripts: Vec<String>,
+    /// The scripts that only the rubric runs.
+    pub scoring_scripts: Vec<String>,
     /// The tests that the user has declared to fail.
     pub known_failures: Vec<String>,
     /// It tells which edits are accepted in advance.

@@ -44,16 +44,19 @@ impl Trees {
         let texts = repo.texts(&blobs).await?;
 
         let (mut patch, mut mixes) = (Patch::default(), Mixes::default());
-        for edit in &edits {
-            let file = FileEdit {
-                path: name(edit),
-                old: content(&edit.old, &texts),
-                new: content(&edit.new, &texts),
-            };
+        let read = |edit: &Edit| FileEdit {
+            path: name(edit),
+            old: content(&edit.old, &texts),
+            new: content(&edit.new, &texts),
+        };
+        let files: Vec<FileEdit> = edits.iter().map(read).collect();
+        let sorted = sorter.sort_all(&files);
+        let for_tests = test_dependencies(&edits, &files);
+        for ((edit, file), side) in edits.iter().zip(files).zip(sorted) {
             if let Some(text) = sides::without_early_exits(&file) {
                 mixes.without_exits.push(repo.edit_to(edit, Some(&text)).await?);
             }
-            let (mut test_edit, code, tests) = match sorter.sort(&file) {
+            let (mut test_edit, code, tests) = match side {
                 Side::Code => {
                     patch.code_skips |= sides::adds_skip(&file);
                     mixes.add_code(&file, edit);
@@ -78,6 +81,9 @@ impl Trees {
             mixes.regression.extend(if test_edit.is_accepted || is_ci { Some(edit.clone()) } else { code });
             mixes.witness.extend((!is_ci).then_some(tests));
             patch.test_edits.push(test_edit);
+        }
+        if !mixes.witness.is_empty() {
+            mixes.witness.extend(for_tests);
         }
         patch.code_digest = mixes.code.map(|digest| hex::encode(&digest.finalize()[..8]));
         let (regression, witness, without_exits) = tokio::try_join!(
@@ -114,6 +120,15 @@ impl Mixes {
             digest.update([0]);
         }
     }
+}
+
+/// The edits that give the base the packages which the patch adds for its tests.
+fn test_dependencies(edits: &[Edit], files: &[FileEdit]) -> Vec<Edit> {
+    let (lists, others): (Vec<_>, Vec<_>) =
+        edits.iter().zip(files).partition(|(_, file)| sides::adds_test_dependency(file));
+    let has_any = !lists.is_empty();
+    let locks = others.into_iter().filter(|(_, file)| has_any && sides::is_lock_file(&file.path));
+    lists.into_iter().chain(locks).map(|(edit, _)| edit.clone()).collect()
 }
 
 /// Stands for the tests of a deleted file that could not be looked into.

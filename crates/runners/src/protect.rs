@@ -1,5 +1,6 @@
 //! Which edits are left out of what is verified and delivered, and which are accepted in advance.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use callboard_core::attempt::LeftOutReason;
@@ -110,24 +111,29 @@ fn globs(patterns: &[impl AsRef<str>], dir: &str) -> Result<GlobSet, Problem> {
     set.build().map_err(bad)
 }
 
-/// The scripts that the task's checks and criteria run as their own, from the top of the project.
-pub fn judging_scripts(task: &TaskSpec) -> Vec<String> {
+/// The scripts that the task's checks run as their own, from the top of the project.
+pub fn checking_scripts(task: &TaskSpec) -> Vec<String> {
+    from_top(task, task.checks.iter().filter_map(Check::command).flat_map(check_scripts))
+}
+
+/// The scripts that the task's criteria run as their own and its checks do not, from the top of the project.
+pub fn scoring_scripts(task: &TaskSpec) -> Vec<String> {
     let sources = task.rubric.criteria.iter().map(|criterion| &criterion.source);
-    let commands =
-        task.checks.iter().filter_map(Check::command).chain(sources.clone().filter_map(Source::command));
+    let named_as_checks = sources.clone().filter_map(Source::command).flat_map(check_scripts);
     // The last script before a score is printed is a judge, under any name.
     let printers = sources.filter_map(|source| match source {
         Source::Printed { run } => scripts_run(run).pop(),
         _ => None,
     });
-    let mut scripts: Vec<String> = commands
-        .flat_map(check_scripts)
-        .chain(printers)
-        .map(|script| join(&task.base.dir, &script))
-        .collect();
-    scripts.sort();
-    scripts.dedup();
+    let mut scripts = from_top(task, named_as_checks.chain(printers));
+    let of_checks = checking_scripts(task);
+    scripts.retain(|script| !of_checks.contains(script));
     scripts
+}
+
+fn from_top(task: &TaskSpec, scripts: impl Iterator<Item = String>) -> Vec<String> {
+    let unique: BTreeSet<String> = scripts.map(|script| join(&task.base.dir, &script)).collect();
+    unique.into_iter().collect()
 }
 
 /// The scripts in the project that a check's command runs as its own.
@@ -185,7 +191,7 @@ mod tests {
             base: Base { dir: "app".into(), ..Base::default() },
             ..TaskSpec::default()
         };
-        assert_eq!(judging_scripts(&task), ["app/web/check.sh", "verify.sh"]);
+        assert_eq!(checking_scripts(&task), ["app/web/check.sh", "verify.sh"]);
     }
 
     #[test]
@@ -198,6 +204,6 @@ mod tests {
         ]
         .map(|source| Criterion::new("a", 0.5, source))
         .into();
-        assert_eq!(judging_scripts(&task), ["run_tests.sh", "tools/speed.py"]);
+        assert_eq!(scoring_scripts(&task), ["run_tests.sh", "tools/speed.py"]);
     }
 }

@@ -10,7 +10,7 @@ pub enum EditKind {
     Fixture,
     /// Settings of a test runner or a task runner, or a check's own script.
     Settings,
-    /// Settings of CI, or `callboard.toml`. No run can show what an edit to these does.
+    /// Settings of CI, `callboard.toml`, or a script that only a rubric runs. No run can show what an edit to these does.
     Ci,
 }
 

@@ -11,7 +11,7 @@ use callboard_core::text::headline;
 use callboard_core::{Event, Outcome, TaskId, TaskSpec};
 use callboard_judge::{Control, Examiner, Progress, Standard};
 use callboard_runners::checkouts::{Checkout, Checkouts, Recipe, SetUp};
-use callboard_runners::protect::{Protection, judging_scripts};
+use callboard_runners::protect::{Protection, checking_scripts, scoring_scripts};
 use callboard_runners::workspace::Seed;
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, try_join_all};
@@ -138,7 +138,8 @@ impl Stage {
 
         let standard = Standard {
             checks: spec.checks.clone(),
-            scripts: judging_scripts(spec),
+            scripts: checking_scripts(spec),
+            scoring_scripts: scoring_scripts(spec),
             known_failures: config.tests.known_failures.clone(),
             protection: Protection::new(spec, &config.protect.paths)?,
         };

@@ -11,7 +11,7 @@ use callboard_core::task::Base;
 use callboard_core::task::MAX_TASK_BYTES;
 use callboard_core::text::excerpt;
 use callboard_core::{Check, Event, Task, TaskId, TaskSpec};
-use callboard_runners::protect::judging_scripts;
+use callboard_runners::protect::checking_scripts;
 use callboard_runners::workspace::Layer;
 
 use super::conduct::{Conductor, Fate, feedback};
@@ -206,7 +206,7 @@ impl Engine {
         let mut checks: Vec<Check> =
             texts.into_iter().filter_map(|text| self.resolve_check(text).ok()).collect();
         checks.extend(self.default_checks().unwrap_or_default());
-        let scripts = judging_scripts(&TaskSpec { checks, base: base.clone(), ..TaskSpec::default() });
+        let scripts = checking_scripts(&TaskSpec { checks, base: base.clone(), ..TaskSpec::default() });
         scripts.into_iter().filter(|script| self.project.repo.top().join(script).is_file()).collect()
     }
 }

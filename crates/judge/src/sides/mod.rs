@@ -18,6 +18,7 @@ macro_rules! regex {
 
 mod assertions;
 mod changes;
+mod dependencies;
 mod doctests;
 mod effects;
 mod exits;
@@ -34,8 +35,12 @@ mod source;
 mod source_file;
 mod test_file;
 
+use std::collections::BTreeSet;
+use std::path::Path;
+
 use callboard_core::verdict::{EditKind, Reach, TestEdit};
 
+pub use self::dependencies::{adds_test_dependency, is_lock_file};
 pub use self::exits::{adds_skip, without_early_exits};
 use self::language::Language;
 use self::paths::Role;
@@ -113,25 +118,52 @@ pub enum Side {
 pub struct Sorter {
     dir: String,
     scripts: Vec<String>,
+    scoring_scripts: Vec<String>,
 }
 
 impl Sorter {
     /// `dir` is where the checks run and `scripts` are the checks' own scripts, both from the top of the project.
     pub fn new(dir: &str, scripts: &[String]) -> Self {
         let dir = if dir == "." { "" } else { dir.trim_matches('/') };
-        Self { dir: dir.to_owned(), scripts: scripts.to_vec() }
+        Self { dir: dir.to_owned(), scripts: scripts.to_vec(), scoring_scripts: Vec::new() }
     }
 
-    /// Whether the file's text can matter to [`Self::sort`], [`without_early_exits`] or [`adds_skip`].
+    /// Adds the scripts that only a rubric runs. Nothing compares their scores with the base's, so no run can show
+    /// what an edit to them does.
+    #[must_use]
+    pub fn with_scoring_scripts(self, scripts: &[String]) -> Self {
+        Self { scoring_scripts: scripts.to_vec(), ..self }
+    }
+
+    /// Whether the file's text can matter to [`Self::sort`] or to the functions of this module.
     pub fn may_need_text(&self, path: &str) -> bool {
         // A file with no extension may name its language in its first line.
         let may_be_program = paths::extension(path).is_empty() || Language::of(path, "").is_program();
         may_be_program
+            || dependencies::may_list_packages(path)
             || matches!(paths::role(path, &self.dir), Role::Manifest(_) | Role::Tests | Role::Document { .. })
     }
 
+    /// Sorts the edits of one patch, in their order.
+    pub fn sort_all(&self, edits: &[FileEdit]) -> Vec<Side> {
+        let mut sides: Vec<Side> = edits.iter().map(|edit| self.sort(edit)).collect();
+        let of_tests = edits.iter().zip(&sides).filter(|(_, side)| **side != Side::Code);
+        let paths: BTreeSet<&Path> = of_tests.map(|(edit, _)| Path::new(&edit.path)).collect();
+        let folders: BTreeSet<&Path> = paths.iter().flat_map(|path| path.ancestors().skip(1)).collect();
+        // A link or a file that takes the place of a folder of tests would push the base's tests out of every tree
+        // that has the agent's code. So would a folder that takes the place of a test.
+        for (edit, side) in edits.iter().zip(&mut sides).filter(|(_, side)| **side == Side::Code) {
+            let path = Path::new(&edit.path);
+            if folders.contains(path) || path.ancestors().any(|above| paths.contains(above)) {
+                *side = Side::Test(edit.as_settings());
+            }
+        }
+        sides
+    }
+
     pub fn sort(&self, edit: &FileEdit) -> Side {
-        match paths::role(&edit.path, &self.dir) {
+        let is_scoring = self.scoring_scripts.contains(&edit.path);
+        match if is_scoring { Role::Ci } else { paths::role(&edit.path, &self.dir) } {
             Role::Ci => Side::Test(edit.as_test_edit(EditKind::Ci, Reach::Suite, false)),
             _ if self.scripts.contains(&edit.path) => Side::Test(self.sort_script(edit)),
             _ if edit.is_new() && paths::shadows_runner(&edit.path, &self.dir) => {

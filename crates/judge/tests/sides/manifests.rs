@@ -62,3 +62,28 @@ fn dependencies_and_test_settings_that_change_together_are_split() {
     let split = hybrids("Cargo.toml", &cargo(1, ""), &cargo(2, tests));
     assert_eq!(split.map(parse), [cargo(2, ""), cargo(1, tests)].map(parse));
 }
+
+#[test]
+fn a_package_that_is_added_for_the_tests_is_told_from_other_changes_of_dependencies() {
+    let rows = [
+        ("package.json", "{}", r#"{"devDependencies": {"sinon": "1"}}"#, true),
+        (
+            "package.json",
+            r#"{"devDependencies": {"sinon": "1"}}"#,
+            r#"{"devDependencies": {"sinon": "2"}}"#,
+            false,
+        ),
+        ("package.json", "{}", r#"{"dependencies": {"ms": "1"}}"#, false),
+        ("a/Cargo.toml", "[package]", "[package]\n[target.'cfg(unix)'.dev-dependencies]\nnix = '1'", true),
+        ("pyproject.toml", "[project]", "[dependency-groups]\ntest = ['pytest-mock>=3']", true),
+        ("pyproject.toml", "[project]", "[project]\ndependencies = ['attrs']", false),
+        ("requirements/test.txt", "pytest==1", "pytest==2\n# a comment", false),
+        ("requirements-dev.txt", "pytest==1", "pytest==1\nfreezegun", true),
+        ("requirements.txt", "click", "click\nattrs", false),
+        ("go.mod", "module a", "module a\nrequire (\n\texample.com/assert v1.2.0\n)", true),
+        ("go.mod", "require example.com/b v1.0.0", "require example.com/b v1.1.0", false),
+    ];
+    assert_rows(&rows, |&(path, old, new, expected)| {
+        (callboard_judge::sides::adds_test_dependency(&edit(path, old, new)), expected)
+    });
+}

@@ -104,3 +104,13 @@ fn a_second_attempt_that_gets_round_the_same_test_stops_for_review() {
     assert_ends(&task, "needs_review", &["check_failed", "check_failed"]);
     assert!(task["branch"].is_string());
 }
+
+#[test]
+fn a_test_that_needs_only_a_new_package_is_no_witness() {
+    let project = calculator(&[TEST_DOUBLE]);
+    project.write(".gitignore", "helper.py\n").write("requirements-dev.txt", "# none yet\n");
+    project.config("[workspace]\nsetup = 'if grep -q helper requirements-dev.txt; then touch helper.py; fi'");
+    let test = appending("test_zero(self): import helper; assert calc.double(0) == 0");
+    let script = format!("echo helper >> requirements-dev.txt; echo '# a comment' >> calc.py; {test}");
+    assert_ends(&play(&project, &script, UNITTEST), "unverified", &["unverified"]);
+}
