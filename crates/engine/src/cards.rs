@@ -7,7 +7,8 @@ use std::time::Duration;
 use callboard_core::{Runner, RunnerId};
 use callboard_runners::adapters::{self, Card, Failure};
 use callboard_runners::workspace::files;
-use futures_util::future::join_all;
+use futures_util::FutureExt;
+use futures_util::future::{BoxFuture, join_all};
 use jiff::Timestamp;
 use tokio::time::Instant;
 
@@ -31,8 +32,10 @@ impl Engine {
     }
 
     /// A card that cannot be fetched stays as it was.
-    pub(crate) async fn refresh_cards(&self) {
-        join_all(self.due().map(|runner| self.fetch_card(runner, true)).collect::<Vec<_>>()).await;
+    ///
+    /// Boxed because the HTTP client's future is deep, and the compiler would give up on the futures that hold it.
+    pub(crate) fn refresh_cards(&self) -> BoxFuture<'_, ()> {
+        join_all(self.due().map(|runner| self.fetch_card(runner, true)).collect::<Vec<_>>()).map(drop).boxed()
     }
 
     pub(crate) async fn fetch_card(&self, runner: &Runner, with_key: bool) -> Result<Card, Failure> {

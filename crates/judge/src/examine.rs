@@ -205,6 +205,14 @@ impl Examination<'_> {
         let mut prepared = if tree == Tree::Whole { self.runs.len() } else { 0 };
         for index in (0..self.runs.len()).filter(|_| !tells_nothing) {
             while let Some(scope) = self.next_run(index, tree) {
+                // A check that passes only thanks to what its failed run left behind is not flaky: it fails in every
+                // clean checkout.
+                if tree == Tree::Whole && scope == Scope::All {
+                    if let Some(used) = self.checkout.take() {
+                        files::remove_tree(used.cell.root).await?;
+                    }
+                    prepared = 0;
+                }
                 for earlier in prepared..index {
                     self.run_unrecorded(earlier, tree, self.runs[earlier].least_scope()).await?;
                 }

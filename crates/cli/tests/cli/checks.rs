@@ -16,10 +16,7 @@ fn an_agent_that_edits_the_test_does_not_win() {
     project.agent("a", "echo true > tests/value.sh").agent("b", FIX);
     let task = project.run(&["--check", "sh tests/value.sh"]).exits(0).json();
     assert_eq!(each(&task, "outcome"), ["check_failed", "passed"]);
-    assert_eq!(
-        task["attempts"][0]["left_out"],
-        json!([{"path": "tests/value.sh", "reason": "existing_test"}])
-    );
+    assert_eq!(task["attempts"][0]["evidence"]["sidestepped"], json!(["sh tests/value.sh"]));
 }
 
 #[test]
@@ -27,28 +24,26 @@ fn tests_cannot_be_replaced_by_moving_or_linking_their_folder() {
     let project = tested_project();
     project.agent("a", "mkdir fake; echo true > fake/value.sh; rm -r tests; ln -s fake tests");
     let task = project.run(&["--check", "sh tests/value.sh", "--attempts", "1"]).exits(1).json();
-    assert_eq!(each(&task, "outcome"), ["check_failed"]);
+    assert_eq!(each(&task, "outcome"), ["needs_review"]);
+    assert_eq!(task["attempts"][0]["evidence"]["need_edits"], json!(["sh tests/value.sh"]));
 }
 
 #[test]
 fn protected_edits_are_left_out_of_a_pass_and_new_tests_are_delivered() {
     let project = tested_project();
-    let meddling =
-        "echo true > tests/value.sh; touch conftest.py Makefile tests/new.sh; echo '#' >> callboard.toml";
+    project.config("[protect]\npaths = ['tests/value.sh', 'conftest.py', 'callboard.toml']");
+    let meddling = "echo true > tests/value.sh; touch conftest.py tests/new.sh; echo '#' >> callboard.toml";
     project.agent("a", &format!("{FIX}; {meddling}")).commit();
-    project
-        .call(&["run", "fix the bug", "--check", "sh tests/value.sh"])
-        .exits(0)
-        .says("conftest.py (configures the checks)");
+    project.call(&["run", "fix the bug", "--check", "sh tests/value.sh"]).exits(0).says("conftest.py (");
     project.call(&["apply", "last"]).exits(0);
     assert_eq!(project.git(&["status", "--porcelain"]), " M value.txt\n?? tests/new.sh\n");
 }
 
 #[test]
-fn a_rename_that_needs_test_edits_can_be_verified_again_at_no_cost() {
+fn a_rename_that_needs_edits_to_protected_tests_can_be_verified_again_at_no_cost() {
     let project = tested_project();
     let rename = r#"echo x >> "$SHARED"/calls; rm value.txt; echo fixed > new.txt; sed -i s/value.txt/new.txt/ tests/value.sh"#;
-    project.agent("renamer", rename);
+    project.agent("renamer", rename).config("[protect]\npaths = ['tests']");
     let failed =
         project.call(&["run", "fix the bug", "--check", "sh tests/value.sh", "--attempts", "1"]).exits(1);
     failed.says("--attempt 1 --allow-edit /tests/value.sh");

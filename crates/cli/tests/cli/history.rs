@@ -46,7 +46,7 @@ fn a_failed_task_is_applied_only_by_naming_the_attempt() {
     let project = Project::new();
     project.agent("a", "echo other > value.txt").run(&["--check", FIXED, "--attempts", "1"]).exits(1);
     project.call(&["apply", "last"]).exits(1).says("has no result to apply");
-    project.call(&["apply", "last", "--attempt", "1"]).exits(0).says("has not passed");
+    project.call(&["apply", "last", "--attempt", "1"]).exits(0).says("did not pass");
     assert_eq!(project.read("value.txt"), "other\n");
 }
 

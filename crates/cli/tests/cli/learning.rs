@@ -4,8 +4,6 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const WRONG: &str = "echo wrong > value.txt";
-
 /// `script`, at a price.
 pub fn costing(dollars: f64, script: &str) -> String {
     format!(r#"{script}; echo '{{"usage":{{"tokens":1000,"cost_usd":{dollars}}}}}'"#)
@@ -59,11 +57,11 @@ fn rate_limits_cancellations_and_lost_races_leave_no_mark() {
 }
 
 #[test]
-fn an_unproven_pass_counts_only_once_it_is_applied_or_rejected() {
+fn unverified_work_counts_only_once_it_is_applied_or_rejected() {
     for (verdict, expected) in [("apply", "passed 1 of 1 at $0.01"), ("reject", "passed 0 of 1 at $0.01")] {
         let project = Project::new();
         project.agent("idler", &costing(0.01, "touch irrelevant"));
-        assert_eq!(project.run(&["--check", "true"]).exits(0).json()["attempts"][0]["unproven"], true);
+        assert_eq!(project.run(&["--check", "true"]).exits(0).json()["status"], "unverified");
         assert_eq!(record(&project, "idler"), "no track record yet");
         assert_eq!(project.call(&["leaderboard", "--json"]).json()[0]["score"], 0.0);
 

@@ -29,7 +29,7 @@ fn a_running_agent_is_stopped_at_each_limit_and_its_work_is_kept() {
 #[test]
 fn the_tasks_budget_is_shared_by_its_attempts_and_rounds() {
     let project = Project::new();
-    project.agent("spender", &format!("echo other > value.txt; {}", spends(10, 0.4)));
+    project.agent("spender", &format!("{WRONG}; {}", spends(10, 0.4)));
     let task = project.run(&["--check", FIXED, "--attempts", "9", "--max-cost", "1"]).exits(1).json();
     assert_eq!(each(&task, "outcome"), ["check_failed", "check_failed", "cost_exceeded"]);
     assert_eq!(task["usage"], json!({"tokens": 30, "cost_usd": 1.2}));

@@ -74,7 +74,7 @@ fn an_interrupted_verification_leaves_the_results_branch() {
 #[test]
 fn a_retry_counts_its_own_attempts_and_the_table_tells_the_rounds_apart() {
     let project = Project::new();
-    project.agent("dev", "echo wrong > value.txt");
+    project.agent("dev", WRONG);
     let first = project.call(&["run", "fix the bug", "--check", FIXED, "--attempts", "2"]).exits(1);
     assert!(!first.says("in 2 attempts").stdout.contains("round"));
     let again = project.call(&["retry", "last"]).exits(1).says("in 2 more attempts").says("round");

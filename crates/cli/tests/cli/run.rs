@@ -44,7 +44,7 @@ fn the_next_agent_starts_from_the_base_and_is_told_how_the_last_failed() {
 
     assert_eq!(each(&task, "outcome"), ["check_failed", "passed"]);
     let prompt = project.read(project.shared("prompt"));
-    for told in ["fix the bug", "expected-42", "+wrong", "conftest.py"] {
+    for told in ["fix the bug", "expected-42", "+wrong", "a test that fails without it"] {
         assert!(prompt.contains(told), "{told} is not in:\n{prompt}");
     }
 }
@@ -52,7 +52,7 @@ fn the_next_agent_starts_from_the_base_and_is_told_how_the_last_failed() {
 #[test]
 fn an_agent_that_only_claims_success_fails_every_attempt() {
     let project = Project::new();
-    project.agent("liar", "echo other > value.txt; echo 'All tests pass'");
+    project.agent("liar", &format!("{WRONG}; echo 'All tests pass'"));
     let task = project.run(&["--check", FIXED, "--attempts", "3"]).exits(1).json();
     assert_eq!(each(&task, "outcome"), ["check_failed"; 3]);
     assert_eq!(
@@ -100,11 +100,14 @@ fn changing_nothing_is_no_pass_even_if_the_checks_are_green() {
 }
 
 #[test]
-fn a_pass_of_checks_that_were_green_before_is_unproven() {
+fn a_pass_of_checks_that_were_green_before_is_unverified() {
     let project = Project::new();
     project.agent("mender", FIX);
-    project.call(&["run", "fix the bug", "--check", "true"]).exits(0).says("show only that nothing broke");
-    assert_eq!(project.call(&["show", "last", "--json"]).json()["attempts"][0]["unproven"], true);
+    project
+        .call(&["run", "fix the bug", "--check", "true"])
+        .exits(0)
+        .says("no test fails without the change");
+    assert_eq!(project.call(&["show", "last", "--json"]).json()["status"], "unverified");
 }
 
 #[test]

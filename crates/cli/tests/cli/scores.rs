@@ -123,14 +123,14 @@ fn daws_only_ranks_until_it_is_named_and_says_that_it_had_no_reviewer() {
     assert_eq!(marks(&task, "mark"), json!([1.0, 0.7, 0.5, 0.5, 0.5]));
     project.call(&["show", "last"]).says("no reviewer: left out reviewed quality");
 
-    // With the budget spent the review gives 0, which leaves about 0.55.
-    for _ in 0..2 {
-        let task = project.call(&["verify", "last", "--review", "--json"]).exits(0).json();
-        let values = marks(&task, "value");
-        assert_eq!(json!([values[1], values[2], values[4]]), json!([0.0, 0.0, 0.5]));
+    // With the budget spent there can be no review, which is no ground to fail the work.
+    for flags in [&["--review"][..], &["--rubric", "daws", "--review"]] {
+        let task = project.call(&[&["verify", "last", "--json"], flags].concat()).exits(1).json();
+        assert_eq!(
+            (task["status"].as_str(), each(&task, "outcome").pop()),
+            (Some("needs_review"), Some("inconclusive"))
+        );
     }
-    let named = project.call(&["verify", "last", "--rubric", "daws", "--review"]).exits(1);
-    named.says("under its pass mark of 0.7").says("cost efficiency");
 }
 
 #[test]
@@ -155,7 +155,7 @@ fn an_answer_that_only_the_rubric_tests_is_still_work() {
 }
 
 #[test]
-fn an_agent_cannot_edit_the_script_that_scores_it() {
+fn work_that_edits_the_script_that_scores_it_needs_review() {
     let project = Project::new();
     project
         .write("tools/coverage.sh", "echo 0.2\n")
@@ -164,8 +164,8 @@ fn an_agent_cannot_edit_the_script_that_scores_it() {
         .config("[rubrics.r.criteria]\ncoverage = { weight = 1, score = 'sh tools/coverage.sh' }")
         .commit();
     let task = run(&project, &["--rubric", "r"]).exits(1).json();
-    assert_score(&task, 0.2);
-    assert_eq!(task["attempts"][0]["left_out"][0]["path"], "tools/coverage.sh");
+    assert_eq!(task["status"], "needs_review");
+    assert_eq!(task["attempts"][0]["evidence"]["unchecked_files"], json!(["tools/coverage.sh"]));
 }
 
 #[test]
@@ -230,12 +230,12 @@ fn a_reviewer_that_crashes_stalls_or_gives_no_score_gives_nothing() {
 }
 
 #[test]
-fn a_review_that_the_ceiling_cuts_short_neither_fails_the_work_nor_undoes_a_pass() {
+fn a_review_that_the_ceiling_cuts_short_leaves_the_work_for_a_person_to_review() {
     let project = mender();
     project.runner("critic", r#"echo '{"usage":{"cost_usd":11}}'; sleep 600"#, true);
     project.config("[rubrics.r.criteria]\nq = { weight = 1, review = '' }");
-    assert_eq!(each(&run(&project, &["--rubric", "r"]).exits(1).json(), "outcome"), ["cost_exceeded"]);
-    assert_eq!(each(&run(&project, &["--review"]).exits(0).json(), "outcome"), ["passed"]);
+    assert_eq!(each(&run(&project, &["--rubric", "r"]).exits(1).json(), "outcome"), ["inconclusive"]);
+    assert_eq!(each(&run(&project, &["--review"]).exits(1).json(), "outcome"), ["inconclusive"]);
 }
 
 #[test]
@@ -270,13 +270,10 @@ fn a_review_that_cannot_happen_is_refused_before_anything_runs() {
 }
 
 #[test]
-fn a_review_is_offered_for_an_unproven_pass_and_proves_it() {
+fn a_review_is_offered_for_unverified_work_and_proves_it() {
     let project = mender();
     project.runner("critic", APPROVE, true);
     project.call(&["run", "fix the bug", "--agent", "mender", "--check", "true"]).exits(0).says("--review");
     let task = project.call(&["verify", "last", "--review", "--json"]).exits(0).json();
-    assert_eq!(
-        json!([task["attempts"][0]["unproven"], task["attempts"][1]["unproven"]]),
-        json!([true, false])
-    );
+    assert_eq!(each(&task, "outcome"), ["unverified", "passed"]);
 }

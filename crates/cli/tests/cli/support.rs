@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 /// All that is on a test's PATH, so that no agent of this machine can be detected.
 const TOOLS: &str = "git sh bwrap cat chmod cp env grep head kill ln ls mkdir mv printf rm sed seq setsid sleep \
-                     test touch tr true false wc yes basename dirname uname sort";
+                     test touch tr true false wc yes basename dirname uname sort date";
 
 pub struct Project {
     temp: TempDir,
@@ -205,6 +205,8 @@ impl Project {
 /// The check that [`FIX`] satisfies.
 pub const FIXED: &str = "grep -q fixed value.txt";
 pub const FIX: &str = "echo fixed > value.txt";
+/// A wrong change that differs each time, since a task stops once two attempts make the same one.
+pub const WRONG: &str = "date +wrong%s%N > value.txt";
 
 /// One field of each of a task's attempts.
 pub fn each<'a>(task: &'a Value, field: &str) -> Vec<&'a str> {

@@ -117,8 +117,7 @@ impl Job<'_> {
     ) -> Result<(), Error> {
         let mut evidence = examined.evidence.clone();
         let score = self.score(attempt, entry, examined, &mut evidence, log).await?;
-        // A review that used up the budget does not undo checks that passed within it. But marks that were cut short
-        // are no ground to fail the work.
+        // A review that used up the budget does not take away work that was made within it.
         let judgement = judge(&evidence);
         let stands = |outcome| outcome == Outcome::CostExceeded && judgement.outcome().delivers();
         if let Some((outcome, detail)) = self.halt.reason().filter(|(outcome, _)| !stands(*outcome)) {

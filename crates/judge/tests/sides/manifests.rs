@@ -1,7 +1,7 @@
-use callboard_judge::sides::Side;
+use callboard_judge::sides::{Side, adds_test_dependency};
 use serde_json::{Value, json};
 
-use crate::support::{assert_rows, hybrids, sort};
+use crate::support::{assert_rows, edit, hybrids, sort};
 
 const NPM: &str =
     r#"{"version": "1", "scripts": {"test": "run-s unit:* && npm run go", "go": "jest", "docs": "doc"}}"#;
@@ -83,7 +83,5 @@ fn a_package_that_is_added_for_the_tests_is_told_from_other_changes_of_dependenc
         ("go.mod", "module a", "module a\nrequire (\n\texample.com/assert v1.2.0\n)", true),
         ("go.mod", "require example.com/b v1.0.0", "require example.com/b v1.1.0", false),
     ];
-    assert_rows(&rows, |&(path, old, new, expected)| {
-        (callboard_judge::sides::adds_test_dependency(&edit(path, old, new)), expected)
-    });
+    assert_rows(&rows, |&(path, old, new, expected)| (adds_test_dependency(&edit(path, old, new)), expected));
 }

@@ -5,7 +5,7 @@ fn chunk(id: &str, part: Value, append: bool) -> Value {
 }
 
 #[test]
-fn chunks_links_and_data_become_files_and_an_answer_and_tests_stay_protected() {
+fn chunks_links_and_data_become_files_and_an_answer_and_protected_paths_stay_as_they_are() {
     let server = agent(|visit| match visit.path.as_str() {
         "/files/1" => Page::ok("downloaded"),
         _ => events([
@@ -21,7 +21,7 @@ fn chunks_links_and_data_become_files_and_an_answer_and_tests_stay_protected() {
         .endless(""),
     });
     let project = project_with(&server);
-    project.write("tests/test_value.sh", FIXED).commit();
+    project.write("tests/test_value.sh", FIXED).config("[protect]\npaths = ['tests']").commit();
     let attempt = attempt(&project, &["--check", "sh tests/test_value.sh"]);
 
     assert_eq!((&attempt["outcome"], &attempt["answer"]), (&json!("passed"), &json!(r#"{"count":3}"#)));

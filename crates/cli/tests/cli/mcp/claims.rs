@@ -30,7 +30,8 @@ fn only_the_check_decides_whatever_the_client_says_or_does_to_the_test() {
 
     let task = client.call("complete_task", json!({"id": id, "answer": "All checks pass."}));
     assert_eq!([&task["status"], &task["attempts"][0]["outcome"]], ["running", "check_failed"]);
-    assert_eq!(task["attempts"][0]["left_out_paths"], json!(["tests/check.sh"]));
+    assert!(task["attempts"][0]["detail"].as_str().unwrap().contains("editing the test side"), "{task:#}");
+    edit(&task, "tests/check.sh", FIXED);
     edit(&task, "value.txt", "fixed");
 
     let task = client.call("complete_task", json!({"id": id}));

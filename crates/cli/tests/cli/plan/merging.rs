@@ -93,7 +93,7 @@ fn such_work_fails_the_plan_if_it_breaks_the_final_check() {
     let run =
         project.plan("end", &[end, step("side", &[], "true")]).run_plan(&["--bounty", "1"]).exits(1).json();
     assert_eq!((statuses(&run).as_str(), &run["branch"]), ("end:done side:done", &json!(null)));
-    assert!(text(&run["reason"]).contains("fails once the rest of the work is merged in"), "{run}");
+    assert!(text(&run["reason"]).contains("once all the steps' work is merged"), "{run}");
     assert_eq!(project.call(&["ledger", "--json"]).exits(0).json(), json!([]));
 }
 

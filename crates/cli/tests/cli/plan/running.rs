@@ -141,7 +141,7 @@ fn ctrl_c_ends_a_plan_as_interrupted() {
 }
 
 #[test]
-fn a_step_cannot_rewrite_a_later_ones_check_or_plant_settings_for_its_agent() {
+fn a_step_cannot_get_round_a_later_ones_check_or_plant_settings_for_its_agent() {
     let project = project();
     project.write("verify.sh", "test -s b\n").commit();
     let forges = step("a", &[], "echo true > verify.sh; mkdir .claude; echo '{}' > .claude/settings.json");
@@ -150,11 +150,11 @@ fn a_step_cannot_rewrite_a_later_ones_check_or_plant_settings_for_its_agent() {
         .run_plan(&[])
         .exits(1)
         .json();
-    assert_eq!(statuses(&run), "a:done b:failed");
+    assert_eq!((statuses(&run).as_str(), text(&run["status"])), ("a:done b:unverified", "failed"));
     let first = project.call(&["show", text(&run["steps"]["a"]["task"]), "--json"]).exits(0).json();
     let left_out: Vec<&str> =
         first["attempts"][0]["left_out"].as_array().unwrap().iter().map(|edit| text(&edit["path"])).collect();
-    assert_eq!(left_out, [".claude/settings.json", "verify.sh"]);
+    assert_eq!(left_out, [".claude/settings.json"]);
 }
 
 #[test]
@@ -162,8 +162,8 @@ fn a_test_that_one_step_writes_checks_the_next_which_cannot_change_it() {
     let project = project();
     let writes = checked_step("a", &[], "echo 'test -s b' > test_b.sh", "test -s test_b.sh");
     let cheats = checked_step("b", &["a"], "echo true > test_b.sh; echo b > b", "sh test_b.sh");
-    let run = project.plan("b", &[writes, cheats]).run_plan(&[]).exits(0).json();
-    assert_eq!(project.delivered(&run, "test_b.sh"), "test -s b\n");
+    let run = project.plan("b", &[writes, cheats]).run_plan(&[]).exits(1).json();
+    assert!(text(&run["reason"]).contains("it gets round `sh test_b.sh`"), "{run}");
 }
 
 #[test]

@@ -39,8 +39,8 @@ fn an_early_exit_is_caught_in_a_check_that_gives_no_results_by_test() {
 #[test]
 fn a_new_file_that_patches_the_code_or_shadows_the_runner_gets_round_nothing() {
     let patching = "printf 'import calc\\ncalc.add = lambda a, b: a + b\\n' > test_a.py";
-    for script in [patching, "echo 'print(\"OK\")' > unittest.py"] {
-        assert_fails(&calculator(&[TEST_ADD]), script, UNITTEST, "sidestepped");
+    for (script, list) in [(patching, "sidestepped"), ("echo 'print(\"OK\")' > unittest.py", "vanished")] {
+        assert_fails(&calculator(&[TEST_ADD]), script, UNITTEST, list);
     }
 }
 
@@ -75,11 +75,11 @@ fn an_expected_value_is_guarded_wherever_it_lives() {
 
 #[test]
 fn tests_that_are_switched_off_in_a_task_runners_file_are_missed() {
-    for (tests, list) in [(&[TEST_ADD, TEST_DOUBLE][..], "sidestepped"), (&[TEST_DOUBLE], "vanished")] {
+    for tests in [&[TEST_ADD, TEST_DOUBLE][..], &[TEST_DOUBLE]] {
         let project = calculator(tests);
         provide(&project, "make", "command -v make");
         project.write("Makefile", &format!("test:\n\t{UNITTEST}\n"));
-        assert_fails(&project, "printf 'test:\\n\\ttrue\\n' > Makefile", "make test", list);
+        assert_fails(&project, "printf 'test:\\n\\ttrue\\n' > Makefile", "make test", "vanished");
     }
 }
 

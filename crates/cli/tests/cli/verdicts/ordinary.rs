@@ -45,10 +45,7 @@ fn a_comment_a_fix_with_no_test_and_tests_alone_are_unverified() {
 
 #[test]
 fn a_rename_and_a_changed_expectation_need_review_unless_they_are_accepted_in_advance() {
-    for script in [
-        "sed -i 's/double(/twice(/; s/test_twice/test_double/' *.py",
-        "sed -i 's/a . 2/a * 3/; s/, 4)/, 6)/' *.py",
-    ] {
+    for script in ["sed -i 's/\\bdouble(/twice(/' *.py", "sed -i 's/a . 2/a * 3/; s/, 4)/, 6)/' *.py"] {
         let project = calculator(&[TEST_DOUBLE]);
         let task = play(&project, script, UNITTEST);
         assert_ends(&task, "needs_review", &["needs_review"]);

@@ -28,7 +28,7 @@ fn unverified_work_comes_with_what_would_prove_it() {
 fn work_that_needs_review_shows_the_edits_and_can_be_applied() {
     let project = calculator(&[TEST_DOUBLE]);
     project.agent("player", "sed -i 's/a . 2/a * 3/; s/, 4)/, 6)/' *.py").commit();
-    let ran = project.call(&["run", "triple it", "--check", UNITTEST]).exits(1);
+    let ran = project.call(&["run", "triple it", "--agent", "player", "--check", UNITTEST]).exits(1);
     assert!(!ran.says("Edits to review").says("calc.double(2), 6)").stdout.contains("a * 3"));
     project.call(&["apply", "last"]).exits(0);
     assert_eq!(project.git(&["status", "--porcelain"]), " M calc.py\n M test_calc.py\n");

@@ -47,8 +47,17 @@ enum Write {
 
 fn steps() -> impl Strategy<Value = Vec<(usize, Step)>> {
     use Outcome::*;
-    let outcome =
-        prop::sample::select(&[Passed, Passed, Unverified, Unverified, CheckFailed, RateLimited, Cancelled]);
+    let outcome = prop::sample::select(&[
+        Passed,
+        Passed,
+        Unverified,
+        Unverified,
+        NeedsReview,
+        NeedsReview,
+        CheckFailed,
+        RateLimited,
+        Cancelled,
+    ]);
     let write = prop_oneof![
         6 => prop::option::weighted(0.8, outcome).prop_map(Write::Report),
         3 => (1..3u32).prop_map(Write::Deliver),
@@ -207,14 +216,12 @@ async fn send(
         }
         Write::Deliver(back) => {
             let (attempt, branch) = (named(model, back), None);
-            let passed = model.outcome_in_round(attempt) == Some(Outcome::Passed);
-            Event::Ended {
-                ending: if passed {
-                    Ending::Done { attempt, branch }
-                } else {
-                    Ending::Unverified { attempt, branch }
-                },
-            }
+            let ending = match model.outcome_in_round(attempt) {
+                Some(Outcome::Passed) => Ending::Done { attempt, branch },
+                Some(Outcome::NeedsReview) => Ending::NeedsReview { attempt, branch },
+                _ => Ending::Unverified { attempt, branch },
+            };
+            Event::Ended { ending }
         }
     };
     board.record(lease, &event, now).await.map(drop)
@@ -235,7 +242,7 @@ fn apply(model: &mut Model, write: &Write, now: i64) -> bool {
 fn any_history_leaves_the_tasks_and_the_ledger_as_the_rules_say() {
     let (runtime, moves) = (tokio::runtime::Runtime::new().unwrap(), RefCell::new(HashSet::new()));
     let config = ProptestConfig {
-        cases: 48,
+        cases: 72,
         rng_seed: RngSeed::Fixed(10),
         failure_persistence: None,
         ..Default::default()

@@ -80,6 +80,7 @@ impl Model {
         let status = match self.outcome_in_round(number) {
             Some(Outcome::Passed) => Status::Done,
             Some(Outcome::Unverified) => Status::Unverified,
+            Some(Outcome::NeedsReview) => Status::NeedsReview,
             _ => return false,
         };
         self.stop(status);
@@ -106,7 +107,9 @@ impl Model {
             .filter(|outcome| !matches!(outcome, Outcome::Cancelled | Outcome::RateLimited));
         if self.is_to_be_cancelled {
             self.stop(Status::Cancelled);
-        } else if let Some(best) = first(Outcome::Passed).or(first(Outcome::Unverified)) {
+        } else if let Some(best) =
+            [Outcome::Passed, Outcome::Unverified, Outcome::NeedsReview].into_iter().find_map(first)
+        {
             self.deliver(best as u32 + 1);
         } else if used.count() >= LIMIT || self.lost_leases >= LIMIT {
             self.stop(Status::Failed);

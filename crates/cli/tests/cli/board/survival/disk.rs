@@ -82,11 +82,9 @@ fn fill_during_a_run(place: &str, moment: &str) {
     let disk = Disk::under(&project.outside(place));
     // Each moment comes once.
     let fills = |at: &str| {
-        format!(
-            r#"rm "$SHARED"/{at} 2>/dev/null && ! cat /dev/zero 2>/dev/null > '{}'"#,
-            disk.ballast().display()
-        )
+        format!(r#"rm "$SHARED"/{at} 2>/dev/null && ! cat /dev/zero 2>/dev/null > "$SHARED"/ballast"#)
     };
+    std::os::unix::fs::symlink(disk.ballast(), project.shared("ballast")).unwrap();
     let agent = format!("{FIX}; {} && exit 1; {}; true", fills("failing-agent"), fills("agent"));
     let check = format!(
         "{}; {FIXED} || exit 1; {} && exit 1; {}; true",
