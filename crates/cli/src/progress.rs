@@ -157,14 +157,14 @@ impl Display {
                 self.step(task, PREPARING, step, String::new())
             }
             // The checks on the base go on beside the attempts, whose lines say enough on a terminal.
-            Event::Preparing { text: step }
-                if self.lines.keys().any(|(id, number)| id == task && *number != PREPARING) =>
-            {
-                if self.bars.is_hidden() {
+            Event::Preparing { text: step } => {
+                let has_attempts = self.lines.keys().any(|(id, number)| id == task && *number != PREPARING);
+                if !has_attempts {
+                    self.step(task, PREPARING, step, String::new());
+                } else if self.bars.is_hidden() {
                     self.say(task, PREPARING, &clean(step));
                 }
             }
-            Event::Preparing { text: step } => self.step(task, PREPARING, step, String::new()),
             Event::Asked { question } => {
                 let said = question
                     .volunteered

@@ -9,7 +9,7 @@ use jiff::Timestamp;
 
 use crate::db::{Tx, args};
 use crate::entry::Entry;
-use crate::{Change, Error, Store, learning, lease, posting};
+use crate::{Change, Error, Store, learning, lease, posting, teams};
 
 /// Who runs a task of their own, and for how long at a time.
 #[derive(Clone, Debug)]
@@ -160,6 +160,7 @@ impl Store {
             entry.attempt_mut(number)?.verdict = Some(verdict.clone());
             entry.save(&Event::Judged { attempt: number, verdict }, &tx, now)?;
             learning::settle(&tx, &entry.task, now).await?;
+            teams::pay_if_accepted(&tx, &entry.task, now).await?;
             Ok(entry.task)
         };
         self.db.write(judge).await

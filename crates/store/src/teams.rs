@@ -149,6 +149,17 @@ pub(crate) async fn dismiss(tx: &Tx, entry: &Entry, now: Timestamp) -> Result<()
     Ok(())
 }
 
+/// Work that needs review earns its bounty once it is both applied and accepted, in either order.
+pub(crate) async fn pay_if_accepted(tx: &Tx, task: &Task, now: Timestamp) -> Result<(), Error> {
+    let Some(id) = task.result().and_then(|result| result.team.as_ref()) else { return Ok(()) };
+    let (mut team, mut minutes) = (lock(tx, id).await?, Minutes::at(now));
+    if team.state == State::Done {
+        pay(tx, &mut team, task, &mut minutes).await?;
+        save(tx, &mut team, minutes)?;
+    }
+    Ok(())
+}
+
 /// Splits the task's bounty, if the team's work has earned that and nobody has been paid.
 async fn pay(tx: &Tx, team: &mut Team, task: &Task, minutes: &mut Minutes) -> Result<(), Error> {
     let mut credits = Credit::all(task).into_iter();

@@ -60,7 +60,8 @@ impl Team {
 
     /// Splits the bounty for a result that has passed its checks.
     ///
-    /// A teammate's weight is the sum of the scores of its steps that passed checks of their own. If no step
+    /// A teammate's weight is the sum of the scores of its steps that passed checks of their own, or that needed the
+    /// review which they have now had. If no step
     /// did, only the whole was verified, and each step in it counts alike.
     pub fn share_out(&mut self, bounty: Usd, minutes: &mut Minutes) {
         let by = |weight: fn(&Step) -> u64| {
@@ -70,7 +71,9 @@ impl Team {
             split(bounty, &self.contributions.iter().map(of).collect::<Vec<u64>>())
         };
         let verified = |step: &Step| match step.status {
-            StepStatus::Done => ((step.score.unwrap_or(1.0).min(1.0) * WHOLE).round() as u64).max(1),
+            StepStatus::Done | StepStatus::NeedsReview => {
+                ((step.score.unwrap_or(1.0).min(1.0) * WHOLE).round() as u64).max(1)
+            }
             _ => 0,
         };
         let parts = by(verified).or_else(|| by(|step| step.status.has_result().into()));

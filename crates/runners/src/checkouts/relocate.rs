@@ -92,7 +92,8 @@ impl Mentions {
             file.by_ref().take(SNIFFED_BYTES).read_to_end(&mut bytes)?;
             let is_text = !bytes.contains(&0);
             // What checks build later is built again in each copy, whose sources are newer.
-            if !is_text && !(self.is_first_look && is_program(&bytes)) {
+            let is_set_ups_program = self.is_first_look && is_program(&bytes);
+            if !is_text && !is_set_ups_program {
                 return Ok(());
             }
             file.read_to_end(&mut bytes)?;

@@ -132,3 +132,17 @@ fn work_whose_final_step_failed_can_be_accepted_and_earns_no_bounty() {
     project.call(&["apply", "last", "--attempt", "1"]).exits(0);
     assert_eq!(project.read("notes.txt"), "broken\n");
 }
+
+#[test]
+fn work_that_needs_review_earns_its_bounty_once_it_is_both_accepted_and_applied() {
+    for order in [[["team", "accept"], ["apply", "last"]], [["apply", "last"], ["team", "accept"]]] {
+        let project = office(&[PLAN], &format!("{FIX}; echo 'test: {{}}' > .gitlab-ci.yml"));
+        project.start_team(&["--bounty", "1"]);
+        assert_eq!(project.call(&["show", "last", "--json"]).json()["status"], "needs_review");
+        let paid = order.map(|command| {
+            project.call(&command).exits(0);
+            columns(&project.call(&["ledger", "--json"]).json(), &["agent", "amount_usd"])
+        });
+        assert_eq!(paid, [vec![], vec!["dev 1.0"]]);
+    }
+}
