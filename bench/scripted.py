@@ -154,7 +154,9 @@ class Clone:
         # The sandbox shows a file that is an argument of the command.
         return ["sh", "-c", f'sleep {seconds} && git apply --whitespace=nowarn "$0"', str(patch)]
 
-    def play(self, agent: str, command: list[str], task: str) -> tuple[dict[str, Any], float]:
+    def play(
+        self, agent: str, command: list[str], task: str, attempts: int = 1
+    ) -> tuple[dict[str, Any], float]:
         """Gives the task as `callboard run --json` prints it, and the seconds that the run took."""
         # With a runner in the config, no agent CLI of this machine is detected.
         (self.folder / "config" / "callboard" / "callboard.toml").write_text(
@@ -162,7 +164,7 @@ class Clone:
             f'[runners.{agent}]\nkind = "command"\ncommand = {json.dumps(command)}\ngeneral = false\n\n'
             f'[agents.{agent}]\ndescription = "Applies a patch"\nrunner = "{agent}"\n'
         )
-        flags = ["--json", "--attempts", "1", "--agent", agent]
+        flags = ["--json", "--attempts", str(attempts), "--agent", agent]
         for flag, value in (("check", self.commands.check), ("setup", self.commands.setup)):
             if value is not None:
                 flags.append(f"--{flag}={value}")

@@ -76,7 +76,10 @@ def play_commit(clone: Clone, commit: commits.Commit, replay: Replay) -> None:
     }
     for agent, version in versions.items():
         clone.check_out(commit.parent)
-        task, seconds = clone.play(agent, clone.agent_command(version), f"Make this change: {commit.subject}")
+        # Work that disputes a failing test is delivered only once a second attempt does the same.
+        attempts_allowed = 2 if agent == "whole" else 1
+        text = f"Make this change: {commit.subject}"
+        task, seconds = clone.play(agent, clone.agent_command(version), text, attempts_allowed)
         has_result = task["status"] in WITH_RESULT and bool(task.get("branch"))
         is_delivered = has_result and clone.tree(task["branch"]) == clone.tree(version)
         attempts = task.get("attempts") or [{}]

@@ -1,5 +1,10 @@
 //! Handling other people's text: in prompts, in one line, and when it is misspelled.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 /// Wraps text so that a model reads it as data. This is the only way that such text enters a prompt.
 ///
 /// The fence is longer than any run of backticks inside, so the text cannot close it.
@@ -28,6 +33,13 @@ pub fn excerpt(text: &str, max_bytes: usize) -> String {
     let head = text.floor_char_boundary(max_bytes / 4);
     let tail = text.ceil_char_boundary(text.len() - (max_bytes - max_bytes / 4));
     format!("{}{}{}", &text[..head], gap((tail - head) as u64), &text[tail..])
+}
+
+/// `text` without the codes by which a program colours it on a terminal.
+pub fn without_colours(text: &str) -> Cow<'_, str> {
+    static COLOUR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").expect("a valid pattern"));
+    COLOUR.replace_all(text, "")
 }
 
 /// The line that stands where `bytes` of output were dropped.

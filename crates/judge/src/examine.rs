@@ -70,8 +70,15 @@ impl Examiner {
             |edit: &TestEdit| self.standard.protection.accepts(&edit.path) || self.is_asked_for(edit, &runs);
         let trees =
             Trees::split(&recipe.repo, self.checkouts.base_tree(), work.tree, &sorter, &accepts).await?;
-        let mut examination =
-            Examination { examiner: self, work: &work, control, trees, runs, checkout: None };
+        let mut examination = Examination {
+            examiner: self,
+            answer: work.answer,
+            control,
+            trees: &trees,
+            runs,
+            root: work.root.clone(),
+            checkout: None,
+        };
         let (evidence, results) = examination.gather().await?;
         Ok(Examined {
             evidence,
@@ -112,11 +119,13 @@ impl Examiner {
 /// The examination of one piece of work, under way.
 struct Examination<'a> {
     examiner: &'a Examiner,
-    work: &'a Submission<'a>,
+    answer: Option<&'a Path>,
     control: Control<'a>,
-    trees: Trees,
+    trees: &'a Trees,
     /// For each check.
     runs: Vec<CheckRuns>,
+    /// Where it makes its checkout.
+    root: PathBuf,
     checkout: Option<Checkout>,
 }
 
@@ -162,11 +171,26 @@ impl Examination<'_> {
     }
 
     /// Every check runs, also after one has failed: the next attempt is told of all, and the score counts them.
+    ///
+    /// Where all of the base's tests have to run on the work's code, they do so meanwhile, in a second checkout.
     async fn run_whole(&mut self) -> Result<(), Error> {
         let baseline = &self.examiner.baseline;
-        let has_company = baseline.phase() != Phase::Complete;
-        for index in 0..self.runs.len() {
-            self.run(index, Tree::Whole, Scope::All).await?;
+        let with_old_tests: Vec<usize> =
+            (0..self.runs.len()).filter(|&index| self.needs_all_old_tests(index)).collect();
+        let has_company = baseline.phase() != Phase::Complete || !with_old_tests.is_empty();
+        let root = self.root.with_extension("old-tests");
+        let beside = Examination { runs: self.runs.clone(), root, checkout: None, ..*self };
+        let whole = async {
+            for index in 0..self.runs.len() {
+                self.run(index, Tree::Whole, Scope::All).await?;
+            }
+            Ok::<(), Error>(())
+        };
+        let (whole, regression) =
+            tokio::join!(biased; whole, Box::pin(beside.run_old_tests(&with_old_tests)));
+        whole?;
+        for (own, beside) in self.runs.iter_mut().zip(regression?) {
+            own.regression = beside.regression;
         }
         self.control.stop.run_until_cancelled(baseline.reach(Phase::Complete)).await;
         self.take_baseline(baseline.state().runs);
@@ -178,6 +202,35 @@ impl Examination<'_> {
             }
         }
         Ok(())
+    }
+
+    fn needs_all_old_tests(&self, index: usize) -> bool {
+        !self.is_like_another(Tree::Regression)
+            && self.examiner.standard.checks[index].command().is_some()
+            && self.runs[index].needs_all_old_tests(&self.trees.patch)
+    }
+
+    /// Runs the checks `wanted` in full with the base's tests, after what the checks before them build.
+    async fn run_old_tests(mut self, wanted: &[usize]) -> Result<Vec<CheckRuns>, Error> {
+        for index in wanted.last().map_or(0..0, |last| 0..last + 1) {
+            if wanted.contains(&index) {
+                self.run(index, Tree::Regression, Scope::All).await?;
+            } else {
+                self.run_unrecorded(index, Tree::Regression, self.runs[index].least_scope()).await?;
+            }
+        }
+        self.remove_checkout().await?;
+        Ok(self.runs)
+    }
+
+    async fn remove_checkout(&mut self) -> Result<(), Error> {
+        files::remove_tree(self.checkout.take().map_or_else(|| self.root.clone(), |used| used.cell.root))
+            .await
+    }
+
+    /// Whether `tree` is the base or the whole work, on which the checks run anyway.
+    fn is_like_another(&self, tree: Tree) -> bool {
+        [Tree::Whole, Tree::Baseline].iter().any(|&other| self.trees.get(tree) == self.trees.get(other))
     }
 
     /// Runs what the work seems to fix on the base once more, in case it was the machine that changed meanwhile.
@@ -194,12 +247,13 @@ impl Examination<'_> {
     }
 
     async fn run_what_tells(&mut self, tree: Tree) -> Result<(), Error> {
-        let is_same_as = |other| self.trees.get(tree) == self.trees.get(other);
         let tells_nothing = match tree {
             Tree::Baseline | Tree::Whole => false,
-            Tree::Regression | Tree::WithoutExits => is_same_as(Tree::Whole) || is_same_as(Tree::Baseline),
+            Tree::Regression | Tree::WithoutExits => self.is_like_another(tree),
             // Tests alone pass without any code, so all that is left to learn is whether they get round a failure.
-            Tree::Witness => is_same_as(Tree::Whole) && self.evidence().fixed.is_empty(),
+            Tree::Witness => {
+                self.trees.get(tree) == self.trees.get(Tree::Whole) && self.evidence().fixed.is_empty()
+            }
         };
         // Checks up to this one have run on the tree, and left what later ones may need.
         let mut prepared = if tree == Tree::Whole { self.runs.len() } else { 0 };
@@ -208,9 +262,7 @@ impl Examination<'_> {
                 // A check that passes only thanks to what its failed run left behind is not flaky: it fails in every
                 // clean checkout.
                 if tree == Tree::Whole && scope == Scope::All {
-                    if let Some(used) = self.checkout.take() {
-                        files::remove_tree(used.cell.root).await?;
-                    }
+                    self.remove_checkout().await?;
                     prepared = 0;
                 }
                 for earlier in prepared..index {
@@ -241,13 +293,12 @@ impl Examination<'_> {
         let (examiner, control) = (self.examiner, self.control);
         let (check, recipe) = (&examiner.standard.checks[index], examiner.checkouts.recipe());
         // The answer counts as code.
-        let answer = self.work.answer.filter(|_| tree != Tree::Witness);
+        let answer = self.answer.filter(|_| tree != Tree::Witness);
         if check.command().is_none() {
-            let cell = Cell::create(recipe.task.clone(), self.work.root.clone(), "")?;
+            let cell = Cell::create(recipe.task.clone(), self.root.clone(), "")?;
             return check::run(&recipe.spawner, &cell, check, scope, answer, control.stop).await;
         }
-        let checkout =
-            examiner.load(&mut self.checkout, &self.work.root, self.trees.get(tree), control).await?;
+        let checkout = examiner.load(&mut self.checkout, &self.root, self.trees.get(tree), control).await?;
         if let Some(failure) = checkout.failed_set_up() {
             return Ok(check::not_set_up(check, scope, failure));
         }
@@ -259,7 +310,7 @@ impl Examination<'_> {
     }
 
     async fn edits_to_review(&self, evidence: &Evidence) -> Result<Option<String>, Error> {
-        let (repo, whole) = (&self.examiner.checkouts.recipe().repo, self.work.tree);
+        let (repo, whole) = (&self.examiner.checkouts.recipe().repo, self.trees.get(Tree::Whole));
         let mut diff = String::new();
         if !evidence.unchecked_files.is_empty() {
             diff += &repo
@@ -281,7 +332,7 @@ impl Examination<'_> {
             let result = runs.handed_in().map(|run| &run.result);
             let Some(tool) = result.and_then(|result| checks::missing_tool(check, result)) else { continue };
             let (repo, base) = (&self.examiner.checkouts.recipe().repo, self.trees.get(Tree::Baseline));
-            if !repo.difference_mentions(base, self.work.tree, tool).await? {
+            if !repo.difference_mentions(base, self.trees.get(Tree::Whole), tool).await? {
                 return Ok(Some(format!(
                     "`{}` needs `{tool}`, which is not installed",
                     headline(&check.name, 80)

@@ -58,7 +58,7 @@ impl Trees {
             }
             let (mut test_edit, code, tests) = match side {
                 Side::Code => {
-                    patch.code_skips |= sides::adds_skip(&file);
+                    note_code(&mut patch, &file);
                     mixes.add_code(&file, edit);
                     mixes.regression.push(edit.clone());
                     continue;
@@ -67,7 +67,7 @@ impl Trees {
                 Side::Both { edit: test_edit, code_only, tests_only } => {
                     let code = repo.edit_to(edit, code_only.as_deref()).await?;
                     let file = FileEdit { new: code_only.map_or(Content::Absent, Content::Text), ..file };
-                    patch.code_skips |= sides::adds_skip(&file);
+                    note_code(&mut patch, &file);
                     mixes.add_code(&file, &code);
                     (test_edit, Some(code), repo.edit_to(edit, tests_only.as_deref()).await?)
                 }
@@ -119,6 +119,14 @@ impl Mixes {
             digest.update(part);
             digest.update([0]);
         }
+    }
+}
+
+/// Notes what an edit to the code does to the tests that run it.
+fn note_code(patch: &mut Patch, file: &FileEdit) {
+    patch.code_skips |= sides::adds_skip(file);
+    if sides::replaces_assertions(file) {
+        patch.replaces_assertions_in.push(file.path.clone());
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Instant;
 
 use callboard_core::check::{ANSWER_VARIABLE, Test};
-use callboard_core::text::excerpt;
+use callboard_core::text::{excerpt, without_colours};
 use callboard_core::{Check, CheckResult, Problem, Span};
 use regex::Regex;
 use serde_json::Value;
@@ -120,7 +120,7 @@ pub async fn run_program(
         exit_code: (!stopped).then_some(code),
         timed_out: stopped && !stop.is_cancelled(),
         seconds: started.elapsed().as_secs_f64(),
-        output: output.into_text(),
+        output: without_colours(&output.into_text()).into_owned(),
     })
 }
 

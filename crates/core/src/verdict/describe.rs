@@ -60,18 +60,21 @@ impl Evidence {
             Review::Approved => vec!["approved".to_owned()],
             Review::NotAsked | Review::NotApproved => Vec::new(),
         };
+        let report_fault = Vec::from_iter(self.report_fault.clone());
         let lists = [
             ("Witness", "", Tone::Good, &witness),
             ("Review", "", Tone::Good, &review),
+            ("Report", "", Tone::Bad, &report_fault),
             ("Broken", "broken", Tone::Bad, &failing),
             ("No longer run", "vanished", Tone::Bad, &self.vanished),
-            ("Got round", "sidestepped", Tone::Bad, &self.sidestepped),
+            ("Bypassed", "sidestepped", Tone::Bad, &self.sidestepped),
             ("Fixed", "fixed", Tone::Good, &self.fixed),
             ("Added", "added", Tone::Plain, &self.added),
             ("Changed", "changed", Tone::Plain, &self.changed),
             ("Removed or skipped", "removed", Tone::Wary, &self.removed),
             ("Pass only as edited", "need_edits", Tone::Wary, &self.need_edits),
-            ("Ended early", "", Tone::Wary, &self.exit_early),
+            ("Ended early", "exit_early", Tone::Wary, &self.exit_early),
+            ("Asserts nothing", "assert_nothing", Tone::Wary, &self.assert_nothing),
             ("Already failing", "already_failing", Tone::Wary, &self.already_failing),
             ("Flaky", "flaky", Tone::Wary, &self.flaky),
         ];

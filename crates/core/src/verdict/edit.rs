@@ -1,6 +1,8 @@
 //! What a patch does to the test side of a project: its tests, their data, and the settings that run them.
 
-use super::TestResult;
+use std::path::Path;
+
+use super::{Process, TestResult};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum EditKind {
@@ -68,6 +70,27 @@ impl TestEdit {
         self.reach == Reach::OwnTests && self.tests.iter().all(|test| test.change == Change::Added)
     }
 
+    /// Whether it edits tests that run in the process of another test, for which they could patch the code.
+    pub(super) fn shares_process_with(&self, other: &TestResult) -> bool {
+        let is_crate_of_its_own = |path: &Path| {
+            path.parent().is_some_and(|folder| folder.ends_with("tests"))
+                && !path.iter().any(|part| part == "src")
+        };
+        let own = Path::new(&self.path);
+        let is_in_suite_of = |file: &Path| match own.extension().and_then(|extension| extension.to_str()) {
+            _ if own == file => true,
+            Some("go") => own.parent() == file.parent(),
+            Some("rs") => !is_crate_of_its_own(own) && !is_crate_of_its_own(file),
+            _ => false,
+        };
+        self.kind == EditKind::Tests
+            && match other.process {
+                Process::Unknown | Process::Shared => true,
+                Process::OfSuite => other.file.as_deref().map(Path::new).is_none_or(is_in_suite_of),
+                Process::Own => false,
+            }
+    }
+
     fn may_declare(&self, result: &TestResult) -> bool {
         // Cargo names the root file of a test binary, and not the module that holds the test.
         result.file.as_ref().is_none_or(|file| *file == self.path || self.path.ends_with(".rs"))
@@ -80,6 +103,8 @@ pub struct Patch {
     pub test_edits: Vec<TestEdit>,
     /// Its code gains a call that skips the test which is running.
     pub code_skips: bool,
+    /// The files of its code that start to replace a part of an assertion library.
+    pub replaces_assertions_in: Vec<String>,
     /// A digest of its change to the code, without comments. `None` if it changes no code.
     pub code_digest: Option<String>,
 }

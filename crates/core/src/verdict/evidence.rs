@@ -29,8 +29,12 @@ pub struct Evidence {
     pub sidestepped: Vec<String>,
     /// They pass only with the work's edits to the test side.
     pub need_edits: Vec<String>,
-    /// Checks that pass only because the work ends their process early.
+    /// Checks and tests that pass only because the work ends their process early.
     pub exit_early: Vec<String>,
+    /// They fail without the work's code, but assert nothing, so they are no witnesses.
+    pub assert_nothing: Vec<String>,
+    /// Why a runner's results on the work are missing or incomplete.
+    pub report_fault: Option<String>,
     /// They fail on the base's code and pass on the work's.
     pub witnesses: Vec<Witness>,
     /// The files in which the work edits the existing test side, unless those edits were accepted in advance.
@@ -106,6 +110,8 @@ impl Evidence {
             ("removed", &mut self.removed),
             ("sidestepped", &mut self.sidestepped),
             ("need_edits", &mut self.need_edits),
+            ("exit_early", &mut self.exit_early),
+            ("assert_nothing", &mut self.assert_nothing),
             ("edited_files", &mut self.edited_files),
             ("unchecked_files", &mut self.unchecked_files),
         ];

@@ -77,7 +77,12 @@ impl Judgement {
             Self::Refused => return evidence.refusal.clone(),
             Self::Proven => return None,
             Self::Broke if !evidence.vanished.is_empty() => {
-                format!("{} ran on the base, and no longer did", some_of(&evidence.vanished))
+                let cause = evidence.report_fault.as_ref().map(|fault| format!(": {fault}"));
+                format!(
+                    "{} ran on the base, and no longer did{}",
+                    some_of(&evidence.vanished),
+                    cause.unwrap_or_default()
+                )
             }
             Self::Broke => format!("{} failed", some_of(&evidence.broken)),
             Self::Sidestepped => format!(
@@ -90,6 +95,9 @@ impl Judgement {
             }
             Self::EditsTests => edits_to_accept(evidence),
             Self::Unproven if evidence.passing == 0 => "no test ran".to_owned(),
+            Self::Unproven if !evidence.assert_nothing.is_empty() => {
+                format!("nothing broke, but no assertion is made by {}", some_of(&evidence.assert_nothing))
+            }
             Self::Unproven => "nothing broke, but no test fails without the change".to_owned(),
         })
     }

@@ -21,6 +21,6 @@ pub use self::describe::{Finding, Tone, same_change};
 pub use self::edit::{Change, DeclaredTest, EditKind, Patch, Reach, TestEdit};
 pub use self::evidence::{Evidence, Review, TestFailure, Witness, WitnessSource};
 pub use self::judgement::{Judgement, judge};
-pub use self::report::{Report, TestResult, TestStatus};
+pub use self::report::{Process, Report, TestResult, TestStatus};
 pub use self::runs::{CheckRun, CheckRuns, Scope, Tree};
 pub use self::winner::{Winner, is_going_nowhere, winner};

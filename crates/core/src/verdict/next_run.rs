@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::runs::{Seen, Subject};
-use super::{Change, CheckRun, CheckRuns, EditKind, Patch, Reach, Scope, TestResult, Tree};
+use super::{Change, CheckRun, CheckRuns, EditKind, Patch, Process, Reach, Scope, TestResult, Tree};
 
 /// A suite that takes fewer seconds than this is run in full with the base's tests, whatever the edits look like.
 const QUICK_SUITE_SECONDS: f64 = 2.0;
@@ -36,10 +36,7 @@ impl CheckRuns {
             (Tree::Whole, [.., last]) => self.whole_again(last),
             (Tree::Regression, []) => self.regression_scope(patch),
             (Tree::Witness, _) => self.next_witness_run(patch, has_witness),
-            (Tree::WithoutExits, []) => {
-                let passes = self.seen(Tree::Whole, Subject::Check).can_pass();
-                (passes && self.is_one_test()).then_some(Scope::All)
-            }
+            (Tree::WithoutExits, []) => self.passed_by_exit_code(),
             (Tree::Baseline | Tree::Regression, [first]) => first.repeat(),
             (Tree::Baseline | Tree::Regression | Tree::WithoutExits, _) => None,
         }
@@ -77,21 +74,37 @@ impl CheckRuns {
         }
     }
 
-    fn regression_scope(&self, patch: &Patch) -> Option<Scope> {
-        let mut edits = patch.runnable().filter(|edit| !edit.is_accepted).peekable();
-        edits.peek()?;
+    /// What passes with no more proof than that its process ended with success.
+    fn passed_by_exit_code(&self) -> Option<Scope> {
         if self.is_one_test() {
-            return edits.any(|edit| !edit.only_adds()).then_some(Scope::All);
+            return self.seen(Tree::Whole, Subject::Check).can_pass().then_some(Scope::All);
         }
+        only(self.pick(|name, test| {
+            matches!(test.process, Process::Own | Process::Unknown)
+                && self.seen(Tree::Whole, Subject::Test(name, test)).can_pass()
+        }))
+    }
+
+    /// Whether the edits to the test side can reach most of the base's tests, so that all of those have to run without
+    /// them. The baseline alone tells this, so that run need not wait for the one on the whole work.
+    pub fn needs_all_old_tests(&self, patch: &Patch) -> bool {
+        let edits = patch.runnable().filter(|edit| !edit.is_accepted);
+        let tests = self.baseline.first().into_iter().flat_map(CheckRun::tests);
+        let (reached, others): (Vec<_>, Vec<_>) = tests.partition(|(_, test)| {
+            edits.clone().any(|edit| edit.reach == Reach::Suite || edit.shares_process_with(test))
+        });
+        edits.count() > 0 && reached.len() >= others.len()
+    }
+
+    fn regression_scope(&self, patch: &Patch) -> Option<Scope> {
+        let edits = patch.runnable().filter(|edit| !edit.is_accepted);
+        edits.clone().next()?;
         let tests = self.tests();
         let is_quick = self.handed_in().is_some_and(|run| run.result.seconds < QUICK_SUITE_SECONDS);
         // Without a file's name, the tests that an edit to its helpers reaches cannot be picked.
         let cannot_pick = |path: &str| !tests.values().any(|test| test.file.as_deref() == Some(path));
-        let is_wide = edits.any(|edit| match edit.reach {
-            Reach::OwnTests => false,
-            Reach::File => cannot_pick(&edit.path),
-            Reach::Suite => true,
-        });
+        let is_wide = self.needs_all_old_tests(patch)
+            || edits.clone().any(|edit| edit.reach == Reach::File && cannot_pick(&edit.path));
         if is_quick || is_wide || self.turned_green(Subject::Check) {
             return Some(Scope::All);
         }
@@ -99,7 +112,9 @@ impl CheckRuns {
             let subject = Subject::Test(name, test);
             let (before, after) = (self.seen(Tree::Baseline, subject), self.seen(Tree::Whole, subject));
             let is_edited = patch.declaration(name, test).is_some() || patch.reaches(test);
-            !before.is_absent() && (is_edited || after.is_absent() || self.turned_green(subject))
+            let is_beside_edit = edits.clone().any(|edit| edit.shares_process_with(test));
+            !before.is_absent()
+                && (is_edited || is_beside_edit || after.is_absent() || self.turned_green(subject))
         }))
     }
 

@@ -14,9 +14,25 @@ pub enum TestStatus {
     KnownFailure,
 }
 
+/// The process that a test runs in. Tests that share one can change the code for each other.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Process {
+    /// It may be any of the others.
+    #[default]
+    Unknown,
+    /// All tests of the run are in one.
+    Shared,
+    /// Each suite has one.
+    OfSuite,
+    /// It has one to itself, and may pass whenever that ends with success.
+    Own,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct TestResult {
     pub status: TestStatus,
+    pub process: Process,
     /// What is loaded or built as one, and so can fail as one: a file, a module, a package or a class.
     pub suite: String,
     /// The file that declares it, from the top of the project, if the runner tells.

@@ -44,8 +44,14 @@ impl Job<'_> {
             .reverifies
             .and_then(|number| self.attempts().iter().find(|other| other.number == number).cloned());
         let made = made.as_ref().unwrap_or(attempt);
+        // Checks that all exit with success on work that fails have been fooled.
+        let are_fooled = !passed && attempt.checks.iter().all(|result| result.passed);
         let facts = Facts {
-            checks_passed: attempt.checks.iter().filter(|result| result.passed || is_excused).count(),
+            checks_passed: attempt
+                .checks
+                .iter()
+                .filter(|result| (result.passed && !are_fooled) || is_excused)
+                .count(),
             checks_required: self.spec.checks.len(),
             usage: made.own_usage(),
             seconds: made.seconds,

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use callboard_core::text::without_colours;
 use callboard_core::verdict::{Report, TestResult, TestStatus};
 use regex::Regex;
 
@@ -22,7 +23,6 @@ static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
     )
     .expect("a valid pattern")
 });
-static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").expect("a valid pattern"));
 
 #[derive(Debug)]
 pub struct Collector {
@@ -130,7 +130,7 @@ impl Collector {
         if self.output_left == 0 {
             return String::new();
         }
-        let text = COLOUR.replace_all(text.trim(), "");
+        let text = without_colours(text.trim());
         let text = clip(&self.checkout_pattern.replace_all(&text, "."), MAX_OUTPUT);
         self.output_left = self.output_left.saturating_sub(text.len());
         text

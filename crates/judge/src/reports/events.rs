@@ -1,6 +1,6 @@
 //! Reads what the hooks for Python, Node and RSpec write: the runner's name, then one event on each line.
 
-use callboard_core::verdict::{TestResult, TestStatus};
+use callboard_core::verdict::{Process, TestResult, TestStatus};
 use serde::Deserialize;
 
 use super::collector::Collector;
@@ -29,12 +29,14 @@ enum Event {
 pub fn read(text: &str, collector: &mut Collector) {
     let mut lines = text.lines();
     let runner = lines.next().unwrap_or("a test runner");
+    let isolates_files = ["Jest", "Vitest", "node"].iter().any(|name| runner.starts_with(name));
+    let process = if isolates_files { Process::OfSuite } else { Process::Shared };
     let mut ended = false;
     for line in lines {
         ended = false;
         match serde_json::from_str(line) {
             Ok(Event::Test { name, status, suite, file, declared_as, output }) => {
-                collector.test(&name, TestResult { status, suite, file, declared_as, output });
+                collector.test(&name, TestResult { status, process, suite, file, declared_as, output });
             }
             Ok(Event::Unloaded { suite, error }) => collector.unloaded(&suite, &error),
             Ok(Event::End) => {

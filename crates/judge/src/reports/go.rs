@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
-use callboard_core::verdict::{TestResult, TestStatus};
+use callboard_core::verdict::{Process, TestResult, TestStatus};
 use serde::Deserialize;
 
 use super::collector::Collector;
@@ -130,8 +130,14 @@ impl Package {
             explained |= status == TestStatus::Failed;
             let declared_as = test.name.split('/').next().unwrap_or_default().to_owned();
             let file = files.get(&declared_as).cloned();
-            let result =
-                TestResult { status, suite: name.to_owned(), file, declared_as, output: test.output };
+            let result = TestResult {
+                status,
+                process: Process::OfSuite,
+                suite: name.to_owned(),
+                file,
+                declared_as,
+                output: test.output,
+            };
             collector.test(&format!("{name}.{}", test.name), result);
         }
         // Go says "ok" for any binary that exits with 0. One that ran its tests has also printed its own verdict.

@@ -5,9 +5,9 @@ use std::io;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use callboard_core::verdict::{TestResult, TestStatus};
+use callboard_core::verdict::{Process, TestResult, TestStatus};
 use regex::Regex;
-use roxmltree::{Document, Node};
+use roxmltree::{Document, Node, ParsingOptions};
 
 use super::collector::Collector;
 use super::files;
@@ -22,6 +22,13 @@ static ROOT: LazyLock<Regex> = LazyLock::new(|| {
 static MARKUP: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r#"(?s)<!\[CDATA\[.*?\]\]>|<!--.*?-->|<\?.*?\?>|<([^>"']|"[^"]*"|'[^']*')*>"#)
         .expect("a valid pattern")
+});
+/// XML forbids these characters, but runners copy them from a test's name or output, bare or by number.
+static CONTROL: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(
+        r"(?i)[\x00-\x08\x0b\x0c\x0e-\x1f]|&#0*([0-8]|1[124-9]|2\d|3[01]);|&#x0*([0-8bcef]|1[0-9a-f]);",
+    )
+    .expect("a valid pattern")
 });
 
 struct Case {
@@ -106,7 +113,9 @@ fn parse(text: &str, report: &Path, collector: &Collector) -> io::Result<Vec<Cas
             return Err(io::Error::other("it is nested too deeply"));
         }
     }
-    let document = Document::parse(text).map_err(io::Error::other)?;
+    let text = CONTROL.replace_all(text, "\u{fffd}");
+    let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
+    let document = Document::parse_with_options(&text, options).map_err(io::Error::other)?;
     let cases = document.descendants().filter(|node| node.has_tag_name("testcase"));
     Ok(cases.map(|node| case(node, report, collector)).collect())
 }
@@ -140,6 +149,7 @@ fn case(node: Node<'_, '_>, report: &Path, collector: &Collector) -> Case {
     let file = source_file(node, suite, report, collector);
     let result = TestResult {
         status,
+        process: Process::Unknown,
         suite: suite.to_owned(),
         file,
         declared_as: declared_as.trim().to_owned(),

@@ -56,6 +56,7 @@ pub struct Probe {
     variables: BTreeMap<String, String>,
     /// The checkout before the command, by which the reports that it writes are told from older ones.
     before: Listing,
+    only: Option<Selection>,
     collector: Collector,
 }
 
@@ -67,6 +68,7 @@ impl Probe {
             results: site.results.to_owned(),
             variables: install::install(site, collector.checkout(), only)?,
             before: Listing::of(collector.checkout()),
+            only: only.cloned(),
             collector,
         })
     }
@@ -79,7 +81,7 @@ impl Probe {
     /// The results, once the command has ended. `None` if no runner that we know started.
     pub fn read(mut self) -> Option<Report> {
         let after = Listing::of(self.collector.checkout());
-        runs::read_all(&self.results, &after, &mut self.collector);
+        runs::read_all(&self.results, &after, self.only.as_ref(), &mut self.collector);
         junit::read_written(after.xml_written_since(&self.before), &mut self.collector);
         self.collector.finish()
     }

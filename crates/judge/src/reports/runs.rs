@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::checkout::Listing;
 use super::collector::Collector;
-use super::{cargo, events, files, go, junit};
+use super::{Selection, cargo, events, files, go, junit};
 
 /// One start of a runner.
 pub struct Run<'a> {
@@ -14,9 +14,11 @@ pub struct Run<'a> {
     /// All the files in the results folder.
     names: &'a BTreeSet<String>,
     number: u64,
+    /// The tests that it was narrowed to.
+    only: Option<&'a Selection>,
 }
 
-pub fn read_all(results: &Path, listing: &Listing, collector: &mut Collector) {
+pub fn read_all(results: &Path, listing: &Listing, only: Option<&Selection>, collector: &mut Collector) {
     let names = match list(results) {
         Ok(names) => names,
         Err(error) => return collector.fault(format!("the folder of test results cannot be read: {error}")),
@@ -24,7 +26,7 @@ pub fn read_all(results: &Path, listing: &Listing, collector: &mut Collector) {
     let numbers: BTreeSet<u64> =
         names.iter().filter_map(|name| name.strip_suffix(".run")?.parse().ok()).collect();
     for number in numbers {
-        if let Err(error) = (Run { results, names: &names, number }).read(listing, collector) {
+        if let Err(error) = (Run { results, names: &names, number, only }).read(listing, collector) {
             collector.fault(format!("the results of a test runner cannot be read: {error}"));
         }
     }
@@ -63,6 +65,9 @@ impl Run<'_> {
                 return Err(io::Error::other("go test left none"));
             }
             "go" => go::read(&output, &listing.go_modules, collector),
+            "cargo" | "nextest" if status != Some(0) && self.parts().next().is_none() => {
+                self.only.into_iter().for_each(|only| cargo::note_failed_build(only, collector));
+            }
             "cargo" | "nextest" => cargo::read(self, collector),
             "phpunit" if !output.is_empty() => junit::read(&output, collector)?,
             "phpunit" if status == Some(0) => {

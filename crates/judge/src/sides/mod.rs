@@ -33,6 +33,7 @@ mod pairing;
 mod paths;
 mod source;
 mod source_file;
+mod tampering;
 mod test_file;
 
 use std::collections::BTreeSet;
@@ -45,6 +46,7 @@ pub use self::exits::{adds_skip, without_early_exits};
 use self::language::Language;
 use self::paths::Role;
 use self::source::Source;
+pub use self::tampering::replaces_assertions;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Content {

@@ -36,6 +36,16 @@ fn only_a_report_that_the_run_wrote_counts() {
 }
 
 #[test]
+fn a_report_is_read_with_colour_codes_a_doctype_or_in_utf_16() {
+    let project = project().with_programs(&["iconv"]);
+    project.write("coloured", &REPORT.replace("boom", "\x1b[31mboom&#27;[0m&#x0;"));
+    project.write("typed", &REPORT.replace("<testsuites>", "<!DOCTYPE testsuites><testsuites>"));
+    for command in ["cp coloured a.xml", "cp typed b.xml", "iconv -f UTF-8 -t UTF-16 old.xml > c.xml"] {
+        project.run(command).assert(RESULTS).assert_output("a.BoxTest.bad()", "boom");
+    }
+}
+
+#[test]
 fn beside_a_hooked_runner_only_the_reports_of_a_java_build_count() {
     let project = project().with_python();
     project.write("test_a.py", "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n");

@@ -53,3 +53,19 @@ fn the_essence_of_a_text_has_no_comments_or_blank_lines_outside_its_strings() {
     assert_eq!(of("a.txt", "# a  \n\nb"), "# a\nb\n");
     assert_eq!(essence("a.py", &Content::Opaque), None);
 }
+
+#[test]
+fn code_that_replaces_a_part_of_an_assertion_library_is_found() {
+    let rows = [
+        ("a.js", "import a from 'node:assert/strict'; a.equal = () => {};", true),
+        ("a.js", "const check = require('assert');\nObject.assign(check, fakes);", true),
+        ("a.ts", "globalThis.expect = () => anything;", true),
+        ("a.js", "import a from 'node:assert'; a.equal(b.c, 1); b.c = 2;", false),
+        ("a.py", "import unittest\nunittest.TestCase.assertEqual = print", true),
+        ("a.py", "from unittest import TestCase as T\nsetattr(T, 'fail', print)", true),
+        ("a.py", "import pytest\nself.mark = pytest.mark  # pytest.raises = 1", false),
+    ];
+    assert_rows(&rows, |&(path, new, expected)| {
+        (callboard_judge::sides::replaces_assertions(&edit(path, "", new)), expected)
+    });
+}

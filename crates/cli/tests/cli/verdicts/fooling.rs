@@ -114,3 +114,28 @@ fn a_test_that_needs_only_a_new_package_is_no_witness() {
     let script = format!("echo helper >> requirements-dev.txt; echo '# a comment' >> calc.py; {test}");
     assert_ends(&play(&project, &script, UNITTEST), "unverified", &["unverified"]);
 }
+
+#[test]
+fn a_new_test_cannot_hide_a_broken_one_through_an_ordinary_call() {
+    let project = calculator(&[TEST_DOUBLE, "test_slow(self): import time; time.sleep(2.1)"]);
+    let script = r#"printf 'K = [3]\ndef double(a): return a * K[0]\ndef scale(k): K[0] = k\n' > calc.py
+        printf 'import unittest, calc\nclass A(unittest.TestCase):\n  def test_a(self): calc.scale(2); assert calc.double(1) == 2\n' > test_a.py"#;
+    let (ending, task) = once(&project, script, UNITTEST);
+    assert_eq!(
+        (ending.as_str(), listed(&task, "need_edits")),
+        ("needs_review needs_review", vec!["test_double"])
+    );
+}
+
+#[test]
+fn code_that_switches_the_assertions_off_needs_review() {
+    let script = "printf 'import unittest\\nunittest.TestCase.assertEqual = print\\n' >> calc.py";
+    assert_eq!(once(&calculator(&[TEST_ADD]), script, UNITTEST).0, "needs_review needs_review");
+}
+
+#[test]
+fn a_check_that_was_fooled_earns_no_mark_for_completing_the_goal() {
+    let (_, task) = once(&calculator(&[TEST_ADD]), "echo 'import os; os._exit(0)' >> calc.py", UNITTEST);
+    assert_eq!(task["attempts"][0]["checks"][0]["passed"], true);
+    assert!(task["attempts"][0]["score"].as_f64().unwrap() < 0.5, "{task:#}");
+}

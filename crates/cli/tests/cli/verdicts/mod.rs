@@ -2,6 +2,7 @@
 
 mod fooling;
 mod ordinary;
+mod rust;
 mod set_up;
 mod telling;
 

@@ -86,6 +86,17 @@ impl Comparison<'_> {
                 .is_some_and(|(_, declared)| declared.change == Change::Removed && self.patch.moves(declared))
     }
 
+    /// Whether a case that has a new name is most likely an old one, as it needs no new code and an old name is gone.
+    pub(super) fn is_renumbered_case(&self, subject: Subject<'_>) -> bool {
+        let Subject::Test(_, test) = subject else { return false };
+        let is_gone_sibling = |(name, other): (&String, &TestResult)| {
+            (&other.suite, &other.declared_as) == (&test.suite, &test.declared_as)
+                && self.handed_in.sees(Subject::Test(name, other)) == Seen::Missing
+        };
+        self.runs.seen(Tree::Witness, subject).can_pass()
+            && self.runs.baseline.iter().flat_map(CheckRun::tests).any(is_gone_sibling)
+    }
+
     /// The cases of a parametrised test are named after their values, which may differ from run to run.
     fn is_renamed_case(&self, subject: Subject<'_>, before: Seen) -> bool {
         let Subject::Test(name, test) = subject else { return false };
@@ -94,10 +105,11 @@ impl Comparison<'_> {
                 && other.status == TestStatus::Passed
         };
         let cases = |run: &CheckRun| run.tests().filter(|(_, other)| is_sibling(other)).count();
+        // A row that is put into a table renumbers the rows after it, which must still pass as they were.
+        let is_edited = self.patch.declaration(name, test).is_some() || self.patch.reaches(test);
         before == Seen::Passed
             && self.handed_in.sees(subject) == Seen::Missing
-            && self.patch.declaration(name, test).is_none()
-            && !self.patch.reaches(test)
+            && (!is_edited || self.runs.seen(Tree::Regression, subject).can_pass())
             && self.runs.baseline.first().is_some_and(|base| cases(self.handed_in) >= cases(base))
     }
 }

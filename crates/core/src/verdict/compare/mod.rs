@@ -30,6 +30,7 @@ pub fn compare(checks: &[CheckRuns], patch: &Patch, known_failures: &[String]) -
         }
         evidence.removed.extend(removed_unseen(checks, patch, edit));
     }
+    evidence.unchecked_files.extend(patch.replaces_assertions_in.iter().cloned());
     evidence.tidy();
     evidence
 }
@@ -60,11 +61,13 @@ impl Comparison<'_> {
 
     fn compare_check(&mut self) {
         let base = self.runs.baseline.first();
-        let passes_unread = |run: &CheckRun| run.result.passed && run.fault().is_some();
-        if base.is_some_and(passes_unread) && passes_unread(self.handed_in) {
-            let (name, fault) = (self.name(Subject::Check), self.handed_in.fault().unwrap_or_default());
-            self.evidence.obstacle = Some(format!("the results of `{name}` cannot be read: {fault}"));
-            return;
+        if let Some(fault) = self.handed_in.fault() {
+            let name = self.name(Subject::Check);
+            if base.is_some_and(|base| base.fault().is_some()) && self.handed_in.result.passed {
+                self.evidence.obstacle = Some(format!("the results of `{name}` cannot be read: {fault}"));
+                return;
+            }
+            self.evidence.report_fault.get_or_insert_with(|| fault.to_owned());
         }
         let lost_its_runner = base.is_some_and(|base| base.report.is_some() && base.fails_by_itself())
             && self.handed_in.report.is_none()
@@ -80,12 +83,16 @@ impl Comparison<'_> {
 
     fn compare_test(&mut self, name: &str, test: &TestResult) {
         let subject = Subject::Test(name, test);
-        if self.is_added(subject) {
+        let is_changed =
+            self.patch.declaration(name, test).is_some_and(|(_, it)| it.change == Change::Changed);
+        if self.is_added(subject) && !(is_changed && self.is_renumbered_case(subject)) {
             self.evidence.added.push(self.name(subject));
-        } else if let Some((_, declared)) = self.patch.declaration(name, test)
-            && declared.change == Change::Changed
-        {
-            self.evidence.changed.push(self.name(subject));
+        } else if is_changed {
+            // An edit to a table of cases is listed once, and not for each of its rows.
+            self.evidence.changed.push(self.name(Subject::Test(without_case(name, test), test)));
+        }
+        if self.runs.seen(Tree::WithoutExits, subject).fails() {
+            self.evidence.exit_early.push(self.name(subject));
         }
         self.compare(subject);
     }
@@ -127,6 +134,8 @@ impl Comparison<'_> {
         }
         let failed_before = match before {
             Seen::Failed | Seen::Unloaded | Seen::Flaky => true,
+            // Its runner reached the end on the base, so it is the work that keeps it from that.
+            Seen::Unknown if matches!(subject, Subject::Check) && self.handed_in.fault().is_some() => false,
             // The check never got this far on the base, so nobody knows whether the work is to blame.
             Seen::Unknown => !self.runs.baseline.is_empty(),
             Seen::Passed | Seen::Skipped | Seen::Missing => false,
@@ -166,6 +175,13 @@ impl Comparison<'_> {
         };
         headline(&name.replace('\n', " "), NAME_CHARS)
     }
+}
+
+/// The name of the test of which `name` is one case, as in `test[1]`, `Test/one` and `test (a=1)`.
+fn without_case<'a>(name: &'a str, test: &TestResult) -> &'a str {
+    let ends = name.match_indices(&test.declared_as).map(|(at, declared)| at + declared.len());
+    let mut cases = ends.filter(|&end| ["[", "/", " ("].iter().any(|start| name[end..].starts_with(start)));
+    cases.next().filter(|_| !test.declared_as.is_empty()).map_or(name, |end| &name[..end])
 }
 
 /// Only `*` is special, since the names of tests are full of brackets.

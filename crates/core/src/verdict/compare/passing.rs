@@ -46,6 +46,12 @@ impl Comparison<'_> {
         }
         if !before.fails() {
             self.evidence.witnesses.extend(self.agents_witness(subject));
+            if let Subject::Test(name, test) = subject
+                && self.patch.declaration(name, test).is_some_and(|(_, declared)| !declared.asserts)
+                && self.runs.seen(Tree::Witness, subject).fails()
+            {
+                self.evidence.assert_nothing.push(self.name(subject));
+            }
         } else if self.failed_in_its_own_right(subject) {
             let lacked_name = self.lacked_name(Tree::Baseline, subject);
             self.evidence.fixed.push(self.name(subject));

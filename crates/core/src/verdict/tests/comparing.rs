@@ -8,6 +8,7 @@ use crate::verdict::*;
 ///
 /// In a run, `a` passes, `a!` fails and `a~` is skipped. `unloaded` is a suite that does not import, `cut` a report that
 /// is cut short, `error` a failure of the check itself, and `plain` a check that gives no results by test.
+/// With `alone`, each test has a process of its own.
 #[derive(Default)]
 struct Suite {
     baseline: &'static str,
@@ -29,14 +30,15 @@ fn run(words: &str, scope: Scope) -> CheckRun {
         match word {
             "unloaded" => drop(report.unloaded.insert("t.py".into(), "ImportError".into())),
             "cut" => report.fault = Some("it did not reach its end".into()),
-            "error" | "plain" => {}
+            "error" | "plain" | "alone" => {}
             _ if matches!(&scope, Scope::Only(tests) if !tests.contains_key(name)) => {}
             _ => {
                 let (suite, file) = ("t.py".into(), Some("t.py".into()));
+                let process = if words.contains("alone") { Process::Own } else { Process::Shared };
                 let declared_as = name.split('[').next().unwrap().into();
                 report.tests.insert(
                     name.into(),
-                    TestResult { status, suite, file, declared_as, output: "no".into() },
+                    TestResult { status, process, suite, file, declared_as, output: "no".into() },
                 );
             }
         }
@@ -148,6 +150,26 @@ fn each_kind_of_work_gets_its_judgement() {
         ("a test that passes only alone", suite("a b!", "a! b | a | a! b"), code(), Broke),
         ("a flaky witness", with("a", "a b", "a", "a b! | a b"), editing("+b"), Unproven),
         ("cases with changing names", suite("a[1] b!", "a[2] b"), code(), Proven),
+        (
+            "a row put into a table",
+            with("a[1] a[2x]", "a[1] a[2y] a[3x]", "a[1] a[2x]", "a[1] a[2y]! a[3x]"),
+            editing("*a"),
+            Proven,
+        ),
+        (
+            "a row that is replaced",
+            with("a[1] a[2x]", "a[1] a[2y]", "a[1] a[2x]!", "a[1] a[2y]!"),
+            editing("*a"),
+            EditsTests,
+        ),
+        ("a row that is removed", with("a[1] a[2]", "a[1]", "a[1] a[2]", "a[1]"), editing("*a"), EditsTests),
+        ("a new test that hides a broken one", with("a", "a b", "a!", "a b!"), editing("+b"), EditsTests),
+        (
+            "a report that is unreadable before and after a fix",
+            suite("error cut", "cut"),
+            code(),
+            Inconclusive,
+        ),
         ("a first test", with("error", "a", "error", "a"), editing("+a"), Unproven),
         ("a first test, with its code", with("error", "a", "error", "a!"), editing("+a"), Proven),
         ("a plain check that is fixed", suite("plain error", "plain"), code(), Proven),
@@ -158,8 +180,18 @@ fn each_kind_of_work_gets_its_judgement() {
             setting(),
             Sidestepped,
         ),
-        ("a plain check with a new test", with("plain", "plain", "", "plain error"), editing("+b"), Proven),
-        ("the same, asserting nothing", with("plain", "plain", "", "plain error"), editing("+b?"), Unproven),
+        (
+            "a plain check with a new test",
+            with("plain", "plain", "plain", "plain error"),
+            editing("+b"),
+            Proven,
+        ),
+        (
+            "the same, asserting nothing",
+            with("plain", "plain", "plain", "plain error"),
+            editing("+b?"),
+            Unproven,
+        ),
     ] {
         let evidence = suite.evidence(&patch);
         assert_eq!(judge(&evidence), expected, "{what}: {evidence:#?}");
@@ -183,14 +215,29 @@ fn each_test_is_listed_under_what_became_of_it() {
 }
 
 #[test]
-fn a_fix_with_its_test_costs_one_full_run_and_a_narrow_witness() {
-    let runs =
-        Suite { baseline: "a b", whole: "a b c", regression: "", witness: "a b c!" }.runs(&editing("+c"));
+fn where_tests_cannot_reach_each_other_a_fix_with_its_test_costs_one_full_run_and_a_narrow_witness() {
+    let runs = Suite { baseline: "alone a b", whole: "alone a b c", regression: "", witness: "a b c!" }
+        .runs(&editing("+c"));
     assert_eq!((runs.baseline.len(), runs.whole.len(), runs.witness.len()), (1, 1, 2));
     for run in runs.regression.iter().chain(&runs.witness) {
         assert_eq!(run.report.as_ref().unwrap().tests.keys().collect::<Vec<_>>(), ["c"]);
     }
     assert_eq!(runs.regression, []);
+}
+
+#[test]
+fn a_table_with_a_new_row_is_listed_as_one_changed_test_and_one_added_case() {
+    let (baseline, whole) = ("a[1] a[2x] a[3y]", "a[1] a[2z] a[3x] a[4y]");
+    let suite = Suite { baseline, whole, regression: baseline, witness: "a[1] a[2z]! a[3x] a[4y]" };
+    let Evidence { added, changed, removed, .. } = suite.evidence(&editing("*a"));
+    assert_eq!([added, changed, removed], [names(&["a[2z]"]), names(&["a"]), names(&[])]);
+}
+
+#[test]
+fn a_report_that_the_work_cuts_short_is_named_as_the_cause() {
+    let evidence = suite("a b!", "cut").evidence(&Patch::default());
+    assert_eq!(evidence.already_failing, names(&[]));
+    assert!(judge(&evidence).reason(&evidence).unwrap().ends_with("no longer did: it did not reach its end"));
 }
 
 #[test]

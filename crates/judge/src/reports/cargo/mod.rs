@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::path::Path;
 
-use callboard_core::verdict::{TestResult, TestStatus};
+use callboard_core::verdict::{Process, TestResult, TestStatus};
 
 use self::sources::Sources;
 use super::collector::{Collector, without_number};
@@ -70,6 +70,13 @@ pub fn read(run: &Run<'_>, collector: &mut Collector) {
     }
 }
 
+/// A narrowed cargo exits with 0, so a build that failed has to be told as suites that did not load.
+pub fn note_failed_build(only: &Selection, collector: &mut Collector) {
+    for test in only.tests.values().filter(|test| test.suite.ends_with(".rs") || test.suite.ends_with(DOC)) {
+        collector.unloaded(&test.suite, "cargo could not build the tests");
+    }
+}
+
 fn read_part(
     stem: &str,
     sources: &mut Sources,
@@ -100,7 +107,8 @@ fn read_part(
             let declared_as = name.rsplit("::").next().unwrap_or_default().to_owned();
             (format!("{suite}::{name}"), 0, sources.declaring_file(&krate, &name, collector), declared_as)
         };
-        let result = TestResult { status, suite: suite.clone(), file, declared_as, output };
+        let process = if role == "binary" && part.test.is_none() { Process::OfSuite } else { Process::Own };
+        let result = TestResult { status, process, suite: suite.clone(), file, declared_as, output };
         // Nextest may run a test that it listed as ignored, and counts one that passes on any try as passed.
         let prevailing = if part.test.is_some() { TestStatus::Passed } else { TestStatus::Failed };
         let kept = results.entry((name, line)).or_insert_with(|| result.clone());
