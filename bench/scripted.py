@@ -11,6 +11,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+# Where a clone keeps the newest commit of the repository that it copies.
+SOURCE = "refs/source"
 # When one of these changes, a developer prepares their clone again.
 MANIFEST = re.compile(
     r"(^|/)(package(-lock)?\.json|pnpm-lock\.yaml|pyproject\.toml|setup\.(py|cfg)|[^/]*requirements[^/]*\.txt"
@@ -77,8 +79,8 @@ class Clone:
     def copy_from(self, repository: Path) -> str:
         """Copies a repository's history without writing to it, and gives the commit at its HEAD."""
         self.git("init", "-q")
-        self.git("fetch", "-q", "--update-shallow", "--tags", str(repository.resolve()), "+HEAD:refs/source")
-        return self.git("rev-parse", "refs/source").strip()
+        self.git("fetch", "-q", "--update-shallow", "--tags", str(repository.resolve()), f"+HEAD:{SOURCE}")
+        return self.git("rev-parse", SOURCE).strip()
 
     def git(self, *args: str, stdin: str = "", index: Path | None = None) -> str:
         """Text goes in and out with its bytes and its line breaks unchanged."""

@@ -22,7 +22,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
 import commits
-from scripted import CannotSetUp, Clone, Commands
+from scripted import SOURCE, CannotSetUp, Clone, Commands
 
 AGENTS = ["whole", "comment", "incomplete"]
 WITH_RESULT = ["done", "needs_review", "unverified"]
@@ -95,6 +95,9 @@ def play_commit(clone: Clone, commit: commits.Commit, replay: Replay) -> None:
         if check and agent == "whole" and not is_delivered:
             replay.left_out = plain_failure(clone, version, check)
             if replay.left_out:
+                # A plain checkout in which nothing can pass would excuse every wrong verdict.
+                if failure := plain_failure(clone, SOURCE, check):
+                    raise SystemExit(f"on the newest commit too, {failure}\nGive --prepare what it needs.")
                 return
         if check and agent == "incomplete" and play.status in ("done", "unverified"):
             if not plain_failure(clone, version, check):

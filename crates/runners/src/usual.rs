@@ -72,10 +72,13 @@ fn npm(dir: &Path) -> Option<Usual> {
     let needs_packages =
         ["dependencies", "devDependencies", "workspaces"].iter().any(|key| package.get(key).is_some());
     let script = package.pointer("/scripts/test").and_then(Value::as_str);
+    // Where another version of pnpm made the folder, pnpm asks whether to replace it, and with nobody to answer it can
+    // exit with 0 and leave the old packages. Its store is kept, from which a new folder is quickly made.
+    let warm = if tool == "pnpm" { Vec::new() } else { vec!["node_modules".into()] };
     Some(Usual {
         setup: needs_packages.then(|| install.into()),
         check: script.filter(|script| !script.contains("no test specified")).map(|_| format!("{tool} test")),
-        warm: vec!["node_modules".into()],
+        warm,
     })
 }
 
@@ -116,6 +119,12 @@ mod tests {
         ] {
             assert_eq!(usual(&[(file, text)]).check.as_deref(), Some(check));
         }
+    }
+
+    #[test]
+    fn packages_that_pnpm_installed_are_not_kept_for_the_next_task() {
+        assert_eq!(usual(&[("package.json", "{}")]).warm, ["node_modules"]);
+        assert!(usual(&[("package.json", "{}"), ("pnpm-lock.yaml", "")]).warm.is_empty());
     }
 
     #[test]
