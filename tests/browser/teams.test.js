@@ -19,7 +19,7 @@ test("a plan's graph follows its steps", async (t) => {
   assert.equal(await page.locator(".graph .arrow").count(), 5);
   await audit(page, "plan");
   shop.hold(false);
-  await page.locator("[data-step=release][data-status=done]").click();
+  await page.locator("[data-step=release][data-status=unverified]").click();
   await page.sees("h1", "Do the release work");
   await page.leave();
 });
