@@ -89,9 +89,7 @@ fn xdist_workers_go_on_after_failures_and_are_narrowed() {
     let run = project.run("pytest -n 2 -x");
     run.assert(&["failed test_a.py::test_a", "passed test_a.py::test_b", "unloaded test_broken.py"])
         .assert_code(1);
-    project
-        .run_only("pytest -n 2", &run, &["test_a.py::test_b"])
-        .assert(&["passed test_a.py::test_b", "unloaded test_broken.py"]);
+    project.run_only("pytest -n 2", &run, &["test_a.py::test_b"]).assert(&["passed test_a.py::test_b"]);
 }
 
 #[test]
@@ -145,6 +143,22 @@ fn narrowing_keeps_the_users_filter_and_reaches_later_runners() {
     project
         .run_only("pytest test_a.py && pytest test_b.py -k 'not test_a'", &all, &names)
         .assert(&["passed test_b.py::test_b"]);
+}
+
+#[test]
+#[ignore = "needs pytest"]
+fn a_narrowed_run_imports_only_the_files_of_its_tests() {
+    let project = project(&[("tests/__init__.py", ""), ("tests/test_a.py", TWO), ("tests/test_b.py", TWO)]);
+    let all = project.run("pytest");
+    for command in ["pytest", "pytest tests/test_a.py::test_a tests/test_b.py"] {
+        project
+            .run_only(command, &all, &["tests/test_b.py::test_b"])
+            .assert(&["passed tests/test_b.py::test_b"]);
+    }
+    project.write("tests/test_a.py", "import os; os._exit(3)");
+    project
+        .run_only("pytest", &all, &["tests/test_b.py::test_b"])
+        .assert(&["passed tests/test_b.py::test_b"]);
 }
 
 #[test]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 import traceback
 from typing import Any, Callable, TypeVar
 
@@ -21,6 +22,20 @@ def hookimpl(**options: bool) -> Callable[[Hook], Hook]:
     return mark
 
 
+class FileFilter:
+    """Keeps a narrowed run from collecting the other test files, which can take longer than its tests do."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
+        """None leaves the choice to pytest. A package is collected through its `__init__.py`."""
+        if not collection_path.is_file() or collection_path.name == "__init__.py":
+            return None
+        suite = self.settings.relative(str(collection_path))
+        return True if suite and suite not in self.settings.suites else None
+
+
 class Steering:
     """Keeps pytest going after failures, and narrows it. Each xdist worker has one too."""
 
@@ -37,6 +52,9 @@ class Steering:
             config.option.maxfail = 0
             config.option.continue_on_collection_errors = True
             config.option.stepwise = config.option.stepwise_skip = False
+            # Both `version_tuple` and the hook's `collection_path` came with pytest 7.
+            if self.settings.narrowed and hasattr(sys.modules.get("pytest"), "version_tuple"):
+                config.pluginmanager.register(FileFilter(self.settings))
 
     @hookimpl(optionalhook=True)
     def pytest_configure_node(self, node: Any) -> None:
