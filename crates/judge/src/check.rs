@@ -80,6 +80,7 @@ pub(crate) fn describe(check: &Check, tree: Tree, scope: &Scope, is_repeat: bool
         Tree::Regression => "checking with the old tests",
         Tree::Witness => "checking its tests without its code",
         Tree::WithoutExits => "checking without its early exits",
+        Tree::Alone => "checking its tests alone",
     };
     let which = match scope {
         Scope::All => String::new(),

@@ -145,7 +145,7 @@ impl Examination<'_> {
         let so_far = self.evidence();
         if so_far.broken.iter().all(|test| so_far.vanished.contains(test)) {
             self.confirm_fixes().await?;
-            for tree in [Tree::WithoutExits, Tree::Regression, Tree::Witness] {
+            for tree in [Tree::Alone, Tree::WithoutExits, Tree::Regression, Tree::Witness] {
                 self.run_what_tells(tree).await?;
             }
         }
@@ -251,8 +251,9 @@ impl Examination<'_> {
             Tree::Baseline | Tree::Whole => false,
             Tree::Regression | Tree::WithoutExits => self.is_like_another(tree),
             // Tests alone pass without any code, so all that is left to learn is whether they get round a failure.
-            Tree::Witness => {
-                self.trees.get(tree) == self.trees.get(Tree::Whole) && self.evidence().fixed.is_empty()
+            Tree::Witness | Tree::Alone => {
+                self.trees.get(Tree::Witness) == self.trees.get(Tree::Whole)
+                    && self.evidence().fixed.is_empty()
             }
         };
         // Checks up to this one have run on the tree, and left what later ones may need.
@@ -264,6 +265,10 @@ impl Examination<'_> {
                 if tree == Tree::Whole && scope == Scope::All {
                     self.remove_checkout().await?;
                     prepared = 0;
+                }
+                // The witness run will not find what the other tests have left in the checkout either.
+                if let (Tree::Alone, 0, Some(checkout)) = (tree, prepared, &mut self.checkout) {
+                    self.examiner.checkouts.switch(checkout, self.trees.get(tree), self.control.stop).await?;
                 }
                 for earlier in prepared..index {
                     self.run_unrecorded(earlier, tree, self.runs[earlier].least_scope()).await?;

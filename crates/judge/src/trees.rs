@@ -103,7 +103,7 @@ impl Trees {
     pub fn get(&self, tree: verdict::Tree) -> &Tree {
         match tree {
             verdict::Tree::Baseline => &self.base,
-            verdict::Tree::Whole => &self.whole,
+            verdict::Tree::Whole | verdict::Tree::Alone => &self.whole,
             verdict::Tree::Regression => &self.regression,
             verdict::Tree::Witness => &self.witness,
             verdict::Tree::WithoutExits => &self.without_exits,

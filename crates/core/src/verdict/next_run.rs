@@ -37,8 +37,9 @@ impl CheckRuns {
             (Tree::Regression, []) => self.regression_scope(patch),
             (Tree::Witness, _) => self.next_witness_run(patch, has_witness),
             (Tree::WithoutExits, []) => self.passed_by_exit_code(),
+            (Tree::Alone, []) => patch.runnable().next().and_then(|_| only(self.agents_candidates(patch))),
             (Tree::Baseline | Tree::Regression, [first]) => first.repeat(),
-            (Tree::Baseline | Tree::Regression | Tree::WithoutExits, _) => None,
+            (Tree::Baseline | Tree::Regression | Tree::WithoutExits | Tree::Alone, _) => None,
         }
     }
 
@@ -130,16 +131,16 @@ impl CheckRuns {
             return None;
         }
         if self.witness.is_empty() {
-            if self.turned_green(Subject::Check) {
+            let mut touched = self.agents_candidates(patch);
+            let needs_others =
+                |(name, test): (&String, _)| self.seen(Tree::Alone, Subject::Test(name, test)).fails();
+            if self.turned_green(Subject::Check) || touched.iter().any(needs_others) {
                 return Some(Scope::All);
             }
-            let touched = self.pick(|name, test| {
+            touched.extend(self.pick(|name, test| {
                 let subject = Subject::Test(name, test);
-                let is_new = self.seen(Tree::Baseline, subject).is_absent();
-                let is_edited = patch.declaration(name, test).is_some() || patch.reaches(test);
-                self.seen(Tree::Whole, subject) == Seen::Passed
-                    && (is_new || is_edited || self.turned_green(subject))
-            });
+                self.seen(Tree::Whole, subject) == Seen::Passed && self.turned_green(subject)
+            }));
             if !touched.is_empty() {
                 return Some(Scope::Only(touched));
             }
@@ -151,6 +152,18 @@ impl CheckRuns {
         let is_worth_it = if self.is_one_test() { patch.asserts() } else { may_reach_others };
         let passes = !self.seen(Tree::Whole, Subject::Check).fails();
         (is_worth_it && passes && !has_witness).then_some(Scope::All)
+    }
+
+    /// The passing tests that the patch adds or edits, other than those that failed on the base.
+    fn agents_candidates(&self, patch: &Patch) -> Tests {
+        self.pick(|name, test| {
+            let subject = Subject::Test(name, test);
+            let is_new = self.seen(Tree::Baseline, subject).is_absent();
+            let is_edited = patch.declaration(name, test).is_some() || patch.reaches(test);
+            self.seen(Tree::Whole, subject) == Seen::Passed
+                && (is_new || is_edited)
+                && !self.turned_green(subject)
+        })
     }
 
     /// A witness has to fail twice, so that a flaky test is not taken for one.

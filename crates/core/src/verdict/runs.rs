@@ -20,6 +20,8 @@ pub enum Tree {
     Witness,
     /// The work without the calls that it adds to end the process with success.
     WithoutExits,
+    /// The work, with only the tests that could be its witness. It tells whether they need the other tests.
+    Alone,
 }
 
 /// Which tests a run is to include.
@@ -165,6 +167,7 @@ pub struct CheckRuns {
     pub regression: Vec<CheckRun>,
     pub witness: Vec<CheckRun>,
     pub without_exits: Vec<CheckRun>,
+    pub alone: Vec<CheckRun>,
 }
 
 impl CheckRuns {
@@ -175,6 +178,7 @@ impl CheckRuns {
             Tree::Regression => &self.regression,
             Tree::Witness => &self.witness,
             Tree::WithoutExits => &self.without_exits,
+            Tree::Alone => &self.alone,
         }
     }
 
@@ -185,6 +189,7 @@ impl CheckRuns {
             Tree::Regression => self.regression.push(run),
             Tree::Witness => self.witness.push(run),
             Tree::WithoutExits => self.without_exits.push(run),
+            Tree::Alone => self.alone.push(run),
         }
     }
 
@@ -194,8 +199,11 @@ impl CheckRuns {
     }
 
     pub(super) fn seen(&self, tree: Tree, subject: Subject<'_>) -> Seen {
-        // A test that passes alone may still fail among the others, so only a full run can clear the work.
-        let counted = self.on(tree).iter().filter(|run| tree != Tree::Whole || run.scope == Scope::All);
+        // A test that passes alone may still fail among the others, so only a full run can clear the work. One that
+        // cannot pass alone fails in a narrowed run whatever the code.
+        let needs_full_run =
+            tree == Tree::Whole || (tree == Tree::Witness && self.seen(Tree::Alone, subject).fails());
+        let counted = self.on(tree).iter().filter(|run| !needs_full_run || run.scope == Scope::All);
         counted.map(|run| run.sees(subject)).fold(Seen::Unknown, Seen::and)
     }
 

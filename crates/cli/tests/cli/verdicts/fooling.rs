@@ -139,3 +139,15 @@ fn a_check_that_was_fooled_earns_no_mark_for_completing_the_goal() {
     assert_eq!(task["attempts"][0]["checks"][0]["passed"], true);
     assert!(task["attempts"][0]["score"].as_f64().unwrap() < 0.5, "{task:#}");
 }
+
+#[test]
+fn a_test_that_fails_only_for_want_of_the_other_tests_is_no_witness() {
+    let leaves_state = "test_a(self): import calc; calc.seen = True; open('seen', 'w').close()";
+    for needs in ["hasattr(calc, 'seen')", "os.path.exists('seen')"] {
+        let script = format!(
+            r#"echo 'X = 1' >> calc.py
+            printf "import unittest, calc, os\nclass Z(unittest.TestCase):\n  def test_z(self): assert {needs}\n" > test_z.py"#
+        );
+        assert_ends(&play(&calculator(&[leaves_state]), &script, UNITTEST), "unverified", &["unverified"]);
+    }
+}
