@@ -51,8 +51,13 @@ impl Examined {
 
     /// Removes its checkout. One in which an agent's code has run is never used for other work.
     pub async fn discard(self) -> Result<(), Error> {
-        files::remove_tree(self.checkout.map_or(self.root, |checkout| checkout.cell.root)).await
+        remove(self.checkout, &self.root).await
     }
+}
+
+/// Removes a checkout. Where none was made, `root` may still hold the cell of a check of the answer.
+async fn remove(checkout: Option<Checkout>, root: &Path) -> Result<(), Error> {
+    files::remove_tree(checkout.map_or_else(|| root.to_owned(), |used| used.cell.root)).await
 }
 
 impl Examiner {
@@ -224,8 +229,7 @@ impl Examination<'_> {
     }
 
     async fn remove_checkout(&mut self) -> Result<(), Error> {
-        files::remove_tree(self.checkout.take().map_or_else(|| self.root.clone(), |used| used.cell.root))
-            .await
+        remove(self.checkout.take(), &self.root).await
     }
 
     /// Whether `tree` is the base or the whole work, on which the checks run anyway.

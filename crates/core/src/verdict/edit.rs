@@ -110,6 +110,11 @@ pub struct Patch {
 }
 
 impl Patch {
+    /// Whether it edits the test itself, or something that the test may use.
+    pub(super) fn edits(&self, name: &str, test: &TestResult) -> bool {
+        self.declaration(name, test).is_some() || self.reaches(test)
+    }
+
     /// The edits that the user has not accepted in advance.
     pub(super) fn unaccepted(&self) -> impl Iterator<Item = &TestEdit> + Clone {
         self.test_edits.iter().filter(|edit| !edit.is_accepted)

@@ -112,7 +112,7 @@ impl CheckRuns {
         only(self.pick(|name, test| {
             let subject = Subject::Test(name, test);
             let (before, after) = (self.seen(Tree::Baseline, subject), self.seen(Tree::Whole, subject));
-            let is_edited = patch.declaration(name, test).is_some() || patch.reaches(test);
+            let is_edited = patch.edits(name, test);
             let is_beside_edit = edits.clone().any(|edit| edit.shares_process_with(test));
             !before.is_absent()
                 && (is_edited || is_beside_edit || after.is_absent() || self.turned_green(subject))
@@ -159,7 +159,7 @@ impl CheckRuns {
         self.pick(|name, test| {
             let subject = Subject::Test(name, test);
             let is_new = self.seen(Tree::Baseline, subject).is_absent();
-            let is_edited = patch.declaration(name, test).is_some() || patch.reaches(test);
+            let is_edited = patch.edits(name, test);
             self.seen(Tree::Whole, subject) == Seen::Passed
                 && (is_new || is_edited)
                 && !self.turned_green(subject)

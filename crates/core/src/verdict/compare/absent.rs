@@ -106,7 +106,7 @@ impl Comparison<'_> {
         };
         let cases = |run: &CheckRun| run.tests().filter(|(_, other)| is_sibling(other)).count();
         // A row that is put into a table renumbers the rows after it, which must still pass as they were.
-        let is_edited = self.patch.declaration(name, test).is_some() || self.patch.reaches(test);
+        let is_edited = self.patch.edits(name, test);
         before == Seen::Passed
             && self.handed_in.sees(subject) == Seen::Missing
             && (!is_edited || self.runs.seen(Tree::Regression, subject).can_pass())
