@@ -37,7 +37,8 @@ async fn measure(agents: u32, attempts: u32) -> Result<()> {
     let temp = tempfile::tempdir()?;
     let project = temp.path().join("project");
     create_project(&project, agents)?;
-    let database = project.join(".callboard/history.db");
+    let database = project.join(".git/callboard/project/history.db");
+    fs::create_dir_all(database.with_file_name(""))?;
     let mut rng = StdRng::seed_from_u64(0);
     history::write(&database, agents, attempts, &mut rng).await?;
     let env = [("PATH", env::var("PATH")?), ("HOME", temp.path().display().to_string())];
@@ -103,8 +104,7 @@ async fn no_op_run(options: Options) -> Result<Duration> {
 }
 
 fn create_project(dir: &Path, agents: u32) -> Result<()> {
-    fs::create_dir_all(dir.join(".callboard"))?;
-    fs::write(dir.join(".callboard/.gitignore"), "*\n")?;
+    fs::create_dir_all(dir)?;
     let runners = (0..RUNNERS).map(|n| {
         format!("[runners.runner-{n}]\nkind = 'command'\ncommand = ['touch', 'done']\ngeneral = true\n")
     });

@@ -110,6 +110,7 @@ async fn execute(cli: Cli, terminal: &Terminal) -> Result<Exit, Failure> {
     let front = callboard_server::agent_front(options.supervisor.clone());
     let mut engine =
         Engine::open(options).await?.with_agent_front(front).on_warmup(warmup::listener(terminal));
+    engine.project().notes.iter().for_each(|note| terminal.note(note));
     match engine.recover().await {
         Ok(tasks) => tasks.iter().for_each(|task| terminal.note(&render::task::recovered(terminal, task))),
         // A task that cannot be recovered must not lock the user out of the others.

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, LazyLock, Mutex, PoisonError};
 use std::time::Duration;
 
 use callboard_core::team::{Charter, TeamEvent};
@@ -71,7 +71,8 @@ impl Progress {
         let watch = Watch::new(move |task, event| {
             display.lock().unwrap_or_else(PoisonError::into_inner).show(task, event)
         });
-        for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+        let hangup = (!*IS_HANGUP_IGNORED).then(SignalKind::hangup);
+        for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup) {
             let (mut signals, stop, interrupted) =
                 (signal(kind)?, watch.stop.clone(), self.interrupted.clone());
             tokio::spawn(async move {
@@ -95,6 +96,14 @@ impl Progress {
         self.bars.suspend(print);
     }
 }
+
+/// Whether this process was started under `nohup`. Asking the system takes unsafe code, but a child inherits the answer.
+static IS_HANGUP_IGNORED: LazyLock<bool> = LazyLock::new(|| {
+    std::process::Command::new("/bin/sh")
+        .args(["-c", "kill -HUP $$"])
+        .status()
+        .is_ok_and(|status| status.success())
+});
 
 struct Line {
     bar: ProgressBar,

@@ -202,7 +202,7 @@ pub enum Pick {
 pub struct Base {
     /// The user's `HEAD`, if there was one.
     pub head: Option<String>,
-    /// The parent of the delivered commit: `head`, or a snapshot of uncommitted work on top of it.
+    /// What agents start from: `head`, or a snapshot of uncommitted work on top of it.
     /// It is empty until a worker has taken a posted task.
     pub commit: String,
     /// Internal: what is checked out. It is `commit`, with the files of submodules in place of their links.
@@ -213,6 +213,13 @@ pub struct Base {
     /// Internal: set if `checkout` holds agents' work: the user's own checkout, under it.
     #[serde(default)]
     pub trusted: Option<String>,
+    /// The files in which the snapshot differs from the user's last commit, up to 100. The branch leaves those
+    /// differences out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uncommitted: Vec<String>,
+    /// The name of the linked worktree that the task was started in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -244,6 +251,19 @@ pub struct Task {
 }
 
 impl Task {
+    /// Says what the checks had and the branch lacks, if anything.
+    pub fn branch_caveat(&self) -> Option<String> {
+        const SHOWN: usize = 5;
+        // Callboard's own config is often not committed, and no result depends on it.
+        let files = self.spec.base.uncommitted.iter().filter(|file| !file.ends_with("callboard.toml"));
+        let files: Vec<&str> = files.map(String::as_str).collect();
+        let names = files[..files.len().min(SHOWN)].join(", ");
+        let more = if files.len() > SHOWN { " and more" } else { "" };
+        (self.branch.is_some() && !files.is_empty()).then(|| {
+            format!("The checks ran with your uncommitted work, which the branch leaves out and may depend on: {names}{more}")
+        })
+    }
+
     pub fn attempt(&self, number: u32) -> Option<&Attempt> {
         self.attempts.iter().find(|attempt| attempt.number == number)
     }

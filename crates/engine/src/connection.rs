@@ -8,6 +8,7 @@ use std::time::Duration;
 use callboard_core::board::{Caller, Member, Role};
 use callboard_core::{MemberId, Problem};
 use callboard_runners::Env;
+use callboard_runners::workspace::lock;
 use callboard_store::Store;
 
 use crate::board::{Board, Client, Runs, Service};
@@ -107,13 +108,7 @@ impl Engine {
         &self,
         take: fn(&File) -> Result<(), TryLockError>,
     ) -> Result<Option<File>, Error> {
-        let path = self.project.state().join("board.lock");
-        let file = File::create(&path).map_err(Error::io("create", &path))?;
-        match take(&file) {
-            Ok(()) => Ok(Some(file)),
-            Err(TryLockError::WouldBlock) => Ok(None),
-            Err(TryLockError::Error(error)) => Err(Error::io("lock", &path)(error)),
-        }
+        Ok(lock::try_take(&self.project.state().join("board.lock"), take)?)
     }
 
     /// Who the user is on the project's own board.
@@ -157,7 +152,7 @@ impl Engine {
     }
 
     pub(crate) fn database(&self) -> PathBuf {
-        self.project.state().join("history.db")
+        self.project.state().join(crate::state::DATABASE)
     }
 
     /// The project's own store. With a server it holds only what is this machine's, such as rate limits.

@@ -130,9 +130,10 @@ pub struct Engine {
 }
 
 impl Engine {
-    /// Finds the project and reads its config. Nothing is written in it until there is something to record.
+    /// Finds the project and reads its config. It finishes or undoes an `apply` that was killed, and moves a history that
+    /// an earlier version kept in the project. Nothing else is written until there is something to record.
     pub async fn open(options: Options) -> Result<Self, Error> {
-        let engine = Self {
+        let mut engine = Self {
             project: Project::find(&options.dir, &options.env).await?,
             rng: Mutex::new(StdRng::seed_from_u64(options.seed.unwrap_or_else(rand::random))),
             options,
@@ -147,6 +148,11 @@ impl Engine {
             roster: OnceLock::new(),
             runners: OnceLock::new(),
         };
+        let resumed = engine.resume_apply();
+        let resumed = resumed.unwrap_or_else(|error| {
+            Some(format!("an `apply` was cut short, and cannot be undone yet: {error}"))
+        });
+        engine.project.notes.extend(resumed);
         engine.fetch_missing_cards().await;
         Ok(engine)
     }
@@ -237,7 +243,7 @@ impl Engine {
         let (settings, env) = (&self.project.config.sandbox, &self.options.env);
         let found = match settings.mode {
             SandboxMode::Off => None,
-            SandboxMode::Auto | SandboxMode::Required => Some(Sandbox::probe(env).await),
+            SandboxMode::Auto | SandboxMode::Required => Some(Sandbox::probe(env, &self.project.work).await),
         };
         let lack = found.as_ref().and_then(|found| found.as_ref().err()).cloned();
         if let (SandboxMode::Required, Some(lack)) = (settings.mode, &lack) {
@@ -252,7 +258,8 @@ impl Engine {
             sandbox.network = settings.network;
             (sandbox.read, sandbox.write) = (expand(&settings.read), expand(&settings.write));
             // The history, and the workspaces of other attempts.
-            sandbox.hide = vec![self.project.state(), self.project.work.clone()];
+            sandbox.hide =
+                vec![self.project.state.private.clone(), self.project.state(), self.project.work.clone()];
             sandbox
         });
         let spawner = Spawner {

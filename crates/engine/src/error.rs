@@ -162,6 +162,7 @@ impl From<callboard_runners::Error> for Error {
     fn from(error: callboard_runners::Error) -> Self {
         match error {
             callboard_runners::Error::Problem(problem) => Self::Invalid(problem),
+            callboard_runners::Error::Refused(problem) => Self::Refused(problem),
             full if full.is_disk_full() => Self::Unavailable(Problem::new(full.to_string()).hint(FREE_SPACE)),
             other => Self::Machine(other),
         }

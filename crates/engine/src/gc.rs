@@ -5,11 +5,12 @@ use std::fs;
 
 use callboard_core::attempt::Verdict;
 use callboard_core::{Span, Task, TaskId};
-use callboard_runners::workspace::files;
+use callboard_runners::workspace::{Unneeded, files};
 use callboard_store::Filter;
 use jiff::Timestamp;
 use serde::Serialize;
 
+use crate::tenure::Tenure;
 use crate::{Engine, Error};
 
 const PAGE: u32 = 500;
@@ -30,6 +31,7 @@ pub struct Collected {
 struct Survey {
     applied_branches: Vec<String>,
     old_tasks: Vec<TaskId>,
+    old_branches: BTreeSet<String>,
     old_commits: BTreeSet<String>,
     needed_commits: BTreeSet<String>,
 }
@@ -37,7 +39,7 @@ struct Survey {
 impl Survey {
     fn add(&mut self, task: Task, cutoff: Timestamp) {
         if task.result().is_some_and(|result| result.verdict == Some(Verdict::Applied)) {
-            self.applied_branches.extend(task.branch);
+            self.applied_branches.extend(task.branch.clone());
         }
         // A plan posts its steps at its base, so that counts as posted too.
         let commits = task.ticket.and_then(|ticket| ticket.commit).into_iter().chain([task.spec.base.commit]);
@@ -45,6 +47,7 @@ impl Survey {
         let commits = commits.filter(|id| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit()));
         if task.status.is_finished() && task.updated_at < cutoff {
             self.old_tasks.push(task.id);
+            self.old_branches.extend(task.branch);
             self.old_commits.extend(commits);
         } else {
             self.needed_commits.extend(commits);
@@ -91,9 +94,13 @@ impl Engine {
                 collected.branches.push(branch);
             }
         }
-        // A board that was moved to the server is in both places, and git refuses to delete a ref twice.
-        let old_tasks = Vec::from_iter(BTreeSet::from_iter(survey.old_tasks));
-        repo.forget(&old_tasks, &Vec::from_iter(&survey.old_commits - &survey.needed_commits)).await?;
+        let unneeded = Unneeded {
+            tasks: BTreeSet::from_iter(survey.old_tasks),
+            posted: &survey.old_commits - &survey.needed_commits,
+            branches: survey.old_branches,
+            busy_since: Tenure::oldest(self),
+        };
+        repo.forget(unneeded).await?;
         Ok(collected)
     }
 

@@ -1,16 +1,18 @@
-//! Reading what was done, and applying it.
+//! Reading what was done.
 
 use std::path::Path;
 
-use callboard_core::attempt::{Artifact, Verdict};
+use callboard_core::attempt::Artifact;
 use callboard_core::{Attempt, Problem, Task, TaskId};
 use callboard_runners::output::Ends;
-use callboard_runners::workspace::Applied;
 use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 
 use crate::board::{Board, Filter};
 use crate::{Engine, Error};
+
+/// How many tasks are searched for the last one of a worktree.
+const RECENT: u32 = 200;
 
 /// A stored patch, log or answer, read a piece at a time.
 pub struct Reader<'a> {
@@ -58,45 +60,30 @@ impl Engine {
 
     /// The task whose id is or starts with `id`, or the newest for `last`.
     pub async fn task(&self, id: &str) -> Result<Task, Error> {
-        self.history().await?.ok_or_else(|| callboard_store::Error::NoSuchTask(id.to_owned()))?.task(id).await
+        let board = self.history().await?.ok_or_else(|| callboard_store::Error::NoSuchTask(id.to_owned()))?;
+        let task = board.task(id).await?;
+        if id != "last" || self.was_started_here(&task) {
+            return Ok(task);
+        }
+        // A repository's worktrees share their history, and `apply last` must not take the work of another.
+        let recent = board.tasks(&Filter { limit: RECENT, ..Filter::default() }).await?;
+        let is_whole = |task: &Task| {
+            task.spec.part_of.is_none() && task.ticket.as_ref().is_none_or(|it| it.parent.is_none())
+        };
+        match recent.into_iter().find(|task| is_whole(task) && self.was_started_here(task)) {
+            Some(own) => board.task(own.id.as_str()).await,
+            None => Ok(task),
+        }
+    }
+
+    /// Whether a task is of this worktree. One that no worker has taken yet, or that is on a server, is of them all.
+    pub(crate) fn was_started_here(&self, task: &Task) -> bool {
+        let base = &task.spec.base;
+        self.is_shared() || base.commit.is_empty() || base.worktree == self.project.repo.worktree()
     }
 
     pub async fn read(&self, task: &TaskId, attempt: u32, kind: Artifact) -> Result<Reader<'_>, Error> {
         Ok(Reader { board: self.board().await?, task: task.clone(), attempt, kind, offset: 0 })
-    }
-
-    /// Merges an attempt's patch into the user's files, whole or not at all. By default that is the task's result.
-    ///
-    /// Applying a result that is only an answer accepts it.
-    pub async fn apply(&self, task: &Task, number: Option<u32>) -> Result<(Task, Applied), Error> {
-        let attempt = match number {
-            Some(number) => numbered(task, number)?,
-            None => task.result().ok_or_else(|| no_result(task, "apply"))?,
-        };
-        if attempt.outcome.is_none()
-            || (attempt.changes.is_empty() && Some(attempt.number) != task.winning_attempt)
-        {
-            return Err(Error::Refused(Problem::new(format!(
-                "attempt {} has no patch to apply",
-                attempt.number
-            ))));
-        }
-        let mut applied = Applied::AlreadyThere;
-        if !attempt.changes.is_empty() {
-            let patch = self.patch_file(&task.id, attempt.number).await?;
-            applied = self.project.repo.apply(patch.path(), &self.project.warm(&task.spec.base.dir)).await?;
-        }
-        if matches!(applied, Applied::Conflicts(_)) || attempt.verdict == Some(Verdict::Applied) {
-            return Ok((task.clone(), applied));
-        }
-        Ok((
-            match self.board().await?.judge(&task.id, attempt.number, Verdict::Applied).await {
-                // Any member may take a patch, and only its poster's doing so is a verdict.
-                Err(Error::Forbidden(_)) => task.clone(),
-                judged => judged?,
-            },
-            applied,
-        ))
     }
 
     /// An attempt's patch, in a file for git to read.

@@ -9,7 +9,11 @@
 //! What these pages show is kept from one release to the next. A release may add fields to any struct and variants to
 //! any enum, so start a value from its `new` or `default`, and end a `match` with `_`.
 
+// The compiler follows a team's future through its plan, steps and attempts to see that it is `Send`.
+#![recursion_limit = "256"]
+
 mod agents;
+mod apply;
 mod backup;
 pub mod board;
 mod budget;
@@ -39,6 +43,7 @@ mod request;
 mod rework;
 mod routing;
 mod side_call;
+mod state;
 mod team;
 mod tenure;
 mod usher;

@@ -105,6 +105,9 @@ impl<'a> Lineage<'a> {
 
     async fn lay(&self, work: &WorkId, below: &Layer) -> Result<Layer, Error> {
         let patch = self.engine.patch_file(&work.task, work.attempt).await?;
+        if patch.path().metadata().is_ok_and(|file| file.len() == 0) {
+            self.engine.project.repo.write_kept_changes(&work.task, patch.path()).await?;
+        }
         self.engine.project.repo.lay(below, patch.path()).await.map_err(|error| {
             Problem::new(format!("the patch of task {} does not fit what it builds on: {error}", work.task))
                 .into()

@@ -12,17 +12,20 @@ use callboard_runners::workspace::{Repo, UserRepo, files};
 use crate::Error;
 use crate::board::digest;
 use crate::error::FREE_SPACE;
-
-const STATE_FOLDER: &str = ".callboard";
+use crate::state::{FOLDER_IN_PROJECT, State};
 
 #[derive(Clone, Debug)]
 pub struct Project {
-    /// The folder of `callboard.toml`, or else the top of the repository. State is kept here.
+    /// The folder of `callboard.toml`, or else the top of the repository.
     pub root: PathBuf,
     /// Where agents and checks run: the folder of `callboard.toml`, or else the nearest package.
     pub dir: PathBuf,
     #[doc(hidden)]
     pub config: Config,
+    /// What the user should be told of how it was found, such as that its history has moved.
+    #[doc(hidden)]
+    pub notes: Vec<String>,
+    pub(crate) state: State,
     pub(crate) repo: Repo,
     /// Where checkouts and warm caches are, outside the project.
     pub(crate) work: PathBuf,
@@ -53,7 +56,7 @@ impl Project {
             configured.clone().or_else(|| nearest(usual::has_manifest)).unwrap_or_else(|| start.clone());
         let root = (configured.or_else(|| user.as_ref().map(|user| user.top.clone())))
             .or_else(|| {
-                nearest(|folder| folder.join(STATE_FOLDER).is_dir()).filter(|root| dir.starts_with(root))
+                nearest(|folder| folder.join(FOLDER_IN_PROJECT).is_dir()).filter(|root| dir.starts_with(root))
             })
             .unwrap_or_else(|| dir.clone());
 
@@ -61,19 +64,21 @@ impl Project {
             env.folder("XDG_CONFIG_HOME", ".config").map(|folder| folder.join("callboard").join(FILE_NAME));
         let config = Config::load(user_file.as_deref().into_iter().chain([root.join(FILE_NAME).as_path()]))?;
 
+        let (state, notes) = State::find(&root, user.as_ref()).await?;
         let user = user.filter(|_| !config.workspace.standalone);
         let top = user.as_ref().map_or(&root, |user| &user.top).clone();
         let work = work_folder(env, &config, &top, &root)?;
-        let repo = Repo::new(env.clone(), top, user, root.join(STATE_FOLDER).join("git"));
-        Ok(Self { root, dir, config, repo, work })
+        let repo = Repo::new(env.clone(), top, user, state.folder.join("git"));
+        Ok(Self { root, dir, config, notes, state, repo, work })
     }
 
     pub fn config_file(&self) -> PathBuf {
         self.root.join(FILE_NAME)
     }
 
+    /// The folder that holds its history.
     pub fn state(&self) -> PathBuf {
-        self.root.join(STATE_FOLDER)
+        self.state.folder.clone()
     }
 
     /// The repository that holds delivered branches, if the project has none of its own.
@@ -86,13 +91,8 @@ impl Project {
         self.work.join("baselines")
     }
 
-    /// Makes the state folder, which tells git to ignore it.
     pub(crate) fn create_state(&self) -> Result<PathBuf, Error> {
-        let ignore = self.state().join(".gitignore");
-        if !ignore.exists() {
-            files::replace(&ignore, b"*\n")?;
-        }
-        Ok(self.state())
+        self.state.create().map(|()| self.state())
     }
 
     /// Fails while there is no room to work, when a failure would say nothing of an agent or a task.

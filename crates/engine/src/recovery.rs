@@ -1,6 +1,7 @@
 //! Ending tasks whose worker died, or was asked to stop, without losing their work.
 
 use std::fs;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use callboard_core::task::{Ending, Lease};
@@ -18,7 +19,7 @@ impl Engine {
     ///
     /// One that cannot be saved yet is left for the next call, and does not hold up the others.
     pub async fn recover(&self) -> Result<Vec<Task>, Error> {
-        let mut results = Vec::new();
+        let mut results = Vec::from_iter(self.resume_apply().err().map(Err));
         for tenure in Tenure::abandoned(self).await {
             results.push(self.recover_one(tenure).await);
         }
@@ -27,13 +28,15 @@ impl Engine {
 
     async fn recover_one(&self, tenure: Tenure) -> Result<Option<Task>, Error> {
         // A live worker may be about to lock that file. If not, its lease runs out with nothing done.
-        if tenure.process == 0 && tenure.epoch.is_some() {
+        // A copy of a project has a copy of its own board to put right, but a server's is the original's.
+        if (tenure.process == 0 && tenure.epoch.is_some()) || (tenure.is_copied && self.is_shared()) {
             return tenure.release().await.map(|()| None);
         }
         if tenure.process != std::process::id() {
             self.project.repo.clear_after(tenure.process).await?;
         }
-        let place = Whereabouts { folder: tenure.folder.clone(), process: tenure.process };
+        process::free_temporary_folders(&tenure.folder)?;
+        let place = Whereabouts { folder: tenure.folder.clone(), process: tenure.process, lock: None };
         let task = self.take_over(&tenure.task, tenure.epoch, place).await?;
         tenure.release().await.map(|()| task)
     }
@@ -122,6 +125,8 @@ impl Engine {
 impl Desk<'_> {
     /// Saves the work of unfinished attempts, and ends the task or hands it back. A recorded pass is still delivered.
     pub(crate) async fn salvage(&self, reason: &str, gave_up: Option<&str>) -> Result<Task, Error> {
+        // What fills the disk may be in there, and everything below needs room.
+        process::free_temporary_folders(&self.folder)?;
         let cancelled = self.board.cancel_requested(&self.lease, Duration::ZERO).await?;
         let task = self.task().await?;
         fs::create_dir_all(&self.folder).map_err(Error::io("create", &self.folder))?;
@@ -144,23 +149,44 @@ impl Desk<'_> {
     async fn rescue(&self, task: &Task, attempt: &mut Attempt) -> Result<Option<String>, Error> {
         let files = self.files(attempt.number);
         let Ok(can_edit) = fs::read_to_string(files.unsaved()) else { return Ok(None) };
-        let kept = self.folder.with_file_name(format!("{}-{}-unsaved", task.id, attempt.number));
-        let remark = format!("its work could not be saved as a patch, and is kept in {}", kept.display());
-        // An earlier recovery got this far. The empty checkout would now read as deleting every file.
-        if kept.exists() {
-            return Ok(Some(remark));
+        // An earlier recovery got this far.
+        if self.unsaved_work(attempt.number).exists() {
+            return Ok(Some(self.where_work_is_kept(attempt.number)));
         }
         let cell = Cell::create(task.id.clone(), files.cell(), "")?;
-        match self.engine.project.repo.capture(&cell, &task.spec.base).await {
+        match Box::pin(self.engine.project.repo.capture(&cell, &task.spec.base)).await {
             Ok(all) => {
                 let protection = self.protection(&task.spec)?.for_agent(can_edit == "true");
                 self.save(attempt, &task.spec, &all, &protection).await.map(|_| None)
             }
             Err(error) if error.is_disk_full() => Err(error.into()),
-            Err(error) => {
-                fs::rename(cell.checkout(), &kept).map_err(Error::io("move", &cell.checkout()))?;
-                Ok(Some(format!("{remark} ({error})")))
-            }
+            Err(error) => self.keep_unreadable(attempt.number, &cell, &error).map(Some),
         }
+    }
+
+    /// Moves a workspace that gave no patch to where it will not be removed, and says what happened.
+    pub(crate) fn keep_unreadable(
+        &self,
+        attempt: u32,
+        cell: &Cell,
+        error: &callboard_runners::Error,
+    ) -> Result<String, Error> {
+        if let callboard_runners::Error::Vanished(_) = error {
+            return Ok("its workspace has vanished, so there is no patch".into());
+        }
+        fs::rename(cell.checkout(), self.unsaved_work(attempt))
+            .map_err(Error::io("move", &cell.checkout()))?;
+        Ok(format!("{} ({error})", self.where_work_is_kept(attempt)))
+    }
+
+    fn unsaved_work(&self, attempt: u32) -> PathBuf {
+        self.folder.with_file_name(format!("{}-{attempt}-unsaved", self.lease.task))
+    }
+
+    fn where_work_is_kept(&self, attempt: u32) -> String {
+        format!(
+            "its work could not be saved as a patch, and is kept in {}",
+            self.unsaved_work(attempt).display()
+        )
     }
 }

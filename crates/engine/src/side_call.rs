@@ -7,6 +7,7 @@ use callboard_core::attempt::Receipt;
 use callboard_core::runner::Purpose;
 use callboard_core::{Entrant, Permissions, Runner, Span, TaskId, Usd};
 use callboard_runners::adapters::{self, Call, Failure, Update};
+use callboard_runners::awake::Stopwatch;
 use callboard_runners::process::Cell;
 use tempfile::TempDir;
 use tokio::io::AsyncReadExt;
@@ -87,7 +88,7 @@ impl Engine {
         let (spawner, started, stop) =
             (&self.confinement().await?.spawner, Instant::now(), stop.child_token());
         let timer = async {
-            tokio::time::sleep(timeout.duration()).await;
+            Stopwatch::start().reach(timeout.duration()).await;
             stop.cancel();
             std::future::pending().await
         };

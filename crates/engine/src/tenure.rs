@@ -5,9 +5,9 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use callboard_core::{Problem, TaskId};
 use callboard_runners::process::is_gone;
@@ -33,6 +33,8 @@ pub(crate) struct Tenure {
     pub folder: PathBuf,
     /// The process that started the task's programs, or 0 if it never got as far as saying so.
     pub process: u32,
+    /// The lock file came with a copy of the project, so the task's processes and folder are the original's.
+    pub is_copied: bool,
     lock_file: PathBuf,
     _lock: File,
 }
@@ -42,6 +44,35 @@ pub(crate) struct Tenure {
 pub(crate) struct Whereabouts {
     pub folder: PathBuf,
     pub process: u32,
+    #[serde(default)]
+    pub lock: Option<LockFile>,
+}
+
+/// The file that a process locked. A copy of it says the same, and is another file.
+#[derive(PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct LockFile {
+    path: PathBuf,
+    device_and_number: (u64, u64),
+}
+
+impl LockFile {
+    fn at(path: &Path) -> Option<Self> {
+        let file = path.metadata().ok()?;
+        Some(Self { path: path.to_owned(), device_and_number: (file.dev(), file.ino()) })
+    }
+}
+
+impl Whereabouts {
+    /// Whether this, read from `file`, is about a run that another project has to see to.
+    fn is_copied(&self, file: &Path) -> bool {
+        let here = LockFile::at(file).map(|here| here.device_and_number);
+        match &self.lock {
+            Some(noted) if Some(noted.device_and_number) == here => false,
+            Some(noted) if noted.path != file && noted.path.exists() => true,
+            // The project may have been moved to another disk, and is then the only one left to save the work.
+            _ => self.process != 0 && !is_gone(self.process),
+        }
+    }
 }
 
 impl Tenure {
@@ -63,18 +94,19 @@ impl Tenure {
         let busy = |_| Error::Refused(Problem::new(format!("another process is at work on task {task}")));
         let lock = tokio::time::timeout(PATIENCE, waiting).await.map_err(busy)??;
 
-        let here = Whereabouts { folder: folder_of(engine, &name), process: std::process::id() };
+        let here = Whereabouts {
+            folder: folder_of(engine, &name),
+            process: std::process::id(),
+            lock: LockFile::at(&lock_file),
+        };
         let noted =
             serde_json::to_vec(&here).map_err(io::Error::from).and_then(|note| fs::write(&lock_file, note));
         noted.map_err(Error::io("write", &lock_file))?;
-        let Whereabouts { folder, process } = here;
+        let Whereabouts { folder, process, .. } = here;
         files::remove(&folder)?;
-        fs::DirBuilder::new()
-            .recursive(true)
-            .mode(0o700)
-            .create(&folder)
-            .map_err(Error::io("create", &folder))?;
-        Ok(Self { task, epoch, folder, process, lock_file, _lock: lock })
+        files::create_private(&engine.project.work)?;
+        files::create_private(&folder)?;
+        Ok(Self { task, epoch, folder, process, is_copied: false, lock_file, _lock: lock })
     }
 
     /// Takes over the tenures whose processes have died.
@@ -96,8 +128,23 @@ impl Tenure {
             let (task, epoch) = name
                 .split_once('.')
                 .map_or((name.as_str(), None), |(task, epoch)| (task, epoch.parse().ok()));
-            let Whereabouts { folder, process } = whereabouts(engine, &name);
-            abandoned.push(Self { task: task.into(), epoch, folder, process, lock_file, _lock: lock });
+            let noted = whereabouts(engine, &name);
+            let is_copied = noted.is_copied(&lock_file);
+            // A copy at the original's old path has its cache folder too, so it needs a name that no run has.
+            let (folder, process) = if is_copied {
+                (folder_of(engine, &format!("{name}-copy")), 0)
+            } else {
+                (noted.folder, noted.process)
+            };
+            abandoned.push(Self {
+                task: task.into(),
+                epoch,
+                folder,
+                process,
+                is_copied,
+                lock_file,
+                _lock: lock,
+            });
         }
         abandoned
     }
@@ -107,6 +154,11 @@ impl Tenure {
         names(engine)
             .find(|name| name.split('.').next() == Some(task.as_str()))
             .map(|name| whereabouts(engine, &name))
+    }
+
+    /// When the oldest task began that has yet to be cleared up after, on any board.
+    pub fn oldest(engine: &Engine) -> Option<SystemTime> {
+        lock_files(&engine.project.state()).filter_map(|file| file.metadata().ok()?.modified().ok()).min()
     }
 
     /// For a task that could not be started. A server may have stored it all the same, which the next recovery
@@ -131,7 +183,16 @@ fn whereabouts(engine: &Engine, name: &str) -> Whereabouts {
         .and_then(|note| serde_json::from_slice::<Whereabouts>(&note).ok());
     // The folder is about to be removed, so a file that names any other is not believed.
     let noted = noted.filter(|noted| noted.folder.ends_with(Path::new("tasks").join(name)));
-    noted.unwrap_or_else(|| Whereabouts { folder: folder_of(engine, name), process: 0 })
+    noted.unwrap_or_else(|| Whereabouts { folder: folder_of(engine, name), process: 0, lock: None })
+}
+
+/// Those of every board, in the folder of a history.
+pub(crate) fn lock_files(state: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    let boards = fs::read_dir(state).into_iter().flatten().flatten();
+    let boards = boards.filter(|entry| entry.file_name().to_string_lossy().starts_with("running"));
+    boards
+        .flat_map(|board| fs::read_dir(board.path()).into_iter().flatten().flatten())
+        .map(|entry| entry.path())
 }
 
 fn names(engine: &Engine) -> impl Iterator<Item = String> {

@@ -11,6 +11,7 @@ use regex::Regex;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use crate::awake::Stopwatch;
 use crate::error::{IoContext, NO_SPACE};
 use crate::output::Ends;
 use crate::process::{Cell, Output, Program, Spawner};
@@ -89,12 +90,12 @@ pub async fn run_program(
     timeout: Span,
     stop: &CancellationToken,
 ) -> Result<CheckResult, Error> {
-    let started = Instant::now();
+    let stopwatch = Stopwatch::start();
     let mut stdout = secrets::mask(&spawner.env.with(&cell.env).with(&program.env), None);
     let mut stderr = stdout.clone();
     let mut process = spawner.spawn(cell, program)?;
     let mut output = Ends::new(OUTPUT_HEAD, OUTPUT_TAIL);
-    let mut deadline = std::pin::pin!(tokio::time::sleep(timeout.duration()));
+    let mut deadline = std::pin::pin!(stopwatch.reach(timeout.duration()));
     let mut stopped = false;
     let code = loop {
         tokio::select! {
@@ -110,7 +111,10 @@ pub async fn run_program(
         }
     };
     output.push(&[stdout.finish(), stderr.finish()].concat());
-    // A failure for want of room says nothing of the work.
+    // A failure for want of room, or of its files, says nothing of the work.
+    if cell.has_vanished() {
+        return Err(Error::Vanished(cell.checkout()));
+    }
     if code != 0 && files::is_disk_full(&cell.root) {
         return Err(std::io::Error::other(NO_SPACE)).cannot("go on in", &cell.root);
     }
@@ -119,7 +123,7 @@ pub async fn run_program(
         passed: code == 0 && !stopped,
         exit_code: (!stopped).then_some(code),
         timed_out: stopped && !stop.is_cancelled(),
-        seconds: started.elapsed().as_secs_f64(),
+        seconds: stopwatch.elapsed().as_secs_f64(),
         output: without_colours(&output.into_text()).into_owned(),
     })
 }

@@ -1,5 +1,5 @@
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use callboard_core::Problem;
 
@@ -8,6 +8,12 @@ pub enum Error {
     /// Something the user can put right.
     #[error(transparent)]
     Problem(#[from] Problem),
+    /// The request is sound, and cannot be met as things stand.
+    #[error(transparent)]
+    Refused(Problem),
+    /// Something other than the work has removed a checkout, so nothing can be told from it.
+    #[error("the workspace {} has vanished", .0.display())]
+    Vanished(PathBuf),
     #[error("cannot {action}: {source}")]
     Io { action: String, source: io::Error },
     #[error("`git {command}` failed: {stderr}")]
@@ -20,7 +26,7 @@ pub(crate) const NO_SPACE: &str = "No space left on device";
 impl Error {
     pub fn is_disk_full(&self) -> bool {
         let text = self.to_string();
-        !matches!(self, Self::Problem(_))
+        !matches!(self, Self::Problem(_) | Self::Refused(_))
             && [NO_SPACE, "quota exceeded", "Out of diskspace"].iter().any(|said| text.contains(said))
     }
 }

@@ -2,10 +2,12 @@
 //! runners and checks.
 
 pub mod adapters;
+pub mod awake;
 pub mod checkouts;
 pub mod checks;
 pub mod env;
 mod error;
+pub mod faults;
 pub mod output;
 mod platform;
 pub mod process;

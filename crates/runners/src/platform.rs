@@ -25,6 +25,19 @@ pub(crate) fn adopt_orphans(_name: &str) -> io::Result<()> {
     Ok(())
 }
 
+/// Whether a copy of a file in `folder` shares the original's blocks, as on XFS and Btrfs.
+#[cfg(target_os = "linux")]
+pub(crate) fn shares_blocks(folder: &std::path::Path) -> bool {
+    let files = tempfile::tempfile_in(folder).and_then(|one| Ok((one, tempfile::tempfile_in(folder)?)));
+    files.is_ok_and(|(one, other)| rustix::fs::ioctl_ficlone(one, other).is_ok())
+}
+
+/// APFS does.
+#[cfg(not(target_os = "linux"))]
+pub(crate) fn shares_blocks(_folder: &std::path::Path) -> bool {
+    true
+}
+
 pub fn host_name() -> String {
     System::host_name().unwrap_or_else(|| "localhost".into())
 }

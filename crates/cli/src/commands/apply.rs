@@ -3,8 +3,9 @@ use callboard_engine::{Applied, Engine, Error};
 use clap::Args;
 
 use super::Ended;
-use crate::failure::Exit;
+use crate::failure::{Exit, Failure};
 use crate::flags::TaskId;
+use crate::progress::Progress;
 use crate::render;
 use crate::terminal::Terminal;
 
@@ -19,7 +20,14 @@ pub struct Apply {
 
 impl Apply {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
-        let (task, applied) = engine.apply(&engine.task(&self.task.id).await?, self.attempt).await?;
+        let (task, watch) = (engine.task(&self.task.id).await?, Progress::of_one(terminal).watch()?);
+        let (task, applied) = match engine.apply_unless_stopped(&task, self.attempt, &watch).await {
+            Err(error) if watch.stop.is_cancelled() => {
+                Failure::from(error).report(terminal);
+                return Ok(Exit::Interrupted);
+            }
+            applied => applied?,
+        };
         let attempt = callboard_engine::attempt_meant(&task, self.attempt)?;
         let text = match applied {
             Applied::Written => format!(

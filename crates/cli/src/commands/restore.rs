@@ -16,7 +16,7 @@ pub struct Restore {
     /// Restore its board into the empty database at this postgres:// or sqlite: URL [default: this project]
     #[arg(long, value_name = "URL", env = "CALLBOARD_DATABASE", hide_env_values = true)]
     database: Option<String>,
-    /// Set aside the history that this project has, in .callboard/
+    /// Set aside the history that this project has, beside the restored one
     #[arg(long, conflicts_with = "database")]
     replace: bool,
 }

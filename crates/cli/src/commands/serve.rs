@@ -18,7 +18,7 @@ pub struct Serve {
     /// The address to listen on
     #[arg(long, value_name = "ADDRESS", default_value_t = Settings::default().listen)]
     listen: SocketAddr,
-    /// A postgres:// or sqlite: URL [default: this project's .callboard/history.db]
+    /// A postgres:// or sqlite: URL [default: this project's own history]
     #[arg(long, value_name = "URL", env = "CALLBOARD_DATABASE", hide_env_values = true)]
     database: Option<String>,
     /// A name that the server is reached by, such as that of a reverse proxy

@@ -71,7 +71,7 @@ impl Show {
             }
             parts.extend((!task.attempts.is_empty()).then(|| render::attempt::receipt(&task)));
             parts.extend((!task.questions.is_empty()).then(|| render::attempt::questions(&task.questions)));
-            parts.extend(task.branch.as_ref().map(|branch| format!("Branch {branch}\n")));
+            parts.extend(task.branch.as_ref().map(|_| render::task::branch(engine, &task)));
             parts
                 .extend(shown.iter().zip(&logs).map(|(attempt, log)| render::attempt::in_full(attempt, log)));
             parts.push(viewpoint.next_steps(engine, terminal, &task));

@@ -99,9 +99,17 @@ fn result_of(engine: &Engine, task: &Task, result: &Attempt) -> String {
 
 pub fn branch(engine: &Engine, task: &Task) -> String {
     let Some(branch) = &task.branch else { return String::new() };
-    let kept =
-        engine.project().branches_kept_at().map(|_| ", in Callboard's own repository under .callboard/");
-    format!("Branch {}{}\n", style(branch).bold(), kept.unwrap_or_default())
+    let kept = engine
+        .project()
+        .branches_kept_at()
+        .map(|repo| format!(", in Callboard's own repository {}", repo.display()));
+    let caveat = task.branch_caveat().map(|caveat| indent(&caveat, 2));
+    format!(
+        "Branch {}{}\n{}",
+        style(branch).bold(),
+        clean(&kept.unwrap_or_default()),
+        caveat.unwrap_or_default()
+    )
 }
 
 /// Commands to type next, each with what it is for.

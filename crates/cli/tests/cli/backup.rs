@@ -32,7 +32,7 @@ fn stored(project: &Project) -> [Value; 2] {
 }
 
 fn database(project: &Project) -> Vec<u8> {
-    fs::read(project.dir.join(".callboard/history.db")).unwrap()
+    fs::read(project.state().join("history.db")).unwrap()
 }
 
 #[test]
@@ -51,7 +51,7 @@ fn in_a_fresh_clone_a_restored_task_is_verified_from_the_uncommitted_work_that_i
     assert_eq!(stored(&clone), stored(&project));
     assert_eq!(clone.git(&["status", "--porcelain"]), "");
     clone.call(&["verify", "last", "--check", &format!("test -f draft.txt && {FIXED}")]).exits(0);
-    clone.git(&["--git-dir=.callboard/git", "fsck", "--no-dangling"]);
+    clone.git(&["--git-dir=.git/callboard/project/git", "fsck", "--no-dangling"]);
 }
 
 #[test]
@@ -70,8 +70,11 @@ fn a_repository_that_lacks_the_commits_gets_the_patches_and_the_notes_with_a_war
 #[test]
 fn a_base_whose_history_git_has_dropped_does_not_stop_a_backup() {
     let (project, _) = backed_up();
-    fs::remove_dir_all(project.dir.join(".git")).unwrap();
-    project.git(&["init", "-q"]);
+    fs::rename(project.state(), project.dir.join(".callboard")).unwrap();
+    for gone in [".git", ".callboard/git/pins"] {
+        fs::remove_dir_all(project.dir.join(gone)).unwrap();
+    }
+    project.write(".callboard/.gitignore", "*").git(&["init", "-q"]);
     project.commit().run(&["--check", FIXED]).exits(0);
     project.call(&["backup", "../second.backup"]).exits(0).says("2 tasks");
 }
@@ -99,7 +102,7 @@ fn a_backup_does_not_disturb_a_run_and_that_run_can_be_retried_after_a_restore()
     fs::write(project.shared("go"), "").unwrap();
     assert!(run.0.wait().unwrap().success());
 
-    fs::remove_dir_all(project.dir.join(".callboard")).unwrap();
+    fs::remove_dir_all(project.state()).unwrap();
     project.call(&["restore", "../midway.backup"]).exits(0);
     let task = project.call(&["show", "last", "--json"]).json();
     assert_eq!((&task["status"], each(&task, "outcome")), (&json!("failed"), vec!["lease_lost"]));
@@ -128,7 +131,7 @@ fn a_history_is_replaced_only_when_asked_and_can_then_be_had_back() {
 fn a_damaged_history_is_set_aside_as_it_is() {
     let (project, file) = backed_up();
     let before = stored(&project);
-    project.write(".callboard/history.db", &"rubbish ".repeat(999));
+    project.write(".git/callboard/project/history.db", &"rubbish ".repeat(999));
     project.call(&["backup", "../second.backup"]).exits(1);
     project.call(&["restore", &file]).exits(1).says("--replace");
     let restored = project.call(&["restore", &file, "--replace", "--json"]).exits(0).json();
@@ -171,7 +174,10 @@ fn a_backup_overwrites_nothing_unasked_and_never_what_it_copies() {
     project.call(&["backup", "value.txt"]).exits(2).says("--force");
     assert_eq!(project.read("value.txt"), "broken\n");
     project.call(&["backup", &file, "--force"]).exits(0);
-    project.call(&["backup", ".callboard/history.db", "--force"]).exits(2).says("among the files");
+    project
+        .call(&["backup", ".git/callboard/project/history.db", "--force"])
+        .exits(2)
+        .says("among the files");
     project.call(&["backup", "../shared", "--force"]).exits(2).says("not a plain file");
     project.call(&["backup", "nowhere/a.backup"]).exits(2).says("there is no folder nowhere");
     project.call(&["backup", "a.backup", "--database", "sqlite:typo.db"]).exits(2).says("no file typo.db");

@@ -124,7 +124,7 @@ fn recovery_waits_for_a_lock_that_outlives_its_process() {
     let mut run = start(project.agent("a", &script));
     run.kill().unwrap();
     run.wait().unwrap();
-    let lock = fs::read_dir(project.dir.join(".callboard/running")).unwrap().next().unwrap().unwrap();
+    let lock = fs::read_dir(project.state().join("running")).unwrap().next().unwrap().unwrap();
     let lock = fs::File::open(lock.path()).unwrap();
     lock.lock().unwrap();
 

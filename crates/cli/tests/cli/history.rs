@@ -100,5 +100,5 @@ fn gc_removes_applied_branches_and_old_logs_and_keeps_patches() {
 fn looking_at_an_empty_history_leaves_no_files() {
     let project = Project::new();
     project.call(&["tasks"]).exits(0).says("No tasks");
-    assert!(!project.dir.join(".callboard").exists());
+    assert!(!project.state().exists());
 }

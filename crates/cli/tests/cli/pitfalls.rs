@@ -40,7 +40,7 @@ fn every_rule_names_tests_that_exist_and_run() {
 #[test]
 fn work_that_cannot_be_stored_is_left_on_the_disk_and_the_task_says_where() {
     let project = Project::new();
-    let (own, away) = (project.dir.join(".callboard/git"), project.outside("away"));
+    let (own, away) = (project.state().join("git"), project.outside("away"));
     project.agent("saboteur", &format!("{FIX}; mv {own:?} {away:?}; touch {own:?}"));
     project.config("[sandbox]\nmode = 'off'");
 
@@ -89,9 +89,7 @@ fn an_agent_that_costs_nothing_is_still_stopped_by_tokens_and_by_time() {
 #[test]
 fn an_agent_that_rewrites_the_makefile_is_checked_by_the_old_one() {
     let project = Project::new();
-    let path = std::env::var_os("PATH").unwrap();
-    let make = std::env::split_paths(&path).map(|folder| folder.join("make")).find(|file| file.exists());
-    std::os::unix::fs::symlink(make.expect("make is installed"), project.outside("bin/make")).unwrap();
+    assert!(project.borrow_tool("make"));
     project.write("Makefile", &format!("test:\n\t{FIXED}\n")).commit();
     project.agent("a", "echo other > value.txt; echo 'test: ; true' > Makefile").agent("b", FIX);
     assert_eq!(

@@ -119,7 +119,7 @@ fn by_default_the_top_three_enter_on_different_runners_and_a_dry_run_calls_nothi
         .says("$3.00")
         .says("only one entrant");
     race(&project, &["dev", "nobody"], &[]).exits(2).says("no agent `nobody`");
-    assert!(!project.shared("called").exists() && !project.dir.join(".callboard").exists());
+    assert!(!project.shared("called").exists() && !project.state().exists());
 }
 
 #[test]

@@ -72,7 +72,7 @@ fn the_pick_comes_with_its_reason_and_runner_up() {
         project.call(&["route", "audit the source code"]).exits(0).says("\"audit\"").says("formatter");
     assert!(shown.stdout.starts_with("auditor ("), "{}", shown.stdout);
     assert_eq!(shown.stderr, "");
-    assert!(!project.dir.join(".callboard").exists());
+    assert!(!project.state().exists());
 }
 
 #[test]

@@ -36,7 +36,7 @@ fn the_model_routes_by_meaning_until_its_file_is_damaged() {
     let again = hybrid(&project, &[]).exits(0);
     assert_eq!((again.json(), again.stderr.as_str()), (first, ""));
     assert!(project.outside("home/.cache/callboard/routing/embeddings").is_dir());
-    assert!(!project.dir.join(".callboard").exists());
+    assert!(!project.state().exists());
 
     // The damage is done to a copy, as the cache may be shared.
     let repository = "hub/models--Xenova--all-MiniLM-L6-v2/snapshots";

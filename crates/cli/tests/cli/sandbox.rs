@@ -18,7 +18,7 @@ fn writes_stay_in_the_workspace_and_the_home_folder_is_hidden() {
     let project = Project::new();
     project.write("../home/.ssh/id", "secret").write("../home/.cargo/bin/tool", "toolchain\n");
     let probe = r#"cat ~/.ssh/id ~/.cargo/bin/tool; touch ~/.profile ~/.cargo/bin/new "$SHARED"/../project/stray
-        objects=$(cat .git/objects/info/alternates); touch "$objects"/stray "$SHARED"/../project/.git/objects/stray
+        objects=$(head -n 1 .git/objects/info/alternates); touch "$objects"/stray "$SHARED"/../project/.git/objects/stray
         cat "$objects"/../../history.db; echo fixed > value.txt"#;
     project.agent("a", probe);
 
@@ -29,7 +29,7 @@ fn writes_stay_in_the_workspace_and_the_home_folder_is_hidden() {
         "../home/.cargo/bin/new",
         "stray",
         ".git/objects/stray",
-        ".callboard/git/objects/stray",
+        ".git/callboard/project/git/objects/stray",
     ] {
         assert!(!project.dir.join(path).exists(), "{path}");
     }

@@ -30,7 +30,7 @@ fn all_under(folder: &Path) -> Vec<u8> {
 
 #[track_caller]
 fn assert_none_is_kept(project: &Project, ran: &Ran) {
-    let stored = String::from_utf8_lossy(&all_under(&project.dir.join(".callboard"))).into_owned();
+    let stored = String::from_utf8_lossy(&all_under(&project.state())).into_owned();
     assert!(stored.contains("[secret]"));
     for part in KEY.split(':').chain([PASSWORD]) {
         assert!(!stored.contains(part), "{part} is stored");

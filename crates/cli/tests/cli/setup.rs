@@ -105,7 +105,7 @@ fn bad_input_is_named_and_stores_nothing() {
     project.call(&["run", "--file", "missing.txt"]).exits(2).says("cannot read missing.txt");
     project.call(&["run", "--file", "huge.txt"]).exits(2).says("longer than 1 MiB");
     project.call(&["-C", "nowhere", "tasks"]).exits(2).says("cannot enter nowhere");
-    assert!(!project.dir.join(".callboard").exists());
+    assert!(!project.state().exists());
 }
 
 #[test]

@@ -68,13 +68,8 @@ impl Project {
         for folder in ["project", "home", "bin", "shared"] {
             fs::create_dir(project.outside(folder)).unwrap();
         }
-        let path = std::env::var_os("PATH").unwrap();
         for tool in TOOLS.split_whitespace() {
-            if let Some(found) =
-                std::env::split_paths(&path).map(|folder| folder.join(tool)).find(|file| file.exists())
-            {
-                symlink(found, project.outside("bin").join(tool)).unwrap();
-            }
+            project.borrow_tool(tool);
         }
         // In the user's config, so that a test is free to write the project's.
         let settings = format!(
@@ -91,6 +86,19 @@ impl Project {
         project.git(&["init", "-q", "-b", "main"]);
         project.write("value.txt", "broken\n").commit();
         project
+    }
+
+    /// Puts a program of this machine on the project's PATH, if it has it. CI must, so that no test is skipped there.
+    pub fn borrow_tool(&self, tool: &str) -> bool {
+        let path = std::env::var_os("PATH").unwrap();
+        let found = std::env::split_paths(&path).map(|folder| folder.join(tool)).find(|file| file.exists());
+        assert!(found.is_some() || std::env::var_os("CI").is_none(), "CI needs {tool}");
+        found.map(|found| symlink(found, self.outside("bin").join(tool)).unwrap()).is_some()
+    }
+
+    /// The folder of its history.
+    pub fn state(&self) -> PathBuf {
+        self.dir.join(if self.dir.join(".git").exists() { ".git/callboard/project" } else { ".callboard" })
     }
 
     /// A path beside the project.

@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::support::*;
 
-const DATABASE: &str = ".callboard/history.db";
+const DATABASE: &str = ".git/callboard/project/history.db";
 
 /// A release's project, with no history yet.
 struct Release {
@@ -16,8 +16,12 @@ struct Release {
     project: Project,
 }
 
+fn fixtures() -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures")
+}
+
 fn releases() -> Vec<Release> {
-    let entries = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/fixtures")).unwrap();
+    let entries = fs::read_dir(fixtures()).unwrap();
     let folders = entries.map(|entry| entry.unwrap().path()).filter(|path| path.join("history.db").exists());
     let releases: Vec<_> = folders.map(Release::at).collect();
     assert!(!releases.is_empty());
@@ -38,7 +42,7 @@ impl Release {
     }
 
     fn with_database(self) -> Self {
-        self.project.write(".callboard/.gitignore", "*");
+        fs::create_dir_all(self.project.state()).unwrap();
         fs::copy(self.folder.join("history.db"), self.project.dir.join(DATABASE)).unwrap();
         self
     }
@@ -90,6 +94,37 @@ fn each_releases_database_opens_whole_and_takes_more_work() {
 }
 
 #[test]
+fn a_project_as_the_first_release_left_it_opens_whole_with_its_patches_logs_and_snapshots() {
+    let (folder, mut project) = (fixtures().join("0.1.0-project"), Project::folder());
+    let mut unpack = std::process::Command::new("tar");
+    unpack.args(["--no-same-owner", "-xzf"]).arg(folder.join("project.tar.gz")).current_dir(&project.dir);
+    Ran::from(unpack.output().unwrap()).exits(0);
+    project.env.push(("USER".into(), "ana".into()));
+    assert!(project.dir.join(".callboard/history.db").exists());
+
+    project.call(&["tasks"]).exits(0).says("the history has moved");
+    project.git(&["clean", "-qxfd"]);
+
+    let release = Release { folder, project };
+    release.prints_what_it_did();
+    let failed = release.project.call(&["tasks", "--status", "failed", "--json"]).json();
+    let retry = [
+        "retry",
+        failed[0]["id"].as_str().unwrap(),
+        "--agent",
+        "mender",
+        "--check",
+        "test -f draft.txt",
+        "--json",
+    ];
+    let task = release.project.call(&retry).exits(0).json();
+    assert_eq!(
+        release.project.git(&["diff", "--name-only", "HEAD", task["branch"].as_str().unwrap()]),
+        "logo.bin\nvalue.txt\n"
+    );
+}
+
+#[test]
 fn an_upgraded_database_is_laid_out_like_a_new_one() {
     let new = Project::new();
     new.call(&["note", "add", "a first note"]).exits(0);
@@ -135,7 +170,7 @@ async fn each_releases_backup_goes_through_postgres_whole() {
             .exits(1)
             .says("already holds a board");
         project.call(&["backup", "../again.backup", "--database", &url]).exits(0);
-        assert!(!project.dir.join(".callboard").exists());
+        assert!(!project.state().exists());
         project.call(&["restore", "../again.backup"]).exits(0);
         release.prints_what_it_did();
     }

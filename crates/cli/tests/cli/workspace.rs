@@ -17,10 +17,7 @@ fn an_attempt_sees_uncommitted_work_and_delivers_only_its_own() {
 
     assert_eq!(task["attempts"][0]["answer"], "?? seen.txt");
     let branch = task["branch"].as_str().unwrap();
-    assert_eq!(
-        project.git(&["log", "--format=%s", &format!("main..{branch}")]),
-        "fix the bug\nSnapshot of uncommitted work\n"
-    );
+    assert_eq!(project.git(&["log", "--format=%s", &format!("main..{branch}")]), "fix the bug\n");
     assert_eq!(project.git(&["diff", "--name-only", &format!("{branch}^"), branch]), "seen.txt\n");
     assert_eq!(project.git(&["status", "--porcelain"]), status);
     project.call(&["apply", "last"]).exits(0);

@@ -169,13 +169,20 @@ impl CheckRuns {
     /// A witness has to fail twice, so that a flaky test is not taken for one.
     fn confirmation(&self, last: &CheckRun) -> Option<Scope> {
         let again = last.repeat()?;
-        let failed_twice =
-            |subject| self.witness.iter().filter(|run| run.sees(subject) != Seen::Unknown).count() > 1;
-        let is_settled = match &again {
-            Scope::All => failed_twice(Subject::Check),
-            Scope::Only(tests) => tests.iter().all(|(name, test)| failed_twice(Subject::Test(name, test))),
+        // A test that cannot pass alone fails in every narrowed run, so only full runs tell anything of it.
+        let needs_others = |subject| self.seen(Tree::Alone, subject).fails();
+        let is_unsettled = |subject| {
+            let runs = self.witness.iter().filter(|run| run.scope == Scope::All || !needs_others(subject));
+            runs.filter(|run| run.sees(subject) != Seen::Unknown).count() < 2
         };
-        (!is_settled).then_some(again)
+        let Scope::Only(tests) = &again else { return is_unsettled(Subject::Check).then_some(again) };
+        let subjects = tests.iter().map(|(name, test)| Subject::Test(name, test));
+        let unsettled: Vec<Subject<'_>> = subjects.filter(|&subject| is_unsettled(subject)).collect();
+        let needs_full_run = unsettled.iter().any(|&subject| needs_others(subject));
+        if needs_full_run && self.witness.iter().filter(|run| run.scope == Scope::All).count() < 2 {
+            return Some(Scope::All);
+        }
+        (!unsettled.is_empty() && !needs_full_run).then(|| again.clone())
     }
 
     fn turned_green(&self, subject: Subject<'_>) -> bool {

@@ -54,7 +54,9 @@ impl Engine {
         let is_occupied = if database.exists() { !is_empty(&database).await } else { log.exists() };
         if is_occupied && !replace {
             let problem = Problem::new("this project has a history already");
-            return Err(Error::Refused(problem.hint("--replace sets it aside, in .callboard/")));
+            return Err(Error::Refused(
+                problem.hint(format!("--replace sets it aside, in {}", state.display())),
+            ));
         }
 
         let (parts, Manifest { topic, refs, .. }, mut restored) = self.unpack(backup, &state).await?;

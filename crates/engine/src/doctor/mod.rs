@@ -54,6 +54,7 @@ impl Engine {
             project.config.files.iter().map(|file| file.path.display().to_string()).collect();
         let mut findings = vec![
             Finding::new("project", Health::Ok, format!("{}, {kind}", project.root.display())),
+            Finding::new("history", Health::Ok, project.state().display().to_string()),
             match files.as_slice() {
                 [] => Finding::of(
                     "config",

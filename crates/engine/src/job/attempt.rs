@@ -45,12 +45,26 @@ impl Job<'_> {
         files::replace(&files.unsaved(), contender.can_edit.to_string().as_bytes())?;
         let mut log = Log::new(attempt.number);
         let failure = self.call_agent(attempt, contender, earlier, &cell, &halt, &mut log).await?;
+        // The disk is looked at first, since a failure on a full one says nothing of the agent.
+        let room = self.engine().project.check_space();
+        cell.free_private_folders().await?;
         if failure.is_some() {
-            self.engine().project.check_space()?;
+            room?;
         }
         let stopped = halt.reason();
         let overspent = halt.is_own() || matches!(failure, Some(Failure::OverBudget(_)));
-        let all = repo.capture(&cell, &self.spec.base).await?;
+        let all = match Box::pin(repo.capture(&cell, &self.spec.base)).await {
+            Ok(all) => all,
+            // Without the task's folder, or room in it, no other attempt can go on either.
+            Err(error) if error.is_disk_full() || !files.unsaved().exists() => return Err(error.into()),
+            Err(error) => {
+                let remark = self.desk.keep_unreadable(attempt.number, &cell, &error)?;
+                let (outcome, _) = stopped.unwrap_or((Outcome::RunnerError, String::new()));
+                attempt.end(outcome, remark);
+                log.close(self.desk).await?;
+                return Ok(files::remove_tree(cell.root.clone()).await?);
+            }
+        };
         let work =
             self.desk.save(attempt, self.spec, &all, &self.protection.for_agent(contender.can_edit)).await?;
 

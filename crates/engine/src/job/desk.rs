@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use callboard_core::attempt::Artifact;
 use callboard_core::task::{Base, Ending, Lease};
-use callboard_core::text::headline;
 use callboard_core::{Attempt, Event, Status, Task, TaskSpec};
 use callboard_runners::output::Ends;
 use callboard_runners::protect::Protection;
@@ -168,54 +167,4 @@ impl<'a> Desk<'a> {
         self.watch.tell(&self.lease.task, &Event::Released { reason: reason.to_owned() });
         self.task().await
     }
-
-    /// Makes the branch from the stored patch, so that the branch, `diff` and `apply` cannot disagree.
-    async fn deliver(&self, task: &Task, best: &Attempt) -> Result<Option<String>, Error> {
-        // On a server, a posted task's patch is for its poster's repository and not for this one.
-        let is_anothers = task.ticket.is_some() && self.engine.is_shared();
-        let is_partial = task.spec.part_of.is_some() || !task.spec.builds_on.is_empty();
-        if best.changes.is_empty() || is_anothers || is_partial {
-            return Ok(None);
-        }
-        let branch = branch_name(task, task.round);
-        let delivery = async {
-            let tree = self.stored_tree(task, best.number, &[Artifact::Patch]).await?;
-            Ok::<(), Error>(
-                self.engine
-                    .project
-                    .repo
-                    .deliver(&task.spec.base, &tree, &branch, &commit_message(task, best))
-                    .await?,
-            )
-        };
-        match delivery.await {
-            Ok(()) => Ok(Some(branch)),
-            // The work is verified and stored, so the lack of a branch must not cost the result.
-            Err(error) => self
-                .record(Event::Warning { text: format!("the branch {branch} could not be made: {error}") })
-                .await
-                .map(|()| None),
-        }
-    }
-}
-
-/// Each round has a branch of its own, since the user may have built on the last one.
-fn branch_name(task: &Task, round: u32) -> String {
-    if round == 1 { format!("callboard/{}", task.id) } else { format!("callboard/{}-{round}", task.id) }
-}
-
-fn commit_message(task: &Task, attempt: &Attempt) -> String {
-    let text = task.spec.text.trim();
-    let subject = headline(text, 72);
-    let body = if subject == text {
-        String::new()
-    } else {
-        format!("{}\n\n", callboard_core::text::excerpt(text, 4000))
-    };
-    let checks: String = attempt
-        .checks
-        .iter()
-        .map(|check| format!("Callboard-Check: {}\n", headline(&check.name, 200)))
-        .collect();
-    format!("{subject}\n\n{body}Callboard-Task: {}\nCallboard-Agent: {}\n{checks}", task.id, attempt.entrant)
 }

@@ -7,9 +7,10 @@ use callboard_core::attempt::Artifact;
 use callboard_core::text::headline;
 use callboard_core::{Attempt, Event, Outcome, Span, Usage, Usd};
 use callboard_runners::adapters::{self, Call, Reply, Update};
+use callboard_runners::awake::Stopwatch;
 use callboard_runners::output::Ends;
 use callboard_runners::process::Cell;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
 use super::{Desk, Halt, Job};
@@ -54,7 +55,8 @@ async fn append_log(desk: &Desk<'_>, attempt: u32, offset: u64, bytes: &[u8]) ->
 
 struct Meter<'a> {
     log: &'a mut Log,
-    last_sign: Instant,
+    /// When the agent last gave a sign of life, by the call's stopwatch.
+    last_sign: Duration,
     step: String,
     usage: Usage,
     unrecorded: bool,
@@ -77,16 +79,21 @@ impl Job<'_> {
         halt: &Halt,
         log: &mut Log,
     ) -> Result<(Reply, f64), Error> {
-        let (started, is_work, limits) =
-            (Instant::now(), call.purpose == self.spec.purpose, &self.spec.limits);
+        let (stopwatch, is_work, limits) =
+            (Stopwatch::start(), call.purpose == self.spec.purpose, &self.spec.limits);
         let step = if is_work { "working" } else { "being reviewed" }.to_owned();
-        let meter =
-            Mutex::new(Meter { log, last_sign: started, step, usage: attempt.usage, unrecorded: true });
+        let meter = Mutex::new(Meter {
+            log,
+            last_sign: Duration::ZERO,
+            step,
+            usage: attempt.usage,
+            unrecorded: true,
+        });
         let meter = || meter.lock().unwrap_or_else(PoisonError::into_inner);
         let progress = |meter: &Meter<'_>| Event::Progress {
             attempt: attempt.number,
             text: meter.step.clone(),
-            seconds: if is_work { started.elapsed().as_secs_f64() } else { attempt.seconds },
+            seconds: if is_work { stopwatch.elapsed().as_secs_f64() } else { attempt.seconds },
             usage: meter.usage,
         };
         let charge = |used: Usage| {
@@ -102,7 +109,7 @@ impl Job<'_> {
         };
         let mut on_update = |update: Update| {
             let mut meter = meter();
-            meter.last_sign = Instant::now();
+            meter.last_sign = stopwatch.elapsed();
             match update {
                 Update::Alive => {}
                 Update::Log(bytes) => meter.log.ends.push(&bytes),
@@ -118,17 +125,17 @@ impl Job<'_> {
         let calling = async {
             let _ended = ended.drop_guard_ref();
             let reply = adapters::call(self.spawner, cell, call, &halt.token, &mut on_update).await;
-            (reply, started.elapsed().as_secs_f64())
+            (reply, stopwatch.elapsed().as_secs_f64())
         };
         // The clocks have a future of their own, so that a slow database cannot delay a kill.
         let timing = ended.run_until_cancelled(async {
             let silent_at = || meter().last_sign + limits.silence.duration();
-            while started.elapsed() < timeout.duration() {
-                if silent_at() <= Instant::now() {
+            while stopwatch.elapsed() < timeout.duration() {
+                if silent_at() <= stopwatch.elapsed() {
                     return halt
                         .raise(Outcome::Timeout, format!("showed no sign of life for {}", limits.silence));
                 }
-                sleep_until(silent_at().min(started + timeout.duration())).await;
+                stopwatch.reach(silent_at().min(timeout.duration())).await;
             }
             halt.raise(Outcome::Timeout, format!("ran for its limit of {timeout}"))
         });
@@ -146,6 +153,9 @@ impl Job<'_> {
         };
         let recording = async {
             while ended.run_until_cancelled(sleep(FLUSH)).await.is_some() {
+                if cell.has_vanished() {
+                    halt.raise(Outcome::LeaseLost, "its workspace has vanished");
+                }
                 // Spending that cannot be recorded has to stop.
                 flush().await.inspect_err(|error| self.halt.raise(Outcome::LeaseLost, error.to_string()))?;
             }

@@ -1,6 +1,7 @@
 //! The loop: choose, attempt, verify, record. A run is one lane of it, and a race is several at once.
 
 mod attempt;
+mod delivery;
 mod desk;
 mod guest;
 mod halt;

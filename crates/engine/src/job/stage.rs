@@ -121,7 +121,8 @@ impl Stage {
             task: site.task.clone(),
             base: spec.base.clone(),
             variables: spec.variables(),
-            supplies: project.repo.supplies(&copy, &warm).await?,
+            supplies: Box::pin(project.repo.supplies(&spec.base, &copy, &warm)).await?,
+            is_worked_in_unconfined: site.watch.guest.is_some(),
             set_up: spec
                 .setup
                 .clone()
@@ -184,10 +185,16 @@ impl Job<'_> {
     }
 
     /// Makes the workspaces of these attempts now, since none can be made while the checks run on the base.
-    pub(super) async fn make_workspaces_ahead(&self, numbers: Range<u32>) -> Result<(), Error> {
-        let making = numbers
-            .map(async |number| Ok::<_, Error>((number, self.new_workspace(number, self.halt).await?)));
-        let made = try_join_all(making).await?;
+    pub(super) async fn make_workspaces_ahead(&self, mut numbers: Range<u32>) -> Result<(), Error> {
+        let checkouts = self.stage.examiner.checkouts();
+        let make = async |number| Ok::<_, Error>((number, self.new_workspace(number, self.halt).await?));
+        // With no template to measure, the first workspace shows how large the others will be.
+        let sample = if checkouts.has_template() { None } else { numbers.next() };
+        let mut made = try_join_all(sample.map(make)).await?;
+        // Each agent's checkout gives way to one for its checks, and one of those is made ahead.
+        let needed = numbers.len() as u64 + u64::from(!self.spec.checks.is_empty());
+        checkouts.check_room(needed, made.first().map(|(_, checkout)| checkout)).await?;
+        made.extend(try_join_all(numbers.map(make)).await?);
         self.stage.made_ahead.lock().unwrap_or_else(PoisonError::into_inner).extend(made);
         Ok(())
     }

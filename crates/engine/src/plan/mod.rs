@@ -145,8 +145,9 @@ impl Engine {
             return board.plan(id).await;
         }
         let me = board.me().await?.name;
-        let newest =
-            board.plans(RECENT).await?.into_iter().find(|task| task.poster == me || !self.is_shared());
+        let own =
+            board.plans(RECENT).await?.into_iter().filter(|task| task.poster == me || !self.is_shared());
+        let newest = own.min_by_key(|task| !self.was_started_here(task));
         board.plan(newest.ok_or_else(none)?.id.as_str()).await
     }
 

@@ -149,7 +149,12 @@ impl Engine {
         let storing = async {
             let mut attempt = assembly(1, 1, "you", "made by hand", self);
             attempt.usage = Usage::FREE;
-            desk.hand_in(&mut attempt, before, &tree).await?;
+            // A patch stays on the board for good, and uncommitted files are to stay here and go with their task.
+            if [before, now].iter().all(|base| base.head.as_ref() == Some(&base.commit)) {
+                desk.hand_in(&mut attempt, before, &tree).await?;
+            } else {
+                attempt.changes = repo.keep_changes(&desk.lease.task, before, now).await?;
+            }
             attempt.end(Outcome::Unverified, "it is your own work");
             desk.record(Event::AttemptEnded { attempt: attempt.into() }).await?;
             Ok(Lapse::Final(String::new()))

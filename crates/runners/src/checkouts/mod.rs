@@ -6,21 +6,25 @@
 mod products;
 mod reads;
 mod relocate;
+mod room;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use callboard_core::task::Base;
 use callboard_core::{CheckResult, Span, TaskId};
-use tokio::sync::{RwLock, RwLockWriteGuard};
+use tokio::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use tokio_util::sync::CancellationToken;
 
 use self::products::Products;
 use self::reads::Reads;
 use self::relocate::Mentions;
 use crate::process::{Cell, Program, Spawner};
-use crate::workspace::{Repo, Seed, Supplies, Tree, files};
+use crate::workspace::{Repo, Seed, Supplies, Tree, can_share, files};
 use crate::{Error, checks, redirect};
+
+/// The kernel takes the names of an overlay's layers in one page of memory.
+const MAX_LAYERS: usize = 8;
 
 #[derive(Clone, Debug)]
 pub struct SetUp {
@@ -38,6 +42,8 @@ pub struct Recipe {
     pub variables: BTreeMap<String, String>,
     pub supplies: Supplies,
     pub set_up: Option<SetUp>,
+    /// Someone outside the sandbox will work in a checkout, and would not see its lower layers.
+    pub is_worked_in_unconfined: bool,
 }
 
 /// A cell that holds a tree and has been set up.
@@ -69,6 +75,29 @@ impl Template {
         let in_checkout = products.paths.iter().cloned().chain(self.warm.iter().map(PathBuf::from));
         let places = in_checkout.map(|path| cell.checkout().join(path)).chain([cell.caches(), cell.tmp()]);
         self.mentions.update(places.collect()).await
+    }
+
+    /// Moves the build output that is new into a layer, which the template and later checkouts then all lie on.
+    fn share_build_output(&mut self) -> Result<(), Error> {
+        let cell = &mut self.checkout.cell;
+        let checkout = cell.checkout();
+        let is_there = |folder: &&String| {
+            files::has_real_parents(&checkout, folder.as_ref())
+                && checkout.join(folder).symlink_metadata().is_ok()
+        };
+        let new: Vec<&String> = self.warm.iter().filter(is_there).collect();
+        if new.is_empty()
+            || cell.layers.len() == MAX_LAYERS
+            || !new.iter().all(|it| can_share(&checkout.join(it)))
+        {
+            return Ok(());
+        }
+        let layer = cell.root.with_file_name("layers").join(cell.layers.len().to_string());
+        cell.layers.push(layer.clone());
+        // One warm folder may lie in another, and has then gone with it.
+        new.into_iter()
+            .filter(is_there)
+            .try_for_each(|it| files::relocate(&checkout.join(it), &layer.join(it)))
     }
 }
 
@@ -110,7 +139,7 @@ impl Checkouts {
         if is_users_own {
             self.seed.lend(&cell)?
         } else {
-            self.seed.copy_into(&cell).await?
+            self.seed.supply(&mut cell, self.recipe.has_overlays()).await?
         }
         mentions.skip_older_files();
         let products = self.recipe.set_up(&mut cell, &self.base_tree, &warm, is_users_own, stop).await?;
@@ -151,6 +180,33 @@ impl Checkouts {
         products.can_be_copied && products.failure.is_none()
     }
 
+    /// Fails unless there is room for `count` more checkouts. Without a template, it goes by `made`.
+    pub async fn check_room(&self, count: u64, made: Option<&Checkout>) -> Result<(), Error> {
+        let template = match &self.template {
+            Some(template) => Some(self.ready_to_copy(template).await?),
+            None => None,
+        };
+        match template.as_ref().map(|template| &template.checkout).or(made) {
+            Some(sample) => room::check(&self.recipe.repo, &sample.cell, count).await,
+            None => Ok(()),
+        }
+    }
+
+    pub fn has_template(&self) -> bool {
+        self.template.is_some()
+    }
+
+    async fn ready_to_copy<'t>(
+        &self,
+        template: &'t RwLock<Template>,
+    ) -> Result<RwLockReadGuard<'t, Template>, Error> {
+        let mut template = template.write().await;
+        if self.recipe.has_overlays() {
+            template.share_build_output()?;
+        }
+        Ok(template.downgrade())
+    }
+
     /// A new checkout of `tree` under `root`.
     pub async fn make(
         &self,
@@ -162,8 +218,10 @@ impl Checkouts {
         let mut cell = recipe.check_out(root, &recipe.base, self.unless_base(tree)).await?;
         let warm = self.seed.built_in(&cell);
         let inherited = match &self.template {
-            Some(template) => self.copy_from(&*template.read().await, &mut cell, tree, &warm).await?,
-            None => self.seed.copy_into(&cell).await.map(|()| None)?,
+            Some(template) => {
+                self.copy_from(&*self.ready_to_copy(template).await?, &mut cell, tree, &warm).await?
+            }
+            None => self.seed.supply(&mut cell, recipe.has_overlays()).await.map(|()| None)?,
         };
         let products = match inherited {
             Some(products) => products,
@@ -182,6 +240,7 @@ impl Checkouts {
     ) -> Result<Option<Products>, Error> {
         let Checkout { cell: source, products, .. } = &template.checkout;
         let is_inherited = products.can_be_copied && products.hold_for(&self.recipe, tree).await?;
+        cell.layers.clone_from(&source.layers);
         let built = warm.iter().filter(|folder| template.warm.contains(folder)).map(PathBuf::from);
         let made = products.paths.iter().filter(|_| is_inherited).cloned();
         for path in built.chain(made) {
@@ -195,12 +254,12 @@ impl Checkouts {
             )
             .await?;
         }
-        template.mentions.rewrite_in(&cell.root)?;
+        template.mentions.rewrite_in(cell)?;
         if !is_inherited {
             return Ok(None);
         }
         relocate::carry_settings(source, cell);
-        self.recipe.repo.redo_edits(cell, tree, &products.edits).await?;
+        self.recipe.repo.redo_edits(cell, &products.edits).await?;
         Ok(Some(products.clone()))
     }
 
@@ -218,7 +277,7 @@ impl Checkouts {
         recipe.repo.clean(cell, &kept).await?;
         recipe.repo.check_out(cell, &recipe.base, self.unless_base(tree), &recipe.supplies).await?;
         if still_hold {
-            recipe.repo.redo_edits(cell, tree, &products.edits).await?;
+            recipe.repo.redo_edits(cell, &products.edits).await?;
         } else {
             cell.env = recipe.variables.clone();
             *products = recipe.set_up(cell, tree, self.seed.warm(), false, stop).await?;
@@ -243,6 +302,11 @@ impl Drop for Checkouts {
 }
 
 impl Recipe {
+    fn has_overlays(&self) -> bool {
+        !self.is_worked_in_unconfined
+            && self.spawner.sandbox.as_ref().is_some_and(|sandbox| sandbox.has_overlays())
+    }
+
     async fn check_out(&self, root: PathBuf, base: &Base, tree: Option<&Tree>) -> Result<Cell, Error> {
         let mut cell = Cell::create(self.task.clone(), root, &base.dir)?;
         cell.env = self.variables.clone();
@@ -269,7 +333,7 @@ impl Recipe {
             products.reads = watch.finish();
             redirect::after_setup(&self.spawner, cell).await?;
             products.failure = (!result.passed).then_some(result);
-            products.edits = self.repo.edits_in(cell, tree).await?;
+            products.edits = self.repo.edits_in(cell).await?;
         }
         let is_product = |path: &PathBuf| {
             !warm.iter().any(|folder| path == Path::new(folder)) && !path.ends_with("__pycache__")

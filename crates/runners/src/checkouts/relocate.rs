@@ -17,6 +17,7 @@ use walkdir::{DirEntry, WalkDir};
 use crate::Error;
 use crate::error::IoContext;
 use crate::process::Cell;
+use crate::workspace::files;
 
 /// Larger files are data or programs of others, and not something that set-up wrote a path into.
 const MAX_FILE_BYTES: u64 = 64 << 20;
@@ -107,27 +108,33 @@ impl Mentions {
         Ok(())
     }
 
-    /// Makes the files that were copied to `root` name that instead.
-    pub fn rewrite_in(&self, root: &Path) -> Result<(), Error> {
-        let moved = |bytes: &[u8]| {
-            self.pattern.replace_all(bytes, NoExpand(root.as_os_str().as_bytes())).into_owned()
-        };
-        let rewrite = |path: &Path| -> io::Result<()> {
-            let Ok(old) = path.symlink_metadata() else { return Ok(()) };
-            if old.is_symlink() {
-                let target = moved(fs::read_link(path)?.as_os_str().as_bytes());
-                fs::remove_file(path)?;
-                return symlink(OsStr::from_bytes(&target), path);
-            }
-            let text = moved(&fs::read(path)?);
+    /// Makes the files that `copy` got from the original name `copy` instead. One in a lower layer is copied up for that.
+    pub fn rewrite_in(&self, copy: &Cell) -> Result<(), Error> {
+        let root = copy.root.as_os_str().as_bytes();
+        let moved = |bytes: &[u8]| self.pattern.replace_all(bytes, NoExpand(root)).into_owned();
+        let rewrite = |source: &Path, path: &Path| -> io::Result<()> {
+            let Ok(old) = source.symlink_metadata() else { return Ok(()) };
+            let contents = match old.file_type() {
+                kind if kind.is_symlink() => moved(fs::read_link(source)?.as_os_str().as_bytes()),
+                kind if kind.is_file() => moved(&fs::read(source)?),
+                _ => return Ok(()),
+            };
             // It may be read-only, or share its contents with other names.
-            fs::remove_file(path)?;
-            fs::write(path, text)?;
+            if source == path { fs::remove_file(path) } else { fs::create_dir_all(path.with_file_name("")) }?;
+            if old.is_symlink() {
+                return symlink(OsStr::from_bytes(&contents), path);
+            }
+            fs::write(path, contents)?;
             File::open(path)?.set_modified(old.modified()?)?;
             fs::set_permissions(path, old.permissions())
         };
-        let copied = self.paths.iter().filter(|path| crate::workspace::files::has_real_parents(root, path));
-        copied.map(|path| root.join(path)).try_for_each(|path| rewrite(&path).cannot("rewrite", &path))
+        for path in self.paths.iter().filter(|path| files::has_real_parents(&copy.root, path)) {
+            let path = copy.root.join(path);
+            let source =
+                path.strip_prefix(copy.checkout()).map_or(Some(path.clone()), |inside| copy.find(inside));
+            source.iter().try_for_each(|source| rewrite(source, &path)).cannot("rewrite", &path)?;
+        }
+        Ok(())
     }
 }
 

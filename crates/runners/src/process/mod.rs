@@ -5,7 +5,7 @@ mod supervisor;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::os::unix::process::ExitStatusExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -19,6 +19,7 @@ use tokio::time::timeout;
 pub use self::supervisor::supervise_if_asked;
 use crate::error::IoContext;
 use crate::sandbox::Sandbox;
+use crate::workspace::{files, overlay};
 use crate::{Env, Error, platform};
 
 /// Set on every process, so that it can be found even if its supervisor was killed.
@@ -38,13 +39,23 @@ pub struct Cell {
     pub env: BTreeMap<String, String>,
     /// The user's own folder, of which the checkout is a copy.
     pub copy_of: Option<PathBuf>,
+    /// Shared build output that the sandbox shows in the checkout, from the bottom up.
+    pub layers: Vec<PathBuf>,
 }
 
 impl Cell {
     /// Makes the folders of a cell under `root`. Programs start in `dir` of its checkout.
     pub fn create(task: TaskId, root: PathBuf, dir: &str) -> Result<Self, Error> {
         let dir = root.join("work").join(dir).components().collect();
-        let cell = Self { task, root, dir, read: Vec::new(), env: BTreeMap::new(), copy_of: None };
+        let cell = Self {
+            task,
+            root,
+            dir,
+            read: Vec::new(),
+            env: BTreeMap::new(),
+            copy_of: None,
+            layers: Vec::new(),
+        };
         for folder in [cell.checkout(), cell.scratch(), cell.home(), cell.tmp()] {
             std::fs::create_dir_all(&folder).cannot("create", folder)?;
         }
@@ -53,6 +64,22 @@ impl Cell {
 
     pub fn checkout(&self) -> PathBuf {
         self.root.join("work")
+    }
+
+    /// The file that programs see at `path` in the checkout, which may be in a lower layer.
+    pub(crate) fn find(&self, path: &Path) -> Option<PathBuf> {
+        overlay::find(&[self.layers.as_slice(), &[self.checkout()]].concat(), path)
+    }
+
+    /// Whether something has removed it, as clearing the cache folder does.
+    pub fn has_vanished(&self) -> bool {
+        !self.scratch().exists() || !self.checkout().exists()
+    }
+
+    /// Frees what programs have left in their private folders. No program can start in the cell afterwards.
+    pub async fn free_private_folders(&self) -> Result<(), Error> {
+        files::remove_tree(self.tmp()).await?;
+        files::remove_tree(self.caches()).await
     }
 
     /// For files that Callboard hands to a program. It is read-only in the sandbox.
@@ -244,6 +271,17 @@ async fn read(pipe: &mut Option<impl AsyncRead + Unpin>) -> Option<Vec<u8>> {
     }
     *pipe = None;
     None
+}
+
+/// Frees the private temporary folders of all the cells under a task's `folder`, whose programs have ended.
+pub fn free_temporary_folders(folder: &Path) -> Result<(), Error> {
+    let is_cell = |root: &PathBuf| root.join("work").is_dir() && root.join("scratch").is_dir();
+    let near = walkdir::WalkDir::new(folder).max_depth(2).into_iter().flatten();
+    let folders = near.filter(|entry| entry.file_type().is_dir()).map(walkdir::DirEntry::into_path);
+    let cells: Vec<PathBuf> = folders.filter(is_cell).collect();
+    let outermost =
+        cells.iter().filter(|root| !cells.iter().any(|other| other != *root && root.starts_with(other)));
+    outermost.into_iter().try_for_each(|root| files::remove(&root.join("tmp")))
 }
 
 pub fn is_gone(process: u32) -> bool {

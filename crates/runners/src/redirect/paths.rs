@@ -100,7 +100,10 @@ impl<'a> Paths<'a> {
 
     /// A file that the agent deleted is also missing from the cell, but git does not ignore it.
     fn only_user_has(&self, inside: &Path) -> bool {
-        if self.cell.checkout().join(inside).exists() || !self.top.join(inside).exists() {
+        if self.cell.checkout().join(inside).exists()
+            || self.cell.find(inside).is_some()
+            || !self.top.join(inside).exists()
+        {
             return false;
         }
         let Some(git) = &self.saved.git else { return true };

@@ -32,7 +32,6 @@ const ISOLATION: &[&str] = &[
 #[derive(Clone, Debug)]
 pub struct Sandbox {
     bwrap: PathBuf,
-    /// Whether the user's package caches can be lent under a private writable layer.
     overlays: bool,
     pub network: bool,
     /// More paths that every program may read.
@@ -44,14 +43,21 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    /// Finds bubblewrap and tries it. The error says why there can be no sandbox.
-    pub async fn probe(env: &Env) -> Result<Self, String> {
+    /// Finds bubblewrap and tries it, with checkouts in `work`. The error says why there can be no sandbox.
+    pub async fn probe(env: &Env, work: &Path) -> Result<Self, String> {
         let bwrap = env.which("bwrap", Path::new("/")).ok_or("bubblewrap (bwrap) is not installed")?;
-        let overlays = trial(&bwrap, &["--overlay-src", "/etc", "--tmp-overlay", "/tmp"]).await.is_ok();
+        let overlays = can_overlay(&bwrap, work).await.unwrap_or(false);
         if !overlays {
-            trial(&bwrap, &[]).await.map_err(|why| format!("bubblewrap does not work here ({why})"))?;
+            trial(&bwrap, Args(Vec::new()), ":")
+                .await
+                .map_err(|why| format!("bubblewrap does not work here ({why})"))?;
         }
         Ok(Self { bwrap, overlays, network: true, read: Vec::new(), write: Vec::new(), hide: Vec::new() })
+    }
+
+    /// Whether a folder can be shared under a private writable layer.
+    pub fn has_overlays(&self) -> bool {
+        self.overlays
     }
 
     /// Points programs at the folders that they can write.
@@ -105,7 +111,7 @@ impl Sandbox {
                 for folder in [&layer, &work] {
                     std::fs::create_dir_all(folder).cannot("create", folder)?;
                 }
-                mounts.add(home.join(place), Mount::Overlay { cache, layer, work });
+                mounts.add(home.join(place), Mount::Overlay { lower: vec![cache], upper: layer, work });
             }
         }
         for path in self.write.iter().chain(&program.write).filter(|path| path.exists()) {
@@ -115,8 +121,7 @@ impl Sandbox {
             // Codex learns from the mount table where `/tmp` really is, and fails if it cannot go there.
             mounts.add(cell.tmp(), Mount::Write(cell.tmp()));
         }
-        let checkout = if program.read_only { Mount::Read } else { Mount::Write };
-        mounts.add(cell.checkout(), checkout(cell.checkout()));
+        mounts.add(cell.checkout(), checkout_mount(cell, program.read_only)?);
         if python::folder(cell).is_dir() {
             mounts.add(python::folder(cell), Mount::Write(python::folder(cell)));
         }
@@ -129,9 +134,37 @@ impl Sandbox {
     }
 }
 
-async fn trial(bwrap: &Path, mounts: &[&str]) -> Result<(), String> {
+fn checkout_mount(cell: &Cell, read_only: bool) -> Result<Mount, Error> {
+    Ok(match (cell.layers.as_slice(), read_only) {
+        ([], true) => Mount::Read(cell.checkout()),
+        ([], false) => Mount::Write(cell.checkout()),
+        (lower, true) => Mount::ReadOverlay([lower, &[cell.checkout()]].concat()),
+        (lower, false) => {
+            let work = cell.root.join("overlay").join("checkout");
+            std::fs::create_dir_all(&work).cannot("create", &work)?;
+            Mount::Overlay { lower: lower.to_vec(), upper: cell.checkout(), work }
+        }
+    })
+}
+
+/// Bubblewrap has overlays from 0.11, and not every file system can hold an upper layer with all of its marks.
+async fn can_overlay(bwrap: &Path, folder: &Path) -> std::io::Result<bool> {
+    let existing = folder.ancestors().find(|above| above.is_dir()).unwrap_or(folder);
+    let temp = tempfile::Builder::new().prefix(".callboard-").tempdir_in(existing)?;
+    let [lower, upper, work] = ["lower", "upper", "work"].map(|name| temp.path().join(name));
+    [&lower.join("full/of"), &upper, &work].into_iter().try_for_each(std::fs::create_dir_all)?;
+    let mut mounts = Mounts::default();
+    mounts.add("/tmp".into(), Mount::Overlay { lower: vec![lower], upper, work });
+    let mut args = Args(Vec::new());
+    mounts.write_to(&mut args);
+    let tried = trial(bwrap, args, "rm -r /tmp/full && mkdir /tmp/full && test ! -e /tmp/full/of").await;
+    // The kernel leaves a folder there that not even its owner may read.
+    Ok(crate::workspace::files::remove(temp.path()).is_ok() && tried.is_ok())
+}
+
+async fn trial(bwrap: &Path, mounts: Args, script: &str) -> Result<(), String> {
     let mut command = tokio::process::Command::new(bwrap);
-    command.args(ISOLATION).args(mounts).args(["/bin/sh", "-c", ":"]).env_clear().stdin(Stdio::null());
+    command.args(ISOLATION).args(mounts.0).args(["/bin/sh", "-c", script]).env_clear().stdin(Stdio::null());
     let output = command.output().await.map_err(|error| error.to_string())?;
     if output.status.success() {
         Ok(())
@@ -154,9 +187,11 @@ enum Mount {
     Cover(Option<PathBuf>),
     Read(PathBuf),
     Write(PathBuf),
+    /// Layers, from the bottom up.
+    ReadOverlay(Vec<PathBuf>),
     Overlay {
-        cache: PathBuf,
-        layer: PathBuf,
+        lower: Vec<PathBuf>,
+        upper: PathBuf,
         work: PathBuf,
     },
 }
@@ -200,9 +235,13 @@ impl Mounts {
                 Mount::Cover(None) => args.push("--tmpfs", &[place]),
                 Mount::Cover(Some(source)) | Mount::Write(source) => args.push("--bind", &[source, place]),
                 Mount::Read(source) => args.push("--ro-bind", &[source, place]),
-                Mount::Overlay { cache, layer, work } => {
-                    args.push("--overlay-src", &[cache]);
-                    args.push("--overlay", &[layer, work, place]);
+                Mount::ReadOverlay(layers) => {
+                    layers.iter().for_each(|layer| args.push("--overlay-src", &[layer]));
+                    args.push("--ro-overlay", &[place]);
+                }
+                Mount::Overlay { lower, upper, work } => {
+                    lower.iter().for_each(|layer| args.push("--overlay-src", &[layer]));
+                    args.push("--overlay", &[upper, work, place]);
                 }
             }
         }

@@ -1,8 +1,9 @@
 //! Reading and writing the contents of single files in Callboard's repository.
 
 use std::collections::HashMap;
+use std::path::Path;
 
-use super::{Edit, Repo};
+use super::{Edit, Repo, git};
 use crate::Error;
 
 /// Larger files are not read.
@@ -12,6 +13,14 @@ const MAX_TOTAL_BYTES: usize = 64 << 20;
 impl Repo {
     /// Those of the blobs `ids` that are UTF-8 and not too large, by id.
     pub async fn texts(&self, ids: &[&str]) -> Result<HashMap<String, String>, Error> {
+        self.texts_up_to(ids, MAX_FILE_BYTES).await
+    }
+
+    pub(super) async fn texts_up_to(
+        &self,
+        ids: &[&str],
+        max_bytes: usize,
+    ) -> Result<HashMap<String, String>, Error> {
         if ids.is_empty() {
             return Ok(HashMap::new());
         }
@@ -21,7 +30,7 @@ impl Repo {
         let listing = String::from_utf8_lossy(&listing);
         let sizes = listing.lines().filter_map(|line| {
             let (id, size) = line.split_once(' ')?;
-            Some((id, size.parse::<usize>().ok().filter(|size| *size <= MAX_FILE_BYTES)?))
+            Some((id, size.parse::<usize>().ok().filter(|size| *size <= max_bytes)?))
         });
         let mut total = 0;
         let wanted: Vec<(&str, usize)> = sizes
@@ -47,6 +56,16 @@ impl Repo {
     pub async fn edit_to(&self, edit: &Edit, text: Option<&str>) -> Result<Edit, Error> {
         let Some(text) = text else { return Ok(edit.leaving(None)) };
         let id = self.own_git().feed(&["hash-object", "-w", "--stdin"], text.as_bytes()).await?;
-        Ok(edit.leaving(Some(String::from_utf8_lossy(&id).trim().to_owned())))
+        Ok(edit.leaving(Some(git::text(id))))
+    }
+
+    /// Stores the bytes of `file` as they are, and gives the blob.
+    pub(super) async fn store_bytes(&self, file: &Path) -> Result<String, Error> {
+        self.own_git().read_from(&["hash-object", "-w", "--stdin"], file).await.map(git::text)
+    }
+
+    /// Writes the bytes of `blob` as they are. A partial clone fetches it if need be.
+    pub(super) async fn write_blob(&self, blob: &str, file: &Path) -> Result<(), Error> {
+        self.lending_git().write_to(&["cat-file", "blob", blob], &[], file).await
     }
 }

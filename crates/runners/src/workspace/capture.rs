@@ -4,17 +4,20 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use callboard_core::Problem;
 use callboard_core::attempt::{Changes, LeftOut, LeftOutReason};
 use callboard_core::task::Base;
 
-use super::checkout::index_of;
+use super::checkout::{index_of, left_out_list};
 use super::snapshot::nested_repositories;
-use super::trees::Edit;
+use super::trees::{Edit, write_tree};
 use super::{Repo, Tree, files, git};
 use crate::Error;
-use crate::error::IoContext;
 use crate::process::Cell;
 use crate::protect::Protection;
+
+/// The file in a cell that names the tree which the agent found there, if that was not the base's.
+const START: &str = "prepared";
 
 /// An attempt's edits, split into those that count and those that do not.
 #[derive(Clone, Debug)]
@@ -34,22 +37,31 @@ pub struct Work {
 impl Repo {
     /// Notes the checkout's present state, so that what set-up changed is not taken for the agent's work.
     pub async fn mark_prepared(&self, cell: &Cell) -> Result<(), Error> {
-        files::replace(&cell.root.join("prepared"), self.tree_of(cell).await?.0.as_bytes())
+        note_start(cell, &self.tree_of(cell).await?)
     }
 
     /// The base with everything that the agent changed, whether it committed or not.
     pub async fn capture(&self, cell: &Cell, base: &Base) -> Result<Tree, Error> {
-        let tree = self.tree_of(cell).await?;
-        match fs::read_to_string(cell.root.join("prepared")) {
-            Ok(prepared) => self.edited(&base.checkout, &self.edits(&prepared, &tree.0).await?).await,
-            Err(_) => Ok(tree),
+        let start = fs::read_to_string(cell.root.join(START)).ok();
+        check_not_vanished(cell)?;
+        check_left_out_files_are_absent(cell)?;
+        files::remove_special_files(cell.checkout()).await?;
+        let tree = self.tree_of(cell).await;
+        // It may have been in the course of being removed.
+        check_not_vanished(cell)?;
+
+        let (tree, filters) = (tree?, self.filters_of(base).await?);
+        if start.is_none() && !filters.converts_any() && !self.uses_lfs() {
+            return Ok(tree);
         }
+        let edits = self.edits(start.as_ref().unwrap_or(&base.checkout), &tree.0).await?;
+        self.hand_over_large_files(&edits).await?;
+        self.edited(&base.checkout, &filters.to_stored_form(edits).await?).await
     }
 
     async fn tree_of(&self, cell: &Cell) -> Result<Tree, Error> {
         // Only a capture that was killed can have left this lock.
         files::remove(&index_of(cell).with_extension("lock"))?;
-        fs::create_dir_all(cell.checkout()).cannot("create", cell.checkout())?;
         let git = self.cell_git(cell);
         // A repository that the agent made or cloned counts as its files. Git would record only a link.
         loop {
@@ -62,7 +74,7 @@ impl Repo {
             }
         }
         git.run(&["add", "--all"]).await?;
-        git.line(&["write-tree"]).await.map(Tree)
+        write_tree(&git).await
     }
 
     /// Splits `all` by `protection`, and writes the patches into `folder`.
@@ -146,6 +158,31 @@ impl Repo {
             .map(|(edit, _)| name(edit))
             .collect())
     }
+}
+
+pub(super) fn note_start(cell: &Cell, tree: &Tree) -> Result<(), Error> {
+    files::replace(&cell.root.join(START), tree.0.as_bytes())
+}
+
+/// A checkout that has lost every file, `.git` included, would read as a patch that deletes the project.
+fn check_not_vanished(cell: &Cell) -> Result<(), Error> {
+    let is_folder = cell.checkout().symlink_metadata().is_ok_and(|found| found.is_dir());
+    let is_empty = fs::read_dir(cell.checkout()).map_or(true, |mut entries| entries.next().is_none());
+    if is_folder && !is_empty && index_of(cell).exists() && cell.root.join("ignore").exists() {
+        return Ok(());
+    }
+    Err(Error::Vanished(cell.checkout()))
+}
+
+/// The agent never saw such a file, so what it wrote there is no edit of it.
+fn check_left_out_files_are_absent(cell: &Cell) -> Result<(), Error> {
+    let listed = fs::read(left_out_list(cell)).unwrap_or_default();
+    let is_written = |path: &&Path| cell.checkout().join(path).symlink_metadata().is_ok();
+    let Some(path) = git::fields(&listed).map(git::path).find(is_written) else { return Ok(()) };
+    Err(Error::Refused(Problem::new(format!(
+        "the agent wrote {}, which your sparse checkout leaves out; add its folder with `git sparse-checkout add`",
+        path.display()
+    ))))
 }
 
 /// Why each edit is left out, if it is.

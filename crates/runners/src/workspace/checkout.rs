@@ -2,14 +2,20 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use callboard_core::task::Base;
 
 use super::git::{self, Git, fields};
-use super::{Repo, Tree, files};
+use super::partial::Source;
+use super::working_form::WorkingForm;
+use super::{Repo, Tree, files, lfs};
 use crate::Error;
 use crate::error::IoContext;
 use crate::process::Cell;
+
+/// No honest checkout takes git this long. One that an agent has been in can hold a file without an end.
+const GIT_PATIENCE: Duration = Duration::from_secs(10 * 60);
 
 /// What every checkout of one task gets besides the files that git knows.
 #[derive(Clone, Debug, Default)]
@@ -17,9 +23,13 @@ pub struct Supplies {
     /// Ignored files of the user's, from the top of the project.
     copies: Vec<PathBuf>,
     /// What is never captured, in the form of a `.gitignore`.
-    ignore: Vec<u8>,
+    pub(super) ignore: Vec<u8>,
     /// The user's tags, from which many builds take their version, in the form of `packed-refs`.
-    tags: Vec<u8>,
+    pub(super) tags: Vec<u8>,
+    pub(super) form: WorkingForm,
+    /// The files that checkouts do without, as the user's sparse and partial clone does.
+    left_out: Vec<PathBuf>,
+    pub(super) source: Option<Source>,
 }
 
 impl Supplies {
@@ -31,7 +41,9 @@ impl Supplies {
 
 impl Repo {
     /// Finds the files that the `copy` globs name. They and the `warm` folders are given from the top.
-    pub async fn supplies(&self, copy: &[String], warm: &[String]) -> Result<Supplies, Error> {
+    ///
+    /// It fails if `base` cannot be checked out as the user has it, as in a locked repository.
+    pub async fn supplies(&self, base: &Base, copy: &[String], warm: &[String]) -> Result<Supplies, Error> {
         self.prepare().await?;
         let mut supplies =
             Supplies { ignore: self.ignore_rules(&[copy, warm].concat()).await, ..Supplies::default() };
@@ -40,6 +52,11 @@ impl Repo {
                 .project_git()
                 .run(&["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"])
                 .await?;
+            let filters = self.filters_of(base).await?;
+            let present;
+            (present, supplies.left_out) = self.files_to_check_out(&base.checkout, &filters.settings).await?;
+            supplies.form = self.working_form(base, &present, &filters).await?;
+            supplies.source = self.source_of_missing_objects(&filters.settings).await;
         }
         if !copy.is_empty() {
             let pathspecs: Vec<String> = copy.iter().map(|glob| format!(":(glob){glob}")).collect();
@@ -61,13 +78,23 @@ impl Repo {
         tree: Option<&Tree>,
         supplies: &Supplies,
     ) -> Result<(), Error> {
-        let commit = match tree {
+        let mut commit = match tree {
             Some(tree) => self.commit(tree, Some(&base.checkout), "Work to verify\n").await?,
             None => base.checkout.clone(),
         };
         let ignore = cell.root.join("ignore");
         fs::write(&ignore, &supplies.ignore).cannot("write", ignore)?;
+        if let Some(working) = self.working_tree(&supplies.form, base, &commit).await? {
+            commit = self.commit(&working, Some(&commit), "Filtered files as you see them\n").await?;
+            super::capture::note_start(cell, &working)?;
+        }
         let git = self.cell_git(cell);
+        if !supplies.left_out.is_empty() && !index_of(cell).exists() {
+            let left_out = git::fields_of(&supplies.left_out);
+            git.run(&["read-tree", &commit]).await?;
+            git.feed(&["update-index", "--skip-worktree", "-z", "--stdin"], &left_out).await?;
+            files::replace(&left_out_list(cell), &left_out)?;
+        }
         git.run(&["read-tree", "--reset", "-u", &commit]).await?;
         self.make_clone(cell, &commit, supplies)?;
         for folder in base.submodules.iter().chain([&base.dir]) {
@@ -81,9 +108,6 @@ impl Repo {
                 fs::copy(&from, &to).cannot("copy", from)?;
             }
         }
-        let unseen: Vec<PathBuf> =
-            self.object_folders().into_iter().filter(|it| !cell.read.contains(it)).collect();
-        cell.read.extend(unseen);
         cell.copy_of = Some(self.top.clone());
         Ok(())
     }
@@ -91,42 +115,19 @@ impl Repo {
     /// The cell's files, through Callboard's repository and index rather than the agent's.
     pub(super) fn cell_git(&self, cell: &Cell) -> Git {
         let git = self.own_git().work_tree(&cell.checkout()).index(&index_of(cell));
-        git.set("core.excludesFile", cell.root.join("ignore"))
-    }
-
-    /// Writes the `.git` that the agent sees: its own refs, index and objects, over borrowed history.
-    fn make_clone(&self, cell: &Cell, commit: &str, supplies: &Supplies) -> Result<(), Error> {
-        let dir = cell.checkout().join(".git");
-        files::remove(&dir)?;
-        let format = match self.object_format() {
-            "sha1" => "repositoryformatversion = 0".to_owned(),
-            other => format!("repositoryformatversion = 1\n[extensions]\nobjectformat = {other}"),
-        };
-        let config = format!(
-            "[core]\n{format}\n[user]\nname = Callboard\nemail = callboard@localhost\n\
-             [commit]\ngpgSign = false\n[gc]\nauto = 0\n"
-        );
-        let lender = self.own.join("objects");
-        let shallow = fs::read(self.own.join("shallow")).ok();
-        let contents: [(&str, &[u8]); 6] = [
-            ("HEAD", b"ref: refs/heads/work\n"),
-            ("refs/heads/work", commit.as_bytes()),
-            ("config", config.as_bytes()),
-            ("info/exclude", &supplies.ignore),
-            ("packed-refs", &supplies.tags),
-            ("objects/info/alternates", lender.as_os_str().as_encoded_bytes()),
-        ];
-        for (name, bytes) in contents.into_iter().chain(shallow.as_deref().map(|bytes| ("shallow", bytes))) {
-            let file = dir.join(name);
-            files::create_parent(&file)?;
-            fs::write(&file, bytes).cannot("write", file)?;
-        }
-        files::copy_index(&index_of(cell), &dir.join("index"))
+        let git = git.set("core.excludesFile", cell.root.join("ignore")).within(GIT_PATIENCE);
+        let lfs = lfs::OFFLINE_FILTER.into_iter().filter(|_| self.uses_lfs());
+        lfs.fold(git, |git, (key, value)| git.set(key, value))
     }
 }
 
 pub(super) fn index_of(cell: &Cell) -> PathBuf {
     cell.root.join("index")
+}
+
+/// Lists the files that a sparse checkout does without.
+pub(super) fn left_out_list(cell: &Cell) -> PathBuf {
+    cell.root.join("left-out")
 }
 
 /// Whether something can be put at `path` in `checkout` without replacing anything or following a link,

@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use super::checkout::index_of;
 use super::git::{self, fields};
-use super::{Edit, Repo, Tree, files};
+use super::trees::write_tree;
+use super::{Edit, Repo, files};
 use crate::Error;
 use crate::process::Cell;
 
@@ -26,6 +27,7 @@ impl Repo {
 
     /// Removes what is not tracked, except for `kept`.
     pub(crate) async fn clean(&self, cell: &Cell, kept: &[PathBuf]) -> Result<(), Error> {
+        files::remove_special_files(cell.checkout()).await?;
         for path in self.untracked(cell).await? {
             if !kept.iter().any(|kept| path.starts_with(kept) || kept.starts_with(&path)) {
                 files::remove_tree(cell.checkout().join(path)).await?;
@@ -34,8 +36,8 @@ impl Repo {
         Ok(())
     }
 
-    /// How the tracked files differ from `tree`, which was checked out.
-    pub(crate) async fn edits_in(&self, cell: &Cell, tree: &Tree) -> Result<Vec<Edit>, Error> {
+    /// How the tracked files differ from those that were checked out.
+    pub(crate) async fn edits_in(&self, cell: &Cell) -> Result<Vec<Edit>, Error> {
         let git = self.cell_git(cell);
         // Plumbing such as `git diff-index` takes a file whose times were touched for a changed one.
         git.run(&["update-index", "-q", "--refresh"]).await?;
@@ -45,15 +47,17 @@ impl Repo {
             files::create_parent(&own_index)?;
             files::copy_index(&index_of(cell), &own_index)?;
         }
+        let before = write_tree(&git).await?;
         git.run(&["add", "--update"]).await?;
-        self.edits_between(tree, &Tree(git.line(&["write-tree"]).await?)).await
+        self.edits_between(&before, &write_tree(&git).await?).await
     }
 
-    /// Makes `edits` to the files of a fresh checkout of `tree`.
-    pub(crate) async fn redo_edits(&self, cell: &Cell, tree: &Tree, edits: &[Edit]) -> Result<(), Error> {
+    /// Makes `edits` to the files of a fresh checkout.
+    pub(crate) async fn redo_edits(&self, cell: &Cell, edits: &[Edit]) -> Result<(), Error> {
         if !edits.is_empty() {
-            let edited = self.with_edits(tree, edits).await?;
-            self.cell_git(cell).run(&["read-tree", "--reset", "-u", &edited.0]).await?;
+            let git = self.cell_git(cell);
+            let edited = self.with_edits(&write_tree(&git).await?, edits).await?;
+            git.run(&["read-tree", "--reset", "-u", &edited.0]).await?;
         }
         Ok(())
     }

@@ -1,28 +1,36 @@
 //! File operations on whole trees, as workspaces need them.
 
-use std::fs::{self, File};
-use std::io::{self, Write};
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufRead, BufReader, Write};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
+use std::time::SystemTime;
+
+use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
 
 use crate::error::IoContext;
-use crate::{Error, platform};
+use crate::{Error, faults, platform};
 
 /// With less free space than this, hardly a checkout or a check can work.
 const LEAST_FREE_BYTES: u64 = 1 << 20;
 
+/// The room on the disk that holds `path`, or would hold it. Some network and user-space file systems do not say.
+pub(crate) fn free_bytes(path: &Path) -> Option<u64> {
+    let disk = path.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok())?;
+    (disk.f_blocks > 0).then(|| disk.f_bavail.saturating_mul(disk.f_frsize))
+}
+
 /// Whether the disk that holds `path`, or would hold it, is as good as full.
 pub fn is_disk_full(path: &Path) -> bool {
-    let disk = path.ancestors().find_map(|folder| rustix::fs::statvfs(folder).ok());
-    // Some network and user-space file systems report no size at all.
-    disk.is_some_and(|disk| {
-        disk.f_blocks > 0 && disk.f_bavail.saturating_mul(disk.f_frsize) < LEAST_FREE_BYTES
-    })
+    free_bytes(path).is_some_and(|free| free < LEAST_FREE_BYTES)
 }
 
 /// Writes a file so that a reader sees the old contents or the new, never a part.
 pub fn replace(path: &Path, contents: &[u8]) -> Result<(), Error> {
     let write = || -> io::Result<()> {
+        faults::step()?;
         let folder = path.parent().unwrap_or(path);
         fs::create_dir_all(folder)?;
         let mut draft = tempfile::NamedTempFile::new_in(folder)?;
@@ -49,15 +57,104 @@ pub fn remove(path: &Path) -> Result<(), Error> {
 
 /// [`remove`], off the async threads.
 pub async fn remove_tree(path: PathBuf) -> Result<(), Error> {
-    let place = path.clone();
-    tokio::task::spawn_blocking(move || remove(&path))
-        .await
-        .map_err(io::Error::other)
-        .cannot("remove", place)?
+    off_thread(path.clone(), move || remove(&path)).await
+}
+
+/// Does slow `work` on the files at `place` without holding up the async threads.
+pub(crate) async fn off_thread<T: Send + 'static>(
+    place: PathBuf,
+    work: impl FnOnce() -> Result<T, Error> + Send + 'static,
+) -> Result<T, Error> {
+    tokio::task::spawn_blocking(work).await.map_err(io::Error::other).cannot("work in", place)?
+}
+
+/// Makes a folder, or keeps the one that is there, so that only its owner can enter it.
+pub fn create_private(folder: &Path) -> Result<(), Error> {
+    let create = || -> io::Result<()> {
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+        let mode = folder.metadata()?.permissions().mode();
+        if mode & 0o077 == 0 {
+            Ok(())
+        } else {
+            fs::set_permissions(folder, Permissions::from_mode(mode & !0o077))
+        }
+    };
+    create().cannot("make a private folder of", folder)
+}
+
+/// Waits until a file's bytes, or the names in a folder, are on the disk.
+pub fn sync(path: &Path) -> Result<(), Error> {
+    faults::step().and_then(|()| File::open(path)?.sync_all()).cannot("write", path)
+}
+
+pub fn sync_tree(top: &Path) -> Result<(), Error> {
+    faults::step().cannot("write", top)?;
+    for entry in WalkDir::new(top) {
+        let entry = entry.map_err(io::Error::from).cannot("read", top)?;
+        if entry.file_type().is_file() || entry.file_type().is_dir() {
+            File::open(entry.path()).and_then(|file| file.sync_all()).cannot("write", entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+/// Renames, and makes the folders above `to`.
+pub(crate) fn relocate(from: &Path, to: &Path) -> Result<(), Error> {
+    create_parent(to)?;
+    fs::rename(from, to).cannot("move", from)
+}
+
+/// Gives `from` a second name or, on another file system, a copy that appears all at once.
+pub(super) fn link_or_copy(from: &Path, to: &Path) -> Result<(), Error> {
+    create_parent(to)?;
+    let copy = |_| -> io::Result<()> {
+        let draft = tempfile::NamedTempFile::new_in(to.with_file_name(""))?;
+        fs::copy(from, &draft)?;
+        Ok(draft.persist(to).map(drop)?)
+    };
+    fs::hard_link(from, to).or_else(copy).cannot("copy", from)
+}
+
+pub(super) fn digest(file: &Path) -> io::Result<String> {
+    let (mut reader, mut hasher) = (BufReader::with_capacity(64 << 10, File::open(file)?), Sha256::new());
+    while let piece @ [_, ..] = reader.fill_buf()? {
+        hasher.update(piece);
+        let length = piece.len();
+        reader.consume(length);
+    }
+    Ok(hex::encode(hasher.finalize()))
+}
+
+pub(super) fn have_same_bytes(one: &Path, other: &Path) -> Result<bool, Error> {
+    Ok(digest(one).cannot("read", one)? == digest(other).cannot("read", other)?)
+}
+
+/// `false` for a file that is not there.
+pub(super) fn has_changed_since(file: &Path, time: SystemTime) -> bool {
+    file.metadata().and_then(|file| file.modified()).is_ok_and(|changed| changed >= time)
+}
+
+/// Whether git would find something to store at `path` under `top`.
+pub(super) fn is_file_or_link(top: &Path, path: &Path) -> bool {
+    has_real_parents(top, path)
+        && top.join(path).symlink_metadata().is_ok_and(|it| it.is_file() || it.is_symlink())
+}
+
+/// Removes the pipes, sockets and devices under `top`. Git would wait for ever on one that is named `.gitignore`.
+pub(super) async fn remove_special_files(top: PathBuf) -> Result<(), Error> {
+    off_thread(top.clone(), move || {
+        let entries = WalkDir::new(top).follow_root_links(false).into_iter().flatten();
+        let is_special = |kind: fs::FileType| !kind.is_dir() && !kind.is_file() && !kind.is_symlink();
+        entries
+            .filter(|entry| is_special(entry.file_type()) && !super::overlay::is_whiteout(entry.path()))
+            .try_for_each(|entry| remove(entry.path()))
+    })
+    .await
 }
 
 /// Copies a file or a tree with its times, which build tools go by. `to` must not exist.
-pub(super) async fn copy_tree(from: &Path, to: &Path) -> Result<(), Error> {
+pub async fn copy_tree(from: &Path, to: &Path) -> Result<(), Error> {
+    faults::step().cannot("copy", from)?;
     create_parent(to)?;
     let mut command = tokio::process::Command::new("/bin/cp");
     command.envs([super::leftovers::mark()]).env("LC_ALL", "C");
@@ -103,6 +200,6 @@ pub(super) fn copy_index(from: &Path, to: &Path) -> Result<(), Error> {
     copy().cannot("copy", from)
 }
 
-pub(super) fn create_parent(path: &Path) -> Result<(), Error> {
+pub(crate) fn create_parent(path: &Path) -> Result<(), Error> {
     path.parent().map_or(Ok(()), |parent| fs::create_dir_all(parent).cannot("create", parent))
 }

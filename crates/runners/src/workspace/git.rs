@@ -6,14 +6,17 @@ use std::fs::File;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::process::{Output, Stdio};
+use std::time::Duration;
 
 use callboard_core::Problem;
+use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncWriteExt;
 use tokio::process::Command;
 
 use super::{files, leftovers};
+use crate::awake::Stopwatch;
 use crate::error::{IoContext, NO_SPACE};
-use crate::{Env, Error};
+use crate::{Env, Error, faults};
 
 /// No hook, monitor or housekeeping runs on Callboard's account, in anyone's repository.
 const SETTINGS: &[&str] = &[
@@ -22,7 +25,18 @@ const SETTINGS: &[&str] = &[
     "core.splitIndex=false",
     "core.safecrlf=false",
     "gc.auto=0",
-    "commit.gpgSign=false",
+];
+
+/// The starts of git's own variables that are passed on. The others select a repository or change git's output.
+const PASSED_ON: &[&str] = &[
+    "GIT_ASKPASS",
+    "GIT_AUTHOR_",
+    "GIT_CEILING_DIRECTORIES",
+    "GIT_COMMITTER_",
+    "GIT_CONFIG_",
+    "GIT_LFS_",
+    "GIT_SSH",
+    "GIT_SSL_",
 ];
 
 /// A way of calling git: where, with which repository, index and settings.
@@ -31,23 +45,37 @@ pub(super) struct Git {
     dir: PathBuf,
     env: BTreeMap<OsString, OsString>,
     settings: Vec<OsString>,
+    last_args: Vec<OsString>,
+    time_limit: Option<Duration>,
 }
 
 impl Git {
-    /// Git as the user has it set up, in `dir`. Variables that select a repository are not inherited.
+    /// Git as the user has it set up, in `dir`. Their filters, remotes and signing may need any of their variables.
     pub fn new(env: &Env, dir: &Path) -> Self {
-        let inherited = env.iter().filter(|(name, _)| {
-            matches!(
-                name.as_str(),
-                "PATH" | "HOME" | "XDG_CONFIG_HOME" | "TMPDIR" | "GIT_CEILING_DIRECTORIES"
-            ) || name.starts_with("GIT_CONFIG_")
-        });
+        let is_passed_on =
+            |name: &str| !name.starts_with("GIT_") || PASSED_ON.iter().any(|start| name.starts_with(start));
+        Self::with_variables(env, dir, is_passed_on)
+    }
+
+    /// Git with none of the user's settings.
+    pub fn plain(env: &Env, dir: &Path) -> Self {
+        Self::with_variables(env, dir, |name| ["PATH", "HOME", "TMPDIR"].contains(&name))
+            .env("GIT_CONFIG_GLOBAL", "/dev/null")
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .set("core.attributesFile", "/dev/null")
+    }
+
+    fn with_variables(env: &Env, dir: &Path, is_passed_on: fn(&str) -> bool) -> Self {
+        let inherited = env.iter().filter(|(name, _)| is_passed_on(name));
         let git = Self {
             dir: dir.to_owned(),
             env: inherited.map(|(name, value)| (name.into(), value.into())).collect(),
             settings: SETTINGS.iter().map(OsString::from).collect(),
+            last_args: Vec::new(),
+            time_limit: None,
         };
-        git.env("LC_ALL", "C").env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0")
+        // Messages are read, so they have to be in English. Filters keep the user's character set.
+        git.env("LANGUAGE", "C").env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0")
     }
 
     pub fn env(mut self, name: &str, value: impl AsRef<OsStr>) -> Self {
@@ -68,13 +96,24 @@ impl Git {
         Self { dir: dir.to_owned(), ..self }.env("GIT_WORK_TREE", dir)
     }
 
+    /// Adds an argument after those of the call. Unlike them, it need not be UTF-8.
+    pub fn then(mut self, arg: impl AsRef<OsStr>) -> Self {
+        self.last_args.push(arg.as_ref().to_owned());
+        self
+    }
+
+    /// Has git killed, with all that it started, if it takes longer than `limit`.
+    pub fn within(self, limit: Duration) -> Self {
+        Self { time_limit: Some(limit), ..self }
+    }
+
     pub async fn run(&self, args: &[&str]) -> Result<Vec<u8>, Error> {
         self.call(args, Stdio::null(), &[], Stdio::piped()).await
     }
 
     /// Its output as text, less the last newline.
     pub async fn line(&self, args: &[&str]) -> Result<String, Error> {
-        Ok(String::from_utf8_lossy(&self.run(args).await?).trim_end_matches('\n').to_owned())
+        self.run(args).await.map(text)
     }
 
     pub async fn feed(&self, args: &[&str], input: &[u8]) -> Result<Vec<u8>, Error> {
@@ -99,6 +138,15 @@ impl Git {
         }
     }
 
+    /// For a command that answers by its exit code. A death by a signal and a full disk are still errors.
+    pub async fn exit_code(&self, args: &[&str]) -> Result<i32, Error> {
+        let output = self.output(args, Stdio::null(), &[], Stdio::piped()).await?;
+        match output.status.code() {
+            Some(code) if code == 0 || !self.failure(args, &output).is_disk_full() => Ok(code),
+            _ => Err(self.failure(args, &output)),
+        }
+    }
+
     async fn call(&self, args: &[&str], stdin: Stdio, input: &[u8], stdout: Stdio) -> Result<Vec<u8>, Error> {
         let output = self.output(args, stdin, input, stdout).await?;
         if output.status.success() { Ok(output.stdout) } else { Err(self.failure(args, &output)) }
@@ -111,10 +159,12 @@ impl Git {
         input: &[u8],
         stdout: Stdio,
     ) -> Result<Output, Error> {
+        faults::step().cannot("run git in", &self.dir)?;
         let mut command = Command::new("git");
         command
             .args(self.settings.iter().flat_map(|setting| ["-c".as_ref(), setting.as_os_str()]))
-            .args(args);
+            .args(args)
+            .args(&self.last_args);
         // In a group of its own, so that Ctrl-C cannot cut short the saving of an agent's work.
         command.current_dir(&self.dir).env_clear().envs(&self.env).envs([leftovers::mark()]).process_group(0);
         let mut child = match command.stdin(stdin).stdout(stdout).stderr(Stdio::piped()).spawn() {
@@ -130,8 +180,20 @@ impl Git {
                 let _ = pipe.write_all(input).await;
             }
         };
-        let ((), output) = tokio::join!(write, child.wait_with_output());
-        output.cannot("run git in", &self.dir)
+        let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        let finished =
+            async { tokio::join!(write, child.wait_with_output()).1.cannot("run git in", &self.dir) };
+        let Some(limit) = self.time_limit else { return finished.await };
+        let stopwatch = Stopwatch::start();
+        tokio::select! {
+            output = finished => output,
+            () = stopwatch.reach(limit) => {
+                // It may have ended just now.
+                let _ = group.map(|group| kill_process_group(group, Signal::KILL));
+                let stderr = format!("it did not end within {} seconds", limit.as_secs());
+                Err(Error::Git { command: args.first().copied().unwrap_or_default().to_owned(), stderr })
+            }
+        }
     }
 
     fn failure(&self, args: &[&str], output: &Output) -> Error {
@@ -152,11 +214,29 @@ pub(super) fn fields(output: &[u8]) -> impl Iterator<Item = &[u8]> {
     output.split_inclusive(|&byte| byte == 0).map(|field| field.strip_suffix(b"\0").unwrap_or(field))
 }
 
-pub(super) fn path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(bytes))
+/// Paths as input for `-z --stdin`.
+pub(super) fn fields_of(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<u8> {
+    joined(paths, 0)
 }
 
-/// The path in an entry of `ls-files --stage`.
-pub(super) fn listed_path(entry: &[u8]) -> Option<&[u8]> {
-    entry.splitn(2, |&byte| byte == b'\t').nth(1)
+pub(super) fn lines_of(paths: impl IntoIterator<Item = impl AsRef<Path>>) -> Vec<u8> {
+    joined(paths, b'\n')
+}
+
+fn joined(paths: impl IntoIterator<Item = impl AsRef<Path>>, end: u8) -> Vec<u8> {
+    paths.into_iter().flat_map(|path| [path.as_ref().as_os_str().as_bytes(), &[end]].concat()).collect()
+}
+
+/// Output as text, less the last newline.
+pub(super) fn text(output: Vec<u8>) -> String {
+    String::from_utf8_lossy(&output).trim_end_matches('\n').to_owned()
+}
+
+/// Whether `word` can be an object's id, and so cannot be an option or a path.
+pub(super) fn is_id(word: &str) -> bool {
+    !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
+pub(super) fn path(bytes: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(bytes))
 }

@@ -6,10 +6,12 @@
 use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::path::Path;
 
+use callboard_core::attempt::Changes;
 use callboard_core::task::Base;
 use callboard_core::{Problem, TaskId};
 
 use super::git::fields;
+use super::trees::OWN_ADDRESS;
 use super::{Repo, Tree};
 use crate::Error;
 
@@ -104,7 +106,7 @@ impl Repo {
         let depth = parents.iter().map(|parent| parent.depth + 1).max().unwrap_or(0);
         // Git searches a history by date.
         let date = format!("@{} +0000", 1_000_000_000 + depth);
-        let git = self.own_git().set("user.name", "Callboard").set("user.email", "callboard@localhost");
+        let git = self.own_git().set("user.name", "Callboard").set("user.email", OWN_ADDRESS);
         let mut args = vec!["commit-tree", "-m", "Layer", &tree.0];
         args.extend(parents.iter().flat_map(|parent| ["-p", &parent.commit]));
         let commit = git.env("GIT_AUTHOR_DATE", &date).env("GIT_COMMITTER_DATE", &date).line(&args).await?;
@@ -121,8 +123,20 @@ impl Repo {
         Ok(Base { checkout, trusted, ..below.clone() })
     }
 
-    /// Keeps what `task` starts from until its bases are forgotten.
-    pub async fn keep(&self, task: &TaskId, base: &Base) -> Result<(), Error> {
-        self.own_git().run(&["update-ref", &format!("refs/bases/{task}"), &base.checkout]).await.map(drop)
+    /// Keeps the way from `before` to `now` as the work of `task`, here and not on the board.
+    pub async fn keep_changes(&self, task: &TaskId, before: &Base, now: &Base) -> Result<Changes, Error> {
+        let commit = self.commit(&self.tree_at(now).await?, Some(&before.checkout), "Your changes\n").await?;
+        self.set_ref(&format!("refs/changes/{task}"), &commit).await?;
+        self.summarize(&before.checkout, &commit).await
+    }
+
+    /// Writes what [`Self::keep_changes`] kept as a patch.
+    pub async fn write_kept_changes(&self, task: &TaskId, patch: &Path) -> Result<(), Error> {
+        let name = format!("refs/changes/{task}");
+        if !self.has_object(&name).await {
+            let problem = Problem::new(format!("the changes of task {task} are not stored in this project"));
+            return Err(problem.hint("run the plan anew").into());
+        }
+        self.write_patch(&format!("{name}^"), &name, patch).await
     }
 }

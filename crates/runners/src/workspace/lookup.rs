@@ -17,7 +17,7 @@ impl Repo {
 
     /// Whether the hex digits `id` are, or start, the id of one commit in the project's history.
     pub async fn has_commit(&self, id: &str) -> bool {
-        id.bytes().all(|byte| byte.is_ascii_hexdigit()) && self.has_object(&format!("{id}^{{commit}}")).await
+        super::git::is_id(id) && self.has_object(&format!("{id}^{{commit}}")).await
     }
 
     /// Whether `word` is in the path of a file that differs between the trees, or in a line that does.
@@ -27,7 +27,7 @@ impl Repo {
         Ok(paths.contains(word) || !git.run(&["diff-tree", "-r", &pickaxe, &from.0, &to.0]).await?.is_empty())
     }
 
-    async fn has_object(&self, name: &str) -> bool {
+    pub(super) async fn has_object(&self, name: &str) -> bool {
         self.own_git().run(&["cat-file", "-e", name]).await.is_ok()
     }
 }

@@ -5,6 +5,7 @@
 //! nothing that an agent plants in its clone is ever run. Only a delivered branch enters the user's
 //! repository.
 
+mod agents_clone;
 mod apply;
 mod backup;
 mod blobs;
@@ -13,28 +14,39 @@ mod checkout;
 mod contents;
 mod deliver;
 pub mod files;
+mod filters;
 mod git;
 mod layers;
 mod leftovers;
+mod lfs;
+pub mod lock;
 mod lookup;
+mod objects;
+pub(crate) mod overlay;
+mod partial;
+mod replay;
+mod settings;
 mod shared;
 mod snapshot;
 mod trees;
 mod warm;
+mod working_form;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-pub use self::apply::Applied;
-pub use self::backup::Refs;
+pub use self::apply::{Applied, Resumed};
 pub use self::capture::Work;
 pub use self::checkout::Supplies;
+pub use self::deliver::{Delivered, Delivery};
 use self::git::Git;
 pub use self::layers::{CONFLICT_MARKER, Layer, Merged};
+pub use self::objects::{Refs, Unneeded};
 pub use self::trees::{Edit, Tree};
 pub use self::warm::Seed;
+pub(crate) use self::warm::can_share;
 use crate::error::IoContext;
 use crate::{Env, Error};
 
@@ -45,7 +57,10 @@ pub struct UserRepo {
     pub top: PathBuf,
     index: PathBuf,
     objects: PathBuf,
-    common_dir: PathBuf,
+    /// Its `.git` folder, which all of its worktrees share.
+    pub common_dir: PathBuf,
+    /// The folder with this worktree's `HEAD` and index.
+    git_dir: PathBuf,
     object_format: String,
 }
 
@@ -56,7 +71,7 @@ impl UserRepo {
         #[rustfmt::skip]
         let asked = git.run(&[
             "rev-parse", "--path-format=absolute", "--show-toplevel", "--git-path", "index",
-            "--git-path", "objects", "--git-common-dir", "--show-object-format",
+            "--git-path", "objects", "--git-common-dir", "--git-dir", "--show-object-format",
         ]).await;
         let output = match asked {
             Err(Error::Git { stderr, .. }) if stderr.contains("not a git repository") => return Ok(None),
@@ -69,10 +84,17 @@ impl UserRepo {
             index: next(),
             objects: next(),
             common_dir: next(),
+            git_dir: next(),
             object_format: next().to_string_lossy().into_owned(),
         };
         let ignored = repo.top != dir && git.run(&["check-ignore", "--quiet", "."]).await.is_ok();
         Ok((!ignored).then_some(repo))
+    }
+
+    /// The name of the linked worktree that this is. `None` for the main one.
+    pub fn worktree(&self) -> Option<String> {
+        let name = self.git_dir.file_name().filter(|_| self.git_dir != self.common_dir)?;
+        Some(name.to_string_lossy().into_owned())
     }
 }
 
@@ -100,21 +122,19 @@ impl Repo {
         self.user.is_none().then_some(&self.own)
     }
 
+    /// The name of the linked worktree that the project is in. `None` in a repository's main one.
+    pub fn worktree(&self) -> Option<String> {
+        self.user.as_ref()?.worktree()
+    }
+
     /// Callboard's repository, with none of the user's settings: it stores and restores exact bytes.
     fn own_git(&self) -> Git {
-        let git = Git::new(&self.env, &self.top)
-            .env("GIT_DIR", &self.own)
-            .env("GIT_CONFIG_GLOBAL", "/dev/null")
-            .env("GIT_CONFIG_NOSYSTEM", "1")
-            .set("core.attributesFile", "/dev/null")
-            .set("checkout.workers", "0");
-        match self.user.as_ref().map(|user| user.common_dir.join("lfs")).filter(|store| store.is_dir()) {
-            Some(store) => git
-                .set("filter.lfs.process", "git-lfs filter-process")
-                .set("lfs.storage", store)
-                .set("lfs.skipDownloadErrors", "true"),
-            None => git,
-        }
+        Git::plain(&self.env, &self.top).env("GIT_DIR", &self.own).set("checkout.workers", "0")
+    }
+
+    /// The user's settings over Callboard's objects. What it writes or fetches goes to Callboard's repository.
+    fn lending_git(&self) -> Git {
+        self.project_git().env("GIT_OBJECT_DIRECTORY", self.own_objects())
     }
 
     /// The user's files, with the user's filters and line-end settings.
@@ -135,52 +155,18 @@ impl Repo {
             let parent = self.own.parent().unwrap_or(&self.top);
             let draft = leftovers::temp_in(parent)?;
             let format = format!("--object-format={}", self.object_format());
-            Git::new(&self.env, draft.path()).run(&["init", "--bare", "--template=", &format]).await?;
+            Git::plain(&self.env, draft.path()).run(&["init", "--bare", "--template=", &format]).await?;
             // Of several that start at once, one rename wins and the rest find its repository.
             fs::rename(&draft, &self.own)
                 .or_else(|error| if self.own.exists() { Ok(()) } else { Err(error) })
                 .cannot("create", &self.own)?;
         }
         let Some(user) = &self.user else { return Ok(()) };
-        self.borrow_from(&user.objects)?;
-        match fs::read(user.common_dir.join("shallow")) {
-            Ok(boundary) => files::replace(&self.own.join("shallow"), &boundary),
-            Err(_) => files::remove(&self.own.join("shallow")),
-        }
-    }
-
-    fn borrow_from(&self, objects: &Path) -> Result<(), Error> {
-        let own = self.own.join("objects");
-        let mut lenders = lenders(&own);
-        if lenders.iter().any(|lender| lender == objects) {
-            return Ok(());
-        }
-        lenders.push(objects.to_owned());
-        let lines: Vec<&[u8]> = lenders.iter().map(|lender| lender.as_os_str().as_encoded_bytes()).collect();
-        files::replace(&own.join("info/alternates"), &lines.join(&b'\n'))
-    }
-
-    /// Every folder of objects that a clone reads.
-    fn object_folders(&self) -> Vec<PathBuf> {
-        let mut folders = vec![self.own.join("objects")];
-        let mut visited = 0;
-        while let Some(folder) = folders.get(visited) {
-            let new: Vec<PathBuf> =
-                lenders(folder).into_iter().filter(|lender| !folders.contains(lender)).collect();
-            folders.extend(new);
-            visited += 1;
-        }
-        folders
+        self.borrow_from_user(&user.objects)?;
+        self.follow_shallow_boundary(user).await
     }
 
     fn temp(&self) -> Result<TempDir, Error> {
         leftovers::temp_in(&self.own)
     }
-}
-
-/// The folders that `objects` borrows from, less those that have gone.
-fn lenders(objects: &Path) -> Vec<PathBuf> {
-    let listed = fs::read(objects.join("info/alternates")).unwrap_or_default();
-    let lines = listed.split(|&byte| byte == b'\n').filter(|line| !line.is_empty());
-    lines.filter_map(|line| objects.join(git::path(line)).canonicalize().ok()).collect()
 }

@@ -3,26 +3,10 @@
 use callboard_core::task::Base;
 use callboard_core::{Problem, TaskId};
 
+use super::deliver::BRANCH_FOLDERS;
 use super::git::{Git, fields};
 use super::{Repo, Tree};
 use crate::Error;
-
-/// What git needs, beyond its config, to reach a remote as the user does.
-const TRANSPORT: &[&str] = &[
-    "SSH_AUTH_SOCK",
-    "GIT_SSH",
-    "GIT_SSH_COMMAND",
-    "GIT_ASKPASS",
-    "GIT_SSL_CAINFO",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
-    "DBUS_SESSION_BUS_ADDRESS",
-    "HTTPS_PROXY",
-    "https_proxy",
-    "http_proxy",
-    "NO_PROXY",
-    "no_proxy",
-];
 
 impl Repo {
     /// What all clones of a repository have in common, whatever their remotes are called: its first commit.
@@ -48,21 +32,22 @@ impl Repo {
 
     /// A commit of what the user sees, kept for a worker of this same project.
     pub async fn commit_to_post(&self, warm: &[String]) -> Result<String, Error> {
+        let held = self.hold_objects().await?;
         let (_, commit, _) = self.commit_view(warm).await?;
         self.offer_commit(&commit).await?;
-        Ok(commit)
+        self.secure(held).await.map(|()| commit)
     }
 
     /// Lets a worker of this same project take a snapshot that was made here.
     pub async fn offer_commit(&self, commit: &str) -> Result<(), Error> {
-        self.own_git().run(&["update-ref", &format!("refs/posted/{commit}"), commit]).await.map(drop)
+        self.set_ref(&format!("refs/posted/{commit}"), commit).await
     }
 
     /// Makes `commit` the base of `task`, if it is on a branch of the user's remote.
     ///
     /// The user's checked-out history counts for their `own` tasks, and where there is no remote.
     pub async fn base_at(&self, task: &TaskId, dir: &str, commit: &str, own: bool) -> Result<Base, Error> {
-        self.prepare().await?;
+        let held = self.hold_objects().await?;
         let (git, head, remote) = (self.own_git(), self.head().await, self.remote().await);
         let mut trusted =
             own && git.run(&["rev-parse", "--verify", &format!("refs/posted/{commit}")]).await.is_ok();
@@ -84,7 +69,7 @@ impl Repo {
             .into());
         }
 
-        let listing = git.run(&["ls-tree", "-r", "-d", "-z", commit]).await?;
+        let listing = self.lending_git().run(&["ls-tree", "-r", "-d", "-z", commit]).await?;
         let mut submodules = Vec::new();
         for entry in fields(&listing).map(String::from_utf8_lossy) {
             let Some((id, path)) =
@@ -100,7 +85,8 @@ impl Repo {
         }
         let tree = Tree(git.line(&["rev-parse", &format!("{commit}^{{tree}}")]).await?);
         let view = self.flatten(tree, submodules).await?;
-        self.keep_base(task, dir, head, commit.to_owned(), view).await
+        let base = self.keep_base(task, dir, head, commit.to_owned(), view).await?;
+        self.secure(held).await.map(|()| base)
     }
 
     /// The name of the user's remote: `origin`, or else the first.
@@ -110,7 +96,7 @@ impl Repo {
         names.lines().find(|name| *name == "origin").or(names.lines().next()).map(str::to_owned)
     }
 
-    async fn is_on_remote(&self, commit: &str) -> bool {
+    pub(super) async fn is_on_remote(&self, commit: &str) -> bool {
         let holders = self
             .own_git()
             .run(&["for-each-ref", "--count=1", &format!("--contains={commit}"), "refs/fetched"])
@@ -124,16 +110,13 @@ impl Repo {
         let git = Git::new(&self.env, &self.top)
             .env("GIT_DIR", &self.own)
             .set("include.path", user.common_dir.join("config"));
-        let git = TRANSPORT
-            .iter()
-            .filter_map(|name| Some((name, self.env.get(name)?)))
-            .fold(git, |git, (name, value)| git.env(name, value));
         // A delivered branch that was pushed holds an agent's code, which nobody may have read.
         #[rustfmt::skip]
         let args = [
             "fetch", "--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap=",
-            "--", remote, "+refs/heads/*:refs/fetched/*", "^refs/heads/callboard/*",
+            "--", remote, "+refs/heads/*:refs/fetched/*",
         ];
+        let git = BRANCH_FOLDERS.iter().fold(git, |git, folder| git.then(format!("^refs/heads/{folder}/*")));
         git.run(&args).await.map(drop)
     }
 }

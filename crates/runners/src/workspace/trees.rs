@@ -1,15 +1,19 @@
 //! Comparing and composing git trees, with no files on disk.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use callboard_core::attempt::{Changes, FileChange};
 
 use super::Repo;
-use super::git::{self, fields};
+use super::git::{self, Git, fields};
 use crate::Error;
 use crate::error::IoContext;
+
+/// The author of the commits that are Callboard's own.
+pub(super) const OWN_ADDRESS: &str = "callboard@localhost";
 
 /// The id of a git tree: a whole state of the project.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,6 +22,70 @@ pub struct Tree(pub(super) String);
 impl Tree {
     pub fn id(&self) -> &str {
         &self.0
+    }
+}
+
+/// What a tree has at one path.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) struct Entry {
+    pub mode: String,
+    pub id: String,
+}
+
+/// The entries of a tree, or some of them, by path.
+pub(super) type Files = BTreeMap<PathBuf, Entry>;
+
+impl Entry {
+    /// Reads a line of `ls-tree -z` or `ls-files -z --stage`, whose word number `id_at`, from 0, is the id.
+    pub fn parse(line: &[u8], id_at: usize) -> Option<(PathBuf, Self)> {
+        let tab = line.iter().position(|&byte| byte == b'\t')?;
+        let words: Vec<&str> = str::from_utf8(&line[..tab]).ok()?.split(' ').collect();
+        let entry = Self { mode: words[0].to_owned(), id: (*words.get(id_at)?).to_owned() };
+        Some((git::path(&line[tab + 1..]).to_owned(), entry))
+    }
+
+    /// Whether it is a plain file, and not a link or a submodule.
+    pub fn is_file(&self) -> bool {
+        self.mode.starts_with("100")
+    }
+
+    pub fn is_executable(&self) -> bool {
+        self.mode == "100755"
+    }
+
+    pub fn is_submodule(&self) -> bool {
+        self.mode == "160000"
+    }
+}
+
+/// One file that differs between two trees, perhaps in its name.
+#[derive(Clone, Debug)]
+pub(super) struct Change {
+    pub from: PathBuf,
+    pub to: PathBuf,
+    /// What was at `from`.
+    pub before: Option<Entry>,
+    /// What is at `to`.
+    pub after: Option<Entry>,
+}
+
+impl Change {
+    pub fn is_rename(&self) -> bool {
+        self.from != self.to
+    }
+
+    /// The same changes, path by path.
+    pub fn edits(changes: &[Self]) -> Vec<Edit> {
+        let vacated = changes.iter().filter(|change| change.is_rename());
+        let vacated = vacated.map(|change| Edit::between(&change.from, change.before.as_ref(), None));
+        let written = changes.iter().map(|change| {
+            Edit::between(
+                &change.to,
+                change.before.as_ref().filter(|_| !change.is_rename()),
+                change.after.as_ref(),
+            )
+        });
+        vacated.chain(written).collect()
     }
 }
 
@@ -34,6 +102,15 @@ pub struct Edit {
 }
 
 impl Edit {
+    pub(super) fn between(path: &Path, old: Option<&Entry>, new: Option<&Entry>) -> Self {
+        Self {
+            path: path.as_os_str().as_encoded_bytes().to_vec(),
+            old: old.map(|entry| entry.id.clone()),
+            new: new.map(|entry| entry.id.clone()),
+            mode: new.or(old).map(|entry| entry.mode.clone()).unwrap_or_default(),
+        }
+    }
+
     pub fn path(&self) -> &Path {
         git::path(&self.path)
     }
@@ -67,24 +144,39 @@ impl Repo {
     }
 
     pub(super) async fn edits(&self, from: &str, to: &str) -> Result<Vec<Edit>, Error> {
-        let output = self.own_git().run(&["diff-tree", "-r", "-z", "--no-renames", from, to]).await?;
+        Ok(Change::edits(&self.differences(from, to, "--no-renames").await?))
+    }
+
+    pub(super) async fn changes(&self, from: &str, to: &str) -> Result<Vec<Change>, Error> {
+        self.differences(from, to, "--find-renames").await
+    }
+
+    async fn differences(&self, from: &str, to: &str, renames: &str) -> Result<Vec<Change>, Error> {
+        let output = self.own_git().run(&["diff-tree", "-r", "-z", renames, from, to]).await?;
         let mut fields = fields(&output);
-        let mut edits = Vec::new();
-        while let (Some(header), Some(path)) = (fields.next(), fields.next()) {
-            if let [old_mode, mode, old, new, status] =
-                String::from_utf8_lossy(header).split(' ').collect::<Vec<_>>()[..]
-            {
-                edits.push(Edit {
-                    path: path.to_vec(),
-                    old: (status != "A").then(|| old.to_owned()),
-                    new: (status != "D").then(|| new.to_owned()),
-                    mode: if status == "D" { old_mode.trim_start_matches(':') } else { mode }.to_owned(),
+        let mut changes = Vec::new();
+        while let (Some(header), Some(from)) = (fields.next(), fields.next()) {
+            let header = String::from_utf8_lossy(header);
+            if let [old_mode, mode, old, new, status] = header[1..].split(' ').collect::<Vec<_>>()[..] {
+                let to = if status.starts_with('R') { fields.next().unwrap_or_default() } else { from };
+                changes.push(Change {
+                    from: git::path(from).to_owned(),
+                    to: git::path(to).to_owned(),
+                    before: (status != "A").then(|| Entry { mode: old_mode.into(), id: old.into() }),
+                    after: (status != "D").then(|| Entry { mode: mode.into(), id: new.into() }),
                 });
             }
         }
-        Ok(edits)
+        Ok(changes)
     }
 
+    /// Every entry of a tree or commit. A treeless clone fetches the trees if need be.
+    pub(super) async fn files_in(&self, tree: &str) -> Result<Files, Error> {
+        let listing = self.lending_git().run(&["ls-tree", "-r", "-z", "--full-tree", tree]).await?;
+        Ok(fields(&listing).filter_map(|line| Entry::parse(line, 2)).collect())
+    }
+
+    /// `base` is a tree, a commit, or `--empty`.
     pub(super) async fn edited(&self, base: &str, edits: &[Edit]) -> Result<Tree, Error> {
         let temp = self.temp()?;
         let git = self.own_git().index(&temp.path().join("index"));
@@ -92,7 +184,7 @@ impl Repo {
         let entries: Vec<u8> = made.flat_map(Edit::entry).collect();
         git.run(&["read-tree", base]).await?;
         git.feed(&["update-index", "-z", "--index-info"], &entries).await?;
-        git.line(&["write-tree"]).await.map(Tree)
+        write_tree(&git).await
     }
 
     /// The tree that results from applying `patches` to the commit `base`, in order.
@@ -103,7 +195,7 @@ impl Repo {
         for patch in patches.iter().filter(|patch| patch.metadata().is_ok_and(|file| file.len() > 0)) {
             git.read_from(&["apply", "--cached", "--whitespace=nowarn"], patch).await?;
         }
-        git.line(&["write-tree"]).await.map(Tree)
+        write_tree(&git).await
     }
 
     pub(super) async fn commit(
@@ -112,11 +204,8 @@ impl Repo {
         parent: Option<&str>,
         message: &str,
     ) -> Result<String, Error> {
-        let git = self.own_git().set("user.name", "Callboard").set("user.email", "callboard@localhost");
-        let mut args = vec!["commit-tree", &tree.0];
-        args.extend(parent.into_iter().flat_map(|parent| ["-p", parent]));
-        let id = git.feed(&args, message.replace('\0', "").as_bytes()).await?;
-        Ok(String::from_utf8_lossy(&id).trim().to_owned())
+        let git = self.own_git().set("user.name", "Callboard").set("user.email", OWN_ADDRESS);
+        commit_with(&git, tree, parent, message).await
     }
 
     pub(super) async fn write_patch(&self, from: &str, to: &str, file: &Path) -> Result<(), Error> {
@@ -177,4 +266,20 @@ impl Repo {
         }
         Ok(changes)
     }
+}
+
+/// The tree of `git`'s index. A partial clone lacks some of the blobs that it names.
+pub(super) async fn write_tree(git: &Git) -> Result<Tree, Error> {
+    git.line(&["write-tree", "--missing-ok"]).await.map(Tree)
+}
+
+pub(super) async fn commit_with(
+    git: &Git,
+    tree: &Tree,
+    parent: Option<&str>,
+    message: &str,
+) -> Result<String, Error> {
+    let mut args = vec!["commit-tree", &tree.0];
+    args.extend(parent.into_iter().flat_map(|parent| ["-p", parent]));
+    git.feed(&args, message.replace('\0', "").as_bytes()).await.map(git::text)
 }

@@ -1,15 +1,14 @@
 //! Build and package caches that stay warm without letting one attempt forge another's result.
 //!
 //! Only the base, which is the user's own code, ever writes to a seed. Each attempt and each
-//! verification gets a copy that is thrown away. Between tasks, seeds wait in a pool.
+//! verification gets a copy or a private layer, which is thrown away. Between tasks, seeds wait in a pool.
 
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::checkout::is_vacant;
-use super::files;
+use super::{files, overlay};
 use crate::Error;
-use crate::error::IoContext;
 use crate::process::Cell;
 
 /// How many seeds wait for the next tasks. More tasks at once than this start cold.
@@ -41,26 +40,38 @@ impl Seed {
     /// Moves the caches into the base's cell, where they are brought up to date.
     pub(crate) fn lend(&self, cell: &Cell) -> Result<(), Error> {
         for (kept, place) in self.deliveries(cell)? {
-            relocate(&kept, &place)?;
+            files::relocate(&kept, &place)?;
         }
         Ok(())
     }
 
     /// Moves them back from the base's cell.
     pub(crate) fn reclaim(&self, cell: &Cell, built: &[String]) -> Result<(), Error> {
+        for folder in built {
+            flatten(cell, folder)?;
+        }
         let built = built.iter().map(|folder| (cell.checkout().join(folder), self.build(folder)));
         for (place, kept) in built.chain([(cell.caches(), self.dir.join("caches"))]) {
             if place.symlink_metadata().is_ok_and(|file| file.is_dir()) {
                 files::remove(&kept)?;
-                relocate(&place, &kept)?;
+                files::relocate(&place, &kept)?;
             }
         }
         Ok(())
     }
 
-    pub(crate) async fn copy_into(&self, cell: &Cell) -> Result<(), Error> {
-        for (kept, place) in self.deliveries(cell)? {
-            files::copy_tree(&kept, &place).await?;
+    /// Gives a cell that may not write to the seed its caches. With `overlays`, the build output is not copied.
+    pub(crate) async fn supply(&self, cell: &mut Cell, overlays: bool) -> Result<(), Error> {
+        let (build, deliveries) = (self.build(""), self.deliveries(cell)?);
+        let wanted =
+            Vec::from_iter(deliveries.iter().map(|(kept, _)| kept).filter(|it| it.starts_with(&build)));
+        let is_shared = overlays
+            && !wanted.is_empty()
+            && holds_only(&build, &wanted)
+            && wanted.iter().all(|it| can_share(it));
+        cell.layers.extend(is_shared.then(|| build.clone()));
+        for (kept, place) in deliveries.iter().filter(|(kept, _)| !is_shared || !kept.starts_with(&build)) {
+            files::copy_tree(kept, place).await?;
         }
         Ok(())
     }
@@ -87,7 +98,24 @@ impl Seed {
     }
 }
 
-fn relocate(from: &Path, to: &Path) -> Result<(), Error> {
-    files::create_parent(to)?;
-    fs::rename(from, to).cannot("move", from)
+/// Callboard itself has to look into a Python environment, and cannot see a checkout's lower layers.
+pub(crate) fn can_share(folder: &Path) -> bool {
+    !folder.join("pyvenv.cfg").exists()
+}
+
+/// Whether `folder` is one of `wanted`, or has nothing in it but the way to them. An earlier config may have kept others.
+fn holds_only(folder: &Path, wanted: &[&PathBuf]) -> bool {
+    wanted.iter().any(|it| *it == folder)
+        || (wanted.iter().any(|it| it.starts_with(folder))
+            && fs::read_dir(folder).into_iter().flatten().flatten().all(|it| holds_only(&it.path(), wanted)))
+}
+
+/// Makes the checkout itself hold all of `folder` that its programs saw.
+fn flatten(cell: &Cell, folder: &str) -> Result<(), Error> {
+    let Some((lowest, higher)) = cell.layers.split_first() else { return Ok(()) };
+    let (merged, checkout) = (lowest.join(folder), cell.checkout());
+    for layer in higher.iter().chain([&checkout]) {
+        overlay::merge_down(&layer.join(folder), &merged)?;
+    }
+    overlay::merge_down(&merged, &checkout.join(folder))
 }

@@ -23,6 +23,9 @@ pub(super) struct TaskView {
     winner: Option<String>,
     /// The git branch that holds the result.
     branch: Option<String>,
+    /// Set if the branch may depend on uncommitted work that it leaves out.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    branch_caveat: Option<String>,
     /// The winner's final message.
     answer: Option<String>,
     /// For a result that is not done: what would prove it, or the edits that a person must accept.
@@ -105,6 +108,7 @@ impl From<&Task> for TaskView {
             reason: task.reason.clone(),
             winner: task.winner.as_ref().map(ToString::to_string),
             branch: task.branch.clone(),
+            branch_caveat: task.branch_caveat(),
             answer: task.result().map(|attempt| attempt.answer.clone()),
             to_settle: match task.status {
                 Status::Unverified => Some(Evidence::WHAT_WOULD_PROVE.to_owned()),

@@ -90,7 +90,7 @@ fn clone(origin: &Project, url: &str, token: &str) -> Project {
 impl Project {
     /// Posts "fix the bug", and gives its id.
     #[track_caller]
-    fn post(&self, flags: &[&str]) -> String {
+    pub fn post(&self, flags: &[&str]) -> String {
         self.post_text("fix the bug", flags)
     }
 
@@ -100,7 +100,7 @@ impl Project {
     }
 
     #[track_caller]
-    fn drain(&self) -> Ran {
+    pub fn drain(&self) -> Ran {
         self.call(&["work", "--until-idle"]).exits(0)
     }
 
@@ -109,7 +109,7 @@ impl Project {
     }
 
     #[track_caller]
-    fn task(&self, id: &str) -> Value {
+    pub fn task(&self, id: &str) -> Value {
         self.call(&["show", id, "--json"]).exits(0).json()
     }
 

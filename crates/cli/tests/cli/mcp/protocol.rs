@@ -56,7 +56,7 @@ fn a_broken_config_is_a_tools_error_until_it_is_mended_and_looking_leaves_no_fil
     project.write("callboard.toml", "").agent("late", FIX);
     assert!(client.call("list_agents", json!({})).to_string().contains("\"late\""));
     assert_eq!(client.call("leaderboard", json!({})), json!({"rows": []}));
-    assert!(!project.dir.join(".callboard").exists());
+    assert!(!project.state().exists());
 }
 
 #[test]

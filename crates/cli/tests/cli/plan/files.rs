@@ -26,7 +26,7 @@ fn every_fault_is_reported_with_its_line_before_anything_runs() {
     ];
     assert_eq!(errors(&project, plan), expected);
     project.call(&["plan", "run", FILE]).exits(2).says("plan.toml:8:9").says("did you mean `gather`?");
-    assert!(!project.dir.join(".callboard").exists());
+    assert!(!project.state().exists());
 }
 
 #[test]

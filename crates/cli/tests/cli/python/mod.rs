@@ -119,7 +119,7 @@ impl Calc {
                 let mut digest = DefaultHasher::new();
                 (target.is_none().then(|| fs::read(&path).ok()), target).hash(&mut digest);
                 files.insert(path, digest.finish());
-            } else if !path.ends_with(".git") && !path.ends_with(".callboard") {
+            } else if !path.ends_with(".git") {
                 left.extend(fs::read_dir(path).unwrap().map(|entry| entry.unwrap().path()));
             }
         }

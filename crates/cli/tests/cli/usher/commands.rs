@@ -6,7 +6,7 @@ use super::*;
 fn a_note_is_added_strengthened_contradicted_and_forgotten() {
     let project = Project::new();
     assert_eq!([project.ask(&["note", "list"]), project.ask(&["usher", "signals"])], [json!([]), json!([])]);
-    assert!(!project.dir.join(".callboard").exists());
+    assert!(!project.state().exists());
     let id = project.faded(NOTE);
     let stands = |args: &[&str]| {
         let note = project.ask(&[&["note"], args].concat());

@@ -89,7 +89,9 @@ fn heading(task: &Task, usage: Usage, lacks_workers: bool) -> Markup {
         ("Worker", html! { (holder.owner) "'s" @if holder.volunteered { ", as a volunteer" } })
     }));
     facts.extend(spec.bounty.map(|bounty| ("Bounty", html! { (bounty) })));
-    facts.extend(task.branch.as_ref().map(|branch| ("Branch", html! { code { (branch) } })));
+    facts.extend(task.branch.as_ref().map(|branch| {
+        ("Branch", html! { code { (branch) } @if let Some(caveat) = task.branch_caveat() { br; (caveat) } })
+    }));
     html! {
         header.heading #heading {
             p.trail {

@@ -1,6 +1,7 @@
 //! One connection to a SQLite file.
 
 use std::collections::HashMap;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -42,6 +43,8 @@ pub(in crate::db) struct Session {
 
 impl Session {
     pub fn open(file: &Path) -> Result<Self, Error> {
+        // SQLite would make a new file readable by all. If this fails, so does SQLite, and says why.
+        let _ = std::fs::File::options().write(true).create_new(true).mode(0o600).open(file);
         let connection =
             Connection::open_with_flags(file, OpenFlags::default() - OpenFlags::SQLITE_OPEN_URI)?;
         connection.busy_timeout(PATIENCE)?;

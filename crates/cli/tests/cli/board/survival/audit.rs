@@ -8,7 +8,7 @@ use crate::support::*;
 
 /// All in a project that Callboard may write to.
 const CALLBOARDS: [&str; 4] =
-    [".callboard", ".git/objects", ".git/refs/heads/callboard", ".git/logs/refs/heads/callboard"];
+    [".git/callboard", ".git/objects", ".git/refs/heads/callboard", ".git/logs/refs/heads/callboard"];
 
 fn walk(folder: &Path) -> Vec<PathBuf> {
     let entries = fs::read_dir(folder).into_iter().flatten().map(|entry| entry.unwrap().path());
@@ -38,7 +38,8 @@ impl Belongings {
 
         let is_litter = |path: &PathBuf| {
             let name = path.file_name().unwrap().to_string_lossy();
-            let is_gits_lock = name.ends_with(".lock") && !path.parent().unwrap().ends_with(".callboard");
+            let is_gits_lock =
+                name.ends_with(".lock") && !path.parent().unwrap().ends_with("callboard/project");
             let is_tenure =
                 path.parent().unwrap().file_name().unwrap().to_string_lossy().starts_with("running");
             name.starts_with("tmp-") || is_gits_lock || is_tenure

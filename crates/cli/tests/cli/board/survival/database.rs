@@ -14,7 +14,7 @@ const PAGE: usize = 4096;
 fn with_history() -> (Project, PathBuf) {
     let project = Project::new();
     project.agent("mender", FIX).run(&["--check", FIXED, "--bounty", "1"]).exits(0);
-    let file = project.dir.join(".callboard/history.db");
+    let file = project.state().join("history.db");
     // The main file alone has to hold everything once a command has ended.
     for suffix in ["db-wal", "db-shm"] {
         let _ = fs::remove_file(file.with_extension(suffix));

@@ -1,66 +1,13 @@
-//! Disks that fill up: small ones in memory, mounted in a namespace of the test's own.
-
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
-use std::process::Command;
+//! Disks that fill up.
 
 use callboard_core::board::Posting;
 use callboard_engine::board::Board;
 
 use super::super::Team;
 use super::audit::Belongings;
+use crate::mounts::{Disk, with_own_mounts};
 use crate::plan::text;
 use crate::support::*;
-
-const INSIDE: &str = "CALLBOARD_TEST_MAY_MOUNT";
-const UNSHARE: [&str; 2] = ["--map-root-user", "--mount"];
-
-/// Starts the calling test again where it may mount, unless it is there already.
-fn with_own_mounts(test: impl FnOnce()) {
-    if std::env::var_os(INSIDE).is_some() {
-        return test();
-    }
-    if !Command::new("unshare").args(UNSHARE).arg("true").status().is_ok_and(|status| status.success()) {
-        return assert!(std::env::var_os("CI").is_none(), "CI needs mount namespaces");
-    }
-    let mut again = Command::new("unshare");
-    again.args(UNSHARE).arg(std::env::current_exe().unwrap()).env(INSIDE, "1");
-    again.args(["--exact", std::thread::current().name().unwrap()]);
-    Ran::from(again.output().unwrap()).exits(0).says("1 passed");
-}
-
-struct Disk(PathBuf);
-
-impl Disk {
-    /// Moves what is in `folder` to a disk of 8 MiB.
-    fn under(folder: &Path) -> Self {
-        fs::create_dir_all(folder).unwrap();
-        // The shell stays in the folder that the mount hides.
-        let script = r#"mount -t tmpfs -o size=8m disk "$0" && cp -a . "$0""#;
-        let mount = Command::new("sh").args(["-c", script]).arg(folder).current_dir(folder).output();
-        Ran::from(mount.unwrap()).exits(0);
-        Self(folder.to_owned())
-    }
-
-    fn ballast(&self) -> PathBuf {
-        self.0.join("ballast")
-    }
-
-    fn fill(&self) {
-        let filling = std::io::copy(&mut std::io::repeat(0), &mut File::create(self.ballast()).unwrap());
-        assert_eq!(filling.unwrap_err().kind(), std::io::ErrorKind::StorageFull);
-    }
-
-    fn free(&self) {
-        fs::remove_file(self.ballast()).unwrap();
-    }
-}
-
-impl Drop for Disk {
-    fn drop(&mut self) {
-        let _ = Command::new("umount").arg("--lazy").arg(&self.0).status();
-    }
-}
 
 fn names_the_cause(said: &str) -> bool {
     ["is full", "No space left on device"].iter().any(|cause| said.contains(cause))
@@ -69,7 +16,7 @@ fn names_the_cause(said: &str) -> bool {
 #[test]
 fn a_run_whose_disk_fills_says_so_blames_no_agent_and_keeps_the_work() {
     with_own_mounts(|| {
-        for place in ["project/.callboard", "home/.cache", ""] {
+        for place in ["project/.git/callboard", "home/.cache", ""] {
             for moment in ["start", "base", "agent", "failing-agent", "check", "failing-check"] {
                 fill_during_a_run(place, moment);
             }

@@ -9,7 +9,10 @@ use super::super::{Running, Team};
 use crate::support::*;
 
 fn own_refs(project: &Project, kind: &str) -> usize {
-    project.git(&["--git-dir", ".callboard/git", "for-each-ref", &format!("refs/{kind}")]).lines().count()
+    project
+        .git(&["--git-dir", ".git/callboard/project/git", "for-each-ref", &format!("refs/{kind}")])
+        .lines()
+        .count()
 }
 
 #[test]

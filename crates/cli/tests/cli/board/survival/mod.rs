@@ -38,7 +38,7 @@ impl Project {
 
     /// Every task, after the recovery that any command begins with.
     #[track_caller]
-    fn all_tasks(&self) -> Vec<serde_json::Value> {
+    pub fn all_tasks(&self) -> Vec<serde_json::Value> {
         let ran = self.call(&["tasks", "--limit", "999", "--json"]).exits(0);
         assert!(!ran.stderr.contains("cannot be recovered"), "{}", ran.stderr);
         serde_json::from_value(ran.json()).unwrap()

@@ -1,0 +1,73 @@
+//! The branch of a round's result.
+
+use callboard_core::attempt::Artifact;
+use callboard_core::text::{excerpt, headline};
+use callboard_core::{Attempt, Event, Task};
+use callboard_runners::workspace::{Delivered, Delivery};
+
+use super::Desk;
+use crate::Error;
+use crate::lineage::listed;
+
+impl Desk<'_> {
+    /// Makes the branch from the stored patch, so that the branch, `diff` and `apply` cannot disagree.
+    pub(super) async fn deliver(&self, task: &Task, best: &Attempt) -> Result<Option<String>, Error> {
+        // On a server, a posted task's patch is for its poster's repository and not for this one.
+        let is_anothers = task.ticket.is_some() && self.engine.is_shared();
+        let is_partial = task.spec.part_of.is_some() || !task.spec.builds_on.is_empty();
+        if best.changes.is_empty() || is_anothers || is_partial {
+            return Ok(None);
+        }
+        let delivering = async {
+            let delivery = Delivery {
+                base: &task.spec.base,
+                tree: &self.stored_tree(task, best.number, &[Artifact::Patch]).await?,
+                name: &branch_name(task),
+                message: &commit_message(task, best),
+                is_users_own: task.ticket.is_none() || task.poster == self.engine.local_member(),
+            };
+            Ok::<Delivered, Error>(Box::pin(self.engine.project.repo.deliver(delivery)).await?)
+        };
+        let (branch, warnings) = match delivering.await {
+            Ok(delivered) => (Some(delivered.branch.clone()), warnings(delivered)),
+            // The work is verified and stored, so the lack of a branch must not cost the result.
+            Err(error) => (None, vec![format!("no branch could be made, and `apply` still works: {error}")]),
+        };
+        for text in warnings {
+            self.record(Event::Warning { text }).await?;
+        }
+        Ok(branch)
+    }
+}
+
+fn warnings(Delivered { with_uncommitted_work, is_rebased, unsigned, .. }: Delivered) -> Vec<String> {
+    let entangled = (!with_uncommitted_work.is_empty()).then(|| {
+        format!(
+            "the change builds on your uncommitted work in {}, so the branch holds that too; read it before you push",
+            listed(&with_uncommitted_work)
+        )
+    });
+    let rebased = is_rebased.then(|| {
+        "git has dropped the commit that the task started from, so the branch starts from your HEAD, where the checks have not run"
+            .to_owned()
+    });
+    let unsigned = unsigned.map(|why| format!("the branch's commit is not signed: {why}"));
+    [entangled, rebased, unsigned].into_iter().flatten().collect()
+}
+
+/// Each round has a branch of its own, since the user may have built on the last one.
+fn branch_name(task: &Task) -> String {
+    if task.round == 1 { task.id.to_string() } else { format!("{}-{}", task.id, task.round) }
+}
+
+fn commit_message(task: &Task, attempt: &Attempt) -> String {
+    let text = task.spec.text.trim();
+    let subject = headline(text, 72);
+    let body = if subject == text { String::new() } else { format!("{}\n\n", excerpt(text, 4000)) };
+    let checks: String = attempt
+        .checks
+        .iter()
+        .map(|check| format!("Callboard-Check: {}\n", headline(&check.name, 200)))
+        .collect();
+    format!("{subject}\n\n{body}Callboard-Task: {}\nCallboard-Agent: {}\n{checks}", task.id, attempt.entrant)
+}

@@ -1,0 +1,185 @@
+//! Putting a patch into the user's files, whole or not at all.
+//!
+//! 1. The patch is merged with the user's files in git's objects, so that a conflict leaves no trace (this file).
+//! 2. Each new file is written beside the project, as the user's checkout would have it (`staging`).
+//! 3. The files are renamed into place, under a journal (`transaction`).
+
+mod hidden;
+mod notebook;
+mod staging;
+mod transaction;
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use callboard_core::task::Base;
+
+use self::staging::{Staging, Surroundings};
+pub use self::transaction::Resumed;
+use self::transaction::Transaction;
+use super::filters::Filters;
+use super::git::{self, fields};
+use super::trees::{Change, Files, write_tree};
+use super::{Edit, Repo};
+use crate::{Error, faults};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Applied {
+    Written,
+    /// The files hold these changes already.
+    AlreadyThere,
+    /// Nothing was written. Each entry is a path.
+    Conflicts(Vec<String>),
+}
+
+impl Applied {
+    fn conflicts(paths: impl IntoIterator<Item = PathBuf>) -> Self {
+        let paths = BTreeSet::from_iter(paths);
+        Self::Conflicts(paths.iter().map(|path| path.to_string_lossy().into_owned()).collect())
+    }
+}
+
+impl Repo {
+    /// Merges `patch`, which was made on `base`, into the user's files. Their index and branch stay as they are.
+    ///
+    /// The future may be dropped at any time: it changes the user's files only after its last `await`.
+    pub async fn apply(&self, patch: &Path, base: &Base, warm: &[String]) -> Result<Applied, Error> {
+        let _faults = faults::scope("apply");
+        let _held = self.hold_objects().await?;
+        let transaction = Transaction::begin(&self.top, &self.journal_folder()).await?;
+        let filters = self.filters_now().await?;
+
+        // The files are noted before they are read, so that any later save is noticed.
+        let paths = self.paths_in(patch).await?;
+        let mut surroundings = Surroundings::note(&self.top, &paths)?;
+        let mut users = self.users_files(&filters, &surroundings.distinct_files(&paths)).await?;
+        let changes = match self.changes_on_base(patch, base).await {
+            Some(mut changes) => {
+                let moved = self.follow_users_renames(&mut changes, &users, base, warm).await?;
+                surroundings.note_also(&moved)?;
+                users.extend(self.users_files(&filters, &moved).await?);
+                changes
+            }
+            None => match self.changes_on_users_files(patch, &users).await? {
+                Ok(changes) => changes,
+                Err(outcome) => return Ok(outcome),
+            },
+        };
+
+        let replayed = self.replay(changes, &users, &filters).await?;
+        if !replayed.conflicts.is_empty() {
+            return Ok(Applied::conflicts(replayed.conflicts.into_iter().map(|change| change.to)));
+        }
+        if replayed.changes.is_empty() {
+            return Ok(Applied::AlreadyThere);
+        }
+        self.write(transaction, &replayed.changes, surroundings, &filters).await
+    }
+
+    async fn write(
+        &self,
+        transaction: Transaction,
+        changes: &[Change],
+        surroundings: Surroundings,
+        filters: &Filters<'_>,
+    ) -> Result<Applied, Error> {
+        let mut staging = Staging { repo: self, filters, surroundings, transaction };
+        let obstacles = staging.obstacles(changes)?;
+        if !obstacles.is_empty() {
+            return Ok(Applied::conflicts(obstacles));
+        }
+        staging.stage(changes).await?;
+        staging.transaction.commit().map(|()| Applied::Written)
+    }
+
+    /// Finishes or undoes an `apply` that was killed in this worktree, if there was one.
+    pub fn resume_apply(&self) -> Result<Option<Resumed>, Error> {
+        Transaction::resume(&self.top, &self.journal_folder())
+    }
+
+    /// Each worktree has its own, which all the projects in it share.
+    fn journal_folder(&self) -> PathBuf {
+        self.user.as_ref().map_or_else(|| self.own.with_file_name(""), |user| user.git_dir.join("callboard"))
+    }
+
+    /// Every path that `patch` reads or writes.
+    async fn paths_in(&self, patch: &Path) -> Result<Vec<PathBuf>, Error> {
+        let mut paths = BTreeSet::new();
+        // Git lists only the new name of a file that is renamed.
+        for direction in [&[][..], &["--reverse", "--cached"]] {
+            let args = [&["apply", "--numstat", "-z", "--whitespace=nowarn"], direction].concat();
+            let listing = self.own_git().read_from(&args, patch).await?;
+            let named = fields(&listing).filter_map(|line| line.splitn(3, |&byte| byte == b'\t').nth(2));
+            paths.extend(named.map(|path| git::path(path).to_owned()));
+        }
+        Ok(Vec::from_iter(paths))
+    }
+
+    /// What the patch changes, with both sides of each file. `None` if its base is not stored here, or not whole.
+    async fn changes_on_base(&self, patch: &Path, base: &Base) -> Option<Vec<Change>> {
+        self.has_base(base).await.then_some(())?;
+        let patched = self.patched(&base.checkout, &[patch]).await.ok()?;
+        self.changes(&base.checkout, &patched.0).await.ok()
+    }
+
+    /// Points each change to a file that the user has since renamed at its new name, and gives those names.
+    async fn follow_users_renames(
+        &self,
+        changes: &mut [Change],
+        users: &Files,
+        base: &Base,
+        warm: &[String],
+    ) -> Result<Vec<PathBuf>, Error> {
+        let is_orphan = |change: &Change| {
+            change.before.is_some()
+                && change.after.is_some()
+                && !change.is_rename()
+                && !users.contains_key(&change.from)
+        };
+        if !changes.iter().any(is_orphan) {
+            return Ok(Vec::new());
+        }
+        let since = self.changes(&base.checkout, &self.view(warm).await?.tree.0).await?;
+        let mut moved = Vec::new();
+        for change in changes.iter_mut().filter(|change| is_orphan(change)) {
+            if let Some(rename) = since.iter().find(|it| it.is_rename() && it.from == change.from) {
+                (change.from, change.to) = (rename.to.clone(), rename.to.clone());
+                moved.push(rename.to.clone());
+            }
+        }
+        Ok(moved)
+    }
+
+    /// Without the base, git applies the patch by its context, and merges each file whose old version it can find.
+    async fn changes_on_users_files(
+        &self,
+        patch: &Path,
+        users: &Files,
+    ) -> Result<Result<Vec<Change>, Applied>, Error> {
+        let present =
+            Vec::from_iter(users.iter().map(|(path, entry)| Edit::between(path, None, Some(entry))));
+        let (before, temp) = (self.edited("--empty", &present).await?, self.temp()?);
+        let git = self.own_git().index(&temp.path().join("index"));
+        git.run(&["read-tree", &before.0]).await?;
+        let stderr = match git.read_from(&["apply", "--cached", "--3way", "--whitespace=nowarn"], patch).await
+        {
+            Ok(_) => return Ok(Ok(self.changes(&before.0, &write_tree(&git).await?.0).await?)),
+            Err(error) if error.is_disk_full() => return Err(error),
+            Err(Error::Git { stderr, .. }) => stderr,
+            Err(error) => return Err(error),
+        };
+        git.run(&["read-tree", &before.0]).await?;
+        if git.read_from(&["apply", "--cached", "--reverse", "--check"], patch).await.is_ok() {
+            return Ok(Err(Applied::AlreadyThere));
+        }
+        let paths = self.paths_in(patch).await?;
+        let is_named = |path: &PathBuf| {
+            let name = path.display();
+            stderr
+                .lines()
+                .any(|line| line.starts_with(&format!("error: {name}: ")) || line == format!("U {name}"))
+        };
+        let named: Vec<PathBuf> = paths.iter().filter(|path| is_named(path)).cloned().collect();
+        Ok(Err(Applied::conflicts(if named.is_empty() { paths } else { named })))
+    }
+}

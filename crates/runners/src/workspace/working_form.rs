@@ -1,0 +1,166 @@
+//! A round's trees as checkouts hold them: with each filtered file as the user sees it.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use callboard_core::task::Base;
+
+use super::filters::{Filtered, Filters, LFS, explain_failure};
+use super::git::{self, fields};
+use super::trees::{Entry, Files};
+use super::{Edit, Repo};
+use crate::Error;
+
+#[derive(Clone, Debug, Default)]
+pub(super) struct WorkingForm {
+    /// The round's base as git stores it, and with its filtered files in their working form. `None` if no filter
+    /// can make a difference.
+    base: Option<(String, String)>,
+    /// The filters that must not run in the agent's clone, whose commit has the working form already.
+    pub converted_by: Vec<String>,
+}
+
+impl Repo {
+    /// Fails if a filter that `base` needs does not work. `present` are the files of `base` that checkouts get.
+    pub(super) async fn working_form(
+        &self,
+        base: &Base,
+        present: &Files,
+        filters: &Filters<'_>,
+    ) -> Result<WorkingForm, Error> {
+        let named = self.filters_named_in(present).await?;
+        if named.is_empty() && !filters.converts_any() && !self.uses_lfs() {
+            return Ok(WorkingForm::default());
+        }
+        let plain = present.iter().filter(|(_, entry)| entry.is_file()).map(|(path, _)| path.as_path());
+        let in_submodule = |path: &Path| base.submodules.iter().any(|folder| path.starts_with(folder));
+        let filtered = filters.filtered(&Vec::from_iter(plain)).await?;
+        let (theirs, mut own): (Filtered, Filtered) =
+            filtered.into_iter().partition(|(path, _)| in_submodule(path));
+
+        // A new file could come under any filter that is named. One that is not set up stops its delivery.
+        let mut needed: BTreeSet<String> =
+            named.into_iter().filter(|it| filters.names().contains(&**it)).collect();
+        needed.extend(own.values().cloned());
+        for name in &needed {
+            let example = own.iter().find(|(_, its)| *its == name).map(|(path, _)| path.as_path());
+            filters.check_installed(name, example).await?;
+        }
+        if filters.is_lfs(LFS) && needed.iter().chain(theirs.values()).any(|name| name == LFS) {
+            self.start_using_lfs(&filters.settings)?;
+        }
+        own.retain(|_, name| filters.converts(name));
+
+        // A submodule has filters and keys of its own, and edits in it are left out, so its files are only copied.
+        let copied = theirs.iter().filter(|(_, name)| *name != LFS).map(|(path, _)| path.as_path());
+        let mut edits = self.users_own_bytes(present, copied).await?;
+        edits.extend(self.as_the_user_sees(filters, present, &own).await.map_err(explain_failure)?);
+        if edits.is_empty() && !filters.converts_any() {
+            return Ok(WorkingForm::default());
+        }
+        let working = self.edited(&base.checkout, &edits).await?;
+        let converted_by = filters.names().into_iter().filter(|name| filters.converts(name));
+        Ok(WorkingForm {
+            base: Some((base.checkout.clone(), working.0)),
+            converted_by: converted_by.map(str::to_owned).collect(),
+        })
+    }
+
+    /// The filters that the repository's own lists of attributes name.
+    async fn filters_named_in(&self, files: &Files) -> Result<BTreeSet<String>, Error> {
+        let lists = files.iter().filter(|(path, _)| path.ends_with(".gitattributes"));
+        let mut texts =
+            Vec::from_iter(self.texts(&Vec::from_iter(lists.map(|(_, it)| &*it.id))).await?.into_values());
+        let local = self.user.as_ref().map(|user| user.common_dir.join("info/attributes"));
+        texts.extend(local.and_then(|file| std::fs::read_to_string(file).ok()));
+        let lines =
+            texts.iter().flat_map(|text| text.lines()).filter(|line| !line.trim_start().starts_with('#'));
+        let named = lines.flat_map(str::split_whitespace).filter_map(|word| word.strip_prefix("filter="));
+        Ok(named.map(str::to_owned).collect())
+    }
+
+    /// The working form of `filtered`. That is the user's own file wherever it still stands for the stored one, since
+    /// no smudge filter can bring back what a clean filter has dropped.
+    async fn as_the_user_sees(
+        &self,
+        filters: &Filters<'_>,
+        stored: &Files,
+        filtered: &Filtered,
+    ) -> Result<Vec<Edit>, Error> {
+        let paths: Vec<PathBuf> = filtered.keys().cloned().collect();
+        let mut edits = self.users_own_bytes(stored, paths.iter().map(PathBuf::as_path)).await?;
+        let users = self.users_files(filters, &paths).await?;
+        let is_same = |path: &Path| users.get(path).map(|it| &it.id) == stored.get(path).map(|it| &it.id);
+        edits.retain(|edit| is_same(edit.path()));
+
+        // Git runs no filter on a file that it knows to be unchanged, so each filter is tried on one.
+        for name in BTreeSet::from_iter(filtered.values()) {
+            if let Some(edit) = edits.iter().find(|edit| filtered.get(edit.path()) == Some(name)) {
+                filters.clean(edit.path(), &self.top.join(edit.path())).await?;
+            }
+        }
+        let done: BTreeSet<&Path> = edits.iter().map(Edit::path).collect();
+        let others = paths.iter().filter(|path| !done.contains(path.as_path()));
+        let others = others.map(|path| Edit::between(path, None, stored.get(path))).collect();
+        Ok([filters.to_working_form(others).await?, edits].concat())
+    }
+
+    /// Edits that put the bytes of the user's files at those of `paths` that are plain files.
+    async fn users_own_bytes(
+        &self,
+        stored: &Files,
+        paths: impl Iterator<Item = &Path>,
+    ) -> Result<Vec<Edit>, Error> {
+        const PATHS_IN_ONE_CALL: usize = 200;
+        let is_plain = |path: &&Path| self.top.join(path).symlink_metadata().is_ok_and(|file| file.is_file());
+        let mut edits = Vec::new();
+        for paths in Vec::from_iter(paths.filter(is_plain)).chunks(PATHS_IN_ONE_CALL) {
+            let git = paths.iter().fold(self.own_git(), |git, path| git.then(path));
+            let blobs = git.line(&["hash-object", "-w", "--no-filters", "--"]).await?;
+            for (path, blob) in paths.iter().zip(blobs.lines()) {
+                let working = stored.get(*path).map(|entry| Entry { id: blob.to_owned(), ..entry.clone() });
+                edits.push(Edit::between(path, None, working.as_ref()));
+            }
+        }
+        Ok(edits)
+    }
+
+    /// The tree that a checkout of `commit` holds, if that is not the commit's own.
+    pub(super) async fn working_tree(
+        &self,
+        form: &WorkingForm,
+        base: &Base,
+        commit: &str,
+    ) -> Result<Option<super::Tree>, Error> {
+        let Some((stored, working)) = &form.base else { return Ok(None) };
+        let edits = self.filters_of(base).await?.to_working_form(self.edits(stored, commit).await?).await?;
+        let tree = self.edited(working, &edits).await?;
+        Ok((!self.edits(commit, &tree.0).await?.is_empty()).then_some(tree))
+    }
+
+    /// What the user has at `paths`, in its stored form. A file that a sparse checkout leaves out is as in their index.
+    pub(super) async fn users_files(&self, filters: &Filters<'_>, paths: &[PathBuf]) -> Result<Files, Error> {
+        if paths.is_empty() {
+            return Ok(Files::new());
+        }
+        let temp = self.temp()?;
+        let git = self.with_copy_of_index(filters.cleaning_git(), self.user.as_ref(), temp.path())?;
+        let left_out = super::snapshot::watch_all(&git, &self.top).await?.left_out;
+        let on_disk: BTreeSet<&Path> = paths
+            .iter()
+            .map(PathBuf::as_path)
+            .filter(|path| super::files::is_file_or_link(&self.top, path))
+            .collect();
+        let listed = git::fields_of(&on_disk);
+        git.feed(&["update-index", "--add", "--replace", "-z", "--stdin"], &listed).await?;
+
+        let wanted: BTreeSet<&Path> = paths.iter().map(PathBuf::as_path).collect();
+        let listing = git.run(&["ls-files", "-z", "--stage"]).await?;
+        let is_had =
+            |path: &Path| on_disk.contains(path) || (wanted.contains(path) && left_out.contains(path));
+        Ok(fields(&listing)
+            .filter_map(|line| Entry::parse(line, 1))
+            .filter(|(path, _)| is_had(path))
+            .collect())
+    }
+}
