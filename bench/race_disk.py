@@ -2,8 +2,8 @@
 
 usage: race_disk.py CALLBOARD [--in FOLDER] [--megabytes N] [--entrants N] [--no-sandbox]
 
-Set-up makes the build output, and the agents and the check read it and leave it alone. The space is read from the file
-system while the race runs, so shared blocks count once and nothing else should write to that disk meanwhile.
+Set-up makes the build output, and the agents and the check leave it alone. The space is read from the file
+system while the race runs, so shared blocks count once. Nothing else should write to that disk meanwhile.
 """
 
 import argparse
@@ -23,7 +23,8 @@ def config(megabytes: int, entrants: int, sandbox: bool) -> str:
     size = megabytes * 1_000_000 // FILES
     fill = f"for n in $(seq {FILES}); do head -c {size} /dev/urandom > build/$n; done"
     agents = "".join(
-        f'[agents.entrant-{number}]\ndescription = "Fixes bugs"\nrunner = "fix"\n' for number in range(entrants)
+        f'[agents.entrant-{number}]\ndescription = "Fixes bugs"\nrunner = "fix"\n'
+        for number in range(entrants)
     )
     return f"""\
 [workspace]
@@ -53,7 +54,9 @@ def race(command: list[str], project: Path, env: dict[str, str], idle: int) -> t
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("callboard", type=Path)
     parser.add_argument("--in", dest="folder", type=Path, help="a folder on the file system to measure")
     parser.add_argument("--megabytes", type=int, default=1000)
@@ -81,7 +84,9 @@ def main() -> None:
         for name in ["cold", "warm"]:
             peak, seconds = race(command, project, env, idle)
             ratio = peak / 1_000_000 / args.megabytes
-            print(f"{name}  {peak / 1_000_000:.0f} MB at most, {ratio:.2f} times the output, in {seconds:.1f} s")
+            print(
+                f"{name}  {peak / 1_000_000:.0f} MB at most, {ratio:.2f} times the output, in {seconds:.1f} s"
+            )
 
 
 if __name__ == "__main__":

@@ -251,7 +251,7 @@ pub struct Task {
 }
 
 impl Task {
-    /// Says what the checks had and the branch lacks, if anything.
+    /// Names the uncommitted work that the result was made with, if there was any.
     pub fn branch_caveat(&self) -> Option<String> {
         const SHOWN: usize = 5;
         // Callboard's own config is often not committed, and no result depends on it.
@@ -260,7 +260,9 @@ impl Task {
         let names = files[..files.len().min(SHOWN)].join(", ");
         let more = if files.len() > SHOWN { " and more" } else { "" };
         (self.branch.is_some() && !files.is_empty()).then(|| {
-            format!("The checks ran with your uncommitted work, which the branch leaves out and may depend on: {names}{more}")
+            format!(
+                "The change was made with your uncommitted work at hand, and may depend on: {names}{more}"
+            )
         })
     }
 

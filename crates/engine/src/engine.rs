@@ -259,7 +259,7 @@ impl Engine {
             (sandbox.read, sandbox.write) = (expand(&settings.read), expand(&settings.write));
             // The history, and the workspaces of other attempts.
             sandbox.hide =
-                vec![self.project.state.private.clone(), self.project.state(), self.project.work.clone()];
+                vec![self.project.state.hidden.clone(), self.project.state(), self.project.work.clone()];
             sandbox
         });
         let spawner = Spawner {

@@ -49,7 +49,7 @@ impl Apply {
                     .filter(|_| self.attempt.is_none() && engine.project().branches_kept_at().is_none());
                 let hint = match merge {
                     Some(branch) => format!(
-                        "commit your work and resolve it with `git cherry-pick {branch}`, or run the task again"
+                        "commit or move what you have there and resolve it with `git cherry-pick {branch}`, or run the task again"
                     ),
                     None => "undo your edits to those files, or run the task again".into(),
                 };

@@ -3,7 +3,7 @@
 use callboard_core::attempt::Artifact;
 use callboard_core::text::{excerpt, headline};
 use callboard_core::{Attempt, Event, Task};
-use callboard_runners::workspace::{Delivered, Delivery};
+use callboard_runners::workspace::{Caveats, Delivered, Delivery};
 
 use super::Desk;
 use crate::Error;
@@ -40,19 +40,26 @@ impl Desk<'_> {
     }
 }
 
-fn warnings(Delivered { with_uncommitted_work, is_rebased, unsigned, .. }: Delivered) -> Vec<String> {
+fn warnings(Delivered { caveats, unsigned, .. }: Delivered) -> Vec<String> {
+    let Caveats { with_uncommitted_work, still_untracked, is_rebased } = caveats;
+    let untracked = (!still_untracked.is_empty()).then(|| {
+        format!(
+            "the branch lacks what is only an untracked file of yours, moved or with another mode: {}",
+            listed(&still_untracked)
+        )
+    });
     let entangled = (!with_uncommitted_work.is_empty()).then(|| {
         format!(
-            "the change builds on your uncommitted work in {}, so the branch holds that too; read it before you push",
+            "the branch holds your uncommitted work in {}, since the change builds on it; read it before you push",
             listed(&with_uncommitted_work)
         )
     });
     let rebased = is_rebased.then(|| {
-        "git has dropped the commit that the task started from, so the branch starts from your HEAD, where the checks have not run"
+        "no branch of yours has the commit that the task started from any more, so the branch starts from your HEAD, where the checks have not run"
             .to_owned()
     });
     let unsigned = unsigned.map(|why| format!("the branch's commit is not signed: {why}"));
-    [entangled, rebased, unsigned].into_iter().flatten().collect()
+    [entangled, untracked, rebased, unsigned].into_iter().flatten().collect()
 }
 
 /// Each round has a branch of its own, since the user may have built on the last one.

@@ -23,8 +23,10 @@ const FOLDER_ID: &str = "folder-id";
 #[derive(Clone, Debug)]
 pub(crate) struct State {
     pub folder: PathBuf,
-    /// What to keep from agents: the folder, or the one that holds those of all the repository's projects.
-    pub private: PathBuf,
+    /// What to keep from agents: the folder, or the whole `.git`, which may also hold a filter's key.
+    pub hidden: PathBuf,
+    /// The folder, or the one that holds those of all the repository's projects.
+    private: PathBuf,
     /// For a project in a subfolder of a repository's main worktree.
     folder_id: Option<String>,
 }
@@ -35,7 +37,10 @@ impl State {
     pub async fn find(root: &Path, repo: Option<&UserRepo>) -> Result<(Self, Vec<String>), Error> {
         let Some(repo) = repo else {
             let folder = root.join(FOLDER_IN_PROJECT);
-            return Ok((Self { private: folder.clone(), folder, folder_id: None }, Vec::new()));
+            return Ok((
+                Self { hidden: folder.clone(), private: folder.clone(), folder, folder_id: None },
+                Vec::new(),
+            ));
         };
         let (home, inside) =
             (repo.common_dir.join("callboard"), root.strip_prefix(&repo.top).unwrap_or(root));
@@ -67,7 +72,7 @@ impl State {
             follow_rename(&home, id, &shared)?;
         }
         let folder = apart.filter(|apart| apart.exists()).unwrap_or(shared);
-        Ok((Self { folder, private: home, folder_id }, notes))
+        Ok((Self { folder, hidden: repo.common_dir.clone(), private: home, folder_id }, notes))
     }
 
     /// Makes the folder if it is missing, and closes it to other users.

@@ -59,11 +59,7 @@ impl Repo {
             // Without a sandbox, the user's own setting would have the agent write to their store.
             set("lfs.storage", "lfs");
         }
-        for name in &supplies.form.converted_by {
-            for (key, off) in [("clean", ""), ("smudge", ""), ("process", ""), ("required", "false")] {
-                set(&format!("filter.{name}.{key}"), off);
-            }
-        }
+        supplies.form.conversions_off.iter().for_each(|(key, value)| set(key, value));
         if let Some(source) = &supplies.source {
             set("remote.origin.url", &source.url);
             set("remote.origin.pushurl", "/dev/null");

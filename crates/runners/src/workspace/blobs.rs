@@ -1,7 +1,7 @@
 //! Reading and writing the contents of single files in Callboard's repository.
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::{Edit, Repo, git};
 use crate::Error;
@@ -62,6 +62,24 @@ impl Repo {
     /// Stores the bytes of `file` as they are, and gives the blob.
     pub(super) async fn store_bytes(&self, file: &Path) -> Result<String, Error> {
         self.own_git().read_from(&["hash-object", "-w", "--stdin"], file).await.map(git::text)
+    }
+
+    /// The blob of the bytes of each of `paths` under `top`. With `store`, those blobs are stored too.
+    pub(super) async fn hash_files(
+        &self,
+        top: &Path,
+        paths: &[PathBuf],
+        store: bool,
+    ) -> Result<Vec<String>, Error> {
+        const PATHS_IN_ONE_CALL: usize = 200;
+        let args =
+            [&["hash-object", "--no-filters"][..], if store { &["-w", "--"] } else { &["--"] }].concat();
+        let mut blobs = Vec::new();
+        for paths in paths.chunks(PATHS_IN_ONE_CALL) {
+            let git = paths.iter().fold(self.own_git(), |git, path| git.then(top.join(path)));
+            blobs.extend(git.line(&args).await?.lines().map(str::to_owned));
+        }
+        Ok(blobs)
     }
 
     /// Writes the bytes of `blob` as they are. A partial clone fetches it if need be.

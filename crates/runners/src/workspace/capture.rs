@@ -9,9 +9,10 @@ use callboard_core::attempt::{Changes, LeftOut, LeftOutReason};
 use callboard_core::task::Base;
 
 use super::checkout::{index_of, left_out_list};
+use super::filters::written_files;
 use super::snapshot::nested_repositories;
 use super::trees::{Edit, write_tree};
-use super::{Repo, Tree, files, git};
+use super::{Repo, Tree, files, git, strays};
 use crate::Error;
 use crate::process::Cell;
 use crate::protect::Protection;
@@ -50,13 +51,18 @@ impl Repo {
         // It may have been in the course of being removed.
         check_not_vanished(cell)?;
 
-        let (tree, filters) = (tree?, self.filters_of(base).await?);
-        if start.is_none() && !filters.converts_any() && !self.uses_lfs() {
-            return Ok(tree);
+        let (mut tree, settings) = (tree?, self.settings().await?);
+        if start.is_some() || settings.converts_any() || self.uses_lfs() || strays::has_copies(cell) {
+            let mut edits = self.edits(start.as_ref().unwrap_or(&base.checkout), &tree.0).await?;
+            strays::drop_copies(cell, &mut edits);
+            self.keep_large_files(&edits).await?;
+            if settings.converts_any() {
+                let filters = self.filters_of(&settings, base, &written_files(&edits)).await?;
+                edits = filters.to_stored_form(edits).await?;
+            }
+            tree = self.edited(&base.checkout, &edits).await?;
         }
-        let edits = self.edits(start.as_ref().unwrap_or(&base.checkout), &tree.0).await?;
-        self.hand_over_large_files(&edits).await?;
-        self.edited(&base.checkout, &filters.to_stored_form(edits).await?).await
+        self.with_dropped_snapshot(cell, base, tree, &settings).await
     }
 
     async fn tree_of(&self, cell: &Cell) -> Result<Tree, Error> {

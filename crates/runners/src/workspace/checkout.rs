@@ -52,11 +52,11 @@ impl Repo {
                 .project_git()
                 .run(&["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"])
                 .await?;
-            let filters = self.filters_of(base).await?;
+            let settings = self.settings().await?;
             let present;
-            (present, supplies.left_out) = self.files_to_check_out(&base.checkout, &filters.settings).await?;
-            supplies.form = self.working_form(base, &present, &filters).await?;
-            supplies.source = self.source_of_missing_objects(&filters.settings).await;
+            (present, supplies.left_out) = self.files_to_check_out(&base.checkout, &settings).await?;
+            supplies.form = self.working_form(base, &present, &settings).await?;
+            supplies.source = self.source_of_missing_objects(&settings).await;
         }
         if !copy.is_empty() {
             let pathspecs: Vec<String> = copy.iter().map(|glob| format!(":(glob){glob}")).collect();
@@ -108,6 +108,7 @@ impl Repo {
                 fs::copy(&from, &to).cannot("copy", from)?;
             }
         }
+        self.note_copies(cell, &supplies.copies).await?;
         cell.copy_of = Some(self.top.clone());
         Ok(())
     }

@@ -140,6 +140,10 @@ pub(super) fn is_file_or_link(top: &Path, path: &Path) -> bool {
         && top.join(path).symlink_metadata().is_ok_and(|it| it.is_file() || it.is_symlink())
 }
 
+pub(super) fn is_plain_file(top: &Path, path: &Path) -> bool {
+    has_real_parents(top, path) && top.join(path).symlink_metadata().is_ok_and(|found| found.is_file())
+}
+
 /// Removes the pipes, sockets and devices under `top`. Git would wait for ever on one that is named `.gitignore`.
 pub(super) async fn remove_special_files(top: PathBuf) -> Result<(), Error> {
     off_thread(top.clone(), move || {

@@ -6,127 +6,183 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use callboard_core::Problem;
 use callboard_core::task::Base;
+use tempfile::TempDir;
 
 use super::git::{self, Git, fields};
 use super::settings::Settings;
-use super::{Edit, Repo};
+use super::trees::{Entry, Files};
+use super::{Edit, Repo, files};
 use crate::Error;
+use crate::error::IoContext;
 
-pub(super) const LFS: &str = "lfs";
+pub(super) const ATTRIBUTES: &str = ".gitattributes";
 
 /// The name of the filter of each path that has one.
 pub(super) type Filtered = BTreeMap<PathBuf, String>;
 
-/// The filters that the user has set up, with the attributes that choose among them.
+/// The user's filters, with the attributes that choose among them for some paths.
 pub(super) struct Filters<'a> {
     repo: &'a Repo,
-    pub settings: Settings,
-    /// The commit whose attributes count. `None`: those in the user's folder as it is now.
-    source: Option<&'a str>,
+    pub settings: &'a Settings,
+    /// A work tree with nothing in it but lists of attributes. Git before 2.40 can be given them in no other way.
+    lists: TempDir,
+    pub filtered: Filtered,
+    /// The attributes may be an agent's, so no filter but Git LFS is run.
+    is_untrusted: bool,
 }
 
 impl Repo {
-    /// The filters as they apply in the user's folder now.
-    pub(super) async fn filters_now(&self) -> Result<Filters<'_>, Error> {
-        Ok(Filters { repo: self, settings: self.settings().await?, source: None })
+    /// The filters of `paths` as the user's folder has them now.
+    pub(super) async fn filters_now<'a>(
+        &'a self,
+        settings: &'a Settings,
+        paths: &[&Path],
+    ) -> Result<Filters<'a>, Error> {
+        // Git falls back on the index, which is all that a sparse checkout has outside its folders.
+        let args = ["ls-files", "-z", "--stage", "--", ":(glob)**/.gitattributes"];
+        let listing = self.project_git().run(&args).await?;
+        let staged: Files = fields(&listing).filter_map(|line| Entry::parse(line, 1)).collect();
+        let on_disk = self.lists_on_disk(paths);
+        self.filters_by(settings, &staged, &on_disk, paths).await
     }
 
-    /// The filters as they applied when a task started, even if the user has changed branches since.
-    pub(super) async fn filters_of<'a>(&'a self, base: &'a Base) -> Result<Filters<'a>, Error> {
-        let source = base.trusted.as_deref().unwrap_or(&base.checkout);
-        Ok(Filters { source: Some(source), ..self.filters_now().await? })
-    }
-
-    /// Which of `paths` have a filter by the attributes in `tree`, and the user's own beyond it. No filter is run.
-    pub(super) async fn filtered_in(&self, tree: &str, paths: &[&Path]) -> Result<Filtered, Error> {
-        if paths.is_empty() || self.user.is_none() {
-            return Ok(Filtered::new());
+    /// The filters of `paths` as they were when a task started, even if the user has changed branches since.
+    pub(super) async fn filters_of<'a>(
+        &'a self,
+        settings: &'a Settings,
+        base: &Base,
+        paths: &[&Path],
+    ) -> Result<Filters<'a>, Error> {
+        let stored = self.files_in(base.trusted.as_deref().unwrap_or(&base.checkout)).await?;
+        let mut ignored = Vec::new();
+        // A list that git ignores counts all the same, and is in no snapshot.
+        for list in self.lists_on_disk(paths).into_iter().filter(|list| !stored.contains_key(list)) {
+            if self
+                .project_git()
+                .then(Path::new(".").join(&list))
+                .exit_code(&["check-ignore", "--quiet"])
+                .await?
+                == 0
+            {
+                ignored.push(list);
+            }
         }
-        let temp = self.temp()?;
-        let index = temp.path().join("index");
-        self.own_git().index(&index).run(&["read-tree", tree]).await?;
-        attribute(&self.lending_git().index(&index), &["--cached", "filter"], paths).await
+        self.filters_by(settings, &stored, &ignored, paths).await
+    }
+
+    /// The filters of `paths` by the lists among `stored`.
+    pub(super) async fn filters_in<'a>(
+        &'a self,
+        settings: &'a Settings,
+        stored: &Files,
+        paths: &[&Path],
+    ) -> Result<Filters<'a>, Error> {
+        self.filters_by(settings, stored, &[], paths).await
+    }
+
+    /// The lists `on_disk` count in place of those that are stored.
+    async fn filters_by<'a>(
+        &'a self,
+        settings: &'a Settings,
+        stored: &Files,
+        on_disk: &[PathBuf],
+        paths: &[&Path],
+    ) -> Result<Filters<'a>, Error> {
+        let (lists, filtered) = (self.temp()?, Filtered::new());
+        let mut filters = Filters { repo: self, settings, lists, filtered, is_untrusted: false };
+        for list in lists_above(paths).iter().filter(|list| !on_disk.contains(list)) {
+            filters.set_list(list, stored.get(list)).await?;
+        }
+        filters.copy_lists(on_disk)?;
+        filters.filtered = filters.attribute("filter", paths).await?;
+        Ok(filters)
+    }
+
+    fn lists_on_disk(&self, paths: &[&Path]) -> Vec<PathBuf> {
+        lists_above(paths).into_iter().filter(|list| files::is_plain_file(&self.top, list)).collect()
     }
 }
 
-impl Filters<'_> {
-    /// The filters that have a command.
-    pub fn names(&self) -> BTreeSet<&str> {
-        let keys = ["clean", "smudge", "process"].into_iter();
-        keys.flat_map(|key| self.settings.subsections("filter", key)).collect()
-    }
-
-    fn commands(&self, name: &str) -> Vec<&str> {
-        let command = |key: &str| self.settings.get(&format!("filter.{name}.{key}"));
-        // Git uses the other two only if there is no long-running process.
-        let single = || ["clean", "smudge"].into_iter().filter_map(command).collect();
-        command("process").map_or_else(single, |process| vec![process])
-    }
-
-    pub fn is_lfs(&self, name: &str) -> bool {
-        name == LFS && self.commands(name).iter().any(|command| command.contains(LFS))
-    }
-
-    /// Whether Callboard has to run the filter of this name for checkouts.
-    pub fn converts(&self, name: &str) -> bool {
-        !self.commands(name).is_empty() && !self.is_lfs(name)
-    }
-
-    pub async fn is_converted(&self, path: &Path) -> Result<bool, Error> {
-        Ok(self.converts_any() && self.filtered(&[path]).await?.values().any(|name| self.converts(name)))
-    }
-
-    pub fn converts_any(&self) -> bool {
-        self.names().iter().any(|name| self.converts(name))
-    }
-
-    /// Which of `paths` have a filter.
-    pub async fn filtered(&self, paths: &[&Path]) -> Result<Filtered, Error> {
-        match self.source {
-            Some(source) => self.repo.filtered_in(source, paths).await,
-            None => self.attribute("filter", paths).await,
+impl<'a> Filters<'a> {
+    fn copy_lists(&self, lists: &[PathBuf]) -> Result<(), Error> {
+        for list in lists {
+            let (from, to) = (self.repo.top.join(list), self.lists.path().join(list));
+            files::create_parent(&to)?;
+            fs::copy(&from, to).cannot("read", from)?;
         }
+        Ok(())
+    }
+
+    async fn set_list(&self, list: &Path, entry: Option<&Entry>) -> Result<(), Error> {
+        let file = self.lists.path().join(list);
+        files::remove(&file)?;
+        let Some(entry) = entry.filter(|entry| entry.is_file()) else { return Ok(()) };
+        files::create_parent(&file)?;
+        self.repo.write_blob(&entry.id, &file).await
+    }
+
+    /// Takes in what `edits` do to the lists of attributes. From then on no filter but Git LFS is run.
+    pub async fn after(self, edits: &[Edit]) -> Result<Filters<'a>, Error> {
+        for edit in edits.iter().filter(|edit| edit.path().ends_with(ATTRIBUTES)) {
+            self.set_list(edit.path(), edit.left().as_ref()).await?;
+        }
+        Ok(Self { is_untrusted: true, ..self })
+    }
+
+    pub fn name_for(&self, path: &Path) -> Option<&String> {
+        self.filtered.get(path)
+    }
+
+    pub fn is_converted(&self, path: &Path) -> bool {
+        self.name_for(path).is_some_and(|name| self.settings.converts(name))
     }
 
     /// The value of an attribute for each of `paths` that has one.
     pub async fn attribute(&self, name: &str, paths: &[&Path]) -> Result<BTreeMap<PathBuf, String>, Error> {
-        attribute(&self.git(None), &[name], paths).await
+        let output = self.git().feed(&["check-attr", "-z", "--stdin", name], &git::fields_of(paths)).await?;
+        let (mut fields, mut values) = (fields(&output), BTreeMap::new());
+        while let (Some(path), Some(_), Some(value)) = (fields.next(), fields.next(), fields.next()) {
+            let value = String::from_utf8_lossy(value);
+            if !["unspecified", "unset", "set", ""].contains(&&*value) {
+                values.insert(git::path(path).to_owned(), value.into_owned());
+            }
+        }
+        Ok(values)
     }
 
-    /// Git, for which a filter that fails is an error. Unless told so, it goes on with the unfiltered file.
-    fn git(&self, direction: Option<&str>) -> Git {
-        let has = |name: &str, key: &str| self.settings.get(&format!("filter.{name}.{key}")).is_some();
-        let names = self.names().into_iter();
-        let runs = names.filter(|name| direction.is_some_and(|key| has(name, key) || has(name, "process")));
-        let git = runs
-            .fold(self.repo.lending_git(), |git, name| git.set(&format!("filter.{name}.required"), "true"));
-        self.source.into_iter().fold(git, |git, source| git.env("GIT_ATTR_SOURCE", source))
+    fn git(&self) -> Git {
+        let (repo, lists) = (self.repo, self.lists.path());
+        let git =
+            repo.lending_git().env("GIT_DIR", repo.user.as_ref().map_or(&repo.own, |user| &user.git_dir));
+        git.work_tree(lists).index(&lists.join(".git-index-that-is-never-made"))
     }
 
-    /// Git for turning files into their stored form.
-    pub fn cleaning_git(&self) -> Git {
-        self.repo.with_own_lfs_store(self.git(Some("clean")))
+    fn converting_git(&self, direction: &str, path: &Path) -> Git {
+        let git = self.settings.requiring_filters(self.git(), direction);
+        let git = self.settings.starting_filters_in(git, &self.repo.top);
+        let off = self.settings.conversions_off().into_iter().filter(|_| self.is_untrusted);
+        let git = off.fold(git, |git, (key, value)| git.set(&key, value));
+        git.then([OsStr::new("--path"), path.as_os_str()].join(OsStr::new("=")))
     }
 
     /// Writes the working form of `blob`, as it would be at `path`, to `file`.
     pub async fn smudge(&self, path: &Path, blob: &str, file: &Path) -> Result<(), Error> {
-        let git = self.git(Some("smudge")).then(path_option(path)).then(blob);
-        git.write_to(&["cat-file", "--filters"], &[], file).await
+        self.converting_git("smudge", path).then(blob).write_to(&["cat-file", "--filters"], &[], file).await
     }
 
     /// Stores `file` as git would if it were at `path`, and gives the blob.
     pub async fn clean(&self, path: &Path, file: &Path) -> Result<String, Error> {
-        let git = self.cleaning_git().then(path_option(path));
+        let git = self.repo.with_own_lfs_store(self.converting_git("clean", path));
         git.read_from(&["hash-object", "-w", "--stdin"], file).await.map(git::text)
     }
 
     /// `edits` with the working form of each filtered file in place of the stored one.
     pub async fn to_working_form(&self, mut edits: Vec<Edit>) -> Result<Vec<Edit>, Error> {
-        for (number, blob) in self.blobs_to_convert(&edits).await? {
+        for (number, blob) in self.blobs_to_convert(&edits) {
             let temp = self.repo.temp()?;
             let file = temp.path().join("file");
             self.smudge(edits[number].path(), &blob, &file).await?;
@@ -137,7 +193,7 @@ impl Filters<'_> {
 
     /// `edits` with the stored form of each filtered file in place of the working one.
     pub async fn to_stored_form(&self, mut edits: Vec<Edit>) -> Result<Vec<Edit>, Error> {
-        for (number, blob) in self.blobs_to_convert(&edits).await? {
+        for (number, blob) in self.blobs_to_convert(&edits) {
             let temp = self.repo.temp()?;
             let file = temp.path().join("file");
             self.repo.write_blob(&blob, &file).await?;
@@ -147,110 +203,20 @@ impl Filters<'_> {
     }
 
     /// The place in `edits` of each that leaves a filtered file, with that file's blob.
-    async fn blobs_to_convert(&self, edits: &[Edit]) -> Result<Vec<(usize, String)>, Error> {
-        if !self.converts_any() {
-            return Ok(Vec::new());
-        }
-        let mut filtered = self.filtered(&written_files(edits)).await?;
-        filtered.retain(|_, name| self.converts(name));
-        self.check_attributes_hold(&filtered).await?;
-        let converted = edits.iter().enumerate().filter(|(_, edit)| filtered.contains_key(edit.path()));
-        Ok(converted.filter_map(|(number, edit)| Some((number, edit.new.clone()?))).collect())
-    }
-
-    /// Git before 2.40 goes by the attributes in the user's folder, whatever `GIT_ATTR_SOURCE` says.
-    async fn check_attributes_hold(&self, filtered: &Filtered) -> Result<(), Error> {
-        let now = self.attribute("filter", &Vec::from_iter(filtered.keys().map(PathBuf::as_path))).await?;
-        let Some((path, name)) = filtered.iter().find(|(path, name)| now.get(*path) != Some(name)) else {
-            return Ok(());
-        };
-        let message =
-            format!("{} had the filter `{name}` when the task started, and has not now", path.display());
-        Err(Problem::new(message).hint("go back to the branch that the task started from").into())
-    }
-
-    /// Fails unless the filter is set up and its programs are there. `file` is one that has it.
-    pub async fn check_installed(&self, name: &str, file: Option<&Path>) -> Result<(), Error> {
-        let user = file.map_or_else(|| "this repository".into(), |file| file.display().to_string());
-        let commands = self.commands(name);
-        if commands.is_empty() {
-            let cure = match name {
-                LFS => "install Git LFS and run `git lfs install`".to_owned(),
-                _ if name.starts_with("git-crypt") => "run `git-crypt unlock`".to_owned(),
-                _ => format!(
-                    "unlock the repository or install the filter, so that git has `filter.{name}.clean`"
-                ),
-            };
-            let problem = Problem::new(format!(
-                "{user} needs the git filter `{name}`, which is not set up: the repository is locked, or the filter is not installed"
-            ));
-            let waiver =
-                format!("to commit such files as they are, run `git config filter.{name}.clean cat`");
-            return Err(problem.hint(format!("{cure}; {waiver}")).into());
-        }
-        // The first word of a command is a program's name only if the shell has nothing to expand in it.
-        let is_plain = |word: &String| !word.contains(['$', '`', '=', '(', '{', '~']);
-        for program in
-            commands.iter().filter_map(|command| shlex::Shlex::new(command).next()).filter(is_plain)
-        {
-            if !self.repo.is_command(&program).await {
-                let problem = Problem::new(format!(
-                    "{user} needs the git filter `{name}`, and `{program}` is not installed"
-                ));
-                return Err(problem
-                    .hint(format!("install it, or mend `filter.{name}` in git's config"))
-                    .into());
-            }
-        }
-        Ok(())
+    fn blobs_to_convert(&self, edits: &[Edit]) -> Vec<(usize, String)> {
+        let converted =
+            edits.iter().enumerate().filter(|(_, edit)| edit.is_file() && self.is_converted(edit.path()));
+        converted.filter_map(|(number, edit)| Some((number, edit.new.clone()?))).collect()
     }
 }
 
-impl Repo {
-    /// Whether the shell, which runs filters, knows `name` as a program or as a word of its own.
-    async fn is_command(&self, name: &str) -> bool {
-        let mut shell = tokio::process::Command::new("/bin/sh");
-        shell
-            .args(["-c", r#"command -v "$0""#, name])
-            .current_dir(&self.top)
-            .env_clear()
-            .envs(self.env.iter());
-        shell.output().await.is_ok_and(|output| output.status.success())
-    }
-}
-
-/// Makes git's complaint about a filter a problem that the user can put right.
-pub(super) fn explain_failure(error: Error) -> Error {
-    match &error {
-        Error::Git { stderr, .. } if stderr.contains("filter") && !error.is_disk_full() => {
-            let problem =
-                Problem::new(format!("one of this repository's git filters does not work\n{stderr}"));
-            problem.hint("unlock the repository, or install or mend the filter").into()
-        }
-        _ => error,
-    }
+/// The places of the lists that can give any of `paths` an attribute.
+fn lists_above(paths: &[&Path]) -> BTreeSet<PathBuf> {
+    let folders: BTreeSet<&Path> = paths.iter().flat_map(|path| path.ancestors().skip(1)).collect();
+    folders.into_iter().map(|folder| folder.join(ATTRIBUTES)).collect()
 }
 
 /// The paths at which `edits` leave a plain file.
 pub(super) fn written_files(edits: &[Edit]) -> Vec<&Path> {
     edits.iter().filter(|edit| edit.new.is_some() && edit.is_file()).map(Edit::path).collect()
-}
-
-fn path_option(path: &Path) -> std::ffi::OsString {
-    [OsStr::new("--path"), path.as_os_str()].join(OsStr::new("="))
-}
-
-async fn attribute(git: &Git, args: &[&str], paths: &[&Path]) -> Result<BTreeMap<PathBuf, String>, Error> {
-    if paths.is_empty() {
-        return Ok(BTreeMap::new());
-    }
-    let output = git.feed(&[&["check-attr", "-z", "--stdin"], args].concat(), &git::fields_of(paths)).await?;
-    let (mut fields, mut values) = (fields(&output), BTreeMap::new());
-    while let (Some(path), Some(_), Some(value)) = (fields.next(), fields.next(), fields.next()) {
-        let value = String::from_utf8_lossy(value);
-        if !["unspecified", "unset", "set", ""].contains(&&*value) {
-            values.insert(git::path(path).to_owned(), value.into_owned());
-        }
-    }
-    Ok(values)
 }

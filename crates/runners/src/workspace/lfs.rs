@@ -61,14 +61,30 @@ impl Repo {
         git_dir.join(settings.get("lfs.storage").unwrap_or("lfs"))
     }
 
+    /// Marks the large files that `edits` point to as part of a patch, which `gc` never removes.
+    pub(super) async fn keep_large_files(&self, edits: &[Edit]) -> Result<(), Error> {
+        for place in self.large_files_of(edits).await? {
+            files::replace(&self.marks_of_patches().join(place), b"")?;
+        }
+        self.hand_over_large_files(edits).await
+    }
+
+    fn marks_of_patches(&self) -> PathBuf {
+        self.own.join("lfs-in-patches")
+    }
+
+    async fn large_files_of(&self, edits: &[Edit]) -> Result<HashSet<PathBuf>, Error> {
+        let blobs = edits.iter().filter_map(|edit| edit.new.as_deref()).filter(|_| self.uses_lfs());
+        self.large_files_among(&Vec::from_iter(blobs)).await
+    }
+
     /// Puts the large files that `edits` point to in the user's store, where their own git looks for them.
     pub(super) async fn hand_over_large_files(&self, edits: &[Edit]) -> Result<(), Error> {
         if !self.uses_lfs() {
             return Ok(());
         }
-        let blobs: Vec<&str> = edits.iter().filter_map(|edit| edit.new.as_deref()).collect();
         let users_store = self.users_lfs_store(&self.settings().await?);
-        for place in self.large_files_among(&blobs).await? {
+        for place in self.large_files_of(edits).await? {
             let (from, to) = (self.lfs_store().join(&place), users_store.join(&place));
             if from.exists() && !to.exists() {
                 files::link_or_copy(&from, &to)?;
@@ -77,7 +93,7 @@ impl Repo {
         Ok(())
     }
 
-    /// Removes the large files that `revisions` do not point to, unless they were stored after `expiry`.
+    /// Removes the large files that neither `revisions` nor a patch points to, unless they were stored after `expiry`.
     pub(super) async fn forget_large_files(&self, revisions: &[u8], expiry: SystemTime) -> Result<(), Error> {
         if !self.uses_lfs() {
             return Ok(());
@@ -88,7 +104,10 @@ impl Repo {
         let needed = self.large_files_among(&Vec::from_iter(listing.lines())).await?;
         let store = self.lfs_store();
         let stored = WalkDir::new(&store).into_iter().flatten().filter(|entry| entry.file_type().is_file());
-        let is_needed = |file: &Path| file.strip_prefix(&store).is_ok_and(|place| needed.contains(place));
+        let is_needed = |file: &Path| {
+            file.strip_prefix(&store)
+                .is_ok_and(|place| needed.contains(place) || self.marks_of_patches().join(place).exists())
+        };
         stored
             .filter(|entry| !is_needed(entry.path()) && !files::has_changed_since(entry.path(), expiry))
             .try_for_each(|entry| files::remove(entry.path()))

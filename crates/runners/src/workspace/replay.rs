@@ -15,6 +15,13 @@ pub(super) struct Replayed {
     pub conflicts: Vec<Change>,
 }
 
+/// Whether a file with the attribute `merge=union` is merged so. That keeps the lines round a conflict from both sides.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Unions {
+    Allowed,
+    Refused,
+}
+
 /// What both sides' changes to one path come to.
 enum Merge<T> {
     Clean(T),
@@ -27,6 +34,7 @@ impl Repo {
         changes: Vec<Change>,
         onto: &Files,
         filters: &Filters<'_>,
+        unions: Unions,
     ) -> Result<Replayed, Error> {
         let mut replayed = Replayed { changes: Vec::new(), conflicts: Vec::new() };
         for change in changes {
@@ -34,7 +42,7 @@ impl Repo {
             let from: PathBuf = if is_renamed_already { &change.to } else { &change.from }.clone();
             let ours = onto.get(&from);
             let is_name_taken = from != change.to && onto.contains_key(&change.to);
-            match self.merge_entry(&change, ours, filters).await? {
+            match self.merge_entry(&change, ours, filters, unions).await? {
                 Merge::Clean(after) if !is_name_taken => {
                     if from != change.to || after.as_ref() != ours {
                         replayed.changes.push(Change { from, to: change.to, before: ours.cloned(), after });
@@ -51,8 +59,12 @@ impl Repo {
         change: &Change,
         ours: Option<&Entry>,
         filters: &Filters<'_>,
+        unions: Unions,
     ) -> Result<Merge<Option<Entry>>, Error> {
         let (base, theirs) = (change.before.as_ref(), change.after.as_ref());
+        if change.is_rename() && ours.is_none() {
+            return Ok(Merge::Conflict);
+        }
         if let Some(entry) = without_merging(base, ours, theirs) {
             return Ok(Merge::Clean(entry.cloned()));
         }
@@ -66,7 +78,7 @@ impl Repo {
             (Some(base), Some(theirs)) if [base, ours, theirs].iter().all(|entry| entry.is_file()) => {
                 // A plain file has one of two modes, so the two sides cannot disagree about it.
                 let mode = if ours.mode == base.mode { &theirs.mode } else { &ours.mode }.clone();
-                match versions.merge(&base.id, &ours.id, &theirs.id).await? {
+                match versions.merge(&base.id, &ours.id, &theirs.id, unions).await? {
                     Merge::Clean(id) => Merge::Clean(Some(Entry { mode, id })),
                     Merge::Conflict => Merge::Conflict,
                 }
@@ -112,7 +124,7 @@ impl Versions<'_> {
         if !one.is_file() || !other.is_file() {
             return Ok(false);
         }
-        if one.id == other.id || !self.filters.is_converted(self.path).await? {
+        if one.id == other.id || !self.filters.is_converted(self.path) {
             return Ok(one.id == other.id);
         }
         let temp = self.repo.temp()?;
@@ -120,11 +132,17 @@ impl Versions<'_> {
         files::have_same_bytes(&one, &other)
     }
 
-    async fn merge(&self, base: &str, ours: &str, theirs: &str) -> Result<Merge<String>, Error> {
+    async fn merge(
+        &self,
+        base: &str,
+        ours: &str,
+        theirs: &str,
+        unions: Unions,
+    ) -> Result<Merge<String>, Error> {
         if let Some(blob) = without_merging(base, ours, theirs) {
             return Ok(Merge::Clean(blob.to_owned()));
         }
-        let (temp, is_converted) = (self.repo.temp()?, self.filters.is_converted(self.path).await?);
+        let (temp, is_converted) = (self.repo.temp()?, self.filters.is_converted(self.path));
         let [base_file, merged, theirs_file] =
             self.write([base, ours, theirs], is_converted, temp.path()).await?;
         if files::have_same_bytes(&merged, &base_file)? {
@@ -136,7 +154,7 @@ impl Versions<'_> {
 
         let mut args = vec!["merge-file", "--quiet"];
         match self.filters.attribute("merge", &[self.path]).await?.values().next().map(String::as_str) {
-            Some("union") => args.push("--union"),
+            Some("union") if unions == Unions::Allowed => args.push("--union"),
             Some("binary") => return Ok(Merge::Conflict),
             _ => {}
         }

@@ -164,7 +164,7 @@ impl Repo {
         let pathspecs = [b".\0".as_slice()].into_iter().chain(skipped).collect::<Vec<_>>().concat();
         git.feed(&["add", "--all", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"], &pathspecs)
             .await
-            .map_err(super::filters::explain_failure)?;
+            .map_err(super::drivers::explain_failure)?;
         let tree = write_tree(&git).await?;
 
         let mut submodules = Vec::new();

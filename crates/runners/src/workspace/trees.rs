@@ -74,6 +74,11 @@ impl Change {
         self.from != self.to
     }
 
+    /// Every path that `changes` read or write.
+    pub fn paths(changes: &[Self]) -> Vec<&Path> {
+        changes.iter().flat_map(|change| [change.from.as_path(), &change.to]).collect()
+    }
+
     /// The same changes, path by path.
     pub fn edits(changes: &[Self]) -> Vec<Edit> {
         let vacated = changes.iter().filter(|change| change.is_rename());
@@ -118,6 +123,11 @@ impl Edit {
     /// Whether it is a plain file, and not a link.
     pub fn is_file(&self) -> bool {
         self.mode.starts_with("100")
+    }
+
+    /// What it leaves at its path.
+    pub(super) fn left(&self) -> Option<Entry> {
+        Some(Entry { mode: self.mode.clone(), id: self.new.clone()? })
     }
 
     pub(super) fn leaving(&self, blob: Option<String>) -> Self {

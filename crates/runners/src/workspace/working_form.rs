@@ -5,10 +5,12 @@ use std::path::{Path, PathBuf};
 
 use callboard_core::task::Base;
 
-use super::filters::{Filtered, Filters, LFS, explain_failure};
+use super::drivers::{LFS, explain_failure};
+use super::filters::{ATTRIBUTES, Filtered, Filters, written_files};
 use super::git::{self, fields};
+use super::settings::Settings;
 use super::trees::{Entry, Files};
-use super::{Edit, Repo};
+use super::{Edit, Repo, Tree, files};
 use crate::Error;
 
 #[derive(Clone, Debug, Default)]
@@ -16,8 +18,8 @@ pub(super) struct WorkingForm {
     /// The round's base as git stores it, and with its filtered files in their working form. `None` if no filter
     /// can make a difference.
     base: Option<(String, String)>,
-    /// The filters that must not run in the agent's clone, whose commit has the working form already.
-    pub converted_by: Vec<String>,
+    /// Settings that keep filters from running in the agent's clone, whose commit has the working form already.
+    pub conversions_off: Vec<(String, &'static str)>,
 }
 
 impl Repo {
@@ -26,49 +28,48 @@ impl Repo {
         &self,
         base: &Base,
         present: &Files,
-        filters: &Filters<'_>,
+        settings: &Settings,
     ) -> Result<WorkingForm, Error> {
         let named = self.filters_named_in(present).await?;
-        if named.is_empty() && !filters.converts_any() && !self.uses_lfs() {
+        if named.is_empty() && !settings.converts_any() && !self.uses_lfs() {
             return Ok(WorkingForm::default());
         }
         let plain = present.iter().filter(|(_, entry)| entry.is_file()).map(|(path, _)| path.as_path());
         let in_submodule = |path: &Path| base.submodules.iter().any(|folder| path.starts_with(folder));
-        let filtered = filters.filtered(&Vec::from_iter(plain)).await?;
+        let filters = self.filters_of(settings, base, &Vec::from_iter(plain)).await?;
         let (theirs, mut own): (Filtered, Filtered) =
-            filtered.into_iter().partition(|(path, _)| in_submodule(path));
+            filters.filtered.clone().into_iter().partition(|(path, _)| in_submodule(path));
 
         // A new file could come under any filter that is named. One that is not set up stops its delivery.
         let mut needed: BTreeSet<String> =
-            named.into_iter().filter(|it| filters.names().contains(&**it)).collect();
+            named.into_iter().filter(|it| settings.filter_names().contains(&**it)).collect();
         needed.extend(own.values().cloned());
         for name in &needed {
             let example = own.iter().find(|(_, its)| *its == name).map(|(path, _)| path.as_path());
-            filters.check_installed(name, example).await?;
+            self.check_filter(settings, name, example).await?;
         }
-        if filters.is_lfs(LFS) && needed.iter().chain(theirs.values()).any(|name| name == LFS) {
-            self.start_using_lfs(&filters.settings)?;
+        if settings.is_lfs(LFS) && needed.iter().chain(theirs.values()).any(|name| name == LFS) {
+            self.start_using_lfs(settings)?;
         }
-        own.retain(|_, name| filters.converts(name));
+        own.retain(|_, name| settings.converts(name));
 
         // A submodule has filters and keys of its own, and edits in it are left out, so its files are only copied.
         let copied = theirs.iter().filter(|(_, name)| *name != LFS).map(|(path, _)| path.as_path());
         let mut edits = self.users_own_bytes(present, copied).await?;
-        edits.extend(self.as_the_user_sees(filters, present, &own).await.map_err(explain_failure)?);
-        if edits.is_empty() && !filters.converts_any() {
+        edits.extend(self.as_the_user_sees(&filters, present, &own).await.map_err(explain_failure)?);
+        if edits.is_empty() && !settings.converts_any() {
             return Ok(WorkingForm::default());
         }
         let working = self.edited(&base.checkout, &edits).await?;
-        let converted_by = filters.names().into_iter().filter(|name| filters.converts(name));
         Ok(WorkingForm {
             base: Some((base.checkout.clone(), working.0)),
-            converted_by: converted_by.map(str::to_owned).collect(),
+            conversions_off: settings.conversions_off(),
         })
     }
 
     /// The filters that the repository's own lists of attributes name.
     async fn filters_named_in(&self, files: &Files) -> Result<BTreeSet<String>, Error> {
-        let lists = files.iter().filter(|(path, _)| path.ends_with(".gitattributes"));
+        let lists = files.iter().filter(|(path, _)| path.ends_with(ATTRIBUTES));
         let mut texts =
             Vec::from_iter(self.texts(&Vec::from_iter(lists.map(|(_, it)| &*it.id))).await?.into_values());
         let local = self.user.as_ref().map(|user| user.common_dir.join("info/attributes"));
@@ -89,7 +90,7 @@ impl Repo {
     ) -> Result<Vec<Edit>, Error> {
         let paths: Vec<PathBuf> = filtered.keys().cloned().collect();
         let mut edits = self.users_own_bytes(stored, paths.iter().map(PathBuf::as_path)).await?;
-        let users = self.users_files(filters, &paths).await?;
+        let users = self.users_files(filters.settings, &paths).await?;
         let is_same = |path: &Path| users.get(path).map(|it| &it.id) == stored.get(path).map(|it| &it.id);
         edits.retain(|edit| is_same(edit.path()));
 
@@ -111,18 +112,13 @@ impl Repo {
         stored: &Files,
         paths: impl Iterator<Item = &Path>,
     ) -> Result<Vec<Edit>, Error> {
-        const PATHS_IN_ONE_CALL: usize = 200;
-        let is_plain = |path: &&Path| self.top.join(path).symlink_metadata().is_ok_and(|file| file.is_file());
-        let mut edits = Vec::new();
-        for paths in Vec::from_iter(paths.filter(is_plain)).chunks(PATHS_IN_ONE_CALL) {
-            let git = paths.iter().fold(self.own_git(), |git, path| git.then(path));
-            let blobs = git.line(&["hash-object", "-w", "--no-filters", "--"]).await?;
-            for (path, blob) in paths.iter().zip(blobs.lines()) {
-                let working = stored.get(*path).map(|entry| Entry { id: blob.to_owned(), ..entry.clone() });
-                edits.push(Edit::between(path, None, working.as_ref()));
-            }
-        }
-        Ok(edits)
+        let plain: Vec<PathBuf> =
+            paths.filter(|path| files::is_plain_file(&self.top, path)).map(Path::to_owned).collect();
+        let blobs = self.hash_files(&self.top, &plain, true).await?;
+        let edit = |(path, id): (&PathBuf, String)| {
+            Edit::between(path, None, stored.get(path).map(|entry| Entry { id, ..entry.clone() }).as_ref())
+        };
+        Ok(plain.iter().zip(blobs).map(edit).collect())
     }
 
     /// The tree that a checkout of `commit` holds, if that is not the commit's own.
@@ -131,25 +127,28 @@ impl Repo {
         form: &WorkingForm,
         base: &Base,
         commit: &str,
-    ) -> Result<Option<super::Tree>, Error> {
+    ) -> Result<Option<Tree>, Error> {
         let Some((stored, working)) = &form.base else { return Ok(None) };
-        let edits = self.filters_of(base).await?.to_working_form(self.edits(stored, commit).await?).await?;
+        let (edits, settings) = (self.edits(stored, commit).await?, self.settings().await?);
+        let filters = self.filters_of(&settings, base, &written_files(&edits)).await?;
+        let edits = filters.to_working_form(edits).await?;
         let tree = self.edited(working, &edits).await?;
         Ok((!self.edits(commit, &tree.0).await?.is_empty()).then_some(tree))
     }
 
     /// What the user has at `paths`, in its stored form. A file that a sparse checkout leaves out is as in their index.
-    pub(super) async fn users_files(&self, filters: &Filters<'_>, paths: &[PathBuf]) -> Result<Files, Error> {
+    pub(super) async fn users_files(&self, settings: &Settings, paths: &[PathBuf]) -> Result<Files, Error> {
         if paths.is_empty() {
             return Ok(Files::new());
         }
         let temp = self.temp()?;
-        let git = self.with_copy_of_index(filters.cleaning_git(), self.user.as_ref(), temp.path())?;
+        let git = self.with_own_lfs_store(settings.requiring_filters(self.lending_git(), "clean"));
+        let git = self.with_copy_of_index(git, self.user.as_ref(), temp.path())?;
         let left_out = super::snapshot::watch_all(&git, &self.top).await?.left_out;
         let on_disk: BTreeSet<&Path> = paths
             .iter()
             .map(PathBuf::as_path)
-            .filter(|path| super::files::is_file_or_link(&self.top, path))
+            .filter(|path| files::is_file_or_link(&self.top, path))
             .collect();
         let listed = git::fields_of(&on_disk);
         git.feed(&["update-index", "--add", "--replace", "-z", "--stdin"], &listed).await?;

@@ -30,6 +30,19 @@ fn an_entrant_that_wrecks_its_workspace_fails_alone() {
 }
 
 #[test]
+fn an_agent_that_resets_its_clone_does_not_undo_uncommitted_work() {
+    let project = Project::new();
+    let script = "git reset -q --hard HEAD^; sed -i 's/line 2/two/' long.txt";
+    project.write("long.txt", &lines("line", 9)).agent("mender", script).commit();
+    project.write("long.txt", &(lines("line", 9) + "mine\n")).write("notes", "mine\n").make_result();
+    project.call(&["apply", "last"]).exits(0);
+    assert_eq!(
+        project.read("long.txt") + &project.read("notes"),
+        lines("line", 9).replace("line 2", "two") + "mine\nmine\n"
+    );
+}
+
+#[test]
 fn pipes_that_an_agent_or_its_checks_leave_hang_nothing() {
     let project = Project::new();
     assert!(project.borrow_tool("mkfifo"));

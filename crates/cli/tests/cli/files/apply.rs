@@ -40,6 +40,28 @@ fn a_private_file_that_is_rewritten_under_another_name_stays_private() {
 }
 
 #[test]
+fn a_file_that_leaves_a_private_folder_stays_private() {
+    let project = with_result("mkdir private; echo key > private/key", "mv private keys");
+    project.chmod("private", 0o700).call(&["apply", "last"]).exits(0);
+    assert_eq!(project.mode("keys/key"), 0o600);
+}
+
+#[test]
+fn a_file_is_written_by_the_attributes_that_the_patch_gives_it() {
+    let script = r"echo '*.cmd eol=crlf' > .gitattributes; printf 'a\r\n' > run.cmd";
+    let project = with_result("", script);
+    project.call(&["apply", "last"]).exits(0);
+    assert_eq!(project.read("run.cmd"), "a\r\n");
+}
+
+#[test]
+fn a_file_that_both_sides_rename_differently_is_a_conflict() {
+    let project = with_result("", "mv long.txt theirs.txt");
+    project.git(&["mv", "long.txt", "mine.txt"]);
+    project.call(&["apply", "last"]).exits(1).says("theirs.txt");
+}
+
+#[test]
 fn there_is_no_conflict_where_the_user_has_done_part_of_it_or_renamed_the_file() {
     let script = format!("{EDIT}; rm gone; mv old new; echo same > added");
     for meanwhile in

@@ -32,6 +32,58 @@ fn a_file_whose_change_needs_the_uncommitted_work_is_on_the_branch_and_is_named(
 }
 
 #[test]
+fn uncommitted_work_is_never_on_the_branch_without_a_word() {
+    for (script, is_on_branch, said) in [
+        ("echo theirs >> log", true, "uncommitted work in log,"),
+        ("cp folder/notes backup", true, "uncommitted work in backup,"),
+        ("mv folder moved", false, "another mode: moved/notes"),
+        ("chmod +x folder/notes", false, "another mode: folder/notes"),
+    ] {
+        let project = Project::new();
+        project
+            .write(".gitattributes", "log merge=union\n")
+            .write("log", "first\n")
+            .agent("mender", script)
+            .commit();
+        project.write("log", &format!("first\n{PRIVATE}\n")).write("folder/notes", PRIVATE);
+        project.run(&["--no-check"]).exits(0).says(said);
+        assert_eq!(project.has_object_with(".git".as_ref(), PRIVATE), is_on_branch, "{script}");
+    }
+}
+
+#[test]
+fn an_ignored_file_that_is_copied_in_gets_into_no_patch() {
+    for script in [
+        "echo '!.env' >> .gitignore; echo more >> api/.env",
+        "mv api server",
+        "sed -i.orig s/my/no/ api/.env",
+    ] {
+        let project = Project::new();
+        project.write(".gitignore", "/api/.env\n").write("api/.env", PRIVATE).write("api/code", "code\n");
+        project
+            .agent("mender", &format!("{FIX}; {script}"))
+            .config("[workspace]\ncopy = ['api/.env']")
+            .commit()
+            .make_result();
+        assert!(!project.call(&["diff"]).says("+fixed").stdout.contains(PRIVATE), "{script}");
+    }
+}
+
+#[test]
+fn a_commit_that_the_user_resets_away_during_the_run_does_not_come_back() {
+    let project = Project::new();
+    project.agent("mender", &format!("{FIX}; {WAITS}")).commit().write("oops", PRIVATE).commit();
+    let task = project
+        .run_around(&["--no-check"], |_| drop(project.git(&["reset", "-q", "--hard", "HEAD^"])))
+        .exits(0)
+        .json();
+    assert_eq!(
+        project.git(&["log", "--name-only", "--format=", &format!("main..{}", branch(&task))]),
+        "value.txt\n"
+    );
+}
+
+#[test]
 fn posts_plans_and_repositories_with_no_commit_deliver_nothing_private_either() {
     for way in ["post", "plan", "unborn"] {
         let project = Project::new();

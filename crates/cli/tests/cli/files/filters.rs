@@ -99,8 +99,36 @@ fn a_new_file_is_filtered_even_if_the_user_has_left_the_branch_meanwhile() {
     project.agent("mender", &format!("mkdir secret; echo plain > secret/new; {WAITS}")).commit();
     project.git(&["checkout", "-qb", "feature"]);
     project.with_filters().commit();
-    project.run_around(&["--no-check"], |_| drop(project.git(&["checkout", "-q", "main"])));
-    assert!(!project.has_object_with(".git".as_ref(), "\nplain\n"));
+    let task = project.run_around(&["--no-check"], |_| drop(project.git(&["checkout", "-q", "main"]))).json();
+    assert_eq!(project.git(&["show", &format!("{}:secret/new", branch(&task))]), "cynva\n");
+}
+
+#[test]
+fn attributes_count_that_git_ignores_or_that_a_sparse_checkout_leaves_out_and_a_filter_may_be_a_script() {
+    for unusual in [
+        "git rm -q --cached secret/.gitattributes; echo .gitattributes > .git/info/exclude",
+        "git sparse-checkout set --cone src",
+    ] {
+        let project = Project::new();
+        project.with_filters().sh("mkdir secret; echo '*.key filter=vault' > secret/.gitattributes; rm .gitattributes
+            echo 'tr a-zA-Z n-za-mN-ZA-M' > rot; git config filter.vault.smudge 'sh rot'; echo plain > secret/old.key");
+        project.agent("mender", "cat secret/old.key > secret/new.key").commit().sh(unusual);
+        let task = project.run(&["--check", "grep -q plain secret/new.key"]).exits(0).json();
+        assert_eq!(
+            project.git(&["show", &format!("{}:secret/new.key", branch(&task))]),
+            "cynva\n",
+            "{unusual}"
+        );
+        project.call(&["apply", "last"]).exits(0);
+        assert_eq!(project.read("secret/new.key"), "plain\n", "{unusual}");
+    }
+}
+
+#[test]
+fn a_file_that_is_moved_out_from_under_its_filter_gets_no_branch() {
+    let project = filtered_project();
+    let ran = project.agent("mender", "mv secret config").run(&["--no-check"]).exits(0).says("as plain text");
+    assert_eq!(ran.json()["branch"], Value::Null);
 }
 
 #[test]

@@ -43,7 +43,7 @@ fn git_lfs_works_as_in_the_users_checkout_and_in_the_agents() {
             return;
         }
         project.sh(&format!("git lfs install --local; {storage}\ngit lfs track '*.bin'; echo large > old.bin; echo far > far.bin"));
-        let script = "cat old.bin draft.bin; echo more >> old.bin; git stash -q; cat old.bin; git stash pop -q; echo new > new.bin";
+        let script = "cat old.bin draft.bin; echo more >> old.bin; git stash -q; cat old.bin; git stash pop -q; echo new > new.bin; git lfs track '*.csv' >&2; echo 1 > new.csv";
         project.agent("mender", script).commit().write("draft.bin", &format!("{PRIVATE}\n"));
         // This one is as in a clone that has not fetched it.
         project.sh(r#"git show HEAD:far.bin > far.bin; git add far.bin; rm "$(grep -rlx far .git ../large 2>/dev/null)""#);
@@ -59,8 +59,13 @@ fn git_lfs_works_as_in_the_users_checkout_and_in_the_agents() {
         project.call(&["verify", "last", "--check", "grep -q eyes draft.bin"]).exits(0);
         project.call(&["gc", "--older-than", "1ms"]).exits(0);
         assert_eq!(project.sh(&format!("grep -rIlx '{PRIVATE}' .git ../large 2>/dev/null || true")), "");
+        project.sh("git branch -qD $(git branch --list 'callboard/*'); git lfs prune");
+        project.call(&["gc", "--older-than", "1ms"]).exits(0);
         project.call(&["apply", "last"]).exits(0);
-        assert_eq!([project.read("old.bin"), project.read("new.bin")], ["large\nmore\n", "new\n"]);
+        assert_eq!(
+            ["old.bin", "new.bin", "new.csv"].map(|file| project.read(file)),
+            ["large\nmore\n", "new\n", "1\n"]
+        );
 
         project.commit().sh("rm ../bin/git-lfs");
         project.run(&["--no-check"]).exits(2).says("git-lfs");

@@ -16,17 +16,34 @@ use crate::workspace::filters::Filters;
 use crate::workspace::trees::Change;
 use crate::workspace::{Repo, files};
 
+/// The user's filters by the attributes before a patch, and by those that it leaves.
+#[derive(Clone, Copy)]
+pub(super) struct Attributes<'a> {
+    pub before: &'a Filters<'a>,
+    pub after: &'a Filters<'a>,
+}
+
+impl<'a> Attributes<'a> {
+    /// Those by which the patch's file at `path` was stored. An agent's attributes count for line endings, encodings and
+    /// Git LFS, and for no other filter.
+    pub fn for_new_file(self, path: &Path) -> &'a Filters<'a> {
+        if self.before.is_converted(path) { self.before } else { self.after }
+    }
+}
+
 /// Writes to `out` the file that `change` makes of the user's `file`.
 pub(super) async fn write_keeping(
     repo: &Repo,
-    filters: &Filters<'_>,
+    attributes: Attributes<'_>,
     change: &Change,
     file: &Path,
     out: &Path,
 ) -> Result<(), Error> {
     let [before, after] = [&change.before, &change.after].map(|entry| entry.as_ref().map_or("", |it| &it.id));
+    let filters = attributes.for_new_file(&change.to);
     filters.smudge(&change.to, after, out).await?;
-    let Some([old, users]) = versions_if_hiding(repo, filters, &change.from, file, before).await? else {
+    let Some([old, users]) = versions_if_hiding(repo, attributes.before, &change.from, file, before).await?
+    else {
         return Ok(());
     };
     let new = fs::read(out).cannot("read", out)?;
@@ -53,7 +70,7 @@ pub(super) async fn check_none_in(
     blob: &str,
 ) -> Result<(), Error> {
     match versions_if_hiding(repo, filters, path, file, blob).await? {
-        Some([old, users]) if !have_same_lines(&old, &users) && filters.is_converted(path).await? => {
+        Some([old, users]) if !have_same_lines(&old, &users) && filters.is_converted(path) => {
             Err(would_lose(path))
         }
         _ => Ok(()),
@@ -69,7 +86,7 @@ async fn versions_if_hiding(
     blob: &str,
 ) -> Result<Option<[Vec<u8>; 2]>, Error> {
     // Git LFS hides nothing, and its files may be huge.
-    if filters.filtered(&[path]).await?.values().any(|name| filters.is_lfs(name)) {
+    if filters.name_for(path).is_some_and(|name| filters.settings.is_lfs(name)) {
         return Ok(None);
     }
     let temp = repo.temp()?;

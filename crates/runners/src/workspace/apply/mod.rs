@@ -14,11 +14,13 @@ use std::path::{Path, PathBuf};
 
 use callboard_core::task::Base;
 
+use self::hidden::Attributes;
 use self::staging::{Staging, Surroundings};
 pub use self::transaction::Resumed;
 use self::transaction::Transaction;
 use super::filters::Filters;
 use super::git::{self, fields};
+use super::replay::Unions;
 use super::trees::{Change, Files, write_tree};
 use super::{Edit, Repo};
 use crate::{Error, faults};
@@ -47,17 +49,17 @@ impl Repo {
         let _faults = faults::scope("apply");
         let _held = self.hold_objects().await?;
         let transaction = Transaction::begin(&self.top, &self.journal_folder()).await?;
-        let filters = self.filters_now().await?;
+        let settings = self.settings().await?;
 
         // The files are noted before they are read, so that any later save is noticed.
         let paths = self.paths_in(patch).await?;
         let mut surroundings = Surroundings::note(&self.top, &paths)?;
-        let mut users = self.users_files(&filters, &surroundings.distinct_files(&paths)).await?;
+        let mut users = self.users_files(&settings, &surroundings.distinct_files(&paths)).await?;
         let changes = match self.changes_on_base(patch, base).await {
             Some(mut changes) => {
                 let moved = self.follow_users_renames(&mut changes, &users, base, warm).await?;
                 surroundings.note_also(&moved)?;
-                users.extend(self.users_files(&filters, &moved).await?);
+                users.extend(self.users_files(&settings, &moved).await?);
                 changes
             }
             None => match self.changes_on_users_files(patch, &users).await? {
@@ -66,7 +68,8 @@ impl Repo {
             },
         };
 
-        let replayed = self.replay(changes, &users, &filters).await?;
+        let filters = self.filters_now(&settings, &Change::paths(&changes)).await?;
+        let replayed = self.replay(changes, &users, &filters, Unions::Allowed).await?;
         if !replayed.conflicts.is_empty() {
             return Ok(Applied::conflicts(replayed.conflicts.into_iter().map(|change| change.to)));
         }
@@ -83,7 +86,12 @@ impl Repo {
         surroundings: Surroundings,
         filters: &Filters<'_>,
     ) -> Result<Applied, Error> {
-        let mut staging = Staging { repo: self, filters, surroundings, transaction };
+        let edits = Change::edits(changes);
+        self.hand_over_large_files(&edits).await?;
+        let patched =
+            self.filters_now(filters.settings, &Change::paths(changes)).await?.after(&edits).await?;
+        let attributes = Attributes { before: filters, after: &patched };
+        let mut staging = Staging { repo: self, attributes, surroundings, transaction };
         let obstacles = staging.obstacles(changes)?;
         if !obstacles.is_empty() {
             return Ok(Applied::conflicts(obstacles));

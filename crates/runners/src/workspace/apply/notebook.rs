@@ -12,8 +12,8 @@ use similar::{Algorithm, DiffTag, TextDiff, capture_diff_slices};
 
 use super::hidden::merge_lines;
 
-/// The share of their words and spaces that two cells must have in common.
-const MUCH_ALIKE: f32 = 0.7;
+/// The share of their characters that two cells must have in common.
+const MUCH_ALIKE: f32 = 0.6;
 
 /// A notebook's text, and where its cells are in that.
 struct Notebook<'a> {
@@ -105,14 +105,14 @@ fn origins(old: &[&str], new: &[&str]) -> Vec<Option<usize>> {
     }
     // An edited cell is much like the old one, or stands in its place. The most alike are paired first.
     let is_in_place = |from: usize, to: usize| {
-        steps
-            .iter()
-            .any(|(tag, old, new)| *tag == DiffTag::Replace && old.contains(&from) && new.contains(&to))
+        let one_for_one =
+            steps.iter().filter(|(tag, old, new)| *tag == DiffTag::Replace && old.len() == new.len());
+        one_for_one.flat_map(|(_, old, new)| old.clone().zip(new.clone())).any(|pair| pair == (from, to))
     };
     let mut pairs = Vec::new();
     for from in (0..old.len()).filter(|&from| !origins.contains(&Some(from))) {
         for to in (0..new.len()).filter(|&to| origins[to].is_none()) {
-            let likeness = TextDiff::from_words(old[from], new[to]).ratio();
+            let likeness = TextDiff::from_chars(old[from], new[to]).ratio();
             pairs.extend((likeness > MUCH_ALIKE || is_in_place(from, to)).then_some((likeness, from, to)));
         }
     }
@@ -148,6 +148,14 @@ mod tests {
         let expected =
             [("plot()", "a plot"), ("load()", "loaded"), ("check()", ""), ("train(rate = 2)", "trained")];
         assert_eq!(merge(&old, &users, &new), Some(Some(notebook(&expected))));
+    }
+
+    #[test]
+    fn outputs_are_not_given_to_a_cell_by_a_guess() {
+        let (old, users) = (notebook(&[("total()", "")]), notebook(&[("total()", "7")]));
+        assert_eq!(merge(&old, &users, &notebook(&[("z = 1", ""), ("sum(xs)", "")])), Some(None));
+        let edited = merge(&old, &users, &notebook(&[("z = 1", ""), ("totally()", "")]));
+        assert_eq!(edited, Some(Some(notebook(&[("z = 1", ""), ("totally()", "7")]))));
     }
 
     #[test]

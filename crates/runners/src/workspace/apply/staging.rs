@@ -8,10 +8,9 @@ use std::path::{Path, PathBuf};
 
 use callboard_core::Problem;
 
-use super::hidden;
+use super::hidden::{self, Attributes};
 use super::transaction::{Fingerprint, Transaction};
 use crate::error::IoContext;
-use crate::workspace::filters::Filters;
 use crate::workspace::trees::{Change, Entry};
 use crate::workspace::{Repo, files, git};
 use crate::{Error, faults};
@@ -65,7 +64,7 @@ impl Surroundings {
 
 pub(super) struct Staging<'a> {
     pub repo: &'a Repo,
-    pub filters: &'a Filters<'a>,
+    pub attributes: Attributes<'a>,
     pub surroundings: Surroundings,
     pub transaction: Transaction,
 }
@@ -165,7 +164,8 @@ impl Staging<'_> {
             self.transaction.put(folder, slot, None)?;
         }
         // A file that is rewritten under another name looks like one that goes and another that comes.
-        let is_private = |path: &Path| matches!(self.surroundings.file(path), Some(Fingerprint::File { mode, .. }) if mode & 0o077 == 0);
+        let is_private =
+            |path: &Path| is_closed_to_others(&top.join(path)) || is_in_private_folder(top, path);
         let removes_private_file =
             changes.iter().any(|change| change.after.is_none() && is_private(&change.from));
         let new_mode = if removes_private_file { 0o700 } else { 0o777 };
@@ -187,7 +187,8 @@ impl Staging<'_> {
     async fn check_nothing_hidden_goes(&self, change: &Change) -> Result<(), Error> {
         match self.original(change) {
             Some((file, before)) => {
-                hidden::check_none_in(self.repo, self.filters, &change.from, &file, &before.id).await
+                hidden::check_none_in(self.repo, self.attributes.before, &change.from, &file, &before.id)
+                    .await
             }
             None => Ok(()),
         }
@@ -201,7 +202,7 @@ impl Staging<'_> {
         let contents = temp.path().join("contents");
         if !after.is_file() {
             self.repo.write_blob(&after.id, &contents).await?;
-            if self.filters.settings.flag("core.symlinks") != Some(false) {
+            if self.attributes.before.settings.flag("core.symlinks") != Some(false) {
                 let link = fs::read(&contents).cannot("read", &contents)?;
                 return faults::step()
                     .and_then(|()| symlink(git::path(&link), place))
@@ -210,7 +211,7 @@ impl Staging<'_> {
         }
         let Some((original, before)) = self.original(change) else {
             if after.is_file() {
-                self.filters.smudge(&change.to, &after.id, &contents).await?;
+                self.attributes.for_new_file(&change.to).smudge(&change.to, &after.id, &contents).await?;
             }
             let mut options = File::options();
             options.write(true).create_new(true).mode(if after.is_executable() {
@@ -228,7 +229,7 @@ impl Staging<'_> {
         files::copy_tree(&original, place).await?;
         if before.id != after.id {
             if after.is_file() {
-                hidden::write_keeping(self.repo, self.filters, change, &original, &contents).await?;
+                hidden::write_keeping(self.repo, self.attributes, change, &original, &contents).await?;
             }
             fs::set_permissions(place, Permissions::from_mode(0o600))
                 .and_then(|()| fill(File::options().write(true).truncate(true), place, &contents))
@@ -239,12 +240,26 @@ impl Staging<'_> {
             (true, false) => old.mode() & !0o111,
             _ => old.mode(),
         };
+        if is_in_private_folder(&self.repo.top, &change.from)
+            && !is_in_private_folder(&self.repo.top, &change.to)
+        {
+            mode &= !0o077;
+        }
         if place.metadata().cannot("read", place)?.gid() != old.gid() {
             // The user cannot give the file its old group, so the new one gets no more than everybody has.
             mode &= !0o070 | (mode & 0o007) << 3;
         }
         fs::set_permissions(place, Permissions::from_mode(mode)).cannot("write", target)
     }
+}
+
+fn is_closed_to_others(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.mode() & 0o077 == 0)
+}
+
+fn is_in_private_folder(top: &Path, path: &Path) -> bool {
+    let mut folders = path.ancestors().skip(1).filter(|folder| folder.file_name().is_some());
+    folders.any(|folder| top.join(folder).is_dir() && is_closed_to_others(&top.join(folder)))
 }
 
 fn removed_paths(changes: &[Change]) -> BTreeSet<&Path> {

@@ -198,7 +198,7 @@ impl Transaction {
                 format!("the patch is partly applied, and the next command will finish or undo that: {error}")
             }
         };
-        Err(Error::Refused(Problem::new(message).hint("run `apply` again")))
+        Err(Error::Refused(Problem::new(message)))
     }
 
     fn take_steps(&self) -> Result<(), Error> {
@@ -346,7 +346,10 @@ fn read_list<T: DeserializeOwned>(file: &Path) -> Result<Vec<T>, Error> {
 }
 
 fn changed_meanwhile(step: &Step) -> Error {
-    Error::Refused(Problem::new(format!("{} was changed meanwhile", Path::new(&step.path).display())))
+    Error::Refused(Problem::new(format!(
+        "{} was changed meanwhile, so apply it again",
+        Path::new(&step.path).display()
+    )))
 }
 
 /// Two mounts of one file system have the same device, and Linux refuses a rename between them before it looks for the file.
