@@ -70,12 +70,16 @@ impl Repo {
     /// The filters that the repository's own lists of attributes name.
     async fn filters_named_in(&self, files: &Files) -> Result<BTreeSet<String>, Error> {
         let lists = files.iter().filter(|(path, _)| path.ends_with(ATTRIBUTES));
-        let mut texts =
-            Vec::from_iter(self.texts(&Vec::from_iter(lists.map(|(_, it)| &*it.id))).await?.into_values());
+        let ids: String = lists.flat_map(|(_, entry)| [&entry.id, "\n"]).collect();
+        let mut bytes = if ids.is_empty() {
+            Vec::new()
+        } else {
+            self.own_git().feed(&["cat-file", "--batch="], ids.as_bytes()).await?
+        };
         let local = self.user.as_ref().map(|user| user.common_dir.join("info/attributes"));
-        texts.extend(local.and_then(|file| std::fs::read_to_string(file).ok()));
-        let lines =
-            texts.iter().flat_map(|text| text.lines()).filter(|line| !line.trim_start().starts_with('#'));
+        bytes.extend(local.and_then(|file| std::fs::read(file).ok()).unwrap_or_default());
+        let text = String::from_utf8_lossy(&bytes);
+        let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
         let named = lines.flat_map(str::split_whitespace).filter_map(|word| word.strip_prefix("filter="));
         Ok(named.map(str::to_owned).collect())
     }

@@ -4,8 +4,10 @@
 //! 2. Each new file is written beside the project, as the user's checkout would have it (`staging`).
 //! 3. The files are renamed into place, under a journal (`transaction`).
 
+mod fingerprint;
 mod hidden;
 mod notebook;
+mod renames;
 mod staging;
 mod transaction;
 

@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 
 use callboard_core::Problem;
 
+use super::fingerprint::Fingerprint;
 use super::hidden::{self, Attributes};
-use super::transaction::{Fingerprint, Transaction};
+use super::transaction::Transaction;
 use crate::error::IoContext;
 use crate::workspace::trees::{Change, Entry};
 use crate::workspace::{Repo, files, git};

@@ -8,16 +8,15 @@
 
 use std::ffi::OsString;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::MetadataExt;
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use callboard_core::Problem;
-use rustix::fs::{CWD, RenameFlags, renameat_with};
-use rustix::io::Errno;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use super::fingerprint::Fingerprint;
+use super::renames::{can_swap_beside, rename_to_free_name, share_a_mount, swap};
 use crate::error::IoContext;
 use crate::workspace::{files, lock};
 use crate::{Error, faults};
@@ -26,40 +25,6 @@ use crate::{Error, faults};
 const STEPS: &str = "steps";
 /// The journal's list of the folders of slots that are inside the project.
 const FOLDERS: &str = "folders";
-
-/// Enough of what is at a path to tell whether anyone has changed it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) enum Fingerprint {
-    File { mode: u32, digest: String },
-    Link(OsString),
-    Folder { is_empty: bool },
-    Special,
-}
-
-impl Fingerprint {
-    pub const EMPTY_FOLDER: Self = Self::Folder { is_empty: true };
-
-    /// `None` if nothing is there, or if the way from `top` leads through a link or a file.
-    pub fn at(top: &Path, path: &Path) -> Result<Option<Self>, Error> {
-        if files::has_real_parents(top, path) { Self::of(&top.join(path)) } else { Ok(None) }
-    }
-
-    fn of(path: &Path) -> Result<Option<Self>, Error> {
-        let take = || -> io::Result<Self> {
-            let found = path.symlink_metadata()?;
-            Ok(match found.file_type() {
-                kind if kind.is_file() => Self::File { mode: found.mode(), digest: files::digest(path)? },
-                kind if kind.is_symlink() => Self::Link(fs::read_link(path)?.into()),
-                kind if kind.is_dir() => Self::Folder { is_empty: fs::read_dir(path)?.next().is_none() },
-                _ => Self::Special,
-            })
-        };
-        match take() {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-            taken => taken.map(Some).cannot("read", path),
-        }
-    }
-}
 
 /// Where something waits. It is stored in a way that still holds if the project is moved or copied.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -310,7 +275,7 @@ impl Transaction {
         let json = faults::step().and_then(|()| Ok(serde_json::to_vec(list)?));
         json.and_then(|json| fs::write(&draft, json)).cannot("write", &draft)?;
         files::sync(&draft)?;
-        rename(&draft, &file).cannot("write", &file)?;
+        faults::step().and_then(|()| fs::rename(&draft, &file)).cannot("write", &file)?;
         files::sync(&self.journal)
     }
 
@@ -350,39 +315,4 @@ fn changed_meanwhile(step: &Step) -> Error {
         "{} was changed meanwhile, so apply it again",
         Path::new(&step.path).display()
     )))
-}
-
-/// Two mounts of one file system have the same device, and Linux refuses a rename between them before it looks for the file.
-fn share_a_mount(one: &Path, other: &Path) -> bool {
-    const NO_FILE: &str = ".callboard-no-such-file";
-    let device = |folder: &Path| folder.metadata().map(|found| found.dev()).ok();
-    device(one) == device(other)
-        && rustix::fs::rename(one.join(NO_FILE), other.join(NO_FILE)) != Err(Errno::XDEV)
-}
-
-fn can_swap_beside(slot: &Path) -> bool {
-    let [one, other] = ["trial-1", "trial-2"].map(|name| slot.with_file_name(name));
-    File::create(&one).and(File::create(&other)).is_ok()
-        && renameat_with(CWD, &one, CWD, &other, RenameFlags::EXCHANGE).is_ok()
-}
-
-fn rename(from: &Path, to: &Path) -> io::Result<()> {
-    faults::step().and_then(|()| fs::rename(from, to))
-}
-
-fn swap(one: &Path, other: &Path) -> io::Result<()> {
-    faults::step()?;
-    Ok(renameat_with(CWD, one, CWD, other, RenameFlags::EXCHANGE)?)
-}
-
-fn rename_to_free_name(from: &Path, to: &Path) -> io::Result<()> {
-    faults::step()?;
-    match renameat_with(CWD, from, CWD, to, RenameFlags::NOREPLACE) {
-        // The file system does not know the flag.
-        Err(Errno::INVAL | Errno::NOTSUP) if to.symlink_metadata().is_ok() => {
-            Err(ErrorKind::AlreadyExists.into())
-        }
-        Err(Errno::INVAL | Errno::NOTSUP) => fs::rename(from, to),
-        renamed => Ok(renamed?),
-    }
 }
