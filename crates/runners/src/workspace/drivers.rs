@@ -39,6 +39,18 @@ impl Settings {
         !self.filter_commands(name).is_empty() && !self.is_lfs(name)
     }
 
+    /// Whether the filter is told a file's name, and so could go by what is on the disk under that name.
+    pub fn is_given_the_name(&self, name: &str) -> bool {
+        self.filter_command(name, "clean").is_some_and(|command| command.contains("%f"))
+    }
+
+    /// gitattributes(5) says that a filter must read only its input. transcrypt also looks at the named file, and
+    /// gives nothing if that is not there. Its program was `crypt/clean` before version 2.2.
+    pub fn is_transcrypt(&self, name: &str) -> bool {
+        let command = self.filter_command(name, "clean").unwrap_or_default();
+        ["transcrypt", "/crypt/clean"].iter().any(|program| command.contains(program))
+    }
+
     pub fn converts_any(&self) -> bool {
         self.filter_names().iter().any(|name| self.converts(name))
     }

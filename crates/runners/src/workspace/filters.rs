@@ -9,6 +9,7 @@ use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use callboard_core::Problem;
 use callboard_core::task::Base;
 use tempfile::TempDir;
 
@@ -161,9 +162,10 @@ impl<'a> Filters<'a> {
         git.work_tree(lists).index(&lists.join(".git-index-that-is-never-made"))
     }
 
-    fn converting_git(&self, direction: &str, path: &Path) -> Git {
+    /// Git for the file at `path`, whose filter is started in `folder`.
+    fn converting_git(&self, direction: &str, path: &Path, folder: &Path) -> Git {
         let git = self.settings.requiring_filters(self.git(), direction);
-        let git = self.settings.starting_filters_in(git, &self.repo.top);
+        let git = self.settings.starting_filters_in(git, folder);
         let off = self.settings.conversions_off().into_iter().filter(|_| self.is_untrusted);
         let git = off.fold(git, |git, (key, value)| git.set(&key, value));
         git.then([OsStr::new("--path"), path.as_os_str()].join(OsStr::new("=")))
@@ -171,13 +173,37 @@ impl<'a> Filters<'a> {
 
     /// Writes the working form of `blob`, as it would be at `path`, to `file`.
     pub async fn smudge(&self, path: &Path, blob: &str, file: &Path) -> Result<(), Error> {
-        self.converting_git("smudge", path).then(blob).write_to(&["cat-file", "--filters"], &[], file).await
+        self.converting_git("smudge", path, &self.repo.top)
+            .then(blob)
+            .write_to(&["cat-file", "--filters"], &[], file)
+            .await
     }
 
     /// Stores `file` as git would if it were at `path`, and gives the blob.
     pub async fn clean(&self, path: &Path, file: &Path) -> Result<String, Error> {
-        let git = self.repo.with_own_lfs_store(self.converting_git("clean", path));
-        git.read_from(&["hash-object", "-w", "--stdin"], file).await.map(git::text)
+        let (name, temp) = (self.name_for(path).map_or("", String::as_str), self.repo.temp()?);
+        // No other filter is started beside an agent's file, since a formatter would load that if it were a config.
+        let folder = if self.settings.is_transcrypt(name) {
+            let beside = temp.path().join(path);
+            files::create_parent(&beside)?;
+            fs::copy(file, &beside).cannot("write", &beside)?;
+            temp.path()
+        } else {
+            &self.repo.top
+        };
+        let git = self.repo.with_own_lfs_store(self.converting_git("clean", path, folder));
+        let blob = git::text(git.read_from(&["hash-object", "-w", "--stdin"], file).await?);
+        if self.settings.is_given_the_name(name)
+            && file.metadata().cannot("read", file)?.len() > 0
+            && self.repo.own_git().line(&["cat-file", "-s", &blob]).await? == "0"
+        {
+            return Err(Problem::new(format!(
+                "the git filter `{name}` made an empty file of {}",
+                path.display()
+            ))
+            .into());
+        }
+        Ok(blob)
     }
 
     /// `edits` with the working form of each filtered file in place of the stored one.

@@ -125,6 +125,27 @@ fn attributes_count_that_git_ignores_or_that_a_sparse_checkout_leaves_out_and_a_
 }
 
 #[test]
+fn a_filter_that_gives_nothing_for_a_file_that_is_not_on_the_disk_loses_no_work() {
+    for (program, code) in [("transcrypt", 0), ("other", 1)] {
+        let project = filtered_project();
+        project.write(&format!("../{program}"), r#"test ! -s "$1" || tr a-zA-Z n-za-mN-ZA-M"#);
+        project.git(&[
+            "config",
+            "filter.vault.clean",
+            &format!("sh '{}' %f", project.outside(program).display()),
+        ]);
+        project.agent("mender", "echo plain > secret/new");
+        let ran = project.run(&["--no-check", "--attempts", "1"]).exits(code);
+        if code == 0 {
+            assert_eq!(project.git(&["show", &format!("{}:secret/new", branch(&ran.json()))]), "cynva\n");
+        } else {
+            ran.says("made an empty file of secret/new");
+            assert_eq!(project.read(project.workspaces()[0].join("secret/new")), "plain\n");
+        }
+    }
+}
+
+#[test]
 fn a_file_that_is_moved_out_from_under_its_filter_gets_no_branch() {
     let project = filtered_project();
     let ran = project.agent("mender", "mv secret config").run(&["--no-check"]).exits(0).says("as plain text");
