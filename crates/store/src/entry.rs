@@ -151,7 +151,7 @@ impl Entry {
                               cancel_requested = $7, lost_leases = $8, sealed = $9, winning_attempt = $10,
                               branch = $11, reason = $12, updated_at = $13, holder = $14, attempts = $15,
                               questions = $16, undecided = $17
-             WHERE seq = $1 {if_unchanged}",
+             WHERE seq = $1",
             args![
                 self.seq,
                 task.status,
@@ -199,7 +199,7 @@ impl Entry {
 fn tally(tx: &Tx, status: Status, change: i64) {
     if status.is_finished() {
         tx.run(
-            "INSERT INTO tallies (status, shard, tasks) SELECT $1, {shard}, $2 {once_saved}
+            "INSERT INTO tallies (status, shard, tasks) VALUES ($1, {shard}, $2)
              ON CONFLICT (status, shard) DO UPDATE SET tasks = tallies.tasks + excluded.tasks",
             args![status, change],
         );

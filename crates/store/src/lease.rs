@@ -67,9 +67,11 @@ impl Store {
             return self.put_step(lease, name, state, now).await;
         }
         let (lease, event) = (lease.clone(), event.clone());
-        let id = lease.task.clone();
-        let record = move |tx, row| async move { record(&tx, Entry::held(row, &lease)?, event, now).await };
-        self.db.amend_task(id, record).await
+        let write = move |tx: Tx| async move {
+            let row = tx.row("SELECT * FROM tasks WHERE id = $1 {lock}", args![lease.task]).await?;
+            record(&tx, Entry::held(row, &lease)?, event, now).await
+        };
+        self.db.write(write).await
     }
 }
 

@@ -30,7 +30,7 @@ pub(crate) fn spend(
     let change = tokens(used) - tokens(counted);
     if change != 0 {
         tx.run(
-            "INSERT INTO spending (owner, poster, day, tokens) SELECT $1, $2, $3, {greatest}(0, $4) {once_saved}
+            "INSERT INTO spending (owner, poster, day, tokens) VALUES ($1, $2, $3, {greatest}(0, $4))
              ON CONFLICT (owner, poster, day) DO UPDATE SET tokens = {greatest}(0, spending.tokens + $4)",
             args![owner, poster, day(now), change],
         );

@@ -19,9 +19,6 @@ const SPELLINGS: &[(&str, &str, &str)] = &[
     ("{each}", "json_each", "unnest"),
     ("{position}", "instr", "strpos"),
     ("{greatest}", "MAX", "GREATEST"),
-    // These mean something only where `postgres::merge` makes one statement of several.
-    ("{if_unchanged}", "", ""),
-    ("{once_saved}", "", ""),
     // Advisory locks: "CBevents" and "CBschema" in ASCII.
     ("{events_lock}", "", "4846547708186358899"),
     ("{schema_lock}", "", "4846563019794509153"),

@@ -11,7 +11,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use callboard_core::{Event, TaskId};
+use callboard_core::Event;
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
 use tokio::sync::broadcast;
@@ -91,7 +91,7 @@ impl Db {
     pub async fn run(&self, sql: &'static str, args: Vec<Value>) -> Result<Vec<Row>, Error> {
         match self {
             Self::Sqlite(db) => db.write(move |tx| async move { tx.rows(sql, args).await }).await,
-            Self::Postgres(db) => db.commit_one((sql.into(), args)).await,
+            Self::Postgres(db) => db.send((sql.into(), args)).await,
         }
     }
 
@@ -120,39 +120,9 @@ impl Db {
                           logged AS (INSERT INTO events (task_id, at, body) SELECT id, ${at}, ${body} FROM updated)
                      SELECT * FROM updated"
                 );
-                Ok(db
-                    .commit_one((both.into(), args))
-                    .await?
-                    .pop()
-                    .inspect(|_| db.committed(vec![Change::Events])))
+                Ok(db.send((both.into(), args)).await?.pop().inspect(|_| db.committed(vec![Change::Events])))
             }
         }
-    }
-
-    /// Like [`Self::write`], for `work` that starts from a task's row, if there is one.
-    ///
-    /// PostgreSQL first tries without a lock: one statement reads the row, and one makes all the writes if the row
-    /// is unchanged.
-    pub async fn amend_task<T, F>(
-        &self,
-        id: TaskId,
-        work: impl FnOnce(Tx, Option<Row>) -> F + Clone + Send + 'static,
-    ) -> Result<T, Error>
-    where
-        T: Send + 'static,
-        F: Future<Output = Result<T, Error>> + Send,
-    {
-        if let Self::Postgres(db) = self {
-            match db.amend_unlocked(id.clone(), work.clone()).await {
-                Err(Error::Contended) => {}
-                result => return result,
-            }
-        }
-        let amend = move |tx: Tx| async move {
-            let row = tx.row("SELECT * FROM tasks WHERE id = $1 {lock}", args![id]).await?;
-            work(tx, row).await
-        };
-        self.write(amend).await
     }
 
     /// A connection of its own that sees one state of the database for as long as it lives.

@@ -17,8 +17,6 @@ pub(super) type Statement = (Sql, Vec<Value>);
 pub(super) enum Link {
     Sqlite(Arc<Mutex<sqlite::Session>>),
     Postgres(Arc<postgres::Session>),
-    /// It only collects writes. Reading needs a real transaction, which is what it then asks for.
-    Draft,
 }
 
 impl Link {
@@ -26,7 +24,6 @@ impl Link {
         match self {
             Self::Sqlite(session) => locked(session).send(&statements),
             Self::Postgres(session) => session.send(&statements).await,
-            Self::Draft => Err(Error::Contended),
         }
     }
 }
@@ -72,7 +69,7 @@ impl Tx {
     /// The task's row must be locked, so that its events are numbered in the order of their commits.
     pub fn event(&self, task: &TaskId, event: &Event, now: Timestamp) -> Result<(), Error> {
         let args = args![task, now, serde_json::to_string(event)?];
-        let insert = "INSERT INTO events (task_id, at, body) SELECT $1, $2, $3 {once_saved}";
+        let insert = "INSERT INTO events (task_id, at, body) VALUES ($1, $2, $3)";
         locked(&self.pending).events.push((insert.into(), args));
         self.announce(Change::Events);
         Ok(())

@@ -112,18 +112,54 @@ async fn no_error_shows_a_password() {
 }
 
 #[tokio::test]
-async fn a_servers_certificate_is_verified() {
-    let (Some(place), Ok(authority)) = (Place::postgres().await, std::env::var("CALLBOARD_TEST_POSTGRES_CA"))
-    else {
-        return;
-    };
-    let refusal = Store::connect(&format!("{}&sslmode=verify-full", place.url)).await.unwrap_err();
-    assert!(refusal.to_string().contains("certificate"), "{refusal}");
-    let store = Store::connect(&format!("{}&sslrootcert={authority}", place.url)).await.unwrap();
+async fn each_sslmode_connects_encrypts_and_refuses_as_it_does_for_psql() {
+    let Ok(authority) = std::env::var("CALLBOARD_TEST_POSTGRES_CA") else { return };
+    let other = std::env::var("CALLBOARD_TEST_POSTGRES_OTHER_CA").unwrap();
     let encrypted = "SELECT 1 FROM pg_stat_ssl JOIN pg_stat_activity USING (pid)
                      WHERE ssl AND application_name = current_setting('application_name')";
-    assert_eq!(place.client().await.query(encrypted, &[]).await.unwrap().len(), 1);
-    store.ping().await.unwrap();
+    let mut cases = Vec::new();
+    for mode in ["disable", "allow", "prefer", "require", "verify-ca", "verify-full"] {
+        // The server's certificate is for 127.0.0.1, and not for localhost.
+        for host in ["127.0.0.1", "localhost"] {
+            cases.extend([None, Some(&authority), Some(&other)].map(|roots| (mode, host, roots)));
+        }
+    }
+    for (mode, host, roots) in cases {
+        let place = Place::postgres().await.unwrap();
+        let roots = roots.map(|file| format!("&sslrootcert={file}")).unwrap_or_default();
+        let url = format!("{}&sslmode={mode}{roots}", place.url.replace("127.0.0.1", host));
+        let case = format!("{mode} at {host}{roots}");
+        let mut psql = std::process::Command::new("psql");
+        let psql = psql
+            .args([&url, "-AtXc", "SELECT ssl FROM pg_stat_ssl WHERE pid = pg_backend_pid()"])
+            .output()
+            .unwrap();
+
+        match Store::connect(&url).await {
+            Ok(store) => {
+                assert!(psql.status.success(), "{case}");
+                let is_encrypted = !place.client().await.query(encrypted, &[]).await.unwrap().is_empty();
+                // With `prefer`, psql turns to plain text if it cannot verify a certificate. Callboard stays encrypted.
+                assert_eq!(is_encrypted, psql.stdout == b"t\n" || mode == "prefer", "{case}");
+                store.close().await;
+            }
+            Err(refusal) => {
+                assert!(!psql.status.success(), "{case}: {refusal}");
+                assert!(refusal.to_string().contains("sslrootcert=FILE"), "{case}: {refusal}");
+            }
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_pooler_works_in_session_mode_and_is_refused_by_name_in_transaction_mode() {
+    let Ok(pooler) = std::env::var("CALLBOARD_TEST_POSTGRES_POOLER") else { return };
+    let refusal = Store::connect(&format!("{pooler}/transactions")).await.unwrap_err();
+    assert!(refusal.to_string().contains("a pooler in transaction mode"), "{refusal}");
+
+    let store = Store::connect(&format!("{pooler}/sessions")).await.unwrap();
+    let lease = store.start(&"a".into(), &Default::default(), &claimant(), NOW).await.unwrap();
+    assert!(store.record(&lease, &failed(), NOW).await.unwrap());
 }
 
 #[tokio::test]

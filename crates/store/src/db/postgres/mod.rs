@@ -1,22 +1,22 @@
 //! PostgreSQL: a pool of connections, which any number of servers may have at once.
 
 mod address;
-mod group;
 mod listen;
-mod merge;
+mod pool;
 mod session;
+mod tls;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use callboard_core::TaskId;
+use deadpool::managed::{Object, PoolError};
 use tokio::runtime::Handle;
-use tokio::sync::{Semaphore, broadcast};
+use tokio::sync::{RwLock, broadcast};
 use tokio::task::JoinSet;
 
 use self::address::Address;
-use self::group::Groups;
+use self::pool::Pool;
 pub(super) use self::session::Session;
 use super::hub::Hub;
 use super::tx::{Link, Statement};
@@ -34,10 +34,9 @@ pub(crate) struct Postgres {
     channel: String,
     hub: Hub,
     runtime: Handle,
-    idle: Mutex<Vec<Arc<Session>>>,
-    turns: Semaphore,
-    groups: Groups,
-    senders: Mutex<JoinSet<()>>,
+    pool: Pool,
+    /// Each use of a connection holds this for reading, so that closing can wait for them all.
+    in_use: RwLock<()>,
     events_untold: AtomicBool,
     listener: Mutex<JoinSet<()>>,
 }
@@ -45,23 +44,22 @@ pub(crate) struct Postgres {
 impl Postgres {
     pub(super) async fn connect(url: &str) -> Result<Arc<Self>, Error> {
         let address = Address::parse(url)?;
-        let session = Session::open(&address).await?;
+        pool::refuse_shared_sessions(&address).await?;
+        let pool = Pool::builder(address.clone()).max_size(CONNECTIONS).build().map_err(Error::database)?;
+        let session = borrow(&pool).await?;
         let begin = format!("BEGIN; SELECT pg_advisory_xact_lock({{schema_lock}}); {MAKE_MIGRATIONS}");
         session.script(&Dialect::Postgres.spell(&begin)).await?;
         let script = upgrade(Dialect::Postgres, &session.send(&[(VERSION.into(), args![])]).await?)?;
         session.script(&format!("{script} COMMIT")).await?;
         let name = "SELECT 'callboard_' || oid AS channel FROM pg_class WHERE oid = 'migrations'::regclass";
         let named = session.send(&[(name.into(), args![])]).await?;
-        let mut senders = JoinSet::new();
         Ok(Arc::new(Self {
-            groups: Groups::start(&address, &mut senders),
-            senders: Mutex::new(senders),
             address,
             channel: named.first().ok_or_else(closed)?.get("channel")?,
             hub: Hub::new(),
             runtime: Handle::current(),
-            idle: Mutex::new(vec![Arc::new(session)]),
-            turns: Semaphore::new(CONNECTIONS),
+            pool,
+            in_use: RwLock::default(),
             events_untold: AtomicBool::new(false),
             listener: Mutex::default(),
         }))
@@ -78,15 +76,11 @@ impl Postgres {
     {
         let db = self.clone();
         let task = self.runtime.spawn(async move {
-            let _turn = db.turns.acquire().await.map_err(|_| closed())?;
-            let idle = std::iter::from_fn(|| locked(&db.idle).pop()).find(|session| !session.is_closed());
-            let session = match idle {
-                Some(session) => session,
-                None => Arc::new(Session::open(&db.address).await?),
-            };
-            let result = work(db.clone(), session.clone()).await;
-            if !matches!(result, Err(Error::Database(_))) {
-                locked(&db.idle).push(session);
+            let _in_use = db.in_use.read().await;
+            let session = borrow(&db.pool).await?;
+            let result = work(db.clone(), Arc::clone(&session)).await;
+            if matches!(result, Err(Error::Database(_))) {
+                drop(Object::take(session));
             }
             result
         });
@@ -95,14 +89,6 @@ impl Postgres {
 
     pub(super) async fn send(self: &Arc<Self>, statement: Statement) -> Result<Vec<Row>, Error> {
         self.with_session(|_, session| async move { session.send(&[statement]).await }).await
-    }
-
-    /// Like [`Self::send`], for a statement that writes.
-    pub(super) async fn commit_one(self: &Arc<Self>, statement: Statement) -> Result<Vec<Row>, Error> {
-        match self.groups.send(statement.clone()).await {
-            Err(Error::Contended) => self.send(statement).await,
-            answer => answer,
-        }
     }
 
     pub(super) async fn write<T, F>(
@@ -134,28 +120,6 @@ impl Postgres {
             }
         })
         .await
-    }
-
-    /// Fails with [`Error::Contended`], having changed nothing, where only a transaction will do.
-    pub(super) async fn amend_unlocked<T, F>(
-        self: &Arc<Self>,
-        id: TaskId,
-        work: impl FnOnce(Tx, Option<Row>) -> F + Send + 'static,
-    ) -> Result<T, Error>
-    where
-        F: Future<Output = Result<T, Error>> + Send,
-    {
-        let select = ("SELECT *, xmin::text AS version FROM tasks WHERE id = $1".into(), args![id]);
-        let row = self.send(select).await?.pop().ok_or(Error::Contended)?;
-        let (version, draft) = (row.value("version")?.clone(), Tx::new(Link::Draft));
-        let value = work(draft.clone(), Some(row)).await?;
-        let (statements, changes) = draft.finish();
-        let merged = merge::merge(statements).filter(|_| changes == [Change::Events]);
-        let (sql, mut args) = merged.ok_or(Error::Contended)?;
-        args.push(version);
-        self.groups.send((sql, args)).await?.pop().ok_or(Error::Contended)?;
-        self.committed(changes);
-        Ok(value)
     }
 
     async fn commit(self: &Arc<Self>, session: &Session, tx: &Tx) -> Result<(), Error> {
@@ -214,10 +178,15 @@ impl Postgres {
 
     pub(super) async fn close(self: &Arc<Self>) {
         self.tell_of_events().await;
-        let _all = self.turns.acquire_many(CONNECTIONS as u32).await;
-        self.turns.close();
+        let _unused = self.in_use.write().await;
+        self.pool.close();
         locked(&self.listener).abort_all();
-        locked(&self.senders).abort_all();
-        locked(&self.idle).clear();
     }
+}
+
+async fn borrow(pool: &Pool) -> Result<Object<Address>, Error> {
+    pool.get().await.map_err(|error| match error {
+        PoolError::Backend(error) => error,
+        _ => closed(),
+    })
 }

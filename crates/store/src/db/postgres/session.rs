@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use futures_util::future::join_all;
 use tokio_postgres::Client;
-use tokio_postgres::error::{DbError, Severity, SqlState};
+use tokio_postgres::error::SqlState;
 use tokio_postgres::types::{ToSql, Type};
 
 use super::address::Address;
@@ -60,8 +60,7 @@ pub(in crate::db) struct Session {
 
 impl Session {
     pub(super) async fn open(address: &Address) -> Result<Self, Error> {
-        let (client, connection) = address.connect().await?;
-        tokio::spawn(connection);
+        let client = address.client().await?;
         client.batch_execute(SETTINGS).await?;
         Ok(Self { client, prepared: Mutex::default() })
     }
@@ -77,27 +76,6 @@ impl Session {
     /// Sends the statements without waiting between them, and gives the rows of the last.
     pub async fn send(&self, statements: &[Statement]) -> Result<Vec<Row>, Error> {
         self.pipeline(statements).await?.pop().map_or(Ok(Vec::new()), Answer::rows)
-    }
-
-    /// Runs the statements as one transaction, and gives the rows of each. If the server refuses any of them,
-    /// nothing has changed and the error is [`Error::Contended`].
-    pub(super) async fn commit_together(
-        &self,
-        mut statements: Vec<Statement>,
-    ) -> Result<Vec<Vec<Row>>, Error> {
-        let (count, wrapped) = (statements.len(), statements.len() > 1);
-        if wrapped {
-            statements.insert(0, ("BEGIN".into(), Vec::new()));
-            // After a refusal this undoes the transaction.
-            statements.push(("COMMIT".into(), Vec::new()));
-        }
-        match self.pipeline(&statements).await {
-            Ok(answers) => answers.into_iter().skip(wrapped.into()).take(count).map(Answer::rows).collect(),
-            Err(error) if error.as_db_error().and_then(DbError::parsed_severity) == Some(Severity::Error) => {
-                Err(Error::Contended)
-            }
-            Err(error) => Err(error.into()),
-        }
     }
 
     async fn pipeline(&self, statements: &[Statement]) -> Result<Vec<Answer>, tokio_postgres::Error> {
