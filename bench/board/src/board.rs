@@ -43,7 +43,7 @@ fn offer(worker: usize, agents: &[&str]) -> Offer {
         worker: format!("worker-{worker}"),
         repository: Some("shop".into()),
         agents: agents.iter().map(|&id| OfferedAgent { id: id.into(), ..OfferedAgent::default() }).collect(),
-        outfit: "bench".into(),
+        config_digest: "bench".into(),
         serves_others: true,
         lease: Span::minutes(1),
     }

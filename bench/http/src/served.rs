@@ -98,12 +98,12 @@ impl Served {
                 .iter()
                 .map(|&id| OfferedAgent { id: id.into(), ..OfferedAgent::default() })
                 .collect(),
-            outfit: agents.join("+"),
+            config_digest: agents.join("+"),
             serves_others: true,
             lease: Span::minutes(1),
         };
         client.offer(&offer).await?;
-        let offer = OfferKey { worker: offer.worker, outfit: offer.outfit };
+        let offer = OfferKey { worker: offer.worker, config_digest: offer.config_digest };
         Ok(Worker { client, poll: Poll { offer, wait: WAIT, goals_except: None, settings: None } })
     }
 

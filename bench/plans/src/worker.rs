@@ -12,12 +12,12 @@ use callboard_engine::board::{Board, Next, OfferKey, Poll};
 use crate::Failure;
 
 pub async fn work(engine: &Engine, board: &dyn Board) -> Result<Infallible, Failure> {
-    let key = OfferKey { worker: "bench".into(), outfit: "bench".into() };
+    let key = OfferKey { worker: "bench".into(), config_digest: "bench".into() };
     let offer = Offer {
         worker: key.worker.clone(),
         repository: None,
         agents: vec![OfferedAgent { id: "bench".into(), ..OfferedAgent::default() }],
-        outfit: key.outfit.clone(),
+        config_digest: key.config_digest.clone(),
         serves_others: false,
         lease: Offer::MAX_LEASE,
     };

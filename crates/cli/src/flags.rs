@@ -10,7 +10,7 @@ use callboard_core::notes::Topic;
 use callboard_core::rubric::Rubric;
 use callboard_core::task::MAX_TASK_BYTES;
 use callboard_core::{AgentId, Check, Problem, RunnerId, Span, Usd};
-use callboard_engine::{CheckEntry, Engine, Request, Review, Rework, file};
+use callboard_engine::{CheckEntry, Engine, Request, Review, Rework, TaskOptions, file};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -59,23 +59,28 @@ pub struct TaskFlags {
 impl TaskFlags {
     /// The flags, over what an outcome file says.
     pub fn request(self, engine: &Engine) -> Result<Request, Problem> {
-        let mut request = match &self.outcome {
+        let Request { text, options: given, .. } = match &self.outcome {
             Some(name) => engine.request_from_outcome(name, &self.inputs)?,
             None => Request::new(task_text(self.task, self.file.as_deref())?),
         };
-        request.runner = self.runner;
-        request.position = self.position.or(request.position);
-        request.labels = self.labels;
-        request.topic = self.topic;
-        request.checks = self.checks.resolve(engine)?.or(request.checks);
-        request.rubric = self.checks.rubric(engine)?.or(request.rubric);
-        request.review = self.checks.review();
-        request.setup = self.setup;
-        request.effort = self.limits.effort;
-        request.allow_edit.extend(self.checks.allow_edit);
-        request.limits = self.limits.overrides().or(request.limits);
-        request.bounty = self.bounty.or(request.bounty);
-        Ok(request)
+        let options = TaskOptions {
+            agent: None,
+            runner: self.runner,
+            position: self.position.or(given.position),
+            labels: self.labels,
+            topic: self.topic,
+            checks: self.checks.resolve(engine)?.or(given.checks),
+            rubric: self.checks.rubric(engine)?.or(given.rubric),
+            review: self.checks.review(),
+            setup: self.setup,
+            allow_edit: [given.allow_edit, self.checks.allow_edit].concat(),
+            effort: self.limits.effort,
+            protect: given.protect,
+            inputs: given.inputs,
+            limits: self.limits.overrides().or(given.limits),
+            bounty: self.bounty.or(given.bounty),
+        };
+        Ok(Request::with_options(text, options))
     }
 }
 

@@ -8,6 +8,7 @@ mod commands;
 mod failure;
 mod flags;
 mod json_lines;
+mod log;
 mod progress;
 mod render;
 mod terminal;
@@ -36,6 +37,9 @@ struct Cli {
     /// Print only JSON on stdout
     #[arg(long, global = true, help_heading = "Global options")]
     json: bool,
+    /// Log each command that is run, and each error that is passed over, on stderr [env: CALLBOARD_LOG=LEVEL]
+    #[arg(short, long, global = true, help_heading = "Global options")]
+    verbose: bool,
     /// Make choices repeatable: the same seed, roster and history give the same ones
     #[arg(long, global = true, env = "CALLBOARD_SEED", value_name = "N", help_heading = "Global options")]
     seed: Option<u64>,
@@ -93,6 +97,7 @@ pub fn run() -> ExitCode {
 }
 
 async fn execute(cli: Cli, terminal: &Terminal) -> Result<Exit, Failure> {
+    log::start(cli.verbose)?;
     if let Some(dir) = &cli.dir {
         std::env::set_current_dir(dir)
             .map_err(|error| Problem::new(format!("cannot enter {}: {error}", dir.display())))?;

@@ -1,5 +1,6 @@
 //! Work in progress on stderr: live lines on a terminal, plain ones anywhere else.
 
+use callboard_core::attempt::Origin;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
@@ -153,7 +154,8 @@ impl Display {
                     .suspend(|| self.terminal.line(&format!("{name} {status}{}", said.unwrap_or_default())));
             }
             // No agent is at work on such an attempt, so there is only its spending to show.
-            Event::AttemptStarted { attempt } | Event::AttemptEnded { attempt } if attempt.assembled => {}
+            Event::AttemptStarted { attempt } | Event::AttemptEnded { attempt }
+                if attempt.origin == Origin::Assembled => {}
             Event::Notice { text } if self.told.insert(text.clone()) => {
                 self.bars.suspend(|| self.terminal.note(text))
             }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::budget::Cap;
 use crate::{Span, Usage, Usd};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -93,52 +94,26 @@ impl Limits {
         }
     }
 
-    /// Says how an attempt that used this much is over its own limit.
-    pub fn attempt_overrun(&self, used: Usage) -> Option<String> {
-        let tokens = used.tokens.filter(|&tokens| tokens > self.max_tokens.get())?;
-        Some(format!("used {tokens} tokens, over the limit of {} for an attempt", self.max_tokens))
+    /// The limits that hold for a task together with all the work under it.
+    pub fn cap(&self) -> Cap {
+        Cap { max_cost: self.max_cost, max_tokens: self.max_total_tokens.get() }
     }
 
-    /// Says how a task that used this much is over its budget.
-    pub fn task_overrun(&self, used: Usage) -> Option<String> {
-        if let Some(cost) = used.cost_usd.filter(|&cost| cost > self.max_cost) {
-            return Some(format!("the task cost {cost}, over its limit of {}", self.max_cost));
-        }
-        let tokens = used.tokens.filter(|&tokens| tokens > self.max_total_tokens.get())?;
-        Some(format!("the task used {tokens} tokens, over its limit of {}", self.max_total_tokens))
-    }
-
-    /// Says why a task that used this much has nothing left for another attempt.
+    /// Says why a task that has used this much has nothing left for another attempt.
     pub fn exhausted(&self, used: Usage) -> Option<String> {
-        if used.cost_usd.unwrap_or_default() >= self.max_cost {
-            return Some(format!("the task's budget of {} is spent", self.max_cost));
-        }
-        (used.tokens.unwrap_or_default() >= self.max_total_tokens.get())
-            .then(|| format!("the task's budget of {} tokens is spent", self.max_total_tokens))
+        self.cap().reached_by(used).map(|limit| format!("the task's budget of {limit} is spent"))
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_runner_that_costs_nothing_is_still_capped_by_tokens() {
-        let used = Usage { tokens: Some(30_000_001), cost_usd: Some(Usd::ZERO) };
-        assert!(Limits::default().task_overrun(used).unwrap().contains("30000001 tokens"));
-    }
-
-    #[test]
-    fn spending_exactly_the_budget_is_allowed_but_ends_the_task() {
-        let limits = Limits::default();
-        let used = Usage { tokens: None, cost_usd: Some(limits.max_cost) };
-        assert_eq!(limits.task_overrun(used), None);
-        assert!(limits.exhausted(used).is_some());
-    }
-
-    #[test]
-    fn a_budget_of_zero_allows_nothing() {
-        let limits = Limits { max_cost: Usd::ZERO, ..Limits::default() };
-        assert!(limits.exhausted(Usage::default()).is_some());
+impl From<Limits> for LimitOverrides {
+    fn from(Limits { timeout, silence, attempts, max_tokens, max_total_tokens, max_cost }: Limits) -> Self {
+        Self {
+            timeout: Some(timeout),
+            silence: Some(silence),
+            attempts: Some(attempts),
+            max_tokens: Some(max_tokens),
+            max_total_tokens: Some(max_total_tokens),
+            max_cost: Some(max_cost),
+        }
     }
 }

@@ -4,14 +4,15 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use callboard_core::attempt::Verdict;
-use callboard_core::{Span, Task, TaskId};
+use callboard_core::{Error, Span, Task, TaskId};
 use callboard_runners::workspace::{Unneeded, files};
 use callboard_store::Filter;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::tenure::Tenure;
-use crate::{Engine, Error};
+use crate::connection::Connection;
+use crate::project::Project;
+use crate::task_lock::TaskLock;
 
 const PAGE: u32 = 500;
 
@@ -55,66 +56,63 @@ impl Survey {
     }
 }
 
-impl Engine {
-    /// Removes the warm caches, the branches of applied results, and the logs, bases and posted snapshots of tasks
-    /// that ended more than `age` ago. A server's logs are not this project's to remove.
-    pub async fn gc(&self, age: Span) -> Result<Collected, Error> {
-        let (repo, warm) = (&self.project.repo, self.project.work.join("warm"));
-        let mut collected = Collected { caches: warm.exists(), ..Collected::default() };
-        files::remove_tree(warm).await?;
-        files::remove_tree(self.project.baselines()).await?;
-        self.remove_empty_work_folders();
-        repo.remove_stale_temps()?;
+pub(crate) async fn collect(connection: &Connection, age: Span) -> Result<Collected, Error> {
+    let project = &connection.project;
+    let (repo, warm) = (&project.repo, project.work.join("warm"));
+    let mut collected = Collected { caches: warm.exists(), ..Collected::default() };
+    files::remove_tree(warm).await?;
+    files::remove_tree(project.baselines()).await?;
+    remove_empty_work_folders(project);
+    repo.remove_stale_temps()?;
 
-        let cutoff = self.now().saturating_sub(age.duration()).unwrap_or(Timestamp::MIN);
-        let mut survey = Survey::default();
-        if let Some(store) = self.existing_store().await? {
-            let mut filter = Filter { limit: PAGE, ..Filter::default() };
-            loop {
-                let page = store.tasks(filter.clone()).await?;
-                let Some(oldest) = page.last() else { break };
-                filter.before = Some(oldest.id.clone());
-                page.into_iter().for_each(|task| survey.add(task, cutoff));
-            }
-            collected.logs = store.drop_logs(&survey.old_tasks).await?;
+    let cutoff = connection.now().saturating_sub(age.duration()).unwrap_or(Timestamp::MIN);
+    let mut survey = Survey::default();
+    if let Some(store) = connection.existing_store().await? {
+        let mut filter = Filter { limit: PAGE, ..Filter::default() };
+        loop {
+            let page = store.tasks(filter.clone()).await?;
+            let Some(oldest) = page.last() else { break };
+            filter.before = Some(oldest.id.clone());
+            page.into_iter().for_each(|task| survey.add(task, cutoff));
         }
-        if self.is_shared() {
-            for id in repo.tasks_with_bases().await? {
-                match self.board().await?.task(id.as_str()).await {
-                    Ok(task) => survey.add(task, cutoff),
-                    // It is on the project's own board, or on another server.
-                    Err(Error::NotFound(_)) => {}
-                    Err(error) => return Err(error),
-                }
-            }
-        }
-
-        for branch in survey.applied_branches {
-            if repo.withdraw(&branch).await? {
-                collected.branches.push(branch);
+        collected.logs = store.drop_logs(&survey.old_tasks).await?;
+    }
+    if connection.is_shared() {
+        for id in repo.tasks_with_bases().await? {
+            match connection.board().await?.task(id.as_str()).await {
+                Ok(task) => survey.add(task, cutoff),
+                // It is on the project's own board, or on another server.
+                Err(Error::NotFound(_)) => {}
+                Err(error) => return Err(error),
             }
         }
-        let unneeded = Unneeded {
-            tasks: BTreeSet::from_iter(survey.old_tasks),
-            posted: &survey.old_commits - &survey.needed_commits,
-            branches: survey.old_branches,
-            busy_since: Tenure::oldest(self),
-        };
-        repo.forget(unneeded).await?;
-        Ok(collected)
     }
 
-    /// Those of other projects too, since a project that has been deleted cannot run `gc`.
-    fn remove_empty_work_folders(&self) {
-        let own = &self.project.work;
-        let length = own.file_name().map(|name| name.len());
-        for entry in own.parent().into_iter().flat_map(fs::read_dir).flatten().flatten() {
-            let name = entry.file_name();
-            if Some(name.len()) == length && name.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit) {
-                // Removing a folder fails unless it is empty.
-                for folder in [entry.path().join("tasks"), entry.path().join("warm"), entry.path()] {
-                    let _ = fs::remove_dir(folder);
-                }
+    for branch in survey.applied_branches {
+        if repo.withdraw(&branch).await? {
+            collected.branches.push(branch);
+        }
+    }
+    let unneeded = Unneeded {
+        tasks: BTreeSet::from_iter(survey.old_tasks),
+        posted: &survey.old_commits - &survey.needed_commits,
+        branches: survey.old_branches,
+        busy_since: TaskLock::oldest(connection),
+    };
+    repo.forget(unneeded).await?;
+    Ok(collected)
+}
+
+/// Those of other projects too, since a project that has been deleted cannot run `gc`.
+fn remove_empty_work_folders(project: &Project) {
+    let own = &project.work;
+    let length = own.file_name().map(|name| name.len());
+    for entry in own.parent().into_iter().flat_map(fs::read_dir).flatten().flatten() {
+        let name = entry.file_name();
+        if Some(name.len()) == length && name.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit) {
+            // Removing a folder fails unless it is empty.
+            for folder in [entry.path().join("tasks"), entry.path().join("warm"), entry.path()] {
+                let _ = fs::remove_dir(folder);
             }
         }
     }

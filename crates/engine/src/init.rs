@@ -2,10 +2,10 @@
 
 use std::path::PathBuf;
 
-use callboard_core::{Limits, Problem};
+use callboard_core::{Error, Limits, Problem};
 use toml::Value;
 
-use crate::{Engine, Error};
+use crate::project::Project;
 
 const TEMPLATE: &str = include_str!("init.toml");
 
@@ -17,38 +17,35 @@ const RUNNER_EXAMPLE: &str = "\
 
 ";
 
-impl Engine {
-    /// Writes `callboard.toml` where tasks run, and gives its path.
-    pub fn init(&self, overwrite: bool) -> Result<PathBuf, Error> {
-        let path = self.project.dir.join(callboard_roster::config::FILE_NAME);
-        if path.exists() && !overwrite {
-            return Err(Problem::new(format!("{} exists already", path.display()))
-                .hint("--force replaces it")
-                .into());
-        }
-        let quoted = |text: &str| Value::from(text).to_string();
-        let runners: String = (callboard_runners::adapters::detect(&self.options.env).iter())
-            .map(|(id, runner)| {
-                let model = runner.model.as_deref().map(|model| format!("model = {}\n", quoted(model)));
-                format!("[runners.{id}]\nkind = \"{}\"\n{}\n", runner.kind, model.unwrap_or_default())
-            })
-            .collect();
-        let (usual, limits) = (self.project.usual(&self.options.env), Limits::default());
-        let check = usual.check.map(|command| format!("[checks.tests]\nrun = {}", quoted(&command)));
-        let setup = usual.setup.map(|command| format!("setup = {}", quoted(&command)));
-        let values = [
-            ("{runners}", if runners.is_empty() { RUNNER_EXAMPLE.into() } else { runners }),
-            ("{check}", check.unwrap_or_else(|| "# [checks.tests]\n# run = \"make test\"".into())),
-            ("{setup}", setup.unwrap_or_else(|| "# setup = \"npm install\"".into())),
-            ("{timeout}", limits.timeout.to_string()),
-            ("{silence}", limits.silence.to_string()),
-            ("{attempts}", limits.attempts.to_string()),
-            ("{max_tokens}", limits.max_tokens.to_string()),
-            ("{max_total_tokens}", limits.max_total_tokens.to_string()),
-            ("{max_cost}", limits.max_cost.dollars().to_string()),
-        ];
-        let text = values.iter().fold(TEMPLATE.to_owned(), |text, (name, value)| text.replace(name, value));
-        std::fs::write(&path, text).map_err(Error::io("write", &path))?;
-        Ok(path)
+pub(crate) fn write_config(project: &Project, overwrite: bool) -> Result<PathBuf, Error> {
+    let path = project.dir.join(callboard_roster::config::FILE_NAME);
+    if path.exists() && !overwrite {
+        return Err(Problem::new(format!("{} exists already", path.display()))
+            .hint("--force replaces it")
+            .into());
     }
+    let quoted = |text: &str| Value::from(text).to_string();
+    let runners: String = (callboard_runners::adapters::detect(&project.env).iter())
+        .map(|(id, runner)| {
+            let model = runner.model.as_deref().map(|model| format!("model = {}\n", quoted(model)));
+            format!("[runners.{id}]\nkind = \"{}\"\n{}\n", runner.kind, model.unwrap_or_default())
+        })
+        .collect();
+    let (usual, limits) = (project.usual(), Limits::default());
+    let check = usual.check.map(|command| format!("[checks.tests]\nrun = {}", quoted(&command)));
+    let setup = usual.setup.map(|command| format!("setup = {}", quoted(&command)));
+    let values = [
+        ("{runners}", if runners.is_empty() { RUNNER_EXAMPLE.into() } else { runners }),
+        ("{check}", check.unwrap_or_else(|| "# [checks.tests]\n# run = \"make test\"".into())),
+        ("{setup}", setup.unwrap_or_else(|| "# setup = \"npm install\"".into())),
+        ("{timeout}", limits.timeout.to_string()),
+        ("{silence}", limits.silence.to_string()),
+        ("{attempts}", limits.attempts.to_string()),
+        ("{max_tokens}", limits.max_tokens.to_string()),
+        ("{max_total_tokens}", limits.max_total_tokens.to_string()),
+        ("{max_cost}", limits.max_cost.dollars().to_string()),
+    ];
+    let text = values.iter().fold(TEMPLATE.to_owned(), |text, (name, value)| text.replace(name, value));
+    std::fs::write(&path, text).map_err(Error::io("write", &path))?;
+    Ok(path)
 }

@@ -9,49 +9,44 @@
 //! What these pages show is kept from one release to the next. A release may add fields to any struct and variants to
 //! any enum, so start a value from its `new` or `default`, and end a `match` with `_`.
 
-// The compiler follows a team's future through its plan, steps and attempts to see that it is `Send`.
+// The compiler follows a future through rounds, attempts and HTTP calls to see that it is `Send`.
 #![recursion_limit = "256"]
 
+mod account;
 mod agents;
-mod apply;
 mod backup;
-pub mod board;
-mod budget;
-mod cards;
-mod choice;
+mod choose;
 mod connection;
 mod doctor;
-mod encoder;
 mod engine;
-mod error;
 mod gc;
-mod history;
 mod init;
-mod job;
-mod judging;
-mod learning;
+mod launcher;
 mod lineage;
-mod lineup;
-mod notes;
-mod outcome;
+mod models;
 mod plan;
 mod posting;
-mod preview;
 mod project;
 mod recovery;
 mod request;
 mod rework;
+mod round;
 mod routing;
-mod side_call;
-mod state;
+mod run;
+mod stop;
+mod task_lock;
 mod team;
-mod tenure;
 mod usher;
+mod watch;
 mod worker;
 
+pub use agents::Nominee;
 pub use backup::{BackedUp, Contents, Restored};
-pub(crate) use budget::Budget;
-pub use callboard_core::attempt::{Artifact, Verdict};
+/// What workers and commands talk to: the local store, or a server over HTTP.
+#[doc(inline)]
+pub use callboard_board as board;
+pub use callboard_board::Clock;
+pub use callboard_core::attempt::{Artifact, Cause, Origin, Verdict};
 pub use callboard_core::board::{Member, OwnerSettings, Posting, Role, Stance, StanceKind, Target, Terms};
 pub use callboard_core::leaderboard::{By, Row, Scope};
 pub use callboard_core::learning::Effort;
@@ -59,38 +54,37 @@ pub use callboard_core::limits::LimitOverrides;
 pub use callboard_core::notes::{Author, NewNote, NoteFilter, RatedNote, Signal, SignalFilter, Topic, Turn};
 pub use callboard_core::plan::{Plan, PlanRun};
 pub use callboard_core::rubric::Rubric;
-pub use callboard_core::task::Pick;
+pub use callboard_core::task::{Kind, Pick, Review, TaskOptions};
 pub use callboard_core::team::{Team, TeamId};
 pub use callboard_core::{
-    AgentId, Attempt, Check, Event, MemberId, Outcome, Problem, RunnerId, Span, Status, Task, TaskId, Usage,
-    Usd,
+    AgentId, Attempt, Check, Code, Error, Event, MemberId, Outcome, Problem, RunnerId, Span, Status, Task,
+    TaskId, Usage, Usd,
 };
 pub use callboard_roster::config::TeamEntry;
 pub use callboard_runners::Env;
 pub use callboard_runners::process::supervise_if_asked;
 pub use callboard_runners::workspace::Applied;
 pub use callboard_store::{Filter, Payment, Recorded};
-pub use connection::{Server, TASK_VARIABLE, TOKEN_VARIABLE, URL_VARIABLE};
+pub use connection::{Reader, Server, TASK_VARIABLE, TOKEN_VARIABLE, URL_VARIABLE, attempt_meant};
 pub use doctor::{Finding, Health};
-pub use encoder::Warmup;
-pub use engine::{Clock, Engine, Options, Watch};
-pub use error::{Code, Error};
+pub use engine::{Engine, Options};
+pub use models::Warmup;
+pub use watch::Watch;
+
 pub use gc::Collected;
-pub use history::{Reader, attempt_meant};
-pub use judging::Review;
+
+pub use choose::{Preview, Prospect, RaceRequest, TeamRequest};
 pub use plan::PlanRequest;
 pub use posting::Posted;
-pub use preview::{Preview, Prospect};
 pub use project::Project;
-pub use request::{Nominee, Prepared, RaceRequest, Request};
+pub use request::{Prepared, Request};
 pub use rework::Rework;
 pub use routing::Scoring;
-pub use team::{Allowance, TeamRequest};
+pub use team::Allowance;
 pub use worker::{Report, Shift};
 // For Callboard's own fronts.
 #[doc(hidden)]
 pub use {
-    agents::Enforcement,
     callboard_roster::config::CheckEntry,
     callboard_roster::{
         AgentEntry, Capabilities, Config, Filter as AgentFilter, PermissionsEntry, Position, Roster,
@@ -98,6 +92,7 @@ pub use {
     },
     callboard_routing::{Lookalikes, lookalikes},
     callboard_runners::protect::glob_for,
-    choice::HELD_UNTIL,
-    job::{AgentFront, Handover},
+    engine::Enforcement,
+    launcher::AgentFront,
+    worker::Handover,
 };

@@ -7,18 +7,18 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use callboard_core::part::WorkId;
 use callboard_core::plan::MAX_STEPS;
 use callboard_core::task::Base;
-use callboard_core::{Problem, TaskSpec};
+use callboard_core::{Error, Problem, TaskSpec};
 use callboard_runners::protect::{AGENT_SETTINGS, Protection};
 use callboard_runners::workspace::{Layer, Merged};
 
-use crate::history::numbered;
-use crate::{Engine, Error};
+use crate::connection::{Connection, numbered};
+use crate::project::Project;
 
 /// Each step of a plan may have had a conflict resolved.
 const MAX_ANCESTORS: usize = 3 * MAX_STEPS;
 
 pub(crate) struct Lineage<'a> {
-    engine: &'a Engine,
+    connection: &'a Connection,
     ground: Layer,
     layers: HashMap<WorkId, Layer>,
     merges: HashMap<Vec<WorkId>, Merged>,
@@ -33,9 +33,9 @@ enum Visit {
 }
 
 impl<'a> Lineage<'a> {
-    pub async fn on(engine: &'a Engine, base: &Base) -> Result<Self, Error> {
+    pub async fn on(connection: &'a Connection, base: &Base) -> Result<Self, Error> {
         let (layers, merges, allowed) = Default::default();
-        Ok(Self { engine, ground: engine.project.repo.ground(base).await?, layers, merges, allowed })
+        Ok(Self { connection, ground: connection.project.repo.ground(base).await?, layers, merges, allowed })
     }
 
     pub async fn merged(&mut self, works: &[WorkId]) -> Result<Merged, Error> {
@@ -49,7 +49,7 @@ impl<'a> Lineage<'a> {
         let (mut layer, mut omitted) = (self.ground.clone(), Vec::new());
         for work in works {
             let merged = self
-                .engine
+                .connection
                 .project
                 .repo
                 .merge(&self.ground, &[layer.clone(), self.layers[work].clone()])
@@ -64,14 +64,14 @@ impl<'a> Lineage<'a> {
             return Ok(merged.clone());
         }
         let layers: Vec<Layer> = works.iter().map(|work| self.layers[work].clone()).collect();
-        let merged = self.engine.project.repo.merge(&self.ground, &layers).await?;
+        let merged = self.connection.project.repo.merge(&self.ground, &layers).await?;
         self.merges.insert(works.to_vec(), merged.clone());
         Ok(merged)
     }
 
     /// Makes the layers of `works`, each after those that it builds on.
     async fn replay(&mut self, works: &[WorkId]) -> Result<(), Error> {
-        let board = self.engine.patient_board().await?;
+        let board = self.connection.patient_board().await?;
         let mut pending: Vec<_> = works.iter().map(|work| (work.clone(), Visit::Read)).collect();
         let mut begun = HashSet::new();
         while let Some((work, visit)) = pending.pop() {
@@ -104,59 +104,61 @@ impl<'a> Lineage<'a> {
     }
 
     async fn lay(&self, work: &WorkId, below: &Layer) -> Result<Layer, Error> {
-        let patch = self.engine.patch_file(&work.task, work.attempt).await?;
+        let patch = self.connection.patch_file(&work.task, work.attempt).await?;
         if patch.path().metadata().is_ok_and(|file| file.len() == 0) {
-            self.engine.project.repo.write_kept_changes(&work.task, patch.path()).await?;
+            self.connection.project.repo.write_kept_changes(&work.task, patch.path()).await?;
         }
-        self.engine.project.repo.lay(below, patch.path()).await.map_err(|error| {
+        self.connection.project.repo.lay(below, patch.path()).await.map_err(|error| {
             Problem::new(format!("the patch of task {} does not fit what it builds on: {error}", work.task))
                 .into()
         })
     }
 }
 
-impl Engine {
-    /// Lays the work that a posted task builds on over `spec`'s base. `own`: its poster owns this machine.
-    pub(crate) async fn lay_over(&self, spec: &TaskSpec, own: bool) -> Result<Base, Error> {
-        let mut lineage = Lineage::on(self, &spec.base).await?;
-        let layer = lineage.merged(&spec.builds_on).await?.layer;
-        let base = self.base_with(spec, &layer, &Vec::from_iter(lineage.allowed)).await?;
-        // Another member's word cannot lift these, as they would run before any model has read them.
-        let settings = TaskSpec { protect: agent_settings(), ..TaskSpec::default() };
-        if !own {
-            self.refuse_trespasses(&spec.base, &layer, &settings).await?;
-        }
-        Ok(base)
+/// Lays the work that a posted task builds on over `spec`'s base. `is_own` says that its poster owns this machine.
+pub(crate) async fn lay_over(connection: &Connection, spec: &TaskSpec, is_own: bool) -> Result<Base, Error> {
+    let mut lineage = Lineage::on(connection, &spec.base).await?;
+    let layer = lineage.merged(&spec.builds_on).await?.layer;
+    let base = base_with(&connection.project, spec, &layer, &Vec::from_iter(lineage.allowed)).await?;
+    // A vendor's CLI runs what its settings files say, so another member's `allow_edit` does not cover those.
+    let settings = TaskSpec { protect: agent_settings(), ..TaskSpec::default() };
+    if !is_own {
+        refuse_protected_edits(&connection.project, &spec.base, &layer, &settings).await?;
     }
+    Ok(base)
+}
 
-    /// `spec`'s base with the files of `layer`, unless those have changed what is protected from `spec`'s agents.
-    ///
-    /// The earlier work kept to its own machine's config, which need not be this one.
-    pub(crate) async fn base_with(
-        &self,
-        spec: &TaskSpec,
-        layer: &Layer,
-        allowed: &[String],
-    ) -> Result<Base, Error> {
-        let base = self.project.repo.base_on(&spec.base, layer).await?;
-        if base != spec.base {
-            let protect = [spec.protect.clone(), self.project.config.protect.paths.clone()].concat();
-            let guarded =
-                TaskSpec { allow_edit: [&spec.allow_edit, allowed].concat(), protect, ..spec.clone() };
-            self.refuse_trespasses(&spec.base, layer, &guarded).await?;
-        }
-        Ok(base)
+/// `spec`'s base with the files of `layer`, unless those have changed what is protected from `spec`'s agents.
+///
+/// The earlier work kept to its own machine's config, which need not be this one.
+pub(crate) async fn base_with(
+    project: &Project,
+    spec: &TaskSpec,
+    layer: &Layer,
+    allowed: &[String],
+) -> Result<Base, Error> {
+    let base = project.repo.base_on(&spec.base, layer).await?;
+    if base != spec.base {
+        let protect = [spec.protect.clone(), project.config.protect.paths.clone()].concat();
+        let guarded = TaskSpec { allow_edit: [&spec.allow_edit, allowed].concat(), protect, ..spec.clone() };
+        refuse_protected_edits(project, &spec.base, layer, &guarded).await?;
     }
+    Ok(base)
+}
 
-    async fn refuse_trespasses(&self, base: &Base, layer: &Layer, guarded: &TaskSpec) -> Result<(), Error> {
-        let paths = self.project.repo.trespasses(base, &layer.tree, &Protection::new(guarded, &[])?).await?;
-        if paths.is_empty() {
-            return Ok(());
-        }
-        let problem =
-            Problem::new(format!("the work that it builds on changes protected files: {}", listed(&paths)));
-        Err(problem.hint("if that is meant, give the step that changes them `allow_edit`").into())
+async fn refuse_protected_edits(
+    project: &Project,
+    base: &Base,
+    layer: &Layer,
+    guarded: &TaskSpec,
+) -> Result<(), Error> {
+    let paths = project.repo.trespasses(base, &layer.tree, &Protection::new(guarded, &[])?).await?;
+    if paths.is_empty() {
+        return Ok(());
     }
+    let problem =
+        Problem::new(format!("the work that it builds on changes protected files: {}", listed(&paths)));
+    Err(problem.hint("if that is meant, give the step that changes them `allow_edit`").into())
 }
 
 pub(crate) fn agent_settings() -> Vec<String> {

@@ -1,14 +1,18 @@
 //! The one way to build a router, for a run, for a question and for a measurement.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::time::Instant;
 
-use callboard_core::{Agent, Problem};
+use callboard_board::on_own_thread;
+use callboard_core::{Agent, Error, Problem};
 use callboard_roster::{Config, Roster, Sources};
 use callboard_routing::{Case, Evaluation, Model, Options, Request, Route, Router, Scorer, evaluate};
+use callboard_store::Example;
 
-use crate::encoder::on_own_thread;
-use crate::{Engine, Error, Watch};
+use crate::connection::Connection;
+use crate::models::Models;
+use crate::project::Project;
 
 /// How tasks are matched with agents. The default owes nothing to any config.
 #[derive(Clone, Debug, Default)]
@@ -19,7 +23,40 @@ pub struct Scoring {
     pub model: Option<Model>,
 }
 
-impl Engine {
+#[derive(Clone, Copy)]
+pub(crate) struct Routing<'a> {
+    pub project: &'a Project,
+    pub connection: &'a Connection,
+    pub models: &'a Models,
+}
+
+impl Routing<'_> {
+    /// Has the project's own board route as the config says, and gives any warning.
+    pub async fn load_for_board(&self) -> Result<Option<Problem>, Error> {
+        let (options, warning) = self.router_options(&self.scoring()?).await?;
+        self.connection.routing.get_or_init(|| options);
+        Ok(warning)
+    }
+
+    /// `agents`, with the tasks that each has passed and the user's corrections among its examples.
+    ///
+    /// The fallback gains only corrections. It passes every kind of task that has no specialist yet, and
+    /// would keep them all from one that is added later.
+    async fn learned_agents(&self, agents: &[Agent]) -> Result<Vec<Agent>, Error> {
+        let (config, mut agents) = (&self.project.config, agents.to_vec());
+        let Some(board) = self.connection.history().await? else { return Ok(agents) };
+        let mut examples: HashMap<_, _> =
+            agents.iter_mut().map(|agent| (&agent.id, &mut agent.hints.examples)).collect();
+        for Example { agent, text, correction } in board.examples().await? {
+            let is_fallback = agent.as_str().eq_ignore_ascii_case(&config.routing.fallback);
+            let applies = correction || (config.learning.enabled && !is_fallback);
+            if let Some(own) = examples.get_mut(&agent).filter(|own| applies && !own.contains(&text)) {
+                own.push(text);
+            }
+        }
+        Ok(agents)
+    }
+
     /// What the config asks for.
     pub fn scoring(&self) -> Result<Scoring, Problem> {
         let (project, settings) = (&self.project, &self.project.config.routing);
@@ -30,33 +67,28 @@ impl Engine {
                 .as_deref()
                 .map_or(Ok(Scorer::default()), str::parse)
                 .map_err(at("scorer"))?,
-            model: settings.model.as_deref().map(|text| self.model(text)).transpose().map_err(at("model"))?,
+            model: settings
+                .model
+                .as_deref()
+                .map(|text| self.models.model(text))
+                .transpose()
+                .map_err(at("model"))?,
         })
-    }
-
-    /// A model as the config names it.
-    pub(crate) fn model(&self, text: &str) -> Result<Model, Problem> {
-        match self.project.expand(&self.options.env, text.as_ref()) {
-            folder if text.starts_with('~') => Model::parse(&folder.to_string_lossy(), &self.project.root),
-            _ => Model::parse(text, &self.project.root),
-        }
     }
 
     /// Options with no fallback. Their encoder is fetched if need be, and kept for the engine's life.
     ///
     /// If the default model cannot be had they are for `lexical`, and the first caller gets a warning.
-    #[doc(hidden)]
     pub async fn router_options(&self, scoring: &Scoring) -> Result<(Options, Option<Problem>), Error> {
         if scoring.scorer != Scorer::Hybrid {
             return Ok((Options { scorer: scoring.scorer, ..Options::default() }, None));
         }
-        let (encoder, lack) = self.encoder(scoring.model.as_ref()).await?;
+        let (encoder, lack) = self.models.encoder(scoring.model.as_ref()).await?;
         let scorer = if encoder.is_some() { Scorer::Hybrid } else { Scorer::Lexical };
         Ok((Options { scorer, encoder, fallback: None }, lack.map(by_words_alone)))
     }
 
-    /// A router for `roster`, with what the history has taught, and any warning of [`Engine::router_options`].
-    #[doc(hidden)]
+    /// A router for `roster`, with what the history has taught, and any warning of [`Self::router_options`].
     pub async fn router(
         &self,
         roster: &Roster,
@@ -67,7 +99,6 @@ impl Engine {
     }
 
     /// Measures a router for the agents in a file, with nothing from the project's config or history.
-    #[doc(hidden)]
     pub async fn evaluate_routing(
         &self,
         agents: &Path,
@@ -87,7 +118,7 @@ impl Engine {
     }
 
     /// Routes a task that is about to run, and loads the encoder only if that could change who gets it.
-    pub(crate) async fn route_run(
+    pub async fn route_run(
         &self,
         agents: &[Agent],
         fallback: Option<&Agent>,
@@ -107,7 +138,7 @@ impl Engine {
         Ok((router.route(request), warning))
     }
 
-    pub(crate) async fn build_router(
+    pub async fn build_router(
         &self,
         agents: Vec<Agent>,
         fallback: Option<&Agent>,
@@ -120,17 +151,6 @@ impl Engine {
             Some(failure) if scoring.model.is_some() => Err(failure.into()),
             failure => Ok((router, warning.or(failure.map(by_words_alone)))),
         }
-    }
-}
-
-impl Watch {
-    /// For the work before a task starts, which may wait for a download and has nothing to clear up.
-    pub(crate) async fn unless_stopped<T>(
-        &self,
-        work: impl Future<Output = Result<T, Error>>,
-    ) -> Result<T, Error> {
-        let stopped = || Err(Error::Refused(Problem::new("cancelled before anything was run")));
-        self.stop.run_until_cancelled(work).await.unwrap_or_else(stopped)
     }
 }
 

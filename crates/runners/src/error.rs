@@ -2,6 +2,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use callboard_core::Problem;
+use callboard_core::error::FREE_SPACE;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -28,6 +29,17 @@ impl Error {
         let text = self.to_string();
         !matches!(self, Self::Problem(_) | Self::Refused(_))
             && [NO_SPACE, "quota exceeded", "Out of diskspace"].iter().any(|said| text.contains(said))
+    }
+}
+
+impl From<Error> for callboard_core::Error {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Problem(problem) => Self::Invalid(problem),
+            Error::Refused(problem) => Self::Refused(problem),
+            full if full.is_disk_full() => Self::Unavailable(Problem::new(full.to_string()).hint(FREE_SPACE)),
+            other => Self::Machine(Problem::new(other.to_string())),
+        }
     }
 }
 

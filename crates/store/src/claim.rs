@@ -1,4 +1,4 @@
-//! Who may take which task. The rules are in the claim's one statement, so nothing can come between them and it.
+//! Claiming a task. One statement checks consent and takes the task, so a change of consent cannot come between the two.
 
 use callboard_core::board::{Claim, Holder, Offer, Stance, StanceKind};
 use callboard_core::task::Ending;
@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::consent::{Taker, daily_tokens_left};
 use crate::db::{Row, Tx, Value, args};
 use crate::entry::{self, Entry};
 use crate::{Error, Store, lease, posting, stances, terms};
@@ -14,43 +15,20 @@ use crate::{Error, Store, lease, posting, stances, terms};
 /// The most tasks that one call puts in an owner's inbox.
 const MAX_ASKED: u32 = 20;
 
-// These fragments are about a task `t`, and take the arguments of `terms_of`.
+// These fragments are about a task `t`, and take the arguments of `claim_args`.
 
 const IN_REACH: &str = "(t.repository IS NULL OR t.repository = $2) AND (t.member IS NULL OR t.member = $1)";
-
-/// What is left of the daily cap in a row of `terms`. Null if there is none.
-const DAILY_LEFT: &str = "daily_tokens - COALESCE((SELECT s.tokens FROM spending s
-    WHERE s.owner = $1 AND s.poster = terms.member AND s.day = $5), 0)";
 
 const UNDER_TWO_CLAIMS: &str = "COALESCE((SELECT g.claims FROM goal_claims g
     WHERE g.task_id = t.id AND g.owner = $1 AND g.outfit = $3), 0) < 2";
 
-/// Consent and the owner's weightiest stance, added up: 0 if it may be claimed, [`UNASKED`] if it lacks only an
-/// approval and is not in the inbox, and anything else if it is barred or waiting.
-///
-/// | stance \ consent | allow: 0 | ask: 2 | off: 9 |
-/// |---|---|---|---|
-/// | approved: -2 | 0 (floored) | 0 | 7 |
-/// | asked: -1 | 0 (floored) | 1 | 8 |
-/// | none: 0 | 0 | 2 | 9 |
-/// | declined, passed, gave up: 9 | 9 | 11 | 18 |
-fn obstacles() -> String {
-    format!(
-        "{{greatest}}(0,
-            CASE WHEN t.poster = $1 THEN 0 WHEN $4 = 0 THEN 9 ELSE COALESCE((
-                SELECT CASE WHEN consent = 'off' OR {DAILY_LEFT} <= 0 THEN 9 WHEN consent = 'ask' THEN 2 ELSE 0 END
-                FROM terms WHERE terms.owner = $1 AND terms.member = t.poster), 2) END
-            + COALESCE((
-                SELECT MAX(CASE kind WHEN 'approved' THEN -2 WHEN 'asked' THEN -1 ELSE 9 END) FROM stances s
-                WHERE s.task_id = t.id AND s.owner = $1 AND (s.about = 'consent' OR s.outfit = $3)), 0))"
-    )
+fn taker(offer: &Offer) -> Taker {
+    Taker { config_digest: "$3", day: "$4", serves_others: offer.serves_others }
 }
 
-const UNASKED: i64 = 2;
-
-/// `$1` to `$5`, and then `more`.
-fn terms_of(owner: &MemberId, offer: &Offer, now: Timestamp, more: Vec<Value>) -> Vec<Value> {
-    let mut args = args![owner, offer.repository, offer.outfit, offer.serves_others, terms::day(now)];
+/// `$1` to `$4`, and then `more`.
+fn claim_args(owner: &MemberId, offer: &Offer, now: Timestamp, more: Vec<Value>) -> Vec<Value> {
+    let mut args = args![owner, offer.repository, offer.config_digest, terms::day(now)];
     args.extend(more);
     args
 }
@@ -59,13 +37,13 @@ fn agents(offer: &Offer) -> Vec<&str> {
     offer.agents.iter().map(|agent| agent.id.as_str()).collect()
 }
 
-/// Claims the task whose `seq` is selected by `choice`, for the holder `$6` until `$7`, at `$8`.
+/// Claims the task whose `seq` is selected by `choice`, for the holder `$5` until `$6`, at `$7`.
 fn claim_of(choice: &str) -> String {
     format!(
-        "UPDATE tasks SET status = 'running', epoch = epoch + 1, holder = $6, expires_at = $7, updated_at = $8
+        "UPDATE tasks SET status = 'running', epoch = epoch + 1, holder = $5, expires_at = $6, updated_at = $7
          WHERE seq = ({choice})
-         RETURNING *, (SELECT {DAILY_LEFT} FROM terms
-                       WHERE tasks.poster <> $1 AND terms.owner = $1 AND terms.member = tasks.poster) AS daily_left"
+         RETURNING *, (SELECT {} FROM terms
+                       WHERE tasks.poster <> $1 AND terms.owner = $1 AND terms.member = tasks.poster) AS daily_left", daily_tokens_left("$4")
     )
 }
 
@@ -103,18 +81,18 @@ impl Store {
         loop {
             let more = args![serde_json::to_string(&holder)?, lease::expiry(offer.lease, now), now];
             let (args, event) =
-                (terms_of(owner, offer, now, more), Event::Claimed { holder: holder.clone() });
+                (claim_args(owner, offer, now, more), Event::Claimed { holder: holder.clone() });
             let claimed = match &which {
                 Which::Assigned => self.claim_assigned(offer, args, event, now).await?,
-                Which::Goal(id) => self.claim_goal(id.clone(), args, event, now).await?,
+                Which::Goal(id) => self.claim_goal(id.clone(), taker(offer), args, event, now).await?,
                 Which::Task(id) => self.claim_task(id, offer, args, event, now).await?,
             };
             let Some(row) = claimed else { return Ok(None) };
             let entry = Entry::read(&row)?;
             let daily_left = row.get::<Option<i64>>("daily_left")?.map(|left| left.max(0) as u64);
             let mut tokens_left = None;
-            if entry.task.ticket.as_ref().is_some_and(|ticket| ticket.root.is_some()) {
-                tokens_left = self.fund_subtask(&entry, now).await?;
+            if entry.task.parent().is_some() {
+                tokens_left = self.tokens_left_for_subtask(&entry, now).await?;
                 if tokens_left.is_none() {
                     continue;
                 }
@@ -131,12 +109,12 @@ impl Store {
         now: Timestamp,
     ) -> Result<Option<Row>, Error> {
         let head = format!(
-            "FROM tasks t WHERE t.status = 'open' AND t.assignee = value AND {IN_REACH} AND {} = 0
+            "FROM tasks t WHERE t.status = 'open' AND t.assignee = value AND {IN_REACH} AND {}
              ORDER BY t.priority DESC, t.seq LIMIT 1",
-            obstacles()
+            taker(offer).may_claim()
         );
         args.extend(args![agents(offer)]);
-        self.db.update_task(claim_of(&self.db.dialect().first_of_heads("$9", &head)), args, event, now).await
+        self.db.update_task(claim_of(&self.db.dialect().first_of_heads("$8", &head)), args, event, now).await
     }
 
     async fn claim_task(
@@ -148,9 +126,9 @@ impl Store {
         now: Timestamp,
     ) -> Result<Option<Row>, Error> {
         let update = claim_of(&format!(
-            "SELECT t.seq FROM tasks t WHERE t.id = $9 AND t.status = 'open' AND {IN_REACH} AND {} = 0
-               AND (t.pool IS NOT NULL OR t.assignee IN (SELECT value FROM {{each}}($10) AS value)) {{lock}}",
-            obstacles()
+            "SELECT t.seq FROM tasks t WHERE t.id = $8 AND t.status = 'open' AND {IN_REACH} AND {}
+               AND (t.pool IS NOT NULL OR t.assignee IN (SELECT value FROM {{each}}($9) AS value)) {{lock}}",
+            taker(offer).may_claim()
         ));
         args.extend(args![id, agents(offer)]);
         self.db.update_task(update, args, event, now).await
@@ -159,6 +137,7 @@ impl Store {
     async fn claim_goal(
         &self,
         id: TaskId,
+        taker: Taker,
         mut args: Vec<Value>,
         event: Event,
         now: Timestamp,
@@ -174,10 +153,10 @@ impl Store {
             }
             args.extend(args![id]);
             let update = claim_of(&format!(
-                "SELECT t.seq FROM tasks t WHERE t.id = $9 AND {IN_REACH} AND {UNDER_TWO_CLAIMS} AND {} = 0",
-                obstacles()
+                "SELECT t.seq FROM tasks t WHERE t.id = $8 AND {IN_REACH} AND {UNDER_TWO_CLAIMS} AND {}",
+                taker.may_claim()
             ));
-            let count = vec![args[8].clone(), args[0].clone(), args[2].clone()];
+            let count = vec![args[7].clone(), args[0].clone(), args[2].clone()];
             let Some(row) = tx.row(update, args).await? else { return Ok(None) };
             tx.run(
                 "INSERT INTO goal_claims (task_id, owner, outfit, claims) VALUES ($1, $2, $3, 1)
@@ -191,7 +170,7 @@ impl Store {
     }
 
     /// The tokens that a claimed subtask's tree has left. If there are none, the subtask fails.
-    async fn fund_subtask(&self, subtask: &Entry, now: Timestamp) -> Result<Option<u64>, Error> {
+    async fn tokens_left_for_subtask(&self, subtask: &Entry, now: Timestamp) -> Result<Option<u64>, Error> {
         let lease = subtask.lease();
         let fund = move |tx| async move {
             match posting::tokens_left(&posting::lock_tree(&tx, &lease.task).await?) {
@@ -215,31 +194,33 @@ impl Store {
         limit: u32,
         now: Timestamp,
     ) -> Result<Vec<Goal>, Error> {
-        let obstacles = obstacles();
+        let (may_claim, should_ask) = (taker(offer).may_claim(), taker(offer).should_ask());
         let select = format!(
-            "SELECT t.*, {obstacles} AS obstacles FROM tasks t
+            "SELECT t.*, CASE WHEN {should_ask} THEN 1 ELSE 0 END AS needs_consent FROM tasks t
              WHERE t.status = 'open' AND t.pool = 'goal' AND t.assignee IS NULL AND {IN_REACH}
-               AND t.id NOT IN (SELECT value FROM {{each}}($6) AS value)
-               AND {UNDER_TWO_CLAIMS} AND {obstacles} IN (0, {UNASKED})
-             ORDER BY t.priority DESC, t.seq LIMIT $7"
+               AND t.id NOT IN (SELECT value FROM {{each}}($5) AS value)
+               AND {UNDER_TWO_CLAIMS} AND ({may_claim} OR {should_ask})
+             ORDER BY t.priority DESC, t.seq LIMIT $6"
         );
         let skip: Vec<_> = skip.iter().map(TaskId::as_str).collect();
-        let rows = self.db.rows(select, terms_of(owner, offer, now, args![skip, limit])).await?;
+        let rows = self.db.rows(select, claim_args(owner, offer, now, args![skip, limit])).await?;
         rows.iter()
-            .map(|row| Ok(Goal { task: entry::task(row)?, needs_consent: row.get("obstacles")? }))
+            .map(|row| Ok(Goal { task: entry::task(row)?, needs_consent: row.get("needs_consent")? }))
             .collect()
     }
 
     /// Puts in the owner's inbox some of the assigned tasks that lack only their approval, and says how many.
     pub async fn ask_owner(&self, owner: &MemberId, offer: &Offer, now: Timestamp) -> Result<usize, Error> {
         let select = format!(
-            "SELECT t.id FROM {{each}}($6) AS value CROSS JOIN tasks t
-             WHERE t.status = 'open' AND t.assignee = value AND t.poster <> $1 AND {IN_REACH} AND {} = {UNASKED}
-             LIMIT $7",
-            obstacles()
+            "SELECT t.id FROM {{each}}($5) AS value CROSS JOIN tasks t
+             WHERE t.status = 'open' AND t.assignee = value AND t.poster <> $1 AND {IN_REACH} AND {}
+             LIMIT $6",
+            taker(offer).should_ask()
         );
         let mut asked = 0;
-        for row in self.db.rows(select, terms_of(owner, offer, now, args![agents(offer), MAX_ASKED])).await? {
+        for row in
+            self.db.rows(select, claim_args(owner, offer, now, args![agents(offer), MAX_ASKED])).await?
+        {
             let (id, owner) = (row.get("id")?, owner.clone());
             let ask = move |tx| async move {
                 let mut entry = Entry::lock(&tx, &id).await?;

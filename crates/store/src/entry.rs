@@ -1,13 +1,14 @@
 //! A task's row. A change locks it, alters it in memory, and saves it with the event that reports the change.
 
+use callboard_core::attempt::Verdict;
 use callboard_core::board::{Holder, Target, Ticket};
-use callboard_core::task::{Ending, Lease};
+use callboard_core::task::{Ending, Kind, Lease};
 use callboard_core::{Attempt, Event, Outcome, Status, Task, TaskId};
 use jiff::Timestamp;
 use serde_json::to_string;
 
 use crate::db::{Row, Tx, args};
-use crate::{Change, Error, learning, teams};
+use crate::{Change, Error, events, learning, teams};
 
 pub(crate) struct Entry {
     pub task: Task,
@@ -131,6 +132,7 @@ impl Entry {
     /// Ends the round, and learns from it.
     pub async fn end(&mut self, ending: Ending, tx: &Tx, now: Timestamp) -> Result<(), Error> {
         self.let_go("the task ended first", tx, now)?;
+        let ending = self.result_that_stands(&ending, tx).await?.unwrap_or(ending);
         let task = &mut self.task;
         task.status = ending.status();
         task.winning_attempt = ending.result().map(|(attempt, _)| attempt);
@@ -139,6 +141,22 @@ impl Entry {
         self.save(&Event::Ended { ending }, tx, now)?;
         teams::dismiss(tx, self, now).await?;
         learning::settle(tx, &self.task, now).await
+    }
+
+    /// The ending of the round before, if this round was to verify its result again and has stopped with no verdict.
+    async fn result_that_stands(&self, ending: &Ending, tx: &Tx) -> Result<Option<Ending>, Error> {
+        let task = &self.task;
+        let mut of_round = task.attempts.iter().filter(|attempt| attempt.round == task.round);
+        let has_no_verdict = ending.result().is_none() && of_round.all(Attempt::was_cut_short);
+        if task.round == 1 || task.kind() != Kind::Run || !has_no_verdict {
+            return Ok(None);
+        }
+        // Every other way to a new round starts from a task with no result, or rejects the result first.
+        let stands = |earlier: &Ending| {
+            let result = earlier.result().and_then(|(number, _)| task.attempt(number));
+            result.is_some_and(|result| !matches!(result.verdict, Some(Verdict::Rejected { .. })))
+        };
+        Ok(events::last_ending(tx, &task.id).await?.filter(stands))
     }
 
     /// Saves all but the spec and the ticket, which seldom change and may be large.

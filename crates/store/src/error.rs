@@ -1,7 +1,8 @@
 use std::path::PathBuf;
 
+use callboard_core::error::FREE_SPACE;
 use callboard_core::team::Denial;
-use callboard_core::{MemberId, Status, TaskId};
+use callboard_core::{MemberId, Problem, Status, TaskId};
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
@@ -94,5 +95,47 @@ impl Error {
 impl From<serde_json::Error> for Error {
     fn from(error: serde_json::Error) -> Self {
         Self::Damaged(error.to_string())
+    }
+}
+
+impl From<Error> for callboard_core::Error {
+    fn from(error: Error) -> Self {
+        use Error::*;
+        let problem = Problem::new(error.to_string());
+        match error {
+            NoSuchTask(id) if id == "last" => {
+                Self::NotFound(problem.hint("`last` is your own newest; `callboard tasks` lists all"))
+            }
+            NoSuchTask(_) => Self::NotFound(problem.hint("`callboard tasks` lists them")),
+            NoSuchNote(_) => Self::NotFound(problem.hint("`callboard note list` lists them")),
+            NoSuchSignal(_) => Self::NotFound(problem.hint("`callboard usher signals` lists them")),
+            Ambiguous(_) | AmbiguousId(_) => Self::Invalid(problem.hint("give more of the id")),
+            NoSuchAttempt { task, .. } => {
+                Self::NotFound(problem.hint(format!("`callboard show {task}` lists them")))
+            }
+            NoSuchMember(_) => Self::NotFound(problem),
+            Revoked(name) => {
+                Self::Refused(problem.hint(format!("`callboard member add {name}` lets them back in")))
+            }
+            NotYours(_) => Self::Forbidden(problem),
+            WrongStatus { .. }
+            | NotTheResult { .. }
+            | NotAPlan(_)
+            | KeyReused
+            | Capped(_)
+            | Exists(_)
+            | LastAdmin(_)
+            | NotEmpty => Self::Refused(problem),
+            LeaseLost(task) => Self::LeaseLost(task),
+            Team(denial) => denial.into(),
+            BadUrl(_) => Self::Invalid(problem),
+            Newer => Self::Invalid(problem.hint("upgrade Callboard")),
+            File { trouble, .. } => Self::Store(problem.hint(match trouble {
+                Trouble::Locked(_) => "close the program that has it open, or resume a Callboard that was paused with Ctrl-Z",
+                Trouble::Full | Trouble::Disk(_) => FREE_SPACE,
+                Trouble::Damaged(_) => "restore a backup with `callboard restore FILE --replace`, or move the database away to start an empty history",
+            })),
+            Damaged(_) | Database(_) | Contended => Self::Store(problem),
+        }
     }
 }

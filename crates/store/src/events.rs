@@ -1,5 +1,6 @@
 //! Reading events, and hearing that there is something to read or to claim.
 
+use callboard_core::task::Ending;
 use callboard_core::{AgentId, Event, TaskId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -55,6 +56,15 @@ pub(crate) async fn is_repeat(tx: &Tx, task: &TaskId, event: &Event) -> Result<b
         }
     }
     Ok(false)
+}
+
+/// How the task's last round ended.
+pub(crate) async fn last_ending(tx: &Tx, task: &TaskId) -> Result<Option<Ending>, Error> {
+    let select = r#"SELECT body FROM events WHERE task_id = $1 AND body LIKE '{"event":"ended",%' ORDER BY seq DESC LIMIT 1"#;
+    Ok(match tx.row(select, args![task]).await?.map(|row| row.json("body")).transpose()? {
+        Some(Event::Ended { ending }) => Some(ending),
+        _ => None,
+    })
 }
 
 impl Store {

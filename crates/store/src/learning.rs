@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashMap};
 
 use callboard_core::learning::{Credit, TrackRecord, Trial};
+use callboard_core::task::Kind;
 use callboard_core::{MemberId, Task, TaskId};
 use jiff::Timestamp;
 
@@ -28,7 +29,7 @@ struct Lessons {
 
 /// Learns what has changed since the task was last settled, so nothing is ever counted twice.
 pub(crate) async fn settle(tx: &Tx, task: &Task, now: Timestamp) -> Result<(), Error> {
-    if task.spec.is_plan {
+    if task.kind() == Kind::Plan {
         return plans::pay(tx, task, now).await;
     }
     let credits = Credit::all(task);

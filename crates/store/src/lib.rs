@@ -2,7 +2,9 @@
 //! the event that reports it.
 
 mod artifacts;
+mod budgets;
 mod claim;
+mod consent;
 mod copy;
 mod db;
 mod entry;
@@ -57,8 +59,7 @@ impl Store {
 
     /// Opens `sqlite:PATH` or `postgres://…`, making its tables or bringing them up to date if need be.
     ///
-    /// A PostgreSQL server on another machine must show a certificate that this machine trusts, or that
-    /// `sslrootcert=FILE` vouches for, unless the URL says `sslmode=disable` or `sslmode=prefer`.
+    /// Without an `sslmode`, a PostgreSQL server on another machine is reached as with `verify-full`.
     pub async fn connect(url: &str) -> Result<Self, Error> {
         Ok(Self { db: Db::connect(url).await? })
     }

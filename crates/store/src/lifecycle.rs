@@ -22,7 +22,7 @@ pub struct Claimant {
 impl Claimant {
     fn take(self, entry: &mut Entry, tx: &Tx, now: Timestamp) -> Result<Lease, Error> {
         let holder = Holder { owner: self.owner, worker: self.worker, volunteered: false };
-        let grace = if entry.task.ticket.is_none() { lease::GRACE } else { 0 };
+        let grace = if entry.task.is_posted() { 0 } else { lease::GRACE };
         entry.expires_at = Some(lease::expiry(self.lease, now).saturating_add(grace));
         entry.epoch += 1;
         entry.task.status = Status::Running;
@@ -109,11 +109,10 @@ impl Store {
         let cancel_all = move |tx| async move {
             let mut tree = posting::lock_tree(&tx, &id).await?;
             // A parent comes before its subtasks.
-            let mut doomed = vec![id.clone()];
+            let mut to_cancel = vec![id.clone()];
             tree.retain(|entry| {
-                let parent = entry.task.ticket.as_ref().and_then(|ticket| ticket.parent.as_ref());
-                let descends = parent.is_some_and(|parent| doomed.contains(parent));
-                doomed.extend(descends.then(|| entry.task.id.clone()));
+                let descends = entry.task.parent().is_some_and(|parent| to_cancel.contains(parent));
+                to_cancel.extend(descends.then(|| entry.task.id.clone()));
                 descends || entry.task.id == id
             });
             if tree.iter().all(|entry| entry.task.status.is_finished()) {

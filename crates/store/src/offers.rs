@@ -23,7 +23,7 @@ impl Store {
     ) -> Result<bool, Error> {
         let agents = serde_json::to_string(&offer.agents)?;
         let body = serde_json::to_string(&Offer { agents: Vec::new(), ..offer.clone() })?;
-        // The outfit is only the worker's word, and must not let one worker replace another's agents.
+        // The config digest is only the worker's word, and must not let one worker replace another's agents.
         let (owner, worker, roster) = (owner.clone(), offer.worker.clone(), digest(&agents));
         let put = move |tx: Tx| async move {
             let select = "SELECT worker FROM offers

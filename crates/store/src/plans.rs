@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap};
 
 use callboard_core::attempt::Verdict;
 use callboard_core::learning::Credit;
-use callboard_core::plan::{Footing, Plan, PlanRun, StepState, StepStatus};
-use callboard_core::task::Lease;
+use callboard_core::plan::{Plan, PlanRun, StartingPoint, StepState, StepStatus};
+use callboard_core::task::{Kind, Lease};
 use callboard_core::{Attempt, Event, Status, Task, TaskId};
 use jiff::Timestamp;
 use serde_json::to_string;
@@ -20,7 +20,7 @@ impl Store {
         &self,
         lease: &Lease,
         plan: &Plan,
-        footing: &Footing,
+        footing: &StartingPoint,
         now: Timestamp,
     ) -> Result<(), Error> {
         let (lease, steps) = (lease.clone(), plan.steps.len());
@@ -106,7 +106,7 @@ async fn tell_once(tx: &Tx, lease: &Lease, event: &Event, now: Timestamp) -> Res
 
 async fn fence(tx: &Tx, lease: &Lease) -> Result<Entry, Error> {
     let entry = Entry::fence(tx, lease).await?;
-    if entry.task.spec.is_plan { Ok(entry) } else { Err(Error::NotAPlan(entry.task.id)) }
+    if entry.task.kind() == Kind::Plan { Ok(entry) } else { Err(Error::NotAPlan(entry.task.id)) }
 }
 
 /// Credits the bounty of a plan that is done or applied to whoever passed its final step.

@@ -1,8 +1,9 @@
 //! Putting tasks and subtasks on the board, and routing them.
 
 use callboard_core::board::{Target, Ticket};
+use callboard_core::budget::{Budget, BudgetId, BudgetTree};
 use callboard_core::task::Lease;
-use callboard_core::{AgentId, Event, MemberId, Status, Task, TaskId, TaskSpec, Usage};
+use callboard_core::{AgentId, Event, MemberId, Status, Task, TaskId, TaskSpec};
 use jiff::Timestamp;
 use serde_json::to_string;
 
@@ -172,9 +173,11 @@ pub(crate) async fn lock_tree(tx: &Tx, id: &TaskId) -> Result<Vec<Entry>, Error>
 
 /// What a tree may still use under its root's limits, or why it may use nothing.
 pub(crate) fn tokens_left(tree: &[Entry]) -> Result<u64, String> {
-    let (root, used) = (&tree[0].task, tree.iter().map(|entry| entry.task.usage).sum::<Usage>());
-    match root.spec.limits.exhausted(used) {
-        Some(spent) => Err(format!("subtasks share the limits of task {}, and {spent}", root.id)),
-        None => Ok(root.spec.limits.max_total_tokens.get() - used.tokens.unwrap_or(0)),
+    let budgets = BudgetTree::from_iter(tree.iter().map(|entry| Budget::of_task(&entry.task)));
+    let root = &tree[0].task.id;
+    let id = BudgetId::Task(root.clone());
+    match budgets.exhausted(&id) {
+        Some(spent) => Err(format!("subtasks share the limits of task {root}, and {spent}")),
+        None => Ok(budgets.left(&id).max_tokens),
     }
 }

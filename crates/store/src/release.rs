@@ -2,7 +2,7 @@
 
 use callboard_core::board::{Stance, StanceKind};
 use callboard_core::task::{Ending, Lease};
-use callboard_core::{Event, Outcome, Status, TaskId};
+use callboard_core::{Event, Status, TaskId};
 use jiff::Timestamp;
 
 use crate::db::{Tx, args};
@@ -10,7 +10,7 @@ use crate::entry::Entry;
 use crate::{Change, Error, Store, stances};
 
 impl Store {
-    /// Gives a task back. With `gave_up`, the holder's workers with that outfit leave it alone for this round.
+    /// Gives a task back. With `gave_up`, the holder's workers with that config digest leave it alone for this round.
     pub async fn release(
         &self,
         lease: &Lease,
@@ -21,10 +21,10 @@ impl Store {
         let (lease, reason, gave_up) = (lease.clone(), reason.to_owned(), gave_up.map(String::from));
         let release = move |tx| async move {
             let mut entry = Entry::fence(&tx, &lease).await?;
-            if let Some(outfit) = gave_up {
+            if let Some(config_digest) = gave_up {
                 let stance = Stance { kind: StanceKind::GaveUp, why: Some(reason.clone()) };
                 let owner = entry.holder()?.owner.clone();
-                stances::take(&tx, &mut entry, owner, &outfit, stance, now).await?;
+                stances::take(&tx, &mut entry, owner, &config_digest, stance, now).await?;
             }
             take_back(&tx, entry, reason, now).await
         };
@@ -87,10 +87,8 @@ fn ending(entry: &Entry, reason: &str) -> Option<Ending> {
         return Some(best.ending(None));
     }
     let limit = task.spec.limits.attempts.get();
-    let used = task.attempts.iter().filter(|attempt| {
-        attempt.round == task.round && attempt.counts() && attempt.outcome != Some(Outcome::Cancelled)
-    });
-    let reason = if task.ticket.is_none() {
+    let used = task.attempts.iter().filter(|attempt| attempt.counts_in(task.round));
+    let reason = if !task.is_posted() {
         reason.to_owned()
     } else if used.count() >= limit as usize {
         format!("{reason}, and no attempts are left (the limit is {limit})")

@@ -4,45 +4,51 @@ use callboard_core::board::{Question, Stance, StanceKind};
 use callboard_core::{Event, MemberId, Status, Task, TaskId, Usage};
 use jiff::Timestamp;
 
+use crate::consent::Taker;
 use crate::db::{Tx, args};
 use crate::entry::Entry;
 use crate::{Change, Error, Store, terms};
 
-/// The tasks `t` that wait for `$1`'s answer. The status is hidden from the planner, or it might start from every
-/// open task.
-pub(crate) const INBOX: &str = "
-    FROM (SELECT task_id AS id FROM stances WHERE owner = $1 AND kind = 'asked'
-          UNION SELECT id FROM tasks WHERE status = 'open' AND member = $1) waiting
-    CROSS JOIN tasks t
-    WHERE t.id = waiting.id AND t.status || '' = 'open' AND t.poster <> $1
-      AND COALESCE((SELECT consent FROM terms WHERE owner = $1 AND terms.member = t.poster), 'ask') = 'ask'
-      AND COALESCE((SELECT kind FROM stances s
-                    WHERE s.task_id = t.id AND s.owner = $1 AND s.about = 'consent'), 'asked') = 'asked'";
+/// SQL from `FROM` on, for the tasks `t` that wait for the answer of the owner `$1`.
+///
+/// The `|| ''` keeps the database from using its index on the status, which would make it read every open task.
+pub(crate) fn inbox_sql() -> String {
+    // An answer holds for all of the owner's workers and outlasts the day, so neither has a say here.
+    let owner = Taker { config_digest: "NULL", day: "NULL", serves_others: true };
+    format!(
+        "FROM (SELECT task_id AS id FROM stances WHERE owner = $1 AND kind = 'asked'
+               UNION SELECT id FROM tasks WHERE status = 'open' AND member = $1) waiting
+         CROSS JOIN tasks t
+         WHERE t.id = waiting.id AND t.status || '' = 'open' AND {}",
+        owner.needs_approval()
+    )
+}
 
 impl Store {
     /// Records where `owner` stands for the rest of the task's round. Asking never undoes an answer.
     ///
-    /// Passing and giving up hold for one outfit. The other stances are the owner's own, and ignore it.
+    /// Passing and giving up hold for one config digest. The other stances are the owner's own, and ignore it.
     pub async fn take_stance(
         &self,
         id: &TaskId,
         owner: &MemberId,
-        outfit: &str,
+        config_digest: &str,
         stance: &Stance,
         now: Timestamp,
     ) -> Result<(), Error> {
-        let (id, owner, outfit, stance) = (id.clone(), owner.clone(), outfit.to_owned(), stance.clone());
+        let (id, owner, config_digest, stance) =
+            (id.clone(), owner.clone(), config_digest.to_owned(), stance.clone());
         let take_stance = move |tx| async move {
             let mut entry = Entry::lock(&tx, &id).await?;
             if entry.task.status.is_finished() {
                 return Err(entry.wrong_status(Status::Running));
             }
-            take(&tx, &mut entry, owner, &outfit, stance, now).await.map(drop)
+            take(&tx, &mut entry, owner, &config_digest, stance, now).await.map(drop)
         };
         self.db.write(take_stance).await
     }
 
-    /// Each with its owner, and the outfit that it holds for, which is empty if it holds for all.
+    /// Each with its owner, and the config digest that it holds for, which is empty if it holds for all.
     pub async fn stances(&self, id: &TaskId) -> Result<Vec<(MemberId, String, Stance)>, Error> {
         let select = "SELECT * FROM stances WHERE task_id = $1 ORDER BY owner, about, outfit";
         let rows = self.db.rows(select, args![id]).await?;
@@ -55,7 +61,7 @@ impl Store {
 
     /// The open tasks that wait for the owner's answer, in the order in which they would be claimed: the first 200.
     pub async fn inbox(&self, owner: &MemberId) -> Result<Vec<Task>, Error> {
-        let select = format!("SELECT t.* {INBOX} ORDER BY t.priority DESC, t.seq LIMIT 200");
+        let select = format!("SELECT t.* {} ORDER BY t.priority DESC, t.seq LIMIT 200", inbox_sql());
         let rows = self.db.rows(select, args![owner]).await?;
         rows.iter().map(|row| Ok(Entry::read(row)?.task)).collect()
     }
@@ -83,24 +89,20 @@ pub(crate) async fn take(
     tx: &Tx,
     entry: &mut Entry,
     owner: MemberId,
-    outfit: &str,
+    config_digest: &str,
     stance: Stance,
     now: Timestamp,
 ) -> Result<bool, Error> {
-    let (kind, about, outfit) = match stance.kind {
-        StanceKind::Asked => ("asked", "consent", ""),
-        StanceKind::Approved => ("approved", "consent", ""),
-        StanceKind::Declined => ("declined", "consent", ""),
-        StanceKind::Passed => ("passed", "fit", outfit),
-        StanceKind::GaveUp => ("gave_up", "fit", outfit),
-    };
+    let kind = stance.kind.as_str();
+    let (about, config_digest) =
+        if stance.kind.is_a_workers() { ("fit", config_digest) } else { ("consent", "") };
     let upsert =
         "INSERT INTO stances (task_id, owner, about, outfit, kind, reason) VALUES ($1, $2, $3, $4, $5, $6)
                   ON CONFLICT (task_id, owner, about, outfit)
                   DO UPDATE SET kind = excluded.kind, reason = excluded.reason
                   WHERE excluded.kind NOT IN ('asked', stances.kind)
                   RETURNING kind";
-    if tx.row(upsert, args![entry.task.id, owner, about, outfit, kind, stance.why]).await?.is_none() {
+    if tx.row(upsert, args![entry.task.id, owner, about, config_digest, kind, stance.why]).await?.is_none() {
         return Ok(false);
     }
     let refuses = matches!(stance.kind, StanceKind::Declined | StanceKind::GaveUp);

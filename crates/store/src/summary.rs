@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::db::args;
-use crate::stances::INBOX;
+use crate::stances::inbox_sql;
 use crate::{Error, Store};
 
 /// Only finished tasks are counted in full. Each other count stops at 500.
@@ -40,7 +40,7 @@ impl Store {
         let capped = [
             ("open", "FROM tasks WHERE status = 'open'"),
             ("running", "FROM tasks WHERE status = 'running'"),
-            ("inbox", INBOX),
+            ("inbox", &inbox_sql()),
             ("undecided", "FROM tasks WHERE undecided = 1 AND poster = $1"),
             ("in_review", "FROM teams WHERE state = 'review' AND owner = $1"),
         ];

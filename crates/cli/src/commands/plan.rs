@@ -1,3 +1,4 @@
+use callboard_core::task::Kind;
 use std::num::{NonZeroU32, NonZeroU64};
 use std::path::{Path, PathBuf};
 
@@ -198,7 +199,7 @@ fn print_run(engine: &Engine, terminal: &Terminal, run: &PlanRun) -> Result<(), 
 
 /// Prints a task's summary, which for a plan has its steps.
 pub async fn print_task(engine: &Engine, terminal: &Terminal, task: &Task) -> Result<(), Failure> {
-    if task.spec.is_plan {
+    if task.kind() == Kind::Plan {
         match engine.plan(task.id.as_str()).await {
             // Its process died before it stored the plan.
             Err(callboard_engine::Error::NotFound(_)) => {}

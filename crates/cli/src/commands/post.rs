@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use callboard_core::board::Posting;
 use callboard_core::notes::Topic;
-use callboard_core::{MemberId, Problem, Usd};
-use callboard_engine::{Engine, Posted};
+use callboard_core::{Check, MemberId, Problem, Usd};
+use callboard_engine::{Engine, Posted, TaskOptions};
 use clap::Args;
 
 use super::{Ended, run};
@@ -64,20 +64,26 @@ impl Post {
                 .hint("--attempts and --max-cost can lower what it spends")
                 .into());
         }
-        let posting = Posting {
-            task: task_text(self.task, self.file.as_deref())?,
-            to: self.to.into(),
-            member: self.member,
-            priority: self.priority,
+        let options = TaskOptions {
+            agent: Some(self.to),
+            position: self.position,
             labels: self.labels,
             topic: self.topic,
-            position: self.position,
-            checks: self.checks,
+            checks: Some(self.checks.into_iter().map(Check::run).collect()),
             allow_edit: self.allow_edit,
             limits: self.limits.overrides(),
             bounty: self.bounty,
-            ..Posting::default()
+            // A posting does not carry these.
+            runner: None,
+            rubric: None,
+            review: None,
+            setup: None,
+            effort: None,
+            protect: Vec::new(),
+            inputs: Default::default(),
         };
+        let posting = Posting::new(task_text(self.task, self.file.as_deref())?, options);
+        let posting = Posting { member: self.member, priority: self.priority, ..posting };
         let Posted { task, warnings, .. } = engine.post(posting, self.key.as_deref()).await?;
         warnings.iter().for_each(|warning| terminal.warn(warning));
         if self.wait {

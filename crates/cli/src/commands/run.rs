@@ -1,3 +1,4 @@
+use callboard_core::task::Kind;
 use callboard_core::{Event, Status, Task};
 use callboard_engine::{Engine, Error, Request, Watch};
 use clap::Args;
@@ -41,7 +42,7 @@ pub async fn follow(
     terminal: &Terminal,
     work: impl AsyncFnOnce(&Watch) -> Result<Task, Error>,
 ) -> Ended {
-    follow_to(Exit::NotAchieved, engine, terminal, work).await
+    follow_to(Awaited::Result, engine, terminal, work).await
 }
 
 /// As [`follow`], for a task that is sent back. If it is a posted one, it is then rightly with the workers.
@@ -50,11 +51,28 @@ pub async fn follow_rework(
     terminal: &Terminal,
     work: impl AsyncFnOnce(&Watch) -> Result<Task, Error>,
 ) -> Ended {
-    follow_to(Exit::Success, engine, terminal, work).await
+    follow_to(Awaited::ResultOrPosting, engine, terminal, work).await
+}
+
+/// As [`follow`], for a task that is verified again. An earlier result that still stands is then no success.
+pub async fn follow_verification(
+    engine: &Engine,
+    terminal: &Terminal,
+    work: impl AsyncFnOnce(&Watch) -> Result<Task, Error>,
+) -> Ended {
+    follow_to(Awaited::NewVerdict, engine, terminal, work).await
+}
+
+/// What a command has achieved when it exits with 0.
+#[derive(PartialEq)]
+enum Awaited {
+    Result,
+    ResultOrPosting,
+    NewVerdict,
 }
 
 async fn follow_to(
-    if_unfinished: Exit,
+    awaited: Awaited,
     engine: &Engine,
     terminal: &Terminal,
     work: impl AsyncFnOnce(&Watch) -> Result<Task, Error>,
@@ -70,7 +88,7 @@ async fn follow_to(
         task => task?,
     };
     terminal.line("");
-    let printed = if task.spec.is_plan {
+    let printed = if task.kind() == Kind::Plan {
         plan::print_task(engine, terminal, &task).await
     } else {
         let viewpoint = Viewpoint::of(engine, &task).await;
@@ -79,9 +97,14 @@ async fn follow_to(
             .map_err(Failure::from)
     };
     match task.status {
+        _ if awaited == Awaited::NewVerdict && task.has_earlier_result() => {
+            Ok(if interrupted { Exit::Interrupted } else { Exit::NotAchieved })
+        }
         status if status.is_success() => printed.map(|()| Exit::Success),
         Status::Cancelled | Status::Open | Status::Running if interrupted => Ok(Exit::Interrupted),
-        Status::Open | Status::Running => printed.map(|()| if_unfinished),
+        Status::Open | Status::Running if awaited == Awaited::ResultOrPosting => {
+            printed.map(|()| Exit::Success)
+        }
         _ => Ok(Exit::NotAchieved),
     }
 }

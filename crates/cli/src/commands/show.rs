@@ -2,6 +2,7 @@ use std::io::{self, Write};
 
 use callboard_core::Task;
 use callboard_core::attempt::Artifact;
+use callboard_core::task::Kind;
 use callboard_engine::Engine;
 use clap::Args;
 use serde_json::json;
@@ -41,7 +42,7 @@ impl Show {
             let number = callboard_engine::attempt_meant(&task, self.attempt)?.number;
             return print_artifact(engine, terminal, &task, number, kind, clean).await;
         }
-        if task.spec.is_plan && self.attempt.is_none() {
+        if task.kind() == Kind::Plan && self.attempt.is_none() {
             return plan::print_task(engine, terminal, &task).await.map(|()| Exit::Success);
         }
         let shown = match self.attempt {

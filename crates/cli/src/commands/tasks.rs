@@ -1,4 +1,5 @@
 use callboard_core::attempt::Verdict;
+use callboard_core::task::Kind;
 use callboard_core::text::headline;
 use callboard_core::{Status, TaskId};
 use callboard_engine::{Engine, Filter};
@@ -55,7 +56,7 @@ impl Tasks {
             let rows = tasks.iter().map(|task| {
                 let applied = task.attempts.iter().any(|attempt| attempt.verdict == Some(Verdict::Applied));
                 let role = match &task.spec.part_of {
-                    _ if task.spec.is_plan => "plan: ".into(),
+                    _ if task.kind() == Kind::Plan => "plan: ".into(),
                     Some(part) => format!("[{}] ", part.name),
                     None => String::new(),
                 };

@@ -19,7 +19,9 @@ pub struct Verify {
 impl Verify {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let (task, rework) = (engine.task(&self.task.id).await?, self.checks.rework(engine)?);
-        run::follow(engine, terminal, async |watch| engine.verify(&task, self.attempt, rework, watch).await)
-            .await
+        run::follow_verification(engine, terminal, async |watch| {
+            engine.verify(&task, self.attempt, rework, watch).await
+        })
+        .await
     }
 }

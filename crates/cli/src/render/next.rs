@@ -1,10 +1,11 @@
 //! What to type next about a task: only commands that can work, for whoever is looking.
 
-use callboard_core::attempt::Verdict;
+use callboard_core::attempt::{Cause, Origin, Verdict};
 use callboard_core::board::Role;
+use callboard_core::log::OrLog;
 use callboard_core::team::{State, Team};
 use callboard_core::{Attempt, Outcome, Status, Task};
-use callboard_engine::{Engine, HELD_UNTIL};
+use callboard_engine::Engine;
 
 use super::{indent, quote};
 use crate::terminal::Terminal;
@@ -20,6 +21,8 @@ pub struct Viewpoint {
     pub is_in_inbox: bool,
     /// The team whose work is the task's.
     pub team: Option<Team>,
+    /// The task failed with no runner free to try, and one is still rate-limited.
+    pub was_held_up: bool,
     pub shows_logs: bool,
     /// The one attempt that is shown.
     pub attempt: Option<u32>,
@@ -41,12 +44,21 @@ impl Viewpoint {
         let mut viewpoint = Self::default();
         let work = task.result().or(task.attempts.last().filter(|_| task.spec.race.is_none()));
         if let Some(id) = work.and_then(|attempt| attempt.team.as_ref()) {
-            viewpoint.team = engine.team(id.as_str()).await.ok();
+            viewpoint.team = engine.team(id.as_str()).await.or_log("ask the board for a hint");
         }
+        let last_of_round = task.attempts.last().filter(|attempt| attempt.round == task.round);
+        viewpoint.was_held_up = task.status == Status::Failed
+            && last_of_round.is_none_or(|attempt| !attempt.counts())
+            && engine.has_holds().await.or_log("read the rate limits") == Some(true);
         if engine.is_shared()
             && let Ok(board) = engine.board().await
         {
-            viewpoint.onlooker = board.me().await.ok().filter(|me| me.name != task.poster).map(|me| me.role);
+            viewpoint.onlooker = board
+                .me()
+                .await
+                .or_log("ask the board for a hint")
+                .filter(|me| me.name != task.poster)
+                .map(|me| me.role);
             viewpoint.is_in_inbox = viewpoint.onlooker.is_some()
                 && task.status == Status::Open
                 && board.inbox().await.is_ok_and(|inbox| inbox.iter().any(|waiting| waiting.id == task.id));
@@ -131,7 +143,7 @@ impl Viewpoint {
             None => format!("reject {id}"),
         };
         offers.add(format!("{send_back} --why \"…\""), "send it back with feedback");
-        if task.ticket.is_some() || result.assembled {
+        if task.is_posted() || result.origin == Origin::Assembled {
             return;
         }
         if result.outcome == Some(Outcome::Inconclusive) {
@@ -150,7 +162,7 @@ impl Viewpoint {
 
     fn after_failure(&self, task: &Task, offers: &mut Offers) {
         let id = &task.id;
-        if task.ticket.is_none() {
+        if !task.is_posted() {
             self.kept_work(task, offers);
         }
         if !self.shows_logs && !task.attempts.is_empty() {
@@ -159,10 +171,10 @@ impl Viewpoint {
         if !self.can_send_back() {
             return;
         }
-        if task.ticket.is_some() {
+        if task.is_posted() {
             return offers.add(format!("retry {id}"), "put it on the board again");
         }
-        if task.reason.as_ref().is_some_and(|reason| reason.contains(HELD_UNTIL)) {
+        if self.was_held_up {
             offers.add("doctor --clear-holds".into(), "if the limit has ended sooner");
         }
         offers.add(format!("retry {id}"), "make more attempts");
@@ -180,10 +192,11 @@ impl Viewpoint {
                 && attempt.left_out.iter().any(|edit| edit.reason.can_be_lifted())
         };
         if let Some(near) =
-            meant.clone().find(|attempt| attempt.passes_with_left_out || only_left_out(attempt))
+            meant.clone().find(|attempt| attempt.cause == Some(Cause::EditsLeftOut) || only_left_out(attempt))
         {
             let number = near.number;
-            let promise = if near.passes_with_left_out { "; with them, the checks pass" } else { "" };
+            let promise =
+                if near.cause == Some(Cause::EditsLeftOut) { "; with them, the checks pass" } else { "" };
             offers.add(
                 format!("diff {id} --attempt {number} --left-out"),
                 &format!("read the left-out edits{promise}"),

@@ -28,7 +28,8 @@ pub fn summary_from(viewpoint: &Viewpoint, engine: &Engine, terminal: &Terminal,
     match task.result() {
         Some(result) => parts.push(result_of(engine, task, result)),
         None => {
-            let last = round.clone().rev().find(|attempt| attempt.counts() || attempt.reverifies.is_some());
+            let last =
+                round.clone().rev().find(|attempt| attempt.counts() || attempt.made_in() != attempt.number);
             let failed = last.into_iter().flat_map(|last| &last.checks).filter(|check| !check.passed);
             parts.push(failed.map(|check| attempt::check(check, 1200)).collect());
             parts.extend(last.filter(|_| task.spec.race.is_none()).map(evidence::brief));
@@ -50,7 +51,7 @@ pub fn heading(task: &Task) -> String {
     let title = clean(&headline(&task.spec.text, 80));
     let reason = indent(task.reason.as_deref().unwrap_or_default(), 2);
     let held =
-        task.holder.as_ref().filter(|_| task.ticket.is_some() && task.status != Status::Open).map(|holder| {
+        task.holder.as_ref().filter(|_| task.is_posted() && task.status != Status::Open).map(|holder| {
             let verb = if task.status == Status::Done { "verified" } else { "taken" };
             let how = if holder.volunteered { ", as a volunteer" } else { "" };
             indent(
@@ -62,7 +63,7 @@ pub fn heading(task: &Task) -> String {
             )
         });
     let part = task.spec.part_of.as_ref().map(|part| format!("`{}`, a part of {}", part.name, part.whole));
-    let parent = task.ticket.as_ref().and_then(|ticket| ticket.parent.as_ref());
+    let parent = task.parent();
     let origin = part.or(parent.map(|parent| format!("a subtask of {parent}"))).map(|text| indent(&text, 2));
     let (origin, held) = (origin.unwrap_or_default(), held.unwrap_or_default());
     format!("{} {}  {title}\n{origin}{reason}{held}", status(task.status).bold(), task.id)

@@ -18,7 +18,8 @@ pub struct Offer {
     pub agents: Vec<OfferedAgent>,
     /// A digest of its agents and checks. What it passed on or gave up is remembered under this, so a
     /// restart forgets nothing and a new config looks again.
-    pub outfit: String,
+    #[serde(rename = "outfit")]
+    pub config_digest: String,
     /// Whether it has a sandbox, or its owner has waived that. If not, it takes only its owner's tasks.
     pub serves_others: bool,
     /// How long its claims hold without being renewed.
@@ -38,7 +39,7 @@ impl Offer {
     pub fn validate(&self) -> Result<(), Problem> {
         let is_name = |name: &str| !name.is_empty() && name.len() <= 400 && !name.contains(char::is_control);
         let names = self.agents.iter().map(|agent| agent.id.as_str()).chain(self.repository.as_deref());
-        if !names.chain([self.worker.as_str(), &self.outfit]).all(is_name) {
+        if !names.chain([self.worker.as_str(), &self.config_digest]).all(is_name) {
             return Err(Problem::new("each name in an offer is one line of 1 to 400 bytes"));
         }
         if self.lease > Self::MAX_LEASE {
@@ -123,6 +124,25 @@ pub enum StanceKind {
     Passed,
     /// The owner's worker cannot do it, or has tried and failed.
     GaveUp,
+}
+
+impl StanceKind {
+    pub const ALL: [Self; 5] = [Self::Asked, Self::Approved, Self::Declined, Self::Passed, Self::GaveUp];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Asked => "asked",
+            Self::Approved => "approved",
+            Self::Declined => "declined",
+            Self::Passed => "passed",
+            Self::GaveUp => "gave_up",
+        }
+    }
+
+    /// Whether it is a worker's word on its own agents, which holds only until that worker's config changes.
+    pub fn is_a_workers(self) -> bool {
+        matches!(self, Self::Passed | Self::GaveUp)
+    }
 }
 
 /// The receipt for asking an agent whether it volunteers.

@@ -8,6 +8,7 @@ use crate::notes::Topic;
 use crate::part::{Brief, Part, WorkId, check_briefing};
 use crate::plan::MAX_STEPS;
 use crate::runner::Purpose;
+use crate::task::TaskOptions;
 use crate::text::headline;
 use crate::{AgentId, MemberId, Problem, TaskId, Usd};
 
@@ -89,6 +90,31 @@ pub struct Posting {
 }
 
 impl Posting {
+    /// A posting with those of `options` that a poster can decide. Of each check it takes only the name.
+    pub fn new(task: String, options: TaskOptions) -> Self {
+        let TaskOptions {
+            agent,
+            position,
+            labels,
+            topic,
+            checks,
+            allow_edit,
+            limits,
+            bounty,
+            // These run commands or spend quota on the worker's machine, so its own config decides them.
+            runner: _,
+            rubric: _,
+            review: _,
+            setup: _,
+            effort: _,
+            protect: _,
+            inputs: _,
+        } = options;
+        let to = agent.map(Target::from).unwrap_or_default();
+        let checks = checks.into_iter().flatten().map(|check| check.name).collect();
+        Self { task, to, position, labels, topic, checks, allow_edit, limits, bounty, ..Self::default() }
+    }
+
     pub fn validate(&self) -> Result<(), Problem> {
         crate::task::check_text(&self.task)?;
         let agent = String::from(self.to.clone());

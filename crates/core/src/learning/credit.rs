@@ -1,7 +1,7 @@
 //! What a task's attempts have earned their entrants, all things considered.
 
 use super::Trial;
-use crate::attempt::Verdict;
+use crate::attempt::{Origin, Verdict};
 use crate::runner::Purpose;
 use crate::{Attempt, Outcome, Task};
 
@@ -28,11 +28,11 @@ impl<'a> Credit<'a> {
         let ended = task.attempts.iter().filter(over).filter(|attempt| attempt.outcome.is_some());
         let mut credits = Vec::new();
         let mut claims = Vec::new();
-        for attempt in ended.clone().filter(|attempt| attempt.reverifies.is_none() && !attempt.assembled) {
+        for attempt in ended.clone().filter(|attempt| attempt.origin == Origin::Entrant) {
             // The attempt itself, and then each time that its work was verified again.
             let mut views = vec![attempt];
             for later in ended.clone() {
-                if views.iter().any(|view| Some(view.number) == later.reverifies) {
+                if views.iter().any(|view| later.origin == Origin::VerifiedAgain { attempt: view.number }) {
                     views.push(later);
                 }
             }

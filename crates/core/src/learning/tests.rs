@@ -4,6 +4,7 @@ use rand::{Rng, SeedableRng};
 
 use super::*;
 use crate::attempt::Verdict;
+use crate::attempt::{Cause, Origin};
 use crate::{Attempt, Entrant, Outcome, Usage, Usd};
 
 const SEEDS: std::ops::Range<u64> = 0..20;
@@ -188,8 +189,14 @@ fn only_an_attempt_that_had_its_chance_and_was_judged_is_evidence() {
     for outcome in [Outcome::RateLimited, Outcome::Cancelled, Outcome::CompetitorWon, Outcome::LeaseLost] {
         assert_eq!(counts_as(attempt(outcome)), None, "{outcome}");
     }
-    assert_eq!(counts_as(Attempt { runner_unusable: true, ..attempt(Outcome::RunnerError) }), None);
-    assert_eq!(counts_as(Attempt { reverifies: Some(1), ..attempt(Outcome::Passed) }), None);
+    assert_eq!(
+        counts_as(Attempt { cause: Some(Cause::RunnerUnusable), ..attempt(Outcome::RunnerError) }),
+        None
+    );
+    assert_eq!(
+        counts_as(Attempt { origin: Origin::VerifiedAgain { attempt: 1 }, ..attempt(Outcome::Passed) }),
+        None
+    );
     assert_eq!(counts_as(attempt(Outcome::Timeout)), Some(false));
 
     let by_verdict = |attempt: Attempt| {
@@ -199,7 +206,7 @@ fn only_an_attempt_that_had_its_chance_and_was_judged_is_evidence() {
     assert_eq!(by_verdict(attempt(Outcome::Passed)), [Some(true), Some(true), Some(false)]);
     assert_eq!(by_verdict(attempt(Outcome::Unverified)), [None, Some(true), Some(false)]);
     assert_eq!(
-        by_verdict(Attempt { unproven: true, ..attempt(Outcome::Passed) }),
+        by_verdict(Attempt { cause: Some(Cause::BasePassedToo), ..attempt(Outcome::Passed) }),
         [None, Some(true), Some(false)]
     );
 }

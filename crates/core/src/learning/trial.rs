@@ -1,6 +1,6 @@
 //! What an attempt says about its entrant.
 
-use crate::attempt::Verdict;
+use crate::attempt::{Cause, Verdict};
 use crate::{Attempt, Entrant, Outcome, Usage};
 
 /// An attempt that is evidence.
@@ -33,11 +33,13 @@ impl Trial {
         use Outcome::*;
         match attempt.outcome? {
             RateLimited | Cancelled | CompetitorWon | LeaseLost => None,
-            CostExceeded if attempt.bystander => None,
+            CostExceeded if attempt.cause == Some(Cause::OthersOverspent) => None,
             // The task needed what the agent was not allowed to do.
             CheckFailed | NoChange if attempt.edited_in_vain() => None,
             CheckFailed | NoChange | RunnerError | Timeout | CostExceeded | AttemptsExceeded => Some(false),
-            Passed if !attempt.unproven => Some(!matches!(verdict, Some(Verdict::Rejected { .. }))),
+            Passed if attempt.cause != Some(Cause::BasePassedToo) => {
+                Some(!matches!(verdict, Some(Verdict::Rejected { .. })))
+            }
             // Otherwise the cheapest irrelevant edit would build the best record.
             Passed | Unverified | NeedsReview | Inconclusive => Some(*verdict? == Verdict::Applied),
         }

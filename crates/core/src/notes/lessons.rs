@@ -10,7 +10,7 @@ const LINE_CHARS: usize = 200;
 impl NewNote {
     /// What an attempt tried and which check it failed, if it failed one.
     pub fn of_failure(topic: &Topic, task: &Task, attempt: &Attempt) -> Option<Self> {
-        let is_own_failure = attempt.reverifies.is_none()
+        let is_own_failure = attempt.made_in() == attempt.number
             && matches!(attempt.outcome, Some(Outcome::CheckFailed | Outcome::AttemptsExceeded));
         let check = attempt.checks.iter().find(|result| !result.passed).filter(|_| is_own_failure)?;
         let mut text =

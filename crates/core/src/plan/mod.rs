@@ -16,13 +16,13 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 pub use self::draw::mermaid;
-pub use self::run::{Footing, PlanRun, StepState, StepStatus, score};
+pub use self::run::{PlanRun, StartingPoint, StepState, StepStatus, score};
 pub use self::schedule::Schedule;
 pub use self::validate::{Fault, MAX_FAULTS, MAX_PLAN_BYTES, MAX_STEPS};
 use crate::board::Target;
 use crate::limits::LimitOverrides;
 use crate::task::Pick;
-use crate::{MemberId, RunnerId, Span, Usd};
+use crate::{MemberId, RunnerId, Span, TaskId, Usd};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -153,6 +153,11 @@ impl Step {
             _ => "routed".into(),
         }
     }
+}
+
+/// The label that every task of the plan `id` has.
+pub fn label(id: &TaskId) -> String {
+    format!("plan:{id}")
 }
 
 fn is_unset<T: Default + PartialEq>(value: &T) -> bool {

@@ -142,7 +142,8 @@ pub fn score<'a>(steps: impl ExactSizeIterator<Item = &'a StepState>) -> f64 {
 
 /// What a plan's steps start from.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
-pub struct Footing {
+#[schema(as = Footing)]
+pub struct StartingPoint {
     /// The project as it was when the plan first ran.
     pub base: Base,
     /// The work of an earlier plan, which this one goes on from.
@@ -151,7 +152,7 @@ pub struct Footing {
     pub changes: Option<WorkId>,
 }
 
-impl Footing {
+impl StartingPoint {
     /// What is laid over the base for every step.
     pub fn works(&self) -> impl Iterator<Item = &WorkId> {
         self.after.iter().chain(&self.changes)
@@ -168,12 +169,17 @@ pub struct PlanRun {
     #[schema(value_type = BTreeMap<String, StepState>)]
     pub steps: IndexMap<String, StepState>,
     pub plan: Plan,
-    pub footing: Footing,
+    pub footing: StartingPoint,
 }
 
 impl PlanRun {
     /// `known` has the steps that have got anywhere.
-    pub fn new(task: Task, plan: Plan, footing: Footing, mut known: BTreeMap<String, StepState>) -> Self {
+    pub fn new(
+        task: Task,
+        plan: Plan,
+        footing: StartingPoint,
+        mut known: BTreeMap<String, StepState>,
+    ) -> Self {
         let unreached = if task.status.is_finished() {
             StepState::without_task(StepStatus::Skipped, "the plan ended first")
         } else {

@@ -1,6 +1,6 @@
 //! Which attempt is a round's result, and when more attempts would only repeat the last.
 
-use super::{Evidence, Judgement, judge};
+use super::{Evidence, Judgement, Review, judge};
 use crate::task::Ending;
 use crate::{Attempt, Outcome, Status};
 
@@ -46,8 +46,8 @@ impl Winner<'_> {
 
 /// The best of the `attempts` of `round`, if any can be its result.
 ///
-/// The outcome counts first. Then come the tests fixed by work that failed, the score, whether a rival made the same
-/// change, and the earlier start.
+/// Work that a reviewer refused comes after every other result, whatever its score. Otherwise the outcome counts first.
+/// Then come the tests fixed by work that failed, the score, whether a rival made the same change, and the earlier start.
 pub fn winner(attempts: &[Attempt], round: u32) -> Option<Winner<'_>> {
     let of_round = attempts.iter().filter(|attempt| attempt.round == round);
     let claims =
@@ -57,7 +57,15 @@ pub fn winner(attempts: &[Attempt], round: u32) -> Option<Winner<'_>> {
         let fixed = evidence.filter(|_| claim.is_last_resort()).map_or(0, |evidence| evidence.fixed.len());
         let is_seconded = rivals(claim.attempt, attempts)
             .any(|rival| evidence.is_some_and(|own| own.has_same_change(rival)));
-        (claim.standing, fixed, claim.attempt.score.unwrap_or(0.0), is_seconded)
+        let is_welcome = !claim.attempt.is_refused_by_reviewer();
+        (
+            !claim.is_last_resort(),
+            is_welcome,
+            claim.standing,
+            fixed,
+            claim.attempt.score.unwrap_or(0.0),
+            is_seconded,
+        )
     };
     claims.reduce(|best, next| if rank(&next) > rank(&best) { next } else { best })
 }
@@ -103,9 +111,8 @@ pub fn is_going_nowhere(latest: &Attempt, earlier: &[Attempt]) -> bool {
 
 /// The evidence of the other work on the task.
 fn rivals<'a>(attempt: &Attempt, attempts: &'a [Attempt]) -> impl Iterator<Item = &'a Evidence> {
-    let maker = |attempt: &Attempt| attempt.reverifies.unwrap_or(attempt.number);
-    let own = maker(attempt);
-    attempts.iter().filter(move |other| maker(other) != own).filter_map(|other| other.evidence.as_ref())
+    let own = attempt.made_in();
+    attempts.iter().filter(move |other| other.made_in() != own).filter_map(|other| other.evidence.as_ref())
 }
 
 impl Evidence {
@@ -119,6 +126,10 @@ impl Evidence {
 }
 
 impl Attempt {
+    pub fn is_refused_by_reviewer(&self) -> bool {
+        self.evidence.as_ref().is_some_and(|evidence| evidence.review == Review::NotApproved)
+    }
+
     /// Whether it failed, and yet is the result of its round or as good as the result.
     pub(crate) fn shares_last_resort(&self, attempts: &[Attempt]) -> bool {
         let best = winner(attempts, self.round).filter(Winner::is_last_resort);

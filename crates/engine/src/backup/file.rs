@@ -5,15 +5,13 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use callboard_core::Problem;
+use callboard_core::{Error, Problem};
 use callboard_runners::workspace::Refs;
 use callboard_store::Store;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 use tempfile::{NamedTempFile, TempDir};
-
-use crate::Error;
 
 const MARK: &str = "callboard backup ";
 const FORMAT: u32 = 1;

@@ -4,17 +4,16 @@ use callboard_core::Problem;
 use callboard_core::text::headline;
 use callboard_runners::{checks, python};
 
-use super::{Finding, Health};
-use crate::Engine;
+use super::{Doctor, Finding, Health};
 
 /// What a command can start with that is the shell's own, and on no PATH.
 const SHELL_WORDS: &str = ". case cd command echo eval exec exit export false for if printf set source test trap true \
                            ulimit umask unset until while";
 
-impl Engine {
+impl Doctor<'_> {
     pub(super) fn examine_commands(&self) -> Vec<Finding> {
-        let setup = self.default_setup().map(|command| self.examine_command("set-up", &command));
-        let checks = match self.default_checks() {
+        let setup = self.project.default_setup().map(|command| self.examine_command("set-up", &command));
+        let checks = match self.project.default_checks() {
             Ok(checks) if checks.is_empty() => {
                 let problem = Problem::new("none is configured or usual here, so results will be unverified");
                 vec![Finding::of(
@@ -38,7 +37,7 @@ impl Engine {
     /// A missing program is only a warning, since set-up or the work itself may make it.
     fn examine_command(&self, subject: &str, command: &str) -> Finding {
         let shown = headline(command, 100);
-        let (env, dir) = (&self.options.env, &self.project.dir);
+        let (env, dir) = (&self.project.env, &self.project.dir);
         let is_missing = |name: &&str| {
             env.which(name, dir).is_none() && !python::supplies(name, dir, self.project.repo.top(), env)
         };

@@ -4,14 +4,17 @@ mod commands;
 mod usher;
 
 use callboard_core::text::count;
-use callboard_core::{Problem, Runner, RunnerId, RunnerKind, TaskId};
+use callboard_core::{Error, Problem, Runner, RunnerId, RunnerKind, TaskId};
 use callboard_runners::adapters::{self, SignIn};
 use callboard_runners::process::Spawner;
 use futures_util::future::join_all;
 use serde::Serialize;
 
-use crate::lineup::no_runner;
-use crate::{Engine, Error};
+use crate::agents::{Agents, no_runner};
+use crate::connection::Connection;
+use crate::launcher::Launcher;
+use crate::models::Models;
+use crate::project::Project;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -44,9 +47,16 @@ impl Finding {
     }
 }
 
-impl Engine {
-    /// Looks over the set-up. It calls no model.
-    pub async fn doctor(&self) -> Result<Vec<Finding>, Error> {
+pub(crate) struct Doctor<'a> {
+    pub project: &'a Project,
+    pub connection: &'a Connection,
+    pub agents: &'a Agents,
+    pub launcher: &'a Launcher,
+    pub models: &'a Models,
+}
+
+impl Doctor<'_> {
+    pub async fn examine_all(&self) -> Result<Vec<Finding>, Error> {
         let project = &self.project;
         let kind =
             if project.branches_kept_at().is_some() { "a plain folder" } else { "in a git repository" };
@@ -64,7 +74,7 @@ impl Engine {
                 files => Finding::new("config", Health::Ok, files.join(", ")),
             },
         ];
-        match self.confinement().await {
+        match self.launcher.confinement().await {
             Ok(confinement) => {
                 findings.push(match (&confinement.spawner.sandbox, &confinement.lack) {
                     (Some(sandbox), _) => Finding::new(
@@ -87,21 +97,23 @@ impl Engine {
             }
             Err(error) => findings.push(Finding::of("sandbox", Health::Error, error.problem())),
         }
-        findings.push(match self.roster() {
+        findings.push(match self.agents.roster() {
             Ok(roster) => Finding::new("agents", Health::Ok, count(roster.agents().len(), "agent")),
             Err(problem) => Finding::of("agents", Health::Error, problem),
         });
-        findings.extend(self.roster().ok().and_then(|roster| self.broken_files(roster)).map(|broken| {
-            Finding::of(
-                "agent files",
-                Health::Warning,
-                Problem::new(broken).hint("see `callboard agents check`"),
-            )
-        }));
+        findings.extend(self.agents.roster().ok().and_then(|roster| self.agents.broken_files(roster)).map(
+            |broken| {
+                Finding::of(
+                    "agent files",
+                    Health::Warning,
+                    Problem::new(broken).hint("see `callboard agents check`"),
+                )
+            },
+        ));
         findings.extend(self.examine_commands());
         findings.extend(self.examine_usher().await);
-        if let Some(server) = &self.options.server {
-            findings.push(match async { self.board().await?.me().await }.await {
+        if let Some(server) = &self.connection.server {
+            findings.push(match async { self.connection.board().await?.me().await }.await {
                 Ok(me) => Finding::new("board", Health::Ok, format!("{}, as {}", server.url, me.name)),
                 Err(error) => Finding::of("board", Health::Error, error.problem()),
             });
@@ -109,26 +121,17 @@ impl Engine {
         Ok(findings)
     }
 
-    /// What [`Engine::doctor`] would say of the runners that cannot take work.
-    #[doc(hidden)]
     pub async fn ailing_runners(&self) -> Result<Vec<Finding>, Error> {
-        let mut findings = self.examine_runners(&self.confinement().await?.spawner).await?;
+        let mut findings = self.examine_runners(&self.launcher.confinement().await?.spawner).await?;
         findings.retain(|finding| finding.health >= Health::Warning);
         Ok(findings)
     }
 
-    /// Lets rate-limited runners take work again now.
-    pub async fn clear_holds(&self) -> Result<(), Error> {
-        match self.existing_store().await? {
-            Some(store) => Ok(store.clear_holds().await?),
-            None => Ok(()),
-        }
-    }
-
     async fn examine_runners(&self, spawner: &Spawner) -> Result<Vec<Finding>, Error> {
-        let examined =
-            join_all(self.runners().iter().map(|(id, runner)| self.examine_runner(spawner, id, runner)))
-                .await;
+        let examined = join_all(
+            self.agents.runners().iter().map(|(id, runner)| self.examine_runner(spawner, id, runner)),
+        )
+        .await;
         let mut findings = examined.into_iter().collect::<Result<Vec<_>, _>>()?;
         if findings.is_empty() {
             return Ok(vec![Finding::of("runners", Health::Error, no_runner())]);
@@ -139,7 +142,7 @@ impl Engine {
         if self.project.config.runners.is_empty() {
             let absent = RunnerKind::VENDORS
                 .into_iter()
-                .filter(|kind| self.runners().iter().all(|(_, runner)| runner.kind != *kind));
+                .filter(|kind| self.agents.runners().iter().all(|(_, runner)| runner.kind != *kind));
             findings.extend(absent.map(|kind| Finding::new(kind.as_str(), Health::Note, "not on PATH")));
         }
         Ok(findings)
@@ -152,10 +155,10 @@ impl Engine {
         runner: &Runner,
     ) -> Result<Finding, Error> {
         let subject = format!("runner {id}");
-        if let Some(problem) = adapters::missing(&self.options.env, runner, &self.project.dir) {
+        if let Some(problem) = adapters::missing(&self.project.env, runner, &self.project.dir) {
             return Ok(Finding::of(subject, Health::Warning, problem));
         }
-        let holds = self.holds().await?;
+        let holds = self.connection.holds().await?;
         if let Some(hold) = holds.iter().find(|hold| hold.runner == *id) {
             let problem = Problem::new(format!(
                 "rate-limited until {}: {}",
@@ -169,12 +172,13 @@ impl Engine {
             ));
         }
         if runner.kind == RunnerKind::A2a {
-            return Ok(match self.fetch_card(runner, true).await {
+            return Ok(match self.agents.fetch_card(runner, true).await {
                 Ok(card) => Finding::new(subject, Health::Ok, format!("a2a: {card}")),
                 Err(failure) => Finding::new(subject, Health::Warning, format!("a2a: {}", failure.message())),
             });
         }
-        let (_folder, cell, runner) = &self.aside(TaskId::from("doctor"), runner)?;
+        let (_folder, cell, runner) =
+            &self.launcher.empty_cell(TaskId::from("doctor"), &self.project.work, runner)?;
         let what = runner
             .model
             .as_ref()

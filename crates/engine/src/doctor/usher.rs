@@ -2,10 +2,9 @@
 
 use callboard_core::Problem;
 
-use super::{Finding, Health};
-use crate::Engine;
+use super::{Doctor, Finding, Health};
 
-impl Engine {
+impl Doctor<'_> {
     pub(super) async fn examine_usher(&self) -> Vec<Finding> {
         let settings = &self.project.config.usher;
         if !settings.enabled {
@@ -25,14 +24,12 @@ impl Engine {
 
     /// It downloads nothing.
     async fn examine_reranker(&self, name: &str) -> Result<Finding, Problem> {
-        let model = self.model(name)?;
-        if self.hub().find(&model).is_none()
-            && !self.project.expand(&self.options.env, name.as_ref()).is_dir()
-        {
+        let model = self.models.model(name)?;
+        if self.models.hub().find(&model).is_none() && !self.project.expand(name.as_ref()).is_dir() {
             let message = format!("{name} is not on this machine, and is downloaded when it is first needed");
             return Ok(Finding::new("reranker", Health::Note, message));
         }
-        self.load_reranker(&model).await?;
+        self.models.load_reranker(&model).await?;
         Ok(Finding::new("reranker", Health::Ok, name))
     }
 }

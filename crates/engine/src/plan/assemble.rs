@@ -1,42 +1,42 @@
 //! The end of a round: all the steps' work as one patch, and whether that is a result.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 
 use callboard_core::attempt::Artifact;
 use callboard_core::part::WorkId;
-use callboard_core::plan::{StepState, StepStatus, score};
+use callboard_core::plan::{Plan, StepState, StepStatus};
+use callboard_core::task::{Base, Kind};
 use callboard_core::text::headline;
-use callboard_core::verdict::{Evidence, Judgement, judge};
-use callboard_core::{Attempt, Event, Outcome, Task, TaskSpec};
-use callboard_runners::protect::Protection;
+use callboard_core::verdict::Evidence;
+use callboard_core::{Attempt, Check, Error, Event, Outcome, Task, TaskSpec};
+use callboard_runners::protect::{Protection, checking_scripts};
 use callboard_runners::workspace::Tree;
 
-use super::conduct::{Conductor, Fate, mishap};
+use super::schedule::{PlanMaker, StepResult, what_happened};
+use crate::connection::numbered;
 use crate::lineage::listed;
-use crate::{Error, job};
+use crate::project::Project;
+use crate::round::{AttemptEnd, Job};
 
-impl Conductor<'_> {
-    /// Gives `attempt` its patch and its outcome. A plan that fails still keeps the work that passed.
-    pub(super) async fn assemble(&self, attempt: &mut Attempt, fates: &[Fate]) -> Result<(), Error> {
+/// The merged work of a plan's steps.
+pub(super) enum AllWork {
+    /// It holds every step's work, with that of the final step.
+    Complete(Tree, WorkId),
+    /// The plan has no result, and this keeps what passed.
+    Partial(Tree, AttemptEnd),
+}
+
+impl PlanMaker<'_> {
+    pub(super) async fn merge_all(&self, results: &[StepResult]) -> Result<AllWork, Error> {
         let last = self.plan.steps.get_index_of(&self.plan.last).unwrap_or_default();
-        let (tips, files) = (self.tips(fates, last), self.desk.files(attempt.number));
-        std::fs::create_dir_all(&files.0).map_err(Error::io("create", &files.0))?;
-        attempt.score = Some(score(fates.iter().map(|fate| &fate.state)));
-        let (outcome, reason) = match (self.halt.reason(), &fates[last].work) {
-            (Some(halted), _) => halted,
-            (None, None) => self.shortfall(fates, last),
+        let tips = self.tips(results, last);
+        let end = match (self.round.stop.reason(), &results[last].work) {
+            (Some(reason), _) => reason.into(),
+            (None, None) => self.shortfall(results, last),
             (None, Some(work)) => match self.join("the result", &tips, &mut StepState::default()).await {
-                Ok(joined) => {
-                    self.engine()
-                        .read(&work.task, work.attempt, Artifact::Answer)
-                        .await?
-                        .copy_to(&files.answer())
-                        .await?;
-                    self.desk.hand_in(attempt, &self.task.spec.base, &joined.layer.tree).await?;
-                    return self.judge(attempt, work, &joined.layer.tree, fates).await;
-                }
-                Err(error @ (Error::Invalid(_) | Error::Refused(_))) => {
-                    (Outcome::CheckFailed, error.problem().with_hint())
+                Ok(joined) => return Ok(AllWork::Complete(joined.layer.tree, work.clone())),
+                Err(Error::Invalid(problem) | Error::Refused(problem)) => {
+                    AttemptEnd::new(Outcome::CheckFailed, problem.with_hint())
                 }
                 Err(error) => return Err(error),
             },
@@ -48,17 +48,15 @@ impl Conductor<'_> {
                 "the plan's patch lacks work that conflicts with the rest; it is kept in task {}",
                 listed(&tasks)
             );
-            self.desk.record(Event::Warning { text }).await?;
+            self.round.writer.record(Event::Warning { text }).await?;
         }
-        self.desk.hand_in(attempt, &self.task.spec.base, &layer.tree).await?;
-        attempt.end(outcome, reason);
-        Ok(())
+        Ok(AllWork::Partial(layer.tree, end))
     }
 
     /// The steps whose work no other step's holds, with the final one first.
-    fn tips(&self, fates: &[Fate], last: usize) -> Vec<(usize, WorkId)> {
+    fn tips(&self, results: &[StepResult], last: usize) -> Vec<(usize, WorkId)> {
         let worked =
-            || fates.iter().enumerate().filter_map(|(place, fate)| Some((place, fate.work.clone()?)));
+            || results.iter().enumerate().filter_map(|(place, result)| Some((place, result.work.clone()?)));
         let held: HashSet<usize> =
             worked().flat_map(|(place, _)| self.plan.needs_of(&self.plan.steps[place])).collect();
         let mut tips: Vec<(usize, WorkId)> = worked().filter(|(place, _)| !held.contains(place)).collect();
@@ -67,29 +65,40 @@ impl Conductor<'_> {
     }
 
     /// Why the final step has no result.
-    fn shortfall(&self, fates: &[Fate], last: usize) -> (Outcome, String) {
-        let (name, state) = (&self.plan.last, &fates[last].state);
-        match self.watch.exhausted() {
-            Some(spent) => {
-                (Outcome::CostExceeded, format!("{spent}, and the final step `{name}` has no result"))
-            }
+    fn shortfall(&self, results: &[StepResult], last: usize) -> AttemptEnd {
+        let (name, state) = (&self.plan.last, &results[last].state);
+        match self.round.account.exhausted() {
+            Some(spent) => AttemptEnd::new(
+                Outcome::CostExceeded,
+                format!("{spent}, and the final step `{name}` has no result"),
+            ),
             None => {
                 let why = headline(state.reason.as_deref().unwrap_or_default(), 500);
-                (Outcome::CheckFailed, format!("the final step `{name}` {}: {why}", mishap(state)))
+                AttemptEnd::new(
+                    Outcome::CheckFailed,
+                    format!("the final step `{name}` {}: {why}", what_happened(state)),
+                )
             }
         }
     }
 
     /// Judges all the steps' work as one patch, by the final step's checks.
-    async fn judge(
+    pub(super) async fn judge_merged(
         &self,
+        job: &Job<'_>,
         attempt: &mut Attempt,
         work: &WorkId,
         tree: &Tree,
-        fates: &[Fate],
-    ) -> Result<(), Error> {
-        let task = self.desk.board.task(work.task.as_str()).await?;
-        let result = crate::history::numbered(&task, work.attempt)?;
+        results: &[StepResult],
+    ) -> Result<AttemptEnd, Error> {
+        self.services
+            .connection
+            .read(&work.task, work.attempt, Artifact::Answer)
+            .await?
+            .copy_to(&job.files.answer())
+            .await?;
+        let task = self.round.writer.board.task(work.task.as_str()).await?;
+        let result = numbered(&task, work.attempt)?;
         (attempt.entrant, attempt.checks) = (result.entrant.clone(), result.checks.clone());
         let allow_edit = self.accepted_edits();
         let (started_from_base, is_all_of_it) = self.final_step_covers(&task, work, tree).await?;
@@ -98,10 +107,9 @@ impl Conductor<'_> {
         let mut evidence = if started_from_base && is_all_of_it && result.evidence.is_some() {
             own
         } else {
-            let base = self.task.spec.base.clone();
+            let base = self.round.task.spec.base.clone();
             let spec = TaskSpec { allow_edit: allow_edit.clone(), base, ..local.unwrap_or_default() };
-            let (found, results) =
-                Box::pin(job::examine_tree(self.desk, &spec, self.halt, attempt, tree)).await?;
+            let (found, results) = Box::pin(job.examine_by(&spec, attempt, tree)).await?;
             if lacks_checks && is_all_of_it {
                 // Its checks are on another machine, where they have seen exactly these files.
                 let Evidence { removed, unchecked_files, edits_to_review, .. } = found;
@@ -111,27 +119,24 @@ impl Conductor<'_> {
                 Evidence { review: own.review, ..found }
             }
         };
-        if let Some((outcome, detail)) = self.halt.reason() {
-            attempt.end(outcome, detail);
-            return Ok(());
+        if let Some(reason) = self.round.stop.reason() {
+            return Ok(reason.into());
         }
 
         let to_review =
-            fates.iter().enumerate().filter(|(_, fate)| fate.state.status == StepStatus::NeedsReview);
+            results.iter().enumerate().filter(|(_, result)| result.state.status == StepStatus::NeedsReview);
         evidence.steps_to_review = to_review.map(|(place, _)| self.name(place).to_owned()).collect();
         evidence.unchecked_files.extend(self.rewritten_scripts(tree, allow_edit).await?);
-        let judgement = judge(&evidence);
-        attempt.judge_by(evidence);
-        if judgement.outcome() == Outcome::CheckFailed {
-            attempt.detail =
-                attempt.detail.take().map(|detail| format!("once all the steps' work is merged, {detail}"));
-        } else if judgement == Judgement::Unproven && lacks_checks && !is_all_of_it {
+        let mut end = AttemptEnd::judged(evidence);
+        if end.outcome == Outcome::CheckFailed {
+            end.detail = end.detail.map(|detail| format!("once all the steps' work is merged, {detail}"));
+        } else if end.outcome == Outcome::Unverified && lacks_checks && !is_all_of_it {
             let detail = "the final step's checks are not in this config, so the other steps' work is merged in unchecked";
-            attempt.detail = Some(detail.into());
-        } else if judgement == Judgement::Unproven && task.spec.checks.is_empty() {
-            attempt.detail = Some("there was no check".into());
+            end.detail = Some(detail.into());
+        } else if end.outcome == Outcome::Unverified && task.spec.checks.is_empty() {
+            end.detail = Some("there was no check".into());
         }
-        Ok(())
+        Ok(end)
     }
 
     /// Whether the final step started from the plan's base, and whether it ended with `tree`.
@@ -141,7 +146,7 @@ impl Conductor<'_> {
         work: &WorkId,
         tree: &Tree,
     ) -> Result<(bool, bool), Error> {
-        let base_tree = self.engine().project.repo.tree_at(&self.task.spec.base).await?;
+        let base_tree = self.services.project.repo.tree_at(&self.round.task.spec.base).await?;
         let mut lineage = self.lineage.lock().await;
         let start = lineage.merged(&task.spec.builds_on).await?.layer.tree;
         let end = lineage.merged(std::slice::from_ref(work)).await?.layer.tree;
@@ -151,31 +156,41 @@ impl Conductor<'_> {
     /// The globs of the edits that were accepted in advance, for the plan or for any of its steps.
     fn accepted_edits(&self) -> Vec<String> {
         let of_steps = self.plan.steps.values().flat_map(|step| &step.allow_edit);
-        let of_config = &self.engine().project.config.protect.allow_edit;
-        of_steps.chain(&self.task.spec.allow_edit).chain(of_config).cloned().collect()
+        let of_config = &self.services.project.config.protect.allow_edit;
+        of_steps.chain(&self.round.task.spec.allow_edit).chain(of_config).cloned().collect()
     }
 
     /// The scripts of any step's checks that the work changes. A later step was then held to another check than meant.
     async fn rewritten_scripts(&self, tree: &Tree, allow_edit: Vec<String>) -> Result<Vec<String>, Error> {
-        let base = &self.task.spec.base;
+        let base = &self.round.task.spec.base;
         let protection =
             Protection::new(&TaskSpec { allow_edit, base: base.clone(), ..TaskSpec::default() }, &[])?;
-        let scripts = self.engine().check_scripts_of(self.plan, base);
-        let changed = self.engine().project.repo.changed_paths(base, tree).await?;
+        let scripts = check_scripts_of(self.services.project, self.plan, base);
+        let changed = self.services.project.repo.changed_paths(base, tree).await?;
         Ok(changed.into_iter().filter(|path| scripts.contains(path) && !protection.accepts(path)).collect())
     }
 
     /// The final step's checks and set-up. A posted one's spec holds a worker's commands, which never run here.
     fn checks_here(&self, task: &Task) -> Option<TaskSpec> {
-        let engine = self.engine();
-        let (checks, setup) = match &task.ticket {
-            None => (task.spec.checks.clone(), task.spec.setup.clone()),
-            Some(ticket) => {
-                let named = ticket.checks.iter().map(|name| engine.named_check(name)).collect();
-                let checks = if ticket.checks.is_empty() { engine.default_checks() } else { named };
-                (checks.ok().filter(|checks| !checks.is_empty())?, engine.default_setup())
+        let project = self.services.project;
+        let (checks, setup) = match task.kind() {
+            Kind::Run | Kind::Plan => (task.spec.checks.clone(), task.spec.setup.clone()),
+            Kind::Posted(ticket) => {
+                let named = ticket.checks.iter().map(|name| project.named_check(name)).collect();
+                let checks = if ticket.checks.is_empty() { project.default_checks() } else { named };
+                (checks.ok().filter(|checks| !checks.is_empty())?, project.default_setup())
             }
         };
         Some(TaskSpec { checks, setup, ..TaskSpec::default() })
     }
+}
+
+/// The project's scripts that the plan's checks run, from the top.
+fn check_scripts_of(project: &Project, plan: &Plan, base: &Base) -> Vec<String> {
+    let texts: BTreeSet<&String> = plan.steps.values().flat_map(|step| step.check.iter().flatten()).collect();
+    let mut checks: Vec<Check> =
+        texts.into_iter().filter_map(|text| project.resolve_check(text).ok()).collect();
+    checks.extend(project.default_checks().unwrap_or_default());
+    let scripts = checking_scripts(&TaskSpec { checks, base: base.clone(), ..TaskSpec::default() });
+    scripts.into_iter().filter(|script| project.repo.top().join(script).is_file()).collect()
 }

@@ -2,18 +2,21 @@
 
 use std::sync::PoisonError;
 
+use callboard_board::digest;
 use callboard_core::board::Target;
 use callboard_core::check::Test;
 use callboard_core::part::{Brief, WorkId};
-use callboard_core::plan::StepState;
+use callboard_core::plan::{Step, StepState};
+use callboard_core::task::TaskOptions;
 use callboard_core::text::excerpt;
-use callboard_core::{Check, Event, Problem, Task};
+use callboard_core::{Check, Error, Event, Problem, Task};
+use callboard_runners::protect::glob_for;
 use callboard_runners::workspace::{CONFLICT_MARKER, Layer};
 
-use super::conduct::Conductor;
-use crate::board::digest;
+use super::schedule::PlanMaker;
 use crate::lineage::listed;
-use crate::{Error, Request, glob_for};
+use crate::request::Request;
+use crate::run;
 
 const TASK: &str = "Resolve the merge conflicts in your copy, which has the changes of several steps merged. Keep what \
     each step set out to do, and leave no conflict marker. Where one step deleted a file that another changed, or \
@@ -29,10 +32,10 @@ pub(super) struct Joined {
     pub layer: Layer,
 }
 
-impl Conductor<'_> {
+impl PlanMaker<'_> {
     /// What the plan starts from, and then the work of `steps`.
     pub(super) fn works_of(&self, steps: &[(usize, WorkId)]) -> Vec<WorkId> {
-        self.footing.works().chain(steps.iter().map(|(_, work)| work)).cloned().collect()
+        self.starting_point.works().chain(steps.iter().map(|(_, work)| work)).cloned().collect()
     }
 
     /// Merges the work of `steps` for the sake of `name`, and notes in `state` what conflicts.
@@ -50,7 +53,7 @@ impl Conductor<'_> {
         state.conflicts = Vec::from_iter(merged.conflicts);
         let mut sides: Vec<String> =
             steps.iter().map(|(step, _)| format!("`{}`", self.name(*step))).collect();
-        sides.extend(self.footing.changes.as_ref().map(|_| "your own files".into()));
+        sides.extend(self.starting_point.changes.as_ref().map(|_| "your own files".into()));
         let conflict = format!("the changes of {} conflict in {}", listed(&sides), listed(&state.conflicts));
 
         let key = digest(serde_json::json!(works).to_string());
@@ -62,19 +65,19 @@ impl Conductor<'_> {
             .or_default()
             .clone();
         let resolving = || async {
-            match (self.passed_before(&key), &self.plan.resolver, self.watch.exhausted()) {
+            match (self.passed_before(&key), &self.plan.resolver, self.round.account.exhausted()) {
                 (Some(task), ..) => Ok(task.clone()),
                 (None, None, _) => Err(Error::from(Problem::new(&conflict).hint(format!(
                     "hand it to an agent with `callboard plan resume {} --resolver AGENT`, or have one step need the other",
-                    self.task.id
+                    self.round.task.id
                 )))),
                 (None, Some(_), Some(spent)) => Err(Problem::new(format!("{conflict}, and {spent}")).into()),
                 (None, Some(resolver), None) => {
-                    self.desk.record(Event::Warning { text: format!("{conflict}; an agent is to resolve that") }).await?;
-                    let request = self.request(&format!("merge for {name}"), &key, TASK);
-                    let request = self.resolution(request, resolver, steps, &state.conflicts, &merged.layer).await;
-                    let (id, prepared) = self.prepare(request, works.clone(), &merged.layer).await?;
-                    Box::pin(self.engine().start(id, prepared, &self.watch)).await
+                    self.round.writer.record(Event::Warning { text: format!("{conflict}; an agent is to resolve that") }).await?;
+                    let (options, briefing) = self.resolution(resolver, steps, &state.conflicts, &merged.layer).await?;
+                    let request = Request { briefing, ..self.request(&format!("merge for {name}"), &key, TASK, options) };
+                    let prepared = self.prepare_on(request, works.clone(), &merged.layer).await?;
+                    self.run_here(&run::new_id(), prepared).await
                 }
             }
         };
@@ -97,15 +100,15 @@ impl Conductor<'_> {
     /// what comes next judge the resolution.
     async fn resolution(
         &self,
-        request: Request,
+
         resolver: &Target,
         steps: &[(usize, WorkId)],
         files: &[String],
         layer: &Layer,
-    ) -> Request {
+    ) -> Result<(TaskOptions, Vec<Brief>), Problem> {
         let no_markers = Check::run(format!("git grep -nE '{CONFLICT_MARKER}' -- :/; test $? = 1"));
         let mut checks = vec![Check { name: "no conflict marker is left".into(), ..no_markers }];
-        if !self.engine().project.repo.has_markers(layer).await {
+        if !self.services.project.repo.has_markers(layer).await {
             // The right thing may then be to change nothing, which must not pass for doing nothing.
             let test = Test::Pattern(r"\S".into());
             checks.push(Check { name: "it says what it kept".into(), test, timeout: Check::DEFAULT_TIMEOUT });
@@ -118,13 +121,13 @@ impl Conductor<'_> {
             about: format!("What the step `{}` was to do", self.name(*step)),
             text: excerpt(&self.plan.steps[*step].task, TASK_BYTES),
         }));
-        Request {
+        let options = TaskOptions {
             agent: if let Target::Agent(agent) = resolver { Some(agent.to_string()) } else { None },
             checks: Some(checks),
             setup: Some(String::new()),
             allow_edit: files.iter().map(|file| glob_for(file)).collect(),
-            briefing,
-            ..request
-        }
+            ..self.options_of(&Step::default())?
+        };
+        Ok((options, briefing))
     }
 }

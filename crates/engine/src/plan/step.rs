@@ -1,24 +1,25 @@
-//! One step's turn: from the work that it needs to an ordinary task, and to what became of that.
+//! One step: from the work that it needs to an ordinary task, and to what became of that.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZeroUsize;
 
+use callboard_board::digest;
 use callboard_core::attempt::Artifact;
 use callboard_core::limits::LimitOverrides;
 use callboard_core::part::{Brief, Part, WorkId};
-use callboard_core::plan::{Entrants, Plan, Step, StepState, StepStatus};
-use callboard_core::task::Base;
-use callboard_core::task::MAX_TASK_BYTES;
+use callboard_core::plan::{Entrants, Step, StepState, StepStatus};
+use callboard_core::task::{MAX_TASK_BYTES, TaskOptions};
 use callboard_core::text::excerpt;
-use callboard_core::{Check, Event, Task, TaskId, TaskSpec};
-use callboard_runners::protect::checking_scripts;
+use callboard_core::{Check, Error, Event, Problem, Task, TaskId};
 use callboard_runners::workspace::Layer;
 
-use super::conduct::{Conductor, Fate, feedback};
 use super::conflict::Joined;
-use super::label;
-use crate::board::digest;
-use crate::{Engine, Error, Prepared, RaceRequest, Request};
+use super::schedule::{PlanMaker, StepResult, feedback};
+use crate::choose::RaceRequest;
+use crate::lineage::base_with;
+use crate::request::{Prepared, Request, prepare};
+use crate::round::RunnerMaker;
+use crate::run;
 
 /// The most of one answer that a step is told, and of all its needs' answers together.
 const ANSWER_BYTES: usize = 64 << 10;
@@ -27,7 +28,7 @@ const ANSWERS_BYTES: usize = MAX_TASK_BYTES / 4;
 const LEAST_BYTES: usize = 256;
 
 /// A step whose needs have all passed.
-pub(super) struct Turn<'a> {
+pub(super) struct ReadyStep<'a> {
     pub place: usize,
     /// Each need's place and work.
     pub needs: Vec<(usize, WorkId)>,
@@ -37,11 +38,11 @@ pub(super) struct Turn<'a> {
     pub under_way: Option<&'a Task>,
 }
 
-impl Conductor<'_> {
-    pub(super) fn turn(&self, place: usize, fates: &[Fate]) -> Turn<'static> {
+impl PlanMaker<'_> {
+    pub(super) fn ready_step(&self, place: usize, results: &[StepResult]) -> ReadyStep<'static> {
         let step = &self.plan.steps[place];
         let needs =
-            self.plan.needs_of(step).into_iter().filter_map(|need| Some((need, fates[need].work.clone()?)));
+            self.plan.needs_of(step).into_iter().filter_map(|need| Some((need, results[need].work.clone()?)));
         let needs: Vec<(usize, WorkId)> = needs.collect();
         // More time or money for a step is no reason to do it again, nor is the order of its needs.
         let asked = Step { needs: Vec::new(), limits: LimitOverrides::default(), wait: None, ..step.clone() };
@@ -49,118 +50,159 @@ impl Conductor<'_> {
         let key = digest(
             serde_json::json!([self.name(place), asked, inputs, self.plan_feedback(place)]).to_string(),
         );
-        Turn { place, needs, key, under_way: None }
+        ReadyStep { place, needs, key, under_way: None }
     }
 
     /// Rejecting a plan's result sends its final step back.
     fn plan_feedback(&self, place: usize) -> Vec<Brief> {
-        if self.name(place) == self.plan.last { feedback(&self.task) } else { Vec::new() }
+        if self.name(place) == self.plan.last { feedback(&self.round.task) } else { Vec::new() }
     }
 
     /// Only what would stop every other step too is an error.
-    pub(super) async fn take_turn(&self, turn: Turn<'_>) -> (usize, Result<Fate, Error>) {
+    pub(super) async fn run_step(&self, ready: ReadyStep<'_>) -> (usize, Result<StepResult, Error>) {
         let mut state = StepState::default();
-        let fate = match self.see_to(&turn, &mut state).await {
-            Ok(work) => Fate { state, work },
-            Err(error @ (Error::Unauthorized(_) | Error::Unavailable(_) | Error::Store(_))) => {
-                return (turn.place, Err(error));
+        let result = match self.run_or_post(&ready, &mut state).await {
+            Ok(work) => StepResult { state, work },
+            Err(error) if error.is_outage() || matches!(error, Error::Unauthorized(_)) => {
+                return (ready.place, Err(error));
             }
             Err(error) => {
                 let status =
                     if self.watch.stop.is_cancelled() { StepStatus::Skipped } else { StepStatus::Failed };
-                Fate {
+                StepResult {
                     state: StepState { status, reason: Some(error.problem().with_hint()), ..state },
                     work: None,
                 }
             }
         };
-        (turn.place, self.report(turn.place, &fate.state).await.map(|()| fate))
+        (ready.place, self.report(ready.place, &result.state).await.map(|()| result))
     }
 
-    async fn see_to(&self, turn: &Turn<'_>, state: &mut StepState) -> Result<Option<WorkId>, Error> {
-        let (name, step) = (self.name(turn.place), &self.plan.steps[turn.place]);
-        if let Some(task) = turn.under_way {
-            return self.follow_posted(turn.place, task, state).await;
+    async fn run_or_post(
+        &self,
+        ready: &ReadyStep<'_>,
+        state: &mut StepState,
+    ) -> Result<Option<WorkId>, Error> {
+        let (name, step) = (self.name(ready.place), &self.plan.steps[ready.place]);
+        if let Some(task) = ready.under_way {
+            return self.follow_posted(ready.place, task, state).await;
         }
         if self.is_out_of_budget(state) {
             return Ok(None);
         }
-        let Joined { works, layer } = self.join(name, &turn.needs, state).await?;
+        let Joined { works, layer } = self.join(name, &ready.needs, state).await?;
         if self.is_out_of_budget(state) {
             return Ok(None);
         }
-        let request =
-            Request { briefing: self.briefing(turn).await?, ..self.request(name, &turn.key, &step.task) };
-        let limits = step.limits.or(request.limits);
-        if let Some(posting) = step.posting() {
-            let task = self.post(posting, Request { limits, ..request }, works).await?;
-            return self.follow_posted(turn.place, &task, state).await;
-        }
-
-        let engine = self.engine();
+        let options = self.options_of(step)?;
         let request = Request {
-            agent: step.agent.clone(),
-            runner: step.runner.clone(),
-            position: step.position.clone(),
-            race: step.race.as_ref().map(|entrants| engine.race_of(entrants, step)),
-            checks: engine.checks_of(step)?,
-            allow_edit: step.allow_edit.clone(),
-            limits,
-            ..request
+            briefing: self.briefing(ready).await?,
+            ..self.request(name, &ready.key, &step.task, options)
         };
-        let (id, prepared) = self.prepare(request, works, &layer).await?;
+        if let Some(to) = &step.post {
+            let task = self.post(request, to, step, works).await?;
+            return self.follow_posted(ready.place, &task, state).await;
+        }
+        let race = step.race.as_ref().map(|entrants| {
+            let (entrants, size) = match entrants {
+                Entrants::Best(size) => (Vec::new(), *size),
+                Entrants::Named(names) => {
+                    (names.iter().map(|name| self.services.agents.nominee(name)).collect(), NonZeroUsize::MIN)
+                }
+            };
+            RaceRequest { entrants, size, pick: step.pick.unwrap_or_default() }
+        });
+        let prepared = self.prepare_on(Request { race, ..request }, works, &layer).await?;
+        let id = run::new_id();
         *state = StepState { status: StepStatus::Running, task: Some(id.clone()), ..state.clone() };
-        self.report(turn.place, state).await?;
-        let task = Box::pin(engine.start(id, prepared, &self.watch)).await?;
+        self.report(ready.place, state).await?;
+        let task = self.run_here(&id, prepared).await?;
         *state = state.clone().following(&task);
         Ok(task.work())
     }
 
+    pub(super) fn options_of(&self, step: &Step) -> Result<TaskOptions, Problem> {
+        // A posted step's checks are names in the config of whichever worker takes it.
+        let check = |text: &String| {
+            if step.post.is_some() { Ok(Check::run(text)) } else { self.services.project.resolve_check(text) }
+        };
+        Ok(TaskOptions {
+            agent: step.agent.clone(),
+            runner: step.runner.clone(),
+            position: step.position.clone(),
+            checks: step.check.as_ref().map(|texts| texts.iter().map(check).collect()).transpose()?,
+            allow_edit: step.allow_edit.clone(),
+            limits: step.limits,
+            // A step has no keys for these.
+            labels: Vec::new(),
+            topic: None,
+            rubric: None,
+            review: None,
+            setup: None,
+            effort: None,
+            protect: Vec::new(),
+            inputs: BTreeMap::new(),
+            bounty: None,
+        })
+    }
+
     fn is_out_of_budget(&self, state: &mut StepState) -> bool {
-        let Some(spent) = self.watch.exhausted() else { return false };
+        let Some(spent) = self.round.account.exhausted() else { return false };
         (state.status, state.reason) = (StepStatus::Skipped, Some(spent));
         true
     }
 
-    /// What all of the plan's tasks have in common.
-    pub(super) fn request(&self, name: &str, key: &str, text: &str) -> Request {
-        Request {
-            labels: [self.task.spec.labels.clone(), vec![label(&self.task.id)]].concat(),
-            part_of: Some(Part { whole: self.task.id.clone(), name: name.to_owned(), key: key.to_owned() }),
-            limits: LimitOverrides { max_cost: None, max_total_tokens: None, ..self.plan.limits },
-            ..Request::new(text)
-        }
+    /// The request for one of the plan's tasks.
+    pub(super) fn request(&self, name: &str, key: &str, text: &str, mut options: TaskOptions) -> Request {
+        let whole = &self.round.task;
+        options.labels = [whole.spec.labels.clone(), vec![callboard_core::plan::label(&whole.id)]].concat();
+        options.limits =
+            options.limits.or(LimitOverrides { max_cost: None, max_total_tokens: None, ..self.plan.limits });
+        let part = Part { whole: whole.id.clone(), name: name.to_owned(), key: key.to_owned() };
+        Request { part_of: Some(part), ..Request::with_options(text, options) }
     }
 
-    /// Readies a task that runs here, on `layer`, which is what `works` add up to.
-    pub(super) async fn prepare(
+    /// Prepares a task that runs here on `layer`, which is what `works` add up to.
+    pub(super) async fn prepare_on(
         &self,
-        mut request: Request,
+        request: Request,
         works: Vec<WorkId>,
         layer: &Layer,
-    ) -> Result<(TaskId, Prepared), Error> {
-        self.hooks.adjust(&mut request);
-        let mut prepared = self.watch.unless_stopped(Box::pin(self.engine().prepare(request))).await?;
+    ) -> Result<Prepared, Error> {
+        let preparing = Box::pin(prepare(self.services.chooser, self.hooks.complete(request), None));
+        let mut prepared = self.watch.unless_stopped(preparing).await?;
         let spec = &mut prepared.spec;
-        (spec.base, spec.builds_on) = (self.footing.base.clone(), works);
-        spec.base = self.engine().base_with(spec, layer, &self.task.spec.allow_edit).await?;
-        Ok((TaskId::random(&mut rand::rng()), prepared))
+        spec.base = self.starting_point.base.clone();
+        spec.builds_on = works;
+        spec.base = base_with(self.services.project, spec, layer, &self.round.spec().allow_edit).await?;
+        Ok(prepared)
     }
 
-    async fn briefing(&self, turn: &Turn<'_>) -> Result<Vec<Brief>, Error> {
-        let (name, step) = (self.name(turn.place), &self.plan.steps[turn.place]);
+    pub(super) async fn run_here(&self, id: &TaskId, prepared: Prepared) -> Result<Task, Error> {
+        Box::pin(run::start(
+            self.services,
+            id,
+            prepared,
+            &RunnerMaker,
+            Some(&self.round.account),
+            &self.watch,
+        ))
+        .await
+    }
+
+    async fn briefing(&self, ready: &ReadyStep<'_>) -> Result<Vec<Brief>, Error> {
+        let (name, step) = (self.name(ready.place), &self.plan.steps[ready.place]);
         let mut briefing = Vec::new();
         if let Some(goal) = &self.plan.goal {
             let about = "The goal of the plan that this task is one step of".into();
             briefing.push(Brief { about, text: excerpt(goal, ANSWER_BYTES) });
         }
-        let room = (ANSWERS_BYTES / turn.needs.len().max(1)).clamp(LEAST_BYTES, ANSWER_BYTES);
-        let (mut untold, mut used) = (turn.needs.iter(), 0);
+        let room = (ANSWERS_BYTES / ready.needs.len().max(1)).clamp(LEAST_BYTES, ANSWER_BYTES);
+        let (mut untold, mut used) = (ready.needs.iter(), 0);
         while used < ANSWERS_BYTES + ANSWER_BYTES
             && let Some((need, work)) = untold.next()
         {
-            let answer = self.engine().read(&work.task, work.attempt, Artifact::Answer).await?;
-            let text = answer.excerpt(room).await?;
+            let text = self.services.connection.excerpt(work, Artifact::Answer, room).await?;
             if !text.trim().is_empty() {
                 let about =
                     format!("The answer of the step `{}`, whose changes your copy has", self.name(*need));
@@ -170,43 +212,12 @@ impl Conductor<'_> {
         }
         if let left @ 1.. = untold.len() {
             let text = format!("the answers of {left} more steps are left out, for want of room");
-            self.desk.record(Event::Warning { text: format!("step `{name}`: {text}") }).await?;
+            self.round.writer.record(Event::Warning { text: format!("step `{name}`: {text}") }).await?;
             briefing.push(Brief { about: "The other steps whose changes your copy has".into(), text });
         }
-        briefing.extend(self.earlier.get(&turn.key).into_iter().flatten().flat_map(feedback));
-        briefing.extend(self.plan_feedback(turn.place));
+        briefing.extend(self.earlier.get(&ready.key).into_iter().flatten().flat_map(feedback));
+        briefing.extend(self.plan_feedback(ready.place));
         briefing.extend(self.hooks.briefing(name, step).await?);
         Ok(briefing)
-    }
-}
-
-impl Engine {
-    fn checks_of(&self, step: &Step) -> Result<Option<Vec<Check>>, Error> {
-        Ok(step
-            .check
-            .as_ref()
-            .map(|texts| texts.iter().map(|text| self.resolve_check(text)).collect())
-            .transpose()?)
-    }
-
-    fn race_of(&self, entrants: &Entrants, step: &Step) -> RaceRequest {
-        let (entrants, size) = match entrants {
-            Entrants::Best(size) => (Vec::new(), *size),
-            Entrants::Named(names) => {
-                (names.iter().map(|name| self.nominee(name)).collect(), NonZeroUsize::MIN)
-            }
-        };
-        RaceRequest { entrants, size, pick: step.pick.unwrap_or_default() }
-    }
-
-    /// The project's scripts that the plan's checks run, from the top.
-    pub(super) fn check_scripts_of(&self, plan: &Plan, base: &Base) -> Vec<String> {
-        let texts: BTreeSet<&String> =
-            plan.steps.values().flat_map(|step| step.check.iter().flatten()).collect();
-        let mut checks: Vec<Check> =
-            texts.into_iter().filter_map(|text| self.resolve_check(text).ok()).collect();
-        checks.extend(self.default_checks().unwrap_or_default());
-        let scripts = checking_scripts(&TaskSpec { checks, base: base.clone(), ..TaskSpec::default() });
-        scripts.into_iter().filter(|script| self.project.repo.top().join(script).is_file()).collect()
     }
 }

@@ -4,18 +4,17 @@ use callboard_core::board::Target;
 use callboard_core::check::Test;
 use callboard_core::plan::{Fault, Plan, Step};
 use callboard_core::team::{Charter, Part, Seat, Team};
-use callboard_core::{Agent, Problem};
+use callboard_core::{Agent, Error, Problem};
 use callboard_routing::Request;
 
-use super::Crew;
-use crate::Error;
+use super::session::TeamSession;
 
 pub(super) const MAX_STEPS: usize = 40;
 
-impl Crew<'_> {
+impl TeamSession<'_> {
     /// The checks that a chair may name. It is a model, so it never supplies a command.
     pub(super) fn check_names(&self) -> Vec<&str> {
-        let config = &self.engine.project.config.checks;
+        let config = &self.services.project.config.checks;
         let is_command = |check: &&callboard_core::Check| matches!(&check.test, Test::Run(command) if *command == check.name);
         let given = self.spec.checks.iter().filter(is_command).map(|check| check.name.as_str());
         config.keys().map(String::as_str).chain(given.filter(|name| !config.contains_key(*name))).collect()
@@ -61,7 +60,7 @@ impl Crew<'_> {
         step: &Step,
     ) -> Result<Vec<&'c Seat>, (&'static str, Problem)> {
         let named = step.agent.as_ref().map(|name| charter.seat(name.trim_start_matches('@')).ok_or(name));
-        let position = step.position.as_ref().map(|name| match self.engine.roster() {
+        let position = step.position.as_ref().map(|name| match self.services.agents.roster() {
             Ok(roster) => roster.positions().canonical(name),
             Err(_) => name.clone(),
         });
@@ -103,7 +102,7 @@ impl Crew<'_> {
             let checks = step.check.get_or_insert_default();
             if seat.member.is_some() {
                 // A command cannot be posted. The task's own checks still judge the whole.
-                checks.retain(|name| self.engine.project.config.checks.contains_key(name));
+                checks.retain(|name| self.services.project.config.checks.contains_key(name));
                 (step.agent, step.post) = (None, Some(Target::Agent(seat.agent.clone())));
                 (step.member, step.wait) = (seat.member.clone(), Some(self.spec.limits.timeout));
             } else {
@@ -113,7 +112,8 @@ impl Crew<'_> {
         let can_edit = |seat: &&Seat| {
             seat.member.is_none()
                 && self
-                    .engine
+                    .services
+                    .agents
                     .named(seat.agent.as_str(), None)
                     .is_ok_and(|on| on.iter().any(|on| on.can_edit))
         };
@@ -129,7 +129,7 @@ impl Crew<'_> {
         given: &[&Seat],
     ) -> Result<&'s Seat, Error> {
         if seats.len() > 1 {
-            let roster = self.engine.roster()?;
+            let roster = self.services.agents.roster()?;
             let profile = |seat: &&Seat| {
                 let own = roster.get(seat.agent.as_str()).ok().filter(|_| seat.member.is_none()).cloned();
                 Agent {
@@ -139,7 +139,7 @@ impl Crew<'_> {
             };
             let agents: Vec<Agent> = seats.iter().map(profile).collect();
             let request = Request { max_results: Some(seats.len()), ..Request::new(text) };
-            let route = self.engine.route_run(&agents, None, &request).await?.0;
+            let route = self.services.chooser.routing.route_run(&agents, None, &request).await?.0;
             if let Some(best) = route.candidates.first().filter(|_| !route.abstained) {
                 let equals = route.candidates.iter().filter(|ranked| ranked.score >= best.score);
                 seats.retain(|seat| equals.clone().any(|ranked| ranked.agent.as_str() == seat.name));

@@ -1,6 +1,6 @@
 //! Asking someone on the team for a plan, a review or a reply: a read-only task, here or for its owner's worker.
 
-use std::num::{NonZeroU32, NonZeroU64};
+use std::num::NonZeroU32;
 
 use callboard_core::attempt::Artifact;
 use callboard_core::board::{Posting, Target};
@@ -8,11 +8,17 @@ use callboard_core::limits::LimitOverrides;
 use callboard_core::notes::Author;
 use callboard_core::part::{Brief, Part, WorkId};
 use callboard_core::runner::Purpose;
+use callboard_core::task::TaskOptions;
 use callboard_core::team::{Call, MAX_MESSAGE_BYTES, Seat, State, Team};
-use callboard_core::{Event, Task, TaskId};
+use callboard_core::{Error, Event, Task, TaskId};
 
-use super::Crew;
-use crate::{Error, Request, Watch};
+use super::session::TeamSession;
+use crate::lineage::lay_over;
+use crate::posting::{place_at, post_at};
+use crate::request::{Request, prepare};
+use crate::round::RunnerMaker;
+use crate::run;
+use crate::watch::Watch;
 
 /// The second is for another runner, if the first fails.
 const ATTEMPTS: NonZeroU32 = NonZeroU32::new(2).unwrap();
@@ -43,94 +49,118 @@ pub(super) fn receipt(team: &Team, task: &Task) -> Option<Call> {
 }
 
 /// Why a task has no result.
-pub(super) fn mishap(task: &Task) -> String {
+pub(super) fn why_no_result(task: &Task) -> String {
     let detail = task.attempts.last().and_then(|attempt| attempt.detail.as_ref());
     detail.or(task.reason.as_ref()).cloned().unwrap_or_default()
 }
 
-impl Crew<'_> {
+impl TeamSession<'_> {
     /// The team's limits, as those of each of its tasks. Its budget binds them together.
     pub(super) fn limits(&self) -> LimitOverrides {
-        let limits = &self.spec.limits;
-        LimitOverrides {
-            timeout: Some(limits.timeout),
-            silence: Some(limits.silence),
-            attempts: None,
-            max_tokens: Some(limits.max_tokens),
-            max_total_tokens: Some(limits.max_total_tokens),
-            max_cost: Some(limits.max_cost),
-        }
+        LimitOverrides { attempts: None, ..self.spec.limits.into() }
     }
 
     pub(super) fn part(&self, name: &str) -> Option<Part> {
         Some(Part { whole: self.task.clone(), name: name.into(), key: String::new() })
     }
 
-    /// Asks one of the owner's own agents.
-    pub(super) async fn call(&self, id: TaskId, ask: Ask<'_>) -> Result<Task, Error> {
-        let request = Request {
-            agent: Some(ask.seat.agent.to_string()),
-            runner: self.spec.runner.clone(),
-            topic: self.spec.topic.clone(),
+    /// `own`, with the options that every task of the team takes from the team's task.
+    pub(super) fn inherited(&self, own: TaskOptions) -> TaskOptions {
+        let TaskOptions {
+            agent,
+            runner,
+            position,
+            labels,
+            checks,
+            rubric,
+            review,
+            allow_edit,
+            protect,
+            limits,
+            bounty,
+            topic: _,
+            setup,
+            effort: _,
+            inputs: _,
+        } = own;
+        let spec = self.spec;
+        // The usual set-up is left to each task, which skips it if it has no use for it.
+        let has_own_setup = spec.setup != self.services.project.usual().setup;
+        TaskOptions {
+            topic: spec.topic.clone(),
+            setup: if has_own_setup { Some(spec.setup.clone().unwrap_or_default()) } else { setup },
+            effort: Some(spec.effort),
+            inputs: spec.inputs.clone(),
+            protect: [protect, spec.protect.clone()].concat(),
+            agent,
+            runner,
+            position,
+            labels,
+            checks,
+            rubric,
+            review,
+            allow_edit,
+            limits,
+            bounty,
+        }
+    }
+
+    fn request(&self, ask: Ask<'_>) -> Request {
+        let mut request = Request::with_options(ask.text, self.inherited(TaskOptions::default()));
+        request.agent = Some(ask.seat.agent.to_string());
+        request.runner = self.spec.runner.clone();
+        request.labels = vec![self.id.label()];
+        request.limits = LimitOverrides { attempts: Some(ATTEMPTS), ..self.limits() };
+        let part_of = self.part(ask.purpose.as_str());
+        Request {
             written_by: Author::Agent,
             purpose: ask.purpose,
-            labels: vec![self.id.label()],
-            limits: LimitOverrides { attempts: Some(ATTEMPTS), ..self.limits() },
-            base: Some(self.spec.base.clone()),
-            part_of: self.part(ask.purpose.as_str()),
+            part_of,
             briefing: ask.briefing,
-            ..Request::new(ask.text)
-        };
-        let mut prepared = Box::pin(self.engine.prepare(request)).await?;
-        prepared.notes.clear();
-        if let Some(work) = ask.on {
-            prepared.spec.builds_on = vec![work];
-            prepared.spec.base = self.engine.lay_over(&prepared.spec, true).await?;
+            ..request
         }
-        Box::pin(self.engine.start(id, prepared, &self.watch_for(ask.seat, ask.purpose))).await
+    }
+
+    /// Asks one of the owner's own agents.
+    pub(super) async fn call(&self, id: TaskId, mut ask: Ask<'_>) -> Result<Task, Error> {
+        let watch = self.watch_for(ask.seat, ask.purpose);
+        let builds_on = ask.on.take();
+        let mut prepared = Box::pin(prepare(self.services.chooser, self.request(ask), None)).await?;
+        prepared.notes.clear();
+        prepared.spec.base = self.spec.base.clone();
+        if let Some(work) = builds_on {
+            prepared.spec.builds_on = vec![work];
+            prepared.spec.base = lay_over(self.services.connection, &prepared.spec, true).await?;
+        }
+        Box::pin(run::start(self.services, &id, prepared, &RunnerMaker, Some(&self.account), &watch)).await
     }
 
     /// Posts it for another owner's agent, which runs only with their consent and on no more than the team has left.
-    pub(super) async fn post(&self, ask: Ask<'_>) -> Result<Task, Error> {
-        let (dollars, tokens) = self.budget.left();
-        let posting = Posting {
-            task: ask.text,
-            to: Target::Agent(ask.seat.agent.clone()),
-            member: ask.seat.member.clone(),
-            topic: self.spec.topic.clone(),
-            purpose: ask.purpose,
-            labels: vec![self.id.label()],
-            limits: LimitOverrides {
-                attempts: Some(ATTEMPTS),
-                max_cost: Some(dollars),
-                max_total_tokens: NonZeroU64::new(tokens),
-                ..self.limits()
-            },
-            part_of: self.part(ask.purpose.as_str()),
-            briefing: ask.briefing,
-            builds_on: Vec::from_iter(ask.on),
-            ..Posting::default()
-        };
-        let place = self.engine.place_at(&self.spec.base).await?;
-        Ok(self.engine.post_at(posting, &place, None).await?.task)
+    pub(super) async fn post(&self, mut ask: Ask<'_>) -> Result<Task, Error> {
+        let (seat, builds_on) = (ask.seat, Vec::from_iter(ask.on.take()));
+        let posting = self.request(ask).into_posting(self.account.left(), builds_on);
+        let posting =
+            Posting { to: Target::Agent(seat.agent.clone()), member: seat.member.clone(), ..posting };
+        let base = place_at(self.services.connection, &self.spec.base).await?;
+        Ok(post_at(self.services.chooser, posting, &base, None).await?.task)
     }
 
-    /// A call is one line of progress. That no check has verified it is no news.
+    /// A watch that shows a call as one line of progress, and leaves out that no check has verified it.
     pub(super) fn watch_for(&self, seat: &Seat, purpose: Purpose) -> Watch {
         let step = format!("{} is writing a {}", seat.name, purpose.as_str());
-        self.watch.retelling(move |event| match event {
-            Event::AttemptStarted { .. } => Some(Event::Preparing { text: step.clone() }),
-            Event::Warning { .. } | Event::Ended { .. } => Some(event.clone()),
-            _ => None,
+        self.watch.through(move |outer, task, event| match event {
+            Event::AttemptStarted { .. } => outer.tell(task, &Event::Preparing { text: step.clone() }),
+            Event::Warning { .. } | Event::Ended { .. } => outer.tell(task, event),
+            _ => {}
         })
     }
 
     /// The answer of a task that has a result.
     pub(super) async fn answer(&self, task: &Task) -> Result<Option<String>, Error> {
         let Some(work) = task.work() else { return Ok(None) };
-        let answer = self.engine.read(&work.task, work.attempt, Artifact::Answer).await?;
+
         // Less than a message holds, so that the note of what was cut fits too.
-        answer.excerpt(MAX_MESSAGE_BYTES - 100).await.map(Some)
+        self.services.connection.excerpt(&work, Artifact::Answer, MAX_MESSAGE_BYTES - 100).await.map(Some)
     }
 
     /// The merged work of the latest plan that has ended.

@@ -6,18 +6,19 @@ use callboard_core::plan::{Plan, PlanRun};
 use callboard_core::runner::Purpose;
 use callboard_core::team::{Move, Team};
 use callboard_core::text::{count, excerpt};
-use callboard_core::{Problem, Task, TaskId};
+use callboard_core::{Error, Problem, Task};
 use callboard_roster::file::TomlFile;
 
-use super::call::{Ask, mishap, receipt};
-use super::{Crew, prompts};
-use crate::Error;
+use super::call::{Ask, receipt, why_no_result};
+use super::prompts;
+use super::session::TeamSession;
+use crate::run;
 
 /// How often a faulty plan goes back to the chair.
 const SENT_BACK: usize = 3;
 const DIFF_BYTES: usize = 60 << 10;
 
-impl Crew<'_> {
+impl TeamSession<'_> {
     /// A sound plan, with each step given to a teammate. [`Error::Refused`] says why there is none.
     pub(super) async fn ask_for_plan(&self) -> Result<Plan, Error> {
         let (mut returned, mut errors) = (Vec::new(), String::new());
@@ -39,7 +40,7 @@ impl Crew<'_> {
             let Some(answer) = self.answer(&task).await? else {
                 return Err(Error::Refused(Problem::new(format!(
                     "the chair gave no plan: {}",
-                    mishap(&task)
+                    why_no_result(&task)
                 ))));
             };
             let file = TomlFile { path: "plan".into(), text: plan_in(&answer) };
@@ -68,12 +69,7 @@ impl Crew<'_> {
         let mut briefing = self.briefing(&team, team.charter.chair()).await?;
         briefing.push(Brief { about: "How each step ended".into(), text: prompts::outcomes(run) });
         if let Some(work) = &on {
-            let diff = self
-                .engine
-                .read(&work.task, work.attempt, Artifact::Patch)
-                .await?
-                .excerpt(DIFF_BYTES)
-                .await?;
+            let diff = self.services.connection.excerpt(work, Artifact::Patch, DIFF_BYTES).await?;
             briefing
                 .extend((!diff.is_empty()).then(|| Brief { about: "The team's changes".into(), text: diff }));
         }
@@ -85,7 +81,7 @@ impl Crew<'_> {
             on,
         };
         let (review, task) = match self.ask_chair(&team, ask).await {
-            Ok(task) => (self.answer(&task).await?.ok_or_else(|| mishap(&task)), Some(task.id)),
+            Ok(task) => (self.answer(&task).await?.ok_or_else(|| why_no_result(&task)), Some(task.id)),
             Err(Error::Invalid(problem) | Error::Refused(problem)) => (Err(problem.message), None),
             Err(error) => return Err(error),
         };
@@ -100,10 +96,10 @@ impl Crew<'_> {
     }
 
     async fn ask_chair(&self, team: &Team, ask: Ask<'_>) -> Result<Task, Error> {
-        if let Some(spent) = self.watch.exhausted() {
+        if let Some(spent) = self.account.exhausted() {
             return Err(Error::Refused(Problem::new(spent)));
         }
-        let id = TaskId::random(&mut rand::rng());
+        let id = run::new_id();
         let task = self.call(id, ask).await?;
         if let Some(call) = receipt(team, &task) {
             self.steer(Move::Called { call }).await?;

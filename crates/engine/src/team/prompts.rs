@@ -1,13 +1,13 @@
 //! What a team's agents are told. Most of it is in briefs, which the loop fences.
 
+use callboard_core::Error;
 use callboard_core::part::Brief;
 use callboard_core::plan::{Plan, PlanRun};
 use callboard_core::team::{Message, Part, Seat, Step, Team, Turn};
 use callboard_core::text::{excerpt, fence, headline};
 
-use super::Crew;
 use super::assignment::MAX_STEPS;
-use crate::Error;
+use super::session::TeamSession;
 
 const MESSAGES_SHOWN: u32 = 30;
 const MESSAGE_BYTES: usize = 2 << 10;
@@ -106,7 +106,7 @@ fn profile(seat: &Seat) -> String {
     format!("- name: {}{}", seat.name, lines.collect::<String>())
 }
 
-fn customs(team: &Team, seat: &Seat) -> String {
+fn house_rules(team: &Team, seat: &Seat) -> String {
     let names: Vec<&str> = team.charter.seats.iter().map(|seat| seat.name.as_str()).collect();
     let mut text = format!(
         "You are {}. The team is {}; {} chairs, and {} is its owner.\n\
@@ -130,7 +130,7 @@ fn customs(team: &Team, seat: &Seat) -> String {
     text
 }
 
-impl Crew<'_> {
+impl TeamSession<'_> {
     /// What everyone on the team is told, whatever they are asked for.
     pub(super) async fn briefing(&self, team: &Team, seat: &Seat) -> Result<Vec<Brief>, Error> {
         let thread = self.board.thread(&self.id, None, MESSAGES_SHOWN).await?.into_iter().map(|message| {
@@ -144,7 +144,7 @@ impl Crew<'_> {
             .map(|row| format!("- {}: {}", row.author, headline(&row.current.target, 300)));
         let briefs = [
             ("The team's goal".into(), Some(excerpt(&team.goal, GOAL_BYTES))),
-            ("Your place on the team".into(), Some(customs(team, seat))),
+            ("Your place on the team".into(), Some(house_rules(team, seat))),
             ("Why the team's work was last sent back".into(), team.feedback.clone()),
             ("The latest messages of the team's thread".into(), Some(thread.collect::<Vec<_>>().join("\n"))),
             ("What has been handed in".into(), Some(rows.collect::<Vec<_>>().join("\n"))),
@@ -162,13 +162,15 @@ impl Crew<'_> {
     /// What the chair needs besides, to plan.
     pub(super) fn planning_notes(&self, team: &Team) -> Vec<Brief> {
         let roster = team.charter.teammates().map(|seat| {
-            let agent = self.engine.named(seat.agent.as_str(), None).ok().filter(|_| seat.member.is_none());
+            let agent =
+                self.services.agents.named(seat.agent.as_str(), None).ok().filter(|_| seat.member.is_none());
             let only_answers = agent.is_some_and(|on| on.iter().all(|on| !on.can_edit));
             profile(seat) + if only_answers { "\n  It can only answer, and changes no file." } else { "" }
         });
         let checks = self.check_names().into_iter().map(|name| {
             let command = self
-                .engine
+                .services
+                .project
                 .resolve_check(name)
                 .ok()
                 .and_then(|check| check.command().filter(|run| *run != name).map(String::from));

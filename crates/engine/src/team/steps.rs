@@ -5,15 +5,17 @@ use callboard_core::notes::Author;
 use callboard_core::part::Brief;
 use callboard_core::plan::{self, Plan, PlanRun, StepState};
 use callboard_core::team::{Charter, Move, Step, Team};
-use callboard_core::{Problem, TaskId};
+use callboard_core::{Error, Problem, TaskId};
 
 use super::assignment::assignee;
-use super::{Crew, prompts};
-use crate::plan::PlanHooks;
-use crate::{Error, PlanRequest, Request};
+use super::prompts;
+use super::session::TeamSession;
+use crate::plan::{PlanHooks, PlanRequest, PlanRunner};
+use crate::request::Request;
+use crate::run;
 
 struct Hooks<'h> {
-    crew: &'h Crew<'h>,
+    session: &'h TeamSession<'h>,
     charter: &'h Charter,
     id: TaskId,
     plan: &'h Plan,
@@ -35,36 +37,29 @@ impl PlanHooks for Hooks<'_> {
         if self.is_new {
             let steps = self.plan.steps.keys().map(|name| self.step(name)).collect::<Result<Vec<_>, _>>()?;
             let outline = prompts::outline(self.plan, &steps);
-            self.crew.steer(Move::Execute { plan: plan.clone(), outline, steps }).await?;
+            self.session.steer(Move::Execute { plan: plan.clone(), outline, steps }).await?;
         }
         Ok(())
     }
 
     async fn briefing(&self, _: &str, step: &plan::Step) -> Result<Vec<Brief>, Error> {
         let Some(seat) = assignee(self.charter, step) else { return Ok(Vec::new()) };
-        let team = self.crew.team().await?;
-        self.crew.briefing(&team, seat).await
+        let team = self.session.team().await?;
+        self.session.briefing(&team, seat).await
     }
 
-    fn adjust(&self, request: &mut Request) {
-        let (spec, project) = (self.crew.spec, &self.crew.engine.project);
-        (request.effort, request.inputs) = (Some(spec.effort), spec.inputs.clone());
-        (request.topic, request.written_by) = (spec.topic.clone(), Author::Agent);
-        request.protect.extend(spec.protect.iter().cloned());
-        // The usual set-up is left to the step, which skips it if it has no use for it.
-        if spec.setup != project.usual(&self.crew.engine.options.env).setup {
-            request.setup = Some(spec.setup.clone().unwrap_or_default());
-        }
+    fn complete(&self, request: Request) -> Request {
+        Request { options: self.session.inherited(request.options), written_by: Author::Agent, ..request }
     }
 
     async fn changed(&self, name: &str, state: &StepState) -> Result<(), Error> {
-        self.crew.report_step(self.step(name)?, state).await
+        self.session.report_step(self.step(name)?, state).await
     }
 }
 
-impl Crew<'_> {
+impl TeamSession<'_> {
     pub(super) async fn execute(&self, team: &Team, plan: Plan) -> Result<PlanRun, Error> {
-        let id = TaskId::random(&mut rand::rng());
+        let id = run::new_id();
         let request = PlanRequest {
             id: Some(id.clone()),
             base: Some(self.spec.base.clone()),
@@ -73,8 +68,8 @@ impl Crew<'_> {
             labels: vec![self.id.label()],
             ..PlanRequest::new(plan.clone())
         };
-        let hooks = Hooks { crew: self, charter: &team.charter, id, plan: &plan, is_new: true };
-        let run = Box::pin(self.engine.run_plan_with(request, &hooks, &self.watch)).await?;
+        let hooks = Hooks { session: self, charter: &team.charter, id, plan: &plan, is_new: true };
+        let run = Box::pin(self.plan_runner(&hooks).run(request)).await?;
         self.close_steps(run).await
     }
 
@@ -84,9 +79,14 @@ impl Crew<'_> {
             return self.close_steps(run).await;
         }
         let plan = Plan { limits: self.limits(), ..run.plan.clone() };
-        let hooks = Hooks { crew: self, charter: &team.charter, id: id.clone(), plan: &plan, is_new: false };
-        let run = Box::pin(self.engine.resume_plan_with(&run, plan.clone(), &hooks, &self.watch)).await?;
+        let hooks =
+            Hooks { session: self, charter: &team.charter, id: id.clone(), plan: &plan, is_new: false };
+        let run = Box::pin(self.plan_runner(&hooks).resume(&run, plan.clone())).await?;
         self.close_steps(run).await
+    }
+
+    fn plan_runner<'p>(&'p self, hooks: &'p Hooks<'_>) -> PlanRunner<'p> {
+        PlanRunner { services: self.services, hooks, above: Some(&self.account), watch: &self.watch }
     }
 
     /// Reports the steps that the plan ended without reaching.

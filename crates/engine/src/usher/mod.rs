@@ -10,6 +10,9 @@ use std::collections::VecDeque;
 use std::panic::AssertUnwindSafe;
 use std::time::Duration;
 
+use callboard_board::{Listening, Service, on_own_thread};
+use callboard_core::Error;
+use callboard_core::log::OrLog;
 use callboard_core::notes::{Author, Findings, Note, Queued, SignalFilter, Skip, Topic};
 use futures_util::FutureExt;
 use tokio::sync::{Mutex, OnceCell};
@@ -17,54 +20,66 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 use self::memory::Memory;
-use crate::board::{Listening, Service};
-use crate::encoder::on_own_thread;
-use crate::{Engine, Error};
+use crate::agents::Agents;
+use crate::connection::Connection;
+use crate::launcher::Launcher;
+use crate::project::Project;
+use crate::routing::Routing;
 
 /// How often the queue is looked at. A command that is over sooner never starts the usher.
 const TICK: Duration = Duration::from_secs(1);
 const TOPICS_KEPT: usize = 32;
 
+/// What the usher keeps between turns.
 #[derive(Default)]
-pub(crate) struct Usher {
+pub(crate) struct UsherCache {
     /// The topics last heard from, the latest first. Whoever holds this works off the queue.
     memories: Mutex<VecDeque<(Topic, Memory)>>,
     reranker: OnceCell<callboard_routing::Reranker>,
 }
 
-/// One turn on its way through.
-struct Hearing<'a> {
-    engine: &'a Engine,
+#[derive(Clone, Copy)]
+pub(crate) struct Usher<'a> {
+    pub cache: &'a UsherCache,
+    pub project: &'a Project,
+    pub connection: &'a Connection,
+    pub agents: &'a Agents,
+    pub launcher: &'a Launcher,
+    pub routing: Routing<'a>,
+}
+
+/// The work on one turn.
+struct TurnSearch<'a> {
+    usher: &'a Usher<'a>,
     service: &'a Service,
     queued: &'a Queued,
     stop: &'a CancellationToken,
 }
 
 /// Why a turn got no further.
-enum Setback {
+enum Unfinished {
     Skipped(Skip),
     Failed(String),
     /// Another process has it, or this one is ending.
     Left,
 }
 
-impl<E: Into<Error>> From<E> for Setback {
+impl<E: Into<Error>> From<E> for Unfinished {
     fn from(error: E) -> Self {
         Self::Failed(error.into().to_string())
     }
 }
 
-impl Engine {
+impl Usher<'_> {
     /// Does `work` with the usher beside it: that of `service`, or else of the project's own board once it is open.
-    #[doc(hidden)]
-    pub async fn with_usher<T>(&self, service: Option<&Service>, work: impl Future<Output = T>) -> T {
+    pub async fn work_beside<T>(&self, service: Option<&Service>, work: impl Future<Output = T>) -> T {
         let stop = CancellationToken::new();
         let working = async {
             let _ended = stop.drop_guard_ref();
             work.await
         };
         let ushering = async {
-            while self.listening() != Listening::Off {
+            while self.connection.listening() != Listening::Off {
                 let woken = async {
                     match service {
                         Some(service) => drop(timeout(TICK, service.queued().notified()).await),
@@ -75,8 +90,8 @@ impl Engine {
                     return;
                 }
                 // If the database has failed, the work will say so. The turns keep.
-                if let Some(service) = service.or_else(|| self.connection.get()?.local.as_ref()) {
-                    Box::pin(self.work_off(service, &stop)).await.ok();
+                if let Some(service) = service.or_else(|| self.connection.boards.get()?.local.as_ref()) {
+                    Box::pin(self.work_off(service, &stop)).await.or_log("work off the usher's queue");
                 }
             }
         };
@@ -84,20 +99,21 @@ impl Engine {
     }
 
     /// Goes through the queue until it is empty, or until `stop`.
-    pub(crate) async fn work_off(&self, service: &Service, stop: &CancellationToken) -> Result<(), Error> {
-        let Some(mut memories) = stop.run_until_cancelled(self.usher.memories.lock()).await else {
+    pub async fn work_off(&self, service: &Service, stop: &CancellationToken) -> Result<(), Error> {
+        let Some(mut memories) = stop.run_until_cancelled(self.cache.memories.lock()).await else {
             return Ok(());
         };
-        while let Some(next) = stop.run_until_cancelled(service.store.next_turn(self.now())).await {
+        while let Some(next) = stop.run_until_cancelled(service.store.next_turn(self.connection.now())).await
+        {
             let Some(queued) = next? else { break };
-            let (hearing, mut findings) =
-                (Hearing { engine: self, service, queued: &queued, stop }, Findings::default());
-            let heard = AssertUnwindSafe(hearing.hear(&mut memories, &mut findings)).catch_unwind().await;
-            match heard.unwrap_or_else(|_| Err(Setback::Failed("the usher panicked".into()))) {
+            let (search, mut findings) =
+                (TurnSearch { usher: self, service, queued: &queued, stop }, Findings::default());
+            let heard = AssertUnwindSafe(search.hear(&mut memories, &mut findings)).catch_unwind().await;
+            match heard.unwrap_or_else(|_| Err(Unfinished::Failed("the usher panicked".into()))) {
                 Ok(()) => {}
-                Err(Setback::Skipped(why)) => findings.skipped = Some(why),
-                Err(Setback::Failed(cause)) => findings.failure = Some(cause),
-                Err(Setback::Left) => continue,
+                Err(Unfinished::Skipped(why)) => findings.skipped = Some(why),
+                Err(Unfinished::Failed(cause)) => findings.failure = Some(cause),
+                Err(Unfinished::Left) => continue,
             }
             service.store.settle_turn(queued, findings).await?;
         }
@@ -105,15 +121,15 @@ impl Engine {
     }
 }
 
-impl Hearing<'_> {
-    /// What was found before a setback stands.
+impl TurnSearch<'_> {
+    /// What was found before a failure stands.
     async fn hear(
         &self,
         memories: &mut VecDeque<(Topic, Memory)>,
         findings: &mut Findings,
-    ) -> Result<(), Setback> {
+    ) -> Result<(), Unfinished> {
         let searched =
-            self.stop.run_until_cancelled(self.search(memories, findings)).await.ok_or(Setback::Left)?;
+            self.stop.run_until_cancelled(self.search(memories, findings)).await.ok_or(Unfinished::Left)?;
         if self.queued.turn.by == Author::Agent {
             return searched.map(drop);
         }
@@ -125,7 +141,7 @@ impl Hearing<'_> {
         &self,
         memories: &mut VecDeque<(Topic, Memory)>,
         findings: &mut Findings,
-    ) -> Result<Vec<Note>, Setback> {
+    ) -> Result<Vec<Note>, Unfinished> {
         let (store, topic) = (&self.service.store, &self.queued.turn.topic);
         // A memory that is lost on the way is read afresh for the next turn.
         let kept = memories.iter().position(|(name, _)| name == topic).and_then(|at| memories.remove(at));
@@ -141,14 +157,14 @@ impl Hearing<'_> {
         })
         .await;
 
-        let mut found = Err(Setback::Skipped(Skip::Agent));
+        let mut found = Err(Unfinished::Skipped(Skip::Agent));
         if self.queued.turn.by == Author::User {
-            found = Err(Setback::Skipped(Skip::NoFadedNotes));
+            found = Err(Unfinished::Skipped(Skip::NoFadedNotes));
             if memory.has_faded(self.queued.at) {
-                let (models, queued) = (self.engine.usher_models().await?, self.queued.clone());
+                let (models, queued) = (self.usher.models().await?, self.queued.clone());
                 (memory, found) = on_own_thread(move || {
                     let found = memory.search(&queued, models);
-                    (memory, found.map_err(Setback::from))
+                    (memory, found.map_err(Unfinished::from))
                 })
                 .await;
             }

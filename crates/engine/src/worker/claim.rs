@@ -1,15 +1,21 @@
 //! From a claim to a task that this machine can run: its own checks, its own limits, a commit that it trusts.
 
-use std::num::NonZeroU64;
+use std::collections::BTreeMap;
 
 use callboard_core::board::{Claim, Offer, Target, Ticket};
 use callboard_core::limits::LimitOverrides;
-use callboard_core::{AgentId, Event, Limits, Problem, Task, TaskSpec};
+use callboard_core::task::{Kind, TaskOptions};
+use callboard_core::{AgentId, Error, Event, Limits, Problem, Task, TaskSpec};
 
+use super::guest::Guest;
+use super::subtasks::Subtasks;
 use super::{Report, Worker};
-use crate::job::{Assignment, Engagement};
-use crate::tenure::Tenure;
-use crate::{Budget, Error, Prepared, Request, Watch};
+use crate::account::Account;
+use crate::choose::Lineup;
+use crate::lineage::lay_over;
+use crate::request::{Prepared, Request, prepare};
+use crate::round::{Claimant, Round, RunnerMaker, Services, Start};
+use crate::watch::Watch;
 
 impl Worker<'_> {
     /// Works on a claimed task, by `volunteer` or else by its assignee. Only a failing board is an error.
@@ -18,58 +24,34 @@ impl Worker<'_> {
         claim: Claim,
         volunteer: Option<AgentId>,
         offer: &Offer,
+        above: Option<&Account>,
         watch: &Watch,
     ) -> Result<(), Error> {
-        let (lease, outfit) = (claim.lease.clone(), &offer.outfit);
+        let lease = &claim.lease;
         if let Some(holder) = claim.task.holder.clone() {
             watch.tell(&lease.task, &Event::Claimed { holder });
         }
-        let watch = &match claim.daily_left {
-            Some(left) => watch.within(Budget::allowance(&self.owner, &claim.task, left)),
-            None => watch.clone(),
-        };
-        let preparing = async {
-            let prepared = self.prepare(&claim, volunteer).await?;
-            self.board.record(&lease, &Event::Specified { spec: prepared.spec.clone().into() }).await?;
-            Ok::<_, Error>((
-                prepared,
-                self.share_in_plan(&claim.task).await?,
-                Tenure::acquire(self.engine, lease.task.clone(), Some(lease.epoch)).await?,
-            ))
-        };
-        // A fetch can outlast a lease.
-        let renewing = async {
-            let span = self.engine.runs().lease;
-            loop {
-                tokio::time::sleep(span.duration() / 3).await;
-                let _ = self.board.renew(&lease, span).await;
-            }
-        };
-        let prepared = tokio::select! { prepared = preparing => prepared, never = renewing => never };
-
-        let result = match prepared {
-            Ok((Prepared { spec, notes, lineup }, share, tenure)) => {
-                let (assignment, posted) = (Assignment::Attempt(lineup), Some(outfit.clone()));
-                let engagement = Engagement { tenure, lease: lease.clone(), spec, assignment, notes, posted };
-                match share {
-                    Some(share) => {
-                        let watch = watch.within(share.budget.clone());
-                        tokio::select! {
-                            result = self.work_with_subtasks(engagement, offer, &watch) => result,
-                            never = self.keep_up_with(&share) => match never {},
-                        }
+        let claimant = Claimant { config_digest: &offer.config_digest, is_guest: self.guest.is_some() };
+        let specify = Box::pin(self.specify(&claim.task, volunteer));
+        let result =
+            match Round::open(self.services, Start::Claimed(&claim, claimant), above, watch, specify).await {
+                Ok((round, (notes, lineup))) => match self.guest {
+                    Some(guest) => round.finish(notes, round.try_lineup(&lineup, guest)).await,
+                    None => {
+                        let finishing = round.finish(notes, round.try_lineup(&lineup, &RunnerMaker));
+                        Subtasks::of_claim(&round, self, offer).done_during(finishing).await
                     }
-                    None => self.work_with_subtasks(engagement, offer, watch).await,
-                }
-            }
-            Err(error @ (Error::LeaseLost(_) | Error::Unavailable(_) | Error::Store(_))) => Err(error),
-            Err(error) => self.board.release(&lease, &error.to_string(), Some(outfit)).await.and(Err(error)),
-        };
+                },
+                Err(error) if error.is_outage() || matches!(error, Error::LeaseLost(_)) => Err(error),
+                Err(error) => self
+                    .board
+                    .release(lease, &error.to_string(), Some(&offer.config_digest))
+                    .await
+                    .and(Err(error)),
+            };
         match result {
             Ok(task) => (self.report)(Report::Left(task.into())),
-            Err(error @ (Error::Unauthorized(_) | Error::Unavailable(_) | Error::Store(_))) => {
-                return Err(error);
-            }
+            Err(error) if error.is_outage() || matches!(error, Error::Unauthorized(_)) => return Err(error),
             Err(Error::LeaseLost(task)) => (self.report)(Report::Warning(format!(
                 "this worker lost its lease on task {task}, so it has stopped and dropped the work that was not yet stored"
             ))),
@@ -79,39 +61,48 @@ impl Worker<'_> {
     }
 
     /// Uses only what the task's poster said. Its stored spec may hold another worker's commands.
-    async fn prepare(&self, claim: &Claim, volunteer: Option<AgentId>) -> Result<Prepared, Error> {
-        let (engine, task) = (self.engine, &claim.task);
-        let ticket = task.ticket.as_ref().ok_or_else(|| Problem::new("the task was not posted"))?;
-        let guest = self.watch.guest.as_ref().map(|guest| guest.lineup());
+    async fn specify(
+        &self,
+        task: &Task,
+        volunteer: Option<AgentId>,
+    ) -> Result<(TaskSpec, (Vec<Event>, Lineup)), Error> {
+        let Services { project, connection, chooser, .. } = self.services;
+        let Kind::Posted(ticket) = task.kind() else {
+            return Err(Problem::new("the task was not posted").into());
+        };
         // With neither, it is a run's subtask that the board had no offer to route to.
-        let agent = volunteer.or_else(|| ticket.assignee.clone()).filter(|_| guest.is_none());
+        let agent = volunteer.or_else(|| ticket.assignee.clone()).filter(|_| self.guest.is_none());
         let checks =
-            ticket.checks.iter().map(|name| engine.named_check(name)).collect::<Result<Vec<_>, _>>()?;
-        let request = Request {
+            ticket.checks.iter().map(|name| project.named_check(name)).collect::<Result<Vec<_>, _>>()?;
+        let options = TaskOptions {
             agent: agent.as_ref().map(AgentId::to_string),
             position: task.spec.position.clone(),
             labels: task.spec.labels.clone(),
             topic: task.spec.topic.clone(),
-            written_by: task.spec.written_by,
             checks: (!checks.is_empty()).then_some(checks),
             allow_edit: ticket.allow_edit.clone(),
             limits: self.limits(task, ticket),
             bounty: task.spec.bounty,
+            // A posting does not carry these, so this worker's config decides them.
+            runner: None,
+            rubric: None,
+            review: None,
+            setup: None,
+            effort: None,
+            protect: Vec::new(),
+            inputs: BTreeMap::new(),
+        };
+        let request = Request {
+            written_by: task.spec.written_by,
             purpose: task.spec.purpose,
             part_of: task.spec.part_of.clone(),
             briefing: task.spec.briefing.clone(),
-            ..Request::new(&task.spec.text)
+            ..Request::with_options(&task.spec.text, options)
         };
-        let Prepared { mut spec, mut notes, mut lineup } = engine.prepare_for(request, guest).await?;
-        // Even the name `project` means here what it meant to the board.
+        let Prepared { mut spec, mut notes, mut lineup } =
+            prepare(chooser, request, self.guest.map(Guest::lineup)).await?;
+        // The topic stays as the board has it, even if that is the name `project`.
         spec.topic = task.spec.topic.clone().or(spec.topic);
-        if let Some(left) = claim.tokens_left {
-            let allowed = NonZeroU64::new(
-                left.saturating_add(task.attempts.iter().filter_map(|attempt| attempt.usage.tokens).sum()),
-            );
-            spec.limits.max_total_tokens =
-                spec.limits.max_total_tokens.min(allowed.unwrap_or(NonZeroU64::MIN));
-        }
 
         let why = match ticket.to {
             Target::Agent(_) => "named",
@@ -121,7 +112,7 @@ impl Worker<'_> {
         lineup.0.iter_mut().filter(|_| agent.is_some()).for_each(|contender| contender.why = why.into());
         if let Some(agent) = agent.filter(|_| ticket.to == Target::Any && self.shift.agents.is_empty()) {
             // After a failure it passes to the others here that fit, if there are any, as in a run.
-            let others = engine.lineup(&TaskSpec { agent: None, ..spec.clone() }, &mut Vec::new()).await;
+            let others = chooser.lineup(&TaskSpec { agent: None, ..spec.clone() }, &mut Vec::new()).await;
             let best = others
                 .iter()
                 .flat_map(|others| &others.0)
@@ -133,7 +124,7 @@ impl Worker<'_> {
             );
         }
 
-        let (project, dir) = (&engine.project, spec.base.dir.clone());
+        let dir = spec.base.dir.clone();
         project.create_state()?;
         spec.base = match (&self.base, &ticket.commit, project.repo.head().await) {
             (Some(base), ..) => base.clone(),
@@ -146,11 +137,11 @@ impl Worker<'_> {
         // A parent's base has that work already.
         if !task.spec.builds_on.is_empty() && self.base.is_none() {
             spec.builds_on = task.spec.builds_on.clone();
-            spec.base = engine.lay_over(&spec, task.poster == self.owner).await?;
+            spec.base = lay_over(connection, &spec, task.poster == self.owner).await?;
         }
-        // What was chosen for want of config is the same for every task, and no news to the poster.
+        // The notices say which defaults this worker uses. They are the same for every task, so the poster is spared them.
         notes.retain(|note| matches!(note, Event::Warning { .. }));
-        Ok(Prepared { spec, notes, lineup })
+        Ok((spec, (notes, lineup)))
     }
 
     /// The poster's limits. Another member's can only lower the owner's.
@@ -159,9 +150,9 @@ impl Worker<'_> {
         if task.poster == self.owner && ticket.parent.is_none() {
             return asked;
         }
-        let config = &self.engine.project.config;
+        let config = &self.services.project.config;
         let own = Limits {
-            attempts: self.engine.usual_attempts(config.learning.effort, false),
+            attempts: self.services.project.usual_attempts(config.learning.effort, false),
             ..Limits::default().with(config.limits)
         };
         LimitOverrides {

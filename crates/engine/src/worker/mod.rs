@@ -2,8 +2,7 @@
 
 mod claim;
 mod guest;
-mod outfit;
-mod share;
+mod offering;
 mod subtasks;
 mod volunteering;
 
@@ -11,19 +10,25 @@ use std::num::NonZeroUsize;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use callboard_board::{Board, MAX_WAIT, Next, Poll};
 use callboard_core::board::OwnerSettings;
+use callboard_core::log::OrLog;
 use callboard_core::task::Base;
-use callboard_core::{AgentId, MemberId, Span, Task};
+use callboard_core::{AgentId, Error, MemberId, Span, Task};
 use futures_util::future::join_all;
 use tokio::time::sleep;
 
-use self::outfit::Outfit;
-use self::volunteering::Rounds;
-use crate::board::{Board, MAX_WAIT, Next, Poll};
-use crate::{Engine, Error, Watch};
+pub use self::guest::Handover;
+pub(crate) use self::guest::{Guest, claim_for_guest};
+use self::offering::Offering;
+pub(crate) use self::subtasks::Subtasks;
+use self::volunteering::Questioning;
+use crate::recovery;
+use crate::round::Services;
+use crate::watch::Watch;
 
 /// Between tries at a board that is failing.
-const SETBACK: Duration = Duration::from_secs(2);
+const RETRY_AFTER: Duration = Duration::from_secs(2);
 
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -62,7 +67,7 @@ pub enum Report {
 }
 
 struct Worker<'a> {
-    engine: &'a Engine,
+    services: Services<'a>,
     board: &'a dyn Board,
     owner: MemberId,
     repository: Option<String>,
@@ -71,72 +76,80 @@ struct Worker<'a> {
     report: &'a (dyn Fn(Report) + Sync),
     /// Set if it does only the subtasks of a run, which start from what that did.
     base: Option<Base>,
+    /// Set if the engine's caller does the work itself.
+    guest: Option<&'a Guest>,
     /// The last that were heard of. They hold while the board cannot be reached.
     settings: Mutex<OwnerSettings>,
-    offered: tokio::sync::Mutex<Option<Arc<Outfit>>>,
-    rounds: tokio::sync::Mutex<Rounds>,
+    offered: tokio::sync::Mutex<Option<Arc<Offering>>>,
+    questioning: tokio::sync::Mutex<Questioning>,
 }
 
-impl Engine {
-    /// Works until `watch` is stopped, or until idle if the shift says so. Unfinished tasks are then released.
-    pub async fn work(
-        &self,
-        shift: &Shift,
-        watch: &Watch,
-        report: &(dyn Fn(Report) + Sync),
-    ) -> Result<(), Error> {
-        let prompt = self.board().await?;
-        let worker = Worker::new(self, shift, watch, report).await?;
-        if !self.is_shared() {
-            self.load_board_routing()
-                .await?
-                .into_iter()
-                .for_each(|warning| report(Report::Warning(warning.message)));
-        }
-        let outfit = worker.offer(true).await?;
-        if !outfit.offer.serves_others && self.is_shared() {
-            let text = "there is no sandbox, so this worker takes only your own tasks; `[board] unsandboxed = true` waives that";
-            report(Report::Warning(text.into()));
-        }
-
-        let local = self.connection().await?.local.as_ref();
-        let tending = async {
-            match local {
-                Some(service) => service.tend(|error| report(Report::Warning(error.to_string()))).await,
-                None => std::future::pending().await,
-            }
-        };
-        let results = tokio::select! {
-            results = join_all((0..shift.jobs.get()).map(|_| worker.serve())) => results,
-            never = worker.keep_offering(outfit.offer.lifetime() / 3) => match never {},
-            never = tending => match never {},
-        };
-        // An offer that cannot be withdrawn lapses by itself.
-        let _ = prompt.withdraw(&outfit.offer.worker).await;
-        results.into_iter().collect()
+/// Works until `watch` is stopped, or until idle if the shift says so. Unfinished tasks are then released.
+pub(crate) async fn work(
+    services: Services<'_>,
+    shift: &Shift,
+    watch: &Watch,
+    report: &(dyn Fn(Report) + Sync),
+) -> Result<(), Error> {
+    let connection = services.connection;
+    let prompt = connection.board().await?;
+    let worker = Worker::new(services, shift, watch, report).await?;
+    if !connection.is_shared() {
+        services
+            .chooser
+            .routing
+            .load_for_board()
+            .await?
+            .into_iter()
+            .for_each(|warning| report(Report::Warning(warning.message)));
     }
+    let offering = worker.offer(true).await?;
+    if !offering.offer.serves_others && connection.is_shared() {
+        let text = "there is no sandbox, so this worker takes only your own tasks; `[board] unsandboxed = true` waives that";
+        report(Report::Warning(text.into()));
+    }
+
+    let local = connection.boards().await?.local.as_ref();
+    let tending = async {
+        match local {
+            Some(service) => service.tend(|error| report(Report::Warning(error.to_string()))).await,
+            None => std::future::pending().await,
+        }
+    };
+    let results = tokio::select! {
+        results = join_all((0..shift.jobs.get()).map(|_| worker.serve())) => results,
+        never = worker.keep_offering(offering.offer.lifetime() / 3) => match never {},
+        never = tending => match never {},
+    };
+    // An offer that cannot be withdrawn lapses by itself.
+    prompt.withdraw(&offering.offer.worker).await.or_log("withdraw the offer");
+    results.into_iter().collect()
 }
 
 impl<'a> Worker<'a> {
     async fn new(
-        engine: &'a Engine,
+        services: Services<'a>,
         shift: &'a Shift,
         watch: &'a Watch,
         report: &'a (dyn Fn(Report) + Sync),
     ) -> Result<Self, Error> {
-        let prompt = engine.board().await?;
+        let connection = services.connection;
+        let prompt = connection.board().await?;
         Ok(Self {
-            engine,
-            board: engine.patient_board().await?,
+            services,
+            guest: None,
+            board: connection.patient_board().await?,
             owner: prompt.me().await?.name,
-            repository: engine.repository().await?,
+            repository: connection.repository().await?,
             shift,
             watch,
             report,
             base: None,
-            settings: Mutex::new(prompt.settings().await.unwrap_or_default()),
+            settings: Mutex::new(
+                prompt.settings().await.or_log("read the owner's settings").unwrap_or_default(),
+            ),
             offered: tokio::sync::Mutex::default(),
-            rounds: tokio::sync::Mutex::default(),
+            questioning: tokio::sync::Mutex::default(),
         })
     }
 
@@ -148,9 +161,9 @@ impl<'a> Worker<'a> {
                 Ok(false) => break,
                 // The offer has lapsed, as after a long pause.
                 Err(Error::NotFound(_)) => drop(self.offer(true).await?),
-                Err(error @ (Error::Unavailable(_) | Error::Store(_))) if !self.shift.until_idle => {
+                Err(error) if error.is_outage() && !self.shift.until_idle => {
                     (self.report)(Report::Warning(format!("{error}; trying again")));
-                    self.watch.stop.run_until_cancelled(sleep(SETBACK)).await;
+                    self.watch.stop.run_until_cancelled(sleep(RETRY_AFTER)).await;
                 }
                 Err(error) => {
                     self.watch.stop.cancel();
@@ -163,28 +176,30 @@ impl<'a> Worker<'a> {
 
     /// Says whether to carry on.
     async fn take_next(&self) -> Result<bool, Error> {
-        // Work that could not be stored for want of a board or of space. If it still cannot, what follows says why.
-        for task in self.engine.recover().await.unwrap_or_default() {
+        // Earlier work may be unsaved because the board or the disk was failing. If it still is, the next steps report that.
+        for task in
+            recovery::recover(self.services.connection).await.or_log("recover a task").unwrap_or_default()
+        {
             (self.report)(Report::Warning(format!(
                 "task {} was cut short and is now {}",
                 task.id, task.status
             )));
         }
-        self.engine.project.check_space()?;
+        self.services.project.check_space()?;
         let asking = async {
             // A rate limit in the last task may have changed what is on offer.
-            let outfit = self.offer(false).await?;
-            let (goals_except, resume) = self.rounds.lock().await.wanted(&outfit);
+            let offering = self.offer(false).await?;
+            let (goals_except, resume) = self.questioning.lock().await.wanted(&offering);
             let wait = Span::seconds(resume.unwrap_or(MAX_WAIT).min(MAX_WAIT).as_secs() as u32 + 1);
             let poll = Poll {
-                offer: outfit.key(),
+                offer: offering.key(),
                 wait: (!self.shift.until_idle).then_some(wait),
                 goals_except,
                 settings: Some(self.settings()),
             };
-            Ok::<_, Error>((self.board.next(&poll).await?, outfit))
+            Ok::<_, Error>((self.board.next(&poll).await?, offering))
         };
-        let Some((next, outfit)) = self.watch.stop.run_until_cancelled(asking).await.transpose()? else {
+        let Some((next, offering)) = self.watch.stop.run_until_cancelled(asking).await.transpose()? else {
             return Ok(false);
         };
         match next {
@@ -192,10 +207,12 @@ impl<'a> Worker<'a> {
             Next::Settings { settings } => {
                 *self.settings.lock().unwrap_or_else(PoisonError::into_inner) = settings
             }
-            Next::Claimed { claim } => self.carry_out(*claim, None, &outfit.offer, self.watch).await?,
+            Next::Claimed { claim } => {
+                self.carry_out(*claim, None, &offering.offer, None, self.watch).await?
+            }
             Next::Goals { goals } => {
-                if let Some((claim, agent)) = self.consider(goals, &outfit).await? {
-                    self.carry_out(claim, Some(agent), &outfit.offer, self.watch).await?;
+                if let Some((claim, agent)) = self.consider(goals, &offering).await? {
+                    self.carry_out(claim, Some(agent), &offering.offer, None, self.watch).await?;
                 }
             }
         }
@@ -207,18 +224,18 @@ impl<'a> Worker<'a> {
     }
 
     /// Puts what can run now on offer, if that has changed or `again` says so.
-    async fn offer(&self, again: bool) -> Result<Arc<Outfit>, Error> {
+    async fn offer(&self, again: bool) -> Result<Arc<Offering>, Error> {
         let mut offered = self.offered.lock().await;
-        let outfit = self.outfit().await?;
-        let same = offered.as_ref().filter(|last| last.offer == outfit.offer).cloned();
+        let offering = self.offering().await?;
+        let same = offered.as_ref().filter(|last| last.offer == offering.offer).cloned();
         if again || same.is_none() {
-            self.board.offer(&outfit.offer).await?;
+            self.board.offer(&offering.offer).await?;
         }
         Ok(same.unwrap_or_else(|| {
-            let agents = outfit.offer.agents.iter().map(|agent| agent.id.clone()).collect();
-            let volunteers = outfit.volunteers.iter().map(|volunteer| volunteer.agent.id.clone()).collect();
+            let agents = offering.offer.agents.iter().map(|agent| agent.id.clone()).collect();
+            let volunteers = offering.volunteers.iter().map(|volunteer| volunteer.agent.id.clone()).collect();
             (self.report)(Report::Offering { owner: self.owner.clone(), agents, volunteers });
-            offered.insert(Arc::new(outfit)).clone()
+            offered.insert(Arc::new(offering)).clone()
         }))
     }
 
@@ -226,7 +243,7 @@ impl<'a> Worker<'a> {
         loop {
             sleep(period).await;
             // If this fails, so does the next request for work, which reports it.
-            let _ = self.offer(true).await;
+            self.offer(true).await.or_log("renew the offer");
         }
     }
 }

@@ -3,22 +3,24 @@
 use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
+use callboard_board::Goal;
 use callboard_core::attempt::Receipt;
 use callboard_core::board::{Claim, Question, Stance, StanceKind, volunteer};
+use callboard_core::budget::Budget;
 use callboard_core::runner::Purpose;
 use callboard_core::text::headline;
-use callboard_core::{Agent, AgentId, Entrant, Event, Task, TaskId};
+use callboard_core::{Agent, AgentId, Entrant, Error, Event, Limits, Task, TaskId};
 use callboard_routing::{Request, Router};
 
-use super::outfit::{Outfit, Volunteer};
+use super::offering::{Offering, Volunteer};
 use super::{Report, Worker};
-use crate::Error;
-use crate::board::Goal;
-use crate::side_call::{Said, SideCall};
+use crate::account::{Account, CallLimits, Inquiry, Meter};
+use crate::round::Services;
+use crate::stop::Stop;
 
-const QUESTIONS_EACH_ROUND: u32 = 3;
+const QUESTIONS_BEFORE_REST: u32 = 3;
 
-/// How long a goal is left alone after it went unanswered, and a worker rests after using up a round.
+/// How long a goal is left alone after it went unanswered, and a worker rests after using up its questions.
 const REST: Duration = Duration::from_secs(30);
 
 /// With more goals than this left alone, the worker rests from all.
@@ -26,22 +28,22 @@ const MAX_RESTING: usize = 100;
 
 const REPLY_BYTES: u64 = 4 << 10;
 
-/// A round lasts until the worker claims a goal or has rested.
+/// The questions asked since the worker last claimed a goal or rested.
 #[derive(Default)]
-pub(super) struct Rounds {
+pub(super) struct Questioning {
     questions: HashMap<AgentId, u32>,
-    /// The goals that could not be decided in this round.
+    /// The goals that could not be decided.
     resting: Vec<TaskId>,
     ends: Option<Instant>,
 }
 
-impl Rounds {
+impl Questioning {
     /// The goals to leave out, or `None` for all of them, and how soon that changes.
-    pub fn wanted(&mut self, outfit: &Outfit) -> (Option<Vec<TaskId>>, Option<Duration>) {
+    pub fn wanted(&mut self, offering: &Offering) -> (Option<Vec<TaskId>>, Option<Duration>) {
         if self.ends.is_some_and(|ends| ends <= Instant::now()) {
             *self = Self::default();
         }
-        let wanted = !outfit.volunteers.is_empty() && self.resting.len() < MAX_RESTING;
+        let wanted = !offering.volunteers.is_empty() && self.resting.len() < MAX_RESTING;
         let resume = self
             .ends
             .filter(|_| !self.resting.is_empty())
@@ -53,7 +55,7 @@ impl Rounds {
         self.ends = Some(Instant::now() + REST);
         let asked = self.questions.entry(agent.clone()).or_default();
         *asked += 1;
-        *asked <= QUESTIONS_EACH_ROUND
+        *asked <= QUESTIONS_BEFORE_REST
     }
 }
 
@@ -69,38 +71,38 @@ impl Worker<'_> {
     pub(super) async fn consider(
         &self,
         goals: Vec<Goal>,
-        outfit: &Outfit,
+        offering: &Offering,
     ) -> Result<Option<(Claim, AgentId)>, Error> {
         // One job at a time, so that no question is asked twice.
-        let mut rounds = self.rounds.lock().await;
-        let described = outfit.volunteers.iter().map(|volunteer| Agent {
+        let mut questioning = self.questioning.lock().await;
+        let described = offering.volunteers.iter().map(|volunteer| Agent {
             capabilities: vec![volunteer.capabilities.clone()],
             auto_route: true,
             ..volunteer.agent.clone()
         });
-        let (router, warning) =
-            self.engine.build_router(described.collect(), None, &self.engine.scoring()?).await?;
+        let routing = self.services.chooser.routing;
+        let (router, warning) = routing.build_router(described.collect(), None, &routing.scoring()?).await?;
         warning.into_iter().for_each(|warning| (self.report)(Report::Warning(warning.message)));
 
         for Goal { task, needs_consent } in goals.into_iter().take_while(|_| !self.watch.stop.is_cancelled())
         {
-            let fitting = fitting(&router, outfit, &task);
+            let fitting = fitting(&router, offering, &task);
             let (kind, reason) = if fitting.is_empty() {
                 (StanceKind::Passed, Some("none of them fits it".to_owned()))
             } else if needs_consent {
                 // Even a question spends the owner's quota, so it waits for their approval.
                 (StanceKind::Asked, None)
             } else {
-                match self.decide(&task.id, &fitting, &mut rounds).await? {
+                match self.decide(&task.id, &fitting, &mut questioning).await? {
                     Decision::Pass => (StanceKind::Passed, None),
                     Decision::Undecided => {
-                        rounds.resting.push(task.id);
+                        questioning.resting.push(task.id);
                         continue;
                     }
                     Decision::Volunteer(agent) => {
-                        match self.board.volunteer(&outfit.key(), &task.id).await? {
+                        match self.board.volunteer(&offering.key(), &task.id).await? {
                             Some(claim) => {
-                                rounds.questions.clear();
+                                questioning.questions.clear();
                                 return Ok(Some((claim, agent.clone())));
                             }
                             None => continue,
@@ -108,7 +110,9 @@ impl Worker<'_> {
                     }
                 }
             };
-            self.board.take_stance(&task.id, &outfit.offer.outfit, &Stance { kind, why: reason }).await?;
+            self.board
+                .take_stance(&task.id, &offering.offer.config_digest, &Stance { kind, why: reason })
+                .await?;
         }
         Ok(None)
     }
@@ -117,7 +121,7 @@ impl Worker<'_> {
         &self,
         id: &TaskId,
         fitting: &[&'v Volunteer],
-        rounds: &mut Rounds,
+        questioning: &mut Questioning,
     ) -> Result<Decision<'v>, Error> {
         // Read afresh: earlier questions took time, and another may have taken the task or asked already.
         let task = self.board.task(id.as_str()).await?;
@@ -130,8 +134,8 @@ impl Worker<'_> {
                 .filter(|question| question.owner == self.owner && question.entrant.agent == *agent);
             let answer = match own.find_map(|question| question.volunteered) {
                 None if task.status == callboard_core::Status::Open
-                    && !rounds.resting.contains(id)
-                    && rounds.may_ask(agent) =>
+                    && !questioning.resting.contains(id)
+                    && questioning.may_ask(agent) =>
                 {
                     self.ask(&task, volunteer).await?
                 }
@@ -143,28 +147,37 @@ impl Worker<'_> {
                 None => decision = Decision::Undecided,
             }
         }
-        rounds.ends.get_or_insert_with(|| Instant::now() + REST);
+        questioning.ends.get_or_insert_with(|| Instant::now() + REST);
         Ok(decision)
     }
 
     /// Asks with no tools, in an empty folder, and stores the receipt. `None`: there was no answer.
     async fn ask(&self, task: &Task, volunteer: &Volunteer) -> Result<Option<bool>, Error> {
-        let (engine, config) = (self.engine, &self.engine.project.config);
-        let call = SideCall {
+        let Services { project, connection, agents, launcher, .. } = self.services;
+        let account = Account::read(connection.boards().await?.patient.clone(), &task.id).await?;
+        if account.exhausted().is_some() {
+            // There is nothing to pay a question with. Claiming the task ends it, with that as its reason.
+            return Ok(Some(true));
+        }
+        let runner = agents.runner(&volunteer.runner)?;
+        let inquiry = Inquiry {
             task: task.id.clone(),
             entrant: Entrant { agent: volunteer.agent.id.clone(), runner: volunteer.runner.clone() },
+            runner,
             purpose: Purpose::Decide,
-            prompt: &volunteer::question(
-                &volunteer.capabilities,
-                engine.runner(&volunteer.runner)?,
-                &task.spec.text,
-            ),
-            timeout: config.board.question_timeout,
-            max_cost: callboard_core::Limits::default().with(config.limits).max_cost,
+            system: None,
+            prompt: &volunteer::question(&volunteer.capabilities, runner, &task.spec.text),
+            folder: &project.work,
             reply_bytes: REPLY_BYTES,
         };
-        let Said { text, receipt: Receipt { entrant, seconds, usage } } =
-            engine.side_call(call, &self.watch.stop).await?;
+        let cap = Limits::default().with(project.config.limits).cap();
+        let limits = CallLimits { timeout: project.config.board.question_timeout, silence: None, cap };
+        let account = &account.hold(Budget::of_task(task));
+        let stop = &Stop::under(&self.watch.stop);
+        let answer =
+            Meter { launcher, connection, account, limits, stop, recorder: &() }.ask(inquiry).await?;
+        let Receipt { entrant, seconds, usage } = answer.receipt.clone();
+        let text = answer.text();
         let volunteered = text.as_deref().ok().map(volunteer::volunteers);
         let reply = headline(&text.unwrap_or_else(|why| why), 200);
         let question = Question { owner: self.owner.clone(), entrant, volunteered, reply, seconds, usage };
@@ -175,10 +188,10 @@ impl Worker<'_> {
 }
 
 /// The volunteers that are no clear misfit, the best first. The fallback is a misfit for nothing.
-fn fitting<'o>(router: &Router, outfit: &'o Outfit, task: &Task) -> Vec<&'o Volunteer> {
+fn fitting<'o>(router: &Router, offering: &'o Offering, task: &Task) -> Vec<&'o Volunteer> {
     let request = Request {
         position: task.spec.position.clone(),
-        max_results: Some(outfit.volunteers.len()),
+        max_results: Some(offering.volunteers.len()),
         ..Request::new(&task.spec.text)
     };
     let route = router.route(&request);
@@ -188,9 +201,9 @@ fn fitting<'o>(router: &Router, outfit: &'o Outfit, task: &Task) -> Vec<&'o Volu
         .enumerate()
         .filter(|(rank, candidate)| !route.abstained && (*rank == 0 || candidate.fits));
     let mut ids: Vec<&AgentId> = ranked.map(|(_, candidate)| &candidate.agent).collect();
-    let fallback = outfit.offer.agents.iter().find(|agent| agent.fallback && !ids.contains(&&agent.id));
+    let fallback = offering.offer.agents.iter().find(|agent| agent.fallback && !ids.contains(&&agent.id));
     ids.extend(fallback.map(|agent| &agent.id));
     ids.into_iter()
-        .filter_map(|id| outfit.volunteers.iter().find(|volunteer| volunteer.agent.id == *id))
+        .filter_map(|id| offering.volunteers.iter().find(|volunteer| volunteer.agent.id == *id))
         .collect()
 }

@@ -1,5 +1,7 @@
 //! The board: tasks by state, or those that a search finds.
 
+use callboard_core::attempt::Origin;
+use callboard_core::task::Kind;
 use std::cmp::Reverse;
 
 use axum::response::Response;
@@ -145,11 +147,11 @@ async fn columns(visitor: &Visitor, summary: &Summary) -> Reply<Markup> {
 
 fn kind(task: &Task) -> Option<String> {
     match (&task.spec.race, &task.spec.part_of) {
-        _ if task.spec.is_plan => Some("plan".into()),
+        _ if task.kind() == Kind::Plan => Some("plan".into()),
         (Some(race), _) => Some(format!("race of {}", race.entrants.len())),
         _ if !task.spec.teams.is_empty() => Some("team".into()),
         (_, Some(part)) => Some(format!("step: {}", part.name)),
-        _ => task.ticket.as_ref()?.parent.as_ref().map(|_| "subtask".into()),
+        _ => task.parent().map(|_| "subtask".into()),
     }
 }
 
@@ -157,7 +159,7 @@ fn kind(task: &Task) -> Option<String> {
 fn who(task: &Task) -> Option<String> {
     let at_work = task.attempts.iter().filter(|attempt| attempt.outcome.is_none());
     let at_work: Vec<&str> = at_work.map(|attempt| attempt.entrant.agent.as_str()).collect();
-    let other = task.result().or(task.attempts.last()).filter(|attempt| !attempt.assembled);
+    let other = task.result().or(task.attempts.last()).filter(|attempt| attempt.origin != Origin::Assembled);
     match (&at_work[..], other) {
         ([], Some(attempt)) if task.status != Status::Open => Some(attempt.entrant.agent.to_string()),
         ([], _) => Some(task.ticket.as_ref()?.assignee.as_ref()?.to_string()),

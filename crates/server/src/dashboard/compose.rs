@@ -9,7 +9,7 @@ use callboard_core::limits::LimitOverrides;
 use callboard_core::task::Pick;
 use callboard_core::{Problem, Usd, figures};
 use callboard_engine::board::Forecast;
-use callboard_engine::{Engine, Error, Preview, RaceRequest, Request};
+use callboard_engine::{Check, Engine, Error, Preview, RaceRequest, Request, TaskOptions};
 use maud::{Markup, html};
 use serde::Deserialize;
 
@@ -64,25 +64,36 @@ impl Draft {
             (Way::Goal, None) => Target::Goal,
             (_, agent) => agent.map(Target::from).unwrap_or_default(),
         };
-        Ok(Posting {
-            task: typed(&self.task).unwrap_or_default(),
-            to,
-            checks: listed(&self.check, ','),
+        let checks = listed(&self.check, ',').into_iter().map(Check::run).collect();
+        Ok(Posting { to, ..Posting::new(typed(&self.task).unwrap_or_default(), self.options(Some(checks))?) })
+    }
+
+    fn options(&self, checks: Option<Vec<Check>>) -> Result<TaskOptions, Problem> {
+        Ok(TaskOptions {
+            agent: typed(&self.agents).filter(|_| self.way == Way::Run),
+            checks,
             labels: listed(&self.labels, ','),
             limits: self.limits()?,
-            ..Posting::default()
+            // The form has no fields for these.
+            runner: None,
+            position: None,
+            topic: None,
+            rubric: None,
+            review: None,
+            setup: None,
+            allow_edit: Vec::new(),
+            effort: None,
+            protect: Vec::new(),
+            inputs: Default::default(),
+            bounty: None,
         })
     }
 
     fn request(&self, engine: &Engine) -> Result<Request, Problem> {
-        let mut request = Request::new(typed(&self.task).unwrap_or_default());
-        request.checks = typed(&self.check)
-            .map(|check| engine.resolve_check(&check).map(|check| vec![check]))
-            .transpose()?;
-        (request.labels, request.limits) = (listed(&self.labels, ','), self.limits()?);
-        if self.way == Way::Run {
-            request.agent = typed(&self.agents);
-        } else {
+        let check = typed(&self.check).map(|check| engine.resolve_check(&check)).transpose()?;
+        let options = self.options(check.map(|check| vec![check]))?;
+        let mut request = Request::with_options(typed(&self.task).unwrap_or_default(), options);
+        if self.way != Way::Run {
             let entrants = listed(&self.agents, ',').iter().map(|name| engine.nominee(name)).collect();
             let pick = if self.way == Way::RaceBest { Pick::Best } else { Pick::First };
             request.race = Some(RaceRequest::new(entrants, pick));

@@ -1,5 +1,6 @@
 //! Needs you: tasks to consent to, work to decide about, and runners that cannot work.
 
+use callboard_core::attempt::Cause;
 use std::collections::BTreeMap;
 
 use axum::response::Response;
@@ -100,8 +101,10 @@ async fn ailments(visitor: &Visitor) -> Reply<BTreeMap<String, Problem>> {
         .collect();
     own.sort_by_key(|attempt| attempt.started_at);
     let latest: BTreeMap<_, _> = own.into_iter().map(|attempt| (&attempt.entrant.runner, attempt)).collect();
-    let unusable =
-        latest.into_iter().filter(|(_, attempt)| attempt.runner_unusable).map(|(runner, attempt)| {
+    let unusable = latest
+        .into_iter()
+        .filter(|(_, attempt)| attempt.cause == Some(Cause::RunnerUnusable))
+        .map(|(runner, attempt)| {
             let problem = Problem::new(attempt.detail.clone().unwrap_or_default());
             (
                 format!("runner {runner}"),

@@ -1,4 +1,4 @@
-//! Claiming one task by its id.
+//! Claiming one task by its id, and what its worker reads of the tasks around it.
 
 use std::time::Duration;
 
@@ -6,15 +6,16 @@ use axum::{Extension, Json};
 use callboard_core::board::Offer;
 use callboard_core::{Span, Task};
 use callboard_engine::board::Claims;
-use callboard_engine::board::wire::{SubtasksPoll, Volunteered};
+use callboard_engine::board::wire::{BudgetsQuery, SubtasksPoll, Volunteered};
 use utoipa_axum::routes;
 
 use super::{Routes, SignedIn, TaskPath, resolve};
-use crate::extract::{Body, Path};
+use crate::extract::{Body, Path, Query};
 use crate::rejection::Reply;
+use callboard_core::budget::Budgets;
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(claim_task)).routes(routes!(open_subtasks))
+    Routes::new().routes(routes!(claim_task)).routes(routes!(open_subtasks)).routes(routes!(list_budgets))
 }
 
 /// Claim this task, under the caller's consent
@@ -40,4 +41,17 @@ async fn open_subtasks(
 ) -> Reply<Json<Vec<Task>>> {
     let wait = poll.wait.map_or(Duration::ZERO, Span::duration);
     Ok(Json(board.open_subtasks(&resolve(&board, &path.id).await?, &poll.except, wait).await?))
+}
+
+/// List the budgets that bind a task, and all that count against them
+///
+/// A worker reads them when it has claimed a task, and again while its agents spend.
+#[utoipa::path(get, path = "/tasks/{id}/budgets", tag = "workers", params(TaskPath, BudgetsQuery),
+    responses((status = 200, description = "The tree, as a list", body = Budgets)))]
+async fn list_budgets(
+    Extension(board): SignedIn,
+    Path(path): Path<TaskPath>,
+    Query(query): Query<BudgetsQuery>,
+) -> Reply<Json<Budgets>> {
+    Ok(Json(board.budgets(&resolve(&board, &path.id).await?, query.since).await?))
 }

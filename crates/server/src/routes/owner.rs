@@ -39,7 +39,7 @@ async fn take_stance(
     Path(path): Path<TaskPath>,
     Body(body): Body<StanceTaken>,
 ) -> Reply<Json<Task>> {
-    Ok(Json(board.take_stance(&resolve(&board, &path.id).await?, &body.outfit, &body.stance).await?))
+    Ok(Json(board.take_stance(&resolve(&board, &path.id).await?, &body.config_digest, &body.stance).await?))
 }
 
 /// Get the caller's terms for each other member

@@ -99,15 +99,15 @@ pub fn offer() -> Offer {
         worker: "../a worker".into(),
         repository: None,
         agents: vec![OfferedAgent { id: "dev".into(), ..OfferedAgent::default() }],
-        outfit: "outfit".into(),
+        config_digest: "outfit".into(),
         serves_others: true,
         lease: Span::minutes(1),
     }
 }
 
 pub fn poll(wait: Option<Span>) -> Poll {
-    let Offer { worker, outfit, .. } = offer();
-    Poll { offer: OfferKey { worker, outfit }, wait, goals_except: None, settings: None }
+    let Offer { worker, config_digest, .. } = offer();
+    Poll { offer: OfferKey { worker, config_digest }, wait, goals_except: None, settings: None }
 }
 
 /// Posts a task and claims it.

@@ -94,7 +94,7 @@ async fn of_several_volunteers_exactly_one_gets_the_goal() {
 #[tokio::test]
 async fn a_goal_tried_twice_or_passed_on_waits_for_a_new_outfit_or_round() {
     for board in boards().await {
-        let refitted = Offer { outfit: "second".into(), ..offer() };
+        let refitted = Offer { config_digest: "second".into(), ..offer() };
         for id in ["tried", "passed", "skipped"] {
             board.put(new(id, "goal")).await;
         }
@@ -128,9 +128,9 @@ async fn an_any_task_is_routed_again_once_it_is_given_up() {
         assert!(matches!(board.assign(&id, None, NOW).await, Err(Error::WrongStatus { .. })));
         board.release(&lease, "no such check", Some("first"), NOW).await.unwrap();
         assert_eq!(ids(&board.open_any(true, 9).await.unwrap()), ["a"]);
-        let (_, outfit, stance) = board.stances(&id).await.unwrap().remove(0);
+        let (_, config_digest, stance) = board.stances(&id).await.unwrap().remove(0);
         assert_eq!(
-            (&*outfit, stance.kind, stance.why),
+            (&*config_digest, stance.kind, stance.why),
             ("first", StanceKind::GaveUp, Some("no such check".into()))
         );
 

@@ -1,4 +1,4 @@
-use callboard_core::attempt::Verdict;
+use callboard_core::attempt::{Cause, Origin, Verdict};
 use callboard_core::leaderboard::{Scope, Totals};
 use callboard_core::task::Ending;
 use callboard_core::{Attempt, Event, Outcome, TaskSpec, Usage, Usd};
@@ -24,7 +24,13 @@ fn attempt(outcome: Outcome) -> Attempt {
 
 /// Attempt `number`, in which the work of the one before is verified again.
 fn again(number: u32, outcome: Outcome) -> Attempt {
-    Attempt { number, round: number, reverifies: Some(number - 1), usage: Usage::FREE, ..attempt(outcome) }
+    Attempt {
+        number,
+        round: number,
+        origin: Origin::VerifiedAgain { attempt: number - 1 },
+        usage: Usage::FREE,
+        ..attempt(outcome)
+    }
 }
 
 impl History {
@@ -68,7 +74,7 @@ impl History {
 #[tokio::test]
 async fn an_unproven_pass_counts_once_applied_and_turns_into_a_failure_once_rejected() {
     for history in History::each().await {
-        history.round("a", Attempt { unproven: true, ..attempt(Outcome::Passed) }).await;
+        history.round("a", Attempt { cause: Some(Cause::BasePassedToo), ..attempt(Outcome::Passed) }).await;
         assert_eq!(history.state().await, ("no track record yet".into(), 0.0, 0, 0));
         for _ in 0..2 {
             history.judge(1, Verdict::Applied).await;

@@ -1,6 +1,6 @@
 use callboard_core::board::Consent;
 use callboard_core::leaderboard::Scope;
-use callboard_core::plan::{Footing, Plan, Step, StepState, StepStatus};
+use callboard_core::plan::{Plan, StartingPoint, Step, StepState, StepStatus};
 use callboard_core::task::Lease;
 use callboard_core::{Event, TaskSpec, Usd};
 use callboard_store::Error;
@@ -20,7 +20,7 @@ impl Board {
     /// A plan of ana's, whose final step is the posted task `far`.
     async fn planned(&self) -> Lease {
         let lease = self.start(&"p".into(), &spec(), &claimant(), NOW).await.unwrap();
-        self.put_plan(&lease, &plan(), &Footing::default(), NOW).await.unwrap();
+        self.put_plan(&lease, &plan(), &StartingPoint::default(), NOW).await.unwrap();
         self.put(new("far", "coder")).await;
         let state = StepState { status: StepStatus::Open, task: Some("far".into()), ..StepState::default() };
         self.record(&lease, &Event::Step { name: "a".into(), state: state.into() }, NOW).await.unwrap();
@@ -46,7 +46,7 @@ async fn a_step_is_as_its_task_is_until_the_next_round_and_an_old_lease_changes_
         assert_eq!(board.ledger(9).await.unwrap(), [], "the plan is not done");
 
         let lease = board.restart(&"p".into(), &spec(), &claimant(), NOW).await.unwrap();
-        board.put_plan(&lease, &plan(), &Footing::default(), NOW).await.unwrap();
+        board.put_plan(&lease, &plan(), &StartingPoint::default(), NOW).await.unwrap();
         let late = Event::Step { name: "z".into(), state: Box::default() };
         assert!(matches!(board.record(&old, &late, NOW).await, Err(Error::LeaseLost(_))));
         assert_eq!(board.steps().await, ["z:waiting", "a:waiting"]);
@@ -87,7 +87,7 @@ async fn a_worker_cannot_make_a_plan_of_the_task_that_it_holds() {
     for board in boards().await {
         let lease = board.running(new("t", "coder")).await;
         board.record(&lease, &Event::Specified { spec: spec().into() }, NOW).await.unwrap();
-        let refused = board.put_plan(&lease, &plan(), &Footing::default(), NOW).await;
+        let refused = board.put_plan(&lease, &plan(), &StartingPoint::default(), NOW).await;
         assert!(matches!(refused, Err(Error::NotAPlan(_))), "{refused:?}");
     }
 }

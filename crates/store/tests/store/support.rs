@@ -92,7 +92,7 @@ pub fn offer() -> Offer {
         worker: "laptop".into(),
         repository: Some("shop".into()),
         agents: ["coder", "writer"].map(|id| OfferedAgent { id: id.into(), ..Default::default() }).into(),
-        outfit: "first".into(),
+        config_digest: "first".into(),
         serves_others: true,
         lease: LEASE,
     }
@@ -178,7 +178,7 @@ impl Board {
 
     pub async fn says(&self, owner: &str, id: &str, kind: StanceKind) {
         let stance = Stance { kind, why: None };
-        self.take_stance(&id.into(), &owner.into(), &offer().outfit, &stance, NOW).await.unwrap();
+        self.take_stance(&id.into(), &owner.into(), &offer().config_digest, &stance, NOW).await.unwrap();
     }
 
     pub async fn get(&self, id: &str) -> Task {

@@ -30,7 +30,7 @@ fn action(task: &Task, verb: &str) -> String {
 
 /// A posted task goes back on the board. Any other is run by its poster, in their project.
 fn can_rerun(visitor: &Visitor, task: &Task) -> bool {
-    task.ticket.is_some() || visitor.project.is_some()
+    task.is_posted() || visitor.project.is_some()
 }
 
 /// The buttons that the board would heed, and no others.
@@ -173,7 +173,7 @@ async fn retry(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
 }
 
 async fn rerun(visitor: &Visitor, task: Task) -> Result<(), Error> {
-    if task.ticket.is_some() {
+    if task.is_posted() {
         return visitor.board.reopen(&task.id, &LimitOverrides::default()).await.map(drop);
     }
     let retry =

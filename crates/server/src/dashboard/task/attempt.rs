@@ -1,5 +1,6 @@
 //! All that is known of one attempt: its receipt, its checks, its score and its log.
 
+use callboard_core::attempt::Origin;
 use callboard_core::attempt::Verdict;
 use callboard_core::figures::{cost, seconds, tokens, usage};
 use callboard_core::rubric::Score;
@@ -40,7 +41,7 @@ pub fn card(task: &Task, attempt: &Attempt, doing: Option<&str>) -> Markup {
     html! {
         article.card.stack.attempt {
             header.line {
-                h3 { "Attempt " (number) @if !attempt.assembled { ": " (attempt.entrant) } }
+                h3 { "Attempt " (number) @if attempt.origin != Origin::Assembled { ": " (attempt.entrant) } }
                 (outcome(attempt))
                 @if attempt.verdict == Some(Verdict::Applied) { (parts::badge("applied")) }
                 span.end.quiet { (parts::ago(attempt.started_at)) }
@@ -70,7 +71,7 @@ pub fn card(task: &Task, attempt: &Attempt, doing: Option<&str>) -> Markup {
                 @if !attempt.answer.is_empty() {
                     details id={ "answer-" (number) } { summary { "Answer" } (parts::prose(&attempt.answer)) }
                 }
-                @if !attempt.assembled {
+                @if attempt.origin != Origin::Assembled {
                     details id={ "log-fold-" (number) } open[is_running] {
                         summary { "Log" @if is_running { " " span.quiet { "live" } } }
                         pre.output.log id={ "log-" (number) } tabindex="0" data-keep data-log={ (address) "/log" }

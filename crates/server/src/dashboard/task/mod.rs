@@ -9,8 +9,10 @@ mod timeline;
 
 use axum::response::Response;
 use axum::routing::get;
+use callboard_core::attempt::Origin;
 use callboard_core::attempt::Verdict;
 use callboard_core::figures::tokens;
+use callboard_core::task::Kind;
 use callboard_core::team::TeamId;
 use callboard_core::{Attempt, Status, Task, Usage};
 use callboard_engine::board::Filter;
@@ -33,7 +35,7 @@ async fn page(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
     let mut frame = visitor.frame(Section::Board).await?;
     let task = visitor.board.task(&id).await?;
     let history = History::read(&visitor, &task, frame.summary.last_event).await?;
-    let plan = match task.spec.is_plan {
+    let plan = match task.kind() == Kind::Plan {
         true => visitor.board.plan(task.id.as_str()).await.map(Some),
         false => Ok(None),
     };
@@ -50,7 +52,7 @@ async fn page(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
     // A plan's own receipt is made when it ends.
     let running_plan = plan.as_ref().filter(|_| task.status == Status::Running);
     let usage = running_plan.map_or(task.usage, |run| run.steps.values().map(|step| step.usage).sum());
-    frame.section = if task.spec.is_plan { Section::Plans } else { Section::Board };
+    frame.section = if task.kind() == Kind::Plan { Section::Plans } else { Section::Board };
     let page = html! {
         (heading(&task, usage, lacks_workers))
         (actions::panel(&visitor, &task))
@@ -72,7 +74,7 @@ async fn page(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
 
 fn heading(task: &Task, usage: Usage, lacks_workers: bool) -> Markup {
     let (title, spec) = (parts::title(task), &task.spec);
-    let parent = task.ticket.as_ref().and_then(|ticket| ticket.parent.as_ref());
+    let parent = task.parent();
     let team = task
         .attempts
         .iter()
@@ -84,7 +86,7 @@ fn heading(task: &Task, usage: Usage, lacks_workers: bool) -> Markup {
         ("Cost", parts::spent(usage.cost_usd, spec.limits.max_cost)),
         ("Tokens", html! { (tokens(usage.tokens)) }),
     ];
-    let holder = task.holder.as_ref().filter(|_| task.ticket.is_some() && task.status != Status::Open);
+    let holder = task.holder.as_ref().filter(|_| task.is_posted() && task.status != Status::Open);
     facts.extend(holder.map(|holder| {
         ("Worker", html! { (holder.owner) "'s" @if holder.volunteered { ", as a volunteer" } })
     }));
@@ -95,7 +97,7 @@ fn heading(task: &Task, usage: Usage, lacks_workers: bool) -> Markup {
     html! {
         header.heading #heading {
             p.trail {
-                @if spec.is_plan { a href="/plans" { "Plans and teams" } } @else { a href="/" { "Board" } }
+                @if task.kind() == Kind::Plan { a href="/plans" { "Plans and teams" } } @else { a href="/" { "Board" } }
                 @if let Some(team) = team { a href={ "/teams/" (team) } { "Team " (team) } }
                 @if let Some(part) = &spec.part_of { a href={ "/tasks/" (part.whole) } { "Part of " (part.whole) } }
                 @if let Some(parent) = parent { a href={ "/tasks/" (parent) } { "Subtask of " (parent) } }
@@ -133,7 +135,7 @@ async fn work(visitor: &Visitor, task: &Task, attempts: &[&Attempt]) -> Reply<Ma
         panes.push(html! {
             article.card.flush id={ "work-" (attempt.number) } {
                 header.bar {
-                    h3 { "Attempt " (attempt.number) @if !attempt.assembled { ": " (attempt.entrant.agent) } }
+                    h3 { "Attempt " (attempt.number) @if attempt.origin != Origin::Assembled { ": " (attempt.entrant.agent) } }
                     @if matches!(attempt.verdict, Some(Verdict::Rejected { .. })) { (parts::badge("rejected")) }
                     @else if is_result && attempts.len() > 1 { (parts::badge("winner")) }
                     @else { (attempt::outcome(attempt)) }

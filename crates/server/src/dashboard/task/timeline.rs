@@ -1,5 +1,6 @@
 //! What has happened to a task, in order.
 
+use callboard_core::attempt::Origin;
 use std::time::Duration;
 
 use callboard_core::attempt::Verdict;
@@ -41,7 +42,7 @@ impl History {
             let (tone, text) = tell(task, event, Some(*seq) == last)?;
             Some((*at, html! { li.(tone) id={ "event-" (seq) } { p { (parts::sentence(&text)) " " span.quiet { (parts::ago(*at)) } } } }))
         });
-        let attempts = task.attempts.iter().filter(|one| !one.assembled || one.outcome.is_some()).map(|one| {
+        let attempts = task.attempts.iter().filter(|one| one.origin != Origin::Assembled || one.outcome.is_some()).map(|one| {
             let tone = parts::tone(one.outcome.map_or("running", Outcome::as_str));
             (one.started_at, html! { li.(tone).major id={ "attempt-" (one.number) } { (attempt::card(task, one, self.doing(one))) } })
         });
@@ -55,7 +56,7 @@ impl History {
 fn tell(task: &Task, event: &Event, is_last: bool) -> Option<(&'static str, String)> {
     let text = match event {
         Event::Posted => format!("Posted by {}", task.poster),
-        Event::Claimed { holder } if task.ticket.is_some() => format!("Taken by {}'s worker", holder.owner),
+        Event::Claimed { holder } if task.is_posted() => format!("Taken by {}'s worker", holder.owner),
         Event::Released { reason } => return Some(("wary", format!("Back on the board: {reason}"))),
         Event::Asked { question } => {
             let answer = match question.volunteered {

@@ -89,7 +89,7 @@ async fn release(call: Arc<Call>, which: WhichTask) -> Result<TaskView, Error> {
 
 async fn held(call: &Call, id: &str) -> Result<(TaskId, Arc<Job>), Error> {
     let task = call.task(id).await?;
-    match call.project()?.1.holding(&task.id).filter(|_| task.ticket.is_some()) {
+    match call.project()?.1.holding(&task.id).filter(|_| task.is_posted()) {
         Some(job) => Ok((task.id, job)),
         None => {
             let problem = Problem::new(format!(

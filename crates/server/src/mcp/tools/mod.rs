@@ -10,6 +10,7 @@ mod post;
 mod run;
 mod team;
 
+use callboard_engine::{Check, TaskOptions};
 use std::num::{NonZeroU32, NonZeroU64};
 use std::sync::LazyLock;
 
@@ -78,5 +79,32 @@ struct Limits {
 impl From<Limits> for LimitOverrides {
     fn from(Limits { attempts, timeout, max_total_tokens, max_cost }: Limits) -> Self {
         Self { attempts, timeout, max_total_tokens, max_cost, ..Self::default() }
+    }
+}
+
+/// The options that the tools for running and for posting have in common.
+fn task_options(
+    agent: Option<String>,
+    position: Option<String>,
+    checks: Vec<Check>,
+    limits: Option<Limits>,
+) -> TaskOptions {
+    TaskOptions {
+        agent,
+        position,
+        checks: (!checks.is_empty()).then_some(checks),
+        limits: limits.unwrap_or_default().into(),
+        // A model is not offered these. They are the user's to decide, in the config.
+        runner: None,
+        labels: Vec::new(),
+        topic: None,
+        rubric: None,
+        review: None,
+        setup: None,
+        allow_edit: Vec::new(),
+        effort: None,
+        protect: Vec::new(),
+        inputs: Default::default(),
+        bounty: None,
     }
 }

@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use callboard_core::board::Posting;
-use callboard_engine::Error;
+use callboard_engine::{Check, Error};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Limits, Tools};
+use super::{Limits, Tools, task_options};
 use crate::mcp::tool::Effect;
 use crate::mcp::view::TaskView;
 use crate::mcp::{Call, Tool};
@@ -94,8 +94,7 @@ posting!(PostAtCommit {
 
 impl From<Subtask> for Posting {
     fn from(Subtask { task, to, position, checks, limits }: Subtask) -> Self {
-        let (to, limits) = (to.map(Into::into).unwrap_or_default(), limits.unwrap_or_default().into());
-        Self { task, to, position, checks, limits, ..Self::default() }
+        Self::new(task, task_options(to, position, checks.into_iter().map(Check::run).collect(), limits))
     }
 }
 

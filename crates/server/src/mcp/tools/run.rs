@@ -4,11 +4,11 @@ use std::sync::Arc;
 
 use callboard_core::Problem;
 use callboard_core::task::Pick;
-use callboard_engine::{Error, RaceRequest, Request};
+use callboard_engine::{Check, Error, RaceRequest, Request};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Limits, Tools};
+use super::{Limits, Tools, task_options};
 use crate::mcp::tool::Effect;
 use crate::mcp::view::TaskView;
 use crate::mcp::{Call, Tool};
@@ -68,9 +68,8 @@ struct Race {
 }
 
 async fn run(call: Arc<Call>, run: Run) -> Result<TaskView, Error> {
-    let mut request = Request::new(run.task);
-    (request.agent, request.position) = (run.agent, run.position);
-    start(&call, request, &run.checks, run.limits).await
+    let options = task_options(run.agent, run.position, resolve(&call, &run.checks)?, run.limits);
+    start(&call, Request::with_options(run.task, options)).await
 }
 
 async fn race(call: Arc<Call>, race: Race) -> Result<TaskView, Error> {
@@ -79,21 +78,20 @@ async fn race(call: Arc<Call>, race: Race) -> Result<TaskView, Error> {
     }
     let engine = call.project()?.0;
     let entrants = race.agents.iter().map(|name| engine.nominee(name)).collect();
-    let mut request = Request::new(race.task);
+    let mut request = Request::with_options(
+        race.task,
+        task_options(None, None, resolve(&call, &race.checks)?, race.limits),
+    );
     request.race = Some(RaceRequest::new(entrants, race.pick.unwrap_or_default()));
-    start(&call, request, &race.checks, race.limits).await
+    start(&call, request).await
 }
 
-async fn start(
-    call: &Call,
-    mut request: Request,
-    checks: &[String],
-    limits: Option<Limits>,
-) -> Result<TaskView, Error> {
+fn resolve(call: &Call, checks: &[String]) -> Result<Vec<Check>, Error> {
     let (engine, _) = call.project()?;
-    let checks = checks.iter().map(|check| engine.resolve_check(check)).collect::<Result<Vec<_>, _>>()?;
-    request.checks = (!checks.is_empty()).then_some(checks);
-    request.limits = limits.unwrap_or_default().into();
+    Ok(checks.iter().map(|check| engine.resolve_check(check)).collect::<Result<_, _>>()?)
+}
+
+async fn start(call: &Call, request: Request) -> Result<TaskView, Error> {
     let id = call.start(async move |engine, watch, _| engine.run(request, watch).await.map(drop)).await?;
     Ok(TaskView::from(&call.task(id.as_str()).await?))
 }

@@ -1,0 +1,265 @@
+//! A board on a store, for one caller. Each call first asks [`access`](super::access) whether it may.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::Duration;
+
+use async_trait::async_trait;
+use callboard_core::attempt::{Artifact, Verdict};
+use callboard_core::board::{Caller, Member, OwnerSettings, Posting, Role, Stance, Target, Terms};
+use callboard_core::leaderboard::{Scope, Totals};
+use callboard_core::learning::TrackRecord;
+use callboard_core::limits::LimitOverrides;
+use callboard_core::task::check_text;
+use callboard_core::{AgentId, MemberId, Problem, Task, TaskId};
+use tokio::time::Instant;
+
+use super::access::forbidden;
+use super::service::{digest, new_token};
+use super::{Board, Credential, Example, Filter, MAX_WAIT, OnOffer, Payment, Recorded, Service};
+use callboard_core::Error;
+
+#[derive(Clone)]
+pub struct Session {
+    pub(super) service: Service,
+    pub(super) caller: Caller,
+    pub(super) owns_all: bool,
+}
+
+impl Session {
+    async fn explained(&self, task: Task) -> Result<Task, Error> {
+        let mut tasks = [task];
+        self.service.explain(&mut tasks).await?;
+        let [task] = tasks;
+        Ok(task)
+    }
+
+    /// What was asked for, of which `task` may be only a part.
+    async fn whole_of(&self, mut task: Task) -> Result<Task, Error> {
+        let mut seen = HashSet::new();
+        while let Some(part) = task.spec.part_of.as_ref().filter(|part| seen.insert(part.whole.clone())) {
+            match self.visible(&part.whole).await {
+                Err(Error::NotFound(_)) => break,
+                whole => task = whole?,
+            }
+        }
+        Ok(task)
+    }
+
+    /// Routes a task that has just become open or lost a candidate, and gives it as it then is.
+    async fn dispatched(&self, id: &TaskId) -> Result<Task, Error> {
+        self.service.route(&self.store().task(id).await?).await?;
+        self.explained(self.store().task(id).await?).await
+    }
+}
+
+pub(super) fn deadline(wait: Duration) -> Instant {
+    Instant::now() + wait.min(MAX_WAIT)
+}
+
+#[async_trait]
+impl Board for Session {
+    async fn me(&self) -> Result<Member, Error> {
+        self.member().cloned()
+    }
+
+    async fn post(&self, posting: &Posting, key: Option<&str>) -> Result<Task, Error> {
+        let new = self.new_task(posting, key).await?;
+        let task = self.store().post(&new, self.service.now()).await?;
+        if task.id == new.id {
+            self.service.hear_task(&task.spec, &task.poster).await;
+        }
+        if new.ticket.to == Target::Any {
+            self.dispatched(&task.id).await
+        } else {
+            self.explained(task).await
+        }
+    }
+
+    async fn tasks(&self, filter: &Filter) -> Result<Vec<Task>, Error> {
+        let filter = match &self.caller {
+            Caller::Attempt(lease) => Filter { parent: Some(lease.task.clone()), ..filter.clone() },
+            Caller::Member(_) => filter.clone(),
+        };
+        let mut tasks = self.store().tasks(filter).await?;
+        self.service.explain(&mut tasks).await?;
+        Ok(tasks)
+    }
+
+    async fn task(&self, id: &str) -> Result<Task, Error> {
+        if id == "last" {
+            let newest = match &self.caller {
+                Caller::Attempt(_) => self.tasks(&Filter { limit: 1, ..Filter::default() }).await?.pop(),
+                Caller::Member(member) => {
+                    self.store().newest_root(Some(&member.name).filter(|_| !self.owns_all)).await?
+                }
+            };
+            let newest = newest.ok_or(callboard_store::Error::NoSuchTask(id.to_owned()))?;
+            return self.explained(self.whole_of(newest).await?).await;
+        }
+        self.explained(self.visible(&self.store().resolve(&id.to_lowercase()).await?).await?).await
+    }
+
+    async fn events(
+        &self,
+        task: Option<&TaskId>,
+        after: i64,
+        limit: u32,
+        wait: Duration,
+    ) -> Result<Vec<Recorded>, Error> {
+        match task {
+            Some(task) => self.may_see(task).await?,
+            None => drop(self.member()?),
+        }
+        let (mut changes, deadline) = ((!wait.is_zero()).then(|| self.store().subscribe()), deadline(wait));
+        loop {
+            let events = self.store().events(task, after, limit).await?;
+            let Some(changes) = changes.as_mut().filter(|_| events.is_empty()) else { return Ok(events) };
+            if !self.service.wait_for(changes, deadline, |_| true).await {
+                return Ok(events);
+            }
+        }
+    }
+
+    async fn read_artifact(
+        &self,
+        task: &TaskId,
+        attempt: u32,
+        kind: Artifact,
+        offset: u64,
+    ) -> Result<Vec<u8>, Error> {
+        self.may_read_work(task).await?;
+        Ok(self.store().read_artifact(task, attempt, kind, offset).await?)
+    }
+
+    async fn cancel(&self, id: &TaskId) -> Result<Task, Error> {
+        let task = self.visible(id).await?;
+        let allowed = match &self.caller {
+            Caller::Member(member) => member.role == Role::Admin || member.name == task.poster,
+            Caller::Attempt(lease) => task.parent() == Some(&lease.task),
+        };
+        if !allowed {
+            return Err(forbidden(format!(
+                "only {}, who posted task {id}, or an admin can cancel it",
+                task.poster
+            )));
+        }
+        // A lease that has run out has nobody behind it to answer.
+        self.store().request_cancel(id, self.service.now()).await?;
+        self.service.sweep(false).await?;
+        Ok(self.store().task(id).await?)
+    }
+
+    async fn judge(&self, task: &TaskId, attempt: u32, verdict: Verdict) -> Result<Task, Error> {
+        self.own_task(task, "accept or reject its work").await?;
+        let task = self.store().judge(task, attempt, verdict.clone(), self.service.now()).await?;
+        self.service.hear_verdict(&task, attempt, &verdict, self.name()?).await;
+        Ok(task)
+    }
+
+    async fn reopen(&self, task: &TaskId, limits: &LimitOverrides) -> Result<Task, Error> {
+        self.own_task(task, "send it back").await?;
+        self.store().reopen(task, limits, self.service.now()).await?;
+        self.dispatched(task).await
+    }
+
+    async fn offers(&self) -> Result<Vec<OnOffer>, Error> {
+        self.member()?;
+        Ok(self
+            .store()
+            .offers(self.service.now())
+            .await?
+            .into_iter()
+            .map(|(owner, offer)| OnOffer { owner, offer })
+            .collect())
+    }
+
+    async fn take_stance(&self, task: &TaskId, config_digest: &str, stance: &Stance) -> Result<Task, Error> {
+        self.store().take_stance(task, self.name()?, config_digest, stance, self.service.now()).await?;
+        self.dispatched(task).await
+    }
+
+    async fn inbox(&self) -> Result<Vec<Task>, Error> {
+        Ok(self.store().inbox(self.name()?).await?)
+    }
+
+    async fn terms(&self) -> Result<BTreeMap<MemberId, Terms>, Error> {
+        let (name, set) = (self.name()?, self.store().terms(self.name()?).await?);
+        let others = self
+            .store()
+            .members()
+            .await?
+            .into_iter()
+            .filter(|member| member.name != *name && !member.revoked);
+        Ok(others
+            .map(|member| (member.name.clone(), set.get(&member.name).copied().unwrap_or_default()))
+            .collect())
+    }
+
+    async fn set_terms(&self, member: &str, terms: &Terms) -> Result<(), Error> {
+        let (owner, member) = (self.name()?, self.known_member(member).await?);
+        if member == *owner {
+            return Err(Problem::new("your own tasks always run on your agents").into());
+        }
+        self.store().set_terms(owner, &member, terms).await?;
+        self.service.route_waiting(false).await
+    }
+
+    async fn settings(&self) -> Result<OwnerSettings, Error> {
+        Ok(self.store().settings(self.name()?).await?)
+    }
+
+    async fn set_settings(&self, settings: &OwnerSettings) -> Result<(), Error> {
+        Ok(self.store().set_settings(self.name()?, settings).await?)
+    }
+
+    async fn members(&self) -> Result<Vec<Member>, Error> {
+        self.member()?;
+        Ok(self.store().members().await?)
+    }
+
+    async fn add_member(&self, name: &str, role: Role) -> Result<Credential, Error> {
+        self.admin("add members")?;
+        let credential = Credential { name: MemberId::parse(name)?, token: new_token() };
+        self.store().add_member(&credential.name, role, &digest(&credential.token)).await?;
+        Ok(credential)
+    }
+
+    async fn replace_token(&self, name: &str) -> Result<Credential, Error> {
+        if MemberId::parse(name)? != *self.name()? {
+            self.admin("replace another member's token")?;
+        }
+        let credential = Credential { name: self.known_member(name).await?, token: new_token() };
+        self.store().replace_token(&credential.name, &digest(&credential.token)).await?;
+        Ok(credential)
+    }
+
+    async fn revoke(&self, name: &str) -> Result<(), Error> {
+        self.admin("revoke a member's token")?;
+        self.store().revoke(&self.known_member(name).await?, self.service.now()).await?;
+        self.service.route_waiting(false).await
+    }
+
+    async fn track_record(&self) -> Result<TrackRecord, Error> {
+        Ok(self.store().track_record(self.name()?).await?)
+    }
+
+    async fn examples(&self) -> Result<Vec<Example>, Error> {
+        Ok(self.store().examples(self.name()?).await?)
+    }
+
+    async fn add_correction(&self, agent: &AgentId, text: &str) -> Result<(), Error> {
+        let owner = self.name()?;
+        check_text(text)?;
+        Ok(self.store().add_correction(owner, agent, text).await?)
+    }
+
+    async fn totals(&self, scope: &Scope) -> Result<Vec<Totals>, Error> {
+        self.member()?;
+        Ok(self.store().totals(scope).await?)
+    }
+
+    async fn ledger(&self, limit: u32) -> Result<Vec<Payment>, Error> {
+        self.member()?;
+        Ok(self.store().ledger(limit).await?)
+    }
+}

@@ -1,0 +1,44 @@
+//! Signing a browser in. It holds the secret of a visit and never a token, so signing out takes that away.
+
+use std::time::Duration;
+
+use callboard_core::Problem;
+
+use super::service::{digest, new_token};
+use super::{Service, Session};
+use callboard_core::Error;
+
+pub struct Visit {
+    pub session: Session,
+    token_hash: String,
+}
+
+impl Visit {
+    pub const LIFETIME: Duration = Duration::from_secs(30 * 24 * 3600);
+
+    pub fn was_opened_with(&self, token: &str) -> bool {
+        self.token_hash == digest(token)
+    }
+}
+
+impl Service {
+    /// Gives the secret of a new visit by the member whose token this is.
+    pub async fn open_visit(&self, token: &str) -> Result<String, Error> {
+        self.sign_in(token).await?.member()?;
+        let (secret, now) = (new_token(), self.now());
+        self.store.add_visit(&digest(&secret), &digest(token), now + Visit::LIFETIME, now).await?;
+        Ok(secret)
+    }
+
+    /// Fails once the visit has ended, or its token has been replaced or revoked.
+    pub async fn visit(&self, secret: &str) -> Result<Visit, Error> {
+        let ended = || Error::Unauthorized(Problem::new("you are signed out"));
+        let token_hash = self.store.visit(&digest(secret), self.now()).await?.ok_or_else(ended)?;
+        let caller = self.store.caller(&token_hash).await?.ok_or_else(ended)?;
+        Ok(Visit { session: Session { service: self.clone(), caller, owns_all: false }, token_hash })
+    }
+
+    pub async fn end_visit(&self, secret: &str) -> Result<(), Error> {
+        Ok(self.store.end_visit(&digest(secret)).await?)
+    }
+}

@@ -1,0 +1,382 @@
+//! What is wanted, and how far it has come.
+
+mod options;
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+pub use self::options::{Review, TaskOptions};
+use crate::attempt::Verdict;
+use crate::board::{Holder, Question, Ticket};
+use crate::check::input_variable;
+use crate::learning::Effort;
+use crate::notes::{Author, Topic};
+use crate::part::{Brief, Part, WorkId};
+use crate::rubric::Rubric;
+use crate::runner::Purpose;
+use crate::team::Charter;
+use crate::verdict::{Winner, winner};
+use crate::{AgentId, Attempt, Check, Entrant, Limits, MemberId, Problem, RunnerId, TaskId, Usage, Usd};
+
+/// The longest task text, in bytes.
+pub const MAX_TASK_BYTES: usize = 1 << 20;
+
+pub fn check_text(text: &str) -> Result<(), Problem> {
+    if text.trim().is_empty() {
+        return Err(
+            Problem::new("the task is empty").hint("say what is wanted, such as \"fix the date parser\"")
+        );
+    }
+    if text.len() > MAX_TASK_BYTES { Err(too_long()) } else { Ok(()) }
+}
+
+/// The complaint about a task that is longer than [`MAX_TASK_BYTES`].
+pub fn too_long() -> Problem {
+    Problem::new(format!("the task is longer than {} MiB", MAX_TASK_BYTES >> 20))
+        .hint("put the material in a file of the project, and name that file in the task")
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Status {
+    Open,
+    Running,
+    /// Nothing broke, and something shows that the task was done.
+    Done,
+    /// There is a result and nothing broke, but nothing shows more.
+    Unverified,
+    /// There is a result that a person must accept.
+    NeedsReview,
+    Failed,
+    Cancelled,
+    /// The user turned the result down.
+    Rejected,
+}
+
+impl Status {
+    pub const ALL: [Self; 8] = [
+        Self::Open,
+        Self::Running,
+        Self::Done,
+        Self::Unverified,
+        Self::NeedsReview,
+        Self::Failed,
+        Self::Cancelled,
+        Self::Rejected,
+    ];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Open => "open",
+            Self::Running => "running",
+            Self::Done => "done",
+            Self::Unverified => "unverified",
+            Self::NeedsReview => "needs_review",
+            Self::Failed => "failed",
+            Self::Cancelled => "cancelled",
+            Self::Rejected => "rejected",
+        }
+    }
+
+    pub fn is_finished(self) -> bool {
+        !matches!(self, Self::Open | Self::Running)
+    }
+
+    pub fn has_result(self) -> bool {
+        matches!(self, Self::Done | Self::Unverified | Self::NeedsReview)
+    }
+
+    /// Whether it has a result that can be used without a person's word, which is when a command exits with 0.
+    pub fn is_success(self) -> bool {
+        matches!(self, Self::Done | Self::Unverified)
+    }
+
+    /// The state machine. The store refuses every other change.
+    pub fn can_become(self, next: Self) -> bool {
+        match self {
+            Self::Open => matches!(next, Self::Running | Self::Cancelled),
+            Self::Running => !matches!(next, Self::Running | Self::Rejected),
+            Self::Done | Self::Unverified | Self::NeedsReview => matches!(next, Self::Open | Self::Rejected),
+            Self::Failed | Self::Cancelled | Self::Rejected => next == Self::Open,
+        }
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.as_str())
+    }
+}
+
+/// A task as it was asked for, with every default filled in.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(default)]
+pub struct TaskSpec {
+    #[serde(rename = "task")]
+    pub text: String,
+    /// Only this agent may take it.
+    pub agent: Option<AgentId>,
+    /// Only this runner may be used.
+    pub runner: Option<RunnerId>,
+    /// Set when several attempt it at once.
+    pub race: Option<Race>,
+    /// With any purpose but work, its agent only reads and answers, and nothing is checked or learned.
+    pub purpose: Purpose,
+    /// The teams that attempt it: its only entrant, or some of a race's.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub teams: Vec<Charter>,
+    pub position: Option<String>,
+    pub labels: Vec<String>,
+    /// Whose notes its prompts carry, and where its lessons are noted.
+    pub topic: Option<Topic>,
+    /// Who wrote the text. Only a user's is a turn for the usher.
+    pub written_by: Author,
+    /// All must pass.
+    pub checks: Vec<Check>,
+    pub rubric: Rubric,
+    /// Whether the rubric's reviewers are asked. If not, their weight is left out.
+    pub review: bool,
+    /// A shell command that prepares each checkout.
+    pub setup: Option<String>,
+    /// Globs of files whose edits are accepted in advance: they need no review, and are not left out.
+    pub allow_edit: Vec<String>,
+    pub effort: Effort,
+    /// Internal: the limit on attempts was given for this task, and is no default.
+    pub attempts_given: bool,
+    /// Globs to protect besides the config's.
+    pub protect: Vec<String>,
+    /// An outcome's inputs, by name.
+    pub inputs: BTreeMap<String, String>,
+    pub limits: Limits,
+    /// Credited once, to the winner. No real money moves.
+    pub bounty: Option<Usd>,
+    pub base: Base,
+    /// Its work is done by steps, which are tasks of their own.
+    pub is_plan: bool,
+    pub part_of: Option<Part>,
+    /// Finished work that is laid over the project before it starts.
+    pub builds_on: Vec<WorkId>,
+    /// Internal: what its prompt says besides the task.
+    pub briefing: Vec<Brief>,
+}
+
+impl TaskSpec {
+    /// The team that `entrant` stands for, if it is one.
+    pub fn team(&self, entrant: &Entrant) -> Option<&Charter> {
+        self.teams.iter().find(|team| team.validate().is_ok() && team.entrant() == *entrant)
+    }
+
+    /// Whether a check or a criterion plainly tests the answer, which is then work in itself.
+    pub fn tests_answer(&self) -> bool {
+        self.checks.iter().any(Check::names_answer)
+            || self.rubric.criteria.iter().any(|criterion| criterion.source.names_answer())
+    }
+
+    /// The inputs, as the variables that the task's programs get.
+    pub fn variables(&self) -> BTreeMap<String, String> {
+        self.inputs.iter().map(|(name, value)| (input_variable(name), value.clone())).collect()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Race {
+    pub entrants: Vec<Entrant>,
+    pub pick: Pick,
+}
+
+/// How a race's winner is chosen.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Pick {
+    /// The first that is done. The rest are stopped.
+    #[default]
+    First,
+    /// The highest score among those that pass, once all have finished.
+    Best,
+}
+
+/// The state of the project that every attempt starts from.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Base {
+    /// The user's `HEAD`, if there was one.
+    pub head: Option<String>,
+    /// What agents start from: `head`, or a snapshot of uncommitted work on top of it.
+    /// It is empty until a worker has taken a posted task.
+    pub commit: String,
+    /// Internal: what is checked out. It is `commit`, with the files of submodules in place of their links.
+    pub checkout: String,
+    pub submodules: Vec<String>,
+    /// Where agents and checks run, from the top of the checkout.
+    pub dir: String,
+    /// Internal: set if `checkout` holds agents' work: the user's own checkout, under it.
+    #[serde(default)]
+    pub trusted: Option<String>,
+    /// The files in which the snapshot differs from the user's last commit, up to 100. The branch leaves those
+    /// differences out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub uncommitted: Vec<String>,
+    /// The name of the linked worktree that the task was started in.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub worktree: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Task {
+    pub id: TaskId,
+    pub status: Status,
+    /// The agent whose work is the result.
+    pub winner: Option<AgentId>,
+    pub winning_attempt: Option<u32>,
+    pub branch: Option<String>,
+    /// Why it has no result or, while it is open, why nobody has taken it.
+    pub reason: Option<String>,
+    /// For a subtask, whoever posted its root.
+    pub poster: MemberId,
+    /// Set if it was posted for workers to claim, and not run by its poster.
+    pub ticket: Option<Ticket>,
+    pub holder: Option<Holder>,
+    /// The agents that were asked whether they volunteer.
+    pub questions: Vec<Question>,
+    /// From 1. Sending a finished task back for more work starts a new round.
+    pub round: u32,
+    pub created_at: Timestamp,
+    pub updated_at: Timestamp,
+    /// The sum of what is known of the usage of its attempts and questions.
+    pub usage: Usage,
+    #[serde(flatten)]
+    pub spec: TaskSpec,
+    pub attempts: Vec<Attempt>,
+}
+
+/// Who works on a task.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Kind<'a> {
+    /// Its poster's own process makes the attempts.
+    Run,
+    /// Its poster's own process runs its steps, which are tasks of their own.
+    Plan,
+    /// It is on the board, for a worker to claim.
+    Posted(&'a Ticket),
+}
+
+impl Task {
+    pub fn kind(&self) -> Kind<'_> {
+        match &self.ticket {
+            Some(ticket) => Kind::Posted(ticket),
+            None if self.spec.is_plan => Kind::Plan,
+            None => Kind::Run,
+        }
+    }
+
+    pub fn is_posted(&self) -> bool {
+        matches!(self.kind(), Kind::Posted(_))
+    }
+
+    /// The task whose agent posted this one as a subtask.
+    pub fn parent(&self) -> Option<&TaskId> {
+        self.ticket.as_ref()?.parent.as_ref()
+    }
+
+    /// Names the uncommitted work that the result was made with, if there was any.
+    pub fn branch_caveat(&self) -> Option<String> {
+        const SHOWN: usize = 5;
+        // Callboard's own config is often not committed, and no result depends on it.
+        let files = self.spec.base.uncommitted.iter().filter(|file| !file.ends_with("callboard.toml"));
+        let files: Vec<&str> = files.map(String::as_str).collect();
+        let names = files[..files.len().min(SHOWN)].join(", ");
+        let more = if files.len() > SHOWN { " and more" } else { "" };
+        (self.branch.is_some() && !files.is_empty()).then(|| {
+            format!(
+                "The change was made with your uncommitted work at hand, and may depend on: {names}{more}"
+            )
+        })
+    }
+
+    pub fn attempt(&self, number: u32) -> Option<&Attempt> {
+        self.attempts.iter().find(|attempt| attempt.number == number)
+    }
+
+    pub fn result(&self) -> Option<&Attempt> {
+        self.attempt(self.winning_attempt?)
+    }
+
+    /// Whether its poster has yet to apply or reject its result. A step or a subtask is delivered by its whole,
+    /// and a team's work is accepted through the team.
+    pub fn is_undecided(&self) -> bool {
+        let is_whole =
+            self.parent().is_none() && self.spec.part_of.is_none() && self.spec.purpose == Purpose::Work;
+        let Some(result) = self.result().filter(|result| is_whole && result.team.is_none()) else {
+            return false;
+        };
+        let is_applied =
+            |attempt: &Attempt| attempt.round == result.round && attempt.verdict == Some(Verdict::Applied);
+        !self.attempts.iter().any(is_applied)
+    }
+
+    /// Whether its last round was a verification that was stopped, so that its result is that of an earlier round.
+    pub fn has_earlier_result(&self) -> bool {
+        self.result().is_some_and(|result| result.round < self.round)
+    }
+
+    pub fn work(&self) -> Option<WorkId> {
+        Some(WorkId { task: self.id.clone(), attempt: self.winning_attempt? })
+    }
+
+    /// The attempt that has earned this round so far. One that failed counts only once no more will be made.
+    pub fn best_of_round(&self) -> Option<Winner<'_>> {
+        winner(&self.attempts, self.round)
+    }
+}
+
+/// How a round of work on a task ends.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+#[serde(tag = "status", rename_all = "snake_case")]
+pub enum Ending {
+    Done { attempt: u32, branch: Option<String> },
+    Unverified { attempt: u32, branch: Option<String> },
+    NeedsReview { attempt: u32, branch: Option<String> },
+    Failed { reason: String },
+    Cancelled { reason: String },
+}
+
+impl Ending {
+    /// The attempt that is the result, and its branch.
+    pub fn result(&self) -> Option<(u32, Option<&String>)> {
+        match self {
+            Self::Done { attempt, branch }
+            | Self::Unverified { attempt, branch }
+            | Self::NeedsReview { attempt, branch } => Some((*attempt, branch.as_ref())),
+            Self::Failed { .. } | Self::Cancelled { .. } => None,
+        }
+    }
+
+    /// Why there is no result.
+    pub fn reason(&self) -> Option<&String> {
+        match self {
+            Self::Failed { reason } | Self::Cancelled { reason } => Some(reason),
+            Self::Done { .. } | Self::Unverified { .. } | Self::NeedsReview { .. } => None,
+        }
+    }
+
+    pub fn status(&self) -> Status {
+        match self {
+            Self::Done { .. } => Status::Done,
+            Self::Unverified { .. } => Status::Unverified,
+            Self::NeedsReview { .. } => Status::NeedsReview,
+            Self::Failed { .. } => Status::Failed,
+            Self::Cancelled { .. } => Status::Cancelled,
+        }
+    }
+}
+
+/// The right to write to a running task. Each claim has a new epoch, which fences out the last holder.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Lease {
+    pub task: TaskId,
+    pub epoch: i64,
+}

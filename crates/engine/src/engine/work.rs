@@ -1,0 +1,140 @@
+//! Starting work, and sending it back.
+
+use std::path::Path;
+
+use callboard_core::plan::{Plan, PlanRun};
+use callboard_core::task::Kind;
+use callboard_core::{Error, Problem, Task, TaskId};
+use callboard_roster::file::TomlFile;
+
+use super::Engine;
+use crate::choose::Preview;
+use crate::plan::{PlanRequest, PlanRunner, cancel_steps_left, faults_here};
+use crate::request::{self, Prepared, Request, prepare};
+use crate::rework::{self, Rework};
+use crate::round::RunnerMaker;
+use crate::watch::Watch;
+use crate::{recovery, run, team};
+
+impl Engine {
+    /// Takes a task to a result or to a reason why there is none. Both are `Ok`.
+    pub async fn run(&self, request: Request, watch: &Watch) -> Result<Task, Error> {
+        let prepared = watch.unless_stopped(self.prepare(request)).await?;
+        if prepared.spec.teams.is_empty() {
+            Box::pin(run::start(self.services(), &run::new_id(), prepared, &RunnerMaker, None, watch)).await
+        } else {
+            Box::pin(team::start(self.services(), prepared, watch)).await
+        }
+    }
+
+    /// Checks a request and decides who would get it. It calls no runner.
+    pub async fn prepare(&self, request: Request) -> Result<Prepared, Error> {
+        Box::pin(prepare(self.chooser(), request, None)).await
+    }
+
+    pub async fn preview(&self, prepared: &Prepared) -> Result<Preview, Error> {
+        self.chooser().preview(&prepared.spec, &prepared.lineup).await
+    }
+
+    /// The request that an outcome makes with these inputs. `name` is a file's path, or its name in `outcomes/`.
+    pub fn request_from_outcome(&self, name: &Path, inputs: &[(String, String)]) -> Result<Request, Problem> {
+        request::from_outcome(&self.project, name, inputs)
+    }
+
+    /// Saves the work of every process of this project that has died, and gives their tasks as they now are.
+    ///
+    /// One that cannot be saved yet is left for the next call, and does not hold up the others.
+    pub async fn recover(&self) -> Result<Vec<Task>, Error> {
+        recovery::recover(&self.connection).await
+    }
+
+    /// Turns a task's result down, and removes its branch unless the user has built on it. The patch stays.
+    pub async fn reject(&self, task: &Task, why: Option<String>) -> Result<Task, Error> {
+        rework::reject(&self.connection, task, why).await
+    }
+
+    /// Rejects a task's result, and has the task done again. If `rework` cannot be used, the result stands.
+    pub async fn send_back(
+        &self,
+        task: &Task,
+        why: String,
+        rework: Rework,
+        watch: &Watch,
+    ) -> Result<Task, Error> {
+        rework::check_usable(self.services(), task, &rework, watch).await?;
+        let rejected = self.reject(task, Some(why)).await?;
+        Box::pin(self.retry(&rejected, rework, watch)).await
+    }
+
+    /// Makes more attempts at a task that has no result. They are told of the earlier ones and of any feedback.
+    pub async fn retry(&self, task: &Task, rework: Rework, watch: &Watch) -> Result<Task, Error> {
+        let services = self.services();
+        rework::check_can_retry(&self.connection, task).await?;
+        match task.kind() {
+            Kind::Posted(_) => rework::repost(&self.connection, task, rework).await,
+            Kind::Plan => {
+                let run = self.plan(task.id.as_str()).await?;
+                let plan = Plan { limits: rework.only_limits(task)?.or(run.plan.limits), ..run.plan.clone() };
+                Ok(self.resume_plan(&run, plan, watch).await?.task)
+            }
+            Kind::Run => {
+                let spec = rework::revised(services, task, rework).await?;
+                rework::check_budget(&self.connection, &task.id, spec.limits).await?;
+                if spec.teams.is_empty() {
+                    Box::pin(run::again(services, &task.id, spec, &RunnerMaker, watch)).await
+                } else {
+                    Box::pin(team::again(services, &task.id, spec, watch)).await
+                }
+            }
+        }
+    }
+
+    /// Verifies an attempt's stored work again, left-out edits included where they are now allowed. No agent runs.
+    ///
+    /// By default that is the last attempt that would pass with those edits, or else the last with any work.
+    pub async fn verify(
+        &self,
+        task: &Task,
+        number: Option<u32>,
+        rework: Rework,
+        watch: &Watch,
+    ) -> Result<Task, Error> {
+        Box::pin(rework::verify(self.services(), task, number, rework, watch)).await
+    }
+
+    /// Takes a plan to a result or to a reason why there is none. Both are `Ok`.
+    pub async fn run_plan(&self, request: PlanRequest, watch: &Watch) -> Result<PlanRun, Error> {
+        Box::pin(self.plan_runner(watch).run(request)).await
+    }
+
+    /// Goes on with `run` as `plan` says, on the project as it is now. What was spent before still counts.
+    pub async fn resume_plan(&self, run: &PlanRun, plan: Plan, watch: &Watch) -> Result<PlanRun, Error> {
+        Box::pin(self.plan_runner(watch).resume(run, plan)).await
+    }
+
+    fn plan_runner<'a>(&'a self, watch: &'a Watch) -> PlanRunner<'a> {
+        PlanRunner { services: self.services(), hooks: &(), above: None, watch }
+    }
+
+    /// Stops a task and its subtasks. It returns only once every process of the task is gone.
+    pub async fn cancel(&self, id: &TaskId) -> Result<Task, Error> {
+        let cancelled = recovery::cancel(&self.connection, id).await;
+        let task = self.task(id.as_str()).await?;
+        let had_steps_left = task.kind() == Kind::Plan && cancel_steps_left(&self.connection, &task).await?;
+        if had_steps_left { Ok(task) } else { cancelled }
+    }
+
+    /// The plan in `file`, or all of its problems, each with its line.
+    #[doc(hidden)]
+    pub fn parse_plan(&self, file: &TomlFile) -> Result<Plan, Vec<Problem>> {
+        callboard_roster::parse_plan(file, |plan| faults_here(self.services(), plan))
+    }
+}
+
+/// A server runs plans on threads of its own, so these futures must stay `Send`.
+const _: fn(&Engine, &PlanRun, &Watch) = |engine, run, watch| {
+    fn sendable(_: impl Send) {}
+    sendable(engine.run_plan(PlanRequest::default(), watch));
+    sendable(engine.retry(&run.task, Rework::default(), watch));
+    sendable(engine.cancel(&run.task.id));
+};

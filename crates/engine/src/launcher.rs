@@ -1,0 +1,106 @@
+//! How programs are started for this project: under the supervisor and, if there is one, in the sandbox.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use callboard_board::Service;
+use callboard_core::{Error, Problem, Runner, TaskId};
+use callboard_roster::config::SandboxMode;
+use callboard_runners::process::{Cell, Spawner};
+use callboard_runners::sandbox::Sandbox;
+use futures_util::future::BoxFuture;
+use tempfile::TempDir;
+use tokio::net::UnixListener;
+use tokio::sync::OnceCell;
+
+use crate::project::Project;
+
+/// What a front lends the engine, so that agents at work can reach the board.
+#[derive(Clone)]
+pub struct AgentFront {
+    /// The `callboard` executable.
+    pub program: PathBuf,
+    /// Serves the HTTP API, until it is dropped.
+    pub serve: fn(Service, UnixListener) -> BoxFuture<'static, ()>,
+}
+
+/// How programs are started here, and why there is no sandbox if that was not the user's choice.
+pub(crate) struct Confinement {
+    pub spawner: Spawner,
+    pub lack: Option<String>,
+}
+
+pub(crate) struct Launcher {
+    project: Arc<Project>,
+    supervisor: PathBuf,
+    pub agent_front: Option<AgentFront>,
+    confinement: OnceCell<Confinement>,
+}
+
+impl Launcher {
+    pub fn new(project: Arc<Project>, supervisor: PathBuf) -> Self {
+        Self { project, supervisor, agent_front: None, confinement: OnceCell::new() }
+    }
+
+    pub async fn spawner(&self) -> Result<&Spawner, Error> {
+        Ok(&self.confinement().await?.spawner)
+    }
+
+    pub async fn confinement(&self) -> Result<&Confinement, Error> {
+        self.confinement.get_or_try_init(|| self.confine()).await
+    }
+
+    async fn confine(&self) -> Result<Confinement, Error> {
+        let (settings, env) = (&self.project.config.sandbox, &self.project.env);
+        let found = match settings.mode {
+            SandboxMode::Off => None,
+            SandboxMode::Auto | SandboxMode::Required => Some(Sandbox::probe(env, &self.project.work).await),
+        };
+        let lack = found.as_ref().and_then(|found| found.as_ref().err()).cloned();
+        if let (SandboxMode::Required, Some(lack)) = (settings.mode, &lack) {
+            let problem = Problem::new(format!("the sandbox is required, and {lack}"));
+            return Err(problem
+                .at(self.project.config.locate(&["sandbox", "mode"]))
+                .hint("install the package `bubblewrap`")
+                .into());
+        }
+        let expand = |paths: &[PathBuf]| paths.iter().map(|path| self.project.expand(path)).collect();
+        let sandbox = found.and_then(Result::ok).map(|mut sandbox| {
+            sandbox.network = settings.network;
+            (sandbox.read, sandbox.write) = (expand(&settings.read), expand(&settings.write));
+            // The history, and the workspaces of other attempts.
+            sandbox.hide =
+                vec![self.project.state.hidden.clone(), self.project.state(), self.project.work.clone()];
+            sandbox
+        });
+        let spawner = Spawner {
+            supervisor: self.supervisor.clone(),
+            env: env.clone(),
+            pass_env: settings.pass_env.clone(),
+            sandbox,
+        };
+        Ok(Confinement { spawner, lack })
+    }
+
+    /// An empty cell in a new folder under `parent`, and `runner` as it can start there. The project's files that the
+    /// runner's command names are lent to it, read-only.
+    pub fn empty_cell(
+        &self,
+        task: TaskId,
+        parent: &Path,
+        runner: &Runner,
+    ) -> Result<(TempDir, Cell, Runner), Error> {
+        let folder = std::fs::create_dir_all(parent).and_then(|()| tempfile::tempdir_in(parent));
+        let folder = folder.map_err(Error::io("write in", parent))?;
+        let (mut cell, mut runner) = (Cell::create(task, folder.path().join("cell"), "")?, runner.clone());
+        let is_on_path = runner.command.first().is_some_and(|program| !program.contains('/'));
+        for word in runner.command.iter_mut().skip(is_on_path.into()).chain(&mut runner.args) {
+            let file: PathBuf = self.project.dir.join(&word).components().collect();
+            if Path::new(word).is_relative() && file.is_file() {
+                *word = file.display().to_string();
+                cell.read.push(file);
+            }
+        }
+        Ok((folder, cell, runner))
+    }
+}

@@ -1,0 +1,247 @@
+//! Preparing a round: the base is checked out and set up before anything is spent, and then its checks are run.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use callboard_core::text::headline;
+use callboard_core::verdict::Evidence;
+use callboard_core::{Attempt, CheckResult, Error, Event, TaskId, TaskSpec};
+use callboard_judge::{Control, Examiner, Progress, Standard};
+use callboard_runners::checkouts::{Checkout, Checkouts, Recipe, SetUp};
+use callboard_runners::protect::{Protection, checking_scripts, scoring_scripts};
+use callboard_runners::workspace::{Seed, Tree};
+use futures_util::future::{BoxFuture, try_join_all};
+
+use super::attempt::Job;
+use super::{Round, Services};
+use crate::project::from_top;
+use crate::stop::{Stop, StopReason};
+use crate::task_lock::TaskLock;
+use crate::watch::Watch;
+
+/// How long agents wait for the checks on the base. A check that cannot start shows that by then, at no cost.
+const HEAD_START: Duration = Duration::from_secs(1);
+
+/// What it means if set-up or a check cannot start on the base.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum IfBroken {
+    StopTheTask,
+    /// The work is finished already, and may supply what they lack.
+    GoOn,
+}
+
+/// Where a base is prepared, and who hears of it.
+#[derive(Clone, Copy)]
+struct Site<'a> {
+    services: Services<'a>,
+    lock: &'a TaskLock,
+    progress: &'a dyn Progress,
+    stop: &'a Stop,
+    is_for_guest: bool,
+}
+
+/// The checkouts of a round, and the examiner of its work.
+pub(super) struct PreparedBase {
+    pub examiner: Examiner,
+    if_broken: IfBroken,
+    has_checks: bool,
+    /// The workspaces of the first attempts, by their folders.
+    made_ahead: Mutex<HashMap<PathBuf, Checkout>>,
+}
+
+impl PreparedBase {
+    /// Checks the base out and sets it up. The checks have yet to run on it.
+    async fn new(site: Site<'_>, spec: &TaskSpec, if_broken: IfBroken) -> Result<Self, Error> {
+        let Site { services: Services { project, launcher, .. }, lock, progress, stop, is_for_guest } = site;
+        let config = &project.config;
+        let warm = project.warm(&spec.base.dir);
+        let copy = from_top(&spec.base.dir, &config.workspace.copy);
+        let recipe = Recipe {
+            repo: project.repo.clone(),
+            spawner: launcher.spawner().await?.clone(),
+            task: lock.task.clone(),
+            base: spec.base.clone(),
+            variables: spec.variables(),
+            supplies: Box::pin(project.repo.supplies(&spec.base, &copy, &warm)).await?,
+            is_worked_in_unconfined: is_for_guest,
+            set_up: spec
+                .setup
+                .clone()
+                .map(|command| SetUp { command, timeout: config.workspace.setup_timeout }),
+        };
+        let seed = Seed::take(project.work.join("warm"), lock.folder.join("seed"), warm);
+        let mut checkouts = Checkouts::new(recipe, seed).await?;
+        if let Some(setup) = &spec.setup {
+            progress.step(format!("setting up: {}", headline(setup, 80))).await;
+        }
+        let needs_template = spec.setup.is_some() || !spec.checks.is_empty();
+        let failure =
+            if needs_template { checkouts.make_template(&lock.folder, &stop.token).await? } else { None };
+
+        let standard = Standard {
+            checks: spec.checks.clone(),
+            scripts: checking_scripts(spec),
+            scoring_scripts: scoring_scripts(spec),
+            known_failures: config.tests.known_failures.clone(),
+            protection: Protection::new(spec, &config.protect.paths)?,
+        };
+        let examiner = Examiner::new(checkouts, standard, lock.folder.to_owned(), project.baselines());
+        let failure = failure.filter(|_| if_broken == IfBroken::StopTheTask && stop.reason().is_none());
+        if let (Some(result), Some(setup)) = (failure, &spec.setup) {
+            project.check_space()?;
+            let how = if result.timed_out { "timed out" } else { "failed" };
+            let what = format!("the set-up command `{setup}` {how} on the project as it is");
+            return Err(examiner.cannot_start(what, &result, "mend it, or give another with --setup").into());
+        }
+        Ok(Self { examiner, if_broken, has_checks: !spec.checks.is_empty(), made_ahead: Mutex::default() })
+    }
+
+    async fn run_checks(&self, progress: &dyn Progress, stop: &Stop) -> Result<(), Error> {
+        let control = Control { stop: &stop.token, progress };
+        Ok(Box::pin(self.examiner.check_base(self.if_broken == IfBroken::StopTheTask, control)).await?)
+    }
+
+    /// Does `work` while the checks run on the base. If one of them cannot start, the round is stopped.
+    async fn beside_checks<T>(
+        &self,
+        round: &Round<'_>,
+        work: impl Future<Output = Result<T, Error>>,
+    ) -> Result<T, Error> {
+        let stop_checks = round.stop.child();
+        let checking = async {
+            let checked = self.run_checks(&round.writer, &stop_checks).await;
+            checked.inspect_err(|error| {
+                round.stop.raise(StopReason::BrokenBase(headline(&error.to_string(), 200)))
+            })
+        };
+        let working = async {
+            // Once the work is over, nobody needs the rest of the checks on the base.
+            let _over = stop_checks.token.drop_guard_ref();
+            let head_start = tokio::time::timeout(HEAD_START, self.examiner.base_checked());
+            round.stop.token.run_until_cancelled(head_start).await;
+            Box::pin(work).await
+        };
+        let (checked, worked) = tokio::join!(checking, working);
+        checked.and(worked)
+    }
+
+    /// Makes the workspaces in these folders now, since none can be made while the checks run on the base.
+    pub async fn make_workspaces_ahead(&self, mut folders: Vec<PathBuf>, stop: &Stop) -> Result<(), Error> {
+        let checkouts = self.examiner.checkouts();
+        let make =
+            async |folder: PathBuf| Ok::<_, Error>((folder.clone(), self.workspace(folder, stop).await?));
+        // With no template to measure, the first workspace shows how large the others will be.
+        let sample = if checkouts.has_template() { None } else { folders.pop() };
+        let mut made = try_join_all(sample.map(make)).await?;
+        // Each agent's checkout gives way to one for its checks, and one of those is made ahead.
+        let needed = folders.len() as u64 + u64::from(self.has_checks);
+        checkouts.check_room(needed, made.first().map(|(_, checkout)| checkout)).await?;
+        made.extend(try_join_all(folders.into_iter().map(make)).await?);
+        self.made_ahead.lock().unwrap_or_else(PoisonError::into_inner).extend(made);
+        Ok(())
+    }
+
+    /// A checkout of the base in `folder`, for an agent to work in.
+    pub async fn workspace(&self, folder: PathBuf, stop: &Stop) -> Result<Checkout, Error> {
+        if let Some(checkout) = self.made_ahead.lock().unwrap_or_else(PoisonError::into_inner).remove(&folder)
+        {
+            return Ok(checkout);
+        }
+        let checkouts = self.examiner.checkouts();
+        Ok(Box::pin(checkouts.make(folder, checkouts.base_tree(), &stop.token)).await?)
+    }
+}
+
+impl Round<'_> {
+    /// The round's base, which is prepared when it is first needed.
+    pub(super) async fn base(&self) -> Result<&PreparedBase, Error> {
+        let prepare = || async {
+            let confinement = self.services.launcher.confinement().await?;
+            match (&confinement.spawner.sandbox, &confinement.lack) {
+                (Some(_), _) => {}
+                (None, Some(lack)) => {
+                    self.warn_once(format!(
+                        "there is no sandbox, so agents and checks can write wherever you can: {lack}"
+                    ))
+                    .await?;
+                }
+                (None, None) => {
+                    self.writer
+                        .record(Event::Notice {
+                            text: "there is no sandbox, as the config turns it off".into(),
+                        })
+                        .await?;
+                }
+            }
+            PreparedBase::new(self.site(), self.spec(), IfBroken::StopTheTask).await
+        };
+        Box::pin(self.base.get_or_try_init(prepare)).await
+    }
+
+    fn site(&self) -> Site<'_> {
+        let is_for_guest = self.claimant.is_some_and(|claimant| claimant.is_guest);
+        Site {
+            services: self.services,
+            lock: &self.lock,
+            progress: &self.writer,
+            stop: &self.stop,
+            is_for_guest,
+        }
+    }
+
+    /// Prepares the base, and does `work` while the checks run on it.
+    pub async fn beside_baseline<T>(&self, work: impl Future<Output = Result<T, Error>>) -> Result<T, Error> {
+        self.base().await?.beside_checks(self, work).await
+    }
+}
+
+impl Job<'_> {
+    /// What the checks of another `spec` show of assembled work. It means nothing if the round is stopped meanwhile.
+    pub async fn examine_by(
+        &self,
+        spec: &TaskSpec,
+        attempt: &Attempt,
+        tree: &Tree,
+    ) -> Result<(Evidence, Vec<CheckResult>), Error> {
+        let base = Box::pin(PreparedBase::new(self.round.site(), spec, IfBroken::GoOn)).await?;
+        let examined = base.beside_checks(self.round, self.examine(&base, attempt, "verify", tree)).await?;
+        let found = (examined.evidence.clone(), examined.results.clone());
+        examined.discard().await?;
+        Ok(found)
+    }
+}
+
+/// Tells a watch of the steps of a preparation, and stores nothing.
+struct Unrecorded<'a>(&'a TaskId, &'a Watch);
+
+impl Progress for Unrecorded<'_> {
+    fn step(&self, text: String) -> BoxFuture<'_, ()> {
+        self.1.tell(self.0, &Event::Preparing { text });
+        Box::pin(async {})
+    }
+}
+
+/// Fails if `spec`'s set-up or checks cannot start on its base. The task stays as it is.
+pub(crate) async fn rehearse(
+    services: Services<'_>,
+    task: &TaskId,
+    spec: &TaskSpec,
+    watch: &Watch,
+) -> Result<(), Error> {
+    let lock = &TaskLock::acquire(services.connection, task.clone(), None).await?;
+    let site = Site {
+        services,
+        lock,
+        progress: &Unrecorded(task, watch),
+        stop: &Stop::under(&watch.stop),
+        is_for_guest: false,
+    };
+    let trying = async {
+        PreparedBase::new(site, spec, IfBroken::StopTheTask).await?.run_checks(site.progress, site.stop).await
+    };
+    let tried = Box::pin(trying).await;
+    lock.release().await?;
+    watch.unless_stopped(std::future::ready(tried)).await
+}

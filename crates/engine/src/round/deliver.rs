@@ -1,0 +1,102 @@
+//! The end of a round: its attempts are compared, and the best one gets a branch.
+
+use callboard_core::attempt::Artifact;
+use callboard_core::task::Ending;
+use callboard_core::text::{excerpt, headline};
+use callboard_core::{Attempt, Error, Event, Status, Task};
+use callboard_runners::workspace::{Caveats, Delivered, Delivery};
+
+use super::writer::TaskWriter;
+use crate::lineage::listed;
+
+impl TaskWriter<'_> {
+    /// Ends the round: with its best attempt as the result, or as `otherwise` if there is none.
+    pub async fn conclude(&self, otherwise: Ending) -> Result<Task, Error> {
+        let task = self.task().await?;
+        let is_cancelled = otherwise.status() == Status::Cancelled;
+        let ending = match task.best_of_round().filter(|best| !(best.is_last_resort() && is_cancelled)) {
+            Some(best) => best.ending(self.deliver(&task, best.attempt).await?),
+            None => otherwise,
+        };
+        self.record(Event::Ended { ending }).await?;
+        self.task().await
+    }
+
+    /// Lets a posted task go for others to take, unless the round has a result.
+    pub async fn hand_back(&self, reason: &str, gave_up: Option<&str>) -> Result<Task, Error> {
+        if self.task().await?.best_of_round().is_some_and(|best| !best.is_last_resort()) {
+            return self.conclude(Ending::Failed { reason: reason.to_owned() }).await;
+        }
+        self.board.release(&self.lease, reason, gave_up).await?;
+        self.watch.tell(&self.lease.task, &Event::Released { reason: reason.to_owned() });
+        self.task().await
+    }
+
+    /// Makes the branch from the stored patch, so that the branch, `diff` and `apply` cannot disagree.
+    async fn deliver(&self, task: &Task, best: &Attempt) -> Result<Option<String>, Error> {
+        // On a server, a posted task's patch is for its poster's repository and not for this one.
+        let is_anothers = task.is_posted() && self.connection.is_shared();
+        let is_partial = task.spec.part_of.is_some() || !task.spec.builds_on.is_empty();
+        if best.changes.is_empty() || is_anothers || is_partial {
+            return Ok(None);
+        }
+        let delivering = async {
+            let delivery = Delivery {
+                base: &task.spec.base,
+                tree: &self.stored_tree(task, best.number, &[Artifact::Patch]).await?,
+                name: &branch_name(task),
+                message: &commit_message(task, best),
+                is_users_own: !task.is_posted() || task.poster == self.connection.local_member(),
+            };
+            Ok::<Delivered, Error>(Box::pin(self.connection.project.repo.deliver(delivery)).await?)
+        };
+        let (branch, warnings) = match delivering.await {
+            Ok(delivered) => (Some(delivered.branch.clone()), warnings(delivered)),
+            // The work is verified and stored, so the lack of a branch must not cost the result.
+            Err(error) => (None, vec![format!("no branch could be made, and `apply` still works: {error}")]),
+        };
+        for text in warnings {
+            self.record(Event::Warning { text }).await?;
+        }
+        Ok(branch)
+    }
+}
+
+fn warnings(Delivered { caveats, unsigned, .. }: Delivered) -> Vec<String> {
+    let Caveats { with_uncommitted_work, still_untracked, is_rebased } = caveats;
+    let untracked = (!still_untracked.is_empty()).then(|| {
+        format!(
+            "the branch lacks what is only an untracked file of yours, moved or with another mode: {}",
+            listed(&still_untracked)
+        )
+    });
+    let entangled = (!with_uncommitted_work.is_empty()).then(|| {
+        format!(
+            "the branch holds your uncommitted work in {}, since the change builds on it; read it before you push",
+            listed(&with_uncommitted_work)
+        )
+    });
+    let rebased = is_rebased.then(|| {
+        "no branch of yours has the commit that the task started from any more, so the branch starts from your HEAD, where the checks have not run"
+            .to_owned()
+    });
+    let unsigned = unsigned.map(|why| format!("the branch's commit is not signed: {why}"));
+    [entangled, untracked, rebased, unsigned].into_iter().flatten().collect()
+}
+
+/// Each round has a branch of its own, since the user may have built on the last one.
+fn branch_name(task: &Task) -> String {
+    if task.round == 1 { task.id.to_string() } else { format!("{}-{}", task.id, task.round) }
+}
+
+fn commit_message(task: &Task, attempt: &Attempt) -> String {
+    let text = task.spec.text.trim();
+    let subject = headline(text, 72);
+    let body = if subject == text { String::new() } else { format!("{}\n\n", excerpt(text, 4000)) };
+    let checks: String = attempt
+        .checks
+        .iter()
+        .map(|check| format!("Callboard-Check: {}\n", headline(&check.name, 200)))
+        .collect();
+    format!("{subject}\n\n{body}Callboard-Task: {}\nCallboard-Agent: {}\n{checks}", task.id, attempt.entrant)
+}

@@ -1,0 +1,139 @@
+//! Having an attempt's work examined and scored, and finding the outcome that the evidence comes to.
+
+use callboard_core::attempt::Cause;
+use callboard_core::text::headline;
+use callboard_core::verdict::{Judgement, judge};
+use callboard_core::{Attempt, Error, Outcome};
+use callboard_judge::{Control, Examined, Progress, Submission};
+use callboard_runners::workspace::{Tree, Work};
+use futures_util::FutureExt;
+use futures_util::future::BoxFuture;
+
+use super::attempt::{AttemptEnd, Expected, Job};
+use super::base::PreparedBase;
+use super::progress::progress;
+use super::writer::TaskWriter;
+
+/// Reports what an attempt's checks are busy with.
+pub(super) struct Checking<'a> {
+    pub writer: &'a TaskWriter<'a>,
+    pub attempt: &'a Attempt,
+}
+
+impl Progress for Checking<'_> {
+    fn step(&self, text: String) -> BoxFuture<'_, ()> {
+        self.writer.record_step(progress(self.attempt, text)).boxed()
+    }
+}
+
+impl Job<'_> {
+    pub(super) async fn judge(
+        &self,
+        attempt: &mut Attempt,
+        work: &Work,
+        expected: Expected,
+    ) -> Result<AttemptEnd, Error> {
+        let base = self.round.base().await?;
+        let stop = &self.round.stop;
+        let no_change = || AttemptEnd::new(Outcome::NoChange, nothing_to_show(work, expected));
+        let is_idle = work.changes.is_empty()
+            && (attempt.answer.is_empty() || !self.answer_is_the_work(attempt, expected));
+        if is_idle && !self.may_pass_unchanged(base, attempt, work).await {
+            return Ok(stop.reason().map_or_else(no_change, AttemptEnd::from));
+        }
+        let mut examined = self.examine(base, attempt, "verify", &work.tree).await?;
+        attempt.checks = examined.results.clone();
+        let judgement = judge(&examined.evidence);
+        let mut end = match stop.reason() {
+            Some(reason) => reason.into(),
+            None if is_idle && judgement != Judgement::Proven && work.left_out.is_empty() => no_change(),
+            None => Box::pin(self.score_and_decide(attempt, work, &mut examined)).await?,
+        };
+        examined.discard().await?;
+
+        let has_failed = judgement.outcome() == Outcome::CheckFailed && stop.reason().is_none();
+        if let Some(with_left_out) = work.lifted.as_ref().filter(|_| has_failed) {
+            let examined = self.examine(base, attempt, "with-left-out", with_left_out).await?;
+            let passes = stop.reason().is_none() && examined.results.iter().all(|result| result.passed);
+            end.cause = passes.then_some(Cause::EditsLeftOut);
+            examined.discard().await?;
+        }
+        Ok(end)
+    }
+
+    fn answer_is_the_work(&self, attempt: &Attempt, expected: Expected) -> bool {
+        let spec = self.round.spec();
+        // A remote agent may hand in files, but it was never asked to.
+        let is_remote = self
+            .round
+            .services
+            .agents
+            .runner(&attempt.entrant.runner)
+            .is_ok_and(|it| it.remote_url().is_some());
+        // A step may be there only to tell the next ones something.
+        let may_only_tell = spec.part_of.is_some() && spec.checks.is_empty();
+        spec.tests_answer() || expected != Expected::Edits || is_remote || may_only_tell
+    }
+
+    /// A check's script may read the answer without naming it. It then fails on the base, where there is no answer.
+    async fn may_pass_unchanged(&self, base: &PreparedBase, attempt: &Attempt, work: &Work) -> bool {
+        let has_something = !attempt.answer.is_empty() || work.lifted.is_some();
+        has_something
+            && self.round.stop.token.run_until_cancelled(base.examiner.is_base_green()).await == Some(false)
+    }
+
+    /// Runs the checks on `tree`, in a checkout that no agent has been in.
+    pub(super) async fn examine(
+        &self,
+        base: &PreparedBase,
+        attempt: &Attempt,
+        folder: &str,
+        tree: &Tree,
+    ) -> Result<Examined, Error> {
+        let answer = self.files.answer();
+        let work = Submission { tree, answer: Some(&answer), root: self.files.folder.join(folder) };
+        let control = Control {
+            stop: &self.round.stop.token,
+            progress: &Checking { writer: &self.round.writer, attempt },
+        };
+        let examined = Box::pin(base.examiner.examine(work, control)).await?;
+        if examined.results.iter().any(|result| !result.passed) {
+            self.round.services.project.check_space()?;
+        }
+        Ok(examined)
+    }
+
+    /// Adds the word of the rubric and its reviewers to the evidence.
+    async fn score_and_decide(
+        &self,
+        attempt: &mut Attempt,
+        work: &Work,
+        examined: &mut Examined,
+    ) -> Result<AttemptEnd, Error> {
+        let mut evidence = examined.evidence.clone();
+        let score = self.score(attempt, examined, &mut evidence).await?;
+        if let Some(reason) = self.round.stop.reason() {
+            return Ok(reason.into());
+        }
+        attempt.score = Some(score.total);
+        attempt.scoring = Some(score);
+        let mut end = AttemptEnd::judged(evidence);
+        let timed_out = attempt.checks.iter().find(|result| result.timed_out && !end.outcome.delivers());
+        if end.outcome == Outcome::Unverified && self.round.spec().checks.is_empty() {
+            end.detail = Some("there was no check".into());
+        } else if end.outcome == Outcome::Unverified && work.changes.is_empty() {
+            end.detail = Some("no check tells its answer from an empty one".into());
+        } else if let Some(check) = timed_out {
+            end.detail = Some(format!("`{}` timed out", headline(&check.name, 80)));
+        }
+        Ok(end)
+    }
+}
+
+fn nothing_to_show(work: &Work, expected: Expected) -> &'static str {
+    match expected {
+        _ if !work.left_out.is_empty() => "all of its edits were left out",
+        Expected::Edits => "it changed nothing",
+        Expected::EditsOrAnswer | Expected::Answer => "it gave no answer",
+    }
+}

@@ -1,0 +1,196 @@
+//! A round's attempts. A run has one lane of them, whose entrant may change after each failure. A race has a lane for
+//! each entrant, all at once.
+
+use callboard_core::attempt::{Cause, Origin, Verdict};
+use callboard_core::learning::Trial;
+use callboard_core::runner::Hold;
+use callboard_core::task::Pick;
+use callboard_core::text::count;
+use callboard_core::verdict::is_going_nowhere;
+use callboard_core::{Attempt, Error, Outcome};
+use futures_util::future::join_all;
+
+use super::Round;
+use super::attempt::Maker;
+use crate::agents::Contender;
+use crate::choose::{Lineup, SoFar};
+use crate::stop::StopReason;
+
+/// Why no more attempts are made.
+pub(crate) enum LastWord {
+    /// The round is over, for any worker.
+    Over(String),
+    /// Another worker may carry on, or this one later.
+    NotNow(String),
+    /// This worker's runners cannot do the task.
+    NotHere(String),
+}
+
+impl Round<'_> {
+    /// Prepares the base, and has `maker` make attempts for the `lineup` until one delivers or none is left to make.
+    pub async fn try_lineup(&self, Lineup(lineup): &Lineup, maker: &dyn Maker) -> Result<LastWord, Error> {
+        let base = self.base().await?;
+        if let Some(reason) = self.stop.reason() {
+            return Ok(LastWord::Over(reason.to_string()));
+        }
+        let is_race = self.spec().race.is_some();
+        let lanes: Vec<&[Contender]> = lineup.chunks(if is_race { 1 } else { lineup.len() }).collect();
+        // A team's members have tasks of their own, so it needs no workspace.
+        let needs_workspace =
+            |lane: &&&[Contender]| lane.iter().any(|it| self.spec().team(&it.entrant).is_none());
+        let numbers = self.task.attempts.last().map_or(1, |last| last.number + 1)..;
+        let folders = numbers.take(lanes.iter().filter(needs_workspace).count());
+        base.make_workspaces_ahead(
+            folders.map(|number| self.writer.files(number).workspace()).collect(),
+            &self.stop,
+        )
+        .await?;
+
+        // Lanes begin their first attempts in turn, so that a race's are numbered in the order of its entrants.
+        let first_attempt = tokio::sync::Mutex::new(());
+        let run_lane = async |lane: usize| {
+            let ended = self.lane(lanes[lane], maker, first_attempt.lock().await).await;
+            ended.inspect_err(|error| self.stop.raise(StopReason::Fault(error.to_string())))
+        };
+        let all_lanes = async { join_all((0..lanes.len()).map(run_lane)).await.into_iter().collect() };
+        let mut last_words: Vec<LastWord> = self.beside_baseline(all_lanes).await?;
+        let of_race = || LastWord::Over(self.account.overrun().unwrap_or_else(|| "no entrant passed".into()));
+        Ok(last_words.pop().filter(|_| !is_race).unwrap_or_else(of_race))
+    }
+
+    async fn lane(
+        &self,
+        contenders: &[Contender],
+        maker: &dyn Maker,
+        turn_to_begin: tokio::sync::MutexGuard<'_, ()>,
+    ) -> Result<LastWord, Error> {
+        let mut turn_to_begin = Some(turn_to_begin);
+        let spec = self.spec();
+        let picker = self.services.chooser.picker(spec, contenders).await?;
+        let is_rejected = |attempt: &&Attempt| matches!(attempt.verdict, Some(Verdict::Rejected { .. }));
+        let mut failed: Vec<Trial> =
+            self.task.attempts.iter().filter(is_rejected).map(|it| Trial::new(it, false)).collect();
+        // Attempts under earlier claims count too, so that restarts cannot multiply them.
+        let used_before =
+            self.task.attempts.iter().filter(|attempt| attempt.counts_in(self.task.round)).count();
+        let mut made: Vec<Attempt> = Vec::new();
+        loop {
+            let used = made.iter().filter(|attempt| attempt.counts()).count();
+            let attempts_left = spec.limits.attempts.get().saturating_sub((used_before + used) as u32);
+            if attempts_left == 0 {
+                let is_rework = self.task.attempts.iter().any(|attempt| attempt.round < self.task.round);
+                let made = count(used_before + used, if is_rework { "more attempt" } else { "attempt" });
+                return Ok(LastWord::Over(format!("no attempt passed, in {made}")));
+            }
+            if made.is_empty() {
+                self.account.refresh_if_due().await?
+            } else {
+                self.account.refresh().await?
+            }
+            if let Some(why) =
+                self.stop.reason().map(|reason| reason.to_string()).or_else(|| self.account.exhausted())
+            {
+                return Ok(LastWord::Over(why));
+            }
+            // A volunteer makes one attempt for each claim, so that others get their turn.
+            if used > 0 && self.task.holder.as_ref().is_some_and(|holder| holder.volunteered) {
+                return Ok(LastWord::NotNow("a volunteer's attempt did not pass".into()));
+            }
+
+            let holds = self.services.connection.holds().await?;
+            let so_far = SoFar { failed: &failed, attempts_left };
+            let choice = available(contenders, &made, &holds)
+                .and_then(|free| picker.choose(&free, so_far).map_err(LastWord::Over));
+            let contender = match choice {
+                Ok(contender) => contender,
+                Err(LastWord::NotNow(why)) if spec.race.is_some() && made.is_empty() => {
+                    self.warn_once(format!("{} sits the race out: {why}", contenders[0].entrant)).await?;
+                    return Ok(LastWord::NotNow(why));
+                }
+                Err(last_word) => return Ok(last_word),
+            };
+            let mut attempt =
+                self.begin_attempt(contender.entrant.clone(), picker.why(contender), Origin::Entrant).await?;
+            drop(turn_to_begin.take());
+            self.make_attempt(&mut attempt, maker, contender.can_edit, &made).await?;
+            let is_over = match &spec.race {
+                Some(race) => self.apply_race_rules(race.pick, &mut attempt, used, attempts_left),
+                None => attempt.outcome.is_some_and(Outcome::delivers),
+            };
+            self.end_attempt(&attempt).await?;
+
+            let detail = attempt.detail.clone().unwrap_or_default();
+            if is_over || (attempt.outcome == Some(Outcome::CostExceeded) && self.account.overrun().is_some())
+            {
+                return Ok(LastWord::Over(detail));
+            }
+            if is_going_nowhere(&attempt, &made) {
+                return Ok(LastWord::Over(format!("two attempts came to the same end: {detail}")));
+            }
+            failed.extend(Trial::of(&attempt));
+            made.push(attempt);
+        }
+    }
+
+    /// Changes the outcome of an attempt that came second or was its entrant's last. Says whether its lane is over.
+    fn apply_race_rules(&self, pick: Pick, attempt: &mut Attempt, used: usize, attempts_left: u32) -> bool {
+        let Some(outcome) = attempt.outcome else { return false };
+        if pick == Pick::First && outcome == Outcome::Passed && !attempt.is_refused_by_reviewer() {
+            // All lanes run in one task, so no other can come between this look and the raising.
+            if let Some(won @ StopReason::RivalWon(_)) = self.stop.reason() {
+                attempt.end(Outcome::CompetitorWon, won.to_string());
+                (attempt.score, attempt.scoring) = (None, None);
+            }
+            self.stop.raise(StopReason::RivalWon(attempt.entrant.clone()));
+        }
+        let may_retry = matches!(outcome, Outcome::CheckFailed | Outcome::NoChange | Outcome::RunnerError);
+        if may_retry && attempt.counts() && attempts_left == 1 && used > 0 {
+            let last = attempt.detail.as_deref().unwrap_or(outcome.as_str());
+            attempt.end(
+                Outcome::AttemptsExceeded,
+                format!("used all {} of its attempts; in the last, {last}", used + 1),
+            );
+        }
+        !may_retry
+    }
+}
+
+/// The contenders whose runners can be asked, or why there is none.
+fn available<'c>(
+    contenders: &'c [Contender],
+    made: &[Attempt],
+    holds: &[Hold],
+) -> Result<Vec<&'c Contender>, LastWord> {
+    let obstacle = |contender: &Contender| {
+        let agent = &contender.entrant.agent;
+        if made.iter().any(|attempt| attempt.entrant.agent == *agent && attempt.edited_in_vain()) {
+            return Some(format!("{agent} is read-only, and the task needs an edit"));
+        }
+        let runner = &contender.entrant.runner;
+        let held = holds.iter().find(|hold| hold.runner == *runner);
+        let held = held
+            .map(|hold| format!("{runner} is rate-limited until {}", hold.until.strftime("%F %H:%M:%S UTC")));
+        // A runner that gave no chance in this round is not asked again, even if its hold was brief.
+        let refusal = made.iter().find(|attempt| attempt.entrant.runner == *runner && !attempt.counts());
+        held.or_else(|| Some(format!("{runner}: {}", refusal?.detail.as_deref().unwrap_or("cannot be used"))))
+    };
+    let free: Vec<&Contender> = contenders.iter().filter(|contender| obstacle(contender).is_none()).collect();
+    if free.is_empty() {
+        let mut obstacles: Vec<String> = contenders.iter().filter_map(obstacle).collect();
+        obstacles.sort();
+        obstacles.dedup();
+        let reason = format!("nobody can go on: {}", obstacles.join("; "));
+        let unusable = |contender: &Contender| {
+            made.iter().any(|attempt| {
+                attempt.entrant.runner == contender.entrant.runner
+                    && attempt.cause == Some(Cause::RunnerUnusable)
+            })
+        };
+        return Err(if contenders.iter().all(unusable) {
+            LastWord::NotHere(reason)
+        } else {
+            LastWord::NotNow(reason)
+        });
+    }
+    Ok(free)
+}

@@ -1,0 +1,153 @@
+//! The usual maker: an agent on a runner, in a workspace of its own.
+
+use async_trait::async_trait;
+use callboard_core::runner::Purpose;
+use callboard_core::{Attempt, Check, Entrant, Error, Outcome, Permissions, Runner, RunnerKind, Usage};
+use callboard_roster::system_prompt;
+use callboard_runners::adapters::{self, Call, Failure, McpServer};
+use callboard_runners::process::Cell;
+use callboard_runners::workspace::files;
+
+use super::Round;
+use super::attempt::{AttemptEnd, Expected, Job, Made, Maker};
+use super::board_access::BoardAccess;
+use super::progress::{CallFor, CallRecorder};
+use crate::stop::StopReason;
+
+pub(crate) struct RunnerMaker;
+
+#[async_trait]
+impl Maker for RunnerMaker {
+    async fn make(&self, job: &Job<'_>, attempt: &mut Attempt) -> Result<Made, Error> {
+        let cell = match job.open_workspace(attempt).await? {
+            Ok(cell) => cell,
+            Err(end) => return Ok(Made::Nothing(end)),
+        };
+        let failure = call_agent(job, attempt, &cell).await?;
+        if failure.is_some() {
+            // A failure on a full disk says nothing of the agent.
+            job.round.services.project.check_space()?;
+        }
+        let failure = failure.map(|failure| match failure {
+            Failure::RateLimited { message, .. } => AttemptEnd::new(Outcome::RateLimited, message),
+            Failure::OverBudget(message) => {
+                // The vendor's own cap was all that the account had left.
+                job.stop.raise(StopReason::OverBudget(message.clone()));
+                job.round.stop.raise(StopReason::OthersOverspent(message.clone()));
+                AttemptEnd::new(Outcome::CostExceeded, message)
+            }
+            Failure::SignedOut(message) => AttemptEnd::unusable(format!("signed out: {message}")),
+            Failure::Unusable(message) => AttemptEnd::unusable(message),
+            Failure::Crashed(message) => AttemptEnd::new(Outcome::RunnerError, message),
+        });
+        job.collect_workspace(attempt, &cell, failure).await
+    }
+}
+
+async fn call_agent(job: &Job<'_>, attempt: &mut Attempt, cell: &Cell) -> Result<Option<Failure>, Error> {
+    let round = job.round;
+    let spec = round.spec();
+    let entrant = &attempt.entrant;
+    let agent = round.services.agents.roster()?.get(entrant.agent.as_str())?;
+    let mut runner = round.services.agents.runner(&entrant.runner)?.clone();
+    let write = agent.permissions.write && spec.purpose == Purpose::Work;
+    let permissions = Permissions { write, ..agent.permissions.clone() };
+    warn_of_gaps(round, entrant, &runner, &permissions).await?;
+
+    let access = match runner.kind {
+        // Their agents run on another machine.
+        RunnerKind::Openai | RunnerKind::A2a => BoardAccess::default(),
+        _ => BoardAccess::open(round).await?,
+    };
+    let mut cell = cell.clone();
+    runner.env.extend(access.env.clone());
+    cell.read.extend(access.paths.clone());
+    let check_commands: Vec<String> =
+        spec.checks.iter().filter_map(Check::command).map(String::from).collect();
+    let system = system_prompt(agent);
+    let call = Call {
+        runner: &runner,
+        agent: &agent.id,
+        purpose: spec.purpose,
+        prompt: &job.work_prompt(runner.kind).await?,
+        system: system.as_deref(),
+        permissions: &permissions,
+        check_commands: &check_commands,
+        max_cost: spec.limits.max_cost,
+        answer_file: &job.files.answer(),
+        mcp: access.mcp.as_ref().filter(|_| McpServer::is_allowed(&agent.permissions)),
+    };
+    let recorder = CallRecorder::start(job, attempt, CallFor::Work);
+    let (receipt, failure) =
+        job.meter(spec.limits.timeout, &job.stop, &recorder).call(entrant, &cell, call).await?;
+    attempt.usage = receipt.usage;
+    attempt.seconds = receipt.seconds;
+    Ok(failure)
+}
+
+/// Warns of the limits on an agent that its runner cannot enforce here.
+async fn warn_of_gaps(
+    round: &Round<'_>,
+    entrant: &Entrant,
+    runner: &Runner,
+    permissions: &Permissions,
+) -> Result<(), Error> {
+    let sandbox = round.services.launcher.spawner().await?.sandbox.as_ref();
+    for gap in adapters::unenforced(runner, permissions, sandbox.is_some()) {
+        round.warn_once(format!("{entrant} cannot be held to: {gap}")).await?;
+    }
+    let kind = runner.kind;
+    let calls_a_model = RunnerKind::VENDORS.contains(&kind) || kind == RunnerKind::Acp;
+    if sandbox.is_some_and(|sandbox| !sandbox.network) && calls_a_model && kind != RunnerKind::Codex {
+        round
+            .warn_once(format!("{kind} needs the network for its model, so its shell can reach it too"))
+            .await?;
+    }
+    Ok(())
+}
+
+impl Job<'_> {
+    /// A checkout of the base for the attempt to work in, or why it gets none.
+    pub async fn open_workspace(&self, attempt: &mut Attempt) -> Result<Result<Cell, AttemptEnd>, Error> {
+        let checkout = self.round.base().await?.workspace(self.files.workspace(), &self.stop).await?;
+        if let Some(reason) = self.stop.reason() {
+            attempt.usage = Usage::FREE;
+            return Ok(Err(reason.into()));
+        }
+        if let Some(result) = checkout.failed_set_up() {
+            attempt.usage = Usage::FREE;
+            attempt.checks.push(result.clone());
+            return Ok(Err(AttemptEnd::unusable("set-up failed in its workspace")));
+        }
+        if self.round.spec().setup.is_some() {
+            self.round.services.project.repo.mark_prepared(&checkout.cell).await?;
+        }
+        files::replace(&self.files.unsaved(), self.can_edit.to_string().as_bytes())?;
+        Ok(Ok(checkout.cell))
+    }
+
+    /// The work in a workspace. It is unfinished if the attempt was stopped, or has ended in `failure`.
+    pub async fn collect_workspace(
+        &self,
+        attempt: &Attempt,
+        cell: &Cell,
+        failure: Option<AttemptEnd>,
+    ) -> Result<Made, Error> {
+        cell.free_private_folders().await?;
+        let stopped = self.stop.reason().map(AttemptEnd::from);
+        let expected = Expected::of(self.can_edit);
+        match Box::pin(self.round.services.project.repo.capture(cell, &self.round.spec().base)).await {
+            Ok(tree) => Ok(match stopped.or(failure) {
+                Some(end) => Made::Unfinished(tree, expected, end),
+                None => Made::Finished(tree, expected),
+            }),
+            // Without the task's folder, or room in it, no other attempt can go on either.
+            Err(error) if error.is_disk_full() || !self.files.unsaved().exists() => Err(error.into()),
+            Err(error) => {
+                let remark = self.round.writer.keep_unreadable(attempt.number, cell, &error)?;
+                let outcome = stopped.map_or(Outcome::RunnerError, |end| end.outcome);
+                Ok(Made::Nothing(AttemptEnd::new(outcome, remark)))
+            }
+        }
+    }
+}

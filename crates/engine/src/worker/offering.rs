@@ -1,0 +1,93 @@
+//! What a worker can offer at this moment.
+
+use callboard_board::{OfferKey, digest};
+use callboard_core::board::{Offer, OfferedAgent, volunteer};
+use callboard_core::{Agent, AgentId, Error, Problem, RunnerId};
+
+use super::Worker;
+use crate::round::Services;
+
+pub(super) struct Offering {
+    pub offer: Offer,
+    pub volunteers: Vec<Volunteer>,
+}
+
+/// An agent whose switches are on, with the runner that answers for it.
+pub(super) struct Volunteer {
+    pub agent: Agent,
+    pub capabilities: String,
+    pub runner: RunnerId,
+}
+
+impl Offering {
+    pub fn key(&self) -> OfferKey {
+        OfferKey { worker: self.offer.worker.clone(), config_digest: self.offer.config_digest.clone() }
+    }
+}
+
+impl Worker<'_> {
+    /// The agents that have a runner which is installed and not rate-limited.
+    pub(super) async fn offering(&self) -> Result<Offering, Error> {
+        let Services { project, connection, agents: known, .. } = self.services;
+        let config = &project.config;
+        known.check_runners(None, &mut Vec::new())?;
+        let roster = known.roster()?;
+        let wanted: Vec<&Agent> = match self.shift.agents.as_slice() {
+            [] => roster.agents().iter().filter(|agent| agent.enabled).collect(),
+            names => names.iter().map(|name| known.named_agent(name)).collect::<Result<_, _>>()?,
+        };
+        let runnable: Vec<_> = wanted
+            .into_iter()
+            .filter_map(|agent| Some((agent, known.named(agent.id.as_str(), None).ok()?)))
+            .collect();
+        if runnable.is_empty() {
+            return Err(Problem::new("no agent here has a runner that can start")
+                .hint("`callboard doctor` says why")
+                .into());
+        }
+
+        let (holds, settings, fallback) =
+            (connection.holds().await?, self.settings(), roster.fallback(config)?.map(|agent| &agent.id));
+        let (mut agents, mut volunteers) = (Vec::new(), Vec::new());
+        for (agent, contenders) in runnable {
+            let mut runners = contenders.into_iter().map(|contender| contender.entrant.runner);
+            let Some(runner) = runners.find(|runner| holds.iter().all(|hold| hold.runner != *runner)) else {
+                continue;
+            };
+            agents.push(OfferedAgent::of(agent, Some(&agent.id) == fallback));
+            let capabilities = volunteer::capabilities(agent, config.board.volunteer, &settings);
+            volunteers.extend(capabilities.map(|capabilities| Volunteer {
+                agent: agent.clone(),
+                capabilities,
+                runner,
+            }));
+        }
+
+        let texts: Vec<_> =
+            volunteers.iter().map(|volunteer| (&volunteer.agent.id, &volunteer.capabilities)).collect();
+        Ok(Offering { offer: self.offer_of(agents, &texts).await?, volunteers })
+    }
+
+    /// `texts` are what its volunteers are told of themselves.
+    pub(super) async fn offer_of(
+        &self,
+        agents: Vec<OfferedAgent>,
+        texts: &[(&AgentId, &String)],
+    ) -> Result<Offer, Error> {
+        let Services { project, connection, launcher, .. } = self.services;
+        let config = &project.config;
+        let serves_others = config.board.unsandboxed || launcher.spawner().await?.sandbox.is_some();
+        let files: Vec<_> = config.files.iter().map(|file| &file.text).collect();
+        let config_digest =
+            digest(serde_json::json!([agents, texts, files, serves_others, self.repository]).to_string());
+        let runs = connection.lease_holder();
+        Ok(Offer {
+            worker: runs.worker,
+            repository: self.repository.clone(),
+            agents,
+            config_digest,
+            serves_others,
+            lease: runs.lease,
+        })
+    }
+}
