@@ -1,6 +1,6 @@
 //! A team to speak to.
 
-use callboard_core::team::{Charter, Founding, Minutes, Part, Rules, Said, Seat, Team};
+use callboard_core::team::{Charter, Founding, Outbox, Part, Rules, Said, Seat, Team};
 use callboard_core::{Agent, Task, TaskSpec};
 use jiff::Timestamp;
 use serde_json::json;
@@ -20,15 +20,15 @@ thread_local! {
         task.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
         let task: Task = serde_json::from_value(task).unwrap();
         let founding = Founding { id: task.id.as_str().into(), task: task.id.clone(), charter: charter(&["dev"]) };
-        Team::found(founding, &task, &mut Minutes::at(Timestamp::UNIX_EPOCH)).unwrap()
+        Team::found(founding, &task, &mut Outbox::at(Timestamp::UNIX_EPOCH)).unwrap()
     };
 }
 
 /// A new team whose teammate has said each of `messages`, and what became of those that were taken.
 pub fn after<'m>(messages: impl IntoIterator<Item = &'m str>) -> (Team, Vec<Said>) {
-    let (mut team, mut minutes) = (FOUNDED.with(Team::clone), Minutes::at(Timestamp::UNIX_EPOCH));
+    let (mut team, mut outbox) = (FOUNDED.with(Team::clone), Outbox::at(Timestamp::UNIX_EPOCH));
     let speaker = team.as_seat("dev", None).unwrap();
-    let said = messages.into_iter().filter_map(|text| team.say(&speaker, text, &mut minutes).ok()).collect();
+    let said = messages.into_iter().filter_map(|text| team.say(&speaker, text, &mut outbox).ok()).collect();
     // The store keeps a team as JSON, and no message may make that unreadable.
     let stored: Team = serde_json::from_str(&serde_json::to_string(&team).unwrap()).unwrap();
     assert_eq!((stored.deliverables, stored.unseen), (team.deliverables.clone(), team.unseen.clone()));

@@ -1,16 +1,15 @@
 //! Who may do what on a board.
 //!
-//! Members read everything. A task is its poster's to judge, an admin's too to cancel, and a lease is its
-//! holder's. An owner's terms, settings, offers and inbox are only ever their own. An attempt's token
-//! reaches its own task and the subtasks of that.
+//! Members read everything. Only a task's poster can accept or reject its work, and the poster or an admin can cancel
+//! it. Only its holder can use a lease. An owner's terms, settings, offers and inbox are theirs alone. An attempt's
+//! token reaches only its own task and that task's subtasks.
 
 use callboard_core::board::{Caller, Member, Role};
 use callboard_core::task::{Kind, Lease};
-use callboard_core::{MemberId, Problem, Task, TaskId};
+use callboard_core::{Error, MemberId, Problem, Task, TaskId};
 use callboard_store::{Claimant, Store};
 
 use super::{Runs, Session};
-use callboard_core::Error;
 
 pub(super) fn forbidden(message: impl Into<String>) -> Error {
     Error::Forbidden(Problem::new(message))
@@ -54,7 +53,7 @@ impl Session {
         }
     }
 
-    /// Spares members, who see every task, the reading of it.
+    /// Like [`Self::visible`], but does not read the task for a member, since members see every task.
     pub(super) async fn may_see(&self, id: &TaskId) -> Result<(), Error> {
         if self.member().is_ok() { Ok(()) } else { self.visible(id).await.map(drop) }
     }
@@ -76,7 +75,7 @@ impl Session {
         }
     }
 
-    /// The claimant for a task that the caller runs itself. A posted one is only ever had by a claim.
+    /// The claimant for a task that the caller runs itself. A posted task is refused, since a worker has to claim it.
     pub(super) async fn runs_own(&self, id: &TaskId, runs: &Runs) -> Result<Claimant, Error> {
         match self.own_task(id, "run it").await?.kind() {
             Kind::Posted(_) => Err(Error::Refused(Problem::new(format!(
@@ -93,7 +92,7 @@ impl Session {
     /// An epoch is no secret, so a lease is honoured only from the member who holds it.
     pub(super) async fn holds(&self, lease: &Lease) -> Result<(), Error> {
         let name = self.name()?;
-        if self.service.holder(lease).await? == *name {
+        if self.store().holder(lease).await? == *name {
             Ok(())
         } else {
             Err(forbidden("that lease is another member's"))

@@ -6,13 +6,13 @@ use callboard_core::attempt::Artifact;
 use callboard_core::board::Claim;
 use callboard_core::plan::PlanRun;
 use callboard_core::task::Lease;
-use callboard_core::{Span, Task, TaskId};
+use callboard_core::{Error, Span, Task, TaskId};
 use reqwest::Method;
 
 use super::transport::{Call, REPLY_TIMEOUT};
 use super::{MAX_WAIT, Next, Payment, Recorded, wire};
-use callboard_core::Error;
 
+/// A reply that holds the ids of tasks, which a client checks before it uses them.
 pub(super) trait NamesTasks {
     fn ids(&self) -> Vec<&TaskId>;
 }
@@ -52,13 +52,14 @@ impl<T: NamesTasks> NamesTasks for Vec<T> {
     }
 }
 
-/// An id as a part of a URL. One that would change the URL's shape is no task's.
+/// Whether `id` can be a part of a URL without changing its shape. Nothing on a board has any other id.
+pub(super) fn fits_in_url(id: &str) -> bool {
+    !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric())
+}
+
+/// A task's id as a part of a URL.
 pub(super) fn segment(id: &str) -> Result<&str, Error> {
-    if !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric()) {
-        Ok(id)
-    } else {
-        Err(callboard_store::Error::NoSuchTask(id.to_lowercase()).into())
-    }
+    if fits_in_url(id) { Ok(id) } else { Err(callboard_store::Error::NoSuchTask(id.to_lowercase()).into()) }
 }
 
 pub(super) fn on_task(method: Method, id: &str, rest: &str) -> Result<Call, Error> {
@@ -73,7 +74,7 @@ pub(super) fn artifact_path(attempt: u32, kind: Artifact) -> String {
     format!("attempts/{attempt}/artifacts/{}", kind.as_str())
 }
 
-/// `None` for no wait at all.
+/// A wait as it is sent to a server. It is `None` for no wait at all.
 pub(super) fn span(wait: Duration) -> Option<Span> {
     format!("{}ms", wait.min(MAX_WAIT).as_millis()).parse().ok()
 }

@@ -1,7 +1,7 @@
 //! A board on a server.
 //!
-//! A call whose reply is lost is made again only if that is harmless. A post carries a key, a repeated claim
-//! leaves the first to expire, and the rest of a worker's writes are fenced and set a state.
+//! A call whose reply is lost is made again only if that is harmless. A post carries a key, so it is stored once. A claim
+//! whose reply was lost simply expires. A worker's other writes need its lease, and have the same effect when repeated.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,7 +13,7 @@ use callboard_core::board::{Member, OwnerSettings, Posting, Role, Stance, Terms}
 use callboard_core::leaderboard::{Scope, Totals};
 use callboard_core::learning::TrackRecord;
 use callboard_core::limits::LimitOverrides;
-use callboard_core::{AgentId, MemberId, Problem, Task, TaskId};
+use callboard_core::{AgentId, Error, MemberId, Problem, Task, TaskId};
 use reqwest::Method;
 use reqwest::header::HeaderValue;
 use serde::de::DeserializeOwned;
@@ -22,7 +22,6 @@ use super::calls::{NamesTasks, artifact_path, on_task, segment, span, timeout};
 use super::service::{check_key, new_token};
 use super::transport::{Call, REPLY_TIMEOUT, Transport};
 use super::{Board, Credential, Example, Filter, OnOffer, Payment, Recorded, wire};
-use callboard_core::Error;
 
 #[derive(Clone)]
 pub struct Client {
@@ -62,8 +61,8 @@ impl Client {
         self.transport.send(call).await.result.map(drop)
     }
 
-    /// Fetches something that holds task ids. They go on to name files and branches.
-    pub(super) async fn vetted<T: DeserializeOwned + NamesTasks>(&self, call: Call) -> Result<T, Error> {
+    /// Fetches a reply that holds task ids, and checks those, because they go on to name files and branches.
+    pub(super) async fn fetch_valid<T: DeserializeOwned + NamesTasks>(&self, call: Call) -> Result<T, Error> {
         let reply: T = self.transport.fetch(call).await?;
         if reply.ids().into_iter().all(TaskId::is_well_formed) {
             return Ok(reply);
@@ -83,7 +82,7 @@ impl Board for Client {
         let key = key.map_or_else(new_token, str::to_owned);
         check_key(&key)?;
         let key = HeaderValue::try_from(key).expect("a key is visible ASCII");
-        self.vetted(Call::new(Method::POST, "tasks").header("idempotency-key", key).json(posting)).await
+        self.fetch_valid(Call::new(Method::POST, "tasks").header("idempotency-key", key).json(posting)).await
     }
 
     async fn tasks(&self, filter: &Filter) -> Result<Vec<Task>, Error> {
@@ -95,7 +94,7 @@ impl Board for Client {
         while wanted > 0 {
             let limit = wanted.min(wire::MAX_TASKS);
             query.limit = Some(limit);
-            let page: Vec<Task> = self.vetted(Call::new(Method::GET, "tasks").query(&query)).await?;
+            let page: Vec<Task> = self.fetch_valid(Call::new(Method::GET, "tasks").query(&query)).await?;
             wanted = if page.len() < limit as usize { 0 } else { wanted - limit };
             query.before = page.last().map(|task| task.id.clone());
             tasks.extend(page);
@@ -104,7 +103,7 @@ impl Board for Client {
     }
 
     async fn task(&self, id: &str) -> Result<Task, Error> {
-        self.vetted(Call::new(Method::GET, format!("tasks/{}", segment(id)?))).await
+        self.fetch_valid(Call::new(Method::GET, format!("tasks/{}", segment(id)?))).await
     }
 
     async fn events(
@@ -121,7 +120,7 @@ impl Board for Client {
             let limit = wanted.min(wire::MAX_EVENTS);
             query.limit = Some(limit);
             let call = Call::new(Method::GET, "events").query(&query).timeout(timeout(query.wait.take()));
-            let page: Vec<Recorded> = self.vetted(call).await?;
+            let page: Vec<Recorded> = self.fetch_valid(call).await?;
             wanted = if page.len() < limit as usize { 0 } else { wanted - limit };
             query.after = page.last().map(|event| event.seq);
             events.extend(page);
@@ -143,16 +142,16 @@ impl Board for Client {
     }
 
     async fn cancel(&self, task: &TaskId) -> Result<Task, Error> {
-        self.vetted(on_task(Method::POST, task.as_str(), "cancel")?.at_most_once()).await
+        self.fetch_valid(on_task(Method::POST, task.as_str(), "cancel")?.at_most_once()).await
     }
 
     async fn judge(&self, task: &TaskId, attempt: u32, verdict: Verdict) -> Result<Task, Error> {
         let call = on_task(Method::POST, task.as_str(), &format!("attempts/{attempt}/verdict"))?;
-        self.vetted(call.json(&verdict).at_most_once()).await
+        self.fetch_valid(call.json(&verdict).at_most_once()).await
     }
 
     async fn reopen(&self, task: &TaskId, limits: &LimitOverrides) -> Result<Task, Error> {
-        self.vetted(on_task(Method::POST, task.as_str(), "reopen")?.json(limits).at_most_once()).await
+        self.fetch_valid(on_task(Method::POST, task.as_str(), "reopen")?.json(limits).at_most_once()).await
     }
 
     async fn offers(&self) -> Result<Vec<OnOffer>, Error> {
@@ -161,11 +160,11 @@ impl Board for Client {
 
     async fn take_stance(&self, task: &TaskId, config_digest: &str, stance: &Stance) -> Result<Task, Error> {
         let body = wire::StanceTaken { stance: stance.clone(), config_digest: config_digest.into() };
-        self.vetted(on_task(Method::PUT, task.as_str(), "stance")?.json(&body)).await
+        self.fetch_valid(on_task(Method::PUT, task.as_str(), "stance")?.json(&body)).await
     }
 
     async fn inbox(&self) -> Result<Vec<Task>, Error> {
-        self.vetted(Call::new(Method::GET, "inbox")).await
+        self.fetch_valid(Call::new(Method::GET, "inbox")).await
     }
 
     async fn terms(&self) -> Result<BTreeMap<MemberId, Terms>, Error> {
@@ -225,6 +224,7 @@ impl Board for Client {
         if limit == 0 {
             return Ok(Vec::new());
         }
-        self.vetted(Call::new(Method::GET, "ledger").query(&wire::LedgerQuery { limit: Some(limit) })).await
+        self.fetch_valid(Call::new(Method::GET, "ledger").query(&wire::LedgerQuery { limit: Some(limit) }))
+            .await
     }
 }

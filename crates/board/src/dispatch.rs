@@ -8,11 +8,10 @@ use callboard_core::board::{
     Offer, Permission, Posting, Refusal, Situation, Stance, StanceKind, Target, Terms, Ticket,
 };
 use callboard_core::text::closest;
-use callboard_core::{Agent, AgentId, MemberId, Status, Task};
+use callboard_core::{Agent, AgentId, Error, MemberId, Status, Task};
 use callboard_routing::{Options, Request, Route, Router};
 
 use super::{Forecast, RouterOptions, Service, Session};
-use callboard_core::Error;
 
 /// The most waiting tasks that are routed at a time.
 const BATCH: u32 = 5000;
@@ -67,6 +66,13 @@ enum Readiness {
     Refused(String),
 }
 
+/// Each offer that a task is open to, with its owner and its readiness for that task.
+type Candidates<'a> = Vec<(&'a (MemberId, Offer), Readiness)>;
+
+fn offers_that_are<'a>(wanted: &Readiness, candidates: &Candidates<'a>) -> Vec<&'a (MemberId, Offer)> {
+    candidates.iter().filter(|(_, readiness)| readiness == wanted).map(|(offer, _)| *offer).collect()
+}
+
 /// The offers in force and their owners' terms, read once for many tasks.
 struct OffersAndTerms {
     /// One for each owner and config digest, in a fixed order.
@@ -75,7 +81,7 @@ struct OffersAndTerms {
 }
 
 impl Service {
-    /// Gives each open `any` task the best agent that can take it, or only those that have none.
+    /// Gives each open `any` task the best agent that can take it. With `only_unassigned`, a task keeps the agent it has.
     pub(super) async fn route_waiting(&self, only_unassigned: bool) -> Result<(), Error> {
         let mut routers = self.routers.lock().await;
         let tasks = self.store.open_any(only_unassigned, BATCH).await?;
@@ -104,15 +110,11 @@ impl Service {
         task: &Task,
     ) -> Result<(), Error> {
         let Some(ticket) = &task.ticket else { return Ok(()) };
-        let readiness_of_offers = self.readiness_of_offers(on_offer, task, ticket).await?;
-        let mut pick = |wanted: Readiness| {
-            let offers = readiness_of_offers
-                .iter()
-                .filter(|(_, readiness)| *readiness == wanted)
-                .map(|(offer, _)| *offer);
-            routers.pick(task, &offers.collect::<Vec<_>>())
-        };
-        // An owner who must be asked first never holds up one who can start now.
+        let stances =
+            if on_offer.offers.is_empty() { Vec::new() } else { self.store.stances(&task.id).await? };
+        let candidates = self.candidates(on_offer, &task.poster, ticket, &stances).await?;
+        let mut pick = |wanted| routers.pick(task, &offers_that_are(&wanted, &candidates));
+        // An agent that can start now is preferred to a better one whose owner must be asked first.
         let assignee = pick(Readiness::Ready).or_else(|| pick(Readiness::NeedsApproval));
         if assignee == ticket.assignee {
             return Ok(());
@@ -129,18 +131,14 @@ impl Service {
         let (on_offer, request) =
             (self.offers_and_terms().await?, Request { position, ..Request::new(task) });
         let ticket = Ticket { member, repository, ..Ticket::default() };
-        let readiness_of_offers = self.readiness_given(&on_offer, poster, &ticket, &[]).await?;
+        let candidates = self.candidates(&on_offer, poster, &ticket, &[]).await?;
         let mut obstacles =
-            BTreeSet::from_iter(readiness_of_offers.iter().filter_map(|(_, readiness)| match readiness {
+            BTreeSet::from_iter(candidates.iter().filter_map(|(_, readiness)| match readiness {
                 Readiness::Refused(why) => Some(why.clone()),
                 _ => None,
             }));
         for wanted in [Readiness::Ready, Readiness::NeedsApproval] {
-            let mut offers: Vec<_> = readiness_of_offers
-                .iter()
-                .filter(|(_, readiness)| *readiness == wanted)
-                .map(|(offer, _)| *offer)
-                .collect();
+            let mut offers = offers_that_are(&wanted, &candidates);
             let (agent, confidence, reason) = match &to {
                 _ if offers.is_empty() => continue,
                 Target::Goal => (None, None, "their agents are asked whether they volunteer".to_owned()),
@@ -150,8 +148,9 @@ impl Service {
                     (route.recommended, (!route.abstained).then_some(route.confidence), route.reason)
                 }
             };
-            let has_agent = |offer: &Offer| offer.agents.iter().any(|own| Some(&own.id) == agent.as_ref());
-            offers.retain(|(_, offer)| to == Target::Goal || has_agent(offer));
+            offers.retain(|(_, offer)| {
+                to == Target::Goal || agent.as_ref().is_some_and(|id| offer.has_agent(id))
+            });
             let mut owners: Vec<MemberId> = offers.iter().map(|(owner, _)| owner.clone()).collect();
             owners.dedup();
             if !owners.is_empty() {
@@ -160,7 +159,7 @@ impl Service {
             }
             obstacles.insert(agent.map_or(reason, |agent| format!("no worker offers the agent `{agent}`")));
         }
-        obstacles.extend(readiness_of_offers.is_empty().then(|| "no worker is on the board".to_owned()));
+        obstacles.extend(candidates.is_empty().then(|| "no worker is on the board".to_owned()));
         let reason = Vec::from_iter(obstacles).join("; ");
         Ok(Forecast { agent: None, owners: Vec::new(), needs_approval: false, confidence: None, reason })
     }
@@ -185,12 +184,10 @@ impl Service {
         task: &Task,
         ticket: &Ticket,
     ) -> Result<String, Error> {
-        let readiness_of_offers = self.readiness_of_offers(on_offer, task, ticket).await?;
-        let has_assignee = |offer: &Offer| {
-            ticket.assignee.as_ref().is_none_or(|id| offer.agents.iter().any(|agent| agent.id == *id))
-        };
-        let relevant: Vec<_> =
-            readiness_of_offers.iter().filter(|((_, offer), _)| has_assignee(offer)).collect();
+        let stances = self.store.stances(&task.id).await?;
+        let candidates = self.candidates(on_offer, &task.poster, ticket, &stances).await?;
+        let has_assignee = |offer: &Offer| ticket.assignee.as_ref().is_none_or(|id| offer.has_agent(id));
+        let relevant: Vec<_> = candidates.iter().filter(|((_, offer), _)| has_assignee(offer)).collect();
         if relevant.iter().any(|(_, readiness)| *readiness == Readiness::Ready) {
             return Ok(match (&ticket.assignee, &ticket.to) {
                 (Some(agent), _) => format!("it waits for `{agent}` to be free"),
@@ -204,17 +201,11 @@ impl Service {
                 _ => format!("it waits for {owner} to approve"),
             })
             .collect();
-        // What was said about it still stands after the worker that said it has gone.
-        reasons.extend(
-            self.store
-                .stances(&task.id)
-                .await?
-                .iter()
-                .filter_map(|(owner, _, stance)| describe(owner, stance)),
-        );
+        // A worker's stance still holds after that worker has left the board.
+        reasons.extend(stances.iter().filter_map(|(owner, _, stance)| describe(owner, stance)));
         if relevant.is_empty() {
             let whose = ticket.member.as_ref().map(|member| format!(" of {member}'s")).unwrap_or_default();
-            let is_helped = match &ticket.parent {
+            let is_for_parents_run = match &ticket.parent {
                 Some(parent)
                     if reasons.is_empty() && ticket.to != Target::Goal && ticket.member.is_none() =>
                 {
@@ -224,9 +215,9 @@ impl Service {
                 _ => false,
             };
             reasons.insert(match &ticket.to {
-                _ if is_helped => "it waits its turn with the run that it is a subtask of".into(),
+                _ if is_for_parents_run => "it waits its turn with the run that it is a subtask of".into(),
                 Target::Agent(agent) => {
-                    let offered = readiness_of_offers.iter().flat_map(|((_, offer), _)| &offer.agents);
+                    let offered = candidates.iter().flat_map(|((_, offer), _)| &offer.agents);
                     let near = closest(agent.as_str(), offered.map(|agent| agent.id.as_str()));
                     let near = near.map(|name| format!(", though one offers `{name}`")).unwrap_or_default();
                     format!("no worker{whose} offers the agent `{agent}`{near}")
@@ -250,32 +241,17 @@ impl Service {
         Ok(OffersAndTerms { offers, terms })
     }
 
-    /// The readiness of each offer of the members that the task is open to.
-    async fn readiness_of_offers<'m>(
-        &self,
-        on_offer: &'m OffersAndTerms,
-        task: &Task,
-        ticket: &Ticket,
-    ) -> Result<Vec<(&'m (MemberId, Offer), Readiness)>, Error> {
-        let stances =
-            if on_offer.offers.is_empty() { Vec::new() } else { self.store.stances(&task.id).await? };
-        self.readiness_given(on_offer, &task.poster, ticket, &stances).await
-    }
-
-    /// The same, given what owners have said about the task.
-    async fn readiness_given<'m>(
+    /// The readiness of each offer that a task is open to, given the `stances` that owners have taken on it.
+    async fn candidates<'m>(
         &self,
         on_offer: &'m OffersAndTerms,
         poster: &MemberId,
         ticket: &Ticket,
         stances: &[(MemberId, String, Stance)],
-    ) -> Result<Vec<(&'m (MemberId, Offer), Readiness)>, Error> {
-        let offers = on_offer
-            .offers
-            .iter()
-            .filter(|(owner, _)| ticket.member.as_ref().is_none_or(|member| member == owner));
-        let mut readiness_of_offers = Vec::new();
-        for entry @ (owner, offer) in offers {
+    ) -> Result<Candidates<'m>, Error> {
+        let is_open_to = |owner: &MemberId| ticket.member.as_ref().is_none_or(|member| member == owner);
+        let mut candidates = Vec::new();
+        for entry @ (owner, offer) in on_offer.offers.iter().filter(|(owner, _)| is_open_to(owner)) {
             let terms =
                 on_offer.terms.get(owner).and_then(|terms| terms.get(poster)).copied().unwrap_or_default();
             let applies = |(of, config_digest, stance): &&(MemberId, String, Stance)| {
@@ -314,9 +290,9 @@ impl Service {
                     }
                 }),
             };
-            readiness_of_offers.push((entry, readiness));
+            candidates.push((entry, readiness));
         }
-        Ok(readiness_of_offers)
+        Ok(candidates)
     }
 }
 

@@ -4,10 +4,9 @@ use std::collections::HashSet;
 use std::time::Duration;
 
 use callboard_core::board::StanceKind;
-use callboard_core::{Event, MemberId, Status, Task, TaskId};
+use callboard_core::{Error, Event, MemberId, Status, Task, TaskId};
 
 use super::{Board, MAX_WAIT, Recorded};
-use callboard_core::Error;
 
 const EVENTS_AT_ONCE: u32 = 200;
 
@@ -25,7 +24,7 @@ impl<'a> Following<'a> {
         Self { board, id, after: 0, wait: Duration::ZERO, declined: HashSet::new() }
     }
 
-    /// Waits a while for more events. Once they have caught up with the task, it comes with them.
+    /// Waits a while for more events. If no more are left to read, it also gives the task as it is now.
     pub async fn news(&mut self) -> Result<(Vec<Recorded>, Option<Task>), Error> {
         let wait = std::mem::replace(&mut self.wait, MAX_WAIT);
         let events = self.board.events(Some(self.id), self.after, EVENTS_AT_ONCE, wait).await?;

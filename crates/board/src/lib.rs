@@ -32,7 +32,7 @@ use callboard_core::board::{Member, Offer, OwnerSettings, Posting, Role, Stance,
 use callboard_core::leaderboard::{Scope, Totals};
 use callboard_core::learning::TrackRecord;
 use callboard_core::limits::LimitOverrides;
-use callboard_core::{AgentId, MemberId, Task, TaskId};
+use callboard_core::{AgentId, Error, MemberId, Task, TaskId};
 pub use callboard_store::{DaySpend, Example, Filter, Payment, Recorded, Summary};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -57,8 +57,6 @@ pub use self::overview::{Forecast, Overview};
 pub use self::plans::Plans;
 use self::sealed::Sealed;
 pub use self::teams::Teams;
-
-use callboard_core::Error;
 
 /// Only this crate implements the traits of a board, so a release can add methods to them.
 mod sealed {

@@ -3,13 +3,12 @@
 use callboard_core::board::{Caller, Posting, Target, Ticket};
 use callboard_core::notes::{Author, Topic};
 use callboard_core::team::TeamId;
-use callboard_core::{Limits, TaskId, TaskSpec};
+use callboard_core::{Error, Limits, TaskId, TaskSpec};
 use callboard_store::NewTask;
 
 use super::Session;
 use super::access::forbidden;
 use super::service::{check_key, digest};
-use callboard_core::Error;
 
 impl Session {
     pub(super) async fn new_task(&self, posting: &Posting, key: Option<&str>) -> Result<NewTask, Error> {
@@ -93,7 +92,7 @@ impl Session {
                 assignee,
                 ..Ticket::default()
             },
-            // A subtask's key is its parent's alone, or it could fetch any task that its poster has keyed.
+            // A subtask's key includes its parent's id. Otherwise an agent could fetch its poster's other tasks.
             key: key.map(|key| digest(format!("{:?} {key}", parent.as_ref().map(|lease| &lease.task)))),
             parent,
         })

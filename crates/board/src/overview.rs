@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use callboard_core::board::Posting;
 use callboard_core::leaderboard::Scope;
-use callboard_core::{AgentId, MemberId};
+use callboard_core::{AgentId, Error, MemberId};
 use callboard_store::{DaySpend, Summary};
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
@@ -13,7 +13,6 @@ use super::transport::Call;
 use super::wire::ScopeQuery;
 use super::{Client, Session};
 use crate::Sealed;
-use callboard_core::Error;
 
 #[async_trait]
 pub trait Overview: Sealed {

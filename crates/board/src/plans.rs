@@ -3,7 +3,7 @@
 use async_trait::async_trait;
 use callboard_core::plan::{Plan, PlanRun, StartingPoint};
 use callboard_core::task::Lease;
-use callboard_core::{Problem, Task};
+use callboard_core::{Error, Problem, Task};
 use reqwest::Method;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
@@ -13,12 +13,11 @@ use super::transport::Call;
 use super::wire::MAX_TASKS;
 use super::{Board, Client, Session};
 use crate::Sealed;
-use callboard_core::Error;
 
 #[async_trait]
 pub trait Plans: Sealed {
     /// Says what the lease's task runs in this round.
-    async fn put_plan(&self, lease: &Lease, plan: &Plan, footing: &StartingPoint) -> Result<(), Error>;
+    async fn put_plan(&self, lease: &Lease, plan: &Plan, start: &StartingPoint) -> Result<(), Error>;
     /// The plan whose task's id is or starts with `id`, with its steps as they are now.
     async fn plan(&self, id: &str) -> Result<PlanRun, Error>;
     /// The tasks that are plans, newest first, up to [`MAX_TASKS`].
@@ -43,12 +42,12 @@ pub struct PlansQuery {
 
 #[async_trait]
 impl Plans for Session {
-    async fn put_plan(&self, lease: &Lease, plan: &Plan, footing: &StartingPoint) -> Result<(), Error> {
+    async fn put_plan(&self, lease: &Lease, plan: &Plan, start: &StartingPoint) -> Result<(), Error> {
         self.holds(lease).await?;
         if let Some(fault) = plan.faults().into_iter().next() {
             return Err(fault.problem.into());
         }
-        Ok(self.store().put_plan(lease, plan, footing, self.service.now()).await?)
+        Ok(self.store().put_plan(lease, plan, start, self.service.now()).await?)
     }
 
     async fn plan(&self, id: &str) -> Result<PlanRun, Error> {
@@ -67,17 +66,17 @@ impl Plans for Session {
 
 #[async_trait]
 impl Plans for Client {
-    async fn put_plan(&self, lease: &Lease, plan: &Plan, footing: &StartingPoint) -> Result<(), Error> {
-        let body = PlanBody { plan: plan.clone(), footing: footing.clone() };
+    async fn put_plan(&self, lease: &Lease, plan: &Plan, start: &StartingPoint) -> Result<(), Error> {
+        let body = PlanBody { plan: plan.clone(), footing: start.clone() };
         self.send(on_lease(Method::PUT, lease, "plan")?.json(&body)).await
     }
 
     async fn plan(&self, id: &str) -> Result<PlanRun, Error> {
-        self.vetted(Call::new(Method::GET, format!("plans/{}", segment(id)?))).await
+        self.fetch_valid(Call::new(Method::GET, format!("plans/{}", segment(id)?))).await
     }
 
     async fn plans(&self, limit: u32) -> Result<Vec<Task>, Error> {
         let query = PlansQuery { limit: Some(limit.clamp(1, MAX_TASKS)) };
-        self.vetted(Call::new(Method::GET, "plans").query(&query)).await
+        self.fetch_valid(Call::new(Method::GET, "plans").query(&query)).await
     }
 }

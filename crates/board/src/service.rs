@@ -1,13 +1,11 @@
 //! A store served as a board: telling callers apart, and keeping leases and offers from going stale.
 
-use std::collections::HashMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
-use callboard_core::board::{Caller, Offer, OfferedAgent, Role};
+use callboard_core::board::{Caller, Role};
 use callboard_core::notes::Topic;
-use callboard_core::task::Lease;
-use callboard_core::{MemberId, Problem, Status, TaskId};
+use callboard_core::{Error, MemberId, Problem, Status};
 use callboard_store::{Change, Store};
 use jiff::Timestamp;
 use sha2::{Digest, Sha256};
@@ -17,8 +15,7 @@ use tokio::time::{Instant, timeout_at};
 use tokio_util::sync::CancellationToken;
 
 use super::dispatch::Routers;
-use super::{Credential, Listening, OfferKey, Session};
-use callboard_core::Error;
+use super::{Credential, Listening, MAX_WAIT, Session};
 
 /// How late a lease or an offer can be seen to have run out.
 const TICK: Duration = Duration::from_secs(1);
@@ -26,7 +23,6 @@ const TICK: Duration = Duration::from_secs(1);
 /// How often waiting tasks are routed with no other cause, such as for a daily cap that has reset.
 const REROUTE: Duration = Duration::from_secs(60);
 
-const HOLDERS_KEPT: usize = 10_000;
 const MAX_KEY_BYTES: usize = 255;
 
 pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
@@ -34,17 +30,11 @@ pub type Clock = Arc<dyn Fn() -> Timestamp + Send + Sync>;
 /// Gives the router's settings when they are first needed, since that may load a model.
 pub type RouterOptions = Arc<dyn Fn() -> callboard_routing::Options + Send + Sync>;
 
-/// Offers that workers have polled with, each with the time it lapses, so that a claim needs no other read.
-type KnownOffers = HashMap<(MemberId, OfferKey), (Arc<Offer>, Timestamp)>;
-
 #[derive(Clone)]
 pub struct Service {
     pub store: Store,
     clock: Clock,
     pub(super) routers: Arc<tokio::sync::Mutex<Routers>>,
-    known_offers: Arc<Mutex<KnownOffers>>,
-    /// Who was given each lease, by its task and epoch. That never changes, even when the lease ends.
-    holders: Arc<Mutex<HashMap<(TaskId, i64), MemberId>>>,
     stop: CancellationToken,
     pub(super) listening: Listening,
     pub(super) queued: Arc<tokio::sync::Notify>,
@@ -57,8 +47,6 @@ impl Service {
             store,
             clock,
             routers: Arc::new(Routers::new(router_options).into()),
-            known_offers: Arc::default(),
-            holders: Arc::default(),
             stop: CancellationToken::new(),
             listening: Listening::default(),
             queued: Arc::default(),
@@ -76,7 +64,8 @@ impl Service {
         if *named == Topic::of_project(None) { self.project.clone() } else { named.clone() }
     }
 
-    /// A copy whose sessions wait for nothing after `stop`. Dropping a call instead could lose a claim.
+    /// A copy whose sessions stop waiting once `stop` is cancelled. To drop a call that waits could lose a claim that it
+    /// has just made.
     #[must_use]
     pub fn until(&self, stop: CancellationToken) -> Self {
         Self { stop, ..self.clone() }
@@ -150,11 +139,11 @@ impl Service {
         }
     }
 
+    /// Ends expired leases and offers. If there were any, or with `route`, it routes waiting tasks.
     pub(super) async fn sweep(&self, route: bool) -> Result<(), Error> {
         let now = self.now();
         let overdue = self.store.next_expiry().await?.is_some_and(|expiry| expiry <= now);
         let reopened = overdue && self.store.expire(now).await? > 0;
-        self.known_offers.lock().unwrap_or_else(PoisonError::into_inner).retain(|_, (_, until)| *until > now);
         if self.store.drop_stale_offers(now).await? > 0 {
             self.route_waiting(false).await
         } else if route || reopened {
@@ -164,69 +153,31 @@ impl Service {
         }
     }
 
-    /// The offer that `key` names, with no more of its agents than a claim needs.
-    pub(super) async fn known_offer(&self, owner: &MemberId, key: &OfferKey) -> Result<Arc<Offer>, Error> {
-        let known = || self.known_offers.lock().unwrap_or_else(PoisonError::into_inner);
-        let place = (owner.clone(), key.clone());
-        if let Some((offer, _)) = known().get(&place) {
-            return Ok(offer.clone());
-        }
-        let stored = self
-            .store
-            .offer(owner, &key.worker)
-            .await?
-            .filter(|offer| offer.config_digest == key.config_digest);
-        let mut offer = stored.ok_or_else(|| {
-            Error::NotFound(Problem::new(format!("worker `{}` has no such offer", key.worker)))
-        })?;
-        offer.agents = offer
-            .agents
-            .into_iter()
-            .map(|agent| OfferedAgent { id: agent.id, ..OfferedAgent::default() })
-            .collect();
-        let (until, offer) = (self.now() + offer.lifetime(), Arc::new(offer));
-        known().insert(place, (offer.clone(), until));
-        Ok(offer)
-    }
-
-    /// Whose `lease` is or was. Whether it still holds is for the write that it fences to find.
-    pub(super) async fn holder(&self, lease: &Lease) -> Result<MemberId, Error> {
-        let key = (lease.task.clone(), lease.epoch);
-        if let Some(owner) = self.holders.lock().unwrap_or_else(PoisonError::into_inner).get(&key) {
-            return Ok(owner.clone());
-        }
-        let owner = self.store.holder(lease).await?;
-        self.remember_holder(lease, &owner);
-        Ok(owner)
-    }
-
-    pub(super) fn remember_holder(&self, lease: &Lease, owner: &MemberId) {
-        let mut holders = self.holders.lock().unwrap_or_else(PoisonError::into_inner);
-        if holders.len() >= HOLDERS_KEPT {
-            holders.clear();
-        }
-        holders.insert((lease.task.clone(), lease.epoch), owner.clone());
-    }
-
-    /// [`wait_for`], unless the service is stopped.
-    pub(super) async fn wait_for(
+    /// Calls `look` until it finds something: at once, and again after each change that `matters`. Gives `None` once
+    /// `wait` has passed or the service is stopped.
+    pub(super) async fn poll<T, F: Future<Output = Result<Option<T>, Error>>>(
         &self,
-        changes: &mut Receiver<Change>,
-        deadline: Instant,
+        wait: Duration,
         matters: impl Fn(&Change) -> bool,
-    ) -> bool {
-        self.stop.run_until_cancelled(wait_for(changes, deadline, matters)).await.unwrap_or(false)
-    }
-
-    pub(super) fn forget_offer(&self, owner: &MemberId, worker: &str) {
-        self.known_offers
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .retain(|(of, key), _| of != owner || key.worker != worker);
+        look: impl Fn() -> F,
+    ) -> Result<Option<T>, Error> {
+        if wait.is_zero() {
+            return look().await;
+        }
+        let mut changes = self.store.subscribe();
+        let deadline = Instant::now() + wait.min(MAX_WAIT);
+        loop {
+            if let Some(found) = look().await? {
+                return Ok(Some(found));
+            }
+            if self.stop.run_until_cancelled(wait_for(&mut changes, deadline, &matters)).await != Some(true) {
+                return Ok(None);
+            }
+        }
     }
 }
 
-/// Waits for a change that `matters`, and says whether one came before `deadline`. Missed changes may have.
+/// Waits for a change that `matters`, and says whether one came before `deadline`. A change that was missed counts.
 async fn wait_for(
     changes: &mut Receiver<Change>,
     deadline: Instant,
@@ -236,7 +187,7 @@ async fn wait_for(
         match timeout_at(deadline, changes.recv()).await {
             Ok(Ok(change)) if !matters(&change) => {}
             Ok(Ok(_) | Err(RecvError::Lagged(_))) => {
-                // The look that follows covers every change so far.
+                // The caller reads the store next, so the changes that are still queued can be dropped.
                 *changes = changes.resubscribe();
                 return true;
             }
@@ -245,7 +196,7 @@ async fn wait_for(
     }
 }
 
-/// An idempotency key must be able to travel in a header.
+/// Checks that an idempotency key can be sent in an HTTP header.
 pub(super) fn check_key(key: &str) -> Result<(), Problem> {
     if (1..=MAX_KEY_BYTES).contains(&key.len()) && key.bytes().all(|byte| byte.is_ascii_graphic()) {
         return Ok(());
@@ -253,7 +204,7 @@ pub(super) fn check_key(key: &str) -> Result<(), Problem> {
     Err(Problem::new(format!("an idempotency key is 1 to {MAX_KEY_BYTES} visible ASCII characters")))
 }
 
-/// 256 random bits, so a fast hash is enough to store it by.
+/// A token has 256 random bits, so it is safe to store as a fast hash.
 pub fn new_token() -> String {
     format!("cb_{}", hex::encode(rand::random::<[u8; 32]>()))
 }

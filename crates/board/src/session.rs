@@ -10,13 +10,11 @@ use callboard_core::leaderboard::{Scope, Totals};
 use callboard_core::learning::TrackRecord;
 use callboard_core::limits::LimitOverrides;
 use callboard_core::task::check_text;
-use callboard_core::{AgentId, MemberId, Problem, Task, TaskId};
-use tokio::time::Instant;
+use callboard_core::{AgentId, Error, MemberId, Problem, Task, TaskId};
 
 use super::access::forbidden;
 use super::service::{digest, new_token};
-use super::{Board, Credential, Example, Filter, MAX_WAIT, OnOffer, Payment, Recorded, Service};
-use callboard_core::Error;
+use super::{Board, Credential, Example, Filter, OnOffer, Payment, Recorded, Service};
 
 #[derive(Clone)]
 pub struct Session {
@@ -26,14 +24,13 @@ pub struct Session {
 }
 
 impl Session {
-    async fn explained(&self, task: Task) -> Result<Task, Error> {
-        let mut tasks = [task];
-        self.service.explain(&mut tasks).await?;
-        let [task] = tasks;
+    /// The task with, if it is open, the reason why nobody has taken it.
+    async fn explained(&self, mut task: Task) -> Result<Task, Error> {
+        self.service.explain(std::slice::from_mut(&mut task)).await?;
         Ok(task)
     }
 
-    /// What was asked for, of which `task` may be only a part.
+    /// The outermost task that `task` is a part of, such as a step's plan, or else `task` itself.
     async fn whole_of(&self, mut task: Task) -> Result<Task, Error> {
         let mut seen = HashSet::new();
         while let Some(part) = task.spec.part_of.as_ref().filter(|part| seen.insert(part.whole.clone())) {
@@ -46,14 +43,10 @@ impl Session {
     }
 
     /// Routes a task that has just become open or lost a candidate, and gives it as it then is.
-    async fn dispatched(&self, id: &TaskId) -> Result<Task, Error> {
+    async fn routed(&self, id: &TaskId) -> Result<Task, Error> {
         self.service.route(&self.store().task(id).await?).await?;
         self.explained(self.store().task(id).await?).await
     }
-}
-
-pub(super) fn deadline(wait: Duration) -> Instant {
-    Instant::now() + wait.min(MAX_WAIT)
 }
 
 #[async_trait]
@@ -68,11 +61,7 @@ impl Board for Session {
         if task.id == new.id {
             self.service.hear_task(&task.spec, &task.poster).await;
         }
-        if new.ticket.to == Target::Any {
-            self.dispatched(&task.id).await
-        } else {
-            self.explained(task).await
-        }
+        if new.ticket.to == Target::Any { self.routed(&task.id).await } else { self.explained(task).await }
     }
 
     async fn tasks(&self, filter: &Filter) -> Result<Vec<Task>, Error> {
@@ -110,14 +99,11 @@ impl Board for Session {
             Some(task) => self.may_see(task).await?,
             None => drop(self.member()?),
         }
-        let (mut changes, deadline) = ((!wait.is_zero()).then(|| self.store().subscribe()), deadline(wait));
-        loop {
+        let look = || async {
             let events = self.store().events(task, after, limit).await?;
-            let Some(changes) = changes.as_mut().filter(|_| events.is_empty()) else { return Ok(events) };
-            if !self.service.wait_for(changes, deadline, |_| true).await {
-                return Ok(events);
-            }
-        }
+            Ok((!events.is_empty()).then_some(events))
+        };
+        Ok(self.service.poll(wait, |_| true, look).await?.unwrap_or_default())
     }
 
     async fn read_artifact(
@@ -143,8 +129,8 @@ impl Board for Session {
                 task.poster
             )));
         }
-        // A lease that has run out has nobody behind it to answer.
         self.store().request_cancel(id, self.service.now()).await?;
+        // If the task's lease has run out, no worker will act on the request, and the sweep ends the task.
         self.service.sweep(false).await?;
         Ok(self.store().task(id).await?)
     }
@@ -159,23 +145,18 @@ impl Board for Session {
     async fn reopen(&self, task: &TaskId, limits: &LimitOverrides) -> Result<Task, Error> {
         self.own_task(task, "send it back").await?;
         self.store().reopen(task, limits, self.service.now()).await?;
-        self.dispatched(task).await
+        self.routed(task).await
     }
 
     async fn offers(&self) -> Result<Vec<OnOffer>, Error> {
         self.member()?;
-        Ok(self
-            .store()
-            .offers(self.service.now())
-            .await?
-            .into_iter()
-            .map(|(owner, offer)| OnOffer { owner, offer })
-            .collect())
+        let offers = self.store().offers(self.service.now()).await?;
+        Ok(offers.into_iter().map(|(owner, offer)| OnOffer { owner, offer }).collect())
     }
 
     async fn take_stance(&self, task: &TaskId, config_digest: &str, stance: &Stance) -> Result<Task, Error> {
         self.store().take_stance(task, self.name()?, config_digest, stance, self.service.now()).await?;
-        self.dispatched(task).await
+        self.routed(task).await
     }
 
     async fn inbox(&self) -> Result<Vec<Task>, Error> {
@@ -183,16 +164,12 @@ impl Board for Session {
     }
 
     async fn terms(&self) -> Result<BTreeMap<MemberId, Terms>, Error> {
-        let (name, set) = (self.name()?, self.store().terms(self.name()?).await?);
-        let others = self
-            .store()
-            .members()
-            .await?
-            .into_iter()
-            .filter(|member| member.name != *name && !member.revoked);
-        Ok(others
-            .map(|member| (member.name.clone(), set.get(&member.name).copied().unwrap_or_default()))
-            .collect())
+        let name = self.name()?;
+        let stored = self.store().terms(name).await?;
+        let members = self.store().members().await?;
+        let others = members.iter().filter(|member| member.name != *name && !member.revoked);
+        let terms_of = |name: &MemberId| stored.get(name).copied().unwrap_or_default();
+        Ok(others.map(|member| (member.name.clone(), terms_of(&member.name))).collect())
     }
 
     async fn set_terms(&self, member: &str, terms: &Terms) -> Result<(), Error> {

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
-use callboard_core::Problem;
+use callboard_core::{Code, Error, Problem};
 use reqwest::header::{AUTHORIZATION, HeaderMap, HeaderValue, RETRY_AFTER};
 use reqwest::{Method, StatusCode, Url};
 use serde::Serialize;
@@ -14,7 +14,6 @@ use serde::de::DeserializeOwned;
 use tokio::time::Instant;
 
 use super::wire::{Failure, Fault, MAX_BODY_BYTES};
-use callboard_core::{Code, Error};
 
 /// Starts the address of a board that is served on a Unix socket.
 pub const SOCKET_SCHEME: &str = "unix:";
@@ -23,10 +22,10 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 pub(super) const REPLY_TIMEOUT: Duration = Duration::from_secs(30);
 /// The slowest upload that is waited for.
 const BYTES_A_SECOND: usize = 100_000;
-/// Under the server's own, so that no request is sent down a connection that it is closing.
+/// This is shorter than the server's idle time-out, so that no request is sent down a connection that it is closing.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(20);
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
-/// The longest pause that is not asked for, and the longest that a client with no patience makes.
+/// The longest pause between tries, unless a server asks for more. Only a patient client waits any longer than this.
 const LONGEST_PAUSE: Duration = Duration::from_secs(3);
 
 pub(super) struct Call {
@@ -81,8 +80,8 @@ pub(super) struct Answer {
     pub repeated: bool,
 }
 
-/// Why a try failed, where another might not.
-struct Setback {
+/// A try that failed in a way that another try might not.
+struct FailedTry {
     problem: Problem,
     may_have_acted: bool,
     retry_after: Option<Duration>,
@@ -141,10 +140,10 @@ impl Transport {
         let (started, mut backoff) = (Instant::now(), FIRST_PAUSE);
         let (mut index, mut tries) = (self.current.load(Ordering::Relaxed), 0);
         loop {
-            let Setback { mut problem, may_have_acted, retry_after } =
+            let FailedTry { mut problem, may_have_acted, retry_after } =
                 match self.servers[index].try_once(&call).await {
                     Ok(result) => return Answer { result, repeated },
-                    Err(setback) => setback,
+                    Err(failed) => failed,
                 };
             tracing::warn!(method = %call.method, path = call.path, "{problem}");
             let next = (index + 1) % count;
@@ -213,9 +212,9 @@ impl Server {
         Ok(Self { url, http })
     }
 
-    /// The inner error is the server's last word.
-    async fn try_once(&self, call: &Call) -> Result<Result<Bytes, Error>, Setback> {
-        let unreachable = |error: reqwest::Error| Setback {
+    /// The outer error is worth another try. The inner one is the server's final answer.
+    async fn try_once(&self, call: &Call) -> Result<Result<Bytes, Error>, FailedTry> {
+        let unreachable = |error: reqwest::Error| FailedTry {
             problem: Problem::new(format!("cannot reach the board at {}: {}", self.url, root_cause(&error)))
                 .hint("check CALLBOARD_URL, and that `callboard serve` is running there"),
             may_have_acted: !error.is_connect(),
@@ -247,7 +246,7 @@ impl Server {
             )),
         };
         if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
-            return Err(Setback {
+            return Err(FailedTry {
                 problem: error.problem(),
                 may_have_acted: status.is_server_error(),
                 retry_after,
@@ -264,7 +263,6 @@ impl Server {
             Code::Forbidden => Error::Forbidden(problem),
             Code::NotFound => Error::NotFound(problem),
             Code::Disabled => Error::Disabled(problem),
-
             Code::Conflict => Error::Conflict(current.unwrap_or_default()),
             Code::LeaseLost => Error::LeaseLost(task.unwrap_or_default()),
             Code::TooSlow | Code::RateLimited | Code::Unavailable => Error::Unavailable(Problem {

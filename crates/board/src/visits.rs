@@ -1,12 +1,11 @@
-//! Signing a browser in. It holds the secret of a visit and never a token, so signing out takes that away.
+//! Signing a browser in. A browser holds the secret of a visit and never a token, so signing out ends its access.
 
 use std::time::Duration;
 
-use callboard_core::Problem;
+use callboard_core::{Error, Problem};
 
 use super::service::{digest, new_token};
 use super::{Service, Session};
-use callboard_core::Error;
 
 pub struct Visit {
     pub session: Session,

@@ -4,13 +4,12 @@
 use callboard_core::board::{Claim, Role, Stance};
 use callboard_core::leaderboard::By;
 use callboard_core::team::SharedState;
-use callboard_core::{AgentId, MemberId, Span, Status, TaskId, TaskSpec};
+use callboard_core::{AgentId, Code, MemberId, Span, Status, TaskId, TaskSpec};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 use super::{MAX_PIECE_BYTES, OfferKey, Runs};
-use callboard_core::Code;
 
 /// The largest request body. The longest task fits even if JSON spells each of its bytes with six.
 pub const MAX_BODY_BYTES: usize = MAX_PIECE_BYTES;

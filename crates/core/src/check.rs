@@ -33,7 +33,7 @@ pub enum Test {
     Pattern(String),
 }
 
-/// Serde would take the first of two tests, and the other would never run.
+/// Refuses a check that has two tests. Serde alone would take the first, and the other would never run.
 fn only_test<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Test, D::Error> {
     let mut fields = serde_json::Map::deserialize(deserializer)?;
     fields.retain(|key, _| matches!(key.as_str(), "run" | "schema" | "pattern"));

@@ -96,7 +96,7 @@ pub fn random<Id: From<String>>(rng: &mut impl Rng) -> Id {
 const ALPHABET: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
 
 impl TaskId {
-    /// Whether it could have come from [`TaskId::random`]. One from elsewhere must be, before it names a path.
+    /// Whether it could have come from [`TaskId::random`]. Check this before an id from outside names a path.
     pub fn is_well_formed(&self) -> bool {
         self.0.len() == 10 && self.0.bytes().all(|byte| ALPHABET.contains(&byte))
     }

@@ -1,13 +1,13 @@
-//! JSON that has been through other people's formats.
+//! Reading JSON out of a model's reply, and mending JSON that has been through Protocol Buffers.
 
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-/// The last object in a model's reply that reads as a `T`. An object inside one is a part of it, and no rival.
+/// The last object in a model's reply that reads as a `T`. Objects that are nested in such an object are not considered.
 pub(crate) fn last_object<T: DeserializeOwned>(reply: &str) -> Option<T> {
     let (mut last, mut rest) = (None, reply);
     while let Some(start) = rest.find('{') {
-        // A `Value` has a limit on depth, so no text is read more often than that.
+        // Parsing a `Value` stops at a fixed depth, which bounds how often any part of the text is read.
         let mut values = serde_json::Deserializer::from_str(&rest[start..]).into_iter::<Value>();
         let found = values.next().and_then(|value| T::deserialize(value.ok()?).ok());
         rest = &rest[start + if found.is_some() { values.byte_offset() } else { 1 }..];

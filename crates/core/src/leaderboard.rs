@@ -8,7 +8,7 @@ use utoipa::ToSchema;
 
 use crate::{MemberId, Usage, Usd};
 
-/// Scores this close are a tie, which efficiency breaks. The excess allows for inexact sums.
+/// Scores this close are a tie, which efficiency breaks. The extra 1e-9 allows for inexact sums.
 const TIE: f64 = 1e-4 + 1e-9;
 
 /// What a row stands for.
@@ -159,15 +159,15 @@ pub fn to_csv(rows: &[Row]) -> String {
         cost_per_pass_usd,trials,passes,pass_rate,pass_rate_low,pass_rate_high,usage_is_partial\n";
     let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::from(COLUMNS));
     for row in rows {
-        let owner = row.owner.as_ref().map(|owner| inert(owner.as_str()).into());
-        let row = Row { name: inert(&row.name), owner, ..row.clone() };
+        let owner = row.owner.as_ref().map(|owner| escape_formula(owner.as_str()).into());
+        let row = Row { name: escape_formula(&row.name), owner, ..row.clone() };
         writer.serialize(row).expect("a row is flat, and memory does not fail");
     }
     String::from_utf8(writer.into_inner().expect("memory does not fail")).expect("every cell is text")
 }
 
-/// A spreadsheet reads a cell that starts with an apostrophe as text.
-fn inert(text: &str) -> String {
+/// Puts an apostrophe before text that a spreadsheet would run as a formula, so that it is read as text.
+fn escape_formula(text: &str) -> String {
     let formula = text.starts_with(['\t', '\r', '\n'])
         || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
     if formula { format!("'{text}") } else { text.to_owned() }

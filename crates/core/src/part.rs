@@ -1,4 +1,4 @@
-//! What a task has from the larger work that it is a part of.
+//! A task's place in a plan or a team, and the work and text that it is given from there.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;

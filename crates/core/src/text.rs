@@ -5,6 +5,16 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+/// Compiles a pattern that is written in the source.
+pub(crate) fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("the pattern is fixed")
+}
+
+/// Whether `name` is one line that is not blank, with at most `max_chars`.
+pub(crate) fn is_name(name: &str, max_chars: usize) -> bool {
+    !name.trim().is_empty() && name.chars().count() <= max_chars && !name.contains(char::is_control)
+}
+
 /// Wraps text so that a model reads it as data. This is the only way that such text enters a prompt.
 ///
 /// The fence is longer than any run of backticks inside, so the text cannot close it.
@@ -37,8 +47,7 @@ pub fn excerpt(text: &str, max_bytes: usize) -> String {
 
 /// `text` without the codes by which a program colours it on a terminal.
 pub fn without_colours(text: &str) -> Cow<'_, str> {
-    static COLOUR: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"\x1b\[[0-9;]*m").expect("a valid pattern"));
+    static COLOUR: LazyLock<Regex> = LazyLock::new(|| regex(r"\x1b\[[0-9;]*m"));
     COLOUR.replace_all(text, "")
 }
 

@@ -5,6 +5,7 @@ use callboard_core::attempt::Artifact;
 use callboard_core::task::Lease;
 
 use crate::db::{Tx, args};
+use crate::entry::Entry;
 use crate::{Error, Store, lease};
 
 impl Store {
@@ -20,7 +21,7 @@ impl Store {
         let place = args![lease.task, attempt, kind.as_str(), offset];
         let (piece, lease) = (args![lease.task, attempt, kind.as_str(), offset, bytes], lease.clone());
         let write = move |tx| async move {
-            lease::check_unsealed(attempt, lease::fence(&tx, &lease).await?)?;
+            lease::check_unsealed(attempt, Entry::fence(&tx, &lease).await?.sealed)?;
             tx.run(
                 "DELETE FROM artifacts WHERE task_id = $1 AND attempt = $2 AND kind = $3 AND start >= $4",
                 place,

@@ -13,15 +13,15 @@ pub(crate) fn daily_tokens_left(day: &str) -> String {
     )
 }
 
-/// A worker of the owner `$1`, with SQL for its config's digest and for the day.
+/// Makes the conditions of consent for a worker of the owner `$1`. `config_digest` and `day` are SQL expressions.
 #[derive(Clone, Copy)]
-pub(crate) struct Taker {
+pub(crate) struct ConsentSql {
     pub config_digest: &'static str,
     pub day: &'static str,
     pub serves_others: bool,
 }
 
-impl Taker {
+impl ConsentSql {
     /// SQL that says whether the task `t` may be claimed.
     pub fn may_claim(self) -> String {
         self.is_in(|situation| situation.permission() == Permission::Granted)
@@ -57,7 +57,7 @@ impl Taker {
     }
 }
 
-/// The same words that the SQL makes.
+/// Spells a situation in the same words as the SQL in [`ConsentSql::is_in`] does.
 fn words(situation: Situation) -> String {
     let whose = if situation.is_own_task { "own" } else { "other" };
     let cap = if situation.is_over_daily_cap { "over" } else { "under" };

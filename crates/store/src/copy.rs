@@ -38,7 +38,7 @@ const TABLES: &[(&str, &str)] = &[
     ("usher_receipts", "seq"),
 ];
 
-/// A row may be a megabyte.
+/// How many rows are copied at a time. One row may be a megabyte.
 const PAGE: u32 = 100;
 
 impl Store {
@@ -89,7 +89,7 @@ impl Store {
         is_empty(&self.db.snapshot().await?).await
     }
 
-    /// Ends the runs that were under way when a copy was made, as no process will come back to them in it.
+    /// Ends the runs that were under way when a copy was made, since no process will go on with them in the copy.
     ///
     /// Posted tasks keep their leases, so that a worker can outlast the move of its board.
     pub async fn abandon_runs(&self, now: Timestamp) -> Result<(), Error> {

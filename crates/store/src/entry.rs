@@ -17,7 +17,7 @@ pub(crate) struct Entry {
     pub expires_at: Option<i64>,
     pub cancel_requested: bool,
     pub lost_leases: u32,
-    /// The number of the last attempt of the claims that are over.
+    /// Attempts up to this number belong to earlier claims, so the current holder cannot write to them.
     pub sealed: u32,
     saved_status: Status,
 }
@@ -73,14 +73,9 @@ impl Entry {
         Self::read(&row.ok_or_else(|| Error::NoSuchTask(id.to_string()))?)
     }
 
-    /// Like [`Self::lock`], and fails unless `lease` is the task's current one.
+    /// Like [`Self::lock`], but fails unless `lease` is the task's current one.
     pub async fn fence(tx: &Tx, lease: &Lease) -> Result<Self, Error> {
         let row = tx.row("SELECT * FROM tasks WHERE id = $1 {lock}", args![lease.task]).await?;
-        Self::held(row, lease)
-    }
-
-    /// Fails unless there is a row, and `lease` is its current one.
-    pub fn held(row: Option<Row>, lease: &Lease) -> Result<Self, Error> {
         let entry = row.as_ref().map(Self::read).transpose()?;
         let held = entry.filter(|entry| entry.epoch == lease.epoch && entry.expires_at.is_some());
         held.ok_or_else(|| Error::LeaseLost(lease.task.clone()))
@@ -124,7 +119,7 @@ impl Entry {
         routed.is_some_and(|ticket| ticket.assignee.take().is_some())
     }
 
-    /// Wakes those who might claim or route it.
+    /// Wakes the processes that might claim or route the task.
     pub fn advertise(&self, tx: &Tx) {
         tx.announce(Change::Work(self.task.ticket.as_ref().and_then(|ticket| ticket.assignee.clone())));
     }
@@ -159,7 +154,8 @@ impl Entry {
         Ok(events::last_ending(tx, &task.id).await?.filter(stands))
     }
 
-    /// Saves all but the spec and the ticket, which seldom change and may be large.
+    /// Saves the row and stores `event`. The spec and the ticket seldom change and may be large, so they are left to
+    /// [`Self::save_spec`].
     pub fn save(&mut self, event: &Event, tx: &Tx, now: Timestamp) -> Result<(), Error> {
         self.task.updated_at = now;
         derive(&mut self.task);
@@ -213,7 +209,7 @@ impl Entry {
     }
 }
 
-/// Unfinished tasks are few enough to count when asked, which spares every post and claim a write.
+/// Keeps the count of tasks with a finished status. Unfinished tasks are few, and are counted when someone asks.
 fn tally(tx: &Tx, status: Status, change: i64) {
     if status.is_finished() {
         tx.run(

@@ -58,6 +58,14 @@ pub(crate) async fn is_repeat(tx: &Tx, task: &TaskId, event: &Event) -> Result<b
     Ok(false)
 }
 
+/// Stores `event` unless it is a repeat, and says whether it did.
+pub(crate) async fn store_once(tx: &Tx, task: &TaskId, event: &Event, now: Timestamp) -> Result<bool, Error> {
+    if is_repeat(tx, task, event).await? {
+        return Ok(false);
+    }
+    tx.event(task, event, now).map(|()| true)
+}
+
 /// How the task's last round ended.
 pub(crate) async fn last_ending(tx: &Tx, task: &TaskId) -> Result<Option<Ending>, Error> {
     let select = r#"SELECT body FROM events WHERE task_id = $1 AND body LIKE '{"event":"ended",%' ORDER BY seq DESC LIMIT 1"#;
@@ -68,7 +76,7 @@ pub(crate) async fn last_ending(tx: &Tx, task: &TaskId) -> Result<Option<Ending>
 }
 
 impl Store {
-    /// The events after `after`, of one task or of all, oldest first. Reading on from the last misses none.
+    /// The events after `after`, of one task or of all, oldest first. A reader that goes on from the last misses none.
     pub async fn events(
         &self,
         task: Option<&TaskId>,
@@ -77,19 +85,19 @@ impl Store {
     ) -> Result<Vec<Recorded>, Error> {
         if let Some(task) = task {
             let select = "SELECT * FROM events WHERE task_id = $1 AND seq > $2 ORDER BY seq LIMIT $3";
-            return self.db.rows(select, args![task, after, limit]).await?.iter().map(recorded).collect();
+            return self.db.read_all(select, args![task, after, limit], recorded).await;
         }
         let events = self.events_between(after, i64::MAX, limit).await?;
         if events.last().is_none_or(|last| last.seq.checked_sub(after) == Some(events.len() as i64)) {
             return Ok(events);
         }
-        // A missing number was undone, or is about to be committed.
+        // A number is missing. Its event was either undone or is about to be committed, and `last_event` waits for that.
         self.events_between(after, self.last_event().await?, limit).await
     }
 
     async fn events_between(&self, after: i64, last: i64, limit: u32) -> Result<Vec<Recorded>, Error> {
         let select = "SELECT * FROM events WHERE seq > $1 AND seq <= $2 ORDER BY seq LIMIT $3";
-        self.db.rows(select, args![after, last, limit]).await?.iter().map(recorded).collect()
+        self.db.read_all(select, args![after, last, limit], recorded).await
     }
 
     /// The `seq` of the latest event, or 0. Every event that is yet to come has a higher one.
@@ -108,7 +116,7 @@ impl Store {
         row.map_or(Ok(0), |row| row.get("seq"))
     }
 
-    /// Hears of changes once they are committed, by any process. A receiver that lags should look at everything.
+    /// Gives the changes that any process commits. A receiver that lags has missed some, and should read the store again.
     pub fn subscribe(&self) -> broadcast::Receiver<Change> {
         self.db.subscribe()
     }

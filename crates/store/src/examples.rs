@@ -1,10 +1,10 @@
-//! Tasks that an agent is known to be right for. Old ones are dropped as new ones come, which bounds a read.
+//! Tasks that an agent is known to be right for. Old ones are dropped as new ones come, so there are never many.
 
 use callboard_core::{AgentId, MemberId, TaskId};
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::db::{Tx, args};
+use crate::db::{Row, Tx, args};
 use crate::{Error, Store};
 
 const MAX_CHARS: usize = 500;
@@ -24,18 +24,17 @@ impl Store {
     /// The latest examples of each of an owner's agents, oldest first.
     pub async fn examples(&self, owner: &MemberId) -> Result<Vec<Example>, Error> {
         let select = "SELECT agent, text, task_id FROM examples WHERE owner = $1 ORDER BY seq";
-        let rows = self.db.rows(select, args![owner]).await?;
-        let examples = rows.iter().map(|row| {
+        let read = |row: &Row| {
             Ok(Example {
                 agent: row.get("agent")?,
                 text: row.get("text")?,
                 correction: row.get::<Option<TaskId>>("task_id")?.is_none(),
             })
-        });
-        examples.collect()
+        };
+        self.db.read_all(select, args![owner], read).await
     }
 
-    /// Records that a task like `text` is for `agent`, and for no other of the owner's that had it as an example.
+    /// Records that a task like `text` is for `agent`. The owner's other agents lose it as an example.
     pub async fn add_correction(&self, owner: &MemberId, agent: &AgentId, text: &str) -> Result<(), Error> {
         let (owner, agent, text) = (owner.clone(), agent.clone(), text.to_owned());
         let correct = move |tx: Tx| async move {

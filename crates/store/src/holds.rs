@@ -3,7 +3,7 @@
 use callboard_core::runner::Hold;
 use jiff::Timestamp;
 
-use crate::db::args;
+use crate::db::{Row, args};
 use crate::{Error, Store};
 
 impl Store {
@@ -15,12 +15,12 @@ impl Store {
 
     /// The holds in force at `now`, the first to end first.
     pub async fn holds(&self, now: Timestamp) -> Result<Vec<Hold>, Error> {
-        let rows =
-            self.db.rows("SELECT * FROM holds WHERE held_until > $1 ORDER BY held_until", args![now]).await?;
-        let holds = rows.iter().map(|row| {
+        let read = |row: &Row| {
             Ok(Hold { runner: row.get("runner")?, until: row.get("held_until")?, reason: row.get("reason")? })
-        });
-        holds.collect()
+        };
+        self.db
+            .read_all("SELECT * FROM holds WHERE held_until > $1 ORDER BY held_until", args![now], read)
+            .await
     }
 
     pub async fn clear_holds(&self) -> Result<(), Error> {

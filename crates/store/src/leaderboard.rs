@@ -46,8 +46,7 @@ impl Store {
                    FROM ledger WHERE {IN_SCOPE}) entries
              GROUP BY name, owner"
         );
-        let rows = self.db.rows(select, scope_args(scope)).await?;
-        let totals = rows.iter().map(|row| {
+        let read = |row: &Row| {
             let partly = 1..row.get::<u64>("attempts")?;
             Ok(Totals {
                 name: row.get("name")?,
@@ -62,8 +61,8 @@ impl Store {
                 passes: row.get("passes")?,
                 earnings: Usd::from_micros(sum(row, "earnings")?.unwrap_or(0)),
             })
-        });
-        totals.collect()
+        };
+        self.db.read_all(select, scope_args(scope), read).await
     }
 
     /// The days that had any attempt, oldest first.
@@ -73,11 +72,10 @@ impl Store {
             "SELECT started_at / 86400000000 * 86400000000 AS day, COUNT(*) AS attempts, {USAGE}
              FROM credits WHERE {IN_SCOPE} AND runner <> $4 GROUP BY 1 ORDER BY 1"
         );
-        let rows = self.db.rows(select, [scope_args(scope), args![Charter::RUNNER]].concat()).await?;
-        let days = rows.iter().map(|row| {
+        let read = |row: &Row| {
             Ok(DaySpend { day: row.get("day")?, attempts: row.get("attempts")?, usage: usage(row)? })
-        });
-        days.collect()
+        };
+        self.db.read_all(select, [scope_args(scope), args![Charter::RUNNER]].concat(), read).await
     }
 }
 

@@ -22,7 +22,7 @@ fn read(row: Option<Row>) -> Result<TrackRecord, Error> {
 }
 
 #[derive(Default)]
-struct Lessons {
+struct OwnersTrials {
     new: Vec<Trial>,
     revised: Vec<Trial>,
 }
@@ -36,8 +36,8 @@ pub(crate) async fn settle(tx: &Tx, task: &Task, now: Timestamp) -> Result<(), E
     if credits.is_empty() {
         return Ok(());
     }
-    let known = evidence(tx, &task.id).await?;
-    let mut by_owner = BTreeMap::<_, Lessons>::new();
+    let known = known_results(tx, &task.id).await?;
+    let mut by_owner = BTreeMap::<_, OwnersTrials>::new();
     for credit in credits {
         put_credit(tx, &task.id, &credit);
         // A team is paid in parts, once its owner has accepted it.
@@ -48,11 +48,11 @@ pub(crate) async fn settle(tx: &Tx, task: &Task, now: Timestamp) -> Result<(), E
         }
         let before = known.get(&credit.attempt.number).copied();
         let Some(trial) = credit.trial().filter(|trial| Some(trial.passed) != before) else { continue };
-        let lessons = by_owner.entry(credit.attempt.owner.clone().unwrap_or_default()).or_default();
-        if before.is_some() { lessons.revised.push(trial) } else { lessons.new.push(trial) }
+        let trials = by_owner.entry(credit.attempt.owner.clone().unwrap_or_default()).or_default();
+        if before.is_some() { trials.revised.push(trial) } else { trials.new.push(trial) }
     }
-    for (owner, Lessons { new, revised }) in by_owner {
-        // Read by a write, which holds the row until the transaction ends.
+    for (owner, OwnersTrials { new, revised }) in by_owner {
+        // The record is read with an upsert, which locks its row even if it has to make the row first.
         let upsert = "INSERT INTO track_records (owner) VALUES ($1)
                       ON CONFLICT (owner) DO UPDATE SET owner = excluded.owner RETURNING body";
         let mut record = read(tx.row(upsert, args![owner]).await?)?;
@@ -73,13 +73,10 @@ pub(crate) async fn settle(tx: &Tx, task: &Task, now: Timestamp) -> Result<(), E
 }
 
 /// Whether each attempt that a track record has seen was taken as a pass.
-async fn evidence(tx: &Tx, task: &TaskId) -> Result<HashMap<u32, bool>, Error> {
+async fn known_results(tx: &Tx, task: &TaskId) -> Result<HashMap<u32, bool>, Error> {
     let select = "SELECT attempt, passed FROM credits WHERE task_id = $1 AND passed IS NOT NULL";
-    tx.rows(select, args![task])
-        .await?
-        .iter()
-        .map(|row| Ok((row.get("attempt")?, row.get("passed")?)))
-        .collect()
+    let rows = tx.rows(select, args![task]).await?;
+    rows.iter().map(|row| Ok((row.get("attempt")?, row.get("passed")?))).collect()
 }
 
 fn put_credit(tx: &Tx, task: &TaskId, credit: &Credit<'_>) {

@@ -1,4 +1,4 @@
-//! What the holder of a lease does. Every write is fenced by the lease's epoch.
+//! What the holder of a lease does. Every write first checks that the lease's epoch is still the task's.
 
 use callboard_core::board::Holder;
 use callboard_core::task::Lease;
@@ -9,10 +9,11 @@ use crate::db::{Row, Tx, args};
 use crate::entry::Entry;
 use crate::{Error, Store, events, terms};
 
-/// How many microseconds a task with no ticket outlives its lease. Only its own machine can save its work.
+/// The microseconds that are added to the lease of a task that was not posted. Only the machine that ran such a task
+/// can save its work, so that machine gets a day to come back.
 pub(crate) const GRACE: i64 = 24 * 60 * 60 * 1_000_000;
 
-/// Selects what there is to know of the lease `$1`, `$2`, if it is current.
+/// Selects from the task `$1`, if the lease with the epoch `$2` is current.
 const CURRENT: &str =
     "SELECT holder, cancel_requested FROM tasks WHERE id = $1 AND epoch = $2 AND expires_at IS NOT NULL";
 
@@ -24,12 +25,7 @@ fn held(row: Option<Row>, lease: &Lease) -> Result<Row, Error> {
     row.ok_or_else(|| Error::LeaseLost(lease.task.clone()))
 }
 
-/// Fails unless `lease` is current, and keeps it so until the transaction ends. Gives [`Entry::sealed`].
-pub(crate) async fn fence(tx: &Tx, lease: &Lease) -> Result<u32, Error> {
-    let select = "SELECT sealed FROM tasks WHERE id = $1 AND epoch = $2 AND expires_at IS NOT NULL {lock}";
-    held(tx.row(select, args![lease.task, lease.epoch]).await?, lease)?.get("sealed")
-}
-
+/// Fails if the attempt `number` belongs to an earlier claim. See [`Entry::sealed`].
 pub(crate) fn check_unsealed(number: u32, sealed: u32) -> Result<(), Error> {
     if number > sealed {
         Ok(())
@@ -60,27 +56,24 @@ impl Store {
 
     /// Stores an event of the lease's holder, and makes the change that it reports.
     ///
-    /// A new spec keeps all that the poster said of the work. An event that is sent again is stored once:
-    /// this says whether it was new.
+    /// A new spec cannot change what the poster decided, such as the text. An event that is sent twice is stored once,
+    /// and the result says whether it was new.
     pub async fn record(&self, lease: &Lease, event: &Event, now: Timestamp) -> Result<bool, Error> {
         if let Event::Step { name, state } = event {
             return self.put_step(lease, name, state, now).await;
         }
         let (lease, event) = (lease.clone(), event.clone());
-        let write = move |tx: Tx| async move {
-            let row = tx.row("SELECT * FROM tasks WHERE id = $1 {lock}", args![lease.task]).await?;
-            record(&tx, Entry::held(row, &lease)?, event, now).await
-        };
-        self.db.write(write).await
+        self.db
+            .write(move |tx| async move { record(&tx, Entry::fence(&tx, &lease).await?, event, now).await })
+            .await
     }
 }
 
 async fn record(tx: &Tx, mut entry: Entry, mut event: Event, now: Timestamp) -> Result<bool, Error> {
-    // Only an event that changes nothing can be a repeat, which spares the others a read.
+    // Only an event that changes nothing can be a repeat, so only such an event is looked for among the stored ones.
     let changes_nothing = match &mut event {
         Event::Preparing { .. } | Event::Notice { .. } | Event::Warning { .. } => {
-            let is_new = !events::is_repeat(tx, &entry.task.id, &event).await?;
-            return if is_new { tx.event(&entry.task.id, &event, now).map(|()| true) } else { Ok(false) };
+            return events::store_once(tx, &entry.task.id, &event, now).await;
         }
         Event::Specified { spec } => {
             let TaskSpec { text, labels, bounty, is_plan, part_of, builds_on, briefing, .. } =
@@ -97,7 +90,7 @@ async fn record(tx: &Tx, mut entry: Entry, mut event: Event, now: Timestamp) -> 
         | Event::AttemptEnded { attempt } => {
             (attempt.owner, attempt.verdict) = (Some(entry.holder()?.owner.clone()), None);
             let before = entry.task.attempt(attempt.number);
-            // The board's clock, since a worker's may be wrong by years.
+            // The start is taken from the board's clock, since a worker's may be wrong by years.
             attempt.started_at = before.map_or(now, |before| before.started_at);
             let is_same = before == Some(attempt);
             if is_same && attempt.outcome.is_some() {

@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use crate::db::{Tx, args};
+use crate::db::{Row, Tx, args};
 use crate::{Error, Store};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
@@ -22,8 +22,7 @@ pub struct Payment {
 impl Store {
     /// Newest first.
     pub async fn ledger(&self, limit: u32) -> Result<Vec<Payment>, Error> {
-        let rows = self.db.rows("SELECT * FROM ledger ORDER BY seq DESC LIMIT $1", args![limit]).await?;
-        let payments = rows.iter().map(|row| {
+        let read = |row: &Row| {
             Ok(Payment {
                 at: row.get("at")?,
                 task: row.get("task_id")?,
@@ -32,8 +31,8 @@ impl Store {
                 owner: row.get("owner")?,
                 amount_usd: Usd::from_micros(row.get("amount_micros")?),
             })
-        });
-        payments.collect()
+        };
+        self.db.read_all("SELECT * FROM ledger ORDER BY seq DESC LIMIT $1", args![limit], read).await
     }
 }
 

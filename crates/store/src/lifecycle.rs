@@ -11,7 +11,7 @@ use crate::db::{Tx, args};
 use crate::entry::Entry;
 use crate::{Change, Error, Store, learning, lease, posting, teams};
 
-/// Who runs a task of their own, and for how long at a time.
+/// A member's process that runs a task of their own, and the length of its lease.
 #[derive(Clone, Debug)]
 pub struct Claimant {
     pub owner: MemberId,

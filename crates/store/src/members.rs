@@ -1,4 +1,4 @@
-//! Who is on the board, and whose token is whose. Only hashes of tokens come here.
+//! Who is on the board, and whose token is whose. Only hashes of tokens are stored.
 
 use callboard_core::MemberId;
 use callboard_core::board::{Caller, Holder, Member, Role};
@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::db::{Row, Tx, args};
 use crate::entry::Entry;
-use crate::{Error, Store, lease, release};
+use crate::{Error, Store, release};
 
 fn member(row: &Row) -> Result<Member, Error> {
     Ok(Member {
@@ -17,9 +17,9 @@ fn member(row: &Row) -> Result<Member, Error> {
     })
 }
 
-/// Reads the members, once no other transaction that decides by all of them is under way.
+/// Reads all the members, under a lock that keeps any other caller of this function waiting until the commit.
 async fn lock_members(tx: &Tx) -> Result<Vec<Member>, Error> {
-    // There may be no member to lock, and this row is always there.
+    // The lock is on a row of `migrations`, because a new board has no member to lock.
     tx.run("SELECT version FROM migrations WHERE version = 1 {lock}", args![]);
     tx.rows("SELECT * FROM members", args![]).await?.iter().map(member).collect()
 }
@@ -96,9 +96,9 @@ impl Store {
         self.db.write(revoke).await
     }
 
-    /// By name, the revoked included.
+    /// All the members in order of name, including those who were revoked.
     pub async fn members(&self) -> Result<Vec<Member>, Error> {
-        self.db.rows("SELECT * FROM members ORDER BY name", args![]).await?.iter().map(member).collect()
+        self.db.read_all("SELECT * FROM members ORDER BY name", args![], member).await
     }
 
     pub async fn caller(&self, token_hash: &str) -> Result<Option<Caller>, Error> {
@@ -118,8 +118,8 @@ impl Store {
     pub async fn add_attempt_token(&self, lease: &Lease, token_hash: &str) -> Result<(), Error> {
         let (args, lease) = (args![token_hash, lease.task, lease.epoch], lease.clone());
         let add = move |tx| async move {
-            lease::fence(&tx, &lease).await?;
-            // Dead tokens go as new ones come, so there are about as many as running tasks.
+            Entry::fence(&tx, &lease).await?;
+            // Tokens of ended leases are deleted here, which keeps about one for each running task.
             tx.run(
                 "DELETE FROM attempt_tokens WHERE token_hash IN (
                      SELECT token_hash FROM attempt_tokens a WHERE (

@@ -1,4 +1,4 @@
-//! The workers that are there, and their agents.
+//! The workers that are on the board, and the agents that they offer.
 
 use std::collections::HashMap;
 
@@ -23,7 +23,8 @@ impl Store {
     ) -> Result<bool, Error> {
         let agents = serde_json::to_string(&offer.agents)?;
         let body = serde_json::to_string(&Offer { agents: Vec::new(), ..offer.clone() })?;
-        // The config digest is only the worker's word, and must not let one worker replace another's agents.
+        // The agents are stored under a digest that is made here. With the one that the worker sends, it could replace
+        // another worker's agents.
         let (owner, worker, roster) = (owner.clone(), offer.worker.clone(), digest(&agents));
         let put = move |tx: Tx| async move {
             let select = "SELECT worker FROM offers
@@ -61,15 +62,13 @@ impl Store {
     }
 
     pub async fn drop_offer(&self, owner: &MemberId, worker: &str) -> Result<(), Error> {
-        self.db
-            .run("DELETE FROM offers WHERE owner = $1 AND worker = $2", args![owner, worker])
-            .await
-            .map(drop)
+        let delete = "DELETE FROM offers WHERE owner = $1 AND worker = $2";
+        self.db.run(delete, args![owner, worker]).await.map(drop)
     }
 
     /// The offers in force, by owner and worker.
     pub async fn offers(&self, now: Timestamp) -> Result<Vec<(MemberId, Offer)>, Error> {
-        // The rosters come first, once each, with no owner.
+        // Many offers share a roster, so each roster is read once. Its row has an empty owner, and so comes first.
         let select = "SELECT '' AS owner, '' AS worker, digest AS roster, body FROM rosters
                       WHERE digest IN (SELECT roster FROM offers WHERE good_until > $1)
                       UNION ALL SELECT owner, worker, roster, body FROM offers WHERE good_until > $1
@@ -90,7 +89,7 @@ impl Store {
         let drop_stale = move |tx: Tx| async move {
             let dropped =
                 tx.rows("DELETE FROM offers WHERE good_until <= $1 RETURNING worker", args![now]).await?;
-            // A roster's own time protects it while the offer that brings it is still being stored.
+            // A roster has its own expiry, so that it is not deleted while its first offer is still being stored.
             tx.run(
                 "DELETE FROM rosters WHERE good_until <= $1 AND digest NOT IN (SELECT roster FROM offers)",
                 args![now],

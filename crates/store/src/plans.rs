@@ -15,25 +15,25 @@ use crate::entry::{self, Entry};
 use crate::{Error, Store, events, ledger};
 
 impl Store {
-    /// Says what the lease's task runs in this round. No step has got anywhere yet.
+    /// Stores the plan that the lease's task runs in this round, and forgets the states of any earlier round's steps.
     pub async fn put_plan(
         &self,
         lease: &Lease,
         plan: &Plan,
-        footing: &StartingPoint,
+        start: &StartingPoint,
         now: Timestamp,
     ) -> Result<(), Error> {
         let (lease, steps) = (lease.clone(), plan.steps.len());
-        let (plan, footing) = (to_string(plan)?, to_string(footing)?);
+        let (plan, start) = (to_string(plan)?, to_string(start)?);
         let put = move |tx| async move {
             let entry = fence(&tx, &lease).await?;
             tx.run(
                 "INSERT INTO plans (task_id, task_seq, body, footing) VALUES ($1, $2, $3, $4)
                  ON CONFLICT (task_id) DO UPDATE SET body = excluded.body, footing = excluded.footing",
-                args![lease.task, entry.seq, plan, footing],
+                args![lease.task, entry.seq, plan, start],
             );
             tx.run("DELETE FROM plan_steps WHERE task_id = $1", args![lease.task]);
-            tell_once(&tx, &lease, &Event::Planned { steps }, now).await.map(drop)
+            events::store_once(&tx, &lease.task, &Event::Planned { steps }, now).await.map(drop)
         };
         self.db.write(put).await
     }
@@ -55,12 +55,12 @@ impl Store {
                  ON CONFLICT (task_id, name) DO UPDATE SET step_task = excluded.step_task, body = excluded.body",
                 row,
             );
-            tell_once(&tx, &lease, &event, now).await
+            events::store_once(&tx, &lease.task, &event, now).await
         };
         self.db.write(put).await
     }
 
-    /// A step is as its task is now, since that can move on while no process runs the plan.
+    /// Each step's state is taken from its task, since that task can change while no process runs the plan.
     pub async fn plan(&self, id: &TaskId) -> Result<Option<PlanRun>, Error> {
         let task = self.task(id).await?;
         let Some(row) = self.db.row("SELECT * FROM plans WHERE task_id = $1", args![id]).await? else {
@@ -93,15 +93,8 @@ impl Store {
     /// The tasks that are plans, newest first.
     pub async fn plans(&self, limit: u32) -> Result<Vec<Task>, Error> {
         let select = "SELECT tasks.* FROM plans JOIN tasks ON seq = task_seq ORDER BY task_seq DESC LIMIT $1";
-        self.db.rows(select, args![limit]).await?.iter().map(entry::task).collect()
+        self.db.read_all(select, args![limit], entry::task).await
     }
-}
-
-async fn tell_once(tx: &Tx, lease: &Lease, event: &Event, now: Timestamp) -> Result<bool, Error> {
-    if events::is_repeat(tx, &lease.task, event).await? {
-        return Ok(false);
-    }
-    tx.event(&lease.task, event, now).map(|()| true)
 }
 
 async fn fence(tx: &Tx, lease: &Lease) -> Result<Entry, Error> {

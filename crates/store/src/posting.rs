@@ -64,7 +64,7 @@ impl Store {
             "SELECT * FROM tasks WHERE status = 'open' AND pool = 'any' {unassigned}
              ORDER BY priority DESC, seq LIMIT $1"
         );
-        self.db.rows(select, args![limit]).await?.iter().map(entry::task).collect()
+        self.db.read_all(select, args![limit], entry::task).await
     }
 }
 
@@ -78,7 +78,7 @@ async fn post(tx: &Tx, new: NewTask, now: Timestamp) -> Result<Task, Error> {
     }
     let mut cap = None;
     if let Some(lease) = parent {
-        (poster, cap) = adopt(tx, &lease, &mut ticket).await?;
+        (poster, cap) = make_subtask(tx, &lease, &mut ticket).await?;
     }
     let key = key.map(|key| to_string(&(&poster, key))).transpose()?.map(|key| digest(&key));
     if cap.is_none()
@@ -88,7 +88,7 @@ async fn post(tx: &Tx, new: NewTask, now: Timestamp) -> Result<Task, Error> {
         ticket.parent.into_iter().for_each(|parent| tx.announce(Change::Task(parent)));
         return Ok(entry.task);
     }
-    // A repeat is answered even if the first took the last place under a cap.
+    // A repeated post gets the task that the first one stored, even if that task has since filled a cap.
     let Some(first) = tx.row("SELECT * FROM tasks WHERE post_key = $1", args![key]).await? else {
         return Err(cap.map_or(Error::KeyReused, Error::Capped));
     };
@@ -102,15 +102,19 @@ async fn post(tx: &Tx, new: NewTask, now: Timestamp) -> Result<Task, Error> {
     }
 }
 
-/// Makes `ticket` that of a subtask of the lease's task. Gives its poster, and the cap that it would break.
-async fn adopt(tx: &Tx, lease: &Lease, ticket: &mut Ticket) -> Result<(MemberId, Option<String>), Error> {
+/// Makes `ticket` that of a subtask of the lease's task. Gives its poster and, if a cap forbids it, the reason.
+async fn make_subtask(
+    tx: &Tx,
+    lease: &Lease,
+    ticket: &mut Ticket,
+) -> Result<(MemberId, Option<String>), Error> {
     let tree = lock_tree(tx, &lease.task).await?;
     let parent = Entry::fence(tx, lease).await?;
     if parent.cancel_requested {
         return Err(Error::NotYours(format!("task {} is being cancelled", lease.task)));
     }
     let inherited = parent.task.ticket.unwrap_or_default();
-    // A run was never posted, and starts from a commit all the same.
+    // A parent that was run and not posted has no ticket, so its commit is taken from its base.
     let base = Some(parent.task.spec.base.commit).filter(|commit| !commit.is_empty());
     (ticket.repository, ticket.commit, ticket.depth) =
         (inherited.repository, inherited.commit.or(base), inherited.depth + 1);
@@ -159,7 +163,7 @@ pub(crate) async fn insert(
     Ok(Some(entry))
 }
 
-/// Locks the root of a task's tree and then the rest, so that the tree cannot grow. Oldest first.
+/// Locks the root of a task's tree and then the rest, so that the tree cannot grow. Gives the tasks oldest first.
 pub(crate) async fn lock_tree(tx: &Tx, id: &TaskId) -> Result<Vec<Entry>, Error> {
     let select = "SELECT * FROM tasks WHERE id = (SELECT COALESCE(root, id) FROM tasks WHERE id = $1) {lock}";
     let root = tx.row(select, args![id]).await?.ok_or_else(|| Error::NoSuchTask(id.to_string()))?;

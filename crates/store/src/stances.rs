@@ -4,17 +4,17 @@ use callboard_core::board::{Question, Stance, StanceKind};
 use callboard_core::{Event, MemberId, Status, Task, TaskId, Usage};
 use jiff::Timestamp;
 
-use crate::consent::Taker;
-use crate::db::{Tx, args};
-use crate::entry::Entry;
+use crate::consent::ConsentSql;
+use crate::db::{Row, Tx, args};
+use crate::entry::{self, Entry};
 use crate::{Change, Error, Store, terms};
 
 /// SQL from `FROM` on, for the tasks `t` that wait for the answer of the owner `$1`.
 ///
 /// The `|| ''` keeps the database from using its index on the status, which would make it read every open task.
 pub(crate) fn inbox_sql() -> String {
-    // An answer holds for all of the owner's workers and outlasts the day, so neither has a say here.
-    let owner = Taker { config_digest: "NULL", day: "NULL", serves_others: true };
+    // The owner's answer holds for all of their workers and on every day, so no config digest or day is given.
+    let owner = ConsentSql { config_digest: "NULL", day: "NULL", serves_others: true };
     format!(
         "FROM (SELECT task_id AS id FROM stances WHERE owner = $1 AND kind = 'asked'
                UNION SELECT id FROM tasks WHERE status = 'open' AND member = $1) waiting
@@ -25,7 +25,7 @@ pub(crate) fn inbox_sql() -> String {
 }
 
 impl Store {
-    /// Records where `owner` stands for the rest of the task's round. Asking never undoes an answer.
+    /// Records where `owner` stands for the rest of the task's round. `Asked` never replaces an answer.
     ///
     /// Passing and giving up hold for one config digest. The other stances are the owner's own, and ignore it.
     pub async fn take_stance(
@@ -51,19 +51,17 @@ impl Store {
     /// Each with its owner, and the config digest that it holds for, which is empty if it holds for all.
     pub async fn stances(&self, id: &TaskId) -> Result<Vec<(MemberId, String, Stance)>, Error> {
         let select = "SELECT * FROM stances WHERE task_id = $1 ORDER BY owner, about, outfit";
-        let rows = self.db.rows(select, args![id]).await?;
-        let stances = rows.iter().map(|row| {
+        let read = |row: &Row| {
             let stance = Stance { kind: row.word("kind")?, why: row.get("reason")? };
             Ok((row.get("owner")?, row.get("outfit")?, stance))
-        });
-        stances.collect()
+        };
+        self.db.read_all(select, args![id], read).await
     }
 
     /// The open tasks that wait for the owner's answer, in the order in which they would be claimed: the first 200.
     pub async fn inbox(&self, owner: &MemberId) -> Result<Vec<Task>, Error> {
         let select = format!("SELECT t.* {} ORDER BY t.priority DESC, t.seq LIMIT 200", inbox_sql());
-        let rows = self.db.rows(select, args![owner]).await?;
-        rows.iter().map(|row| Ok(Entry::read(row)?.task)).collect()
+        self.db.read_all(select, args![owner], entry::task).await
     }
 
     /// Keeps a question's receipt with its task, and counts it to the poster's tokens for the day.
@@ -84,7 +82,7 @@ impl Store {
     }
 }
 
-/// Says whether the stance is news.
+/// Stores a stance, and says whether that changed anything.
 pub(crate) async fn take(
     tx: &Tx,
     entry: &mut Entry,

@@ -1,4 +1,4 @@
-//! How a board stands, at a cost that does not grow with it.
+//! A board's counts of tasks, which take the same time to read however large the board is.
 
 use std::collections::BTreeMap;
 

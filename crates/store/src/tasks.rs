@@ -31,7 +31,7 @@ impl Default for Filter {
     }
 }
 
-/// Case is folded here, since the databases fold only ASCII.
+/// The text that a search looks in. It is put in lower case here, since the databases do that only for ASCII.
 pub(crate) fn words(id: &TaskId, text: &str) -> String {
     format!("{id} {}", text.chars().take(SEARCHED_CHARS).collect::<String>().to_lowercase())
 }
@@ -44,11 +44,9 @@ impl Store {
 
     /// The one task whose id starts with `prefix`.
     pub async fn resolve(&self, prefix: &str) -> Result<TaskId, Error> {
-        // Every character of an id sorts before `~`.
-        let select = "SELECT id FROM tasks WHERE id >= $1 AND id < $2 LIMIT 2";
-        match self.db.rows(select, args![prefix, format!("{prefix}~")]).await?.as_slice() {
-            [row] if !prefix.is_empty() => row.get("id"),
-            [_, _] if !prefix.is_empty() => Err(Error::Ambiguous(prefix.to_owned())),
+        match self.db.by_prefix("tasks", "id", prefix).await?.as_slice() {
+            [row] => row.get("id"),
+            [_, _] => Err(Error::Ambiguous(prefix.to_owned())),
             _ => Err(Error::NoSuchTask(prefix.to_owned())),
         }
     }
@@ -83,12 +81,7 @@ impl Store {
         if filter.undecided {
             select += " AND undecided = 1";
         }
-        self.db
-            .rows(format!("{select} ORDER BY {seq} DESC LIMIT $1"), args)
-            .await?
-            .iter()
-            .map(entry::task)
-            .collect()
+        self.db.read_all(format!("{select} ORDER BY {seq} DESC LIMIT $1"), args, entry::task).await
     }
 
     /// The newest task of `poster`'s, or of anyone's, that is no subtask.

@@ -1,9 +1,9 @@
-//! Teams and their threads. The rules are core's; here a change is saved with its messages and events.
+//! Teams and their threads. The core crate has the rules, and this module saves a change with its messages and events.
 
 use callboard_core::learning::Credit;
 use callboard_core::task::Lease;
 use callboard_core::team::{
-    Charter, Denial, Founding, Message, Minutes, Move, State, Team, TeamEvent, TeamId,
+    Charter, Denial, Founding, Message, Move, Outbox, State, Team, TeamEvent, TeamId,
 };
 use callboard_core::{Entrant, Event, MemberId, Problem, Task};
 use jiff::Timestamp;
@@ -11,7 +11,7 @@ use serde_json::to_string;
 
 use crate::db::{Row, Tx, args};
 use crate::entry::Entry;
-use crate::{Error, Store, lease, ledger};
+use crate::{Error, Store, ledger};
 
 fn unknown(id: &str) -> Error {
     let problem = Problem::new(format!("there is no team `{id}`")).hint("`callboard team list` lists them");
@@ -26,13 +26,13 @@ impl Store {
     pub async fn found_team(&self, founding: &Founding, now: Timestamp) -> Result<Team, Error> {
         let founding = founding.clone();
         let found = move |tx: Tx| async move {
-            let (task, mut minutes) = (Entry::lock(&tx, &founding.task).await?.task, Minutes::at(now));
-            let mut team = Team::found(founding, &task, &mut minutes)?;
+            let (task, mut outbox) = (Entry::lock(&tx, &founding.task).await?.task, Outbox::at(now));
+            let mut team = Team::found(founding, &task, &mut outbox)?;
             let insert = "INSERT INTO teams (id, task_id, owner, state, body) VALUES ($1, $2, $3, '', '')
                           ON CONFLICT DO NOTHING RETURNING seq";
             let taken = || Denial::Refused(Problem::new(format!("there is already a team {}", team.id)));
             tx.row(insert, args![team.id, team.task, team.owner]).await?.ok_or_else(taken)?;
-            save(&tx, &mut team, minutes)?;
+            save(&tx, &mut team, outbox)?;
             Ok(team)
         };
         self.db.write(found).await
@@ -44,10 +44,9 @@ impl Store {
 
     /// The one team whose id starts with `prefix`.
     pub async fn resolve_team(&self, prefix: &str) -> Result<TeamId, Error> {
-        let select = "SELECT id FROM teams WHERE id >= $1 AND id < $2 LIMIT 2";
-        match self.db.rows(select, args![prefix, format!("{prefix}~")]).await?.as_slice() {
-            [row] if !prefix.is_empty() => row.get("id"),
-            [_, _] if !prefix.is_empty() => {
+        match self.db.by_prefix("teams", "id", prefix).await?.as_slice() {
+            [row] => row.get("id"),
+            [_, _] => {
                 let problem = Problem::new(format!("more than one team's id starts with `{prefix}`"));
                 Err(Denial::Invalid(problem.hint("give more of the id")).into())
             }
@@ -60,22 +59,20 @@ impl Store {
         let select = "SELECT body FROM teams WHERE task_id =
                           (SELECT task_id FROM teams WHERE owner = COALESCE($1, owner) ORDER BY seq DESC LIMIT 1)
                       ORDER BY seq";
-        let rows = self.db.rows(select, args![owner]).await?;
-        let teams = rows.iter().map(|row| row.json("body")).collect::<Result<Vec<Team>, _>>()?;
+        let teams: Vec<Team> = self.db.bodies(select, args![owner]).await?;
         let last = teams.into_iter().max_by_key(|team| team.state != State::Cancelled);
         Ok(last.ok_or_else(|| unknown("last"))?.id)
     }
 
     /// Newest first.
     pub async fn teams(&self, limit: u32) -> Result<Vec<Team>, Error> {
-        let rows = self.db.rows("SELECT body FROM teams ORDER BY seq DESC LIMIT $1", args![limit]).await?;
-        rows.iter().map(|row| row.json("body")).collect()
+        self.db.bodies("SELECT body FROM teams ORDER BY seq DESC LIMIT $1", args![limit]).await
     }
 
     /// The first `limit` messages after the one numbered `after`.
     pub async fn thread(&self, team: &TeamId, after: u32, limit: u32) -> Result<Vec<Message>, Error> {
         let select = "SELECT body FROM messages WHERE team_id = $1 AND number > $2 ORDER BY number LIMIT $3";
-        self.db.rows(select, args![team, after, limit]).await?.iter().map(|row| row.json("body")).collect()
+        self.db.bodies(select, args![team, after, limit]).await
     }
 
     /// Changes a team, wholly or not at all, and only while `lease` holds if there is one.
@@ -84,28 +81,26 @@ impl Store {
         team: &Team,
         lease: Option<&Lease>,
         now: Timestamp,
-        change: impl FnOnce(&mut Team, &mut Minutes) -> Result<T, Denial> + Clone + Send + 'static,
+        change: impl FnOnce(&mut Team, &mut Outbox) -> Result<T, Denial> + Clone + Send + 'static,
     ) -> Result<(Team, T), Error> {
         let (id, task, lease) = (team.id.clone(), team.task.clone(), lease.cloned());
         let write = move |tx: Tx| async move {
             let task = Entry::lock(&tx, &task).await?.task;
             if let Some(lease) = &lease {
-                lease::fence(&tx, lease).await?;
+                Entry::fence(&tx, lease).await?;
             }
-            let (mut team, mut minutes) = (lock(&tx, &id).await?, Minutes::at(now));
+            let (mut team, mut outbox) = (lock(&tx, &id).await?, Outbox::at(now));
             let was = team.state;
-            let result = change(&mut team, &mut minutes)?;
+            let result = change(&mut team, &mut outbox)?;
             if team.state != was && team.state == State::Done {
                 if !task.status.is_finished() {
-                    let problem = Problem::new(format!(
-                        "task {} is still running, so there is no result to accept",
-                        task.id
-                    ));
-                    return Err(Denial::Refused(problem).into());
+                    let message =
+                        format!("task {} is still running, so there is no result to accept", task.id);
+                    return Err(Denial::Refused(Problem::new(message)).into());
                 }
-                pay(&tx, &mut team, &task, &mut minutes).await?;
+                pay(&tx, &mut team, &task, &mut outbox).await?;
             }
-            save(&tx, &mut team, minutes)?;
+            save(&tx, &mut team, outbox)?;
             Ok((team, result))
         };
         self.db.write(write).await
@@ -116,7 +111,7 @@ async fn lock(tx: &Tx, id: &TeamId) -> Result<Team, Error> {
     read(tx.row("SELECT body FROM teams WHERE id = $1 {lock}", args![id]).await?, id)
 }
 
-fn save(tx: &Tx, team: &mut Team, Minutes { now, events }: Minutes) -> Result<(), Error> {
+fn save(tx: &Tx, team: &mut Team, Outbox { now, events }: Outbox) -> Result<(), Error> {
     team.updated_at = now;
     let args = args![team.id, team.state.as_str(), to_string(team)?];
     tx.run("UPDATE teams SET state = $2, body = $3 WHERE id = $1", args);
@@ -139,11 +134,11 @@ pub(crate) async fn dismiss(tx: &Tx, entry: &Entry, now: Timestamp) -> Result<()
     let winner = task.result().and_then(|attempt| attempt.team.as_ref());
     let select = "SELECT body FROM teams WHERE task_id = $1 {lock}";
     for row in tx.rows(select, args![task.id]).await? {
-        let (mut team, mut minutes) = (row.json::<Team>("body")?, Minutes::at(now));
+        let (mut team, mut outbox) = (row.json::<Team>("body")?, Outbox::at(now));
         if (team.is_racing() || entry.cancel_requested) && Some(&team.id) != winner && !team.state.is_closed()
         {
-            team.make(Move::Cancel, &mut minutes)?;
-            save(tx, &mut team, minutes)?;
+            team.make(Move::Cancel, &mut outbox)?;
+            save(tx, &mut team, outbox)?;
         }
     }
     Ok(())
@@ -152,16 +147,16 @@ pub(crate) async fn dismiss(tx: &Tx, entry: &Entry, now: Timestamp) -> Result<()
 /// Work that needs review earns its bounty once it is both applied and accepted, in either order.
 pub(crate) async fn pay_if_accepted(tx: &Tx, task: &Task, now: Timestamp) -> Result<(), Error> {
     let Some(id) = task.result().and_then(|result| result.team.as_ref()) else { return Ok(()) };
-    let (mut team, mut minutes) = (lock(tx, id).await?, Minutes::at(now));
+    let (mut team, mut outbox) = (lock(tx, id).await?, Outbox::at(now));
     if team.state == State::Done {
-        pay(tx, &mut team, task, &mut minutes).await?;
-        save(tx, &mut team, minutes)?;
+        pay(tx, &mut team, task, &mut outbox).await?;
+        save(tx, &mut team, outbox)?;
     }
     Ok(())
 }
 
 /// Splits the task's bounty, if the team's work has earned that and nobody has been paid.
-async fn pay(tx: &Tx, team: &mut Team, task: &Task, minutes: &mut Minutes) -> Result<(), Error> {
+async fn pay(tx: &Tx, team: &mut Team, task: &Task, outbox: &mut Outbox) -> Result<(), Error> {
     let mut credits = Credit::all(task).into_iter();
     let earned =
         credits.find(|credit| credit.earns_bounty() && credit.attempt.team.as_ref() == Some(&team.id));
@@ -169,10 +164,10 @@ async fn pay(tx: &Tx, team: &mut Team, task: &Task, minutes: &mut Minutes) -> Re
     if tx.row("SELECT part FROM ledger WHERE task_id = $1 LIMIT 1", args![task.id]).await?.is_some() {
         return Ok(());
     }
-    team.share_out(bounty, minutes);
+    team.share_out(bounty, outbox);
     let shares = team.charter.teammates().zip(&team.contributions).filter_map(|(seat, own)| {
         let share = ledger::Payment {
-            at: minutes.now,
+            at: outbox.now,
             task: task.id.clone(),
             attempt: credit.attempt.number,
             entrant: Entrant { agent: seat.agent.clone(), runner: Charter::RUNNER.into() },

@@ -17,7 +17,7 @@ pub(crate) fn day(now: Timestamp) -> i64 {
     now.as_second().div_euclid(24 * 60 * 60)
 }
 
-/// Counts to today the difference between what a call has `used` and what was `counted` for it before.
+/// Adds to today's spending what a call has `used`, less what was `counted` for it before.
 pub(crate) fn spend(
     tx: &Tx,
     owner: &MemberId,

@@ -1,4 +1,4 @@
-//! Browsers that are signed in. Only hashes come here.
+//! Browsers that are signed in. Only hashes of their secrets and tokens are stored.
 
 use jiff::Timestamp;
 

@@ -5,7 +5,7 @@ use callboard_core::attempt::Artifact;
 use callboard_core::board::{Claim, Offer, Question};
 use callboard_core::budget::Budgets;
 use callboard_core::task::{Ending, Lease};
-use callboard_core::{Event, Span, Task, TaskId, TaskSpec};
+use callboard_core::{Error, Event, Span, Task, TaskId, TaskSpec};
 use jiff::Timestamp;
 use reqwest::Method;
 
@@ -13,12 +13,11 @@ use super::{Claims, Next, OfferKey, Poll, Runs};
 use crate::calls::{artifact_path, on_lease, on_task, span, timeout};
 use crate::transport::{Answer, Call, REPLY_TIMEOUT};
 use crate::{Board, Client, wire};
-use callboard_core::Error;
 
 impl Client {
     async fn run_own(&self, task: &TaskId, verb: &str, spec: &TaskSpec, runs: &Runs) -> Result<Lease, Error> {
         let start = wire::Start { spec: spec.clone(), runs: runs.clone() };
-        self.vetted(on_task(Method::POST, task.as_str(), verb)?.json(&start).at_most_once()).await
+        self.fetch_valid(on_task(Method::POST, task.as_str(), verb)?.json(&start).at_most_once()).await
     }
 
     async fn has_ended_as(&self, task: &TaskId, ending: &Ending) -> Result<bool, Error> {
@@ -41,11 +40,11 @@ impl Claims for Client {
     }
 
     async fn take_over(&self, task: &TaskId, runs: &Runs) -> Result<Lease, Error> {
-        self.vetted(on_task(Method::POST, task.as_str(), "take-over")?.json(runs).at_most_once()).await
+        self.fetch_valid(on_task(Method::POST, task.as_str(), "take-over")?.json(runs).at_most_once()).await
     }
 
     async fn renew(&self, lease: &Lease, span: Span) -> Result<(), Error> {
-        // A server that hangs must leave time to try another before the lease runs out.
+        // If a server hangs, there must be time to try another before the lease runs out.
         let timeout = (span.duration() / 4).clamp(Duration::from_secs(1), REPLY_TIMEOUT);
         let call = on_lease(Method::POST, lease, "renew")?.json(&wire::Renewal { lease: span });
         self.send(call.timeout(timeout)).await
@@ -60,7 +59,7 @@ impl Claims for Client {
     async fn record(&self, lease: &Lease, event: &Event) -> Result<(), Error> {
         let Answer { result, repeated } =
             self.transport.send(on_lease(Method::POST, lease, "events")?.json(event)).await;
-        // An ending also ends the lease, so its own repeat is fenced out.
+        // An ending also ends the lease. So if the first try was stored and its reply lost, the repeat is refused.
         if let (Err(Error::LeaseLost(_)), true, Event::Ended { ending }) = (&result, repeated, event)
             && self.has_ended_as(&lease.task, ending).await?
         {
@@ -91,9 +90,8 @@ impl Claims for Client {
     }
 
     async fn budgets(&self, task: &TaskId, since: Option<Timestamp>) -> Result<Budgets, Error> {
-        self.transport
-            .fetch(on_task(Method::GET, task.as_str(), "budgets")?.query(&wire::BudgetsQuery { since }))
-            .await
+        let call = on_task(Method::GET, task.as_str(), "budgets")?;
+        self.transport.fetch(call.query(&wire::BudgetsQuery { since })).await
     }
 
     async fn attempt_token(&self, lease: &Lease) -> Result<String, Error> {
@@ -110,13 +108,13 @@ impl Claims for Client {
     }
 
     async fn next(&self, poll: &Poll) -> Result<Next, Error> {
-        self.vetted(Call::new(Method::POST, "workers/next").json(poll).timeout(timeout(poll.wait))).await
+        self.fetch_valid(Call::new(Method::POST, "workers/next").json(poll).timeout(timeout(poll.wait))).await
     }
 
     async fn volunteer(&self, offer: &OfferKey, task: &TaskId) -> Result<Option<Claim>, Error> {
         let body = wire::Volunteering { offer: offer.clone(), task: task.clone() };
         let call = Call::new(Method::POST, "workers/volunteer").json(&body);
-        Ok(self.vetted::<wire::Volunteered>(call).await?.claim)
+        Ok(self.fetch_valid::<wire::Volunteered>(call).await?.claim)
     }
 
     async fn record_question(&self, task: &TaskId, question: &Question) -> Result<(), Error> {
@@ -125,7 +123,7 @@ impl Claims for Client {
 
     async fn claim(&self, task: &TaskId, offer: &Offer) -> Result<Option<Claim>, Error> {
         let call = on_task(Method::POST, task.as_str(), "claim")?.json(offer);
-        Ok(self.vetted::<wire::Volunteered>(call).await?.claim)
+        Ok(self.fetch_valid::<wire::Volunteered>(call).await?.claim)
     }
 
     async fn open_subtasks(
@@ -136,6 +134,6 @@ impl Claims for Client {
     ) -> Result<Vec<Task>, Error> {
         let poll = wire::SubtasksPoll { except: except.to_vec(), wait: span(wait) };
         let call = on_task(Method::POST, task.as_str(), "open-subtasks")?.json(&poll);
-        self.vetted(call.timeout(timeout(poll.wait))).await
+        self.fetch_valid(call.timeout(timeout(poll.wait))).await
     }
 }

@@ -10,13 +10,12 @@ use callboard_core::attempt::Artifact;
 use callboard_core::board::{Claim, Offer, OwnerSettings, Question};
 use callboard_core::budget::Budgets;
 use callboard_core::task::Lease;
-use callboard_core::{Event, Span, Task, TaskId, TaskSpec};
+use callboard_core::{Error, Event, Span, Task, TaskId, TaskSpec};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{Goal, Sealed};
-use callboard_core::Error;
 
 /// The process that runs a task of its own, without posting it for others.
 #[derive(Clone, Debug, Serialize, Deserialize, ToSchema)]

@@ -2,22 +2,31 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use callboard_core::attempt::Artifact;
-use callboard_core::board::{Claim, Offer, Question};
+use callboard_core::board::{Claim, Offer, OfferedAgent, Question};
 use callboard_core::budget::Budgets;
 use callboard_core::task::{Lease, check_text};
-use callboard_core::{Event, MemberId, Problem, Span, Status, Task, TaskId, TaskSpec};
+use callboard_core::{Error, Event, MemberId, Problem, Span, Status, Task, TaskId, TaskSpec};
 use callboard_store::{Change, Which};
 use jiff::Timestamp;
 
 use super::{Claims, Next, OfferKey, Poll, Runs};
 use crate::access::forbidden;
-use crate::session::deadline;
 use crate::{Filter, Session, digest, new_token};
-use callboard_core::Error;
 
 const GOALS_AT_ONCE: u32 = 32;
 
 impl Session {
+    /// The offer that `key` names. Only the ids of its agents are kept, since every waiting worker holds one.
+    async fn stored_offer(&self, owner: &MemberId, key: &OfferKey) -> Result<Offer, Error> {
+        let stored = self.store().offer(owner, &key.worker).await?;
+        let Some(offer) = stored.filter(|offer| offer.config_digest == key.config_digest) else {
+            return Err(Error::NotFound(Problem::new(format!("worker `{}` has no such offer", key.worker))));
+        };
+        let agents =
+            offer.agents.into_iter().map(|agent| OfferedAgent { id: agent.id, ..OfferedAgent::default() });
+        Ok(Offer { agents: agents.collect(), ..offer })
+    }
+
     async fn look_for_work(
         &self,
         owner: &MemberId,
@@ -26,7 +35,6 @@ impl Session {
     ) -> Result<Option<Next>, Error> {
         let (store, now) = (self.store(), self.service.now());
         if let Some(claim) = store.claim(owner, offer, Which::Assigned, now).await? {
-            self.service.remember_holder(&claim.lease, owner);
             return Ok(Some(Next::Claimed { claim: claim.into() }));
         }
         store.ask_owner(owner, offer, now).await?;
@@ -77,18 +85,9 @@ impl Claims for Session {
 
     async fn cancel_requested(&self, lease: &Lease, wait: Duration) -> Result<bool, Error> {
         self.holds(lease).await?;
-        let (mut changes, deadline) = ((!wait.is_zero()).then(|| self.store().subscribe()), deadline(wait));
-        loop {
-            let requested = self.store().cancel_requested(lease).await?;
-            let Some(changes) = changes.as_mut().filter(|_| !requested) else { return Ok(requested) };
-            if !self
-                .service
-                .wait_for(changes, deadline, |change| matches!(change, Change::Task(id) if *id == lease.task))
-                .await
-            {
-                return Ok(false);
-            }
-        }
+        let matters = |change: &Change| matches!(change, Change::Task(id) if *id == lease.task);
+        let look = || async { Ok(self.store().cancel_requested(lease).await?.then_some(())) };
+        Ok(self.service.poll(wait, matters, look).await?.is_some())
     }
 
     async fn record(&self, lease: &Lease, event: &Event) -> Result<(), Error> {
@@ -144,7 +143,6 @@ impl Claims for Session {
         offer.validate()?;
         let now = self.service.now();
         if self.store().put_offer(owner, offer, now + offer.lifetime(), now).await? {
-            self.service.forget_offer(owner, &offer.worker);
             self.service.route_waiting(false).await?;
         }
         Ok(())
@@ -152,41 +150,30 @@ impl Claims for Session {
 
     async fn withdraw(&self, worker: &str) -> Result<(), Error> {
         self.store().drop_offer(self.name()?, worker).await?;
-        self.service.forget_offer(self.name()?, worker);
         self.service.route_waiting(false).await
     }
 
     async fn next(&self, poll: &Poll) -> Result<Next, Error> {
         let owner = self.name()?;
-        let offer = self.service.known_offer(owner, &poll.offer).await?;
-        let Some(wait) = poll.wait else {
-            if let Some(next) = self.look_for_work(owner, &offer, poll).await? {
-                return Ok(next);
-            }
-            // A worker that is about to leave must not miss what the next tick would have opened.
-            self.service.sweep(true).await?;
-            return Ok(self.look_for_work(owner, &offer, poll).await?.unwrap_or(Next::Idle));
-        };
-        let (mut changes, deadline) = (self.store().subscribe(), deadline(wait.duration()));
+        let offer = self.stored_offer(owner, &poll.offer).await?;
         let is_mine = |change: &Change| match change {
-            Change::Work(assignee) => {
-                assignee.as_ref().is_none_or(|id| offer.agents.iter().any(|agent| agent.id == *id))
-            }
+            Change::Work(assignee) => assignee.as_ref().is_none_or(|id| offer.has_agent(id)),
             _ => false,
         };
-        loop {
-            if let Some(next) = self.look_for_work(owner, &offer, poll).await? {
-                return Ok(next);
-            }
-            if !self.service.wait_for(&mut changes, deadline, is_mine).await {
-                return Ok(Next::Idle);
-            }
+        let look = || self.look_for_work(owner, &offer, poll);
+        let mut next =
+            self.service.poll(poll.wait.map_or(Duration::ZERO, Span::duration), is_mine, &look).await?;
+        if next.is_none() && poll.wait.is_none() {
+            // A worker that does not wait is about to leave, so expired leases are taken back now for it to claim.
+            self.service.sweep(true).await?;
+            next = look().await?;
         }
+        Ok(next.unwrap_or(Next::Idle))
     }
 
     async fn volunteer(&self, offer: &OfferKey, task: &TaskId) -> Result<Option<Claim>, Error> {
         let owner = self.name()?;
-        let offer = self.service.known_offer(owner, offer).await?;
+        let offer = self.stored_offer(owner, offer).await?;
         Ok(self.store().claim(owner, &offer, Which::Goal(task.clone()), self.service.now()).await?)
     }
 
@@ -198,10 +185,7 @@ impl Claims for Session {
     async fn claim(&self, task: &TaskId, offer: &Offer) -> Result<Option<Claim>, Error> {
         let owner = self.name()?;
         offer.validate()?;
-        self.store()
-            .claim(owner, offer, Which::Task(task.clone()), self.service.now())
-            .await
-            .map_err(Error::from)
+        Ok(self.store().claim(owner, offer, Which::Task(task.clone()), self.service.now()).await?)
     }
 
     async fn open_subtasks(
@@ -211,17 +195,13 @@ impl Claims for Session {
         wait: Duration,
     ) -> Result<Vec<Task>, Error> {
         self.member()?;
-        let mut changes = (!wait.is_zero()).then(|| self.store().subscribe());
-        let deadline = deadline(wait);
         let filter = Filter { status: Some(Status::Open), parent: Some(task.clone()), ..Filter::default() };
         let matters = |change: &Change| matches!(change, Change::Task(id) if id == task);
-        loop {
+        let look = || async {
             let open = self.store().tasks(filter.clone()).await?.into_iter().rev();
             let open: Vec<Task> = open.filter(|subtask| !except.contains(&subtask.id)).collect();
-            let Some(changes) = changes.as_mut().filter(|_| open.is_empty()) else { return Ok(open) };
-            if !self.service.wait_for(changes, deadline, matters).await {
-                return Ok(open);
-            }
-        }
+            Ok((!open.is_empty()).then_some(open))
+        };
+        Ok(self.service.poll(wait, matters, look).await?.unwrap_or_default())
     }
 }

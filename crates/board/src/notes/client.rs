@@ -1,6 +1,7 @@
 //! Notes and the usher, on a server.
 
 use async_trait::async_trait;
+use callboard_core::Error;
 use callboard_core::notes::{
     Author, Briefing, BriefingRequest, Metrics, NewNote, NoteFilter, Observed, RatedNote, Signal,
     SignalFilter, Topic, Turn,
@@ -9,14 +10,13 @@ use callboard_store::Error::{NoSuchNote, NoSuchSignal};
 use reqwest::Method;
 
 use super::{Notes, SaidBy, TopicQuery};
+use crate::calls::fits_in_url;
 use crate::transport::{Call, REPLY_TIMEOUT};
 use crate::{Client, MAX_WAIT};
-use callboard_core::Error;
 
-/// An id as a part of a URL. One that would change the URL's shape is nothing's.
+/// The id of a note or a signal as a part of a URL.
 fn segment(id: &str, missing: fn(String) -> callboard_store::Error) -> Result<&str, Error> {
-    let is_plain = !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
-    if is_plain { Ok(id) } else { Err(missing(id.to_owned()).into()) }
+    if fits_in_url(id) { Ok(id) } else { Err(missing(id.to_owned()).into()) }
 }
 
 fn on_note(id: &str, verb: &str) -> Result<Call, Error> {

@@ -1,19 +1,18 @@
 //! What a board takes from its own work: turns for the usher, and notes of failures and rejections.
 //!
-//! It is all done after the work's own write, and no error here is the work's.
+//! All of this happens after the work has been stored, so an error here is only logged.
 
 use std::sync::Arc;
 
 use callboard_core::attempt::Verdict;
 use callboard_core::log::OrLog;
 use callboard_core::notes::{Author, Evidence, NewNote, Observed, Queued, Sign, Skip, Turn};
-use callboard_core::{Attempt, MemberId, Task, TaskId, TaskSpec, id};
+use callboard_core::{Attempt, Error, MemberId, Task, TaskId, TaskSpec, id};
 use callboard_routing::recall::is_acknowledgement;
 use jiff::Timestamp;
 use tokio::sync::Notify;
 
 use crate::Service;
-use callboard_core::Error;
 
 /// Which turns a board queues for its usher.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,7 +20,7 @@ pub enum Listening {
     Off,
     #[default]
     ToTopicsWithNotes,
-    /// Notes are extracted, so a topic's first may come from a turn.
+    /// The usher extracts notes from turns, so it also needs the turns of topics that have no note yet.
     ToAll,
 }
 
@@ -32,7 +31,7 @@ impl Service {
         self
     }
 
-    /// It is told of each turn that this process queues.
+    /// This is notified of each turn that this process queues.
     pub fn queued(&self) -> &Arc<Notify> {
         &self.queued
     }
@@ -71,7 +70,7 @@ impl Service {
         }
     }
 
-    /// Its answer is a reply, and its failure a note.
+    /// Queues an attempt's answer for the usher, and makes a note of a check that it failed.
     pub(crate) async fn hear_attempt(&self, task: &TaskId, attempt: &Attempt, owner: &MemberId) {
         let is_news = !attempt.answer.is_empty() || attempt.checks.iter().any(|result| !result.passed);
         if !is_news || attempt.made_in() != attempt.number {
@@ -84,24 +83,30 @@ impl Service {
             self.queue(&reply, owner, now).await.or_log("queue an answer for the usher");
         }
         if let Some(note) = NewNote::of_failure(topic, &task, attempt) {
-            self.learn(note, &task.id, attempt.number, Evidence::new(Sign::Observed, owner, now)).await;
+            let observed = from_attempt(&task, attempt.number, Evidence::new(Sign::Observed, owner, now));
+            self.note_from(&task.id, note, observed).await;
         }
     }
 
-    /// The reason for a rejection is a turn, which may be a correction, and a note.
-    pub(crate) async fn hear_verdict(&self, task: &Task, attempt: u32, verdict: &Verdict, judge: &MemberId) {
+    /// Queues the reason for a rejection for the usher, and makes a note of it.
+    pub(crate) async fn hear_verdict(&self, task: &Task, attempt: u32, verdict: &Verdict, member: &MemberId) {
         let (Some(topic), Verdict::Rejected { why: Some(why) }) = (&task.spec.topic, verdict) else { return };
         let (turn, now) = (Turn { topic: topic.clone(), text: why.clone(), by: Author::User }, self.now());
-        self.queue(&turn, judge, now).await.or_log("queue a rejection for the usher");
-        let stated = Evidence::new(Sign::Stated(Author::User), judge, now);
-        self.learn(NewNote::of_rejection(topic, task, why), &task.id, attempt, stated).await;
+        self.queue(&turn, member, now).await.or_log("queue a rejection for the usher");
+        let stated = from_attempt(task, attempt, Evidence::new(Sign::Stated(Author::User), member, now));
+        self.note_from(&task.id, NewNote::of_rejection(topic, task, why), stated).await;
     }
 
-    async fn learn(&self, new: NewNote, task: &TaskId, attempt: u32, evidence: Evidence) {
+    /// Stores a note that came from `task`, unless it is empty.
+    pub(crate) async fn note_from(&self, task: &TaskId, new: NewNote, evidence: Evidence) {
         if new.validate().is_ok() {
             let note = new.into_note(id::random(&mut rand::rng()), Some(task.clone()), evidence.at);
-            let source = Some(format!("attempt {attempt} of task {task}"));
-            self.store.add_note(note, Evidence { source, ..evidence }).await.or_log("store a note");
+            self.store.add_note(note, evidence).await.or_log("store a note");
         }
     }
+}
+
+/// Names the attempt that evidence came from, so that it is counted once however often it is reported.
+fn from_attempt(task: &Task, attempt: u32, evidence: Evidence) -> Evidence {
+    Evidence { source: Some(format!("attempt {attempt} of task {}", task.id)), ..evidence }
 }

@@ -5,17 +5,16 @@ mod listening;
 mod session;
 
 use async_trait::async_trait;
-use callboard_core::Problem;
 use callboard_core::notes::{
     Author, Briefing, BriefingRequest, Metrics, NewNote, NoteFilter, Observed, RatedNote, Signal,
     SignalFilter, Topic, Turn,
 };
+use callboard_core::{Error, Problem};
 use serde::{Deserialize, Serialize};
 use utoipa::{IntoParams, ToSchema};
 
 pub use self::listening::Listening;
 use crate::Sealed;
-use callboard_core::Error;
 
 /// The id of a note or a signal may be given by its start.
 #[async_trait]

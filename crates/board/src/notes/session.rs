@@ -1,8 +1,8 @@
 //! Who may do what with notes and signals.
 //!
-//! Members read, add, confirm and contradict every note. One is forgotten only by its author or an admin. An attempt
-//! reads and adds to its own task's topic, as an agent. A note reaches an owner's agents only if they, the task's
-//! poster or a member whose tasks they allow has written or confirmed it: it is no way around consent.
+//! Members read, add, confirm and contradict every note. Only its author or an admin can forget one. An attempt reads
+//! and adds to its own task's topic, as an agent. So that notes are no way around consent, an owner's agents get only
+//! those that were written or confirmed by the owner, the task's poster, or a member whose tasks the owner allows.
 
 use std::collections::HashSet;
 use std::time::Duration;
@@ -13,20 +13,18 @@ use callboard_core::notes::{
     Author, Briefing, BriefingRequest, Evidence, Metrics, NewNote, Note, NoteFilter, Observed, RatedNote,
     Sign, Signal, SignalFilter, Topic, Turn,
 };
-use callboard_core::{MemberId, Problem, Task, id};
+use callboard_core::{Error, MemberId, Problem, Task, id};
 use callboard_routing::TextIndex;
 use tokio::time::{Instant, sleep};
 
 use super::{Listening, Notes, usher_is_off};
 use crate::access::forbidden;
-use crate::on_own_thread;
-use crate::{MAX_WAIT, Session};
-use callboard_core::Error;
+use crate::{MAX_WAIT, Session, on_own_thread};
 
 /// The most live notes that a briefing is chosen from.
 const CANDIDATES: u32 = 1000;
 const MAX_INJECTED: usize = 3;
-/// What being like the task counts for, beside a note's confidence.
+/// The weight of a note's likeness to the task, where its confidence has the weight 1.
 const LIKENESS_WEIGHT: f64 = 3.0;
 const POLL: Duration = Duration::from_millis(25);
 
@@ -41,12 +39,12 @@ impl Session {
     }
 
     /// For an attempt, the only topic that it reaches and the member whose agent it is.
-    async fn confined(&self, wanted: Option<&Topic>) -> Result<Option<(Topic, MemberId)>, Error> {
+    async fn attempts_topic(&self, wanted: Option<&Topic>) -> Result<Option<(Topic, MemberId)>, Error> {
         let Caller::Attempt(lease) = &self.caller else { return Ok(None) };
         let own = self.store().task(&lease.task).await?.spec.topic;
         let own = own.filter(|own| wanted.is_none_or(|wanted| wanted == own));
         let own = own.ok_or_else(|| forbidden("an attempt's token reaches only its own task's topic"))?;
-        Ok(Some((own, self.service.holder(lease).await?)))
+        Ok(Some((own, self.store().holder(lease).await?)))
     }
 
     /// Whose words may reach `owner`'s agents. `None`: anyone's.
@@ -70,7 +68,7 @@ impl Session {
         Ok(self.store().add_evidence(&note, Evidence::new(sign, member, now)).await?.rated(now))
     }
 
-    /// The notes of new signals, each only once, and only while the usher has earned it.
+    /// The notes of new signals, to put into a prompt. Each is given once, and only while the usher is precise enough.
     async fn injected(&self, topic: &Topic, fits: impl Fn(&Note) -> bool) -> Result<Vec<Note>, Error> {
         let (store, now) = (self.store(), self.service.now());
         if self.service.listening == Listening::Off
@@ -98,7 +96,7 @@ fn is_vouched_for(note: &Note, trusted: Option<&HashSet<MemberId>>) -> bool {
     trusted.is_none_or(|trusted| note.vouchers().any(|member| trusted.contains(member)))
 }
 
-/// The most wanted first.
+/// Orders notes by their confidence and their likeness to `task`, the highest first.
 fn rank(notes: Vec<RatedNote>, task: &str) -> Vec<RatedNote> {
     let likeness = TextIndex::new(notes.iter().map(|rated| [rated.note.in_context()])).search(task);
     let worth = |(rated, likeness): (RatedNote, f32)| {
@@ -114,7 +112,7 @@ impl Notes for Session {
     async fn add_note(&self, note: &NewNote) -> Result<RatedNote, Error> {
         note.validate()?;
         let note = NewNote { topic: self.service.topic(&note.topic), ..note.clone() };
-        let (by, member) = match self.confined(Some(&note.topic)).await? {
+        let (by, member) = match self.attempts_topic(Some(&note.topic)).await? {
             Some((_, owner)) => (Author::Agent, owner),
             None => (note.by, self.name()?.clone()),
         };
@@ -127,7 +125,7 @@ impl Notes for Session {
         let now = self.service.now();
         let filter = &NoteFilter { topic: self.topic(filter.topic.as_ref()), ..filter.clone() };
         let (Some((topic, owner)), Caller::Attempt(lease)) =
-            (self.confined(filter.topic.as_ref()).await?, &self.caller)
+            (self.attempts_topic(filter.topic.as_ref()).await?, &self.caller)
         else {
             return Ok(self.store().notes(filter, now).await?);
         };
@@ -172,7 +170,7 @@ impl Notes for Session {
             None => None,
         };
         let trusted = self.trusted(owner, task.as_ref()).await?;
-        // The prompt tells of the task's own attempts already, and of none of a race's other entrants.
+        // Notes from this task are left out: the prompt describes its earlier attempts, and must hide a race's rivals.
         let is_own = |note: &Note| task.as_ref().is_some_and(|task| note.task.as_ref() == Some(&task.id));
         let fits = |note: &Note| !is_own(note) && is_vouched_for(note, trusted.as_ref());
         let injected = if *inject { self.injected(topic, fits).await? } else { Vec::new() };
@@ -216,7 +214,7 @@ impl Notes for Session {
         let store = self.store();
         let whole = Metrics::new(store.usher_counts(None).await?, store.turns_waiting().await?);
         let Some(topic) = self.topic(topic) else { return Ok(whole) };
-        // The whole board earns injection, and not a topic.
+        // Whether notes are injected depends on the whole board's precision, and not on one topic's.
         Ok(Metrics {
             earned: whole.earned,
             ..Metrics::new(store.usher_counts(Some(&topic)).await?, whole.waiting)

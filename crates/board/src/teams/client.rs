@@ -2,14 +2,13 @@
 
 use async_trait::async_trait;
 use callboard_core::team::{Founding, Message, Move, Said, Saying, SharedState, StateWrite, Team, TeamId};
-use callboard_core::{Problem, TaskId};
+use callboard_core::{Error, Problem, TaskId};
 use reqwest::Method;
 
 use super::{MAX_MESSAGES, MAX_TEAMS, Teams, TeamsQuery, ThreadQuery};
 use crate::Client;
 use crate::calls::{NamesTasks, segment};
 use crate::transport::Call;
-use callboard_core::Error;
 
 impl NamesTasks for Team {
     fn ids(&self) -> Vec<&TaskId> {
@@ -28,11 +27,11 @@ fn on_team(method: Method, id: &str, rest: &str) -> Result<Call, Error> {
 impl Teams for Client {
     async fn teams(&self, limit: u32) -> Result<Vec<Team>, Error> {
         let query = TeamsQuery { limit: Some(limit.clamp(1, MAX_TEAMS)) };
-        self.vetted(Call::new(Method::GET, "teams").query(&query)).await
+        self.fetch_valid(Call::new(Method::GET, "teams").query(&query)).await
     }
 
     async fn team(&self, id: &str) -> Result<Team, Error> {
-        self.vetted(on_team(Method::GET, id, "")?).await
+        self.fetch_valid(on_team(Method::GET, id, "")?).await
     }
 
     async fn thread(&self, team: &TeamId, after: Option<u32>, limit: u32) -> Result<Vec<Message>, Error> {
@@ -41,9 +40,8 @@ impl Teams for Client {
     }
 
     async fn say(&self, team: &TeamId, saying: &Saying) -> Result<Said, Error> {
-        self.transport
-            .fetch(on_team(Method::POST, team.as_str(), "/messages")?.json(saying).at_most_once())
-            .await
+        let call = on_team(Method::POST, team.as_str(), "/messages")?;
+        self.transport.fetch(call.json(saying).at_most_once()).await
     }
 
     async fn shared_state(&self, team: &TeamId) -> Result<SharedState, Error> {
@@ -55,14 +53,12 @@ impl Teams for Client {
     }
 
     async fn delete_deliverable(&self, team: &TeamId, number: u32) -> Result<Team, Error> {
-        self.vetted(
-            on_team(Method::DELETE, team.as_str(), &format!("/deliverables/{number}"))?.at_most_once(),
-        )
-        .await
+        let call = on_team(Method::DELETE, team.as_str(), &format!("/deliverables/{number}"))?;
+        self.fetch_valid(call.at_most_once()).await
     }
 
     async fn found_team(&self, founding: &Founding) -> Result<Team, Error> {
-        self.vetted(Call::new(Method::POST, "teams").json(founding).at_most_once()).await
+        self.fetch_valid(Call::new(Method::POST, "teams").json(founding).at_most_once()).await
     }
 
     async fn steer(&self, team: &TeamId, step: &Move) -> Result<Team, Error> {
@@ -71,6 +67,6 @@ impl Teams for Client {
             step,
             Move::Called { .. } | Move::Step { .. } | Move::Looked { .. } | Move::Allow { .. }
         );
-        self.vetted(if is_repeatable { call } else { call.at_most_once() }).await
+        self.fetch_valid(if is_repeatable { call } else { call.at_most_once() }).await
     }
 }

@@ -1,10 +1,9 @@
 //! A team's thread as a topic: its messages are turns for the usher, and what it decides is noted.
 //!
-//! It is all done after the team's own write, and no error here is the team's.
+//! All of this happens after the team's change has been stored, so an error here is only logged.
 
-use callboard_core::id;
 use callboard_core::log::OrLog;
-use callboard_core::notes::{Author, Evidence, NewNote, NoteFilter, Sign, Turn};
+use callboard_core::notes::{Author, Evidence, NoteFilter, Sign, Turn};
 use callboard_core::team::{State, Team, TeamEvent};
 
 use crate::Service;
@@ -18,7 +17,8 @@ impl Service {
                         self.hear_turn(team, &message.text, by).await;
                     }
                     for note in team.decisions(message) {
-                        self.note_for(team, note).await;
+                        let stated = Evidence::new(Sign::Stated(note.by), &team.owner, self.now());
+                        self.note_from(&team.task, note, stated).await;
                     }
                 }
                 TeamEvent::Entered { state: State::Done } => self.confirm_decisions(team).await,
@@ -33,15 +33,7 @@ impl Service {
             .or_log("queue a message for the usher");
     }
 
-    async fn note_for(&self, team: &Team, new: NewNote) {
-        let evidence = Evidence::new(Sign::Stated(new.by), &team.owner, self.now());
-        if new.validate().is_ok() {
-            let note = new.into_note(id::random(&mut rand::rng()), Some(team.task.clone()), self.now());
-            self.store.add_note(note, evidence).await.or_log("note a team's decision");
-        }
-    }
-
-    /// An agent's word starts out faded. The owner who accepts the work vouches for what was decided on the way.
+    /// A note that an agent wrote starts out faded. An owner who accepts the work thereby confirms the team's decisions.
     async fn confirm_decisions(&self, team: &Team) {
         let filter = NoteFilter { topic: Some(team.topic()), limit: Some(u32::MAX), tier: None };
         for rated in

@@ -5,12 +5,12 @@ mod listening;
 mod session;
 
 use async_trait::async_trait;
+use callboard_core::Error;
 use callboard_core::team::{Founding, Message, Move, Said, Saying, SharedState, StateWrite, Team, TeamId};
 use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 
 use crate::Sealed;
-use callboard_core::Error;
 
 pub const MAX_TEAMS: u32 = 200;
 pub const MAX_MESSAGES: u32 = 200;

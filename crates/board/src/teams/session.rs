@@ -1,17 +1,17 @@
 //! Who may do what to a team.
 
 use async_trait::async_trait;
+use callboard_core::Error;
 use callboard_core::board::Caller;
 use callboard_core::notes::Author;
 use callboard_core::task::Lease;
 use callboard_core::team::{
-    Denial, Founding, Message, Minutes, Move, Said, Saying, SharedState, Speaker, StateWrite, Team, TeamId,
+    Denial, Founding, Message, Move, Outbox, Said, Saying, SharedState, Speaker, StateWrite, Team, TeamId,
 };
 
 use super::{MAX_MESSAGES, MAX_TEAMS, Teams};
 use crate::Session;
 use crate::access::forbidden;
-use callboard_core::Error;
 
 impl Session {
     fn lease(&self) -> Option<&Lease> {
@@ -22,14 +22,14 @@ impl Session {
     }
 
     /// The team, with who the caller is in its thread. `None`: another member, who may only read.
-    async fn visit(&self, id: &TeamId) -> Result<(Team, Option<Speaker>), Error> {
+    async fn team_to_read(&self, id: &TeamId) -> Result<(Team, Option<Speaker>), Error> {
         let team = self.store().team(id).await?;
         let Some(lease) = self.lease() else {
             let speaker = (self.owns_all || *self.name()? == team.owner).then(|| team.as_owner());
             return Ok((team, speaker));
         };
         let task = self.store().task(&lease.task).await?;
-        // Anyone can label a task, so only the owner's own count.
+        // Any member can give a task the team's label, so only tasks that the team's owner posted count.
         let is_for_team = task.poster == team.owner && TeamId::of(&task.spec.labels).as_ref() == Some(id);
         let seat = team.charter.seat_for(&task, &team.owner).filter(|_| is_for_team);
         let seat = seat.ok_or_else(|| forbidden(format!("this attempt is not on team {id}")))?;
@@ -37,8 +37,8 @@ impl Session {
         Ok((team, Some(speaker)))
     }
 
-    async fn insider(&self, id: &TeamId) -> Result<(Team, Speaker), Error> {
-        match self.visit(id).await? {
+    async fn team_to_write(&self, id: &TeamId) -> Result<(Team, Speaker), Error> {
+        match self.team_to_read(id).await? {
             (team, Some(speaker)) => Ok((team, speaker)),
             (team, None) => {
                 Err(forbidden(format!("{} is not on team {id}, which is {}'s", self.name()?, team.owner)))
@@ -46,24 +46,23 @@ impl Session {
         }
     }
 
-    /// Makes a change, an attempt's only while its lease holds, and lets the usher hear of it.
+    /// Changes a team and passes its new messages to the usher. An attempt can do so only while its lease holds.
     async fn change<T: Send + 'static>(
         &self,
         team: &Team,
-        change: impl FnOnce(&mut Team, &mut Minutes) -> Result<T, Denial> + Clone + Send + 'static,
+        change: impl FnOnce(&mut Team, &mut Outbox) -> Result<T, Denial> + Clone + Send + 'static,
     ) -> Result<(Team, T), Error> {
-        let noting = move |team: &mut Team, minutes: &mut Minutes| {
-            Ok((change(team, minutes)?, minutes.events.clone()))
-        };
+        let with_events =
+            move |team: &mut Team, outbox: &mut Outbox| Ok((change(team, outbox)?, outbox.events.clone()));
         let (team, (result, events)) =
-            self.store().change_team(team, self.lease(), self.service.now(), noting).await?;
+            self.store().change_team(team, self.lease(), self.service.now(), with_events).await?;
         self.service.hear_team(&team, &events).await;
         Ok((team, result))
     }
 
     async fn own_team(&self, id: &TeamId) -> Result<Team, Error> {
         self.member()?;
-        Ok(self.insider(id).await?.0)
+        Ok(self.team_to_write(id).await?.0)
     }
 }
 
@@ -81,42 +80,42 @@ impl Teams for Session {
             ("last", None) => self.store().last_team(Some(self.name()?).filter(|_| !self.owns_all)).await?,
             _ => self.store().resolve_team(&id.to_lowercase()).await?,
         };
-        Ok(self.visit(&id).await?.0)
+        Ok(self.team_to_read(&id).await?.0)
     }
 
     async fn thread(&self, team: &TeamId, after: Option<u32>, limit: u32) -> Result<Vec<Message>, Error> {
-        let (latest, limit) = (self.visit(team).await?.0.message_count, limit.min(MAX_MESSAGES));
+        let (latest, limit) = (self.team_to_read(team).await?.0.message_count, limit.min(MAX_MESSAGES));
         Ok(self.store().thread(team, after.unwrap_or(latest.saturating_sub(limit)), limit).await?)
     }
 
     async fn say(&self, team: &TeamId, saying: &Saying) -> Result<Said, Error> {
-        let (team, mut speaker) = self.insider(team).await?;
+        let (team, mut speaker) = self.team_to_write(team).await?;
         if saying.twin {
             self.member()?;
             let twin = team.charter.twin();
             speaker = Speaker { name: twin.name.clone(), part: twin.part, task: None };
         }
         let text = saying.text.clone();
-        Ok(self.change(&team, move |team, minutes| team.say(&speaker, &text, minutes)).await?.1)
+        Ok(self.change(&team, move |team, outbox| team.say(&speaker, &text, outbox)).await?.1)
     }
 
     async fn shared_state(&self, team: &TeamId) -> Result<SharedState, Error> {
-        Ok(self.visit(team).await?.0.shared_state()?.clone())
+        Ok(self.team_to_read(team).await?.0.shared_state()?.clone())
     }
 
     async fn write_shared_state(&self, team: &TeamId, write: &StateWrite) -> Result<SharedState, Error> {
-        let ((team, speaker), write) = (self.insider(team).await?, write.clone());
-        Ok(self.change(&team, move |team, minutes| team.write_state(&speaker.name, write, minutes)).await?.1)
+        let ((team, speaker), write) = (self.team_to_write(team).await?, write.clone());
+        Ok(self.change(&team, move |team, outbox| team.write_state(&speaker.name, write, outbox)).await?.1)
     }
 
     async fn delete_deliverable(&self, team: &TeamId, number: u32) -> Result<Team, Error> {
         let team = self.own_team(team).await?;
-        Ok(self.change(&team, move |team, minutes| team.delete_deliverable(number, minutes)).await?.0)
+        Ok(self.change(&team, move |team, outbox| team.delete_deliverable(number, outbox)).await?.0)
     }
 
     async fn found_team(&self, founding: &Founding) -> Result<Team, Error> {
         self.own_task(&founding.task, "give it to a team").await?;
-        // Such a team would pass for that task's own.
+        // A team with the id of another task would be taken for that task's team.
         if founding.id.as_str() != founding.task.as_str()
             && self.store().task(&founding.id.as_str().into()).await.is_ok()
         {
@@ -127,8 +126,8 @@ impl Teams for Session {
 
     async fn steer(&self, team: &TeamId, step: &Move) -> Result<Team, Error> {
         let (team, made) = (self.own_team(team).await?, step.clone());
-        let team = self.change(&team, move |team, minutes| team.make(made, minutes)).await?.0;
-        // Feedback on a result reaches the usher with its rejection.
+        let team = self.change(&team, move |team, outbox| team.make(made, outbox)).await?.0;
+        // If the task has a result, the usher gets this feedback when that result is rejected.
         if let Move::Rework { why } = step
             && !self.store().task(&team.task).await?.status.has_result()
         {

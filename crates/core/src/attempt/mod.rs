@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 pub use self::circumstances::{Cause, Origin};
 use crate::rubric::Score;
 use crate::team::{Charter, TeamId};
-use crate::verdict::{Evidence, judge};
+use crate::verdict::Evidence;
 use crate::{AgentId, CheckResult, MemberId, RunnerId, Usage};
 
 /// An agent on a runner.
@@ -160,7 +160,6 @@ impl Attempt {
             reviews: Vec::new(),
             changes: Changes::default(),
             left_out: Vec::new(),
-
             answer: String::new(),
             verdict: None,
         }
@@ -169,13 +168,6 @@ impl Attempt {
     pub fn end(&mut self, outcome: Outcome, detail: impl Into<String>) {
         self.outcome = Some(outcome);
         self.detail = Some(detail.into());
-    }
-
-    /// Gives it the outcome that `evidence` comes to.
-    pub fn judge_by(&mut self, evidence: Evidence) {
-        let judgement = judge(&evidence);
-        (self.outcome, self.detail) = (Some(judgement.outcome()), judgement.reason(&evidence));
-        self.evidence = Some(evidence);
     }
 
     /// What the agent itself consumed, without its reviews.

@@ -36,6 +36,10 @@ impl Offer {
         (3 * self.lease.duration()).clamp(Duration::from_secs(15), Duration::from_secs(180))
     }
 
+    pub fn has_agent(&self, id: &AgentId) -> bool {
+        self.agents.iter().any(|agent| agent.id == *id)
+    }
+
     pub fn validate(&self) -> Result<(), Problem> {
         let is_name = |name: &str| !name.is_empty() && name.len() <= 400 && !name.contains(char::is_control);
         let names = self.agents.iter().map(|agent| agent.id.as_str()).chain(self.repository.as_deref());
@@ -139,7 +143,7 @@ impl StanceKind {
         }
     }
 
-    /// Whether it is a worker's word on its own agents, which holds only until that worker's config changes.
+    /// Whether a worker takes this stance, and not its owner. Such a stance holds only until the worker's config changes.
     pub fn is_a_workers(self) -> bool {
         matches!(self, Self::Passed | Self::GaveUp)
     }

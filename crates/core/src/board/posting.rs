@@ -9,7 +9,7 @@ use crate::part::{Brief, Part, WorkId, check_briefing};
 use crate::plan::MAX_STEPS;
 use crate::runner::Purpose;
 use crate::task::TaskOptions;
-use crate::text::headline;
+use crate::text::{headline, is_name};
 use crate::{AgentId, MemberId, Problem, TaskId, Usd};
 
 const MAX_ITEMS: usize = 32;
@@ -128,16 +128,11 @@ impl Posting {
             ("position", self.position.as_ref()),
             ("repository", self.repository.as_ref()),
         ];
-        for (field, name) in listed.chain(single.into_iter().filter_map(|(field, name)| Some((field, name?))))
-        {
-            if name.trim().is_empty()
-                || name.chars().count() > MAX_NAME_CHARS
-                || name.contains(char::is_control)
-            {
-                return Err(Problem::new(format!(
-                    "`{field}` takes one line of 1 to {MAX_NAME_CHARS} characters"
-                )));
-            }
+        let mut named = listed.chain(single.into_iter().filter_map(|(field, name)| Some((field, name?))));
+        if let Some((field, _)) = named.find(|(_, name)| !is_name(name, MAX_NAME_CHARS)) {
+            return Err(Problem::new(format!(
+                "`{field}` takes one line of 1 to {MAX_NAME_CHARS} characters"
+            )));
         }
         if let Some(command) =
             self.checks.iter().find(|name| !name.chars().all(|c| c.is_alphanumeric() || "._-:".contains(c)))

@@ -7,7 +7,8 @@ use crate::{Agent, Runner};
 const TITLE_CHARS: usize = 200;
 const DETAIL_CHARS: usize = 1500;
 
-/// What `agent` volunteers with, if its own switch and its owner's are both on and it has anything to say.
+/// The capabilities to quote when `agent` is asked to volunteer. `None` if it has none, or if volunteering is off for
+/// it or for its owner.
 ///
 /// The owner's `settings` on the board override the agent's config and the config's `master` switch.
 pub fn capabilities(agent: &Agent, master: bool, settings: &OwnerSettings) -> Option<String> {
@@ -24,7 +25,8 @@ pub fn capabilities(agent: &Agent, master: bool, settings: &OwnerSettings) -> Op
     texts.into_iter().find(|text| !text.trim().is_empty())
 }
 
-/// It does not tell the model to be cautious, since models then pass on perfect fits.
+/// The prompt that asks an agent to volunteer. It does not tell the model to be cautious, since models then pass even
+/// on tasks that fit them perfectly.
 pub fn question(capabilities: &str, runner: &Runner, task: &str) -> String {
     let model = runner.model.as_ref().map(|model| format!(", with the model {model}")).unwrap_or_default();
     let (first, rest) = task.trim().split_once('\n').unwrap_or((task.trim(), ""));

@@ -3,15 +3,15 @@
 use rand::Rng;
 use serde::Serialize;
 
-use super::market::{Market, Quote};
+use super::market::{Estimate, Market};
 use super::model::{Difficulty, dot};
-use super::plan::Plan;
 use super::record::{Tally, USUALLY_UNSOLVED};
+use super::sequence::Sequence;
 use super::{Effort, TrackRecord, Trial};
 use crate::text::count;
 use crate::{Entrant, Usage};
 
-/// A record of fewer tasks is too thin to give up on.
+/// Until the record holds this many tasks, no task is given up while it has attempts left.
 const TASKS_BEFORE_STOPPING: u64 = 10;
 /// The attempts that may go to tasks which nobody passes, averaged over all tasks. Where such tasks are
 /// rare a long search is cheap; where they are common it is most of the bill.
@@ -103,7 +103,7 @@ impl TrackRecord {
         }
         let Some(market) = Market::of(self, candidates) else { return Ok(least_tried) };
         let attempts = (attempts_left as usize).min(self.patience().saturating_sub(failed.len()));
-        self.plan(situation, &market, attempts, rng).ok_or_else(|| {
+        self.best_next(situation, &market, attempts, rng).ok_or_else(|| {
             let failures = count(failed.len(), "failed attempt");
             format!(
                 "after {failures}, another is too unlikely to pass to be worth its cost at {effort} effort"
@@ -115,7 +115,7 @@ impl TrackRecord {
         self.tasks() >= TASKS_BEFORE_STOPPING
     }
 
-    /// Like patience, what is offered for a pass falls where hopeless tasks are common, and rises where rare.
+    /// What a pass is worth paying for. It is lower if many tasks are never solved, and higher if few are.
     fn worth(&self, effort: Effort) -> f64 {
         effort.worth() * (USUALLY_UNSOLVED / self.unsolved()).clamp(0.67, 1.33)
     }
@@ -130,8 +130,8 @@ impl TrackRecord {
         }
     }
 
-    /// The first step of the best plan for the task's remaining `attempts`, if any is worthwhile.
-    fn plan(
+    /// The first step of the best sequence for the task's remaining `attempts`, if any is worthwhile.
+    fn best_next(
         &self,
         situation: &Situation<'_>,
         market: &Market,
@@ -147,19 +147,19 @@ impl TrackRecord {
         let fits = situation.fits();
         let edges: Vec<_> =
             candidates.iter().map(|candidate| self.edge(&candidate.entrant, failed)).collect();
-        let prospect = |index: usize, quotes: &[Quote]| {
-            quotes[market.quote_of[index]].prospect(edges[index], fits[index])
+        let prospect = |index: usize, estimates: &[Estimate]| {
+            estimates[market.estimate_of[index]].prospect(edges[index], fits[index])
         };
-        // Judged on the record itself, so that giving up never hangs on the luck of a draw.
-        let repays = |index: usize, worth: f64| prospect(index, &market.quotes).repays(worth, &difficulty);
+        // This uses the estimates and not the random draws below, so that chance never decides to give up.
+        let repays = |index: usize, worth: f64| prospect(index, &market.estimates).repays(worth, &difficulty);
 
-        // Results match the best agent's only if it gets its turn, so a place is kept for whoever may be it.
+        // To solve as much as the best agent would, that agent must be tried. So the likeliest one is kept a place.
         let any_task = Difficulty::after([]);
         let at_best = |index: usize| {
             fits[index]
                 * dot(
                     &any_task.0,
-                    &market.quotes[market.quote_of[index]].at_best().plus(edges[index]).chances(),
+                    &market.estimates[market.estimate_of[index]].at_best().plus(edges[index]).chances(),
                 )
         };
         let leader = ((0..candidates.len()).map(|index| (index, at_best(index))))
@@ -178,14 +178,14 @@ impl TrackRecord {
             pool.retain(|&index| situation.tries(index) == 0);
         }
 
-        let drawn: Vec<_> = market.quotes.iter().map(|quote| quote.drawn(rng)).collect();
+        let drawn: Vec<_> = market.estimates.iter().map(|estimate| estimate.drawn(rng)).collect();
         let prospects: Vec<_> = pool.iter().map(|&index| prospect(index, &drawn)).collect();
-        let mut plan = Plan::new(&prospects, &difficulty);
+        let mut sequence = Sequence::new(&prospects, &difficulty);
         if let Some(leader) = pool.iter().position(|&index| Some(index) == leader) {
-            plan.insert(0, leader);
+            sequence.insert(0, leader);
         }
-        plan.fill(worth, attempts.min(Effort::Thorough.attempts().get() as usize));
-        plan.first().map(|step| pool[step])
+        sequence.fill(worth, attempts.min(Effort::Thorough.attempts().get() as usize));
+        sequence.first().map(|step| pool[step])
     }
 
     /// The chance that `entrant` passes a task, after its `failed` trials.

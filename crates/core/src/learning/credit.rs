@@ -27,47 +27,50 @@ impl<'a> Credit<'a> {
         let over = |attempt: &&Attempt| task.status.is_finished() || attempt.round < task.round;
         let ended = task.attempts.iter().filter(over).filter(|attempt| attempt.outcome.is_some());
         let mut credits = Vec::new();
-        let mut claims = Vec::new();
+        let mut winners = Vec::new();
         for attempt in ended.clone().filter(|attempt| attempt.origin == Origin::Entrant) {
             // The attempt itself, and then each time that its work was verified again.
-            let mut views = vec![attempt];
+            let mut judgings = vec![attempt];
             for later in ended.clone() {
-                if views.iter().any(|view| later.origin == Origin::VerifiedAgain { attempt: view.number }) {
-                    views.push(later);
+                if judgings
+                    .iter()
+                    .any(|judging| later.origin == Origin::VerifiedAgain { attempt: judging.number })
+                {
+                    judgings.push(later);
                 }
             }
-            let verdict = views.iter().rev().find_map(|view| view.verdict.as_ref());
-            let credit = match views.last() {
+            let verdict = judgings.iter().rev().find_map(|judging| judging.verdict.as_ref());
+            let credit = match judgings.last() {
                 // Work that a person is asked to review is no mark against its agent: their word decides.
                 Some(last) if last.shares_last_resort(&task.attempts) => {
                     let passed = verdict.map(|verdict| *verdict == Verdict::Applied);
                     let score = last.score.filter(|_| passed == Some(true)).unwrap_or(0.0);
                     Self { attempt, passed, score, won: false }
                 }
-                _ => Self::of(attempt, &views, verdict),
+                _ => Self::of(attempt, &judgings, verdict),
             };
-            let is_result = views.iter().any(|view| Some(view.number) == task.winning_attempt);
+            let is_result = judgings.iter().any(|judging| Some(judging.number) == task.winning_attempt);
             if credit.passed == Some(true) && (is_result || verdict == Some(&Verdict::Applied)) {
-                claims.push((!is_result, credits.len()));
+                winners.push((!is_result, credits.len()));
             }
             if attempt.counts() || credit.passed.is_some() {
                 credits.push(credit);
             }
         }
-        if let Some((_, winner)) = claims.into_iter().min() {
+        if let Some((_, winner)) = winners.into_iter().min() {
             credits[winner].won = true;
         }
         credits
     }
 
-    /// The latest view that says anything decides.
-    fn of(attempt: &'a Attempt, views: &[&Attempt], verdict: Option<&Verdict>) -> Self {
+    /// `judgings` are the attempt and each later verification of its work. The latest pass or failure decides.
+    fn of(attempt: &'a Attempt, judgings: &[&Attempt], verdict: Option<&Verdict>) -> Self {
         // Work that was cut short through no fault of its agent can gain from a check, and cannot lose.
         let cut_short = Trial::of(attempt).is_none() && !attempt.outcome.is_some_and(Outcome::delivers);
-        let decisive = views.iter().rev().find_map(|view| {
-            let passed = Trial::passes(view, verdict)?;
-            let excused = cut_short && !view.outcome.is_some_and(Outcome::delivers);
-            (!excused).then_some((passed, view.score))
+        let decisive = judgings.iter().rev().find_map(|judging| {
+            let passed = Trial::passes(judging, verdict)?;
+            let excused = cut_short && !judging.outcome.is_some_and(Outcome::delivers);
+            (!excused).then_some((passed, judging.score))
         });
         let rejected = matches!(verdict, Some(Verdict::Rejected { .. }));
         let score = decisive.and_then(|(_, score)| score).filter(|_| !rejected).unwrap_or(0.0);

@@ -5,23 +5,25 @@ use std::f64::consts::TAU;
 use rand::{Rng, RngExt};
 
 use super::model::{Form, NEW_RUNNER, cost_factors};
-use super::plan::Prospect;
 use super::price::prices;
 use super::record::RunnerRecord;
+use super::sequence::Prospect;
 use super::{Candidate, TrackRecord};
 
 /// How many standard deviations above its estimate a skill is read, so that a thin record gets a chance.
-const HOPE: f64 = 0.5;
-/// In looking for the strongest runner, the logits presumed for each e-fold of price. Evidence wears it away.
+const OPTIMISM: f64 = 0.5;
+/// A dearer runner is presumed to be stronger, by this many logits for each factor of e in its price. The presumption
+/// fades as its record grows.
 const PRESUMED_FROM_PRICE: f64 = 1.5;
-/// What any attempt costs in checks and waiting, in yardsticks. It is why a useless free runner is dropped.
+/// What any attempt costs in checks and waiting, in [yardsticks](yardstick). Without it, a useless runner that is free
+/// would be tried for ever.
 const OVERHEAD: f64 = 0.05;
 
 /// What is believed of one runner.
 #[derive(Clone, Copy)]
-pub(super) struct Quote {
+pub(super) struct Estimate {
     form: Form,
-    /// In yardsticks, once the market is made.
+    /// The price of an attempt, in [yardsticks](yardstick).
     price: f64,
     /// The standard deviation of the price's logarithm.
     price_doubt: f64,
@@ -29,12 +31,12 @@ pub(super) struct Quote {
     presumed: f64,
 }
 
-impl Quote {
+impl Estimate {
     fn doubt(self) -> f64 {
         self.form.skill.variance.sqrt()
     }
 
-    /// How strong it may well be.
+    /// An optimistic reading of its skill: one standard deviation above the mean, plus what its price suggests.
     pub fn at_best(self) -> Form {
         self.form.plus(self.presumed + self.doubt())
     }
@@ -42,7 +44,7 @@ impl Quote {
     /// An attempt by an agent that adds `edge` to the runner's skill and has this `fit`, from 0 to 1.
     pub fn prospect(self, edge: f64, fit: f64) -> Prospect {
         Prospect {
-            chances: self.form.plus(edge + HOPE * self.doubt()).chances().map(|chance| chance * fit),
+            chances: self.form.plus(edge + OPTIMISM * self.doubt()).chances().map(|chance| chance * fit),
             costs: cost_factors().map(|factor| self.price * factor + OVERHEAD),
         }
     }
@@ -56,9 +58,9 @@ impl Quote {
 
 pub(super) struct Market {
     /// One for each runner with a record, then one that all newcomers share, so that they keep their order.
-    pub quotes: Vec<Quote>,
-    /// Each candidate's index into the quotes.
-    pub quote_of: Vec<usize>,
+    pub estimates: Vec<Estimate>,
+    /// Each candidate's index into the estimates.
+    pub estimate_of: Vec<usize>,
 }
 
 impl Market {
@@ -75,10 +77,10 @@ impl Market {
             .collect();
         let prices = prices(&known.iter().map(|runner| &runner.spending).collect::<Vec<_>>());
         let typical = (prices.iter().map(|price| price.ln()).sum::<f64>() / prices.len() as f64).exp();
-        let mut quotes: Vec<_> = (known.iter().zip(prices))
+        let mut estimates: Vec<_> = (known.iter().zip(prices))
             .map(|(runner, price)| {
                 let unsettled = runner.form.skill.variance / NEW_RUNNER.skill.variance;
-                Quote {
+                Estimate {
                     form: runner.form,
                     price,
                     price_doubt: 0.3 / runner.spending.weight().sqrt(),
@@ -86,20 +88,25 @@ impl Market {
                 }
             })
             .collect();
-        let yardstick = yardstick(&quotes)?;
-        // A newcomer is hoped to be cheap, or nobody would ever find out.
-        quotes.push(Quote { form: record.newcomer(), price: typical / 2.0, price_doubt: 1.0, presumed: 0.0 });
-        for quote in &mut quotes {
-            quote.price /= yardstick;
+        let yardstick = yardstick(&estimates)?;
+        // A runner with no record is assumed to be cheap, or it would never be tried.
+        estimates.push(Estimate {
+            form: record.newcomer(),
+            price: typical / 2.0,
+            price_doubt: 1.0,
+            presumed: 0.0,
+        });
+        for estimate in &mut estimates {
+            estimate.price /= yardstick;
         }
         Some(Self {
-            quotes,
-            quote_of: places.into_iter().map(|place| place.unwrap_or(known.len())).collect(),
+            estimates,
+            estimate_of: places.into_iter().map(|place| place.unwrap_or(known.len())).collect(),
         })
     }
 
     pub fn is_newcomer(&self, candidate: usize) -> bool {
-        self.quote_of[candidate] == self.quotes.len() - 1
+        self.estimate_of[candidate] == self.estimates.len() - 1
     }
 }
 
@@ -108,12 +115,13 @@ impl Market {
 ///
 /// Prices are weighed by nearness to the lead, so that it does not jump when two runners change places.
 /// It is never under the mean price: a cheap leader does not make the task worth less.
-fn yardstick(quotes: &[Quote]) -> Option<f64> {
+fn yardstick(estimates: &[Estimate]) -> Option<f64> {
     const NEAR_LOGITS: f64 = 0.5;
-    let strength = |quote: &Quote| quote.form.skill.mean + quote.presumed + HOPE * quote.doubt();
-    let lead = quotes.iter().map(strength).reduce(f64::max)?;
-    let weight = |quote: &Quote| ((strength(quote) - lead) / NEAR_LOGITS).exp();
-    let strongest = quotes.iter().map(|quote| weight(quote) * quote.price).sum::<f64>()
-        / quotes.iter().map(weight).sum::<f64>();
-    Some(strongest.max(quotes.iter().map(|quote| quote.price).sum::<f64>() / quotes.len() as f64))
+    let strength =
+        |estimate: &Estimate| estimate.form.skill.mean + estimate.presumed + OPTIMISM * estimate.doubt();
+    let lead = estimates.iter().map(strength).reduce(f64::max)?;
+    let weight = |estimate: &Estimate| ((strength(estimate) - lead) / NEAR_LOGITS).exp();
+    let strongest = estimates.iter().map(|estimate| weight(estimate) * estimate.price).sum::<f64>()
+        / estimates.iter().map(weight).sum::<f64>();
+    Some(strongest.max(estimates.iter().map(|estimate| estimate.price).sum::<f64>() / estimates.len() as f64))
 }

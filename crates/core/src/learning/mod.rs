@@ -7,9 +7,9 @@ mod credit;
 mod effort;
 mod market;
 mod model;
-mod plan;
 mod price;
 mod record;
+mod sequence;
 #[cfg(test)]
 mod tests;
 mod trial;

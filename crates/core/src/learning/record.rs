@@ -73,8 +73,8 @@ impl RunnerRecord {
         self.agents.get(agent).map(|agent| agent.tally)
     }
 
-    /// It fades out as the agent's share of the record passes three quarters: by then the runner's
-    /// skill is the agent's own, and would be counted twice.
+    /// What `agent` adds to this runner's skill. It fades out once the agent has made three quarters of the runner's
+    /// attempts, because the runner's skill then already includes it.
     pub fn edge_of(&self, agent: &AgentId) -> f64 {
         self.agents.get(agent).map_or(0.0, |agent| {
             let others = 1.0 - agent.tally.tried as f64 / self.tally.tried.max(1) as f64;
@@ -183,7 +183,7 @@ impl TrackRecord {
         trials.iter().enumerate().map(|(n, trial)| self.form(&trial.entrant, &trials[..n])).collect()
     }
 
-    /// Anything may have changed a little since the last task.
+    /// Makes every belief a little less sure, since runners change between tasks.
     fn age(&mut self) {
         self.tasks += 1;
         self.retry.age(UNSEEN_EDGE);

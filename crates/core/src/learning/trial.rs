@@ -40,7 +40,7 @@ impl Trial {
             Passed if attempt.cause != Some(Cause::BasePassedToo) => {
                 Some(!matches!(verdict, Some(Verdict::Rejected { .. })))
             }
-            // Otherwise the cheapest irrelevant edit would build the best record.
+            // Unproven work counts only after the user's verdict, or a cheap edit that breaks nothing would score best.
             Passed | Unverified | NeedsReview | Inconclusive => Some(*verdict? == Verdict::Applied),
         }
     }

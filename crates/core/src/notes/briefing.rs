@@ -30,7 +30,7 @@ pub struct Briefing {
 }
 
 impl Briefing {
-    /// As many as there is room for of `ranked`, which is the most wanted first.
+    /// Takes as many notes as there is room for from `ranked`, which has the most useful first.
     pub fn of(ranked: impl IntoIterator<Item = RatedNote>) -> Self {
         let (mut notes, mut bytes, mut failures) = (Vec::new(), 0, 0);
         for rated in ranked {

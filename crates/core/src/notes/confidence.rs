@@ -71,9 +71,9 @@ impl Kind {
     }
 }
 
-/// Evidence, summed.
+/// What all of a note's evidence adds up to.
 #[derive(Clone, Default, PartialEq)]
-struct Sum {
+struct EvidenceSum {
     total: i32,
     agent_statements: i32,
     user_references: i32,
@@ -84,7 +84,7 @@ struct Sum {
     contradicted: bool,
 }
 
-impl Sum {
+impl EvidenceSum {
     fn with(mut self, &Evidence { sign, at, .. }: &Evidence) -> Self {
         use Author::{Agent, User};
         use Sign::*;
@@ -107,7 +107,8 @@ impl Sum {
         };
         self.total += weight;
         let is_users = matches!(sign, Stated(User) | Referred(User) | Acted(User) | Confirmed(User));
-        // An agent that has had its say reinforces nothing, or echoing a briefing would keep a note for ever.
+        // An agent's evidence stops reinforcing a note once it adds no weight. Otherwise agents that repeat their
+        // briefing would keep a note alive for ever.
         if weight > 0 || is_users || matches!(sign, Acted(_)) {
             self.reinforced = self.reinforced.max(Some(at));
         }
@@ -128,8 +129,8 @@ impl Sum {
 }
 
 impl Note {
-    fn sum(&self) -> Sum {
-        self.evidence.iter().fold(Sum::default(), Sum::with)
+    fn sum(&self) -> EvidenceSum {
+        self.evidence.iter().fold(EvidenceSum::default(), EvidenceSum::with)
     }
 
     /// Appends `evidence`, unless it would change nothing or is there already. Says whether it did.

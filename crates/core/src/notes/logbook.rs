@@ -10,7 +10,7 @@ const TURNS_A_MINUTE: usize = 20;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Logbook {
-    /// For life: they outlast the signals.
+    /// These cover the topic's whole life, including signals that are no longer kept.
     pub counts: Counts,
     /// When the turns of the last minute were let in.
     pub admitted: Vec<Timestamp>,
@@ -19,7 +19,7 @@ pub struct Logbook {
 }
 
 impl Logbook {
-    /// Counts a turn, and says why it is not let in: for `skip`, or as one too many. Replies are never too many.
+    /// Counts a turn, and gives the reason to skip it: `skip`, or that users have had too many turns in the last minute.
     pub fn admit(&mut self, by: Author, skip: Option<Skip>, now: Timestamp) -> Option<Skip> {
         self.counts.turns += 1;
         self.admitted.retain(|at| now.duration_since(*at).abs() < SignedDuration::from_mins(1));
@@ -32,7 +32,7 @@ impl Logbook {
         skip
     }
 
-    /// Signals `note` as `id`, unless that only repeats a recent signal.
+    /// Adds a signal for `note` with this `id`. If the note has a recent signal, that one is updated instead.
     pub fn fire(&mut self, id: SignalId, note: &Note, reason: String, turn: &Queued) {
         let mut signal = Signal {
             id,
@@ -67,7 +67,8 @@ impl Logbook {
         self.signals.drain(..self.signals.len().saturating_sub(SIGNALS_KEPT));
     }
 
-    /// Credits a signal, and gives the note to reinforce. `None`: it was credited before, or this is an echo.
+    /// Credits a signal, and gives the note to reinforce. `None` if it was credited or dismissed before, or if an agent
+    /// only repeats a note that was put into a prompt.
     pub fn act(&mut self, id: &SignalId, credit: Credit, by: Author) -> Option<NoteId> {
         let signal = self.signals.iter_mut().find(|signal| signal.id == *id && !signal.acted)?;
         // Only a person's word takes a dismissal back.
@@ -81,7 +82,7 @@ impl Logbook {
         Some(signal.note.clone())
     }
 
-    /// Closes a signal, and takes back any credit: words alone cannot tell a use from a denial.
+    /// Closes a signal and takes back any credit, since a turn that denied the note may have been credited as using it.
     pub fn dismiss(&mut self, id: &SignalId) {
         if let Some(signal) = self.signals.iter_mut().find(|signal| signal.id == *id && !signal.dismissed) {
             if let Some(credit) = signal.credit.take() {

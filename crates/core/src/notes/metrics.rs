@@ -42,7 +42,7 @@ pub struct Counts {
     #[schema(value_type = BTreeMap<String, u64>)]
     pub skipped: BTreeMap<Skip, u64>,
     pub failures: u64,
-    pub last_failure: Option<Mishap>,
+    pub last_failure: Option<LastFailure>,
     pub fired: u64,
     /// Repeats, which are not counted as fired.
     pub merged: u64,
@@ -56,7 +56,8 @@ pub struct Counts {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, ToSchema)]
-pub struct Mishap {
+#[schema(as = Mishap)]
+pub struct LastFailure {
     pub at: Timestamp,
     pub cause: String,
 }
@@ -68,7 +69,7 @@ impl Counts {
 
     pub fn fail(&mut self, cause: &str, at: Timestamp) {
         self.failures += 1;
-        self.last_failure = Some(Mishap { at, cause: crate::text::headline(cause, 300) });
+        self.last_failure = Some(LastFailure { at, cause: crate::text::headline(cause, 300) });
     }
 
     /// Those of two topics together.

@@ -16,7 +16,7 @@ mod turn;
 pub use briefing::{Briefing, BriefingRequest};
 pub use confidence::{Evidence, Sign, Tier};
 pub use logbook::{Logbook, SIGNALS_KEPT};
-pub use metrics::{Counts, Credits, Metrics, Mishap};
+pub use metrics::{Counts, Credits, LastFailure, Metrics};
 pub use note::{Kind, MAX_NOTE_CHARS, NewNote, Note, NoteFilter, RatedNote};
 pub use signal::{Credit, Signal, SignalFilter};
 pub use topic::Topic;

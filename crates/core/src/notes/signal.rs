@@ -7,7 +7,7 @@ use utoipa::{IntoParams, ToSchema};
 use super::{Author, NoteId, SignalId, Topic, TurnId, named};
 
 const REPLY_WINDOW: SignedDuration = SignedDuration::from_hours(6);
-/// For this long a signal can be credited by a correction, takes in repeats, and can be injected.
+/// For this long a signal can be credited by a correction, be merged with a repeat, and be put into a prompt.
 const LIFE: SignedDuration = SignedDuration::from_hours(24);
 
 /// How a signal was acted on.

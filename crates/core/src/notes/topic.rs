@@ -1,4 +1,4 @@
-//! What notes are kept by.
+//! A topic: the name under which notes are kept.
 
 use std::fmt;
 use std::str::FromStr;
@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use crate::Problem;
+use crate::text::is_name;
 
 const MAX_CHARS: usize = 200;
 
@@ -22,7 +23,7 @@ pub struct Topic(String);
 impl Topic {
     pub fn parse(name: &str) -> Result<Self, Problem> {
         let name = name.trim();
-        if name.is_empty() || name.chars().count() > MAX_CHARS || name.contains(char::is_control) {
+        if !is_name(name, MAX_CHARS) {
             return Err(Problem::new(format!("a topic is one line of 1 to {MAX_CHARS} characters")));
         }
         Ok(Self(name.to_owned()))

@@ -8,7 +8,7 @@ use super::{NewNote, NoteId, SignalId, Topic, TurnId};
 use crate::MemberId;
 use crate::text::excerpt;
 
-/// A person's turn is kept with its signal, and a reply only until it has been read.
+/// A person's turn gets less room than a reply, because it is kept with its signal. A reply is dropped once it is read.
 const TURN_BYTES: usize = 4 << 10;
 const REPLY_BYTES: usize = 16 << 10;
 

@@ -104,7 +104,7 @@ struct RaceSize(u32);
 impl Plan {
     pub const DEFAULT_PARALLEL: usize = 4;
 
-    /// The text of the task that a run of it is.
+    /// The text of the task that runs this plan: its goal, or else its final step's text.
     pub fn title(&self) -> &str {
         let of_last = || self.steps.get(&self.last).map_or("", |step| &step.task);
         self.goal.as_deref().unwrap_or_else(of_last)
@@ -123,7 +123,7 @@ impl Plan {
         needs
     }
 
-    /// The steps by how many must run one after another before each can.
+    /// The steps' places, in groups. The first group needs nothing, and each later one needs a step of the one before.
     pub fn stages(&self) -> Vec<Vec<usize>> {
         let (mut schedule, mut stages) = (Schedule::new(self), BTreeMap::<usize, Vec<usize>>::new());
         let mut depths = vec![0; self.steps.len()];

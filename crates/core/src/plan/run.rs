@@ -45,7 +45,7 @@ impl StepStatus {
         Self::Skipped,
     ];
 
-    /// The status of a task that would be the same.
+    /// The matching status of a task. A step that is waiting or skipped has no task, and so has none.
     pub fn of_task(self) -> Option<Status> {
         Status::ALL.into_iter().find(|status| Self::from(*status) == self)
     }
@@ -173,7 +173,7 @@ pub struct PlanRun {
 }
 
 impl PlanRun {
-    /// `known` has the steps that have got anywhere.
+    /// `known` has the states that were stored. Any other step is waiting or, if the plan has ended, skipped.
     pub fn new(
         task: Task,
         plan: Plan,

@@ -9,12 +9,12 @@ use super::{Entrants, Plan, Step};
 use crate::Problem;
 use crate::board::{Posting, Target};
 use crate::task::check_text;
-use crate::text::headline;
+use crate::text::{headline, is_name};
 
 pub const MAX_STEPS: usize = 10_000;
-/// As JSON, which is how it travels to a board.
+/// The largest plan, measured as the JSON that is sent to a board.
 pub const MAX_PLAN_BYTES: usize = 6 << 20;
-/// The most that are reported at once.
+/// The most faults that are reported at once.
 pub const MAX_FAULTS: usize = 50;
 
 const MAX_NAME_CHARS: usize = 80;
@@ -40,7 +40,7 @@ impl Fault {
 }
 
 impl Plan {
-    /// Everything that keeps it from running on any roster.
+    /// Everything that keeps the plan from running, whichever agents there are.
     pub fn faults(&self) -> Vec<Fault> {
         if let Some(problem) = self.size_problem() {
             return vec![Fault::new(&["steps"], problem)];
@@ -92,8 +92,7 @@ impl Plan {
     fn faults_of(&self, name: &str, step: &Step) -> Vec<Fault> {
         let mut faults = Vec::new();
         let mut fault = |key: &str, problem: Problem| faults.push(Fault::of_step(name, key, problem));
-        if name.trim().is_empty() || name.chars().count() > MAX_NAME_CHARS || name.contains(char::is_control)
-        {
+        if !is_name(name, MAX_NAME_CHARS) {
             fault("", Problem::new(format!("a name is one line of 1 to {MAX_NAME_CHARS} characters")));
         }
         if let Err(problem) = check_text(&step.task) {

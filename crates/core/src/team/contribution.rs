@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Minutes, Step, Team, TeamEvent};
+use super::{Outbox, Step, Team, TeamEvent};
 use crate::plan::StepStatus;
 use crate::runner::Purpose;
 use crate::{Usage, Usd};
@@ -61,9 +61,8 @@ impl Team {
     /// Splits the bounty for a result that has passed its checks.
     ///
     /// A teammate's weight is the sum of the scores of its steps that passed checks of their own, or that needed the
-    /// review which they have now had. If no step
-    /// did, only the whole was verified, and each step in it counts alike.
-    pub fn share_out(&mut self, bounty: Usd, minutes: &mut Minutes) {
+    /// review which they have now had. If there is no such step, each step with a result counts alike.
+    pub fn share_out(&mut self, bounty: Usd, outbox: &mut Outbox) {
         let by = |weight: fn(&Step) -> u64| {
             let of = |own: &Contribution| {
                 self.steps.iter().filter(|step| step.teammate == own.teammate).map(weight).sum()
@@ -80,7 +79,7 @@ impl Team {
         for (own, amount_usd) in self.contributions.iter_mut().zip(parts.into_iter().flatten()) {
             own.bounty_usd = Some(amount_usd);
             if amount_usd > Usd::ZERO {
-                minutes.events.push(TeamEvent::Paid { teammate: own.teammate.clone(), amount_usd });
+                outbox.events.push(TeamEvent::Paid { teammate: own.teammate.clone(), amount_usd });
             }
         }
     }

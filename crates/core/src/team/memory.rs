@@ -6,13 +6,12 @@ use regex::Regex;
 
 use super::{Message, Part, Team};
 use crate::notes::{Author, Kind, NewNote, Topic};
-use crate::text::headline;
+use crate::text::{headline, regex};
 
 /// The most decisions that are taken from one message.
 const MAX_DECISIONS: usize = 10;
 
-static DECISION: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?im)^[ \t*>-]*\[decision\][*:： \t]*(\S.*)$").expect("it is fixed"));
+static DECISION: LazyLock<Regex> = LazyLock::new(|| regex(r"(?im)^[ \t*>-]*\[decision\][*:： \t]*(\S.*)$"));
 
 impl Message {
     /// `None` for Callboard's own.

@@ -2,7 +2,7 @@
 
 use crate::text::is_unspaced;
 
-/// The most that is read of a name that is nobody's.
+/// The most characters that are quoted of a mention that matches nobody.
 const STRANGER_CHARS: usize = 40;
 
 /// The index in `names` of each mention in `text`. Where several names fit, the longest and then the first wins.
@@ -24,7 +24,7 @@ pub(super) fn strangers(text: &str, names: &[&str]) -> Vec<String> {
 fn addressed<'t>(text: &'t str, names: &[&str]) -> Vec<Result<usize, &'t str>> {
     let (mut found, mut last_end) = (Vec::new(), 0);
     for (at, sign) in text.match_indices(['@', '＠']) {
-        // In `@a@b` the first name is no e-mail address's beginning.
+        // An `@` right after a mention starts another, so `@a@b` is two mentions and not an e-mail address.
         if at < last_end || (at > last_end && is_in_address(&text[..at])) {
             continue;
         }

@@ -2,7 +2,7 @@
 //!
 //! A team is an entrant of an ordinary task. Its steps, and each call to its chair or for a reply, are ordinary
 //! tasks too, which carry its [label](TeamId::label). Every rule is a method of [`Team`] that reports what it
-//! changed to a [`Minutes`], and the store saves the two together.
+//! changed to an [`Outbox`], and the store saves the two together.
 
 mod charter;
 mod contribution;
@@ -242,14 +242,14 @@ pub enum TeamEvent {
     Unknown,
 }
 
-/// The time of a change, and the events that it has made.
+/// The time of a change to a team, and the events of that change, which wait here to be saved with it.
 #[derive(Clone, Debug)]
-pub struct Minutes {
+pub struct Outbox {
     pub now: Timestamp,
     pub events: Vec<TeamEvent>,
 }
 
-impl Minutes {
+impl Outbox {
     pub fn at(now: Timestamp) -> Self {
         Self { now, events: Vec::new() }
     }

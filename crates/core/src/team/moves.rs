@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::{
-    Call, Charter, Contribution, Denial, Minutes, Part, Reply, SharedState, State, Step, Team, TeamEvent,
+    Call, Charter, Contribution, Denial, Outbox, Part, Reply, SharedState, State, Step, Team, TeamEvent,
     TeamId, refused,
 };
 use crate::text::{excerpt, headline};
@@ -75,7 +75,7 @@ pub enum Move {
 }
 
 impl Team {
-    pub fn found(founding: Founding, task: &Task, minutes: &mut Minutes) -> Result<Self, Denial> {
+    pub fn found(founding: Founding, task: &Task, outbox: &mut Outbox) -> Result<Self, Denial> {
         let Founding { id, charter, .. } = founding;
         charter.validate()?;
         if TeamId::of(&[id.label()]).is_none() {
@@ -104,60 +104,56 @@ impl Team {
             message_count: 0,
             numbered: Default::default(),
             chair_has_spoken_up: false,
-            created_at: minutes.now,
-            updated_at: minutes.now,
+            created_at: outbox.now,
+            updated_at: outbox.now,
         };
-        minutes.events.push(TeamEvent::Entered { state: State::Planning });
-        team.announce(&team.kickoff(), minutes);
+        outbox.events.push(TeamEvent::Entered { state: State::Planning });
+        team.announce(&team.kickoff(), outbox);
         Ok(team)
     }
 
-    /// It names no position, since a remote teammate reads the thread.
+    /// The thread's first message. It leaves out the teammates' positions, since a remote teammate can read it.
     fn kickoff(&self) -> String {
         let teammates = self.charter.teammates().map(|seat| seat.name.as_str());
         let (chair, teammates) = (&self.charter.chair().name, teammates.collect::<Vec<_>>().join(", "));
         format!("Goal: {}\nChair: {chair}\nTeammates: {teammates}", headline(&self.goal, 300))
     }
 
-    pub fn make(&mut self, step: Move, minutes: &mut Minutes) -> Result<(), Denial> {
+    pub fn make(&mut self, step: Move, outbox: &mut Outbox) -> Result<(), Denial> {
         match step {
-            Move::Called { call } => self.add_call(call, minutes),
-            Move::Announce { text } => self.announce(&text, minutes),
+            Move::Called { call } => self.add_call(call, outbox),
+            Move::Announce { text } => self.announce(&text, outbox),
             Move::Execute { plan, outline, steps } => {
-                self.append(
-                    &self.as_seat(&self.charter.chair().name, Some(&plan))?,
-                    &outline,
-                    Vec::new(),
-                    minutes,
-                );
-                self.enter(State::Executing, minutes)?;
+                let chair = self.as_seat(&self.charter.chair().name, Some(&plan))?;
+                self.append(&chair, &outline, Vec::new(), outbox);
+                self.enter(State::Executing, outbox)?;
                 self.plans.push(plan);
-                steps.into_iter().try_for_each(|step| self.put_step(step, None, minutes))?;
+                steps.into_iter().try_for_each(|step| self.put_step(step, None, outbox))?;
             }
-            Move::Step { step, answer } => self.put_step(step, answer, minutes)?,
-            Move::Review { review, task } => self.enter_review(review, task, minutes)?,
+            Move::Step { step, answer } => self.put_step(step, answer, outbox)?,
+            Move::Review { review, task } => self.enter_review(review, task, outbox)?,
             Move::Rework { why } => {
-                self.enter(State::Planning, minutes)?;
-                self.open_round();
-                self.announce(&format!("Sent back: {why}"), minutes);
+                self.enter(State::Planning, outbox)?;
+                self.reset_for_owner();
+                self.announce(&format!("Sent back: {why}"), outbox);
                 (self.feedback, self.review) = (Some(excerpt(&why, 16 << 10)), None);
             }
-            Move::Accept => self.accept(minutes)?,
-            Move::Cancel => self.enter(State::Cancelled, minutes)?,
-            Move::TakeTurn { turn, task } => self.take_turn(turn, task, minutes)?,
-            Move::EndTurn { task, call, reply } => self.end_turn(&task, call, reply, minutes)?,
-            Move::Looked { message, target, found } => self.looked(message, &target, found, minutes),
+            Move::Accept => self.accept(outbox)?,
+            Move::Cancel => self.enter(State::Cancelled, outbox)?,
+            Move::TakeTurn { turn, task } => self.take_turn(turn, task, outbox)?,
+            Move::EndTurn { task, call, reply } => self.end_turn(&task, call, reply, outbox)?,
+            Move::Looked { message, target, found } => self.looked(message, &target, found, outbox),
             Move::Allow { replies, limits } => {
                 self.check_open()?;
                 (self.charter.rules.replies, self.limits) = (replies, limits);
-                minutes.events.push(TeamEvent::Allowed { replies, limits });
+                outbox.events.push(TeamEvent::Allowed { replies, limits });
             }
         }
         self.tally();
         Ok(())
     }
 
-    fn enter(&mut self, state: State, minutes: &mut Minutes) -> Result<(), Denial> {
+    fn enter(&mut self, state: State, outbox: &mut Outbox) -> Result<(), Denial> {
         if !self.state.can_become(state) {
             let wanted = match state {
                 State::Planning => "be sent back",
@@ -170,7 +166,7 @@ impl Team {
             return Err(refused(format!("team {} is {now}, so it cannot {wanted}", self.id)));
         }
         self.state = state;
-        minutes.events.push(TeamEvent::Entered { state });
+        outbox.events.push(TeamEvent::Entered { state });
         Ok(())
     }
 
@@ -178,22 +174,22 @@ impl Team {
         &mut self,
         review: Option<String>,
         task: Option<TaskId>,
-        minutes: &mut Minutes,
+        outbox: &mut Outbox,
     ) -> Result<(), Denial> {
         if let Some(review) = &review {
-            self.report(&self.as_seat(&self.charter.chair().name, task.as_ref())?, review, minutes);
+            self.report(&self.as_seat(&self.charter.chair().name, task.as_ref())?, review, outbox);
         }
-        self.enter(State::Review, minutes)?;
+        self.enter(State::Review, outbox)?;
         self.review = review.map(|review| excerpt(review.trim(), 16 << 10));
         let lost = |step: &&mut Step| !step.is_active() && !step.status.has_result() && !step.ignored;
         for step in self.steps.iter_mut().filter(lost) {
             step.ignored = true;
-            minutes.events.push(TeamEvent::Step { step: step.clone() });
+            outbox.events.push(TeamEvent::Step { step: step.clone() });
         }
         Ok(())
     }
 
-    fn accept(&mut self, minutes: &mut Minutes) -> Result<(), Denial> {
+    fn accept(&mut self, outbox: &mut Outbox) -> Result<(), Denial> {
         self.check_open()?;
         let active: Vec<&str> =
             self.steps.iter().filter(|step| step.is_active()).map(|step| &*step.name).collect();
@@ -207,10 +203,10 @@ impl Team {
                 format!("wait for them, or if the team was stopped, run `callboard team resume {}`", self.id);
             return Err(Denial::Refused(Problem::new(message).hint(hint)));
         }
-        self.enter(State::Done, minutes)
+        self.enter(State::Done, outbox)
     }
 
-    fn put_step(&mut self, step: Step, answer: Option<String>, minutes: &mut Minutes) -> Result<(), Denial> {
+    fn put_step(&mut self, step: Step, answer: Option<String>, outbox: &mut Outbox) -> Result<(), Denial> {
         let speaker = self.as_seat(&step.teammate, step.task.as_ref())?;
         if speaker.part != Part::Teammate {
             return Err(
@@ -219,23 +215,23 @@ impl Team {
         }
         let known =
             self.steps.iter().position(|known| (&known.plan, &known.name) == (&step.plan, &step.name));
-        // Two processes may each have seen it end.
+        // Two processes may both report that the step has ended, and its answer must reach the thread only once.
         let is_news = known.is_none_or(|at| !self.steps[at].status.has_result());
         let ignored = self.state == State::Review && !step.is_active() && !step.status.has_result();
         let step = Step { ignored, teammate: speaker.name.clone(), ..step };
-        minutes.events.push(TeamEvent::Step { step: step.clone() });
+        outbox.events.push(TeamEvent::Step { step: step.clone() });
         match known {
             Some(at) => self.steps[at] = step,
             None => self.steps.push(step),
         }
-        answer.filter(|_| is_news).iter().for_each(|answer| self.report(&speaker, answer, minutes));
+        answer.filter(|_| is_news).iter().for_each(|answer| self.report(&speaker, answer, outbox));
         Ok(())
     }
 
-    pub(super) fn add_call(&mut self, call: Call, minutes: &mut Minutes) {
+    pub(super) fn add_call(&mut self, call: Call, outbox: &mut Outbox) {
         if self.calls.iter().all(|known| known.task != call.task) {
-            let call = Call { ended_at: minutes.now, ..call };
-            minutes.events.push(TeamEvent::Called { call: call.clone() });
+            let call = Call { ended_at: outbox.now, ..call };
+            outbox.events.push(TeamEvent::Called { call: call.clone() });
             self.calls.push(call);
         }
     }

@@ -7,16 +7,16 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use super::{Denial, Minutes, Team, TeamEvent, refused};
+use super::{Denial, Outbox, Team, TeamEvent, refused};
 use crate::Problem;
+use crate::text::regex;
 
 /// All of it goes into every prompt.
 const MAX_BYTES: usize = 32 << 10;
 /// Well under the depth to which the record that holds it can be read back.
 const MAX_DEPTH: usize = 64;
 
-static TAG: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r"(?im)^[ \t*`]*\[state[ \t]+v?([0-9]{1,9})\][*`:]*").expect("it is fixed"));
+static TAG: LazyLock<Regex> = LazyLock::new(|| regex(r"(?im)^[ \t*`]*\[state[ \t]+v?([0-9]{1,9})\][*`:]*"));
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct SharedState {
@@ -77,7 +77,7 @@ impl Team {
         &mut self,
         author: &str,
         write: StateWrite,
-        minutes: &mut Minutes,
+        outbox: &mut Outbox,
     ) -> Result<SharedState, Denial> {
         let current = self.shared_state()?;
         self.check_open()?;
@@ -94,7 +94,7 @@ impl Team {
         if let Some(own) = self.contributions.iter_mut().find(|own| own.teammate == author) {
             own.state_changes += 1;
         }
-        minutes.events.push(TeamEvent::StateChanged { version: state.version, author: author.into() });
+        outbox.events.push(TeamEvent::StateChanged { version: state.version, author: author.into() });
         Ok(self.shared_state.insert(state).clone())
     }
 }

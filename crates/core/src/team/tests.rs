@@ -8,7 +8,7 @@ use crate::{Agent, Task, TaskSpec};
 /// Ana's team: `lead` chairs, she has a `twin`, and the teammates are `dev`, `Ann Lee` and `小明`.
 pub(super) struct Scene {
     pub team: Team,
-    pub minutes: Minutes,
+    pub outbox: Outbox,
 }
 
 impl Scene {
@@ -24,13 +24,13 @@ impl Scene {
         let task: Task = serde_json::from_value(task).unwrap();
         let charter = Charter { name: None, seats, rules: Rules::default() };
         let founding = Founding { id: task.id.as_str().into(), task: task.id.clone(), charter };
-        let mut minutes = Minutes::at(Timestamp::UNIX_EPOCH);
-        Self { team: Team::found(founding, &task, &mut minutes).unwrap(), minutes }
+        let mut outbox = Outbox::at(Timestamp::UNIX_EPOCH);
+        Self { team: Team::found(founding, &task, &mut outbox).unwrap(), outbox }
     }
 
     pub fn say(&mut self, who: &str, text: &str) -> Said {
         let speaker = self.team.as_seat(who, None).unwrap_or_else(|_| self.team.as_owner());
-        self.team.say(&speaker, text, &mut self.minutes).unwrap()
+        self.team.say(&speaker, text, &mut self.outbox).unwrap()
     }
 
     pub fn owed(&self) -> Vec<&str> {
@@ -38,7 +38,7 @@ impl Scene {
     }
 
     pub fn last_message(&self) -> &str {
-        let mut events = self.minutes.events.iter().rev();
+        let mut events = self.outbox.events.iter().rev();
         events
             .find_map(
                 |event| if let TeamEvent::Said { message } = event { Some(&*message.text) } else { None },
@@ -47,21 +47,21 @@ impl Scene {
     }
 
     fn make(&mut self, step: Move) -> Result<(), Denial> {
-        self.team.make(step, &mut self.minutes)
+        self.team.make(step, &mut self.outbox)
     }
 
     fn holdup(&self) -> Option<Holdup> {
-        self.team.holdup(&self.team.turns[0], self.minutes.now)
+        self.team.holdup(&self.team.turns[0], self.outbox.now)
     }
 
     fn rest(&mut self) {
-        self.minutes.now += Duration::from_secs(5);
+        self.outbox.now += Duration::from_secs(5);
     }
 
     /// Takes the next turn, at 100 tokens.
     #[track_caller]
     fn end_turn(&mut self, reply: Reply) {
-        let is_free = |turn: &&Turn| self.team.holdup(turn, self.minutes.now).is_none();
+        let is_free = |turn: &&Turn| self.team.holdup(turn, self.outbox.now).is_none();
         let Turn { number, who, .. } = self.team.turns.iter().find(is_free).expect("a turn is free").clone();
         let task = TaskId::from(format!("call{}", self.team.calls.len()));
         self.make(Move::TakeTurn { turn: number, task: task.clone() }).unwrap();
@@ -129,7 +129,7 @@ fn a_turn_outlasts_a_cooldown_each_cap_and_an_interruption() {
     let mut scene = Scene::new();
     (0..4).for_each(|_| drop(scene.say("ana", "@dev?")));
     scene.reply("one");
-    assert_eq!(scene.holdup(), Some(Holdup::Cooldown(scene.minutes.now + Duration::from_secs(5))));
+    assert_eq!(scene.holdup(), Some(Holdup::Cooldown(scene.outbox.now + Duration::from_secs(5))));
     scene.rest();
     let limits = scene.team.limits;
     scene.make(Move::Allow { replies: 1, limits }).unwrap();
@@ -231,9 +231,9 @@ fn rework_is_only_from_review_and_the_chair_does_no_step() {
 fn a_stale_write_gives_the_current_state_and_a_change_names_its_author() {
     let mut scene = Scene::new();
     scene.say("dev", "Noted.\n[STATE 0] ```json\n{\"a\":\n 1}\n```");
-    assert!(scene.minutes.events.contains(&TeamEvent::StateChanged { version: 1, author: "dev".into() }));
+    assert!(scene.outbox.events.contains(&TeamEvent::StateChanged { version: 1, author: "dev".into() }));
     let stale =
-        scene.team.write_state("小明", StateWrite { version: 0, value: json!({}) }, &mut scene.minutes);
+        scene.team.write_state("小明", StateWrite { version: 0, value: json!({}) }, &mut scene.outbox);
     let current = SharedState { version: 1, value: json!({"a": 1}), author: Some("dev".into()) };
     assert_eq!(stale, Err(Denial::Stale(current.into())));
     assert!(scene.say("小明", "[state 0] {}").refusals[0].ends_with("version 1: {\"a\":1}"));
@@ -248,7 +248,7 @@ fn a_bounty_follows_the_scores_of_passed_steps_or_else_the_steps_in_the_result()
     let shares = |steps: &[(&str, StepStatus, f64)]| {
         let mut scene = Scene::new();
         scene.execute(steps);
-        scene.team.share_out(Usd::from_micros(1000), &mut scene.minutes);
+        scene.team.share_out(Usd::from_micros(1000), &mut scene.outbox);
         scene.team.contributions.iter().map(|own| own.bounty_usd.unwrap().micros()).collect::<Vec<_>>()
     };
     let (done, unverified, failed) = (StepStatus::Done, StepStatus::Unverified, StepStatus::Failed);
@@ -268,8 +268,8 @@ fn a_bounty_follows_the_scores_of_passed_steps_or_else_the_steps_in_the_result()
 
 #[test]
 fn the_event_of_a_turn_says_which_message_was_sent_back() {
-    let Scene { mut team, mut minutes } = Scene::new();
-    team.send_back("dev", 7, 0, &["it is no link".into()], &mut minutes);
+    let Scene { mut team, mut outbox } = Scene::new();
+    team.send_back("dev", 7, 0, &["it is no link".into()], &mut outbox);
     assert_eq!(team.turns[0].sent_back, Some(7));
-    assert!(matches!(minutes.events.last(), Some(TeamEvent::TurnGiven { turn }) if *turn == team.turns[0]));
+    assert!(matches!(outbox.events.last(), Some(TeamEvent::TurnGiven { turn }) if *turn == team.turns[0]));
 }

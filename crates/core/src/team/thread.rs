@@ -5,16 +5,16 @@ use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
 use super::deliverable::Deliverable;
-use super::{Denial, Minutes, Part, StateWrite, Team, TeamEvent, refused};
+use super::{Denial, Outbox, Part, StateWrite, Team, TeamEvent, refused};
 use crate::text::excerpt;
 use crate::{Problem, TaskId};
 
 pub const MAX_MESSAGE_BYTES: usize = 64 << 10;
 
-/// Past this, agents are heard only through their answers, which the caps on steps and replies bound.
+/// In a longer thread agents cannot post messages. Their final answers are still added, and other caps limit those.
 const MAX_MESSAGES: u32 = 1000;
 
-/// The most refusals that one message is told of.
+/// The most refusals that are reported for one message.
 const REFUSALS_TOLD: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
@@ -70,44 +70,36 @@ impl Team {
         Ok(Speaker { name: seat.name.clone(), part: seat.part, task: task.cloned() })
     }
 
-    /// Takes a message from someone who is there to hear what became of it.
-    pub fn say(&mut self, speaker: &Speaker, text: &str, minutes: &mut Minutes) -> Result<Said, Denial> {
+    /// Adds a message from a caller who waits for the result, and so is told directly of anything that was refused.
+    pub fn say(&mut self, speaker: &Speaker, text: &str, outbox: &mut Outbox) -> Result<Said, Denial> {
         self.check_open()?;
         if text.trim().is_empty() || text.len() > MAX_MESSAGE_BYTES {
-            return Err(Problem::new(format!(
-                "a message is some text, up to {} KiB",
-                MAX_MESSAGE_BYTES >> 10
-            ))
-            .into());
+            let message = format!("a message is some text, up to {} KiB", MAX_MESSAGE_BYTES >> 10);
+            return Err(Problem::new(message).into());
         }
         if speaker.part != Part::Owner && self.message_count >= MAX_MESSAGES {
             return Err(refused(format!("the thread has reached {MAX_MESSAGES} messages")));
         }
         if speaker.part == Part::Owner {
-            self.open_round();
+            self.reset_for_owner();
         }
-        let said = self.hear(speaker, text, minutes);
+        let said = self.hear(speaker, text, outbox);
         let is_for_anyone = said.message.mentions.is_empty() && !super::deliverable::is_tagged(text);
         if matches!(speaker.part, Part::Owner | Part::Teammate) && is_for_anyone {
-            self.let_chair_speak_up(&said.message, self.depth_of(speaker), minutes);
+            self.let_chair_speak_up(&said.message, self.depth_of(speaker), outbox);
         }
         if !said.refusals.is_empty() {
-            self.announce(&refusal(&said.message.author, said.message.number, &said.refusals), minutes);
+            self.announce(&refusal(&said.message.author, said.message.number, &said.refusals), outbox);
         }
         Ok(said)
     }
 
-    /// Takes an agent's final answer as its message. It has gone by now, so a refusal gives it a turn.
-    pub(super) fn report(&mut self, speaker: &Speaker, answer: &str, minutes: &mut Minutes) {
+    /// Adds an agent's final answer as its message. The agent has ended, so if a part is refused it gets a turn to fix it.
+    pub(super) fn report(&mut self, speaker: &Speaker, answer: &str, outbox: &mut Outbox) {
         if !answer.trim().is_empty() {
-            let said = self.hear(speaker, &excerpt(answer, MAX_MESSAGE_BYTES), minutes);
-            self.send_back(
-                &speaker.name,
-                said.message.number,
-                self.depth_of(speaker),
-                &said.refusals,
-                minutes,
-            );
+            let said = self.hear(speaker, &excerpt(answer, MAX_MESSAGE_BYTES), outbox);
+            let depth = self.depth_of(speaker);
+            self.send_back(&speaker.name, said.message.number, depth, &said.refusals, outbox);
         }
     }
 
@@ -117,38 +109,39 @@ impl Team {
         message: u32,
         depth: u32,
         refusals: &[String],
-        minutes: &mut Minutes,
+        outbox: &mut Outbox,
     ) {
         if !refusals.is_empty() {
-            let notice = self.append(&board(), &refusal(to, message, refusals), vec![to.into()], minutes);
+            let notice = self.append(&board(), &refusal(to, message, refusals), vec![to.into()], outbox);
             // One reply puts right all that is wrong with a message, however many notices that took.
             if !self.turns.iter().any(|turn| turn.sent_back == Some(message) && turn.task.is_none()) {
-                self.give_turn(to, notice.number, depth, true, Some(message), minutes);
+                self.give_turn(to, notice.number, depth, true, Some(message), outbox);
             }
         }
     }
 
     /// Adds a message of Callboard's own, which wakes nobody whatever names it holds.
-    pub(super) fn announce(&mut self, text: &str, minutes: &mut Minutes) {
-        self.append(&board(), text, Vec::new(), minutes);
+    pub(super) fn announce(&mut self, text: &str, outbox: &mut Outbox) {
+        self.append(&board(), text, Vec::new(), outbox);
     }
 
-    fn hear(&mut self, speaker: &Speaker, text: &str, minutes: &mut Minutes) -> Said {
+    fn hear(&mut self, speaker: &Speaker, text: &str, outbox: &mut Outbox) -> Said {
         let others = self.charter.mentioned(text).into_iter();
         let others = others.filter(|seat| speaker.part == Part::Owner || seat.name != speaker.name);
-        let message = self.append(speaker, text, others.map(|seat| seat.name.clone()).collect(), minutes);
-        // A twin that Callboard called was asked about something else, and may not have seen the latest.
+        let message = self.append(speaker, text, others.map(|seat| seat.name.clone()).collect(), outbox);
+        // Only a twin that speaks of its own accord answers for the chair. One that Callboard called was asked about
+        // something else, and may not have seen the latest message.
         if speaker.part != Part::Owner && speaker.task.is_none() && speaker.name == self.charter.twin().name {
-            self.cover_for_chair(minutes);
+            self.cover_for_chair(outbox);
         }
         let depth = self.depth_of(speaker);
         for name in &message.mentions {
-            self.give_turn(name, message.number, depth, true, None, minutes);
+            self.give_turn(name, message.number, depth, true, None, outbox);
         }
-        let (deliverables, mut refusals) = self.collect(&message, depth, minutes);
+        let (deliverables, mut refusals) = self.collect(&message, depth, outbox);
         for write in StateWrite::all_in(text) {
             let written =
-                write.map_err(Denial::from).and_then(|write| self.write_state(&speaker.name, write, minutes));
+                write.map_err(Denial::from).and_then(|write| self.write_state(&speaker.name, write, outbox));
             refusals.extend(written.err().map(|denial| match denial {
                 Denial::Stale(current) => format!(
                     "the shared state was not written, as it is now at version {}: {}",
@@ -167,19 +160,19 @@ impl Team {
         speaker: &Speaker,
         text: &str,
         mentions: Vec<String>,
-        minutes: &mut Minutes,
+        outbox: &mut Outbox,
     ) -> Message {
         self.message_count += 1;
         let message = Message {
             number: self.message_count,
-            at: minutes.now,
+            at: outbox.now,
             author: speaker.name.clone(),
             part: speaker.part,
             text: excerpt(text.trim(), MAX_MESSAGE_BYTES),
             mentions,
             task: speaker.task.clone(),
         };
-        minutes.events.push(TeamEvent::Said { message: message.clone() });
+        outbox.events.push(TeamEvent::Said { message: message.clone() });
         message
     }
 }

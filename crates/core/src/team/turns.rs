@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::{Call, Denial, Message, Minutes, Speaker, Team, TeamEvent, refused};
+use super::{Call, Denial, Message, Outbox, Speaker, Team, TeamEvent, refused};
 use crate::TaskId;
 use crate::runner::Purpose;
 use crate::text::headline;
@@ -111,13 +111,13 @@ impl Team {
         depth: u32,
         prompted: bool,
         sent_back: Option<u32>,
-        minutes: &mut Minutes,
+        outbox: &mut Outbox,
     ) {
         self.numbered.turns += 1;
         let number = self.numbered.turns;
         let turn =
             Turn { number, who: who.into(), message, prompted, depth, task: None, taken_at: None, sent_back };
-        minutes.events.push(TeamEvent::TurnGiven { turn: turn.clone() });
+        outbox.events.push(TeamEvent::TurnGiven { turn: turn.clone() });
         self.turns.push(turn);
     }
 
@@ -127,39 +127,35 @@ impl Team {
         turn.map_or(0, |turn| turn.depth + 1)
     }
 
-    /// The owner has written: agents may wake each other anew, and the chair may speak up once more.
-    pub(super) fn open_round(&mut self) {
+    /// Called when the owner writes. After that, agents may wake each other anew, and the chair may speak up once more.
+    pub(super) fn reset_for_owner(&mut self) {
         self.chair_has_spoken_up = false;
         self.turns.iter_mut().for_each(|turn| turn.depth = 0);
     }
 
-    pub(super) fn let_chair_speak_up(&mut self, message: &Message, depth: u32, minutes: &mut Minutes) {
+    pub(super) fn let_chair_speak_up(&mut self, message: &Message, depth: u32, outbox: &mut Outbox) {
         let first = !std::mem::replace(&mut self.chair_has_spoken_up, true);
         // One answer, made with the whole thread in view, serves all the messages that have waited for it.
         if first && !self.turns.iter().any(is_unprompted_and_waiting) {
-            self.give_turn(&self.charter.chair().name.clone(), message.number, depth, false, None, minutes);
+            self.give_turn(&self.charter.chair().name.clone(), message.number, depth, false, None, outbox);
         }
     }
 
-    pub(super) fn cover_for_chair(&mut self, minutes: &mut Minutes) {
+    /// Drops the chair's unprompted turn, because the twin has answered in its place.
+    pub(super) fn cover_for_chair(&mut self, outbox: &mut Outbox) {
         let covered = self.turns.extract_if(.., |turn| is_unprompted_and_waiting(turn));
-        minutes.events.extend(covered.map(|turn| TeamEvent::TurnCovered { turn }));
+        outbox.events.extend(covered.map(|turn| TeamEvent::TurnCovered { turn }));
     }
 
-    pub(super) fn take_turn(
-        &mut self,
-        number: u32,
-        task: TaskId,
-        minutes: &mut Minutes,
-    ) -> Result<(), Denial> {
+    pub(super) fn take_turn(&mut self, number: u32, task: TaskId, outbox: &mut Outbox) -> Result<(), Denial> {
         let at = self.turns.iter().position(|turn| turn.number == number);
         let at = at.ok_or_else(|| refused(format!("turn {number} is over")))?;
-        if let Some(holdup) = self.holdup(&self.turns[at], minutes.now) {
+        if let Some(holdup) = self.holdup(&self.turns[at], outbox.now) {
             return Err(refused(format!("turn {number} has to wait: {holdup}")));
         }
         let turn = &mut self.turns[at];
-        (turn.task, turn.taken_at) = (Some(task), Some(minutes.now));
-        minutes.events.push(TeamEvent::TurnTaken { turn: turn.clone() });
+        (turn.task, turn.taken_at) = (Some(task), Some(outbox.now));
+        outbox.events.push(TeamEvent::TurnTaken { turn: turn.clone() });
         Ok(())
     }
 
@@ -169,22 +165,22 @@ impl Team {
         task: &TaskId,
         call: Option<Call>,
         reply: Reply,
-        minutes: &mut Minutes,
+        outbox: &mut Outbox,
     ) -> Result<(), Denial> {
         let at = self.turns.iter().position(|turn| turn.task.as_ref() == Some(task));
         let at = at.ok_or_else(|| refused(format!("task {task} has no turn")))?;
         let Turn { number, who, message, .. } = self.turns[at].clone();
-        call.into_iter().for_each(|call| self.add_call(call, minutes));
+        call.into_iter().for_each(|call| self.add_call(call, outbox));
         match reply {
             Reply::Deferred => {
                 (self.turns[at].task, self.turns[at].taken_at) = (None, None);
-                minutes.events.push(TeamEvent::TurnGiven { turn: self.turns[at].clone() });
+                outbox.events.push(TeamEvent::TurnGiven { turn: self.turns[at].clone() });
                 return Ok(());
             }
-            Reply::Given { text } => self.report(&self.as_seat(&who, Some(task))?, &text, minutes),
+            Reply::Given { text } => self.report(&self.as_seat(&who, Some(task))?, &text, outbox),
             Reply::Failed { reason } => self.announce(
                 &format!("{who} could not reply to message {message}: {}", headline(&reason, 300)),
-                minutes,
+                outbox,
             ),
         }
         self.turns.retain(|turn| turn.number != number);

@@ -43,7 +43,7 @@ impl CheckRuns {
         }
     }
 
-    /// The least that can be run of it, for the sake of what it builds.
+    /// The smallest run of this check, for when it has to run only because later checks need what it builds.
     pub fn least_scope(&self) -> Scope {
         if self.is_one_test() { Scope::All } else { Scope::Only(Tests::new()) }
     }

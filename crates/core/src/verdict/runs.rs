@@ -148,7 +148,7 @@ impl CheckRun {
     }
 
     /// What it printed about the failure of `subject`.
-    pub(super) fn complaint(&self, subject: Subject<'_>) -> &str {
+    pub(super) fn failure_output(&self, subject: Subject<'_>) -> &str {
         let of_suite = |suite: &str| self.report.as_ref()?.unloaded.get(suite);
         let own = match subject {
             Subject::Check => None,

@@ -50,24 +50,25 @@ impl Winner<'_> {
 /// Then come the tests fixed by work that failed, the score, whether a rival made the same change, and the earlier start.
 pub fn winner(attempts: &[Attempt], round: u32) -> Option<Winner<'_>> {
     let of_round = attempts.iter().filter(|attempt| attempt.round == round);
-    let claims =
+    let contenders =
         of_round.filter_map(|attempt| Some(Winner { attempt, standing: standing(attempt, attempts)? }));
-    let rank = |claim: &Winner<'_>| {
-        let evidence = claim.attempt.evidence.as_ref();
-        let fixed = evidence.filter(|_| claim.is_last_resort()).map_or(0, |evidence| evidence.fixed.len());
-        let is_seconded = rivals(claim.attempt, attempts)
+    let rank = |contender: &Winner<'_>| {
+        let evidence = contender.attempt.evidence.as_ref();
+        let fixed =
+            evidence.filter(|_| contender.is_last_resort()).map_or(0, |evidence| evidence.fixed.len());
+        let rival_agrees = rivals(contender.attempt, attempts)
             .any(|rival| evidence.is_some_and(|own| own.has_same_change(rival)));
-        let is_welcome = !claim.attempt.is_refused_by_reviewer();
+        let is_not_refused = !contender.attempt.is_refused_by_reviewer();
         (
-            !claim.is_last_resort(),
-            is_welcome,
-            claim.standing,
+            !contender.is_last_resort(),
+            is_not_refused,
+            contender.standing,
             fixed,
-            claim.attempt.score.unwrap_or(0.0),
-            is_seconded,
+            contender.attempt.score.unwrap_or(0.0),
+            rival_agrees,
         )
     };
-    claims.reduce(|best, next| if rank(&next) > rank(&best) { next } else { best })
+    contenders.reduce(|best, next| if rank(&next) > rank(&best) { next } else { best })
 }
 
 fn standing(attempt: &Attempt, attempts: &[Attempt]) -> Option<Standing> {

@@ -1,4 +1,4 @@
-//! Where the two databases' SQL differs. Elsewhere it is written once, with these words in braces.
+//! Where the two databases' SQL differs. Other SQL is written once for both, with placeholders in braces.
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Dialect {
@@ -6,7 +6,7 @@ pub(crate) enum Dialect {
     Postgres,
 }
 
-/// Each stand-in, with SQLite's spelling and PostgreSQL's.
+/// Each placeholder, with SQLite's spelling and PostgreSQL's.
 const SPELLINGS: &[(&str, &str, &str)] = &[
     ("{serial}", "INTEGER PRIMARY KEY", "BIGSERIAL PRIMARY KEY"),
     ("{text}", "TEXT", "TEXT COLLATE \"C\""),
@@ -26,8 +26,8 @@ const SPELLINGS: &[(&str, &str, &str)] = &[
 
 impl Dialect {
     pub fn spell(self, sql: &str) -> String {
-        let spelled = SPELLINGS.iter().fold(sql.to_owned(), |sql, (stand_in, sqlite, postgres)| {
-            sql.replace(stand_in, self.pick(sqlite, postgres))
+        let spelled = SPELLINGS.iter().fold(sql.to_owned(), |sql, (placeholder, sqlite, postgres)| {
+            sql.replace(placeholder, self.pick(sqlite, postgres))
         });
         spelled.replace('$', self.pick("?", "$"))
     }

@@ -29,8 +29,8 @@ impl Hub {
         }
     }
 
-    /// Has everyone look again, after a time in which messages may have been missed.
-    pub fn rouse(&self) {
+    /// Makes every subscriber read the store again, after a time in which messages may have been missed.
+    pub fn wake_all(&self) {
         self.send([Change::Work(None), Change::Events]);
     }
 
@@ -43,7 +43,7 @@ impl Hub {
         match serde_json::from_str::<(u64, Change)>(message) {
             Ok((origin, change)) => self.send((origin != self.origin).then_some(change)),
             // A newer version may know more kinds of change.
-            Err(_) => self.rouse(),
+            Err(_) => self.wake_all(),
         }
     }
 }

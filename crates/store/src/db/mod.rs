@@ -11,8 +11,7 @@ use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use callboard_core::Event;
-use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use tokio::sync::broadcast;
 
@@ -72,6 +71,35 @@ impl Db {
         Ok(self.rows(sql, args).await?.pop())
     }
 
+    /// Runs one statement that only reads, and gives what `read` makes of each row.
+    pub async fn read_all<T>(
+        &self,
+        sql: impl Into<Sql>,
+        args: Vec<Value>,
+        read: impl FnMut(&Row) -> Result<T, Error>,
+    ) -> Result<Vec<T>, Error> {
+        self.rows(sql, args).await?.iter().map(read).collect()
+    }
+
+    /// Runs one statement that only reads, and gives the JSON in each row's column `body`.
+    pub async fn bodies<T: DeserializeOwned>(
+        &self,
+        sql: impl Into<Sql>,
+        args: Vec<Value>,
+    ) -> Result<Vec<T>, Error> {
+        self.read_all(sql, args, |row| row.json("body")).await
+    }
+
+    /// Gives `columns` of the rows whose id starts with `prefix`, up to two. An empty prefix matches none.
+    pub async fn by_prefix(&self, table: &str, columns: &str, prefix: &str) -> Result<Vec<Row>, Error> {
+        if prefix.is_empty() {
+            return Ok(Vec::new());
+        }
+        // Every character of an id sorts before `~`.
+        let select = format!("SELECT {columns} FROM {table} WHERE id >= $1 AND id < $2 LIMIT 2");
+        self.rows(select, args![prefix, format!("{prefix}~")]).await
+    }
+
     /// Runs `work` in a transaction, and returns once that is on disk.
     ///
     /// It runs to its end even if the caller stops waiting, so no lock depends on a caller. After a deadlock it
@@ -92,36 +120,6 @@ impl Db {
         match self {
             Self::Sqlite(db) => db.write(move |tx| async move { tx.rows(sql, args).await }).await,
             Self::Postgres(db) => db.send((sql.into(), args)).await,
-        }
-    }
-
-    /// Runs an update that returns at most one task, and stores `event` for that task, in one round trip.
-    pub async fn update_task(
-        &self,
-        update: String,
-        mut args: Vec<Value>,
-        event: Event,
-        now: Timestamp,
-    ) -> Result<Option<Row>, Error> {
-        match self {
-            Self::Sqlite(db) => {
-                db.write(move |tx| async move {
-                    let Some(row) = tx.row(update, args).await? else { return Ok(None) };
-                    tx.event(&row.get("id")?, &event, now)?;
-                    Ok(Some(row))
-                })
-                .await
-            }
-            Self::Postgres(db) => {
-                let (at, body) = (args.len() + 1, args.len() + 2);
-                args.extend(args![now, serde_json::to_string(&event)?]);
-                let both = format!(
-                    "WITH updated AS ({update}),
-                          logged AS (INSERT INTO events (task_id, at, body) SELECT id, ${at}, ${body} FROM updated)
-                     SELECT * FROM updated"
-                );
-                Ok(db.send((both.into(), args)).await?.pop().inspect(|_| db.committed(vec![Change::Events])))
-            }
         }
     }
 
@@ -178,7 +176,7 @@ fn closed() -> Error {
     Error::database("it has been closed")
 }
 
-/// A short key for text of any length, which an index may not have room for.
+/// A short key that stands for text in an index, since the text itself may be too long for one.
 pub(crate) fn digest(text: &str) -> String {
     hex::encode(Sha256::digest(text))
 }

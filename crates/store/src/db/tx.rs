@@ -1,4 +1,4 @@
-//! A transaction. Writes wait until a row is needed or it commits, and then travel together.
+//! A transaction. Its writes are queued, and are sent together when it next reads or when it commits.
 
 use std::borrow::Cow;
 use std::mem::take;
@@ -83,7 +83,8 @@ impl Tx {
         }
     }
 
-    /// What is left to send and to announce. Events go last, as readers wait for those that have a number.
+    /// The statements that are left to send, and the changes to announce. Events are inserted last, because a reader of
+    /// events has to wait from the moment that one gets its number until the commit.
     pub(super) fn finish(&self) -> (Vec<Statement>, Vec<Change>) {
         let Pending { mut writes, events, changes } = take(&mut *locked(&self.pending));
         writes.extend(events);

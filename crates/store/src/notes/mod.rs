@@ -8,13 +8,13 @@ use callboard_core::notes::{Evidence, Note, NoteFilter, RatedNote, Tier, Topic};
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 
-use self::topic::Locked;
+use self::topic::LockedTopic;
 use crate::db::{Value, args};
 use crate::{Error, Store};
 
 const USUAL_LIMIT: u32 = 100;
 
-/// How far a reader has got with a topic's notes. The default is nowhere.
+/// How far a reader has got with a topic's notes. The default is for a reader that has seen none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Bookmark {
     version: i64,
@@ -30,10 +30,10 @@ pub struct NoteChanges {
 }
 
 impl Store {
-    /// Stores a note with its first evidence. If its topic has one that says the same, that gets the evidence.
+    /// Stores a note with its first evidence. If its topic has a note that says the same, that note gets the evidence.
     pub async fn add_note(&self, note: Note, evidence: Evidence) -> Result<Note, Error> {
         let add = move |tx| async move {
-            let mut topic = Locked::open(&tx, &note.topic).await?;
+            let mut topic = LockedTopic::open(&tx, &note.topic).await?;
             let note = topic.add(note, evidence).await?;
             topic.save().map(|_| note)
         };
@@ -43,7 +43,7 @@ impl Store {
     pub async fn add_evidence(&self, note: &Note, evidence: Evidence) -> Result<Note, Error> {
         let (topic, id) = (note.topic.clone(), note.id.clone());
         let add = move |tx| async move {
-            let mut topic = Locked::open(&tx, &topic).await?;
+            let mut topic = LockedTopic::open(&tx, &topic).await?;
             let note = topic.add_evidence(&id, evidence).await?;
             topic.save()?;
             note.ok_or_else(|| Error::NoSuchNote(id.to_string()))
@@ -55,7 +55,7 @@ impl Store {
     pub async fn forget_note(&self, note: &Note) -> Result<(), Error> {
         let (topic, id) = (note.topic.clone(), note.id.clone());
         let forget = move |tx| async move {
-            let mut topic = Locked::open(&tx, &topic).await?;
+            let mut topic = LockedTopic::open(&tx, &topic).await?;
             topic.forget(&id);
             topic.save().map(drop)
         };
@@ -70,7 +70,7 @@ impl Store {
     /// Newest first.
     pub async fn notes(&self, filter: &NoteFilter, now: Timestamp) -> Result<Vec<RatedNote>, Error> {
         let limit = filter.limit.unwrap_or(USUAL_LIMIT);
-        // Only the evidence tells the two live tiers apart.
+        // SQL can tell only whether a note has faded. The other two tiers are told apart below, so all of those are read.
         let (after, until, most) = match filter.tier {
             None => (i64::MIN, i64::MAX, limit),
             Some(Tier::Faded) => (i64::MIN, now.as_microsecond() - 1, limit),
@@ -81,7 +81,7 @@ impl Store {
         let select = format!(
             "SELECT body FROM notes WHERE {of_topic} AND live_until BETWEEN $2 AND $3 ORDER BY seq DESC LIMIT $4"
         );
-        let rated = self.bodies::<Note>(select, args).await?.into_iter().map(|note| note.rated(now));
+        let rated = self.db.bodies::<Note>(select, args).await?.into_iter().map(|note| note.rated(now));
         Ok(rated
             .filter(|note| filter.tier.is_none_or(|tier| tier == note.tier))
             .take(limit as usize)
@@ -92,7 +92,7 @@ impl Store {
     pub async fn live_notes(&self, topic: &Topic, now: Timestamp, limit: u32) -> Result<Vec<Note>, Error> {
         let select = "SELECT body FROM notes WHERE topic = $1 AND live_until >= $2
                       ORDER BY live_until DESC, seq DESC LIMIT $3";
-        self.bodies(select.into(), args![topic.as_str(), now, limit]).await
+        self.db.bodies(select, args![topic.as_str(), now, limit]).await
     }
 
     /// What has become of a topic's notes since `bookmark`, oldest first.
@@ -108,7 +108,8 @@ impl Store {
         if bookmark != since {
             let select = "SELECT body FROM notes WHERE topic = $1 AND version > $2 ORDER BY seq";
             notes = self
-                .bodies(select.into(), args![topic.as_str(), if complete { 0 } else { since.version }])
+                .db
+                .bodies(select, args![topic.as_str(), if complete { 0 } else { since.version }])
                 .await?;
         }
         Ok(NoteChanges { notes, complete, bookmark })
@@ -120,18 +121,12 @@ impl Store {
     }
 
     async fn by_id<T: DeserializeOwned>(&self, table: &str, start: &str) -> Result<Option<T>, Error> {
-        let (start, select) =
-            (start.to_lowercase(), format!("SELECT body FROM {table} WHERE id BETWEEN $1 AND $2 LIMIT 2"));
-        let mut found = self.bodies(select, args![start, format!("{start}~")]).await?;
-        match found.len() {
-            _ if start.is_empty() => Ok(None),
-            2 => Err(Error::AmbiguousId(start)),
-            _ => Ok(found.pop()),
+        let start = start.to_lowercase();
+        match self.db.by_prefix(table, "body", &start).await?.as_slice() {
+            [] => Ok(None),
+            [row] => row.json("body").map(Some),
+            _ => Err(Error::AmbiguousId(start)),
         }
-    }
-
-    async fn bodies<T: DeserializeOwned>(&self, select: String, args: Vec<Value>) -> Result<Vec<T>, Error> {
-        self.db.rows(select, args).await?.iter().map(|row| row.json("body")).collect()
     }
 }
 

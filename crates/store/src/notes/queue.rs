@@ -1,4 +1,4 @@
-//! The turns that wait for the usher. They are stored, so a process that ends early loses none and need not wait.
+//! The turns that wait for the usher. They are stored, so a process can end before the usher has read them.
 
 use callboard_core::Usage;
 use callboard_core::attempt::Receipt;
@@ -6,7 +6,7 @@ use callboard_core::notes::{Author, Credit, Evidence, Findings, Queued, Sign, Sk
 use jiff::Timestamp;
 use serde_json::to_string;
 
-use super::Locked;
+use super::LockedTopic;
 use crate::db::{Tx, args};
 use crate::terms::day;
 use crate::{Error, Store};
@@ -15,10 +15,10 @@ const MAX_WAITING: u64 = 1000;
 const COUNT_WAITING: &str = "SELECT COUNT(*) AS waiting FROM turns";
 
 impl Store {
-    /// Queues a turn, or says why not. With `skip` it is only counted.
+    /// Queues a turn, or gives the reason why it is skipped. If the caller gives a reason, the turn is only counted.
     pub async fn queue_turn(&self, queued: Queued, skip: Option<Skip>) -> Result<Option<Skip>, Error> {
         let queue = move |tx: Tx| async move {
-            let mut topic = Locked::open(&tx, &queued.turn.topic).await?;
+            let mut topic = LockedTopic::open(&tx, &queued.turn.topic).await?;
             let waiting =
                 tx.row(COUNT_WAITING, args![]).await?.map_or(Ok(0), |row| row.get::<u64>("waiting"))?;
             let skip = skip.or((waiting >= MAX_WAITING).then_some(Skip::QueueFull));
@@ -37,7 +37,7 @@ impl Store {
     /// The oldest turn that is not taken. It stays in the queue until it is settled.
     pub async fn next_turn(&self, now: Timestamp) -> Result<Option<Queued>, Error> {
         let select = "SELECT body FROM turns WHERE taken_until <= $1 ORDER BY seq LIMIT 1";
-        Ok(self.bodies(select.into(), args![now]).await?.pop())
+        Ok(self.db.bodies(select, args![now]).await?.pop())
     }
 
     pub async fn turns_waiting(&self) -> Result<u64, Error> {
@@ -48,7 +48,7 @@ impl Store {
         Ok(self.db.row("SELECT id FROM turns WHERE id = $1", args![turn.as_str()]).await?.is_some())
     }
 
-    /// Keeps other processes from paying for the same turn. `false`: one of them has it.
+    /// Reserves a turn until `until`, so that no other process pays a runner for it. `false`: another has reserved it.
     pub async fn take_turn(&self, turn: &TurnId, now: Timestamp, until: Timestamp) -> Result<bool, Error> {
         let take = "UPDATE turns SET taken_until = $3 WHERE id = $1 AND taken_until <= $2 RETURNING id";
         Ok(!self.db.run(take, args![turn.as_str(), now, until]).await?.is_empty())
@@ -58,15 +58,13 @@ impl Store {
         self.db.run("UPDATE turns SET taken_until = 0 WHERE id = $1", args![turn.as_str()]).await.map(drop)
     }
 
-    /// Takes a turn off the queue and stores what was found in it, unless another process was first.
+    /// Takes a turn off the queue and stores what was found in it. Two processes may search for the same turn, and only
+    /// the one that removes it from the queue stores its findings.
     pub async fn settle_turn(&self, queued: Queued, findings: Findings) -> Result<(), Error> {
         let settle = move |tx: Tx| async move {
-            let mut topic = Locked::open(&tx, &queued.turn.topic).await?;
-            if tx
-                .row("DELETE FROM turns WHERE id = $1 RETURNING id", args![queued.id.as_str()])
-                .await?
-                .is_some()
-            {
+            let mut topic = LockedTopic::open(&tx, &queued.turn.topic).await?;
+            let delete = "DELETE FROM turns WHERE id = $1 RETURNING id";
+            if tx.row(delete, args![queued.id.as_str()]).await?.is_some() {
                 apply(&mut topic, &queued, findings).await?;
             }
             topic.save().map(drop)
@@ -82,7 +80,7 @@ impl Store {
     ) -> Result<(), Error> {
         let topic = topic.clone();
         let add = move |tx: Tx| async move {
-            let mut locked = Locked::open(&tx, &topic).await?;
+            let mut locked = LockedTopic::open(&tx, &topic).await?;
             let counts = &mut locked.book.counts;
             (counts.calls, counts.usage) = (counts.calls + 1, counts.usage + receipt.usage);
             let insert = "INSERT INTO usher_receipts (topic, day, body) VALUES ($1, $2, $3)";
@@ -95,12 +93,12 @@ impl Store {
     /// How many calls the usher has made since midnight in UTC, and what they consumed.
     pub async fn usher_spending(&self, now: Timestamp) -> Result<(usize, Usage), Error> {
         let select = "SELECT body FROM usher_receipts WHERE day = $1";
-        let receipts: Vec<Receipt> = self.bodies(select.into(), args![day(now)]).await?;
+        let receipts: Vec<Receipt> = self.db.bodies(select, args![day(now)]).await?;
         Ok((receipts.len(), receipts.iter().map(|receipt| receipt.usage).sum()))
     }
 }
 
-async fn apply(topic: &mut Locked, queued: &Queued, findings: Findings) -> Result<(), Error> {
+async fn apply(topic: &mut LockedTopic, queued: &Queued, findings: Findings) -> Result<(), Error> {
     let Findings { recalled, used, referred, extracted, skipped, failure } = findings;
     let (by, at) = (queued.turn.by, queued.at);
     let evidence = |sign| Evidence::new(sign, &queued.member, at);
@@ -115,7 +113,7 @@ async fn apply(topic: &mut Locked, queued: &Queued, findings: Findings) -> Resul
     if let Some((id, reason)) = recalled
         && let Some(note) = topic.note(&id).await?.filter(|note| !note.is_contradicted())
     {
-        // A turn fires one signal at most, which can therefore have its id.
+        // A turn fires at most one signal, so the signal can share the turn's id.
         topic.book.fire(queued.id.as_str().into(), &note, reason, queued);
     }
     for (id, new) in extracted {

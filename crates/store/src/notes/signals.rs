@@ -6,7 +6,7 @@ use callboard_core::notes::{
 };
 use jiff::Timestamp;
 
-use super::{Locked, of_topic};
+use super::{LockedTopic, of_topic};
 use crate::db::args;
 use crate::{Error, Store};
 
@@ -16,7 +16,7 @@ impl Store {
         let (of_topic, mut args) = of_topic("topic", filter.topic.as_ref());
         args.extend(args![filter.limit.unwrap_or(SIGNALS_KEPT as u32)]);
         let select = format!("SELECT body FROM signals WHERE {of_topic} ORDER BY seq DESC LIMIT $2");
-        let mut signals: Vec<Signal> = self.bodies(select, args).await?;
+        let mut signals: Vec<Signal> = self.db.bodies(select, args).await?;
         signals.retain(|signal| filter.turn.as_ref().is_none_or(|turn| *turn == signal.turn));
         Ok(signals)
     }
@@ -24,7 +24,8 @@ impl Store {
     /// The counts of one topic, or of all together.
     pub async fn usher_counts(&self, topic: Option<&Topic>) -> Result<Counts, Error> {
         let (of_topic, args) = of_topic("name", topic);
-        let counts = self.bodies(format!("SELECT counts AS body FROM topics WHERE {of_topic}"), args).await?;
+        let counts =
+            self.db.bodies(format!("SELECT counts AS body FROM topics WHERE {of_topic}"), args).await?;
         Ok(counts.into_iter().fold(Counts::default(), Counts::plus))
     }
 
@@ -38,9 +39,9 @@ impl Store {
     ) -> Result<Signal, Error> {
         let (Signal { id, topic, .. }, member) = (self.signal(id).await?, member.clone());
         let mark = move |tx| async move {
-            let mut topic = Locked::open(&tx, &topic).await?;
+            let mut topic = LockedTopic::open(&tx, &topic).await?;
             topic.act(&id, Credit::Marked, by, |sign| Evidence::new(sign, &member, now)).await?;
-            take(topic.save()?, &id)
+            find_signal(topic.save()?, &id)
         };
         self.db.write(mark).await
     }
@@ -48,14 +49,14 @@ impl Store {
     pub async fn dismiss_signal(&self, id: &str) -> Result<Signal, Error> {
         let Signal { id, topic, .. } = self.signal(id).await?;
         let dismiss = move |tx| async move {
-            let mut topic = Locked::open(&tx, &topic).await?;
+            let mut topic = LockedTopic::open(&tx, &topic).await?;
             topic.book.dismiss(&id);
-            take(topic.save()?, &id)
+            find_signal(topic.save()?, &id)
         };
         self.db.write(dismiss).await
     }
 
-    /// Marks the signals of these notes as injected, and gives the notes of those that nobody had yet.
+    /// Marks the signals of these notes as injected, and gives the notes whose signals were not injected before.
     pub async fn inject(
         &self,
         topic: &Topic,
@@ -64,7 +65,7 @@ impl Store {
     ) -> Result<Vec<NoteId>, Error> {
         let topic = topic.clone();
         let inject = move |tx| async move {
-            let (mut topic, mut injected) = (Locked::open(&tx, &topic).await?, Vec::new());
+            let (mut topic, mut injected) = (LockedTopic::open(&tx, &topic).await?, Vec::new());
             for signal in &mut topic.book.signals {
                 if signal.is_injectable(now) && notes.contains(&signal.note) {
                     signal.injected = true;
@@ -82,9 +83,7 @@ impl Store {
     }
 }
 
-fn take(book: Logbook, id: &SignalId) -> Result<Signal, Error> {
-    book.signals
-        .into_iter()
-        .find(|signal| signal.id == *id)
-        .ok_or_else(|| Error::NoSuchSignal(id.to_string()))
+fn find_signal(book: Logbook, id: &SignalId) -> Result<Signal, Error> {
+    let signal = book.signals.into_iter().find(|signal| signal.id == *id);
+    signal.ok_or_else(|| Error::NoSuchSignal(id.to_string()))
 }

@@ -7,7 +7,7 @@ use serde_json::to_string;
 use crate::Error;
 use crate::db::{Tx, args, digest};
 
-pub(super) struct Locked {
+pub(super) struct LockedTopic {
     tx: Tx,
     name: String,
     version: i64,
@@ -16,8 +16,8 @@ pub(super) struct Locked {
     stored_signals: Vec<Signal>,
 }
 
-impl Locked {
-    /// Makes the topic if it is new. Nothing but notes is stored before [`Locked::save`].
+impl LockedTopic {
+    /// Makes the topic if it is new. Nothing but notes is stored before [`LockedTopic::save`].
     pub async fn open(tx: &Tx, topic: &Topic) -> Result<Self, Error> {
         let name = topic.to_string();
         tx.run("INSERT INTO topics (name) VALUES ($1) ON CONFLICT DO NOTHING", args![name]);

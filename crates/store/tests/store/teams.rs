@@ -41,7 +41,7 @@ async fn in_review(store: &Store, id: &str) -> (Lease, Team) {
 }
 
 async fn make(store: &Store, team: &Team, step: Move) -> Result<Team, Error> {
-    Ok(store.change_team(team, None, NOW, |team, minutes| team.make(step, minutes)).await?.0)
+    Ok(store.change_team(team, None, NOW, |team, outbox| team.make(step, outbox)).await?.0)
 }
 
 async fn end(store: &Store, lease: &Lease, team: &Team, outcome: Outcome, ending: Ending) {
@@ -125,8 +125,8 @@ async fn of_writers_with_one_version_one_wins_and_the_rest_get_its_document() {
         let ((lease, team), other) = (in_review(&board, "0000000000").await, board.place.connect().await);
         let writes = [("a", &*board), ("b", &other), ("c", &other)].map(|(name, store)| {
             let write = StateWrite { version: 0, value: json!({"by": name, "odd": "\0"}) };
-            store.change_team(&team, Some(&lease), NOW, move |team, minutes| {
-                team.write_state(name, write, minutes)
+            store.change_team(&team, Some(&lease), NOW, move |team, outbox| {
+                team.write_state(name, write, outbox)
             })
         });
         let (won, lost): (Vec<_>, Vec<_>) = join_all(writes).await.into_iter().partition(Result::is_ok);

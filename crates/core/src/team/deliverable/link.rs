@@ -5,13 +5,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Kind;
-use crate::text::headline;
+use crate::text::{headline, regex};
 
 const MAX_LINK_BYTES: usize = 4096;
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is fixed")
-}
 
 static SCHEME: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i-u)(?:https?|metaapp|metafile)://"));
 /// A Markdown link's label may be a shortened link itself.

@@ -11,7 +11,7 @@ use utoipa::ToSchema;
 
 pub(super) use self::parse::is_tagged;
 pub use self::parse::{Candidate, candidates, declares_correction};
-use super::{Denial, Message, Minutes, Part, Team, TeamEvent};
+use super::{Denial, Message, Outbox, Part, Team, TeamEvent};
 use crate::{Problem, TaskId};
 
 const MAX_ROWS: usize = 500;
@@ -83,7 +83,7 @@ impl Team {
         &mut self,
         message: &Message,
         depth: u32,
-        minutes: &mut Minutes,
+        outbox: &mut Outbox,
     ) -> (Vec<Deliverable>, Vec<String>) {
         let (mut rows, mut refusals) = (Vec::new(), Vec::new());
         if message.part != Part::Teammate {
@@ -99,7 +99,7 @@ impl Team {
                 }
                 Candidate::Rejected { reason } => refusals.push(reason),
                 Candidate::Sure { kind, target } => {
-                    rows.extend(self.file(&message.author, version(kind, target), corrects, minutes))
+                    rows.extend(self.file(&message.author, version(kind, target), corrects, outbox))
                 }
                 Candidate::IfFound { kind, target, or_text } => {
                     let (author, task) = (message.author.clone(), message.task.clone());
@@ -112,7 +112,7 @@ impl Team {
         (rows, refusals)
     }
 
-    pub(super) fn looked(&mut self, message: u32, target: &str, found: bool, minutes: &mut Minutes) {
+    pub(super) fn looked(&mut self, message: u32, target: &str, found: bool, outbox: &mut Outbox) {
         let is_meant =
             |unseen: &mut Unseen| unseen.version.message == message && unseen.version.target == target;
         for Unseen { author, version, or_text, corrects, depth, .. } in
@@ -120,22 +120,22 @@ impl Team {
         {
             if found || or_text {
                 let kind = if found { version.kind } else { Kind::Text };
-                self.file(&author, Version { kind, ..version }, corrects, minutes);
+                self.file(&author, Version { kind, ..version }, corrects, outbox);
             } else {
                 let place =
                     if version.kind == Kind::Commit { "the project's history" } else { "the workspace" };
                 let reason = format!("there is no {} `{target}` in {place}", version.kind.as_str());
-                self.send_back(&author, message, depth, &[reason], minutes);
+                self.send_back(&author, message, depth, &[reason], outbox);
             }
         }
     }
 
-    pub fn delete_deliverable(&mut self, number: u32, minutes: &mut Minutes) -> Result<(), Denial> {
+    pub fn delete_deliverable(&mut self, number: u32, outbox: &mut Outbox) -> Result<(), Denial> {
         let at = self.deliverables.iter().position(|row| row.number == number);
         let unknown =
             || Denial::NotFound(Problem::new(format!("team {} has no deliverable {number}", self.id)));
         self.deliverables.remove(at.ok_or_else(unknown)?);
-        minutes.events.push(TeamEvent::DeliverableDeleted { number });
+        outbox.events.push(TeamEvent::DeliverableDeleted { number });
         Ok(())
     }
 
@@ -145,7 +145,7 @@ impl Team {
         author: &str,
         new: Version,
         corrects: bool,
-        minutes: &mut Minutes,
+        outbox: &mut Outbox,
     ) -> Option<Deliverable> {
         if self.deliverables.iter().any(|row| row.current == new) {
             return None;
@@ -164,7 +164,7 @@ impl Team {
                 row
             }
         };
-        minutes.events.push(TeamEvent::Delivered { deliverable: deliverable.clone() });
+        outbox.events.push(TeamEvent::Delivered { deliverable: deliverable.clone() });
         Some(deliverable)
     }
 }
@@ -181,7 +181,7 @@ fn corrected(rows: &[Deliverable], author: &str, new: &Version) -> Option<usize>
     };
     let id = link::long_id(&new.target);
     let by_id = latest(&|old| old.message < new.message && id.is_some() && link::long_id(&old.target) == id);
-    // If the latest is from this very message, its correction is made, and an older row is another thing.
+    // If the latest row of this kind came from the same message, that was the correction, and no older row is replaced.
     let by_kind = || latest(&|old| old.kind == new.kind).filter(|(_, row)| row.current.message < new.message);
     by_id.or_else(by_kind).map(|(at, _)| at)
 }

@@ -5,19 +5,15 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::{Kind, link};
-use crate::text::headline;
+use crate::text::{headline, regex};
 
 const MAX_TEXT_CHARS: usize = 1000;
 const MAX_PATH_BYTES: usize = 1024;
 
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is fixed")
-}
-
 static TAG: LazyLock<Regex> = LazyLock::new(|| regex(r"(?i-u)\[deliverable\]"));
 static CORRECTION: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?i-u:(?:^|\b|_)(?:corrections?|supersedes)(?:\b|_))|更正|修正|(?s:以.*为准)"));
-/// Links and paths, whose words declare nothing.
+/// Matches links and paths. A word such as "correction" inside one does not declare a correction.
 static SLASHED: LazyLock<Regex> =
     LazyLock::new(|| regex(r"[A-Za-z0-9_.-]*/[!-~]*|[A-Za-z0-9_-]+\.[A-Za-z][A-Za-z0-9]*"));
 static COMMIT: LazyLock<Regex> = LazyLock::new(|| regex(r"^(?i:commit:? +)?`?([0-9a-fA-F]{7,64})`?$"));

@@ -148,8 +148,8 @@ fn only_teammates_hand_in_and_duplicates_in_a_message_are_one_row() {
         scene.say(who, "[DELIVERABLE] https://a.b/1 [deliverable] https://a.b/1.");
     }
     assert_eq!(scene.rows(), ["https://a.b/1", "https://a.b/1"]);
-    scene.team.delete_deliverable(2, &mut scene.minutes).unwrap();
-    assert!(matches!(scene.team.delete_deliverable(2, &mut scene.minutes), Err(Denial::NotFound(_))));
+    scene.team.delete_deliverable(2, &mut scene.outbox).unwrap();
+    assert!(matches!(scene.team.delete_deliverable(2, &mut scene.outbox), Err(Denial::NotFound(_))));
     assert_eq!(scene.say("dev", "[DELIVERABLE] some words").deliverables[0].number, 3);
 }
 
@@ -185,7 +185,7 @@ fn a_path_is_recorded_only_once_found_and_a_missing_one_goes_back_to_its_author(
         scene.say("dev", "[DELIVERABLE] a.md [DELIVERABLE] b.md [DELIVERABLE] finished").message.number;
     assert_eq!(scene.rows(), [""; 0]);
     for (target, found) in [("a.md", true), ("b.md", false), ("finished", false)] {
-        scene.team.looked(number, target, found, &mut scene.minutes);
+        scene.team.looked(number, target, found, &mut scene.outbox);
     }
     let kinds: Vec<_> = scene.team.deliverables.iter().map(|row| row.current.kind).collect();
     assert_eq!((scene.rows(), kinds), (vec!["a.md".into(), "finished".into()], vec![Kind::Path, Kind::Text]));
@@ -269,7 +269,7 @@ fn all_that_is_wrong_with_one_message_costs_one_reply() {
     let mut scene = Scene::new();
     scene.say("dev", "[DELIVERABLE] a.txt\n[DELIVERABLE] b.txt\n[DELIVERABLE] https://example.com/<id>");
     for unseen in scene.team.unseen.clone() {
-        scene.team.looked(unseen.version.message, &unseen.version.target, false, &mut scene.minutes);
+        scene.team.looked(unseen.version.message, &unseen.version.target, false, &mut scene.outbox);
     }
     assert_eq!(scene.team.turns.iter().filter(|turn| turn.who == "dev").count(), 1);
 }

@@ -49,7 +49,7 @@ impl Comparison<'_> {
         let runs = self.runs;
         self.compare_check();
         for suite in runs.unloaded_suites() {
-            // The tests of a suite that loads now speak for it.
+            // A suite that loads now is compared through its tests below.
             if runs.seen(Tree::Whole, Subject::Suite(suite)) != Seen::Passed {
                 self.compare(Subject::Suite(suite));
             }
@@ -129,12 +129,12 @@ impl Comparison<'_> {
             && !matches!(subject, Subject::Check)
             && self.evidence.failures.len() < FAILURES_KEPT
         {
-            let output = excerpt(self.handed_in.complaint(subject), FAILURE_BYTES);
+            let output = excerpt(self.handed_in.failure_output(subject), FAILURE_BYTES);
             self.evidence.failures.push(TestFailure { test: name.clone(), output });
         }
         let failed_before = match before {
             Seen::Failed | Seen::Unloaded | Seen::Flaky => true,
-            // Its runner reached the end on the base, so it is the work that keeps it from that.
+            // The test runner finished on the base, so the work is what keeps it from finishing now.
             Seen::Unknown if matches!(subject, Subject::Check) && self.handed_in.fault().is_some() => false,
             // The check never got this far on the base, so nobody knows whether the work is to blame.
             Seen::Unknown => !self.runs.baseline.is_empty(),

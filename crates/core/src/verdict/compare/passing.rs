@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::Comparison;
+use crate::text::regex;
 use crate::verdict::runs::{Seen, Subject};
 use crate::verdict::{CheckRun, Report, TestEdit, Tree, Witness, WitnessSource};
 
@@ -13,7 +14,7 @@ static MISSING_NAME: LazyLock<Regex> = LazyLock::new(|| {
     let signs = "ImportError|ModuleNotFoundError|NameError|ReferenceError|NoMethodError|unexpected keyword argument\
                  |(module|type object) '[^']+' has no attribute|is not a (function|constructor)|Cannot find module\
                  |undefined: |undefined reference|cannot find |unresolved import|no method named";
-    Regex::new(signs).expect("the pattern is fixed")
+    regex(signs)
 });
 
 impl Comparison<'_> {
@@ -95,7 +96,8 @@ impl Comparison<'_> {
                 || self.runs.seen(Tree::Regression, subject).fails())
     }
 
-    /// A test that the check never got to on the base is not listed as fixed: the check itself is.
+    /// Whether it failed on the base itself, as opposed to never being reached there. A test that was never reached is
+    /// not listed as fixed; its check is.
     fn failed_in_its_own_right(&self, subject: Subject<'_>) -> bool {
         let Subject::Test(_, test) = subject else { return true };
         self.runs.seen(Tree::Baseline, subject) == Seen::Failed
@@ -133,7 +135,7 @@ impl Comparison<'_> {
         let failure = self.runs.on(tree).iter().find(|run| run.sees(subject).fails());
         failure.is_none_or(|run| {
             let never_started = tree == Tree::Witness && run.sees(subject) == Seen::Unloaded;
-            never_started || MISSING_NAME.is_match(run.complaint(subject))
+            never_started || MISSING_NAME.is_match(run.failure_output(subject))
         })
     }
 }

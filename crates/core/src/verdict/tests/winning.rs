@@ -8,7 +8,9 @@ fn attempts(facts: &[&str]) -> Vec<Attempt> {
     let judged = facts.iter().zip(1..).map(|(facts, number)| {
         let entrant = Entrant { agent: "a".into(), runner: "r".into() };
         let mut attempt = Attempt::begin(number, 1, entrant, String::new(), Timestamp::UNIX_EPOCH);
-        attempt.judge_by(evidence(facts));
+        let evidence = evidence(facts);
+        attempt.outcome = Some(judge(&evidence).outcome());
+        attempt.evidence = Some(evidence);
         attempt
     });
     judged.collect()

@@ -1,8 +1,9 @@
-//! Hears of other processes' changes, on a connection of its own.
+//! Learns of other processes' changes, on a connection of its own.
 
 use std::future::poll_fn;
 use std::time::Duration;
 
+use callboard_core::log::OrLog;
 use tokio_postgres::AsyncMessage;
 
 use super::address::Address;
@@ -13,8 +14,7 @@ const RECONNECT_PAUSE: Duration = Duration::from_millis(500);
 
 pub(super) async fn listen(address: Address, channel: String, hub: Hub) {
     loop {
-        // Whatever is wrong with the database is reported to those who use it.
-        until_lost(&address, &channel, &hub).await.ok();
+        until_lost(&address, &channel, &hub).await.or_log("listen for the database's changes");
         tokio::time::sleep(RECONNECT_PAUSE).await;
     }
 }
@@ -23,7 +23,7 @@ async fn until_lost(address: &Address, channel: &str, hub: &Hub) -> Result<(), E
     let (client, mut connection) = address.connect().await?;
     let start = async {
         client.batch_execute(&format!("LISTEN {channel}")).await?;
-        hub.rouse();
+        hub.wake_all();
         Ok(())
     };
     let hear = async {

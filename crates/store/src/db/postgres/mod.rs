@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use callboard_core::log::OrLog;
 use deadpool::managed::{Object, PoolError};
 use tokio::runtime::Handle;
 use tokio::sync::{RwLock, broadcast};
@@ -65,7 +66,7 @@ impl Postgres {
         }))
     }
 
-    /// Lends a connection to `work`, in a task of its own, so that a caller who stops polling holds none.
+    /// Lends a connection to `work`. It runs in its own Tokio task, so a caller who stops polling holds no connection.
     async fn with_session<T, F>(
         self: &Arc<Self>,
         work: impl FnOnce(Arc<Self>, Arc<Session>) -> F + Send + 'static,
@@ -137,8 +138,9 @@ impl Postgres {
         Ok(("SELECT 1 FROM pg_notify($1, $2)".into(), args![self.channel, self.hub.message(change)?]))
     }
 
-    /// Transactions that notify commit one at a time, and nearly all have events. So those are told afterwards.
-    pub(super) fn committed(self: &Arc<Self>, changes: Vec<Change>) {
+    /// Tells subscribers of a commit. PostgreSQL commits transactions that notify one at a time, and nearly all store
+    /// events, so other processes are told of new events by a separate statement a moment later.
+    fn committed(self: &Arc<Self>, changes: Vec<Change>) {
         if changes.contains(&Change::Events) && !self.events_untold.swap(true, Ordering::SeqCst) {
             let db = self.clone();
             self.runtime.spawn(async move {
@@ -153,8 +155,8 @@ impl Postgres {
         if self.events_untold.swap(false, Ordering::SeqCst)
             && let Ok(notification) = self.notification(&Change::Events)
         {
-            // The events are safe either way, and the next notification makes up for this one.
-            self.send(notification).await.ok();
+            // If this fails, other processes learn of these events with the next ones.
+            self.send(notification).await.or_log("tell other processes of new events");
         }
     }
 

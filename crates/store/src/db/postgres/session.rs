@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::error::Error as _;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use futures_util::future::join_all;
 use tokio_postgres::Client;
@@ -14,8 +14,8 @@ use crate::Error;
 use crate::db::tx::Statement;
 use crate::db::{Dialect, Row, Value, locked};
 
-/// Each statement is planned once and walks an index: a queue's statistics are always out of date, and a plan
-/// made while it was empty must still do when it is long. A server that freezes loses its locks in seconds.
+/// These make PostgreSQL plan each statement once, on an index. A queue's statistics are always out of date, and a plan
+/// that was made while it was empty must still be quick when it is long. The last frees the locks of a frozen process.
 const SETTINGS: &str = "SET plan_cache_mode = force_generic_plan; SET jit = off; SET enable_seqscan = off; \
                         SET enable_bitmapscan = off; SET enable_sort = off; \
                         SET default_transaction_isolation = 'read committed'; \
@@ -40,22 +40,9 @@ pub(super) fn explain(error: &tokio_postgres::Error) -> String {
     }
 }
 
-type Prepared = (tokio_postgres::Statement, Arc<[String]>);
-
-struct Answer {
-    columns: Arc<[String]>,
-    rows: Vec<tokio_postgres::Row>,
-}
-
-impl Answer {
-    fn rows(self) -> Result<Vec<Row>, Error> {
-        self.rows.iter().map(|row| Ok(Row { columns: self.columns.clone(), values: read(row)? })).collect()
-    }
-}
-
 pub(in crate::db) struct Session {
     client: Client,
-    prepared: Mutex<HashMap<String, Prepared>>,
+    prepared: Mutex<HashMap<String, tokio_postgres::Statement>>,
 }
 
 impl Session {
@@ -75,31 +62,23 @@ impl Session {
 
     /// Sends the statements without waiting between them, and gives the rows of the last.
     pub async fn send(&self, statements: &[Statement]) -> Result<Vec<Row>, Error> {
-        self.pipeline(statements).await?.pop().map_or(Ok(Vec::new()), Answer::rows)
-    }
-
-    async fn pipeline(&self, statements: &[Statement]) -> Result<Vec<Answer>, tokio_postgres::Error> {
-        let mut ready = Vec::with_capacity(statements.len());
+        let mut ready = Vec::new();
         for (sql, args) in statements {
             ready.push((self.prepare(sql, args).await?, args.iter().map(bound).collect::<Vec<_>>()));
         }
         // A query is sent when it is first polled, which is in this order.
         let queries: Vec<_> =
-            ready.iter().map(|((statement, _), args)| self.client.query(statement, args)).collect();
-        let answers = join_all(queries).await.into_iter().zip(&ready);
-        answers
-            .map(|(rows, ((_, columns), _))| Ok(Answer { columns: columns.clone(), rows: rows? }))
-            .collect()
+            ready.iter().map(|(statement, args)| self.client.query(statement, args)).collect();
+        let mut answers = join_all(queries).await.into_iter().collect::<Result<Vec<_>, _>>()?;
+        answers.pop().unwrap_or_default().iter().map(read).collect()
     }
 
-    async fn prepare(&self, sql: &str, args: &[Value]) -> Result<Prepared, tokio_postgres::Error> {
+    async fn prepare(&self, sql: &str, args: &[Value]) -> Result<tokio_postgres::Statement, Error> {
         if let Some(prepared) = locked(&self.prepared).get(sql) {
             return Ok(prepared.clone());
         }
         let types: Vec<_> = args.iter().map(type_of).collect();
-        let statement = self.client.prepare_typed(&Dialect::Postgres.spell(sql), &types).await?;
-        let columns = statement.columns().iter().map(|column| column.name().to_owned()).collect();
-        let prepared = (statement, columns);
+        let prepared = self.client.prepare_typed(&Dialect::Postgres.spell(sql), &types).await?;
         locked(&self.prepared).insert(sql.to_owned(), prepared.clone());
         Ok(prepared)
     }
@@ -147,7 +126,7 @@ impl ToSql for Null {
     tokio_postgres::types::to_sql_checked!();
 }
 
-fn read(row: &tokio_postgres::Row) -> Result<Vec<Value>, Error> {
+fn read(row: &tokio_postgres::Row) -> Result<Row, Error> {
     let values = row.columns().iter().enumerate().map(|(at, column)| {
         let value = match *column.type_() {
             Type::INT8 => row.try_get::<_, Option<i64>>(at)?.map(Value::Int),
@@ -158,5 +137,6 @@ fn read(row: &tokio_postgres::Row) -> Result<Vec<Value>, Error> {
         };
         Ok(value.unwrap_or(Value::Null))
     });
-    values.collect()
+    let columns = row.columns().iter().map(|column| column.name().to_owned()).collect();
+    Ok(Row { columns, values: values.collect::<Result<_, Error>>()? })
 }

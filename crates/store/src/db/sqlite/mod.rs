@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread::{self, JoinHandle};
 
+use callboard_core::log::OrLog;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, broadcast, oneshot};
 use tokio::task::spawn_blocking;
@@ -31,11 +32,12 @@ pub(crate) struct Sqlite {
     hub: Hub,
     writer: Mutex<Option<(mpsc::Sender<Job>, JoinHandle<()>)>>,
     readers: Mutex<Vec<Session>>,
-    turns: Semaphore,
+    reader_permits: Semaphore,
     watch: Mutex<Option<Watch>>,
 }
 
-fn bell(file: &Path) -> PathBuf {
+/// The file beside the database that a process locks while it opens the database, and writes to after a commit.
+fn lock_path(file: &Path) -> PathBuf {
     file.with_added_extension("lock")
 }
 
@@ -47,11 +49,11 @@ impl Sqlite {
 
     fn open_blocking(file: PathBuf) -> Result<Self, Error> {
         let cannot_open = |error| Error::Database(format!("{} cannot be opened: {error}", file.display()));
-        // SQLite does not wait its turn to enter WAL mode.
-        let bell = File::create(bell(&file)).map_err(cannot_open)?;
-        bell.lock().map_err(cannot_open)?;
+        // Processes open the database one at a time, because SQLite does not wait for a lock as it enters WAL mode.
+        let lock_file = File::create(lock_path(&file)).map_err(cannot_open)?;
+        lock_file.lock().map_err(cannot_open)?;
         let mut session = Session::open(&file)?;
-        // Even the settings write, and a newer version's file must stay as it is.
+        // The version is checked first: applying the settings is a write, and a newer version's file must stay as it is.
         let is_new = session.rows("SELECT 1 FROM sqlite_master WHERE name = 'migrations'", &[])?.is_empty();
         let version = if is_new { Vec::new() } else { session.rows(VERSION, &[])? };
         let script = upgrade(Dialect::Sqlite, &version)?;
@@ -63,23 +65,23 @@ impl Sqlite {
         if !script.is_empty() {
             session.script(&format!("BEGIN IMMEDIATE; {MAKE_MIGRATIONS}; {script} COMMIT"))?;
         }
-        bell.unlock().map_err(cannot_open)?;
+        lock_file.unlock().map_err(cannot_open)?;
 
         let (hub, (jobs, queue)) = (Hub::new(), mpsc::channel());
-        let writer = Writer { session: Arc::new(Mutex::new(session)), hub: hub.clone(), bell };
+        let writer = Writer { session: Arc::new(Mutex::new(session)), hub: hub.clone(), lock_file };
         let thread = thread::Builder::new().spawn(move || writer.serve(&queue)).map_err(cannot_open)?;
         Ok(Self {
             file,
             hub,
             writer: Mutex::new(Some((jobs, thread))),
             readers: Mutex::default(),
-            turns: Semaphore::new(READERS),
+            reader_permits: Semaphore::new(READERS),
             watch: Mutex::default(),
         })
     }
 
     pub(super) async fn read(self: &Arc<Self>, (sql, args): Statement) -> Result<Vec<Row>, Error> {
-        let _turn = self.turns.acquire().await.map_err(|_| closed())?;
+        let _permit = self.reader_permits.acquire().await.map_err(|_| closed())?;
         let db = self.clone();
         let read = spawn_blocking(move || {
             let idle = locked(&db.readers).pop();
@@ -101,7 +103,7 @@ impl Sqlite {
             let result = tx.and_then(|tx| runtime.block_on(work(tx)));
             Done {
                 failure: result.as_ref().err().cloned(),
-                // A refusal waits too, since it may rest on what an earlier job of its group wrote.
+                // An error also waits for the commit, since an earlier job of the same group may have caused it.
                 reply: Box::new(move |committed| drop(reply.send(committed.and(result)))),
             }
         });
@@ -118,15 +120,15 @@ impl Sqlite {
     pub(super) fn subscribe(&self) -> broadcast::Receiver<Change> {
         let changes = self.hub.subscribe();
         locked(&self.watch)
-            .get_or_insert_with(|| Watch::start(&self.file, &bell(&self.file), self.hub.clone()));
+            .get_or_insert_with(|| Watch::start(&self.file, &lock_path(&self.file), self.hub.clone()));
         changes
     }
 
     pub(super) async fn close(&self) {
-        self.turns.close();
+        self.reader_permits.close();
         locked(&self.watch).take();
         locked(&self.readers).clear();
         let thread = locked(&self.writer).take().map(|(_, thread)| thread);
-        spawn_blocking(move || thread.map(JoinHandle::join)).await.ok();
+        spawn_blocking(move || thread.map(JoinHandle::join)).await.or_log("wait for the last writes");
     }
 }

@@ -1,6 +1,5 @@
 //! One connection to a SQLite file.
 
-use std::collections::HashMap;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -14,7 +13,7 @@ use crate::db::tx::Statement;
 use crate::db::{Dialect, Row, Value};
 use crate::{Error, Trouble};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 const CACHED_STATEMENTS: usize = 128;
 
 impl From<rusqlite::Error> for Error {
@@ -25,7 +24,7 @@ impl From<rusqlite::Error> for Error {
 
 fn explain(file: &Path, error: rusqlite::Error) -> Error {
     let trouble = match error.sqlite_error_code() {
-        Some(ErrorCode::DatabaseBusy) => Trouble::Locked(PATIENCE.as_secs()),
+        Some(ErrorCode::DatabaseBusy) => Trouble::Locked(LOCK_TIMEOUT.as_secs()),
         Some(ErrorCode::DiskFull) => Trouble::Full,
         Some(ErrorCode::SystemIoFailure) => Trouble::Disk(error.to_string()),
         Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => Trouble::Damaged(error.to_string()),
@@ -37,21 +36,19 @@ fn explain(file: &Path, error: rusqlite::Error) -> Error {
 pub(in crate::db) struct Session {
     file: PathBuf,
     connection: Connection,
-    /// Each statement as SQLite spells it, and its columns.
-    known: HashMap<String, (String, Arc<[String]>)>,
 }
 
 impl Session {
     pub fn open(file: &Path) -> Result<Self, Error> {
-        // SQLite would make a new file readable by all. If this fails, so does SQLite, and says why.
+        // SQLite would make a new file readable by all. This fails if the file exists; SQLite reports any other cause.
         let _ = std::fs::File::options().write(true).create_new(true).mode(0o600).open(file);
         let connection =
             Connection::open_with_flags(file, OpenFlags::default() - OpenFlags::SQLITE_OPEN_URI)?;
-        connection.busy_timeout(PATIENCE)?;
+        connection.busy_timeout(LOCK_TIMEOUT)?;
         // Otherwise a statement may be planned again for each new argument.
         connection.set_db_config(DbConfig::SQLITE_DBCONFIG_ENABLE_QPSG, true)?;
         connection.set_prepared_statement_cache_capacity(CACHED_STATEMENTS);
-        Ok(Self { file: file.to_owned(), connection, known: HashMap::new() })
+        Ok(Self { file: file.to_owned(), connection })
     }
 
     pub fn script(&self, sql: &str) -> Result<(), Error> {
@@ -72,14 +69,8 @@ impl Session {
     }
 
     fn query(&mut self, sql: &str, args: &[Value]) -> rusqlite::Result<Vec<Row>> {
-        if !self.known.contains_key(sql) {
-            let spelled = Dialect::Sqlite.spell(sql);
-            let columns =
-                self.connection.prepare_cached(&spelled)?.column_names().map(String::from).collect();
-            self.known.insert(sql.to_owned(), (spelled, columns));
-        }
-        let (spelled, columns) = &self.known[sql];
-        let mut statement = self.connection.prepare_cached(spelled)?;
+        let mut statement = self.connection.prepare_cached(&Dialect::Sqlite.spell(sql))?;
+        let columns: Arc<[String]> = statement.column_names().map(String::from).collect();
         for (arg, at) in args.iter().zip(1..=statement.parameter_count()) {
             match arg {
                 Value::Null => statement.raw_bind_parameter(at, ValueRef::Null),

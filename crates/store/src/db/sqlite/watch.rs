@@ -1,10 +1,11 @@
-//! Hears of other processes' changes: they write to a file after each commit, and the system says so.
+//! Learns of other processes' changes. Each process writes to a lock file after a commit, and this watches that file.
 
 use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::thread;
 use std::time::Duration;
 
+use callboard_core::log::OrLog;
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::Session;
@@ -12,7 +13,7 @@ use crate::db::Arg;
 use crate::db::hub::Hub;
 use crate::{Change, Error};
 
-/// How often to look when the system has no watch to give, as when the user's are all taken.
+/// How often to look for changes if the file cannot be watched, as when the user has reached the limit on watches.
 const UNWATCHED_PAUSE: Duration = Duration::from_millis(250);
 
 /// Its thread ends when it is dropped.
@@ -22,20 +23,23 @@ pub(super) struct Watch {
 }
 
 impl Watch {
-    pub fn start(file: &Path, bell: &Path, hub: Hub) -> Self {
-        let (alive, rings) = mpsc::sync_channel(1);
-        let ring = alive.clone();
-        // A ring that is already waiting stands for this one too.
-        let watcher = notify::recommended_watcher(move |_| ring.try_send(()).unwrap_or_default())
-            .and_then(|mut watcher| watcher.watch(bell, RecursiveMode::NonRecursive).map(|()| watcher))
-            .ok();
+    pub fn start(file: &Path, lock_file: &Path, hub: Hub) -> Self {
+        let (alive, wake_ups) = mpsc::sync_channel(1);
+        let wake = alive.clone();
+        // The channel is full only if a wake-up is already waiting, and one is enough.
+        let watcher = notify::recommended_watcher(move |_| wake.try_send(()).unwrap_or_default())
+            .and_then(|mut watcher| watcher.watch(lock_file, RecursiveMode::NonRecursive).map(|()| watcher))
+            .or_log("watch the database for changes");
         let pause = if watcher.is_some() { Duration::MAX } else { UNWATCHED_PAUSE };
         let (file, mut reader) = (file.to_owned(), Reader::open(file));
         thread::spawn(move || {
-            while rings.recv_timeout(pause) != Err(RecvTimeoutError::Disconnected) {
-                if !reader.as_mut().is_ok_and(|reader| reader.pass_on(&hub).is_ok()) {
+            while wake_ups.recv_timeout(pause) != Err(RecvTimeoutError::Disconnected) {
+                if !reader
+                    .as_mut()
+                    .is_ok_and(|reader| reader.pass_on(&hub).or_log("read the database's changes").is_some())
+                {
                     reader = Reader::open(&file);
-                    hub.rouse();
+                    hub.wake_all();
                 }
             }
         });
@@ -64,7 +68,7 @@ impl Reader {
         for row in self.session.rows(select, &[self.last_change.value()])? {
             let seq = row.get("seq")?;
             if seq != self.last_change + 1 {
-                hub.rouse();
+                hub.wake_all();
             }
             hub.receive(&row.get::<String>("body")?);
             self.last_change = seq;

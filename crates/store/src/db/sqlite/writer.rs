@@ -6,13 +6,15 @@ use std::iter::once;
 use std::sync::mpsc::Receiver;
 use std::sync::{Arc, Mutex};
 
+use callboard_core::log::OrLog;
+
 use super::Session;
 use crate::db::hub::Hub;
 use crate::db::tx::Link;
 use crate::db::{Arg, Tx, locked};
 use crate::{Change, Error};
 
-/// Bounds how long the first of a group, and any other process, is kept waiting.
+/// The most transactions that share a commit. It bounds how long the first of them, and any other process, has to wait.
 const MAX_GROUP: usize = 64;
 const CHANGES_KEPT: i64 = 1024;
 
@@ -27,8 +29,8 @@ pub(super) struct Done {
 pub(super) struct Writer {
     pub session: Arc<Mutex<Session>>,
     pub hub: Hub,
-    /// Subscribers in other processes watch this file.
-    pub bell: File,
+    /// Subscribers in other processes watch this file, so a write to it wakes them.
+    pub lock_file: File,
 }
 
 impl Writer {
@@ -38,43 +40,46 @@ impl Writer {
                 (first(Err(error.clone())).reply)(Err(error));
                 continue;
             }
-            let (mut replies, mut changes, mut ruin) = (Vec::new(), Vec::new(), None);
+            let (mut replies, mut changes, mut fatal) = (Vec::new(), Vec::new(), None);
             for job in once(first).chain(jobs.try_iter()).take(MAX_GROUP) {
                 let tx = self.run("SAVEPOINT job").map(|()| Tx::new(Link::Sqlite(self.session.clone())));
                 let done = job(tx.clone());
                 let kept = done.failure.map_or_else(|| self.keep(&tx?), Err);
                 if let Err(error) = &kept
-                    && self.undo().is_err()
+                    && self.undo().or_log("undo a transaction").is_none()
                 {
-                    // As on a full disk, where SQLite may have undone the whole group. All are told why.
-                    ruin = Some(error.clone());
+                    // SQLite may have undone the whole group, as it does on a full disk. Every job in it gets this error.
+                    fatal = Some(error.clone());
                 }
                 replies.push((done.reply, kept.map(|announced| changes.extend(announced))));
-                if ruin.is_some() {
+                if fatal.is_some() {
                     break;
                 }
             }
-            let committed = ruin.map_or_else(|| self.run("COMMIT"), Err);
+            let committed = fatal.map_or_else(|| self.run("COMMIT"), Err);
             if committed.is_err() {
                 self.abandon();
             } else if !changes.is_empty() {
                 self.hub.send(changes);
-                // The change is safe either way, and the next ring makes up for this one.
-                self.bell.rewind().and_then(|()| self.bell.write_all(b"\n")).ok();
+                // If this fails, other processes learn of these changes with the next ones.
+                self.lock_file
+                    .rewind()
+                    .and_then(|()| self.lock_file.write_all(b"\n"))
+                    .or_log("wake other processes");
             }
             for (reply, own) in replies {
                 reply(committed.clone().and(own));
             }
         }
-        // SQLite does this only as the last connection closes, and a subscriber's may outlast the process.
-        self.run("PRAGMA wal_checkpoint(PASSIVE)").ok();
+        // SQLite does this by itself only as the last connection closes, and a subscriber's may stay open until exit.
+        self.run("PRAGMA wal_checkpoint(PASSIVE)").or_log("move SQLite's log into the database");
     }
 
     fn keep(&self, tx: &Tx) -> Result<Vec<Change>, Error> {
         let (statements, changes) = tx.finish();
         let mut session = locked(&self.session);
         session.send(&statements)?;
-        // Other processes see new events for themselves.
+        // Other processes find new events in the table of events, so only the other changes are stored for them.
         for change in changes.iter().filter(|&change| *change != Change::Events) {
             session.rows("INSERT INTO changes (body) VALUES ($1)", &[self.hub.message(change)?.value()])?;
             session
@@ -90,8 +95,7 @@ impl Writer {
 
     fn abandon(&self) {
         if locked(&self.session).in_transaction() {
-            // If even this fails, the next `BEGIN` says so.
-            self.run("ROLLBACK").ok();
+            self.run("ROLLBACK").or_log("undo a group of transactions");
         }
     }
 

@@ -20,14 +20,14 @@ impl Prospect {
 }
 
 /// Prospects to try in turn until one passes.
-pub(super) struct Plan<'a> {
+pub(super) struct Sequence<'a> {
     prospects: &'a [Prospect],
     steps: Vec<usize>,
     /// The chance of each difficulty and of getting to each step, and lastly of failing them all.
     reached: Vec<ByLevel>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> Sequence<'a> {
     pub fn new(prospects: &'a [Prospect], difficulty: &Difficulty) -> Self {
         Self { prospects, steps: Vec::new(), reached: vec![difficulty.0] }
     }
