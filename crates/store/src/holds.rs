@@ -18,9 +18,8 @@ impl Store {
         let read = |row: &Row| {
             Ok(Hold { runner: row.get("runner")?, until: row.get("held_until")?, reason: row.get("reason")? })
         };
-        self.db
-            .read_all("SELECT * FROM holds WHERE held_until > $1 ORDER BY held_until", args![now], read)
-            .await
+        let select = "SELECT * FROM holds WHERE held_until > $1 ORDER BY held_until";
+        self.db.read_all(select, args![now], read).await
     }
 
     pub async fn clear_holds(&self) -> Result<(), Error> {

@@ -34,10 +34,9 @@ impl Watch {
         let (file, mut reader) = (file.to_owned(), Reader::open(file));
         thread::spawn(move || {
             while wake_ups.recv_timeout(pause) != Err(RecvTimeoutError::Disconnected) {
-                if !reader
-                    .as_mut()
-                    .is_ok_and(|reader| reader.pass_on(&hub).or_log("read the database's changes").is_some())
-                {
+                let passed_on =
+                    reader.as_mut().map_err(|error| error.clone()).and_then(|it| it.pass_on(&hub));
+                if passed_on.or_log("read the database's changes").is_none() {
                     reader = Reader::open(&file);
                     hub.wake_all();
                 }
