@@ -28,7 +28,7 @@ use self::deliverable::{Deliverable, Unseen};
 pub use self::moves::{Founding, Move};
 pub use self::shared::{SharedState, StateWrite};
 pub use self::thread::{MAX_MESSAGE_BYTES, Message, Said, Saying, Speaker};
-pub use self::turns::{Holdup, Reply, Turn};
+pub use self::turns::{Holdup, Reply, TeamTurn};
 pub use crate::id::TeamId;
 use crate::plan::StepStatus;
 use crate::runner::Purpose;
@@ -113,7 +113,7 @@ pub struct Team {
     /// What the chair made of the latest plan's work.
     pub review: Option<String>,
     /// The replies that are owed, oldest first.
-    pub turns: Vec<Turn>,
+    pub turns: Vec<TeamTurn>,
     pub calls: Vec<Call>,
     pub deliverables: Vec<Deliverable>,
     /// Internal: paths and commits that were handed in, and have yet to be looked for.
@@ -210,14 +210,14 @@ pub enum TeamEvent {
     },
     /// A reply is owed.
     TurnGiven {
-        turn: Turn,
+        turn: TeamTurn,
     },
     TurnTaken {
-        turn: Turn,
+        turn: TeamTurn,
     },
     /// The twin has answered what the chair was about to.
     TurnCovered {
-        turn: Turn,
+        turn: TeamTurn,
     },
     Delivered {
         deliverable: Deliverable,

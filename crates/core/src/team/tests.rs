@@ -61,8 +61,9 @@ impl Scene {
     /// Takes the next turn, at 100 tokens.
     #[track_caller]
     fn end_turn(&mut self, reply: Reply) {
-        let is_free = |turn: &&Turn| self.team.holdup(turn, self.outbox.now).is_none();
-        let Turn { number, who, .. } = self.team.turns.iter().find(is_free).expect("a turn is free").clone();
+        let is_free = |turn: &&TeamTurn| self.team.holdup(turn, self.outbox.now).is_none();
+        let TeamTurn { number, who, .. } =
+            self.team.turns.iter().find(is_free).expect("a turn is free").clone();
         let task = TaskId::from(format!("call{}", self.team.calls.len()));
         self.make(Move::TakeTurn { turn: number, task: task.clone() }).unwrap();
         assert!(self.make(Move::TakeTurn { turn: number, task: "other".into() }).is_err());

@@ -12,8 +12,7 @@ use crate::runner::Purpose;
 use crate::text::headline;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
-#[schema(as = TeamTurn)]
-pub struct Turn {
+pub struct TeamTurn {
     pub number: u32,
     pub who: String,
     /// The message to reply to.
@@ -81,7 +80,7 @@ impl fmt::Display for Holdup {
 }
 
 impl Team {
-    pub fn holdup(&self, turn: &Turn, now: Timestamp) -> Option<Holdup> {
+    pub fn holdup(&self, turn: &TeamTurn, now: Timestamp) -> Option<Holdup> {
         let rules = &self.charter.rules;
         let mut taken = self.turns.iter().filter(|turn| turn.task.is_some());
         let replies = self.calls.iter().filter(|call| call.purpose == Purpose::Reply);
@@ -115,8 +114,16 @@ impl Team {
     ) {
         self.numbered.turns += 1;
         let number = self.numbered.turns;
-        let turn =
-            Turn { number, who: who.into(), message, prompted, depth, task: None, taken_at: None, sent_back };
+        let turn = TeamTurn {
+            number,
+            who: who.into(),
+            message,
+            prompted,
+            depth,
+            task: None,
+            taken_at: None,
+            sent_back,
+        };
         outbox.events.push(TeamEvent::TurnGiven { turn: turn.clone() });
         self.turns.push(turn);
     }
@@ -169,7 +176,7 @@ impl Team {
     ) -> Result<(), Denial> {
         let at = self.turns.iter().position(|turn| turn.task.as_ref() == Some(task));
         let at = at.ok_or_else(|| refused(format!("task {task} has no turn")))?;
-        let Turn { number, who, message, .. } = self.turns[at].clone();
+        let TeamTurn { number, who, message, .. } = self.turns[at].clone();
         call.into_iter().for_each(|call| self.add_call(call, outbox));
         match reply {
             Reply::Deferred => {
@@ -188,6 +195,6 @@ impl Team {
     }
 }
 
-fn is_unprompted_and_waiting(turn: &Turn) -> bool {
+fn is_unprompted_and_waiting(turn: &TeamTurn) -> bool {
     !turn.prompted && turn.task.is_none()
 }

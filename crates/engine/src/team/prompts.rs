@@ -3,7 +3,7 @@
 use callboard_core::Error;
 use callboard_core::part::Brief;
 use callboard_core::plan::{Plan, PlanRun};
-use callboard_core::team::{Message, Part, Seat, Step, Team, Turn};
+use callboard_core::team::{Message, Part, Seat, Step, Team, TeamTurn};
 use callboard_core::text::{excerpt, fence, headline};
 
 use super::assignment::MAX_STEPS;
@@ -47,7 +47,7 @@ pub(super) fn review(team: &Team) -> String {
 }
 
 /// The message is in the text itself, since the briefs have only excerpts of the thread's latest.
-pub(super) fn reply(team: &Team, turn: &Turn, message: Option<&Message>) -> String {
+pub(super) fn reply(team: &Team, turn: &TeamTurn, message: Option<&Message>) -> String {
     let said = message.map(|message| format!("{}: {}", message.author, message.text));
     let cause = if turn.prompted {
         "It is addressed to you"

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use callboard_board::MAX_WAIT;
 use callboard_core::runner::Purpose;
-use callboard_core::team::{Call, Move, Reply, Seat, State, Team, Turn};
+use callboard_core::team::{Call, Move, Reply, Seat, State, Team, TeamTurn};
 use callboard_core::{Attempt, Error, Event, Problem, Status, Task, TaskId};
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
@@ -43,7 +43,7 @@ fn locked(turns: &Mutex<HashSet<u32>>) -> MutexGuard<'_, HashSet<u32>> {
 impl TeamSession<'_> {
     /// Goes on until there is `no_more_work`, and every turn is made or held by more than a cooldown.
     pub(super) async fn serve(&self, no_more_work: &CancellationToken) -> Result<(), Error> {
-        let (replying, (sender, mut turns)) = (Replying::default(), unbounded_channel::<(Team, Turn)>());
+        let (replying, (sender, mut turns)) = (Replying::default(), unbounded_channel::<(Team, TeamTurn)>());
         // Apart from the watching, so that no reply stands still while that waits for the board.
         let making = async {
             let (mut running, mut result) = (FuturesUnordered::new(), Ok(()));
@@ -66,7 +66,7 @@ impl TeamSession<'_> {
     async fn watch_thread(
         &self,
         replying: &Replying,
-        turns: UnboundedSender<(Team, Turn)>,
+        turns: UnboundedSender<(Team, TeamTurn)>,
         no_more_work: &CancellationToken,
     ) -> Result<(), Error> {
         while !self.watch.stop.is_cancelled() {
@@ -107,7 +107,7 @@ impl TeamSession<'_> {
         Ok(())
     }
 
-    async fn make(&self, team: Team, turn: Turn, replying: &Replying) -> Result<(), Error> {
+    async fn make(&self, team: Team, turn: TeamTurn, replying: &Replying) -> Result<(), Error> {
         let made = self.take(&team, &turn).await;
         if let Ok(false) = made {
             locked(&replying.left).insert(turn.number);
@@ -118,7 +118,7 @@ impl TeamSession<'_> {
     }
 
     /// `false`: the turn waits again, and would fare no better at once.
-    async fn take(&self, team: &Team, turn: &Turn) -> Result<bool, Error> {
+    async fn take(&self, team: &Team, turn: &TeamTurn) -> Result<bool, Error> {
         let seat =
             team.charter.seat(&turn.who).ok_or_else(|| Problem::new("the turn is for nobody on the team"))?;
         let ask = self.ask_for_reply(team, turn, seat).await?;
@@ -143,7 +143,12 @@ impl TeamSession<'_> {
         }
     }
 
-    async fn ask_for_reply<'s>(&self, team: &Team, turn: &Turn, seat: &'s Seat) -> Result<Ask<'s>, Error> {
+    async fn ask_for_reply<'s>(
+        &self,
+        team: &Team,
+        turn: &TeamTurn,
+        seat: &'s Seat,
+    ) -> Result<Ask<'s>, Error> {
         let briefing = self.briefing(team, seat).await?;
         let message = self.board.thread(&self.id, Some(turn.message - 1), 1).await?.pop();
         // While the plan runs, the work that a teammate knows is that of its own last step.
@@ -163,7 +168,7 @@ impl TeamSession<'_> {
     }
 
     /// Whether this process has got the turn.
-    async fn claim(&self, turn: &Turn, task: &TaskId) -> Result<bool, Error> {
+    async fn claim(&self, turn: &TeamTurn, task: &TaskId) -> Result<bool, Error> {
         match self.steer(Move::TakeTurn { turn: turn.number, task: task.clone() }).await {
             Err(Error::Refused(_)) => sleep(RETRY_AFTER).await,
             taken => return taken.map(|_| true),
