@@ -8,6 +8,8 @@ use serde_json::{Value, json};
 
 use crate::terminal::Terminal;
 
+pub type Ended = Result<Exit, Failure>;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     Success = 0,
@@ -20,6 +22,9 @@ pub enum Exit {
 pub enum Failure {
     #[error(transparent)]
     Engine(#[from] Error),
+    /// The work failed after the user had interrupted it.
+    #[error(transparent)]
+    Interrupted(Error),
     /// All that is wrong with one input.
     #[error("the input cannot be used")]
     Several(Vec<Problem>),
@@ -46,11 +51,15 @@ impl Failure {
             Self::Output(_) => (Code::Unavailable, vec![Problem::new(self.to_string())]),
             Self::Several(problems) => (Code::Invalid, problems),
             Self::Engine(error) => (error.code(), vec![error.problem()]),
+            Self::Interrupted(error) => {
+                Self::Engine(error).report(terminal);
+                return Exit::Interrupted;
+            }
         };
         problems.iter().for_each(|problem| terminal.error(problem));
         if terminal.json {
             let errors: Vec<Value> = problems.iter().map(|problem| coded(code, problem)).collect();
-            // It has just been told on stderr, so a stdout that is gone loses nothing.
+            // The errors were just printed on stderr, so nothing is lost if stdout is closed.
             let _ = terminal.print_json(&json!({ "error": errors.first(), "errors": errors }));
         }
         match code {

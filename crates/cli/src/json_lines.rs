@@ -83,12 +83,19 @@ fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<Option<T>, (Problem, usize
     if !text.trim_start().starts_with('{') {
         return Err((Problem::new("it is not a JSON object").hint(ONE_A_LINE), 1));
     }
-    serde_json::from_str(text).map(Some).map_err(|error| {
+    let explained = |error: serde_json::Error, is_one_line: bool| {
         let cause = error.to_string();
         let problem = explain(cause.rsplit_once(" at line ").map_or(&cause, |(cause, _)| cause));
-        let is_one_line = !error.is_eof() && !problem.message.starts_with("trailing characters");
-        (if is_one_line { problem } else { problem.hint(ONE_A_LINE) }, error.column().max(1))
-    })
+        (
+            if is_one_line && !error.is_eof() { problem } else { problem.hint(ONE_A_LINE) },
+            error.column().max(1),
+        )
+    };
+    let mut parser = serde_json::Deserializer::from_str(text);
+    let value = T::deserialize(&mut parser).map_err(|error| explained(error, true))?;
+    // This fails if anything follows the object on its line.
+    parser.end().map_err(|error| explained(error, false))?;
+    Ok(Some(value))
 }
 
 fn unreadable(path: &Path, error: &io::Error) -> Problem {

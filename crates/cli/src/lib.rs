@@ -24,7 +24,7 @@ use serde_json::json;
 
 use crate::commands::Command;
 use crate::commands::usher::{self, Usher};
-use crate::failure::{Exit, Failure, coded};
+use crate::failure::{Ended, Exit, Failure, coded};
 use crate::terminal::Terminal;
 
 /// Decides which AI agent should do a task, runs it under a budget, and checks the work itself.
@@ -47,7 +47,8 @@ struct Cli {
     command: Command,
 }
 
-/// As much as the main thread has. MCP and the dashboard run work on others, and a team's calls nest deeply.
+/// Other threads get as large a stack as the main one. MCP and the dashboard run tasks on them, and a team's calls
+/// nest deeply.
 const STACK_BYTES: usize = 8 << 20;
 
 const EXIT_CODES: &str =
@@ -80,13 +81,15 @@ pub fn run() -> ExitCode {
         if error.use_stderr() && std::env::args_os().any(|arg| arg == "--json") {
             let said = error.to_string();
             let message = said.split("\n\n").next().unwrap_or_default().trim_start_matches("error: ");
-            // It is told on stderr as well.
+            // If stdout is closed nothing is lost, because `exit` below prints the error on stderr.
             let error = coded(Code::Invalid, &Problem::new(message));
             let _ = Terminal::new(true, None).print_json(&json!({ "error": error, "errors": [error] }));
         }
         error.exit()
     });
     if let Command::Usher(Usher::Hook { topic }) = &cli.command {
+        // The hook must succeed even if CALLBOARD_LOG is mistyped, and then there is no log to say so in.
+        let _ = log::start(cli.verbose);
         return usher::hook(cli.dir.as_deref(), topic.as_ref());
     }
     let terminal = Terminal::new(cli.json, cli.dir.as_deref());
@@ -96,7 +99,7 @@ pub fn run() -> ExitCode {
     ExitCode::from(result.unwrap_or_else(|failure| failure.report(&terminal)) as u8)
 }
 
-async fn execute(cli: Cli, terminal: &Terminal) -> Result<Exit, Failure> {
+async fn execute(cli: Cli, terminal: &Terminal) -> Ended {
     log::start(cli.verbose)?;
     if let Some(dir) = &cli.dir {
         std::env::set_current_dir(dir)
@@ -108,7 +111,7 @@ async fn execute(cli: Cli, terminal: &Terminal) -> Result<Exit, Failure> {
     let mut options = Options::from_process(".")?;
     options.seed = cli.seed;
     if let Command::Mcp(mcp) = cli.command {
-        // The runtime would wait for a read of stdin, which may never end.
+        // This exits directly, because shutting the runtime down would wait for a read of stdin that may never end.
         let ended = mcp.execute(options, terminal).await;
         std::process::exit(ended.unwrap_or_else(|failure| failure.report(terminal)) as i32);
     }

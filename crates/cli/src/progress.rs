@@ -1,20 +1,22 @@
 //! Work in progress on stderr: live lines on a terminal, plain ones anywhere else.
 
-use callboard_core::attempt::Origin;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock, Mutex, PoisonError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use callboard_core::attempt::Origin;
+use callboard_core::log::OrLog;
 use callboard_core::team::{Charter, TeamEvent};
 use callboard_core::text::{excerpt, headline};
 use callboard_core::{Event, TaskId};
-use callboard_engine::Watch;
+use callboard_engine::{Error, Watch};
 use console::style;
-use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::{MultiProgress, ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use tokio::signal::unix::{SignalKind, signal};
+use tracing::level_filters::LevelFilter;
 
-use crate::failure::Exit;
+use crate::failure::{Exit, Failure};
 use crate::render::{self, clean};
 use crate::terminal::Terminal;
 
@@ -26,8 +28,20 @@ const SAID_BYTES: usize = 1200;
 /// The line for the work before any attempt. Attempts count from 1.
 const PREPARING: u32 = 0;
 
+/// Does `work` with its progress shown. Gives its value, and whether the user interrupted it.
+pub async fn with_progress<T>(
+    terminal: &Terminal,
+    work: impl AsyncFnOnce(&Watch) -> Result<T, Error>,
+) -> Result<(T, bool), Failure> {
+    let watch = Progress::of_one(terminal).watch()?;
+    match work(&watch).await {
+        Err(error) if watch.stop.is_cancelled() => Err(Failure::Interrupted(error)),
+        result => Ok((result?, watch.stop.is_cancelled())),
+    }
+}
+
 pub struct Progress {
-    display: Arc<Mutex<Display>>,
+    screen: Arc<Mutex<Screen>>,
     bars: MultiProgress,
     interrupted: Arc<AtomicBool>,
 }
@@ -42,35 +56,38 @@ impl Progress {
         Self::new(terminal, true)
     }
 
-    fn new(terminal: &Terminal, many: bool) -> Self {
-        let bars = MultiProgress::new();
-        let display = Display {
+    fn new(terminal: &Terminal, prefixes_task: bool) -> Self {
+        let bars = MultiProgress::with_draw_target(draw_target());
+        let screen = Screen {
             terminal: terminal.clone(),
             bars: bars.clone(),
             lines: BTreeMap::new(),
-            many,
-            named: many,
+            prefixes_task,
+            has_shown_id: prefixes_task,
             has_team: false,
             shows_thread: true,
-            told: BTreeSet::new(),
+            shown_notes: BTreeSet::new(),
             names: BTreeMap::new(),
         };
-        Self { display: Arc::new(display.into()), bars, interrupted: Arc::default() }
+        Self { screen: Arc::new(screen.into()), bars, interrupted: Arc::default() }
     }
 
     /// For a command that prints a team's messages itself.
     pub fn without_thread(self) -> Self {
-        let mut display = self.display.lock().unwrap_or_else(PoisonError::into_inner);
-        (display.named, display.many, display.has_team, display.shows_thread) = (true, true, true, false);
-        drop(display);
+        let mut screen = self.screen.lock().unwrap_or_else(PoisonError::into_inner);
+        screen.has_shown_id = true;
+        screen.prefixes_task = true;
+        screen.has_team = true;
+        screen.shows_thread = false;
+        drop(screen);
         self
     }
 
     /// A watch that shows progress here, and is stopped by Ctrl-C.
     pub fn watch(&self) -> std::io::Result<Watch> {
-        let display = self.display.clone();
+        let screen = self.screen.clone();
         let watch = Watch::new(move |task, event| {
-            display.lock().unwrap_or_else(PoisonError::into_inner).show(task, event)
+            screen.lock().unwrap_or_else(PoisonError::into_inner).show(task, event)
         });
         let hangup = (!*IS_HANGUP_IGNORED).then(SignalKind::hangup);
         for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup) {
@@ -80,7 +97,8 @@ impl Progress {
                 signals.recv().await;
                 interrupted.store(true, Ordering::Relaxed);
                 stop.cancel();
-                // Asked twice, it goes at once. The supervisors still sweep, and the next command saves the work.
+                // A second signal exits at once. The supervisors still stop the agents' processes, and the next
+                // command saves their work.
                 signals.recv().await;
                 std::process::exit(Exit::Interrupted as i32);
             });
@@ -98,12 +116,21 @@ impl Progress {
     }
 }
 
-/// Whether this process was started under `nohup`. Asking the system takes unsafe code, but a child inherits the answer.
+/// Where live lines are drawn. While the log is on they are hidden, because redrawing them would overwrite its lines.
+pub fn draw_target() -> ProgressDrawTarget {
+    let is_logging = LevelFilter::current() != LevelFilter::OFF;
+    if is_logging { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() }
+}
+
+/// Whether SIGHUP is ignored, as it is under `nohup`. Asking the system directly takes unsafe code. A child inherits
+/// the setting, so this starts a shell that sends itself the signal, and sees whether it survives.
 static IS_HANGUP_IGNORED: LazyLock<bool> = LazyLock::new(|| {
-    std::process::Command::new("/bin/sh")
-        .args(["-c", "kill -HUP $$"])
-        .status()
-        .is_ok_and(|status| status.success())
+    let started = Instant::now();
+    let mut command = std::process::Command::new("/bin/sh");
+    command.args(["-c", "kill -HUP $$"]);
+    let Some(status) = command.status().or_log("start /bin/sh") else { return false };
+    tracing::debug!(?command, %status, took = ?started.elapsed(), "tested whether SIGHUP is ignored");
+    status.success()
 });
 
 struct Line {
@@ -111,63 +138,59 @@ struct Line {
     step: String,
 }
 
-struct Display {
+struct Screen {
     terminal: Terminal,
     bars: MultiProgress,
     lines: BTreeMap<(TaskId, u32), Line>,
-    many: bool,
-    named: bool,
+    prefixes_task: bool,
+    has_shown_id: bool,
     has_team: bool,
     shows_thread: bool,
-    /// A worker hears the same notes for every task.
-    told: BTreeSet<String>,
+    /// Notices and warnings that were printed. A worker gets the same ones for every task, and prints each once.
+    shown_notes: BTreeSet<String>,
     /// What a plan calls its tasks.
     names: BTreeMap<TaskId, String>,
 }
 
-impl Display {
+impl Screen {
     fn show(&mut self, task: &TaskId, event: &Event) {
-        if !std::mem::replace(&mut self.named, true) {
+        if !std::mem::replace(&mut self.has_shown_id, true) {
             self.say(task, PREPARING, &format!("task {}", style(task).bold().for_stderr()));
         }
         match event {
             Event::Team { change, .. } => self.team(change),
             Event::AttemptStarted { attempt } if attempt.entrant.runner.as_str() == Charter::RUNNER => {
-                (self.many, self.has_team) = (true, true);
+                (self.prefixes_task, self.has_team) = (true, true);
                 self.names.insert(task.clone(), String::new());
-                self.say(
-                    task,
-                    attempt.number,
-                    &clean(&format!("{} ({})", attempt.entrant, headline(&attempt.why, 200))),
-                );
+                let text = format!("{} ({})", attempt.entrant, headline(&attempt.why, 200));
+                self.say(task, attempt.number, &clean(&text));
             }
             Event::Planned { .. } => {
-                self.many = true;
+                self.prefixes_task = true;
                 self.names.insert(task.clone(), "plan".into());
             }
             Event::Step { name, state } => {
                 self.names.extend(state.task.clone().map(|id| (id, clean(name))));
                 let said = state.reason.as_ref().map(|reason| format!(": {}", clean(&headline(reason, 200))));
-                let (name, status) =
-                    (style(clean(name)).bold().for_stderr(), render::plan::status(state.status).for_stderr());
-                self.bars
-                    .suspend(|| self.terminal.line(&format!("{name} {status}{}", said.unwrap_or_default())));
+                let name = style(clean(name)).bold().for_stderr();
+                let status = render::plan::status(state.status).for_stderr();
+                self.print(&format!("{name} {status}{}", said.unwrap_or_default()));
             }
             // No agent is at work on such an attempt, so there is only its spending to show.
             Event::AttemptStarted { attempt } | Event::AttemptEnded { attempt }
                 if attempt.origin == Origin::Assembled => {}
-            Event::Notice { text } if self.told.insert(text.clone()) => {
+            Event::Notice { text } if self.shown_notes.insert(text.clone()) => {
                 self.bars.suspend(|| self.terminal.note(text))
             }
-            Event::Warning { text } if self.told.insert(text.clone()) => {
+            Event::Warning { text } if self.shown_notes.insert(text.clone()) => {
                 self.bars.suspend(|| self.terminal.warn(text))
             }
-            // A team's call says for itself whose it is.
+            // A team's call to an agent names that agent in its own text, so its lines need no prefix.
             Event::Preparing { text: step } if self.has_team && !self.names.contains_key(task) => {
                 self.names.insert(task.clone(), String::new());
                 self.step(task, PREPARING, step, String::new())
             }
-            // The checks on the base go on beside the attempts, whose lines say enough on a terminal.
+            // The checks on the base commit run beside the attempts. On a terminal they then get no line of their own.
             Event::Preparing { text: step } => {
                 let has_attempts = self.lines.keys().any(|(id, number)| id == task && *number != PREPARING);
                 if !has_attempts {
@@ -222,7 +245,7 @@ impl Display {
             }
             _ => return,
         };
-        self.bars.suspend(|| self.terminal.line(&line));
+        self.print(&line);
     }
 
     fn step(&mut self, task: &TaskId, number: u32, step: &str, usage: String) {
@@ -251,8 +274,12 @@ impl Display {
 
     fn say(&self, task: &TaskId, attempt: u32, text: &str) {
         let name = self.names.get(task).map_or(task.as_str(), String::as_str);
-        let task = if self.many && !name.is_empty() { format!("{name} ") } else { String::new() };
+        let task = if self.prefixes_task && !name.is_empty() { format!("{name} ") } else { String::new() };
         let attempt = if attempt == PREPARING { String::new() } else { format!("attempt {attempt}: ") };
-        self.bars.suspend(|| self.terminal.line(&format!("{task}{attempt}{text}")));
+        self.print(&format!("{task}{attempt}{text}"));
+    }
+
+    fn print(&self, line: &str) {
+        self.bars.suspend(|| self.terminal.line(line));
     }
 }

@@ -7,6 +7,7 @@ use callboard_core::Problem;
 use console::{Style, style};
 use serde::Serialize;
 
+use crate::failure::{Ended, Exit};
 use crate::render::{clean, quote};
 
 #[derive(Clone, Debug)]
@@ -34,6 +35,12 @@ impl Terminal {
         } else {
             writeln!(io::stdout().lock(), "{}", text().trim_end())
         }
+    }
+
+    /// Prints the result of a command that has succeeded.
+    pub fn finish(&self, value: &impl Serialize, text: impl FnOnce() -> String) -> Ended {
+        self.print(value, text)?;
+        Ok(Exit::Success)
     }
 
     /// Prints one line of JSON, or an indented document on a terminal.
@@ -76,7 +83,7 @@ impl Terminal {
         }
     }
 
-    /// A closed stderr is no reason to stop work that is being paid for.
+    /// Prints on stderr. A failure is ignored, so that a closed stderr does not stop work that is being paid for.
     pub fn line(&self, text: &str) {
         let _ = writeln!(io::stderr().lock(), "{text}");
     }

@@ -30,10 +30,12 @@ pub fn listener(terminal: &Terminal) -> impl Fn(Warmup) + Send + Sync + 'static 
     }
 }
 
-/// It draws nothing unless stderr is a terminal.
+/// It draws nothing unless stderr is a terminal and the log is off.
 fn download_bar() -> ProgressBar {
     let style =
         ProgressStyle::with_template("{bar:30.cyan} {decimal_bytes}/{decimal_total_bytes} {wide_msg:.dim}");
     let style = style.expect("the template is fixed");
-    ProgressBar::no_length().with_style(style).with_finish(ProgressFinish::AndClear)
+    ProgressBar::with_draw_target(None, crate::progress::draw_target())
+        .with_style(style)
+        .with_finish(ProgressFinish::AndClear)
 }

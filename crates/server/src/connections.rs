@@ -7,6 +7,7 @@ use std::time::Duration;
 use axum::Router;
 use axum::extract::ConnectInfo;
 use axum::serve::{Listener, ListenerExt};
+use callboard_core::log::OrLog;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -19,10 +20,10 @@ const HEAD_TIMEOUT: Duration = Duration::from_secs(150);
 /// How long the requests in hand get to finish.
 const GRACE: Duration = Duration::from_secs(5);
 
-/// Has small replies sent at once.
-pub fn prompt(listener: tokio::net::TcpListener) -> impl Listener<Addr = SocketAddr> {
-    // This fails only if the peer has already gone.
-    listener.tap_io(|stream| drop(stream.set_nodelay(true)))
+pub async fn accept_tcp(listener: tokio::net::TcpListener, router: Router, stop: CancellationToken) {
+    // TCP_NODELAY has small replies sent at once. Setting it fails only if the peer has already gone.
+    let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
+    accept(listener, move || router.clone(), |peer| peer, stop).await
 }
 
 pub async fn accept<L: Listener>(
@@ -53,5 +54,6 @@ pub async fn accept<L: Listener>(
         });
     }
     drop(listener);
-    let _ = tokio::time::timeout(GRACE, async { while connections.join_next().await.is_some() {} }).await;
+    let finished = async { while connections.join_next().await.is_some() {} };
+    tokio::time::timeout(GRACE, finished).await.or_log("finish the requests in hand");
 }

@@ -39,7 +39,7 @@ pub async fn admit(State(app): State<Arc<App>>, request: Request, next: Next) ->
 
 pub fn check(settings: &Settings, request: &Request) -> Reply<()> {
     let forbidden = |problem| Err(Rejection::new(Code::Forbidden, problem));
-    // A page whose name has been pointed at this address still sends its own name.
+    // This stops DNS rebinding: a site whose name was pointed at this address still sends that name as the host.
     let host = request.headers().get(HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
     if !answers_to(settings, host) {
         let problem = Problem::new(format!("this server does not answer to the host `{host}`"));
@@ -98,23 +98,24 @@ pub async fn sign_in(
     Ok(next.run(request).await)
 }
 
-/// Has `secret` checked by `signing_in`, unless its address has guessed too often or it has been used too much.
+/// Awaits `signing_in`, which checks `secret`. The request is refused if too many wrong secrets have come from its
+/// address, or if this secret has made too many requests.
 pub async fn within_rates<T>(
     app: &App,
     peer: SocketAddr,
     secret: &str,
     signing_in: impl Future<Output = Result<T, Error>>,
 ) -> Reply<T> {
-    let visitor = app.rates.visitor(peer.ip(), secret);
+    let sender = app.rates.sender(peer.ip(), secret);
     app.rates
-        .may_sign_in(visitor, Instant::now())
+        .may_sign_in(sender, Instant::now())
         .map_err(|wait| Rejection::rate_limited("too many wrong tokens have come from this address", wait))?;
     let signed_in = signing_in.await.inspect_err(|error| {
         if matches!(error, Error::Unauthorized(_)) {
-            app.rates.failed(visitor, Instant::now());
+            app.rates.failed(sender, Instant::now());
         }
     })?;
-    app.rates.signed_in(visitor, Instant::now()).map_err(|wait| {
+    app.rates.signed_in(sender, Instant::now()).map_err(|wait| {
         let most = app.settings.requests_per_minute;
         Rejection::rate_limited(format!("a token can make at most {most} requests a minute"), wait)
     })?;

@@ -4,18 +4,18 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use callboard_core::log::OrLog;
 use callboard_core::{Problem, TaskId};
-use callboard_engine::{AgentFront, Engine, Error, Handover, Options, Watch};
+use callboard_engine::{Engine, Error, Handover, Options, Watch};
 use tokio::runtime::Handle;
 use tokio::sync::{mpsc, watch};
 use tokio_util::sync::CancellationToken;
 
-/// The most at once. A model in a loop must not be able to start agents without end.
+/// The most jobs that may run at once. A model in a loop must not be able to start agents without end.
 const MAX_JOBS: usize = 8;
 
 pub struct Jobs {
     options: Options,
-    front: AgentFront,
     closing: CancellationToken,
     running: Mutex<Vec<Arc<Job>>>,
     /// The last job for each task.
@@ -35,15 +35,15 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 impl Jobs {
-    pub fn new(options: Options, front: AgentFront, closing: CancellationToken) -> Self {
-        Self { options, front, closing, running: Mutex::default(), by_task: Mutex::default() }
+    pub fn new(options: Options, closing: CancellationToken) -> Self {
+        Self { options, closing, running: Mutex::default(), by_task: Mutex::default() }
     }
 
     pub async fn open(&self) -> Result<Engine, Error> {
         let engine = Engine::open(self.options.clone()).await?;
         // A task that cannot be recovered yet must not lock the client out of the others.
-        let _ = engine.recover().await;
-        Ok(engine.with_agent_front(self.front.clone()))
+        engine.recover().await.or_log("recover the tasks that were cut short");
+        Ok(engine.with_agent_front(crate::agent_front(self.options.supervisor.clone())))
     }
 
     /// The job that holds this task now.
@@ -51,8 +51,8 @@ impl Jobs {
         lock(&self.by_task).get(task).filter(|job| !job.ended.is_cancelled()).cloned()
     }
 
-    /// Starts `work` with an engine of its own, and gives the task's id as soon as it has one. `None`: it ended
-    /// with nothing to tell. If the caller has `abandoned` it by then, it is stopped.
+    /// Starts `work` with an engine of its own, and gives the task's id as soon as it has one. Gives `None` if the
+    /// work ends without an event. If `abandoned` resolves first, the work is stopped and this gives `None` too.
     pub async fn start(
         self: &Arc<Self>,
         abandoned: impl Future<Output = ()>,
@@ -63,7 +63,7 @@ impl Jobs {
         let job = self.admit()?;
         let (news, mut heard) = mpsc::channel(1);
         let told = news.clone();
-        // Only the first word is listened for.
+        // Only the first event is received, for its task's id. Sending the later ones fails, which is harmless.
         let mut watch = Watch::new(move |task, _| drop(told.try_send(Ok(task.clone()))));
         watch.stop = job.stop.clone();
         let (jobs, own) = (self.clone(), job.clone());
@@ -84,13 +84,15 @@ impl Jobs {
         // On a thread of its own, so that no other call can hold up the renewal of its lease.
         tokio::task::spawn_blocking(move || {
             if let Err(error) = Handle::current().block_on(Box::pin(working())) {
+                tracing::warn!("a job has failed: {error}");
+                // The caller gets the error only if it is still waiting for the task's id.
                 drop(news.try_send(Err(error)));
             }
         });
 
         let id = tokio::select! {
             biased;
-            // The client would never learn the id.
+            // The caller has gone and would never learn the id, so nobody could follow the task.
             () = abandoned => None,
             first = heard.recv() => first.transpose()?,
         };

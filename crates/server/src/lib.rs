@@ -1,15 +1,15 @@
 //! A board, served over HTTP.
 //!
-//! Every rule about who may do what is in [`callboard_engine::board::Session`]. A handler only translates,
-//! and what is here besides is what any request must get past first: its host, its token and its size.
+//! Every rule about who may do what is in [`callboard_engine::board::Session`]. A handler only translates
+//! between HTTP and the board. Besides that, this crate checks each request's host, token and size.
 
 mod a2a;
+mod agent_socket;
 mod connections;
 mod dashboard;
 mod extract;
 mod guard;
 mod jobs;
-mod line;
 mod mcp;
 mod metrics;
 mod openapi;
@@ -29,9 +29,9 @@ use callboard_engine::board::Service;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
+pub use crate::agent_socket::agent_front;
 use crate::dashboard::Dashboard;
 pub use crate::dashboard::{Keys, Operator, serve_dashboard};
-pub use crate::line::agent_front;
 pub use crate::mcp::{ProjectSettings, serve_attempt, serve_project};
 use crate::metrics::Metrics;
 use crate::rates::Rates;
@@ -81,7 +81,7 @@ impl App {
 
 /// Serves the board and tends it until `stop`, and then lets the requests in hand finish.
 ///
-/// `report` gets the failures that are the operator's to see, and that callers are not told in full.
+/// `report` gets the server's own failures, such as its database's. A caller is told only that one happened.
 pub async fn serve(
     service: Service,
     listener: TcpListener,
@@ -107,9 +107,7 @@ pub async fn serve_for(
     let app =
         App::new(&service, Settings { listen: listener.local_addr()?, ..settings }, last.clone(), report);
     let dashboard = Dashboard::of_server(&app, operator);
-    let router = router(&app, dashboard.router());
-    let serving =
-        connections::accept(connections::prompt(listener), move || router.clone(), |peer| peer, last.clone());
+    let serving = connections::accept_tcp(listener, router(&app, dashboard.router()), last.clone());
     let closing = async {
         stop.cancelled().await;
         dashboard.close().await;

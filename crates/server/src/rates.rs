@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 
 const MINUTE: Duration = Duration::from_secs(60);
 const FAILURES_A_MINUTE: u32 = 60;
-/// How long a token that worked from an address is spared that address's failures.
+/// For this long after a token has worked from an address, wrong tokens from that address do not lock it out.
 const TRUSTED_FOR: Duration = Duration::from_secs(24 * 3600);
 
 /// An address and the token that it sent. The token is hashed, so that none is kept in memory.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Visitor {
+pub struct Sender {
     address: IpAddr,
     token: u64,
 }
@@ -24,16 +24,16 @@ pub struct Rates {
 }
 
 struct Tables {
-    requests: Allowance<u64>,
-    failures: Allowance<IpAddr>,
-    trusted: Deadlines<Visitor>,
+    requests: Buckets<u64>,
+    failures: Buckets<IpAddr>,
+    trusted: Deadlines<Sender>,
 }
 
 impl Rates {
     pub fn new(requests_per_minute: u32) -> Self {
         let tables = Tables {
-            requests: Allowance::new(requests_per_minute),
-            failures: Allowance::new(FAILURES_A_MINUTE),
+            requests: Buckets::new(requests_per_minute),
+            failures: Buckets::new(FAILURES_A_MINUTE),
             trusted: Deadlines::new(),
         };
         Self { hasher: RandomState::new(), tables: tables.into() }
@@ -43,46 +43,46 @@ impl Rates {
         self.tables.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn visitor(&self, address: IpAddr, token: &str) -> Visitor {
+    pub fn sender(&self, address: IpAddr, token: &str) -> Sender {
         let address = match address.to_canonical() {
             // One machine has a whole /64 to choose from.
             IpAddr::V6(address) => Ipv6Addr::from_bits(address.to_bits() >> 64 << 64).into(),
             address => address,
         };
-        Visitor { address, token: self.hasher.hash_one(token) }
+        Sender { address, token: self.hasher.hash_one(token) }
     }
 
     /// Behind a proxy everyone has one address, so its failures must not lock out those who are at work.
-    pub fn may_sign_in(&self, visitor: Visitor, now: Instant) -> Result<(), Duration> {
+    pub fn may_sign_in(&self, sender: Sender, now: Instant) -> Result<(), Duration> {
         let tables = self.tables();
-        if tables.trusted.of(&visitor, now) > now {
+        if tables.trusted.of(&sender, now) > now {
             return Ok(());
         }
-        tables.failures.check(&visitor.address, now).map(drop)
+        tables.failures.check(&sender.address, now).map(drop)
     }
 
-    pub fn failed(&self, visitor: Visitor, now: Instant) {
+    pub fn failed(&self, sender: Sender, now: Instant) {
         let mut tables = self.tables();
-        tables.trusted.times.remove(&visitor);
+        tables.trusted.times.remove(&sender);
         // If there was nothing left to spend, the next try is refused anyway.
-        let _ = tables.failures.spend(visitor.address, now);
+        let _ = tables.failures.spend(sender.address, now);
     }
 
     /// Counts a request. The error is how long to wait.
-    pub fn signed_in(&self, visitor: Visitor, now: Instant) -> Result<(), Duration> {
+    pub fn signed_in(&self, sender: Sender, now: Instant) -> Result<(), Duration> {
         let mut tables = self.tables();
-        tables.trusted.set(visitor, now + TRUSTED_FOR, now);
-        tables.requests.spend(visitor.token, now)
+        tables.trusted.set(sender, now + TRUSTED_FOR, now);
+        tables.requests.spend(sender.token, now)
     }
 }
 
 /// A token bucket for each key, kept as the time at which it is full again.
-struct Allowance<K> {
+struct Buckets<K> {
     cost: Duration,
     full_at: Deadlines<K>,
 }
 
-impl<K: Eq + Hash> Allowance<K> {
+impl<K: Eq + Hash> Buckets<K> {
     fn new(per_minute: u32) -> Self {
         Self { cost: MINUTE / per_minute.max(1), full_at: Deadlines::new() }
     }
@@ -128,7 +128,7 @@ mod tests {
 
     #[test]
     fn an_allowance_refills_evenly_and_full_ones_are_forgotten() {
-        let (mut allowance, start) = (Allowance::new(2), Instant::now());
+        let (mut allowance, start) = (Buckets::new(2), Instant::now());
         assert_eq!([allowance.spend("a", start), allowance.spend("a", start)], [Ok(()); 2]);
         assert_eq!(allowance.spend("a", start), Err(MINUTE / 2));
         assert_eq!(allowance.spend("b", start), Ok(()));

@@ -16,13 +16,14 @@ pub type Reply<T> = Result<T, Rejection>;
 #[derive(Debug)]
 pub struct Rejection {
     fault: Box<Fault>,
-    /// Only the dashboard shows it, and only a project's own files give one.
+    /// The place of the problem in one of the project's files. Only the dashboard shows it.
     location: Option<Box<Location>>,
     retry_after: Option<u64>,
     cause: Option<Cause>,
 }
 
-/// What the caller was not told. It rides on the response, to be reported to the operator.
+/// The real cause of a failure, which the caller is not told. It is attached to the response, and `guard::admit`
+/// reports it to the operator.
 #[derive(Clone, Debug)]
 pub struct Cause(pub String);
 
@@ -46,7 +47,7 @@ impl Rejection {
         self.fault.hint.iter().fold(problem, Problem::hint)
     }
 
-    /// With its cause told, for a caller who is the operator.
+    /// Shows the real cause, for a caller who is the operator.
     pub fn in_full(self) -> Self {
         match &self.cause {
             Some(Cause(cause)) => Self::new(self.code(), Problem::new(cause)),
@@ -67,6 +68,12 @@ impl Rejection {
         let seconds = wait.as_secs() + 1;
         let problem = Problem::new(message).hint(format!("try again in {seconds}s"));
         Self { retry_after: Some(seconds), ..Self::new(Code::RateLimited, problem) }
+    }
+}
+
+impl From<Problem> for Rejection {
+    fn from(problem: Problem) -> Self {
+        Self::new(Code::Invalid, problem)
     }
 }
 

@@ -3,9 +3,8 @@ use callboard_engine::{Applied, Engine, Error};
 use clap::Args;
 
 use super::Ended;
-use crate::failure::{Exit, Failure};
 use crate::flags::TaskId;
-use crate::progress::Progress;
+use crate::progress::with_progress;
 use crate::render;
 use crate::terminal::Terminal;
 
@@ -20,14 +19,9 @@ pub struct Apply {
 
 impl Apply {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
-        let (task, watch) = (engine.task(&self.task.id).await?, Progress::of_one(terminal).watch()?);
-        let (task, applied) = match engine.apply_unless_stopped(&task, self.attempt, &watch).await {
-            Err(error) if watch.stop.is_cancelled() => {
-                Failure::from(error).report(terminal);
-                return Ok(Exit::Interrupted);
-            }
-            applied => applied?,
-        };
+        let task = engine.task(&self.task.id).await?;
+        let apply = async |watch: &_| engine.apply_unless_stopped(&task, self.attempt, watch).await;
+        let ((task, applied), _) = with_progress(terminal, apply).await?;
         let attempt = callboard_engine::attempt_meant(&task, self.attempt)?;
         let text = match applied {
             Applied::Written => format!(
@@ -59,7 +53,6 @@ impl Apply {
         if attempt.outcome != Some(Outcome::Passed) && task.winning_attempt != Some(attempt.number) {
             terminal.warn(&format!("attempt {} did not pass", attempt.number));
         }
-        terminal.print(&task, || text)?;
-        Ok(Exit::Success)
+        terminal.finish(&task, || text)
     }
 }

@@ -5,7 +5,6 @@ use callboard_engine::{Contents, Engine};
 use clap::Args;
 
 use super::Ended;
-use crate::failure::Exit;
 use crate::terminal::Terminal;
 
 #[derive(Debug, Args)]
@@ -23,11 +22,10 @@ pub struct Backup {
 impl Backup {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let backed_up = engine.back_up(&self.file, self.database.as_deref(), self.force).await?;
-        terminal.print(&backed_up, || {
+        terminal.finish(&backed_up, || {
             let size = indicatif::HumanBytes(backed_up.bytes);
             format!("Backed up {} to {} ({size}).", summary(backed_up.contents), self.file.display())
-        })?;
-        Ok(Exit::Success)
+        })
     }
 }
 

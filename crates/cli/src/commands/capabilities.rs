@@ -3,8 +3,7 @@ use clap::Args;
 
 use super::Ended;
 use super::agents::RosterFlag;
-use crate::failure::Exit;
-use crate::render::{clean, table};
+use crate::render::{clean, joined, table};
 use crate::terminal::Terminal;
 
 #[derive(Debug, Args)]
@@ -25,17 +24,14 @@ impl Capabilities {
         let filter = AgentFilter { category: self.category, ..AgentFilter::default() };
         let agents = roster.filter(&filter).filter(|agent| agent.enabled || self.include_disabled);
         let found = callboard_engine::Capabilities::of(agents);
-        terminal.print(&found, || {
+        terminal.finish(&found, || {
             if found.capabilities.is_empty() {
                 return "No agent lists a capability.".into();
             }
             let rows = found.capabilities.iter().map(|capability| {
-                let agents: Vec<&str> =
-                    found.agents_by_capability[capability].iter().map(|id| id.as_str()).collect();
-                vec![clean(capability), clean(&agents.join(", "))]
+                vec![clean(capability), clean(&joined(&found.agents_by_capability[capability], ", "))]
             });
             table(&["capability", "agents"], rows)
-        })?;
-        Ok(Exit::Success)
+        })
     }
 }

@@ -5,7 +5,6 @@ use clap::Subcommand;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::Ended;
-use crate::failure::Exit;
 use crate::render::{self, table};
 use crate::terminal::Terminal;
 
@@ -43,13 +42,12 @@ impl Consent {
         let rows = terms.iter().map(|(name, terms)| {
             vec![name.to_string(), terms.consent.as_str().into(), render::tokens(terms.daily_tokens)]
         });
-        terminal.print(&terms, || {
+        terminal.finish(&terms, || {
             if terms.is_empty() {
                 "There is no other member.".into()
             } else {
                 table(&["member", "consent", ">tokens a day"], rows)
             }
-        })?;
-        Ok(Exit::Success)
+        })
     }
 }

@@ -4,7 +4,6 @@ use callboard_engine::Engine;
 use clap::Args;
 
 use super::Ended;
-use crate::failure::Exit;
 use crate::terminal::Terminal;
 
 #[derive(Debug, Args)]
@@ -17,7 +16,7 @@ pub struct Gc {
 impl Gc {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let collected = engine.gc(self.older_than).await?;
-        terminal.print(&collected, || {
+        terminal.finish(&collected, || {
             let mut removed: Vec<String> =
                 collected.branches.iter().map(|branch| format!("the branch {branch}")).collect();
             removed.extend(
@@ -29,7 +28,6 @@ impl Gc {
             } else {
                 format!("Removed {}. Every patch is kept.", removed.join(" and "))
             }
-        })?;
-        Ok(Exit::Success)
+        })
     }
 }

@@ -3,7 +3,6 @@ use clap::Args;
 use serde_json::json;
 
 use super::Ended;
-use crate::failure::Exit;
 use crate::terminal::Terminal;
 
 #[derive(Debug, Args)]
@@ -18,7 +17,6 @@ impl Init {
         let path = engine.init(self.force)?;
         let text =
             || format!("Wrote {}. `{}` checks the set-up.", path.display(), terminal.command("doctor"));
-        terminal.print(&json!({ "path": path.to_string_lossy() }), text)?;
-        Ok(Exit::Success)
+        terminal.finish(&json!({ "path": path.to_string_lossy() }), text)
     }
 }

@@ -39,8 +39,8 @@ impl Leaderboard {
         if self.csv && terminal.json {
             return Err(Problem::new("--csv and --json cannot be used together").into());
         }
-        let since = self.since.map(|text| moment(&text, engine.now(), false)).transpose()?;
-        let until = self.until.map(|text| moment(&text, engine.now(), true)).transpose()?;
+        let since = self.since.map(|text| parse_time(&text, engine.now(), false)).transpose()?;
+        let until = self.until.map(|text| parse_time(&text, engine.now(), true)).transpose()?;
         if since.zip(until).is_some_and(|(since, until)| since >= until) {
             return Err(Problem::new("the period is empty: --since is not before --until").into());
         }
@@ -55,7 +55,7 @@ impl Leaderboard {
 }
 
 /// A time, a length of time before `now`, or the start or end of a local date.
-fn moment(text: &str, now: Timestamp, end_of_day: bool) -> Result<Timestamp, Problem> {
+fn parse_time(text: &str, now: Timestamp, end_of_day: bool) -> Result<Timestamp, Problem> {
     let local = |time: DateTime| TimeZone::system().to_timestamp(time).ok();
     let found = if text.contains(':') && text.contains('-') {
         text.parse().ok().or_else(|| local(text.parse().ok()?))
@@ -88,10 +88,10 @@ fn text(rows: &[Row], by: By) -> String {
         vec![
             row.rank.to_string(),
             clean(&row.name),
-            clean(row.owner.as_ref().map_or(UNKNOWN, |owner| owner.as_str())),
+            render::cell(row.owner.as_ref()),
             format!("{:.2}", row.score),
             bound('≥', render::tokens(row.tokens)),
-            bound('≤', row.efficiency.map_or_else(|| UNKNOWN.into(), |share| format!("{:.2}", share * 1e6))),
+            bound('≤', render::decimal(row.efficiency.map(|share| share * 1e6))),
             row.contests.to_string(),
             row.earnings_usd.to_string(),
             bound('≥', render::cost(row.cost_per_pass_usd)),

@@ -1,10 +1,8 @@
 use callboard_engine::Engine;
 use clap::Args;
-use jiff::tz::TimeZone;
 
 use super::Ended;
-use crate::failure::Exit;
-use crate::render::{UNKNOWN, clean, table};
+use crate::render::{cell, clean, local_time, table};
 use crate::terminal::Terminal;
 
 #[derive(Debug, Args)]
@@ -17,24 +15,22 @@ pub struct Ledger {
 impl Ledger {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let payments = engine.ledger(self.limit).await?;
-        terminal.print(&payments, || {
+        terminal.finish(&payments, || {
             if payments.is_empty() {
                 return "No bounty has been credited.".into();
             }
-            let zone = TimeZone::system();
             let rows = payments.iter().map(|payment| {
                 vec![
-                    zone.to_datetime(payment.at).strftime("%F %H:%M").to_string(),
+                    local_time(payment.at, "%F %H:%M"),
                     payment.task.to_string(),
                     payment.attempt.to_string(),
                     clean(payment.entrant.agent.as_str()),
                     clean(payment.entrant.runner.as_str()),
-                    clean(payment.owner.as_ref().map_or(UNKNOWN, |owner| owner.as_str())),
+                    cell(payment.owner.as_ref()),
                     payment.amount_usd.to_string(),
                 ]
             });
             table(&["credited", "task", ">attempt", "agent", "runner", "owner", ">bounty"], rows)
-        })?;
-        Ok(Exit::Success)
+        })
     }
 }

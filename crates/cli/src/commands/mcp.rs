@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use callboard_core::Problem;
 use callboard_engine::board::Client;
 use callboard_engine::{Options, Server, TASK_VARIABLE, TOKEN_VARIABLE, URL_VARIABLE};
-use callboard_server::{ProjectSettings, agent_front};
+use callboard_server::ProjectSettings;
 use clap::Args;
 
 use super::Ended;
@@ -26,7 +26,8 @@ pub struct Mcp {
 }
 
 impl Mcp {
-    /// It opens no project at first: a fault in the config is for a tool's result, where the user will see it.
+    /// The project is not opened here. Each tool call opens it, so that a fault in the config is reported in the
+    /// tool's result, where the user will see it.
     pub async fn execute(self, options: Options, terminal: &Terminal) -> Ended {
         if std::io::stdin().is_terminal() {
             terminal.note("this speaks MCP on stdin and stdout, and is for an MCP client to start");
@@ -40,9 +41,7 @@ impl Mcp {
             };
             callboard_server::serve_attempt(Client::new(&url, &token)?, &stop).await?;
         } else {
-            let front = agent_front(options.supervisor.clone());
-            let settings =
-                ProjectSettings { options, front, roster: self.roster, automatosx: self.automatosx };
+            let settings = ProjectSettings { options, roster: self.roster, automatosx: self.automatosx };
             callboard_server::serve_project(settings, &stop).await?;
         }
         Ok(if stop.is_cancelled() { Exit::Interrupted } else { Exit::Success })

@@ -5,7 +5,6 @@ use clap::Subcommand;
 use serde_json::json;
 
 use super::Ended;
-use crate::failure::Exit;
 use crate::render::table;
 use crate::terminal::Terminal;
 
@@ -37,36 +36,33 @@ impl Member {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let board = engine.board().await?;
         let show = |credential: Credential| {
-            terminal.print(&credential, || {
+            terminal.finish(&credential, || {
                 format!("The token for {}, shown only once:\n{}", credential.name, credential.token)
             })
         };
         match self {
             Self::Add { name, admin } => {
-                show(board.add_member(&name, if admin { Role::Admin } else { Role::Member }).await?)?
+                show(board.add_member(&name, if admin { Role::Admin } else { Role::Member }).await?)
             }
-            Self::Token { name } => show(board.replace_token(&name).await?)?,
+            Self::Token { name } => show(board.replace_token(&name).await?),
             Self::Revoke { name } => {
                 board.revoke(&name).await?;
-                terminal.print(&json!({ "name": name, "revoked": true }), || {
+                terminal.finish(&json!({ "name": name, "revoked": true }), || {
                     format!("The token of {name} no longer works.")
-                })?;
+                })
             }
             Self::List => {
                 let members = board.members().await?;
                 let rows = members.iter().map(|member| {
-                    let role = if member.revoked {
-                        "revoked"
-                    } else if member.role == Role::Admin {
-                        "admin"
-                    } else {
-                        "member"
+                    let role = match member.role {
+                        _ if member.revoked => "revoked",
+                        Role::Admin => "admin",
+                        _ => "member",
                     };
                     vec![member.name.to_string(), role.into()]
                 });
-                terminal.print(&members, || table(&["name", "role"], rows))?;
+                terminal.finish(&members, || table(&["name", "role"], rows))
             }
         }
-        Ok(Exit::Success)
     }
 }

@@ -42,10 +42,9 @@ use callboard_core::board::StanceKind;
 use callboard_engine::Engine;
 use clap::Subcommand;
 
-use crate::failure::{Exit, Failure};
+use crate::failure::Ended;
+use crate::flags::TaskId;
 use crate::terminal::Terminal;
-
-type Ended = Result<Exit, Failure>;
 
 #[derive(Debug, Subcommand)]
 pub enum Command {
@@ -78,7 +77,7 @@ pub enum Command {
     /// Check an attempt's stored work again, without running its agent
     Verify(verify::Verify),
     /// Stop a running task and every process of it
-    Cancel(cancel::Cancel),
+    Cancel(TaskId),
     /// Rank agents or runners by what they have scored
     Leaderboard(leaderboard::Leaderboard),
     /// List the bounties that were credited, newest first
@@ -95,11 +94,11 @@ pub enum Command {
     /// Put a task on the board, for a worker to take
     Post(post::Post),
     /// Follow a posted task until it ends
-    Wait(post::Wait),
+    Wait(TaskId),
     /// Offer this project's agents on the board, and do the tasks they get
     Work(work::Work),
     /// List the workers on the board
-    Workers(workers::Workers),
+    Workers,
     /// Serve a board, with its API and dashboard, for a team
     Serve(serve::Serve),
     /// Serve Callboard's tools to an MCP client, on stdin and stdout
@@ -111,7 +110,7 @@ pub enum Command {
     #[command(subcommand)]
     Consent(consent::Consent),
     /// List the tasks that wait for your approval
-    Inbox(inbox::Inbox),
+    Inbox,
     /// Let a task run on your agents
     Approve(inbox::Answer),
     /// Keep a task off your agents
@@ -122,7 +121,7 @@ pub enum Command {
     #[command(subcommand)]
     Agents(agents::Agents),
     /// List the positions, with their aliases, permissions and holders
-    Positions(positions::Positions),
+    Positions,
     /// List the roster's capabilities, and who has each
     Capabilities(capabilities::Capabilities),
     /// Write a commented callboard.toml with what is found here
@@ -155,18 +154,18 @@ impl Command {
             Self::Reject(command) => command.execute(engine, terminal).await,
             Self::Retry(command) => command.execute(engine, terminal).await,
             Self::Verify(command) => command.execute(engine, terminal).await,
-            Self::Cancel(command) => command.execute(engine, terminal).await,
+            Self::Cancel(task) => cancel::execute(task, engine, terminal).await,
             Self::Leaderboard(command) => command.execute(engine, terminal).await,
             Self::Ledger(command) => command.execute(engine, terminal).await,
             Self::Post(command) => command.execute(engine, terminal).await,
-            Self::Wait(command) => command.execute(engine, terminal).await,
+            Self::Wait(task) => post::wait(task, engine, terminal).await,
             Self::Work(command) => command.execute(engine, terminal).await,
-            Self::Workers(command) => command.execute(engine, terminal).await,
+            Self::Workers => workers::list(engine, terminal).await,
             Self::Serve(command) => command.execute(engine, terminal).await,
             Self::Mcp(_) => unreachable!("it runs before a project is opened"),
             Self::Member(command) => command.execute(engine, terminal).await,
             Self::Consent(command) => command.execute(engine, terminal).await,
-            Self::Inbox(command) => command.execute(engine, terminal).await,
+            Self::Inbox => inbox::list(engine, terminal).await,
             Self::Volunteer(command) => command.execute(engine, terminal).await,
             Self::Approve(answer) => answer.execute(StanceKind::Approved, engine, terminal).await,
             Self::Decline(answer) => answer.execute(StanceKind::Declined, engine, terminal).await,
@@ -174,7 +173,7 @@ impl Command {
             Self::Usher(command) => command.execute(engine, terminal).await,
             Self::Eval(command) => command.execute(engine, terminal).await,
             Self::Agents(command) => command.execute(engine, terminal).await,
-            Self::Positions(command) => command.execute(engine, terminal),
+            Self::Positions => positions::list(engine, terminal),
             Self::Capabilities(command) => command.execute(engine, terminal),
             Self::Init(command) => command.execute(engine, terminal),
             Self::Doctor(command) => command.execute(engine, terminal).await,

@@ -4,7 +4,6 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Subcommand};
 
 use super::Ended;
-use crate::failure::Exit;
 use crate::flags::task_text;
 use crate::render::notes;
 use crate::terminal::Terminal;
@@ -36,9 +35,9 @@ pub enum Note {
         limit: u32,
     },
     /// Say that a note still holds
-    Confirm(Word),
+    Confirm(NoteAndAuthor),
     /// Say that a note does not hold. It is no longer briefed or signalled
-    Contradict(Word),
+    Contradict(NoteAndAuthor),
     /// Remove a note for good
     Forget {
         /// The note's id, or the start of it
@@ -47,7 +46,7 @@ pub enum Note {
 }
 
 #[derive(Debug, Args)]
-pub struct Word {
+pub struct NoteAndAuthor {
     /// The note's id, or the start of it
     id: String,
     #[command(flatten)]
@@ -87,30 +86,29 @@ impl TopicFilter {
 
 impl Note {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
-        let show = |verb: &str, note: RatedNote| terminal.print(&note, || notes::changed(verb, &note));
+        let show = |verb: &str, note: RatedNote| terminal.finish(&note, || notes::changed(verb, &note));
         match self {
             Self::Add { text, kind, topic, by } => {
                 let (text, board) = (task_text(Some(text), None)?, engine.board().await?);
                 let new = NewNote { kind, by: by.author(), ..NewNote::new(engine.topic(topic).await?, text) };
                 let note = board.add_note(&new).await?;
-                show(if note.note.evidence.len() > 1 { "Already had" } else { "Added" }, note)?;
+                show(if note.note.evidence.len() > 1 { "Already had" } else { "Added" }, note)
             }
             Self::List { topic, tier, limit } => {
                 let filter = NoteFilter { topic: topic.resolve(engine).await?, tier, limit: Some(limit) };
                 let listed = engine.notes(&filter).await?;
-                terminal.print(&listed, || notes::list(terminal, &listed))?;
+                terminal.finish(&listed, || notes::list(terminal, &listed))
             }
-            Self::Confirm(Word { id, by }) => {
-                show("Confirmed", engine.board().await?.confirm_note(&id, by.author()).await?)?
+            Self::Confirm(NoteAndAuthor { id, by }) => {
+                show("Confirmed", engine.board().await?.confirm_note(&id, by.author()).await?)
             }
-            Self::Contradict(Word { id, by }) => {
-                show("Contradicted", engine.board().await?.contradict_note(&id, by.author()).await?)?
+            Self::Contradict(NoteAndAuthor { id, by }) => {
+                show("Contradicted", engine.board().await?.contradict_note(&id, by.author()).await?)
             }
             Self::Forget { id } => {
                 let gone = engine.board().await?.forget_note(&id).await?;
-                terminal.print(&gone, || notes::forgotten(&gone))?;
+                terminal.finish(&gone, || notes::forgotten(&gone))
             }
         }
-        Ok(Exit::Success)
     }
 }

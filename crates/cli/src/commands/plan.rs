@@ -1,9 +1,9 @@
-use callboard_core::task::Kind;
 use std::num::{NonZeroU32, NonZeroU64};
 use std::path::{Path, PathBuf};
 
 use callboard_core::limits::LimitOverrides;
 use callboard_core::plan::{self, PlanRun, mermaid};
+use callboard_core::task::Kind;
 use callboard_core::text::count;
 use callboard_core::{Span, Task, Usd};
 use callboard_engine::file::TomlFile;
@@ -12,7 +12,7 @@ use clap::{Args, Subcommand};
 use serde_json::json;
 
 use super::{Ended, run};
-use crate::failure::{Exit, Failure};
+use crate::failure::Failure;
 use crate::render;
 use crate::terminal::Terminal;
 
@@ -91,22 +91,12 @@ pub struct PlanFlags {
 
 impl PlanFlags {
     fn over(self, plan: plan::Plan) -> plan::Plan {
-        let Self {
-            parallel,
-            resolver,
-            bounty,
-            max_cost,
-            max_total_tokens,
-            attempts,
-            timeout,
-            silence,
-            max_tokens,
-        } = self;
+        let Self { max_cost, max_total_tokens, attempts, timeout, silence, max_tokens, .. } = self;
         let limits = LimitOverrides { max_cost, max_total_tokens, attempts, timeout, max_tokens, silence };
         plan::Plan {
-            parallel: parallel.or(plan.parallel),
-            resolver: resolver.map(Into::into).or(plan.resolver),
-            bounty: bounty.or(plan.bounty),
+            parallel: self.parallel.or(plan.parallel),
+            resolver: self.resolver.map(Into::into).or(plan.resolver),
+            bounty: self.bounty.or(plan.bounty),
             limits: limits.or(plan.limits),
             ..plan
         }
@@ -135,27 +125,17 @@ impl Plan {
             Self::Check { file } => {
                 let plan = read(engine, &file)?;
                 let (steps, stages) = (plan.steps.len(), plan.stages().len());
-                terminal.print(
-                    &json!({ "steps": steps, "stages": stages, "final": plan.last, "errors": [] }),
-                    || {
-                        format!(
-                            "{} is sound: {} in {}.",
-                            file.display(),
-                            count(steps, "step"),
-                            count(stages, "stage")
-                        )
-                    },
-                )?;
-                Ok(Exit::Success)
+                let size = format!("{} in {}", count(steps, "step"), count(stages, "stage"));
+                let report = json!({ "steps": steps, "stages": stages, "final": plan.last, "errors": [] });
+                terminal.finish(&report, || format!("{} is sound: {size}.", file.display()))
             }
             Self::Show { plan, mermaid } => show(engine, terminal, &plan, mermaid).await,
             Self::List { limit } => {
                 let tasks = engine.plans(limit).await?;
-                terminal.print(&tasks, || match tasks.as_slice() {
+                terminal.finish(&tasks, || match tasks.as_slice() {
                     [] => format!("No plans. Run one with `{}`.", terminal.command("plan run FILE")),
                     tasks => render::plan::list(tasks),
-                })?;
-                Ok(Exit::Success)
+                })
             }
         }
     }
@@ -167,44 +147,42 @@ fn read(engine: &Engine, file: &Path) -> Result<plan::Plan, Failure> {
     engine.parse_plan(&file).map_err(Failure::Several)
 }
 
-/// An id has only letters and digits.
+/// Whether the argument is a file and not an id. An id has only letters and digits.
 fn names_file(argument: &str) -> bool {
     Path::new(argument).is_file() || !argument.chars().all(char::is_alphanumeric)
 }
 
 async fn show(engine: &Engine, terminal: &Terminal, wanted: &str, as_mermaid: bool) -> Ended {
     let chart = if names_file(wanted) {
-        // A plan for another roster can be drawn all the same.
+        // Its agents are not looked up, so that a plan that was written for another roster can be drawn too.
         let file = TomlFile::read(wanted.as_ref())?;
         let plan = callboard_engine::parse_plan(&file, |_| Vec::new()).map_err(Failure::Several)?;
         if !as_mermaid {
-            terminal.print(&plan, || render::plan::outline(&plan))?;
-            return Ok(Exit::Success);
+            return terminal.finish(&plan, || render::plan::outline(&plan));
         }
         mermaid(&plan, |_| None)
     } else {
         let run = engine.plan(wanted).await?;
         if !as_mermaid {
-            return print_run(engine, terminal, &run).map(|()| Exit::Success);
+            return print_run(engine, terminal, &run);
         }
         mermaid(&run.plan, |name| run.steps.get(name).map(|step| step.status))
     };
-    terminal.print(&json!({ "mermaid": chart }), || chart.clone())?;
-    Ok(Exit::Success)
+    terminal.finish(&json!({ "mermaid": chart }), || chart.clone())
 }
 
-fn print_run(engine: &Engine, terminal: &Terminal, run: &PlanRun) -> Result<(), Failure> {
-    Ok(terminal.print(run, || render::plan::summary(engine, terminal, run))?)
+fn print_run(engine: &Engine, terminal: &Terminal, run: &PlanRun) -> Ended {
+    terminal.finish(run, || render::plan::summary(engine, terminal, run))
 }
 
 /// Prints a task's summary, which for a plan has its steps.
-pub async fn print_task(engine: &Engine, terminal: &Terminal, task: &Task) -> Result<(), Failure> {
+pub async fn print_task(engine: &Engine, terminal: &Terminal, task: &Task) -> Ended {
     if task.kind() == Kind::Plan {
         match engine.plan(task.id.as_str()).await {
-            // Its process died before it stored the plan.
+            // The task's process died before it stored the plan, so there is only the task to print.
             Err(callboard_engine::Error::NotFound(_)) => {}
             run => return print_run(engine, terminal, &run?),
         }
     }
-    Ok(terminal.print(task, || render::task::summary(engine, terminal, task))?)
+    terminal.finish(task, || render::task::summary(engine, terminal, task))
 }

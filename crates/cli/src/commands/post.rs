@@ -7,7 +7,6 @@ use callboard_engine::{Engine, Posted, TaskOptions};
 use clap::Args;
 
 use super::{Ended, run};
-use crate::failure::Exit;
 use crate::flags::{LimitFlags, TaskId, task_text};
 use crate::render;
 use crate::terminal::Terminal;
@@ -90,20 +89,11 @@ impl Post {
             task.reason.iter().for_each(|reason| terminal.note(reason));
             return run::follow(engine, terminal, async |watch| engine.wait(&task.id, watch).await).await;
         }
-        terminal.print(&task, || render::task::summary(engine, terminal, &task))?;
-        Ok(Exit::Success)
+        terminal.finish(&task, || render::task::summary(engine, terminal, &task))
     }
 }
 
-#[derive(Debug, Args)]
-pub struct Wait {
-    #[command(flatten)]
-    task: TaskId,
-}
-
-impl Wait {
-    pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
-        let task = engine.task(&self.task.id).await?;
-        run::follow(engine, terminal, async |watch| engine.wait(&task.id, watch).await).await
-    }
+pub async fn wait(task: TaskId, engine: &Engine, terminal: &Terminal) -> Ended {
+    let task = engine.task(&task.id).await?;
+    run::follow(engine, terminal, async |watch| engine.wait(&task.id, watch).await).await
 }

@@ -3,8 +3,8 @@ use callboard_core::attempt::Verdict;
 use callboard_engine::Engine;
 use clap::Args;
 
-use super::{Ended, run};
-use crate::failure::Exit;
+use super::Ended;
+use super::run::{Awaited, follow_to};
 use crate::flags::{ReworkFlags, TaskId};
 use crate::terminal::Terminal;
 
@@ -46,14 +46,13 @@ impl Reject {
             terminal.warn(&format!("you applied this result, and it is still in your files; new attempts start without it\n`{diff} | git apply -R` takes it out"));
         }
         if let Some(why) = feedback {
-            return run::follow_rework(engine, terminal, async |watch| {
+            return follow_to(Awaited::ResultOrPosting, engine, terminal, async |watch| {
                 engine.send_back(&task, why, rework, watch).await
             })
             .await;
         }
         let task = engine.reject(&task, why).await?;
         let retry = terminal.command(&format!("retry {}", task.id));
-        terminal.print(&task, || format!("Rejected. Its patch is kept, and `{retry}` has it done again."))?;
-        Ok(Exit::Success)
+        terminal.finish(&task, || format!("Rejected. Its patch is kept, and `{retry}` has it done again."))
     }
 }

@@ -6,7 +6,6 @@ use clap::Args;
 
 use super::Ended;
 use super::backup::summary;
-use crate::failure::Exit;
 use crate::terminal::Terminal;
 
 #[derive(Debug, Args)]
@@ -34,14 +33,13 @@ impl Restore {
             );
             terminal.caution(&problem.hint("fetch those commits, and restore again with --replace"));
         }
-        terminal.print(&restored, || {
+        terminal.finish(&restored, || {
             let (contents, when) = (summary(restored.contents), restored.made_at.strftime("%F %R UTC"));
             let aside = restored
                 .replaced
                 .as_ref()
                 .map(|folder| format!("The history that was here is in {}", folder.display()));
             format!("Restored {contents}, as of {when}.\n{}", aside.unwrap_or_default())
-        })?;
-        Ok(Exit::Success)
+        })
     }
 }

@@ -1,7 +1,8 @@
 use callboard_engine::Engine;
 use clap::Args;
 
-use super::{Ended, run};
+use super::Ended;
+use super::run::{Awaited, follow_to};
 use crate::flags::{ReworkFlags, TaskId};
 use crate::terminal::Terminal;
 
@@ -16,6 +17,9 @@ pub struct Retry {
 impl Retry {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let (task, rework) = (engine.task(&self.task.id).await?, self.rework.rework(engine)?);
-        run::follow_rework(engine, terminal, async |watch| engine.retry(&task, rework, watch).await).await
+        follow_to(Awaited::ResultOrPosting, engine, terminal, async |watch| {
+            engine.retry(&task, rework, watch).await
+        })
+        .await
     }
 }

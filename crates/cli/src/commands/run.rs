@@ -4,9 +4,9 @@ use callboard_engine::{Engine, Error, Request, Watch};
 use clap::Args;
 
 use super::{Ended, plan};
-use crate::failure::{Exit, Failure};
+use crate::failure::Exit;
 use crate::flags::TaskFlags;
-use crate::progress::Progress;
+use crate::progress::with_progress;
 use crate::render;
 use crate::render::next::Viewpoint;
 use crate::terminal::Terminal;
@@ -36,7 +36,7 @@ pub async fn start(engine: &Engine, terminal: &Terminal, request: Request, dry_r
     follow(engine, terminal, async |watch| engine.run(request, watch).await).await
 }
 
-/// Shows the progress of `work`, and then its task. One that is still open has been declined.
+/// Shows the progress of `work`, and then its task. A task that is still open by then has been declined.
 pub async fn follow(
     engine: &Engine,
     terminal: &Terminal,
@@ -45,66 +45,37 @@ pub async fn follow(
     follow_to(Awaited::Result, engine, terminal, work).await
 }
 
-/// As [`follow`], for a task that is sent back. If it is a posted one, it is then rightly with the workers.
-pub async fn follow_rework(
-    engine: &Engine,
-    terminal: &Terminal,
-    work: impl AsyncFnOnce(&Watch) -> Result<Task, Error>,
-) -> Ended {
-    follow_to(Awaited::ResultOrPosting, engine, terminal, work).await
-}
-
-/// As [`follow`], for a task that is verified again. An earlier result that still stands is then no success.
-pub async fn follow_verification(
-    engine: &Engine,
-    terminal: &Terminal,
-    work: impl AsyncFnOnce(&Watch) -> Result<Task, Error>,
-) -> Ended {
-    follow_to(Awaited::NewVerdict, engine, terminal, work).await
-}
-
 /// What a command has achieved when it exits with 0.
 #[derive(PartialEq)]
-enum Awaited {
+pub enum Awaited {
     Result,
+    /// For a task that is sent back. A posted one only has to be on the board again.
     ResultOrPosting,
+    /// For a task that is verified again. An earlier result that still stands is not enough.
     NewVerdict,
 }
 
-async fn follow_to(
+pub async fn follow_to(
     awaited: Awaited,
     engine: &Engine,
     terminal: &Terminal,
     work: impl AsyncFnOnce(&Watch) -> Result<Task, Error>,
 ) -> Ended {
-    let watch = Progress::of_one(terminal).watch()?;
-    let (task, interrupted) = (work(&watch).await, watch.stop.is_cancelled());
-    drop(watch);
-    let task = match task {
-        Err(error) if interrupted => {
-            Failure::from(error).report(terminal);
-            return Ok(Exit::Interrupted);
-        }
-        task => task?,
-    };
+    let (task, interrupted) = with_progress(terminal, work).await?;
     terminal.line("");
     let printed = if task.kind() == Kind::Plan {
         plan::print_task(engine, terminal, &task).await
     } else {
         let viewpoint = Viewpoint::of(engine, &task).await;
-        terminal
-            .print(&task, || render::task::summary_from(&viewpoint, engine, terminal, &task))
-            .map_err(Failure::from)
+        terminal.finish(&task, || render::task::summary_from(&viewpoint, engine, terminal, &task))
     };
     match task.status {
         _ if awaited == Awaited::NewVerdict && task.has_earlier_result() => {
             Ok(if interrupted { Exit::Interrupted } else { Exit::NotAchieved })
         }
-        status if status.is_success() => printed.map(|()| Exit::Success),
+        status if status.is_success() => printed,
         Status::Cancelled | Status::Open | Status::Running if interrupted => Ok(Exit::Interrupted),
-        Status::Open | Status::Running if awaited == Awaited::ResultOrPosting => {
-            printed.map(|()| Exit::Success)
-        }
+        Status::Open | Status::Running if awaited == Awaited::ResultOrPosting => printed,
         _ => Ok(Exit::NotAchieved),
     }
 }
@@ -119,6 +90,5 @@ async fn preview(engine: &Engine, terminal: &Terminal, request: Request) -> Ende
         }
     }
     let preview = engine.preview(&prepared).await?;
-    terminal.print(&preview, || render::preview::preview(&preview, prepared.spec.race.is_some()))?;
-    Ok(Exit::Success)
+    terminal.finish(&preview, || render::preview::preview(&preview, prepared.spec.race.is_some()))
 }

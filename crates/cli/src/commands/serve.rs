@@ -1,5 +1,6 @@
 use std::net::SocketAddr;
 
+use callboard_core::log::OrLog;
 use callboard_core::{MemberId, Problem};
 use callboard_engine::{Engine, Server, TOKEN_VARIABLE};
 use callboard_server::{Operator, Settings};
@@ -43,7 +44,8 @@ impl Serve {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         // Each idle worker holds a socket, and the usual limit is 1,024. Where it cannot be raised, it stays.
         let most = getrlimit(Resource::Nofile).maximum;
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most });
+        setrlimit(Resource::Nofile, Rlimit { current: most, maximum: most })
+            .or_log("raise the limit on open files");
         let listener = bind(self.listen).await?;
         let (listen, stop) = (listener.local_addr()?, Progress::of_many(terminal).watch()?.stop);
         let service = engine.service(self.database.as_deref()).await?.of_project(engine.topic(None).await?);
@@ -69,7 +71,7 @@ impl Serve {
             );
         }
 
-        // A token that others may have must not reach this machine's files from afar.
+        // The dashboard may use this project's files only if the server cannot be reached from other machines.
         let is_private = listen.ip().is_loopback() && self.hosts.is_empty();
         let operator = match given.or(made.cloned()).filter(|_| is_private) {
             Some(token) => {
@@ -85,18 +87,14 @@ impl Serve {
             }
             None => None,
         };
-        let (settings, log) = (
-            Settings { listen, hosts: self.hosts, requests_per_minute: self.requests_per_minute },
-            terminal.clone(),
-        );
+        let settings = Settings { listen, hosts: self.hosts, requests_per_minute: self.requests_per_minute };
+        let own_terminal = terminal.clone();
+        let report = move |text: String| own_terminal.warn(&text);
         let serving =
-            callboard_server::serve_for(operator, service.clone(), listener, settings, stop, move |text| {
-                log.warn(&text)
-            });
+            callboard_server::serve_for(operator, service.clone(), listener, settings, stop, report);
         let served = engine.with_usher(Some(&service), serving).await;
         service.close().await;
-        served
-            .map(|()| Exit::Success)
-            .map_err(|error| Problem::new(format!("the server failed: {error}")).into())
+        served.map_err(|error| Problem::new(format!("the server failed: {error}")))?;
+        Ok(Exit::Success)
     }
 }

@@ -43,7 +43,7 @@ impl Show {
             return print_artifact(engine, terminal, &task, number, kind, clean).await;
         }
         if task.kind() == Kind::Plan && self.attempt.is_none() {
-            return plan::print_task(engine, terminal, &task).await.map(|()| Exit::Success);
+            return plan::print_task(engine, terminal, &task).await;
         }
         let shown = match self.attempt {
             Some(_) => std::slice::from_ref(callboard_engine::attempt_meant(&task, self.attempt)?),
@@ -65,7 +65,7 @@ impl Show {
                 value
             })
             .collect();
-        terminal.print(&value, || {
+        terminal.finish(&value, || {
             let mut parts = vec![render::task::heading(&task) + &viewpoint.team_line(&task)];
             if task.spec.text.contains('\n') || task.spec.text.chars().count() > 80 {
                 parts.push(indent(&callboard_core::text::excerpt(&task.spec.text, 4000), 2));
@@ -77,8 +77,7 @@ impl Show {
                 .extend(shown.iter().zip(&logs).map(|(attempt, log)| render::attempt::in_full(attempt, log)));
             parts.push(viewpoint.next_steps(engine, terminal, &task));
             parts.join("\n")
-        })?;
-        Ok(Exit::Success)
+        })
     }
 }
 

@@ -5,11 +5,9 @@ use callboard_core::{Status, TaskId};
 use callboard_engine::{Engine, Filter};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use jiff::tz::TimeZone;
 
 use super::Ended;
-use crate::failure::Exit;
-use crate::render::{self, UNKNOWN, clean};
+use crate::render::{self, clean};
 use crate::terminal::Terminal;
 
 #[derive(Debug, Args)]
@@ -37,22 +35,13 @@ pub struct Tasks {
 
 impl Tasks {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
-        let tasks = engine
-            .tasks(&Filter {
-                status: self.status,
-                label: self.label,
-                search: self.search,
-                undecided: self.undecided,
-                before: self.before,
-                limit: self.limit,
-                ..Filter::default()
-            })
-            .await?;
-        terminal.print(&tasks, || {
+        let Self { limit, status, label, search, undecided, before } = self;
+        let filter = Filter { status, label, search, undecided, before, limit, ..Filter::default() };
+        let tasks = engine.tasks(&filter).await?;
+        terminal.finish(&tasks, || {
             if tasks.is_empty() {
                 return format!("No tasks. Start one with `{}`.", terminal.command("run \"…\""));
             }
-            let zone = TimeZone::system();
             let rows = tasks.iter().map(|task| {
                 let applied = task.attempts.iter().any(|attempt| attempt.verdict == Some(Verdict::Applied));
                 let role = match &task.spec.part_of {
@@ -63,15 +52,14 @@ impl Tasks {
                 vec![
                     task.id.to_string(),
                     format!("{}{}", render::status(task.status), if applied { ", applied" } else { "" }),
-                    task.winner.as_ref().map_or_else(|| UNKNOWN.into(), |agent| clean(agent.as_str())),
+                    render::cell(task.winner.as_ref()),
                     task.attempts.len().to_string(),
                     render::cost(task.usage.cost_usd),
-                    zone.to_datetime(task.created_at).strftime("%b %d %H:%M").to_string(),
+                    render::local_time(task.created_at, "%b %d %H:%M"),
                     clean(&headline(&format!("{role}{}", task.spec.text.trim_start()), 50)),
                 ]
             });
             render::table(&["id", "status", "winner", ">attempts", ">cost", "started", "task"], rows)
-        })?;
-        Ok(Exit::Success)
+        })
     }
 }

@@ -1,6 +1,7 @@
 use std::net::{Ipv4Addr, SocketAddr};
 
 use callboard_core::Problem;
+use callboard_core::log::OrLog;
 use callboard_engine::Engine;
 use callboard_server::Keys;
 use clap::Args;
@@ -11,7 +12,7 @@ use crate::failure::Exit;
 use crate::progress::Progress;
 use crate::terminal::Terminal;
 
-/// Next to the server's. The same port each time lets an open tab carry on after a restart.
+/// One above the server's port. Using the same port each time lets an open tab carry on after a restart.
 const USUAL_PORT: u16 = 7412;
 
 #[derive(Debug, Args)]
@@ -36,12 +37,12 @@ impl Ui {
                     .into());
             }
             Some(address) => serve::bind(address).await?,
-            None => match local(USUAL_PORT).await {
-                Ok(listener) => listener,
-                Err(_) => local(0).await?,
+            None => match local(USUAL_PORT).await.or_log("use the usual port") {
+                Some(listener) => listener,
+                None => local(0).await?,
             },
         };
-        // A board that cannot be reached is better told here than in the browser.
+        // If the board cannot be reached, fail here and not later in the browser.
         engine.board().await?.me().await?;
         engine.load_board_routing().await?.into_iter().for_each(|warning| terminal.warn(&warning.message));
 

@@ -1,7 +1,8 @@
 use callboard_engine::Engine;
 use clap::Args;
 
-use super::{Ended, run};
+use super::Ended;
+use super::run::{Awaited, follow_to};
 use crate::flags::{CheckFlags, TaskId};
 use crate::terminal::Terminal;
 
@@ -19,7 +20,7 @@ pub struct Verify {
 impl Verify {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let (task, rework) = (engine.task(&self.task.id).await?, self.checks.rework(engine)?);
-        run::follow_verification(engine, terminal, async |watch| {
+        follow_to(Awaited::NewVerdict, engine, terminal, async |watch| {
             engine.verify(&task, self.attempt, rework, watch).await
         })
         .await

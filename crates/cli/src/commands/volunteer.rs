@@ -2,7 +2,6 @@ use callboard_engine::Engine;
 use clap::{Args, ValueEnum};
 
 use super::Ended;
-use crate::failure::Exit;
 use crate::render::{clean, table};
 use crate::terminal::Terminal;
 
@@ -39,7 +38,7 @@ impl Volunteer {
                 None => settings.volunteer = switch.flatten(),
                 Some(agent) => {
                     if let Err(problem) = engine.roster()?.get(agent) {
-                        // It may be on another of the owner's machines.
+                        // This is only a warning, because the agent may be on another of the owner's machines.
                         terminal.warn(&problem.with_hint());
                     }
                     settings.change_agent(&agent.as_str().into(), |own| {
@@ -60,9 +59,8 @@ impl Volunteer {
             vec![clean(name), word(agent.volunteer), clean(agent.capabilities.as_deref().unwrap_or_default())]
         });
         let master = vec!["(master switch)".into(), word(settings.volunteer), String::new()];
-        terminal.print(&settings, || {
+        terminal.finish(&settings, || {
             table(&["agent", "volunteers", "capabilities"], [master].into_iter().chain(agents))
-        })?;
-        Ok(Exit::Success)
+        })
     }
 }

@@ -55,13 +55,8 @@ impl Work {
             Report::Warning(text) => progress.aside(|| terminal.warn(&text)),
             Report::Left(task) => {
                 let title = clean(&headline(&task.spec.text, 60));
-                progress.aside(|| {
-                    terminal.line(&format!(
-                        "{} {}  {title}",
-                        task.id,
-                        render::status(task.status).for_stderr()
-                    ))
-                });
+                let status = render::status(task.status).for_stderr();
+                progress.aside(|| terminal.line(&format!("{} {status}  {title}", task.id)));
                 let left = Worked { id: task.id, status: task.status, winner: task.winner };
                 worked.lock().unwrap_or_else(PoisonError::into_inner).push(left);
             }

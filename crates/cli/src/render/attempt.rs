@@ -7,7 +7,7 @@ use callboard_core::text::{count, excerpt, headline};
 use callboard_core::{Attempt, CheckResult, Task};
 use console::style;
 
-use super::{UNKNOWN, clean, cost, indent, outcome, seconds, table, tokens, usage};
+use super::{UNKNOWN, clean, cost, decimal, indent, outcome, seconds, table, tokens, usage};
 
 const FILES_SHOWN: usize = 20;
 
@@ -20,7 +20,7 @@ pub fn receipt(task: &Task) -> String {
                 clean(attempt.entrant.agent.as_str()),
                 clean(attempt.entrant.runner.as_str()),
                 outcome(attempt.outcome).to_string(),
-                attempt.score.map_or_else(|| UNKNOWN.into(), |score| format!("{score:.2}")),
+                decimal(attempt.score),
                 if attempt.changes.is_empty() {
                     UNKNOWN.into()
                 } else {
@@ -105,7 +105,7 @@ pub fn left_out(attempt: &Attempt) -> String {
 }
 
 /// A check's verdict, with its output cut to `max_bytes`.
-pub fn check(result: &CheckResult, max_bytes: usize) -> String {
+fn check(result: &CheckResult, max_bytes: usize) -> String {
     let verdict = match result {
         CheckResult { passed: true, .. } => style("passed".to_owned()).green(),
         CheckResult { timed_out: true, .. } => style("timed out".to_owned()).red(),
@@ -120,15 +120,17 @@ pub fn check(result: &CheckResult, max_bytes: usize) -> String {
     )
 }
 
+pub fn failed_checks(attempt: &Attempt) -> impl Iterator<Item = String> {
+    attempt.checks.iter().filter(|result| !result.passed).map(|result| check(result, 1200))
+}
+
 pub fn score(score: &Score) -> String {
     let rows = score.criteria.iter().map(|criterion| {
-        let figure = |value: Option<f64>| value.map_or_else(|| UNKNOWN.into(), |value| format!("{value:.2}"));
-        let weight = figure(criterion.value.map(|_| criterion.weight));
         vec![
             format!("  {}", clean(&criterion.name)),
-            figure(criterion.value),
-            figure(criterion.own_mark),
-            weight,
+            decimal(criterion.value),
+            decimal(criterion.own_mark),
+            decimal(criterion.value.map(|_| criterion.weight)),
             clean(&criterion.reason),
         ]
     });

@@ -5,7 +5,8 @@ use callboard_core::plan::Plan;
 /// With more lines side by side than this, the drawing would say less than the steps' lists of needs.
 const MAX_LANES: usize = 12;
 
-/// Each step's place with its row of the drawing, below all that it needs. The rows are empty if it is too wide.
+/// Each step's index with its row of the drawing. A step comes after all the steps that it needs. If the drawing
+/// would be too wide, the rows are empty.
 pub fn rows(plan: &Plan) -> Vec<(usize, String)> {
     let order = plan.stages().concat();
     let drawn = draw(plan, &order).unwrap_or_else(|| vec![String::new(); order.len()]);

@@ -15,6 +15,8 @@ pub use callboard_core::figures::{UNKNOWN, cost, percent, seconds, tokens, usage
 use callboard_core::{Outcome, Status};
 use comfy_table::{CellAlignment, ColumnConstraint, ContentArrangement, Table, presets};
 use console::{StyledObject, style};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 
 /// Makes text from an agent or a file safe to show: it cannot move the cursor, recolour or retitle the terminal.
 pub fn clean(text: &str) -> String {
@@ -78,6 +80,28 @@ pub fn status(status: Status) -> StyledObject<&'static str> {
         Status::Failed => word.red(),
         _ => word.dim(),
     }
+}
+
+/// Puts the parts that are not empty below one another, with a blank line between them.
+pub fn sections(parts: impl IntoIterator<Item = String>) -> String {
+    joined(parts.into_iter().filter(|part| !part.is_empty()), "\n")
+}
+
+pub fn joined(items: impl IntoIterator<Item = impl ToString>, separator: &str) -> String {
+    items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(separator)
+}
+
+/// A table's cell for a value that may not be known.
+pub fn cell(value: Option<impl ToString>) -> String {
+    value.map_or_else(|| UNKNOWN.into(), |value| clean(&value.to_string()))
+}
+
+pub fn decimal(value: Option<f64>) -> String {
+    cell(value.map(|value| format!("{value:.2}")))
+}
+
+pub fn local_time(time: Timestamp, format: &str) -> String {
+    TimeZone::system().to_datetime(time).strftime(format).to_string()
 }
 
 #[cfg(test)]

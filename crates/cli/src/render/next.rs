@@ -6,6 +6,7 @@ use callboard_core::log::OrLog;
 use callboard_core::team::{State, Team};
 use callboard_core::{Attempt, Outcome, Status, Task};
 use callboard_engine::Engine;
+use console::style;
 
 use super::{indent, quote};
 use crate::terminal::Terminal;
@@ -28,45 +29,57 @@ pub struct Viewpoint {
     pub attempt: Option<u32>,
 }
 
-/// Commands, each with what it is for.
+/// Commands to type next, each with what it is for.
 #[derive(Default)]
-struct Offers(Vec<(String, String)>);
+pub struct NextSteps(Vec<(String, String)>);
 
-impl Offers {
-    fn add(&mut self, command: String, purpose: &str) {
+impl NextSteps {
+    pub fn add(&mut self, command: String, purpose: &str) {
         self.0.push((command, purpose.to_owned()));
+    }
+
+    /// This is not a table, because a table would wrap a long command so that it cannot be copied.
+    pub fn text(&self, terminal: &Terminal) -> String {
+        if self.0.is_empty() {
+            return String::new();
+        }
+        let widths = self.0.iter().map(|(command, _)| command.chars().count());
+        let width = widths.filter(|&width| width < 60).max().unwrap_or(0);
+        let lines = self.0.iter().map(|(command, purpose)| {
+            let command = terminal.command(&format!("{command:width$}"));
+            format!("  {}  {}\n", style(command).bold(), style(format!("# {purpose}")).dim())
+        });
+        format!("Next\n{}", lines.collect::<String>())
     }
 }
 
 impl Viewpoint {
-    /// It only shapes hints, so what the board will not tell is done without.
+    /// A viewpoint only shapes hints, so anything that cannot be read from the board is left at its default.
     pub async fn of(engine: &Engine, task: &Task) -> Self {
         let mut viewpoint = Self::default();
         let work = task.result().or(task.attempts.last().filter(|_| task.spec.race.is_none()));
         if let Some(id) = work.and_then(|attempt| attempt.team.as_ref()) {
-            viewpoint.team = engine.team(id.as_str()).await.or_log("ask the board for a hint");
+            viewpoint.team = engine.team(id.as_str()).await.or_log("read the task's team");
         }
         let last_of_round = task.attempts.last().filter(|attempt| attempt.round == task.round);
         viewpoint.was_held_up = task.status == Status::Failed
             && last_of_round.is_none_or(|attempt| !attempt.counts())
             && engine.has_holds().await.or_log("read the rate limits") == Some(true);
         if engine.is_shared()
-            && let Ok(board) = engine.board().await
+            && let Some(board) = engine.board().await.or_log("open the board for a hint")
         {
-            viewpoint.onlooker = board
-                .me()
-                .await
-                .or_log("ask the board for a hint")
-                .filter(|me| me.name != task.poster)
-                .map(|me| me.role);
-            viewpoint.is_in_inbox = viewpoint.onlooker.is_some()
-                && task.status == Status::Open
-                && board.inbox().await.is_ok_and(|inbox| inbox.iter().any(|waiting| waiting.id == task.id));
+            let me = board.me().await.or_log("ask the board who is looking");
+            viewpoint.onlooker = me.filter(|me| me.name != task.poster).map(|me| me.role);
+            if viewpoint.onlooker.is_some() && task.status == Status::Open {
+                let inbox = board.inbox().await.or_log("read the inbox").unwrap_or_default();
+                viewpoint.is_in_inbox = inbox.iter().any(|waiting| waiting.id == task.id);
+            }
         }
         viewpoint
     }
 
-    /// A task's status is its checks' word. This is its team's state, which is the owner's.
+    /// A line about the state of the task's team. The task's status says how its checks went, whereas the team's
+    /// state says whether the owner has accepted the work.
     pub fn team_line(&self, task: &Task) -> String {
         let said = self.team.as_ref().filter(|_| task.status.is_finished()).map(|team| match team.state {
             State::Planning | State::Executing => "its team was stopped",
@@ -79,18 +92,18 @@ impl Viewpoint {
     }
 
     pub fn next_steps(&self, engine: &Engine, terminal: &Terminal, task: &Task) -> String {
-        let mut offers = Offers::default();
+        let mut next = NextSteps::default();
         if let Some(team) = task.result().or(task.attempts.last()).and_then(|attempt| attempt.team.as_ref()) {
             let can_accept = task.status.has_result() && self.team_in_review().is_some();
             let more = if can_accept { ", and accept its work" } else { "" };
-            offers.add(format!("team show {team}"), &format!("see the team's steps and thread{more}"));
+            next.add(format!("team show {team}"), &format!("see the team's steps and thread{more}"));
         }
         match task.result() {
-            Some(result) => self.after_result(engine, task, result, &mut offers),
-            None if task.status.is_finished() => self.after_failure(task, &mut offers),
-            None => self.meanwhile(engine, task, &mut offers),
+            Some(result) => self.after_result(engine, task, result, &mut next),
+            None if task.status.is_finished() => self.after_failure(task, &mut next),
+            None => self.while_unfinished(engine, task, &mut next),
         }
-        super::task::offers(terminal, &offers.0)
+        next.text(terminal)
     }
 
     fn team_in_review(&self) -> Option<&Team> {
@@ -101,39 +114,39 @@ impl Viewpoint {
         self.onlooker.is_none() && self.team.as_ref().is_none_or(|team| !team.state.is_closed())
     }
 
-    fn meanwhile(&self, engine: &Engine, task: &Task, offers: &mut Offers) {
+    fn while_unfinished(&self, engine: &Engine, task: &Task, next: &mut NextSteps) {
         let id = &task.id;
         if self.is_in_inbox {
-            offers.add(format!("approve {id}"), "let your workers take it");
-            offers.add(format!("decline {id}"), "keep it from them");
+            next.add(format!("approve {id}"), "let your workers take it");
+            next.add(format!("decline {id}"), "keep it from them");
             return;
         }
         if task.status == Status::Open && !engine.is_shared() {
-            offers.add("work --until-idle".into(), "have your agents take it");
+            next.add("work --until-idle".into(), "have your agents take it");
         }
-        offers.add(format!("wait {id}"), "follow it");
+        next.add(format!("wait {id}"), "follow it");
         if self.onlooker.is_none_or(|role| role == Role::Admin) {
-            offers.add(format!("cancel {id}"), "stop it");
+            next.add(format!("cancel {id}"), "stop it");
         }
     }
 
-    fn after_result(&self, engine: &Engine, task: &Task, result: &Attempt, offers: &mut Offers) {
+    fn after_result(&self, engine: &Engine, task: &Task, result: &Attempt, next: &mut NextSteps) {
         let id = &task.id;
         let other = self.attempt.and_then(|number| task.attempt(number));
         if let Some(other) = other.filter(|other| other.number != result.number && !other.changes.is_empty())
         {
-            return offers
+            return next
                 .add(format!("diff {id} --attempt {}", other.number), "read its patch, which is kept");
         }
         if result.verdict == Some(Verdict::Applied) {
             return;
         }
         if result.changes.is_empty() {
-            offers.add(format!("show {id} --answer"), "print the whole answer");
+            next.add(format!("show {id} --answer"), "print the whole answer");
         } else {
-            offers.add(format!("diff {id}"), "read the change");
+            next.add(format!("diff {id}"), "read the change");
             let accept = if task.status == Status::NeedsReview { "accept it, and " } else { "" };
-            offers.add(format!("apply {id}"), &format!("{accept}put it in your files"));
+            next.add(format!("apply {id}"), &format!("{accept}put it in your files"));
         }
         if !self.can_send_back() {
             return;
@@ -142,46 +155,46 @@ impl Viewpoint {
             Some(team) => format!("team rework {}", team.id),
             None => format!("reject {id}"),
         };
-        offers.add(format!("{send_back} --why \"…\""), "send it back with feedback");
+        next.add(format!("{send_back} --why \"…\""), "send it back with feedback");
         if task.is_posted() || result.origin == Origin::Assembled {
             return;
         }
         if result.outcome == Some(Outcome::Inconclusive) {
-            offers.add(format!("verify {id}"), "judge it again, once that is mended");
+            next.add(format!("verify {id}"), "judge it again, once that is mended");
         }
         if task.status == Status::Unverified {
-            offers.add(format!("verify {id} --check \"…\""), "prove it with a check that fails without it");
+            next.add(format!("verify {id} --check \"…\""), "prove it with a check that fails without it");
             if !task.spec.review
                 && task.spec.rubric.has_reviewer()
                 && engine.has_second_runner(&result.entrant)
             {
-                offers.add(format!("verify {id} --review"), "have another runner review it");
+                next.add(format!("verify {id} --review"), "have another runner review it");
             }
         }
     }
 
-    fn after_failure(&self, task: &Task, offers: &mut Offers) {
+    fn after_failure(&self, task: &Task, next: &mut NextSteps) {
         let id = &task.id;
         if !task.is_posted() {
-            self.kept_work(task, offers);
+            self.kept_work(task, next);
         }
         if !self.shows_logs && !task.attempts.is_empty() {
-            offers.add(format!("show {id}"), "see the checks' output and the logs");
+            next.add(format!("show {id}"), "see the checks' output and the logs");
         }
         if !self.can_send_back() {
             return;
         }
         if task.is_posted() {
-            return offers.add(format!("retry {id}"), "put it on the board again");
+            return next.add(format!("retry {id}"), "put it on the board again");
         }
         if self.was_held_up {
-            offers.add("doctor --clear-holds".into(), "if the limit has ended sooner");
+            next.add("doctor --clear-holds".into(), "if the limit has ended sooner");
         }
-        offers.add(format!("retry {id}"), "make more attempts");
+        next.add(format!("retry {id}"), "make more attempts");
     }
 
-    /// What can be made of the attempt that is shown, or else of the last round's.
-    fn kept_work(&self, task: &Task, offers: &mut Offers) {
+    /// Adds the commands for work that failed and was kept: the shown attempt's, or else the last round's.
+    fn kept_work(&self, task: &Task, next: &mut NextSteps) {
         let (id, can_verify) = (&task.id, self.onlooker.is_none());
         let is_meant = |attempt: &&Attempt| {
             self.attempt.map_or(attempt.round == task.round, |number| attempt.number == number)
@@ -197,36 +210,32 @@ impl Viewpoint {
             let number = near.number;
             let promise =
                 if near.cause == Some(Cause::EditsLeftOut) { "; with them, the checks pass" } else { "" };
-            offers.add(
+            next.add(
                 format!("diff {id} --attempt {number} --left-out"),
                 &format!("read the left-out edits{promise}"),
             );
             if can_verify {
-                offers.add(
-                    format!("verify {id} --attempt {number} {}", allowances(near)),
+                next.add(
+                    format!("verify {id} --attempt {number} {}", allow_edit_flags(near)),
                     "accept them and verify again, at no cost",
                 );
             }
         } else if let Some(kept) = meant.find(|attempt| !attempt.changes.is_empty()) {
             let which = if self.attempt.is_some() { "its" } else { "the last" };
-            offers.add(
+            next.add(
                 format!("diff {id} --attempt {}", kept.number),
                 &format!("read {which} patch, which is kept"),
             );
             if can_verify && kept.scoring.is_none() {
-                offers.add(format!("verify {id} --attempt {}", kept.number), "check it, at no cost");
+                next.add(format!("verify {id} --attempt {}", kept.number), "check it, at no cost");
             }
         }
     }
 }
 
-fn allowances(attempt: &Attempt) -> String {
-    let paths: Vec<&str> = attempt
-        .left_out
-        .iter()
-        .filter(|edit| edit.reason.can_be_lifted())
-        .map(|edit| edit.path.as_str())
-        .collect();
+fn allow_edit_flags(attempt: &Attempt) -> String {
+    let liftable = attempt.left_out.iter().filter(|edit| edit.reason.can_be_lifted());
+    let paths: Vec<&str> = liftable.map(|edit| edit.path.as_str()).collect();
     if paths.len() > PATHS_OFFERED {
         return "--allow-edit '**'".into();
     }

@@ -3,23 +3,22 @@
 use callboard_core::notes::{Author, Metrics, RatedNote, Sign, Signal};
 use callboard_core::text::{count, headline};
 use jiff::Timestamp;
-use jiff::tz::TimeZone;
 
 use super::{UNKNOWN, clean, percent, table, usage};
 use crate::terminal::Terminal;
 
-fn standing(rated: &RatedNote) -> String {
+fn tier_name(rated: &RatedNote) -> String {
     if rated.contradicted { "contradicted".into() } else { rated.tier.to_string() }
 }
 
 fn local(time: Timestamp) -> String {
-    TimeZone::system().to_datetime(time).strftime("%F %H:%M").to_string()
+    super::local_time(time, "%F %H:%M")
 }
 
 pub fn changed(verb: &str, rated: &RatedNote) -> String {
     let RatedNote { note, confidence, .. } = rated;
     let (id, topic, text) = (&note.id, &note.topic, note.in_context());
-    clean(&format!("{verb} note {id} in {topic}: {text}\nIt is {}, at {confidence:.2}.", standing(rated)))
+    clean(&format!("{verb} note {id} in {topic}: {text}\nIt is {}, at {confidence:.2}.", tier_name(rated)))
 }
 
 pub fn forgotten(RatedNote { note, .. }: &RatedNote) -> String {
@@ -38,7 +37,7 @@ pub fn list(terminal: &Terminal, notes: &[RatedNote]) -> String {
             Sign::Stated(Author::Agent) => format!("{}'s agent", first.member),
             _ => first.member.to_string(),
         });
-        let mut row = vec![note.id.to_string(), standing(rated), format!("{:.2}", rated.confidence)];
+        let mut row = vec![note.id.to_string(), tier_name(rated), format!("{:.2}", rated.confidence)];
         row.extend([note.kind.to_string(), from.unwrap_or_default(), note.in_context()]);
         row.extend(many_topics.then(|| note.topic.to_string()));
         row.iter().map(|cell| clean(cell)).collect()
@@ -75,32 +74,26 @@ pub fn metrics(metrics: &Metrics) -> String {
     let Metrics { counts, acted, precision, precision_by, precision_at_least, earned, waiting } = metrics;
     let bound = precision_at_least
         .map(|bound| format!(", and at least {} with 95% confidence", percent(Some(bound))));
-    let mut rows = vec![
-        ("turns".to_owned(), format!("{}, of which {waiting} wait", counts.turns)),
-        (
-            "signals".into(),
-            format!("{} fired, {acted} acted on, {} dismissed", counts.fired, counts.dismissed),
-        ),
-        ("precision".into(), percent(*precision) + &bound.unwrap_or_default()),
-    ];
-    rows.extend(precision_by.iter().map(|(credit, share)| (format!("  {credit}"), percent(*share))));
+    let mut rows = Vec::new();
+    let mut row = |name: &str, value: String| rows.push(vec![name.to_owned(), value]);
+    row("turns", format!("{}, of which {waiting} wait", counts.turns));
+    row("signals", format!("{} fired, {acted} acted on, {} dismissed", counts.fired, counts.dismissed));
+    row("precision", percent(*precision) + &bound.unwrap_or_default());
+    for (credit, share) in precision_by {
+        row(&format!("  {credit}"), percent(*share));
+    }
     let authority = if *earned { "earned" } else { "not earned" };
-    rows.push((
-        "injection".into(),
-        format!("{authority}; {} so far", count(counts.injected as usize, "note")),
-    ));
-    rows.extend(
-        counts.skipped.iter().map(|(why, turns)| ("skipped".into(), format!("{turns}: {}", why.reason()))),
-    );
+    row("injection", format!("{authority}; {} so far", count(counts.injected as usize, "note")));
+    for (why, turns) in &counts.skipped {
+        row("skipped", format!("{turns}: {}", why.reason()));
+    }
     if counts.calls > 0 {
         let used = Some(usage(counts.usage)).filter(|used| !used.is_empty());
-        rows.push(("calls".into(), format!("{}: {}", counts.calls, used.as_deref().unwrap_or(UNKNOWN))));
+        row("calls", format!("{}: {}", counts.calls, used.as_deref().unwrap_or(UNKNOWN)));
     }
-    rows.extend(counts.last_failure.as_ref().map(|last| {
-        (
-            "failures".into(),
-            format!("{}; the last at {}: {}", counts.failures, local(last.at), clean(&last.cause)),
-        )
-    }));
-    table(&["", ""], rows.into_iter().map(|(name, value)| vec![name, value]))
+    if let Some(last) = &counts.last_failure {
+        let cause = clean(&last.cause);
+        row("failures", format!("{}; the last at {}: {cause}", counts.failures, local(last.at)));
+    }
+    table(&["", ""], rows)
 }

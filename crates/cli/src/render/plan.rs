@@ -6,9 +6,11 @@ use callboard_core::text::{excerpt, headline};
 use callboard_core::{Status, Task};
 use callboard_engine::Engine;
 use console::{StyledObject, style};
-use jiff::tz::TimeZone;
 
-use super::{UNKNOWN, attempt, clean, cost, evidence, graph, indent, table, task, tokens, usage};
+use super::next::NextSteps;
+use super::{
+    attempt, cell, clean, cost, decimal, evidence, graph, indent, joined, table, task, tokens, usage,
+};
 use crate::terminal::Terminal;
 
 /// The most steps whose reasons are spelled out.
@@ -34,14 +36,13 @@ pub fn outline(plan: &Plan) -> String {
 }
 
 pub fn list(tasks: &[Task]) -> String {
-    let zone = TimeZone::system();
     let rows = tasks.iter().map(|task| {
         vec![
             task.id.to_string(),
             super::status(task.status).to_string(),
             task.round.to_string(),
             cost(task.usage.cost_usd),
-            zone.to_datetime(task.created_at).strftime("%b %d %H:%M").to_string(),
+            super::local_time(task.created_at, "%b %d %H:%M"),
             clean(&headline(&task.spec.text, 50)),
         ]
     });
@@ -51,31 +52,24 @@ pub fn list(tasks: &[Task]) -> String {
 pub fn summary(engine: &Engine, terminal: &Terminal, run: &PlanRun) -> String {
     let mut parts = vec![task::heading(&run.task), steps(run), totals(run), reasons(run)];
     let last = run.task.attempts.last().filter(|last| last.outcome.is_some());
-    if let Some(last) = last {
-        parts.extend(
-            last.checks.iter().filter(|check| !check.passed).map(|check| attempt::check(check, 1200)),
-        );
-    }
+    parts.extend(last.into_iter().flat_map(attempt::failed_checks));
     match (run.task.result(), last) {
         (Some(result), _) => {
             parts.push(evidence::caveat(result) + &evidence::brief(result));
-            parts.extend(
-                (!result.answer.is_empty())
-                    .then(|| format!("Answer\n{}", indent(&excerpt(&result.answer, 4000), 2))),
-            );
-            parts.extend(
-                (!result.changes.is_empty())
-                    .then(|| attempt::changes(&result.changes) + &task::branch(engine, &run.task)),
-            );
+            if !result.answer.is_empty() {
+                parts.push(format!("Answer\n{}", indent(&excerpt(&result.answer, 4000), 2)));
+            }
+            if !result.changes.is_empty() {
+                parts.push(attempt::changes(&result.changes) + &task::branch(engine, &run.task));
+            }
         }
         (None, Some(last)) if !last.changes.is_empty() => {
             parts.push(format!("The work so far is kept: {}", attempt::changes(&last.changes)));
         }
         _ => {}
     }
-    parts.push(task::offers(terminal, &next_steps(run)));
-    parts.retain(|part| !part.is_empty());
-    parts.join("\n")
+    parts.push(next_steps(run).text(terminal));
+    super::sections(parts)
 }
 
 fn steps(run: &PlanRun) -> String {
@@ -87,11 +81,11 @@ fn steps(run: &PlanRun) -> String {
             lines,
             label(&run.plan, place),
             status(state.status).to_string(),
-            state.agent.as_ref().map_or_else(|| UNKNOWN.into(), |agent| clean(&format!("{whose}{agent}"))),
-            state.score.map_or_else(|| UNKNOWN.into(), |score| format!("{score:.2}")),
+            cell(state.agent.as_ref().map(|agent| format!("{whose}{agent}"))),
+            decimal(state.score),
             tokens(state.usage.tokens),
             cost(state.usage.cost_usd),
-            state.task.as_ref().map_or_else(|| UNKNOWN.into(), ToString::to_string),
+            cell(state.task.as_ref()),
         ]
     });
     table(&["", "step", "status", "agent", ">score", ">tokens", ">cost", "task"], rows)
@@ -104,21 +98,16 @@ fn totals(run: &PlanRun) -> String {
     });
     let spent =
         Some(usage(run.task.usage)).filter(|spent| !spent.is_empty()).map(|spent| format!(" Spent {spent}."));
-    format!(
-        "Steps: {}. Score {:.2}.{}\n",
-        counts.collect::<Vec<_>>().join(", "),
-        run.score,
-        spent.unwrap_or_default()
-    )
+    format!("Steps: {}. Score {:.2}.{}\n", joined(counts, ", "), run.score, spent.unwrap_or_default())
 }
 
-/// The steps that went wrong by themselves, and not for another's sake.
-fn troubled(run: &PlanRun) -> impl Iterator<Item = (&String, &StepState)> {
+/// The steps that failed or were rejected. Those that were skipped because of them are not included.
+fn failed_steps(run: &PlanRun) -> impl Iterator<Item = (&String, &StepState)> {
     run.steps.iter().filter(|(_, step)| matches!(step.status, StepStatus::Failed | StepStatus::Rejected))
 }
 
 fn reasons(run: &PlanRun) -> String {
-    let failed = troubled(run).filter_map(|(name, step)| {
+    let failed = failed_steps(run).filter_map(|(name, step)| {
         Some(format!("{} {}\n{}", clean(name), status(step.status), indent(step.reason.as_ref()?, 2)))
     });
     let resolved = run.steps.iter().filter(|(_, step)| step.task.is_some()).filter_map(|(name, step)| {
@@ -131,37 +120,37 @@ fn reasons(run: &PlanRun) -> String {
     failed.take(REASONS_SHOWN).chain(resolved.take(REASONS_SHOWN)).collect()
 }
 
-fn next_steps(run: &PlanRun) -> Vec<(String, String)> {
-    let (id, mut steps) = (&run.task.id, Vec::new());
-    let mut offer = |command: String, purpose: &str| steps.push((command, purpose.to_owned()));
+fn next_steps(run: &PlanRun) -> NextSteps {
+    let id = &run.task.id;
+    let mut next = NextSteps::default();
     if matches!(run.task.status, Status::Open | Status::Running) {
-        offer(format!("wait {id}"), "follow it");
-        offer(format!("cancel {id}"), "stop it");
-        return steps;
+        next.add(format!("wait {id}"), "follow it");
+        next.add(format!("cancel {id}"), "stop it");
+        return next;
     }
-    if let Some((name, task)) = troubled(run).find_map(|(name, step)| Some((name, step.task.as_ref()?))) {
-        offer(format!("show {task}"), &format!("see the checks' output and the logs of {}", clean(name)));
+    if let Some((name, task)) = failed_steps(run).find_map(|(name, step)| Some((name, step.task.as_ref()?))) {
+        next.add(format!("show {task}"), &format!("see the checks' output and the logs of {}", clean(name)));
     }
     match (run.task.result(), run.task.attempts.last()) {
         (Some(result), _) if result.verdict == Some(Verdict::Applied) => {}
         (Some(result), _) => {
             if !result.changes.is_empty() {
-                offer(format!("diff {id}"), "read the change");
-                offer(format!("apply {id}"), "put it in your files");
+                next.add(format!("diff {id}"), "read the change");
+                next.add(format!("apply {id}"), "put it in your files");
             }
-            offer(format!("reject {id} --why \"…\""), "send the final step back with feedback");
+            next.add(format!("reject {id} --why \"…\""), "send the final step back with feedback");
         }
         (None, Some(last)) if !last.changes.is_empty() => {
-            offer(format!("diff {id}"), "read the work so far");
-            offer(format!("apply {id} --attempt {}", last.number), "put it in your files as it is");
+            next.add(format!("diff {id}"), "read the work so far");
+            next.add(format!("apply {id} --attempt {}", last.number), "put it in your files as it is");
         }
         _ => {}
     }
     if !run.task.status.has_result() || run.steps.values().any(|step| !step.status.has_result()) {
-        offer(
+        next.add(
             format!("plan resume {id}"),
             "go on; add the plan's file if you have changed it, or --max-cost for more",
         );
     }
-    steps
+    next
 }

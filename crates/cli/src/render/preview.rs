@@ -1,10 +1,10 @@
 //! What `--dry-run` shows.
 
+use callboard_core::Usage;
 use callboard_core::text::headline;
-use callboard_core::{Entrant, Usage};
 use callboard_engine::Preview;
 
-use super::{clean, seconds, table, task, tokens};
+use super::{clean, joined, seconds, table, task, tokens};
 
 pub fn preview(preview: &Preview, is_race: bool) -> String {
     let mut entrants: Vec<_> = preview.entrants.iter().collect();
@@ -30,11 +30,11 @@ pub fn preview(preview: &Preview, is_race: bool) -> String {
     if order.is_empty() {
         expected.push(("attempts", "none, as every runner is rate-limited".into()));
     } else if !is_race {
-        let order = order.iter().map(Entrant::to_string).collect::<Vec<_>>().join(", then ");
+        let order = joined(order, ", then ");
         expected.extend([("effort", preview.effort.to_string()), ("order", clean(&order))]);
     }
     if !preview.reviewers.is_empty() {
-        let reviewers = preview.reviewers.iter().map(Entrant::to_string).collect::<Vec<_>>().join(", ");
+        let reviewers = joined(&preview.reviewers, ", ");
         expected.push(("reviews", clean(&format!("by {reviewers}, counted in the total"))));
     }
     let expected =

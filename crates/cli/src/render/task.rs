@@ -1,17 +1,17 @@
 //! A task's closing summary, which ends with what to type next.
 
-use callboard_core::rubric::Score;
-use callboard_core::rubric::Source;
+use callboard_core::board::Holder;
+use callboard_core::rubric::{Score, Source};
 use callboard_core::text::{excerpt, headline};
 use callboard_core::{Attempt, Limits, Outcome, Status, Task};
 use callboard_engine::Engine;
 use console::style;
 
 use super::next::Viewpoint;
-use super::{attempt, clean, evidence, indent, status, table, tokens};
+use super::{attempt, clean, evidence, indent, sections, status, table, tokens};
 use crate::terminal::Terminal;
 
-/// Of a task that is the user's own, and no team's.
+/// The summary of a task that the user posted, and that no team works on.
 pub fn summary(engine: &Engine, terminal: &Terminal, task: &Task) -> String {
     summary_from(&Viewpoint::default(), engine, terminal, task)
 }
@@ -30,8 +30,7 @@ pub fn summary_from(viewpoint: &Viewpoint, engine: &Engine, terminal: &Terminal,
         None => {
             let last =
                 round.clone().rev().find(|attempt| attempt.counts() || attempt.made_in() != attempt.number);
-            let failed = last.into_iter().flat_map(|last| &last.checks).filter(|check| !check.passed);
-            parts.push(failed.map(|check| attempt::check(check, 1200)).collect());
+            parts.push(last.into_iter().flat_map(attempt::failed_checks).collect());
             parts.extend(last.filter(|_| task.spec.race.is_none()).map(evidence::brief));
             let refused = last.filter(|last| last.checks.iter().all(|check| check.passed));
             parts.extend(refused.and_then(|last| last.scoring.as_ref()).map(attempt::score));
@@ -43,25 +42,18 @@ pub fn summary_from(viewpoint: &Viewpoint, engine: &Engine, terminal: &Terminal,
     }
     parts.push(round.map(attempt::left_out).collect());
     parts.push(viewpoint.next_steps(engine, terminal, task));
-    parts.retain(|part| !part.is_empty());
-    parts.join("\n")
+    sections(parts)
 }
 
 pub fn heading(task: &Task) -> String {
     let title = clean(&headline(&task.spec.text, 80));
     let reason = indent(task.reason.as_deref().unwrap_or_default(), 2);
-    let held =
-        task.holder.as_ref().filter(|_| task.is_posted() && task.status != Status::Open).map(|holder| {
-            let verb = if task.status == Status::Done { "verified" } else { "taken" };
-            let how = if holder.volunteered { ", as a volunteer" } else { "" };
-            indent(
-                &format!(
-                    "posted by {}, and {verb} on {}'s machine ({}){how}",
-                    task.poster, holder.owner, holder.worker
-                ),
-                2,
-            )
-        });
+    let holder = task.holder.as_ref().filter(|_| task.is_posted() && task.status != Status::Open);
+    let held = holder.map(|Holder { owner, worker, volunteered, .. }| {
+        let verb = if task.status == Status::Done { "verified" } else { "taken" };
+        let how = if *volunteered { ", as a volunteer" } else { "" };
+        indent(&format!("posted by {}, and {verb} on {owner}'s machine ({worker}){how}", task.poster), 2)
+    });
     let part = task.spec.part_of.as_ref().map(|part| format!("`{}`, a part of {}", part.name, part.whole));
     let parent = task.parent();
     let origin = part.or(parent.map(|parent| format!("a subtask of {parent}"))).map(|text| indent(&text, 2));
@@ -113,28 +105,6 @@ pub fn branch(engine: &Engine, task: &Task) -> String {
     )
 }
 
-/// Commands to type next, each with what it is for.
-pub fn offers(terminal: &Terminal, steps: &[(String, String)]) -> String {
-    if steps.is_empty() {
-        return String::new();
-    }
-    // Not a table, which would wrap a command so that it cannot be copied.
-    let width = steps
-        .iter()
-        .map(|(command, _)| command.chars().count())
-        .filter(|&width| width < 60)
-        .max()
-        .unwrap_or(0);
-    let lines = steps.iter().map(|(command, purpose)| {
-        format!(
-            "  {}  {}\n",
-            style(terminal.command(&format!("{command:width$}"))).bold(),
-            style(format!("# {purpose}")).dim()
-        )
-    });
-    format!("Next\n{}", lines.collect::<String>())
-}
-
 pub fn recovered(terminal: &Terminal, task: &Task) -> String {
     let kept = task.attempts.iter().any(|attempt| !attempt.changes.is_empty());
     let work = if kept { ", with its patch kept" } else { "" };
@@ -147,21 +117,13 @@ pub fn recovered(terminal: &Terminal, task: &Task) -> String {
 }
 
 pub fn limits(limits: &Limits) -> String {
+    let Limits { attempts, timeout, silence, max_cost, .. } = limits;
+    let each = tokens(Some(limits.max_tokens.get()));
+    let total = tokens(Some(limits.max_total_tokens.get()));
     let rows = [
-        ("attempts", limits.attempts.to_string()),
-        (
-            "each attempt",
-            format!(
-                "{}, {} of silence, {} tokens",
-                limits.timeout,
-                limits.silence,
-                tokens(Some(limits.max_tokens.get()))
-            ),
-        ),
-        (
-            "the whole task",
-            format!("{}, {} tokens", limits.max_cost, tokens(Some(limits.max_total_tokens.get()))),
-        ),
+        ("attempts", attempts.to_string()),
+        ("each attempt", format!("{timeout}, {silence} of silence, {each} tokens")),
+        ("the whole task", format!("{max_cost}, {total} tokens")),
     ];
     table(&["", ""], rows.map(|(name, value)| vec![format!("  {name}"), value]))
 }

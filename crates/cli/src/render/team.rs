@@ -1,22 +1,22 @@
 //! A team: how far it has come, who added what, its thread, and what to type next.
 
-use std::io;
-
 use callboard_core::attempt::Verdict;
 use callboard_core::team::{Message, Part, State, Team};
 use callboard_core::text::headline;
-use callboard_core::{Outcome, Status, Task};
+use callboard_core::{Attempt, Outcome, Status, Task};
 use callboard_engine::board::teams::MAX_MESSAGES;
 use callboard_engine::{Engine, Error};
 use console::{StyledObject, style};
 use serde_json::json;
 
+use super::next::NextSteps;
 use super::{attempt, clean, indent, plan, status, table, tokens, usage};
+use crate::failure::Ended;
 use crate::terminal::Terminal;
 
 pub struct View {
     pub team: Team,
-    /// `None` for a teammate, whose token does not reach it.
+    /// `None` if a teammate is looking, because its token may not read the team's task.
     pub task: Option<Task>,
     messages: Vec<Message>,
 }
@@ -45,18 +45,18 @@ impl View {
         Ok(Self { team, task, messages })
     }
 
-    pub fn print(&self, engine: &Engine, terminal: &Terminal) -> io::Result<()> {
+    pub fn print(&self, engine: &Engine, terminal: &Terminal) -> Ended {
         let Self { team, task, messages } = self;
         let mut value = json!(team);
         value["status"] = json!(task.as_ref().map(|task| task.status));
         value["reason"] = json!(task.as_ref().and_then(|task| task.reason.as_ref()));
         value["branch"] = json!(self.result().and_then(|task| task.branch.as_ref()));
         value["thread"] = json!(messages);
-        terminal.print(&value, || {
+        terminal.finish(&value, || {
             let titled =
                 |title: &str, text: String| if text.is_empty() { text } else { format!("{title}\n{text}") };
             let review = team.review.as_deref().filter(|_| messages.is_empty()).unwrap_or_default();
-            let mut parts = vec![
+            super::sections([
                 self.heading(),
                 steps(team),
                 contributions(team),
@@ -65,10 +65,8 @@ impl View {
                 titled("The chair's review", indent(review, 2)),
                 owed(engine, team),
                 self.work(engine),
-                super::task::offers(terminal, &self.next_steps()),
-            ];
-            parts.retain(|part| !part.is_empty());
-            parts.join("\n")
+                self.next_steps().text(terminal),
+            ])
         })
     }
 
@@ -83,11 +81,13 @@ impl View {
         self.task.as_ref().is_some_and(|task| is_stopped(&self.team, task))
     }
 
+    fn last_attempt(&self) -> Option<&Attempt> {
+        self.task.as_ref()?.attempts.iter().rfind(|attempt| attempt.team.as_ref() == Some(&self.team.id))
+    }
+
     /// How the team's last attempt ended, if that gave no result.
     pub fn shortfall(&self) -> Option<Outcome> {
-        let mut attempts = self.task.as_ref()?.attempts.iter();
-        let last = attempts.rfind(|attempt| attempt.team.as_ref() == Some(&self.team.id))?;
-        last.outcome.filter(|outcome| !outcome.delivers())
+        self.last_attempt()?.outcome.filter(|outcome| !outcome.delivers())
     }
 
     fn heading(&self) -> String {
@@ -112,22 +112,15 @@ impl View {
     }
 
     fn work(&self, engine: &Engine) -> String {
-        let Some(task) = self.task.as_ref().filter(|task| task.status.is_finished()) else {
-            return String::new();
-        };
-        let Some(last) = task.attempts.iter().rfind(|attempt| attempt.team.as_ref() == Some(&self.team.id))
-        else {
-            return String::new();
-        };
+        let finished = self.task.as_ref().filter(|task| task.status.is_finished());
+        let Some((task, last)) = finished.zip(self.last_attempt()) else { return String::new() };
         let detail = last.detail.as_deref().map(|detail| format!(": {}", clean(detail))).unwrap_or_default();
         let ended = match task.status {
             Status::Rejected => status(task.status),
             _ => super::outcome(last.outcome),
         };
         let mut text = format!("The work: {ended}{detail}\n");
-        text.extend(
-            last.checks.iter().filter(|check| !check.passed).map(|check| attempt::check(check, 1200)),
-        );
+        text.extend(attempt::failed_checks(last));
         text += &super::evidence::brief(last);
         text +=
             &if last.changes.is_empty() { indent(&last.answer, 2) } else { attempt::changes(&last.changes) };
@@ -135,37 +128,37 @@ impl View {
         text + &attempt::left_out(last)
     }
 
-    fn next_steps(&self) -> Vec<(String, String)> {
-        let (team, mut steps) = (&self.team, Vec::new());
-        let Some(task) = &self.task else { return steps };
-        let mut offer = |command: String, purpose: &str| steps.push((command, purpose.to_owned()));
+    fn next_steps(&self) -> NextSteps {
+        let team = &self.team;
+        let mut next = NextSteps::default();
+        let Some(task) = &self.task else { return next };
         let (id, is_over) = (&team.id, task.status.is_finished());
-        let last = task.attempts.iter().rfind(|attempt| attempt.team.as_ref() == Some(id));
+        let last = self.last_attempt();
         if let Some(last) =
             last.filter(|last| is_over && !last.changes.is_empty() && last.verdict != Some(Verdict::Applied))
         {
             let which =
                 if self.result().is_some() { String::new() } else { format!(" --attempt {}", last.number) };
-            offer(format!("diff {}{which}", task.id), "read the change");
+            next.add(format!("diff {}{which}", task.id), "read the change");
             if self.result().is_some() || team.state == State::Done {
-                offer(format!("apply {}{which}", task.id), "put it in your files");
+                next.add(format!("apply {}{which}", task.id), "put it in your files");
             }
         }
         if team.state == State::Review && is_over {
             let purpose =
                 if self.shortfall().is_some() { "accept it, although it did not pass" } else { "accept it" };
-            offer(format!("team accept {id}"), purpose);
+            next.add(format!("team accept {id}"), purpose);
             if !team.is_racing() {
-                offer(format!("team rework {id} --why \"…\""), "send it back with feedback");
+                next.add(format!("team rework {id} --why \"…\""), "send it back with feedback");
             }
         }
         if !team.state.is_closed() {
-            offer(format!("team say {id} \"…\""), "ask the chair, or a teammate with @NAME");
+            next.add(format!("team say {id} \"…\""), "ask the chair, or a teammate with @NAME");
             if self.is_stopped() || (is_over && !team.turns.is_empty()) {
-                offer(format!("team resume {id}"), "carry on; --replies and --max-cost raise the caps");
+                next.add(format!("team resume {id}"), "carry on; --replies and --max-cost raise the caps");
             }
         }
-        steps
+        next
     }
 }
 

@@ -35,7 +35,7 @@ impl Caller {
         self.board.post(&posting, Some(&key)).await.map_err(|error| self.fault(error))
     }
 
-    /// By its whole id. A task that the token does not reach is one that does not exist.
+    /// Finds a task by its whole id. A task that the token may not read is reported as not found.
     pub async fn task(&self, id: &str) -> Reply<Task> {
         let missing = || A2AError::task_not_found(&headline(id, 100));
         if !TaskId::from(id).is_well_formed() {
@@ -100,7 +100,7 @@ impl Caller {
             while !last.status.is_finished() {
                 let task = caller.task(last.id.as_str()).await?;
                 if view::status(&task).message != view::status(&last).message {
-                    // After the read, so that nothing that happened since a revocation is sent.
+                    // The token is checked after the read, so that nothing is sent once it has been revoked.
                     caller.app.service.sign_in(&caller.token).await.map_err(|error| caller.fault(error))?;
                     return Ok(Some((task.clone(), (caller, follower, task))));
                 }

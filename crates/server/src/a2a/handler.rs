@@ -73,7 +73,7 @@ impl RequestHandler for Caller {
         self.show(&stopped.unwrap_or(Ok(task))?, None).await
     }
 
-    /// Among the caller's own newest tasks.
+    /// Only the caller's own newest tasks are searched.
     async fn list_tasks(&self, _: &ServiceParams, request: ListTasksRequest) -> Reply<ListTasksResponse> {
         let page_size = request.page_size.unwrap_or(50);
         let start = request.page_token.as_deref().filter(|token| !token.is_empty()).map_or(Ok(0), str::parse);

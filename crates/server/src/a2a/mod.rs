@@ -86,7 +86,7 @@ pub async fn answer(
     if !headers.contains_key(VERSION_HEADER)
         && let Ok(call) = serde_json::from_slice::<JsonRpcRequest>(&body)
     {
-        // The SDK would say only that 0.3 is not supported, which is what no header stands for.
+        // A request without the header means A2A 0.3. The SDK would refuse it without saying what to send.
         let message = format!("this server speaks A2A 1.0: send the header `{VERSION_HEADER}: 1.0`");
         let error = A2AError { message, ..A2AError::version_not_supported("0.3") };
         return Ok(Json(JsonRpcResponse::error(call.id, error.to_jsonrpc_error())).into_response());

@@ -6,7 +6,7 @@ use callboard_core::json::whole_numbers;
 use callboard_core::text::{fence, headline};
 use serde_json::Value;
 
-/// Before a task's context, in the label that remembers it.
+/// A task's A2A context is stored as a label: this prefix, and then the context's id.
 pub const CONTEXT_LABEL: &str = "a2a-context:";
 /// The key in a request's or a task's metadata.
 pub const METADATA_KEY: &str = "callboard";

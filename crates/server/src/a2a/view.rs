@@ -17,7 +17,7 @@ pub const PATCH_TYPE: &str = "text/x-diff";
 /// A larger artifact is a link, so that no reply outgrows what clients will read.
 const INLINE_BYTES: usize = 256 << 10;
 
-/// Without its artifacts.
+/// The task as A2A shows it, without its artifacts.
 pub fn task(task: &Task, history_length: Option<i32>) -> a2a::Task {
     let facts = json!({"status": task.status, "winner": task.winner, "usage": task.usage});
     a2a::Task {
@@ -31,7 +31,7 @@ pub fn task(task: &Task, history_length: Option<i32>) -> a2a::Task {
     }
 }
 
-/// The one that its sender named, or else one of its own.
+/// The context that the task's sender named, or else the task's id.
 pub fn context(task: &Task) -> String {
     task.spec
         .labels
@@ -45,7 +45,7 @@ pub fn status(task: &Task) -> TaskStatus {
     let by = |agent| format!("by `{agent}`");
     let winner = task.winner.as_ref().map(by).unwrap_or_default();
     let (state, text) = match task.status {
-        // Its reason can quote a member or an agent.
+        // The task's reason is not shown, because it can quote a member or an agent.
         Status::Open => (TaskState::Submitted, "it waits for a worker".into()),
         Status::Running => match task.attempts.last() {
             Some(last) => {

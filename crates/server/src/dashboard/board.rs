@@ -1,12 +1,11 @@
 //! The board: tasks by state, or those that a search finds.
 
-use callboard_core::attempt::Origin;
-use callboard_core::task::Kind;
 use std::cmp::Reverse;
 
 use axum::response::Response;
-use axum::routing::get;
+use callboard_core::attempt::Origin;
 use callboard_core::figures::{self, number};
+use callboard_core::task::Kind;
 use callboard_core::{Status, Task};
 use callboard_engine::board::{Filter, Summary};
 use maud::{Markup, html};
@@ -14,8 +13,8 @@ use serde::Deserialize;
 
 use super::frame::Section;
 use super::visitor::{Visitor, typed};
-use super::wait::Live;
-use super::{Pages, compose, parts};
+use super::wait::Refresh;
+use super::{compose, parts};
 use crate::extract::Query;
 use crate::rejection::Reply;
 
@@ -32,13 +31,9 @@ const COLUMNS: [(&str, &[Status], &str); 4] = [
     ("No result", &[Status::Failed, Status::Rejected, Status::Cancelled], "Nothing has failed."),
 ];
 
-pub fn pages() -> Pages {
-    Pages::new().route("/", get(board))
-}
-
 #[derive(Default, Deserialize, PartialEq)]
 #[serde(default)]
-struct Search {
+pub struct Search {
     q: String,
     status: String,
     poster: String,
@@ -69,7 +64,7 @@ impl Search {
     }
 }
 
-async fn board(visitor: Visitor, Query(search): Query<Search>) -> Reply<Response> {
+pub async fn board(visitor: Visitor, Query(search): Query<Search>) -> Reply<Response> {
     let frame = visitor.frame(Section::Board).await?;
     let is_new = Status::ALL.iter().all(|status| frame.summary.count(*status) == 0);
     let tasks = if is_new {
@@ -88,7 +83,7 @@ async fn board(visitor: Visitor, Query(search): Query<Search>) -> Reply<Response
         @if !is_new { (filters(&visitor, &search).await?) }
         div #tasks { (tasks) }
     };
-    frame.around("Board", Live::AnyEvent, page)
+    frame.around("Board", Refresh::AnyEvent, page)
 }
 
 async fn filters(visitor: &Visitor, search: &Search) -> Reply<Markup> {

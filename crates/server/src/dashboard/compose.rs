@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use axum::response::{Html, Response};
-use axum::routing::post;
 use callboard_core::board::{Posting, Target};
 use callboard_core::limits::LimitOverrides;
+use callboard_core::log::OrLog;
 use callboard_core::task::Pick;
 use callboard_core::{Problem, Usd, figures};
 use callboard_engine::board::Forecast;
@@ -13,15 +13,11 @@ use callboard_engine::{Check, Engine, Error, Preview, RaceRequest, Request, Task
 use maud::{Markup, html};
 use serde::Deserialize;
 
+use super::parts;
 use super::visitor::{Form, Visitor, listed, typed};
-use super::{Pages, parts};
 use crate::rejection::{Rejection, Reply};
 
-const FORESEEN: usize = 4;
-
-pub fn pages() -> Pages {
-    Pages::new().route("/tasks", post(submit)).route("/forecast", post(forecast))
-}
+const ENTRANTS_SHOWN: usize = 4;
 
 #[derive(Clone, Copy, Default, Deserialize, PartialEq)]
 #[serde(rename_all = "snake_case")]
@@ -36,7 +32,7 @@ enum Way {
 
 #[derive(Clone, Default, Deserialize)]
 #[serde(default)]
-struct Draft {
+pub struct Draft {
     task: String,
     way: Way,
     agents: String,
@@ -102,7 +98,7 @@ impl Draft {
     }
 }
 
-/// The script leaves this as it is, so it is made only for a page's first showing.
+/// The script never replaces the form when it refreshes the page, so its requests get only a placeholder.
 pub(super) async fn form(visitor: &Visitor) -> Reply<Markup> {
     if visitor.scripted {
         return Ok(html! { section #compose data-keep {} });
@@ -110,25 +106,19 @@ pub(super) async fn form(visitor: &Visitor) -> Reply<Markup> {
     let offers = visitor.board.offers().await?;
     let mut agents: BTreeSet<_> =
         offers.iter().flat_map(|on| &on.offer.agents).map(|agent| agent.id.clone()).collect();
-    let mut ways = vec![("post", "Post it for a worker"), ("goal", "Post it for volunteers")];
-    let mut usual = "post";
+    let mut ways = Vec::new();
     if let Some(project) = &visitor.project {
-        // A fault in the config is told by the forecast, and does not take the board down.
-        if let Ok(engine) = project.engine().await {
-            agents.extend(
-                engine.roster().iter().flat_map(|roster| roster.agents()).map(|agent| agent.id.clone()),
-            );
+        // A fault in the config must not take the page down. The forecast reports it.
+        if let Some(engine) = project.engine().await.or_log("open the project") {
+            let roster = engine.roster().or_log("read the roster");
+            agents.extend(roster.iter().flat_map(|roster| roster.agents()).map(|agent| agent.id.clone()));
         }
-        ways.splice(
-            ..0,
-            [
-                ("run", "Run it here"),
-                ("race_first", "Race: first to pass"),
-                ("race_best", "Race: best score"),
-            ],
-        );
-        usual = if project.is_shared() { "post" } else { "run" };
+        ways.push(("run", "Run it here"));
+        ways.extend([("race_first", "Race: first to pass"), ("race_best", "Race: best score")]);
     }
+    ways.extend([("post", "Post it for a worker"), ("goal", "Post it for volunteers")]);
+    let usual =
+        if visitor.project.as_ref().is_none_or(|project| project.is_shared()) { "post" } else { "run" };
     let field = |label: &str, name: &str, placeholder: &str| {
         html! {
             label.field {
@@ -160,14 +150,13 @@ pub(super) async fn form(visitor: &Visitor) -> Reply<Markup> {
     )
 }
 
-async fn submit(visitor: Visitor, Form(draft): Form<Draft>) -> Reply<Response> {
+pub async fn submit(visitor: Visitor, Form(draft): Form<Draft>) -> Reply<Response> {
     if !draft.is_posted() {
-        let run =
-            async move |engine: &Engine, watch: &_| engine.run(draft.request(engine)?, watch).await.map(drop);
+        let run = async move |engine: &Engine, watch: &_| engine.run(draft.request(engine)?, watch).await;
         let id = visitor.project()?.start(run).await?;
         return visitor.go(&id.map_or("/".into(), |id| format!("/tasks/{id}")), "Started.");
     }
-    let posting = draft.posting().map_err(Error::from)?;
+    let posting = draft.posting()?;
     let (task, warnings) = match &visitor.project {
         Some(project) => {
             let posted = project.engine().await?.post(posting, None).await?;
@@ -180,7 +169,7 @@ async fn submit(visitor: Visitor, Form(draft): Form<Draft>) -> Reply<Response> {
 }
 
 /// What is wrong with a draft is part of the forecast, and no failure of the request.
-async fn forecast(visitor: Visitor, Form(draft): Form<Draft>) -> Html<String> {
+pub async fn forecast(visitor: Visitor, Form(draft): Form<Draft>) -> Html<String> {
     let foreseen = async {
         if draft.is_posted() {
             let posting = draft.posting()?;
@@ -229,7 +218,7 @@ fn of_run(preview: &Preview, is_race: bool) -> Markup {
     order.sort_by_key(|one| preview.order.iter().position(|entrant| *entrant == one.entrant));
     let checks: Vec<&str> = preview.checks.iter().map(|check| check.name.as_str()).collect();
     html! {
-        @for (place, prospect) in order.iter().take(FORESEEN).enumerate() {
+        @for (place, prospect) in order.iter().take(ENTRANTS_SHOWN).enumerate() {
             p {
                 @if is_race { "Racing: " } @else if place == 0 { "It would go to " } @else { "If that fails: " }
                 strong { (prospect.entrant.agent) } " on " (prospect.entrant.runner)

@@ -6,8 +6,8 @@ use callboard_engine::board::Summary;
 use maud::{DOCTYPE, Markup, html};
 
 use super::visitor::Visitor;
-use super::wait::Live;
-use super::{assets, door, parts};
+use super::wait::Refresh;
+use super::{assets, auth, parts};
 use crate::rejection::Reply;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,7 +37,7 @@ const SECTIONS: [(Section, &str, &str, &str); 6] = [
 
 /// The theme that the visitor has chosen over their system's.
 pub(super) fn theme(headers: &HeaderMap) -> Option<&'static str> {
-    let chosen = door::cookie(headers, "callboard_theme")?;
+    let chosen = auth::cookie(headers, "callboard_theme")?;
     ["light", "dark"].into_iter().find(|theme| *theme == chosen)
 }
 
@@ -55,10 +55,10 @@ impl Visitor {
 }
 
 impl Frame<'_> {
-    pub fn around(&self, title: &str, live: Live, content: Markup) -> Reply<Response> {
+    pub fn around(&self, title: &str, refresh: Refresh, content: Markup) -> Reply<Response> {
         let Self { visitor, summary, .. } = self;
         let body = html! {
-            body.framed data-wait=(live.url(summary.last_event)) data-csrf=(visitor.csrf) {
+            body.framed data-wait=(refresh.url(summary.last_event)) data-csrf=(visitor.csrf) {
                 a.skip href="#content" { "Skip to the content" }
                 header.side {
                     div.brand {
@@ -89,8 +89,8 @@ impl Frame<'_> {
 
     fn navigation(&self) -> Markup {
         let Summary { inbox, undecided, in_review, .. } = self.summary;
-        let ailing = self.visitor.project.as_ref().map_or(0, |project| project.known_ailments().len());
-        let waiting = inbox + undecided + in_review + ailing as u64;
+        let faulty = self.visitor.project.as_ref().map_or(0, |project| project.known_runner_faults().len());
+        let waiting = inbox + undecided + in_review + faulty as u64;
         html! {
             nav aria-label="Pages" {
                 @for (section, path, name, strokes) in SECTIONS {

@@ -1,10 +1,9 @@
 //! Needs you: tasks to consent to, work to decide about, and runners that cannot work.
 
-use callboard_core::attempt::Cause;
 use std::collections::BTreeMap;
 
 use axum::response::Response;
-use axum::routing::{get, post};
+use callboard_core::attempt::Cause;
 use callboard_core::board::{Stance, StanceKind};
 use callboard_core::figures::cost;
 use callboard_core::team::{State, Team};
@@ -16,24 +15,17 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::frame::Section;
+use super::parts;
 use super::visitor::{Form, Visitor, typed};
-use super::wait::Live;
-use super::{Pages, parts};
+use super::wait::Refresh;
 use crate::extract::Path;
 use crate::rejection::Reply;
 
 const PAGE: &str = "/needs-you";
 const LISTED: usize = 30;
 
-pub fn pages() -> Pages {
-    Pages::new()
-        .route(PAGE, get(page))
-        .route("/tasks/{id}/answer", post(answer))
-        .route("/runners/examine", post(examine))
-}
-
-async fn page(visitor: Visitor) -> Reply<Response> {
-    let ailments = ailments(&visitor).await?;
+pub async fn page(visitor: Visitor) -> Reply<Response> {
+    let runner_faults = runner_faults(&visitor).await?;
     let (frame, board, me) = (visitor.frame(Section::NeedsYou).await?, &visitor.board, &visitor.me.name);
     let requests = board.inbox().await?;
     let undecided =
@@ -45,7 +37,7 @@ async fn page(visitor: Visitor) -> Reply<Response> {
     }
     let page = html! {
         header.heading { h1 { "Needs you" } }
-        @if requests.is_empty() && results.is_empty() && teams.is_empty() && ailments.is_empty() {
+        @if requests.is_empty() && results.is_empty() && teams.is_empty() && runner_faults.is_empty() {
             (parts::empty(
                 "Nothing needs you",
                 "Requests to use your agents, results to accept and signed-out runners show up here. Post a task on the board to get things going.",
@@ -58,10 +50,10 @@ async fn page(visitor: Visitor) -> Reply<Response> {
                 @for task in requests.iter().take(LISTED) { (request(&visitor, task)) }
             }
         }
-        @if !ailments.is_empty() {
+        @if !runner_faults.is_empty() {
             section.stack #runners {
                 h2 { "Runners that cannot work" }
-                @for (subject, problem) in &ailments {
+                @for (subject, problem) in &runner_faults {
                     div.callout.wary {
                         p { strong { (subject) } ": " (parts::sentence(&problem.message)) }
                         @if let Some(hint) = &problem.hint { p.quiet { (parts::sentence(hint)) } }
@@ -80,16 +72,17 @@ async fn page(visitor: Visitor) -> Reply<Response> {
             }
         }
     };
-    frame.around("Needs you", Live::AnyEvent, page)
+    frame.around("Needs you", Refresh::AnyEvent, page)
 }
 
-/// The project's runners are asked. Of those on other machines, the board knows only how their last attempts went.
-async fn ailments(visitor: &Visitor) -> Reply<BTreeMap<String, Problem>> {
+/// The runners that cannot work. With a project, its runners are asked. Without one, they are judged by how their
+/// last attempts on the board went.
+async fn runner_faults(visitor: &Visitor) -> Reply<BTreeMap<String, Problem>> {
     if let Some(project) = &visitor.project {
         if let Err(error) = Box::pin(project.examine(false)).await {
             return Ok([("the project".into(), error.problem())].into());
         }
-        let findings = project.known_ailments().into_iter().map(|finding| {
+        let findings = project.known_runner_faults().into_iter().map(|finding| {
             let problem = Problem::new(finding.message);
             (finding.subject, finding.hint.into_iter().fold(problem, Problem::hint))
         });
@@ -101,18 +94,12 @@ async fn ailments(visitor: &Visitor) -> Reply<BTreeMap<String, Problem>> {
         .collect();
     own.sort_by_key(|attempt| attempt.started_at);
     let latest: BTreeMap<_, _> = own.into_iter().map(|attempt| (&attempt.entrant.runner, attempt)).collect();
-    let unusable = latest
-        .into_iter()
-        .filter(|(_, attempt)| attempt.cause == Some(Cause::RunnerUnusable))
-        .map(|(runner, attempt)| {
-            let problem = Problem::new(attempt.detail.clone().unwrap_or_default());
-            (
-                format!("runner {runner}"),
-                problem
-                    .hint("that was its last attempt; `callboard doctor` on its machine says how it is now"),
-            )
-        });
-    Ok(unusable.collect())
+    let unusable = latest.into_iter().filter(|(_, attempt)| attempt.cause == Some(Cause::RunnerUnusable));
+    let hint = "that was its last attempt; `callboard doctor` on its machine says how it is now";
+    let faults = unusable.map(|(runner, attempt)| {
+        (format!("runner {runner}"), Problem::new(attempt.detail.clone().unwrap_or_default()).hint(hint))
+    });
+    Ok(faults.collect())
 }
 
 fn request(visitor: &Visitor, task: &Task) -> Markup {
@@ -161,29 +148,29 @@ fn waiting(teams: &[Team], results: &[Task]) -> Markup {
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum Word {
+enum Decision {
     Approved,
     Declined,
 }
 
 #[derive(Deserialize)]
-struct Answer {
-    kind: Word,
+pub struct Answer {
+    kind: Decision,
     #[serde(default)]
     why: String,
 }
 
-async fn answer(visitor: Visitor, Path(id): Path<String>, Form(answer): Form<Answer>) -> Reply<Response> {
+pub async fn answer(visitor: Visitor, Path(id): Path<String>, Form(answer): Form<Answer>) -> Reply<Response> {
     let (kind, notice) = match answer.kind {
-        Word::Approved => (StanceKind::Approved, "Approved. Your workers may take it."),
-        Word::Declined => (StanceKind::Declined, "Declined. Your workers will not take it."),
+        Decision::Approved => (StanceKind::Approved, "Approved. Your workers may take it."),
+        Decision::Declined => (StanceKind::Declined, "Declined. Your workers will not take it."),
     };
     let id = visitor.board.task(&id).await?.id;
     visitor.board.take_stance(&id, "", &Stance { kind, why: typed(&answer.why) }).await?;
     visitor.done(PAGE, notice)
 }
 
-async fn examine(visitor: Visitor) -> Reply<Response> {
+pub async fn examine(visitor: Visitor) -> Reply<Response> {
     Box::pin(visitor.project()?.examine(true)).await?;
     visitor.done(PAGE, "The runners have been checked.")
 }

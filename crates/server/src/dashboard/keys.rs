@@ -22,7 +22,7 @@ impl Keys {
         format!("/sign-in?key={}", self.make(Secret::Key))
     }
 
-    /// One that works once, for a command line, which the machine's other users can read.
+    /// A link that works only once. It is for the browser's command line, which the machine's other users can read.
     pub fn link_for_one_use(&self) -> String {
         format!("/sign-in?key={}", self.make(Secret::KeyForOneUse))
     }

@@ -1,14 +1,14 @@
 //! The dashboard: pages made on the server, which a little script keeps up to date.
 //!
 //! A page reads the board only through [`Board`](callboard_engine::board::Board), as its visitor, so it can show
-//! nothing that the API would not. What needs a project's files is offered only to the person who lent the project.
+//! nothing that the API would not. Actions that need a project's files are offered only to that project's owner.
 
 mod agents;
 mod assets;
+mod auth;
 mod board;
 mod compose;
 mod diff;
-mod door;
 mod frame;
 mod graph;
 mod inbox;
@@ -16,8 +16,8 @@ mod keys;
 mod leaderboard;
 mod parts;
 mod plans;
+mod policy;
 mod project;
-mod shield;
 mod task;
 mod team;
 mod usher;
@@ -30,31 +30,29 @@ use std::sync::Arc;
 use axum::Router;
 use axum::extract::Request;
 use axum::middleware::{Next, from_fn, from_fn_with_state};
-use axum::response::IntoResponse;
 use axum::routing::{get, post};
 use callboard_engine::Engine;
 use tokio::net::TcpListener;
 use tokio_util::sync::CancellationToken;
 
-use self::door::Door;
+use self::auth::Access;
 pub use self::keys::Keys;
+pub(crate) use self::policy::no_such_page;
 use self::project::Project;
-pub(crate) use self::shield::no_such_page;
+use crate::rejection::Reply;
 use crate::{App, Settings, connections, guard};
 
-type Pages = Router<Arc<Dashboard>>;
-
 pub(crate) struct Dashboard {
-    door: Door,
+    access: Access,
     /// Cookies are shared by all the ports of a host, so the name has the port in it.
     cookie: String,
     project: Option<Arc<Project>>,
     stop: CancellationToken,
 }
 
-/// A server's own project, which it lends to whoever signs in with this token.
+/// The person who runs a server. Whoever signs in with this token may also work in the server's own project.
 pub struct Operator {
-    /// On the server's board, under that token.
+    /// An engine that uses the server's board, with `token`.
     pub engine: Engine,
     pub token: String,
 }
@@ -62,12 +60,17 @@ pub struct Operator {
 impl Dashboard {
     pub(crate) fn of_server(app: &Arc<App>, operator: Option<Operator>) -> Arc<Self> {
         let (engine, token) = operator.map(|operator| (operator.engine, operator.token)).unzip();
-        Self::new(Door::Members { app: app.clone(), operator: token }, engine, &app.settings, &app.stop)
+        Self::new(Access::Members { app: app.clone(), operator: token }, engine, &app.settings, &app.stop)
     }
 
-    fn new(door: Door, engine: Option<Engine>, settings: &Settings, stop: &CancellationToken) -> Arc<Self> {
+    fn new(
+        access: Access,
+        engine: Option<Engine>,
+        settings: &Settings,
+        stop: &CancellationToken,
+    ) -> Arc<Self> {
         Arc::new(Self {
-            door,
+            access,
             cookie: format!("callboard_{}", settings.listen.port()),
             project: engine.map(|engine| Project::new(engine, stop).into()),
             stop: stop.clone(),
@@ -75,25 +78,44 @@ impl Dashboard {
     }
 
     pub(crate) fn router<S>(self: &Arc<Self>) -> Router<S> {
-        let pages = [
-            agents::pages(),
-            board::pages(),
-            compose::pages(),
-            diff::pages(),
-            inbox::pages(),
-            leaderboard::pages(),
-            plans::pages(),
-            task::pages(),
-            team::pages(),
-            usher::pages(),
-            wait::pages(),
-        ];
-        (pages.into_iter().fold(Pages::new(), Pages::merge))
-            .route("/sign-out", post(door::sign_out))
-            .route_layer(from_fn_with_state(self.clone(), door::admit))
-            .route("/sign-in", get(door::follow_link).post(door::sign_in))
+        Router::new()
+            .route("/", get(board::board))
+            .route("/agents", get(agents::page))
+            .route("/agents/edit", get(agents::editor::page).post(agents::editor::save))
+            .route("/consent", post(agents::sharing::consent))
+            .route("/forecast", post(compose::forecast))
+            .route("/leaderboard", get(leaderboard::page))
+            .route("/needs-you", get(inbox::page))
+            .route("/notes", post(usher::add))
+            .route("/notes/{id}", post(usher::judge_note))
+            .route("/plans", get(plans::page))
+            .route("/runners/examine", post(inbox::examine))
+            .route("/signals/{id}", post(usher::judge_signal))
+            .route("/tasks", post(compose::submit))
+            .route("/tasks/{id}", get(task::page))
+            .route("/tasks/{id}/answer", post(inbox::answer))
+            .route("/tasks/{id}/apply", post(task::actions::apply))
+            .route("/tasks/{id}/attempts/{number}/{kind}", get(task::artifacts::read))
+            .route("/tasks/{id}/cancel", post(task::actions::cancel))
+            .route("/tasks/{id}/diff", get(diff::page))
+            .route("/tasks/{id}/reject", post(task::actions::reject))
+            .route("/tasks/{id}/retry", post(task::actions::retry))
+            .route("/teams/{id}", get(team::page))
+            .route("/teams/{id}/accept", post(team::actions::accept))
+            .route("/teams/{id}/cancel", post(team::actions::cancel))
+            .route("/teams/{id}/resume", post(team::actions::resume))
+            .route("/teams/{id}/rework", post(team::actions::rework))
+            .route("/teams/{id}/say", post(team::actions::say))
+            .route("/teams/{id}/state", post(team::actions::write_state))
+            .route("/usher", get(usher::page))
+            .route("/volunteering", post(agents::sharing::volunteer))
+            .route("/wait", get(wait::wait))
+            .route("/sign-out", post(auth::sign_out))
+            // Only the routes above this layer need a visitor who is signed in.
+            .route_layer(from_fn_with_state(self.clone(), auth::admit))
+            .route("/sign-in", get(auth::follow_link).post(auth::sign_in))
             .route("/assets/{version}/{name}", get(assets::asset))
-            .route_layer(from_fn(shield::shield))
+            .route_layer(from_fn(policy::apply))
             .with_state(self.clone())
     }
 
@@ -113,18 +135,16 @@ pub async fn serve_dashboard(
     stop: CancellationToken,
 ) -> io::Result<()> {
     let settings = Arc::new(Settings { listen: listener.local_addr()?, ..Settings::default() });
-    let dashboard = Dashboard::new(Door::Keys(keys), Some(engine), &settings, &stop);
+    let dashboard = Dashboard::new(Access::Keys(keys), Some(engine), &settings, &stop);
     let admit = move |request: Request, next: Next| {
         let checked = guard::check(&settings, &request);
         async move {
-            match checked {
-                Ok(()) => next.run(request).await,
-                Err(rejection) => rejection.into_response(),
-            }
+            checked?;
+            Reply::Ok(next.run(request).await)
         }
     };
-    let router: Router = dashboard.router().fallback(shield::no_such_page).layer(from_fn(admit));
-    connections::accept(connections::prompt(listener), move || router.clone(), |peer| peer, stop).await;
+    let router = dashboard.router().fallback(no_such_page).layer(from_fn(admit));
+    connections::accept_tcp(listener, router, stop).await;
     dashboard.close().await;
     Ok(())
 }

@@ -1,7 +1,6 @@
 //! The list of plans and teams, and a plan's steps.
 
 use axum::response::Response;
-use axum::routing::get;
 use callboard_core::figures::{UNKNOWN, cost, number};
 use callboard_core::plan::{PlanRun, StepStatus};
 use callboard_core::team::{Team, TeamId};
@@ -10,17 +9,13 @@ use maud::{Markup, html};
 
 use super::frame::Section;
 use super::visitor::Visitor;
-use super::wait::Live;
-use super::{Pages, board, graph, parts};
+use super::wait::Refresh;
+use super::{board, graph, parts};
 use crate::rejection::Reply;
 
 const LISTED: u32 = 50;
 
-pub fn pages() -> Pages {
-    Pages::new().route("/plans", get(page))
-}
-
-async fn page(visitor: Visitor) -> Reply<Response> {
+pub async fn page(visitor: Visitor) -> Reply<Response> {
     let frame = visitor.frame(Section::Plans).await?;
     let (teams, mut plans) = (visitor.board.teams(LISTED).await?, visitor.board.plans(LISTED).await?);
     // A chair's plan is on its team's page.
@@ -40,7 +35,7 @@ async fn page(visitor: Visitor) -> Reply<Response> {
             } @else { div.card.flush { (list_teams(&teams)) } }
         }
     };
-    frame.around("Plans and teams", Live::AnyEvent, page)
+    frame.around("Plans and teams", Refresh::AnyEvent, page)
 }
 
 fn list_teams(teams: &[Team]) -> Markup {

@@ -1,7 +1,6 @@
 //! The usher: its signals, how often they have been right, and the notes by tier.
 
 use axum::response::Response;
-use axum::routing::{get, post};
 use callboard_core::figures::{number, percent};
 use callboard_core::notes::{
     Author, Kind, Metrics, NewNote, NoteFilter, RatedNote, Signal, SignalFilter, Tier, Topic,
@@ -11,9 +10,9 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::frame::Section;
+use super::parts;
 use super::visitor::{Form, Visitor};
-use super::wait::Live;
-use super::{Pages, parts};
+use super::wait::Refresh;
 use crate::extract::{Path, Query};
 use crate::rejection::Reply;
 
@@ -27,21 +26,13 @@ const TIERS: [(Tier, &str, &str); 3] = [
     (Tier::Faded, "Faded", "Left out until one matters again."),
 ];
 
-pub fn pages() -> Pages {
-    Pages::new()
-        .route(PAGE, get(page))
-        .route("/notes", post(add))
-        .route("/notes/{id}", post(judge_note))
-        .route("/signals/{id}", post(judge_signal))
-}
-
 #[derive(Deserialize)]
-struct View {
+pub struct View {
     /// How many notes of each tier.
     notes: Option<u32>,
 }
 
-async fn page(visitor: Visitor, Query(view): Query<View>) -> Reply<Response> {
+pub async fn page(visitor: Visitor, Query(view): Query<View>) -> Reply<Response> {
     let (frame, board) = (visitor.frame(Section::Usher).await?, &visitor.board);
     let (metrics, limit) =
         (board.usher_metrics(None).await?, view.notes.unwrap_or(LISTED).clamp(1, MOST_LISTED));
@@ -49,11 +40,8 @@ async fn page(visitor: Visitor, Query(view): Query<View>) -> Reply<Response> {
     signals.sort_by_key(|signal| !signal.is_open());
     let mut tiers = Vec::new();
     for (tier, ..) in TIERS {
-        tiers.push(
-            board
-                .notes(&NoteFilter { tier: Some(tier), limit: Some(limit), ..NoteFilter::default() })
-                .await?,
-        );
+        let filter = NoteFilter { tier: Some(tier), limit: Some(limit), ..NoteFilter::default() };
+        tiers.push(board.notes(&filter).await?);
     }
     let mut topics = tiers.iter().flatten().map(|rated| &rated.note.topic);
     let (first, has_more) = (topics.next(), tiers.iter().any(|notes| notes.len() as u32 == limit));
@@ -90,7 +78,7 @@ async fn page(visitor: Visitor, Query(view): Query<View>) -> Reply<Response> {
             @if has_more && limit < MOST_LISTED { p.paging { a.button href={ "?notes=" (limit * 4) "#notes" } { "Older notes" } } }
         }
     };
-    frame.around("Usher", Live::Slowly, page)
+    frame.around("Usher", Refresh::Slowly, page)
 }
 
 fn precision(metrics: &Metrics) -> Markup {
@@ -160,13 +148,13 @@ fn note(
 }
 
 #[derive(Deserialize)]
-struct Noting {
+pub struct NoteForm {
     text: String,
     #[serde(default)]
     kind: Kind,
 }
 
-async fn add(visitor: Visitor, Form(form): Form<Noting>) -> Reply<Response> {
+pub async fn add(visitor: Visitor, Form(form): Form<NoteForm>) -> Reply<Response> {
     let topic = match &visitor.project {
         Some(project) => project.engine().await?.topic(None).await?,
         None => Topic::of_project(None),
@@ -177,51 +165,51 @@ async fn add(visitor: Visitor, Form(form): Form<Noting>) -> Reply<Response> {
 }
 
 #[derive(Deserialize)]
-struct Said<T> {
+pub struct VerdictForm<T> {
     verdict: T,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum OfNote {
+pub enum NoteVerdict {
     Confirm,
     Contradict,
     Forget,
 }
 
-async fn judge_note(
+pub async fn judge_note(
     visitor: Visitor,
     Path(id): Path<String>,
-    Form(said): Form<Said<OfNote>>,
+    Form(said): Form<VerdictForm<NoteVerdict>>,
 ) -> Reply<Response> {
+    let board = &visitor.board;
     let notice = match said.verdict {
-        OfNote::Confirm => format!("It is {}.", visitor.board.confirm_note(&id, Author::User).await?.tier),
-        OfNote::Contradict => visitor
-            .board
-            .contradict_note(&id, Author::User)
-            .await
-            .map(|_| "No agent will be told it.")?
-            .into(),
-        OfNote::Forget => visitor.board.forget_note(&id).await.map(|_| "Forgotten.")?.into(),
+        NoteVerdict::Confirm => &format!("It is {}.", board.confirm_note(&id, Author::User).await?.tier),
+        NoteVerdict::Contradict => {
+            board.contradict_note(&id, Author::User).await.map(|_| "No agent will be told it.")?
+        }
+        NoteVerdict::Forget => board.forget_note(&id).await.map(|_| "Forgotten.")?,
     };
     visitor.done(PAGE, notice)
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
-enum OfSignal {
+pub enum SignalVerdict {
     Useful,
     Dismiss,
 }
 
-async fn judge_signal(
+pub async fn judge_signal(
     visitor: Visitor,
     Path(id): Path<String>,
-    Form(said): Form<Said<OfSignal>>,
+    Form(said): Form<VerdictForm<SignalVerdict>>,
 ) -> Reply<Response> {
     let notice = match said.verdict {
-        OfSignal::Useful => visitor.board.mark_useful(&id, Author::User).await.map(|_| "Marked useful.")?,
-        OfSignal::Dismiss => visitor.board.dismiss_signal(&id).await.map(|_| "Dismissed.")?,
+        SignalVerdict::Useful => {
+            visitor.board.mark_useful(&id, Author::User).await.map(|_| "Marked useful.")?
+        }
+        SignalVerdict::Dismiss => visitor.board.dismiss_signal(&id).await.map(|_| "Dismissed.")?,
     };
     visitor.done(PAGE, notice)
 }

@@ -23,10 +23,10 @@ use crate::rejection::{Rejection, Reply};
 pub(super) struct Visitor {
     pub me: Member,
     pub board: Arc<dyn Board>,
-    /// Set for the person who has lent the dashboard a project.
+    /// Set only for the owner of the dashboard's project.
     pub project: Option<Arc<Project>>,
     pub csrf: String,
-    /// Our script is asking, for a page that is already on the screen.
+    /// The request comes from the dashboard's script, for a page that is already on the screen.
     pub scripted: bool,
     pub theme: Option<&'static str>,
 }
@@ -39,7 +39,7 @@ impl<S: Sync> FromRequestParts<S> for Visitor {
     type Rejection = Rejection;
 
     async fn from_request_parts(parts: &mut Parts, _: &S) -> Reply<Self> {
-        Ok(parts.extensions.remove().expect("the door wraps every page"))
+        Ok(parts.extensions.remove().expect("`auth::admit` wraps every page"))
     }
 }
 

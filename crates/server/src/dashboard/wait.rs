@@ -7,36 +7,31 @@ use std::time::Duration;
 
 use axum::extract::State;
 use axum::http::StatusCode;
-use axum::routing::get;
 use callboard_core::TaskId;
 use serde::Deserialize;
 
+use super::Dashboard;
 use super::visitor::Visitor;
-use super::{Dashboard, Pages};
 use crate::extract::Query;
 use crate::rejection::Reply;
 
 /// Notes, offers and settings change with no event, so every page is read again this often.
-const PATIENCE: u64 = 10;
-
-pub fn pages() -> Pages {
-    Pages::new().route("/wait", get(wait))
-}
+const LONGEST_WAIT_SECONDS: u64 = 10;
 
 /// What makes a page out of date.
 #[derive(Clone, Copy)]
-pub(super) enum Live<'a> {
+pub(super) enum Refresh<'a> {
     AnyEvent,
     /// This task's events. A log grows with no event, so one that runs is looked at each second.
     Task {
         id: &'a TaskId,
         is_running: bool,
     },
-    /// Only time, for a page that costs more to make.
+    /// No event does. The page costs more to make, so it is read again only after the longest wait.
     Slowly,
 }
 
-impl Live<'_> {
+impl Refresh<'_> {
     pub fn url(self, after: i64) -> String {
         match self {
             Self::AnyEvent => format!("/wait?after={after}"),
@@ -48,22 +43,23 @@ impl Live<'_> {
 }
 
 #[derive(Deserialize)]
-struct Wait {
+pub struct Wait {
     after: i64,
     task: Option<TaskId>,
     seconds: Option<u64>,
 }
 
-async fn wait(
+pub async fn wait(
     State(dashboard): State<Arc<Dashboard>>,
     visitor: Visitor,
     Query(wait): Query<Wait>,
 ) -> Reply<StatusCode> {
-    let patience = Duration::from_secs(wait.seconds.unwrap_or(PATIENCE).min(PATIENCE));
+    let patience =
+        Duration::from_secs(wait.seconds.unwrap_or(LONGEST_WAIT_SECONDS).min(LONGEST_WAIT_SECONDS));
     let event = visitor.board.events(wait.task.as_ref(), wait.after, 1, patience);
     let heard = dashboard.stop.run_until_cancelled(event).await.transpose()?;
     if let Some(project) = visitor.project.filter(|_| heard.is_some_and(|events| events.is_empty())) {
-        // A request is dropped when its tab closes, and recovery is not to be cut short.
+        // This is spawned because a request is dropped when its tab closes, and that must not cut recovery short.
         tokio::spawn(async move { project.recover().await });
     }
     Ok(StatusCode::NO_CONTENT)

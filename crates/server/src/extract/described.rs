@@ -1,4 +1,4 @@
-//! Holding a body to its schema in the OpenAPI document. Serde alone takes more, such as an array for an object.
+//! Checks a body against its schema in the OpenAPI document. Serde alone accepts more, such as an array for an object.
 
 use std::any::TypeId;
 use std::collections::BTreeMap;
@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 use serde_path_to_error::deserialize;
 use utoipa::ToSchema;
 
-/// Each is made when its first request comes.
+/// A validator for each type of body, compiled when the first such request comes.
 static VALIDATORS: Mutex<BTreeMap<TypeId, Arc<Validator>>> = Mutex::new(BTreeMap::new());
 
 pub(super) fn read<T: DeserializeOwned + ToSchema + 'static>(json: &[u8]) -> Result<T, String> {

@@ -13,7 +13,7 @@ use rmcp::service::RequestContext;
 use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
-use crate::jobs::Jobs;
+use crate::jobs::{Job, Jobs};
 
 #[derive(Clone)]
 pub(super) enum Source {
@@ -69,6 +69,11 @@ impl Call {
         }
     }
 
+    /// The job in this process that holds the task now.
+    pub fn job_holding(&self, task: &TaskId) -> Option<Arc<Job>> {
+        self.project().ok()?.1.holding(task)
+    }
+
     pub async fn board(&self) -> Result<&dyn Board, Error> {
         match &self.source {
             Source::Project { .. } => self.project()?.0.board().await,
@@ -77,7 +82,7 @@ impl Call {
         }
     }
 
-    /// In a project it leaves no files behind, if there is no history yet.
+    /// In a project this asks the engine, which does not create a database if there is none yet.
     pub async fn task(&self, id: &str) -> Result<Task, Error> {
         match &self.engine {
             Some(engine) => engine.task(id.trim()).await,
@@ -142,7 +147,7 @@ impl Call {
         }
     }
 
-    /// How much is left is never known, so progress only counts.
+    /// The amount of work left is never known, so the progress figure only counts the notifications.
     async fn notify(&self, message: String) {
         let Some(token) = self.request.meta.get_progress_token() else { return };
         let count = self.notified.fetch_add(1, Ordering::Relaxed) + 1;

@@ -29,17 +29,13 @@ pub async fn answer(
         _ => Audience::Attempt,
     };
     let closing = app.stop.clone();
-    let report = Arc::new(move |text| (app.report)(text));
-    let handler = Handler { audience, source: Source::Served(session), closing, report: Some(report) };
+    let handler = Handler { audience, source: Source::Served(session), closing, app: Some(app) };
     let config = StreamableHttpServerConfig::default()
         .with_legacy_session_mode(false)
         // The guard has checked the host and the origin, by the server's own settings.
         .disable_allowed_hosts()
         .with_max_request_body_bytes(MAX_BODY_BYTES);
-    let service = StreamableHttpService::new(
-        move || Ok(handler.clone()),
-        Arc::<NeverSessionManager>::default(),
-        config,
-    );
+    let sessions = Arc::<NeverSessionManager>::default();
+    let service = StreamableHttpService::new(move || Ok(handler.clone()), sessions, config);
     service.handle(request).await.into_response()
 }

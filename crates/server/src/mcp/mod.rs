@@ -13,6 +13,7 @@ use std::sync::Arc;
 
 use callboard_core::text::suggest;
 use callboard_engine::board::Teams;
+use callboard_engine::{Code, Error};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig,
@@ -23,7 +24,8 @@ use tokio_util::sync::CancellationToken;
 
 use self::call::{Call, Source};
 pub use self::stdio::{ProjectSettings, serve_attempt, serve_project};
-use self::tool::Tool;
+use self::tool::{Effect, Tool};
+use crate::App;
 
 /// Who the tools are for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,8 +68,8 @@ struct Handler {
     source: Source,
     /// Ends every wait, when the client has gone or the server is stopping.
     closing: CancellationToken,
-    /// Gets the failures that are the operator's to see, and that the caller is then not told in full.
-    report: Option<Arc<dyn Fn(String) + Send + Sync>>,
+    /// The server, if the tools are served over HTTP. Its own failures go to its operator, and not to the caller.
+    app: Option<Arc<App>>,
 }
 
 impl Handler {
@@ -76,10 +78,9 @@ impl Handler {
     }
 
     /// What a model can act on: the cause, and what to do next.
-    fn complaint(&self, tool: &str, error: callboard_engine::Error) -> String {
-        use callboard_engine::Error::{Machine, Store, Unavailable};
-        if let (Some(report), Store(_) | Machine(_) | Unavailable(_)) = (&self.report, &error) {
-            report(format!("the MCP tool {tool}: {error}"));
+    fn error_text(&self, tool: &str, error: Error) -> String {
+        if let Some(app) = self.app.as_ref().filter(|_| error.code() == Code::Unavailable) {
+            (app.report)(format!("the MCP tool {tool}: {error}"));
             return "the server cannot use its database; its log says why".into();
         }
         let problem = error.problem();
@@ -103,7 +104,7 @@ impl ServerHandler for Handler {
         _page: Option<PaginatedRequestParams>,
         _context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        // Each tool that is listed costs tokens in every turn.
+        // The team tools are listed only for a teammate, because each listed tool costs tokens in every turn.
         let is_on_team = match (self.audience, &self.source) {
             (Audience::Attempt, Source::Served(session)) => session.team("last").await.is_ok(),
             (Audience::Attempt, Source::Attempt(client)) => client.team("last").await.is_ok(),
@@ -132,7 +133,7 @@ impl ServerHandler for Handler {
         };
         Ok(match calling.await {
             Ok(value) => CallToolResult::structured(value),
-            Err(error) => CallToolResult::error(vec![ContentBlock::text(self.complaint(name, error))]),
+            Err(error) => CallToolResult::error(vec![ContentBlock::text(self.error_text(name, error))]),
         }
         .into())
     }

@@ -1,6 +1,7 @@
 //! Patches, logs and answers. They are an agent's bytes, so no browser is ever told to show them.
 
-use axum::Extension;
+use std::sync::Arc;
+
 use axum::body::Body;
 use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
@@ -10,7 +11,7 @@ use callboard_core::task::Lease;
 use callboard_core::{Problem, TaskId};
 use callboard_engine::Error;
 use callboard_engine::board::wire::PieceQuery;
-use callboard_engine::board::{Board, Claims, Session};
+use callboard_engine::board::{Board, Claims};
 use futures_util::stream::try_unfold;
 use serde::Deserialize;
 use utoipa::{IntoParams, PartialSchema, ToSchema};
@@ -53,7 +54,7 @@ impl PartialSchema for Binary {
     params(TaskPath, ArtifactPath, PieceQuery),
     responses((status = 200, description = "Its bytes", body = Binary, content_type = "application/octet-stream")))]
 async fn read_artifact(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path(task): Path<TaskPath>,
     Path(path): Path<ArtifactPath>,
     Query(query): Query<PieceQuery>,
@@ -67,15 +68,22 @@ async fn read_artifact(
             let problem = Problem::new(format!("task {} has no attempt {}", task.id, path.attempt));
             return Err(Error::NotFound(problem).into());
         }
-        whole(board, task.id, path)
+        stream_artifact(Arc::new(board.0), task.id, path.attempt, path.kind, 0)
     };
     Ok(([(CONTENT_TYPE, "application/octet-stream")], body))
 }
 
-/// Holds one piece in memory at a time. A failure breaks the connection, so a part is never taken for the whole.
-fn whole(board: Session, task: TaskId, path: ArtifactPath) -> Body {
-    Body::from_stream(try_unfold((board, task, 0), move |(board, task, offset)| async move {
-        let piece = board.read_artifact(&task, path.attempt, path.kind, offset).await?;
+/// An artifact from `offset` to its end, with one piece in memory at a time. A failure breaks the connection, so
+/// that the client never takes a part for the whole.
+pub fn stream_artifact(
+    board: Arc<dyn Board>,
+    task: TaskId,
+    attempt: u32,
+    kind: Artifact,
+    offset: u64,
+) -> Body {
+    Body::from_stream(try_unfold((board, task, offset), move |(board, task, offset)| async move {
+        let piece = board.read_artifact(&task, attempt, kind, offset).await?;
         let end = offset + piece.len() as u64;
         Ok::<_, Error>((end > offset).then_some((piece, (board, task, end))))
     }))
@@ -89,7 +97,7 @@ fn whole(board: Session, task: TaskId, path: ArtifactPath) -> Body {
     request_body(content = Binary, content_type = "application/octet-stream"),
     responses((status = 204, description = "It is stored")))]
 async fn write_artifact(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path(lease): Path<LeasePath>,
     Path(path): Path<ArtifactPath>,
     Query(query): Query<PieceQuery>,

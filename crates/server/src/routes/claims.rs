@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use axum::{Extension, Json};
+use axum::Json;
 use callboard_core::board::Offer;
+use callboard_core::budget::Budgets;
 use callboard_core::{Span, Task};
 use callboard_engine::board::Claims;
 use callboard_engine::board::wire::{BudgetsQuery, SubtasksPoll, Volunteered};
@@ -12,7 +13,6 @@ use utoipa_axum::routes;
 use super::{Routes, SignedIn, TaskPath, resolve};
 use crate::extract::{Body, Path, Query};
 use crate::rejection::Reply;
-use callboard_core::budget::Budgets;
 
 pub fn routes() -> Routes {
     Routes::new().routes(routes!(claim_task)).routes(routes!(open_subtasks)).routes(routes!(list_budgets))
@@ -24,7 +24,7 @@ pub fn routes() -> Routes {
 #[utoipa::path(post, path = "/tasks/{id}/claim", tag = "workers", params(TaskPath), request_body = Offer,
     responses((status = 200, description = "The claim, if it was won", body = Volunteered)))]
 async fn claim_task(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path(path): Path<TaskPath>,
     Body(offer): Body<Offer>,
 ) -> Reply<Json<Volunteered>> {
@@ -35,7 +35,7 @@ async fn claim_task(
 #[utoipa::path(post, path = "/tasks/{id}/open-subtasks", tag = "workers", params(TaskPath),
     request_body = Option<SubtasksPoll>, responses((status = 200, description = "Oldest first", body = Vec<Task>)))]
 async fn open_subtasks(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path(path): Path<TaskPath>,
     Body(poll): Body<SubtasksPoll>,
 ) -> Reply<Json<Vec<Task>>> {
@@ -49,7 +49,7 @@ async fn open_subtasks(
 #[utoipa::path(get, path = "/tasks/{id}/budgets", tag = "workers", params(TaskPath, BudgetsQuery),
     responses((status = 200, description = "The tree, as a list", body = Budgets)))]
 async fn list_budgets(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path(path): Path<TaskPath>,
     Query(query): Query<BudgetsQuery>,
 ) -> Reply<Json<Budgets>> {

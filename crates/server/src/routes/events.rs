@@ -4,11 +4,11 @@ use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
+use axum::Json;
 use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::IntoResponse;
 use axum::response::sse::{self, KeepAlive, Sse};
-use axum::{Extension, Json};
 use callboard_core::{Span, TaskId};
 use callboard_engine::Error;
 use callboard_engine::board::wire::{EventsQuery, MAX_EVENTS};
@@ -40,10 +40,7 @@ async fn task_meant(board: &Session, id: Option<&str>) -> Reply<Option<TaskId>> 
 /// List events, oldest first
 #[utoipa::path(get, path = "/events", tag = "events", params(EventsQuery),
     responses((status = 200, description = "A page of events", body = Vec<Recorded>)))]
-async fn list_events(
-    Extension(board): SignedIn,
-    Query(query): Query<EventsQuery>,
-) -> Reply<Json<Vec<Recorded>>> {
+async fn list_events(board: SignedIn, Query(query): Query<EventsQuery>) -> Reply<Json<Vec<Recorded>>> {
     let limit = page_size(query.limit, PAGE, MAX_EVENTS)?;
     let task = task_meant(&board, query.task.as_deref()).await?;
     let wait = query.wait.map_or(Duration::ZERO, Span::duration);
@@ -69,7 +66,7 @@ struct StreamQuery {
     responses((status = 200, description = "A stream with no end", body = String, content_type = "text/event-stream")))]
 async fn stream_events(
     State(app): State<Arc<App>>,
-    Extension(board): SignedIn,
+    board: SignedIn,
     headers: HeaderMap,
     Query(query): Query<StreamQuery>,
 ) -> Reply<impl IntoResponse> {
@@ -82,10 +79,10 @@ async fn stream_events(
         None => app.service.last_event().await?,
     };
     let task = task_meant(&board, query.task.as_deref()).await?;
-    // A refusal must come now, while it can still be a status.
+    // Read once before the stream starts, so that a refusal can still be sent as an HTTP status.
     board.events(task.as_ref(), after, 1, Duration::ZERO).await?;
 
-    let follower = Follower { app, board, token: bearer(&headers)?.to_owned(), task, after };
+    let follower = Follower { app, board: board.0, token: bearer(&headers)?.to_owned(), task, after };
     let pages = stream::unfold(follower, |mut follower| async { Some((follower.page().await?, follower)) });
     let messages = pages.flat_map(stream::iter).map(|event| {
         let data = serde_json::to_string(&event).expect("an event has only text for keys");
@@ -109,7 +106,7 @@ impl Follower {
     pub async fn page(&mut self) -> Option<Vec<Recorded>> {
         let read = async {
             let events = self.board.events(self.task.as_ref(), self.after, PAGE, TOKEN_CHECK).await?;
-            // After the read, so that nothing that happened since a revocation is sent.
+            // The token is checked after the read, so that nothing is sent once it has been revoked.
             self.app.service.sign_in(&self.token).await.map(|_| events)
         };
         if self.app.stop.is_cancelled() {

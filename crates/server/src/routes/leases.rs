@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use axum::Json;
 use axum::http::StatusCode;
-use axum::{Extension, Json};
 use callboard_core::task::Lease;
 use callboard_core::{Event, Span, TaskId};
 use callboard_engine::board::wire::{AttemptToken, Cancellation, Release, Renewal, Start, WaitQuery};
@@ -12,7 +12,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::{Routes, SignedIn, TaskPath, resolve};
+use super::{Created, Routes, SignedIn, TaskPath, resolve};
 use crate::extract::{Body, Path, Query};
 use crate::rejection::Reply;
 
@@ -50,18 +50,18 @@ impl From<LeasePath> for Lease {
     params(("id" = String, Path, pattern = "^[0-9a-hjkmnp-tv-z]{10}$", description = "A new, random id")),
     responses((status = 201, description = "The lease on it", body = Lease)))]
 async fn start_task(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path(id): Path<TaskId>,
     Body(start): Body<Start>,
-) -> Reply<(StatusCode, Json<Lease>)> {
-    Ok((StatusCode::CREATED, Json(board.start(&id, &start.spec, &start.runs).await?)))
+) -> Reply<Created<Lease>> {
+    Ok(Created(board.start(&id, &start.spec, &start.runs).await?))
 }
 
 /// Begin another round of a task that the caller started
 #[utoipa::path(post, path = "/tasks/{id}/restart", tag = "leases", params(TaskPath), request_body = Start,
     responses((status = 200, description = "The lease on it", body = Lease)))]
 async fn restart_task(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path(path): Path<TaskPath>,
     Body(start): Body<Start>,
 ) -> Reply<Json<Lease>> {
@@ -72,7 +72,7 @@ async fn restart_task(
 #[utoipa::path(post, path = "/tasks/{id}/take-over", tag = "leases", params(TaskPath), request_body = Runs,
     responses((status = 200, description = "The new lease", body = Lease)))]
 async fn take_over_task(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path(path): Path<TaskPath>,
     Body(runs): Body<Runs>,
 ) -> Reply<Json<Lease>> {
@@ -83,7 +83,7 @@ async fn take_over_task(
 #[utoipa::path(post, path = "/leases/{task}/{epoch}/renew", tag = "leases", params(LeasePath),
     request_body = Renewal, responses((status = 204, description = "It still holds")))]
 async fn renew_lease(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path(lease): Path<LeasePath>,
     Body(renewal): Body<Renewal>,
 ) -> Reply<StatusCode> {
@@ -95,7 +95,7 @@ async fn renew_lease(
 #[utoipa::path(get, path = "/leases/{task}/{epoch}/cancellation", tag = "leases", params(LeasePath, WaitQuery),
     responses((status = 200, description = "Whether it is", body = Cancellation)))]
 async fn await_cancellation(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path(lease): Path<LeasePath>,
     Query(query): Query<WaitQuery>,
 ) -> Reply<Json<Cancellation>> {
@@ -109,7 +109,7 @@ async fn await_cancellation(
 #[utoipa::path(post, path = "/leases/{task}/{epoch}/events", tag = "leases", params(LeasePath),
     request_body = Event, responses((status = 204, description = "It is stored")))]
 async fn record_event(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path(lease): Path<LeasePath>,
     Body(event): Body<Event>,
 ) -> Reply<StatusCode> {
@@ -121,7 +121,7 @@ async fn record_event(
 #[utoipa::path(post, path = "/leases/{task}/{epoch}/release", tag = "leases", params(LeasePath),
     request_body = Release, responses((status = 204, description = "The lease has ended")))]
 async fn release_lease(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path(lease): Path<LeasePath>,
     Body(release): Body<Release>,
 ) -> Reply<StatusCode> {
@@ -132,9 +132,6 @@ async fn release_lease(
 /// Make a token with which an agent can post subtasks while the lease holds
 #[utoipa::path(post, path = "/leases/{task}/{epoch}/token", tag = "leases", params(LeasePath),
     responses((status = 201, description = "The token, which is shown only this once", body = AttemptToken)))]
-async fn make_attempt_token(
-    Extension(board): SignedIn,
-    Path(lease): Path<LeasePath>,
-) -> Reply<(StatusCode, Json<AttemptToken>)> {
-    Ok((StatusCode::CREATED, Json(AttemptToken { token: board.attempt_token(&lease.into()).await? })))
+async fn make_attempt_token(board: SignedIn, Path(lease): Path<LeasePath>) -> Reply<Created<AttemptToken>> {
+    Ok(Created(AttemptToken { token: board.attempt_token(&lease.into()).await? }))
 }

@@ -1,7 +1,7 @@
 //! Who is on the board, and their tokens.
 
+use axum::Json;
 use axum::http::StatusCode;
-use axum::{Extension, Json};
 use callboard_core::board::Member;
 use callboard_engine::board::wire::NewMember;
 use callboard_engine::board::{Board, Credential};
@@ -9,7 +9,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::{Routes, SignedIn};
+use super::{Created, Routes, SignedIn};
 use crate::extract::{Body, Path};
 use crate::rejection::Reply;
 
@@ -30,14 +30,14 @@ pub struct MemberPath {
 /// Get the member whose token this is
 #[utoipa::path(get, path = "/me", tag = "members",
     responses((status = 200, description = "The caller", body = Member)))]
-async fn get_me(Extension(board): SignedIn) -> Reply<Json<Member>> {
+async fn get_me(board: SignedIn) -> Reply<Json<Member>> {
     Ok(Json(board.me().await?))
 }
 
 /// List the members
 #[utoipa::path(get, path = "/members", tag = "members",
     responses((status = 200, description = "The members", body = Vec<Member>)))]
-async fn list_members(Extension(board): SignedIn) -> Reply<Json<Vec<Member>>> {
+async fn list_members(board: SignedIn) -> Reply<Json<Vec<Member>>> {
     Ok(Json(board.members().await?))
 }
 
@@ -46,11 +46,8 @@ async fn list_members(Extension(board): SignedIn) -> Reply<Json<Vec<Member>>> {
 /// For an admin.
 #[utoipa::path(post, path = "/members", tag = "members", request_body = NewMember,
     responses((status = 201, description = "Their token", body = Credential)))]
-async fn add_member(
-    Extension(board): SignedIn,
-    Body(member): Body<NewMember>,
-) -> Reply<(StatusCode, Json<Credential>)> {
-    Ok((StatusCode::CREATED, Json(board.add_member(&member.name, member.role).await?)))
+async fn add_member(board: SignedIn, Body(member): Body<NewMember>) -> Reply<Created<Credential>> {
+    Ok(Created(board.add_member(&member.name, member.role).await?))
 }
 
 /// Give a member a new token, and end the old one
@@ -58,11 +55,8 @@ async fn add_member(
 /// For that member or an admin.
 #[utoipa::path(post, path = "/members/{name}/token", tag = "members", params(MemberPath),
     responses((status = 201, description = "The new token", body = Credential)))]
-async fn replace_token(
-    Extension(board): SignedIn,
-    Path(member): Path<MemberPath>,
-) -> Reply<(StatusCode, Json<Credential>)> {
-    Ok((StatusCode::CREATED, Json(board.replace_token(&member.name).await?)))
+async fn replace_token(board: SignedIn, Path(member): Path<MemberPath>) -> Reply<Created<Credential>> {
+    Ok(Created(board.replace_token(&member.name).await?))
 }
 
 /// Revoke a member's token
@@ -70,7 +64,7 @@ async fn replace_token(
 /// For an admin. The member's tasks and record stay.
 #[utoipa::path(delete, path = "/members/{name}/token", tag = "members", params(MemberPath),
     responses((status = 204, description = "It no longer works")))]
-async fn revoke_token(Extension(board): SignedIn, Path(member): Path<MemberPath>) -> Reply<StatusCode> {
+async fn revoke_token(board: SignedIn, Path(member): Path<MemberPath>) -> Reply<StatusCode> {
     board.revoke(&member.name).await?;
     Ok(StatusCode::NO_CONTENT)
 }

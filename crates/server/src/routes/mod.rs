@@ -17,13 +17,16 @@ mod workers;
 
 use std::sync::Arc;
 
-use axum::Extension;
+use axum::http::StatusCode;
+use axum::response::{IntoResponse, Response};
+use axum::{Extension, Json};
 use callboard_core::TaskId;
 use callboard_engine::board::{Board, Session};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use utoipa::IntoParams;
 use utoipa_axum::router::OpenApiRouter;
 
+pub use self::artifacts::stream_artifact;
 pub use self::events::Follower;
 use crate::App;
 use crate::rejection::Reply;
@@ -33,7 +36,16 @@ type Routes = OpenApiRouter<Arc<App>>;
 /// The board as the request's token may use it.
 type SignedIn = Extension<Session>;
 
-/// Those that need no token.
+/// A JSON reply with the status 201.
+struct Created<T>(T);
+
+impl<T: Serialize> IntoResponse for Created<T> {
+    fn into_response(self) -> Response {
+        (StatusCode::CREATED, Json(self.0)).into_response()
+    }
+}
+
+/// The routes that need no token.
 pub fn public() -> Routes {
     operations::public()
 }

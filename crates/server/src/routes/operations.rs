@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
+use axum::Json;
 use axum::extract::State;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
-use axum::{Extension, Json};
 use callboard_engine::board::Board;
 use serde::Serialize;
 use utoipa::ToSchema;
@@ -40,7 +40,7 @@ async fn health(State(app): State<Arc<App>>) -> Reply<Json<Health>> {
 /// Get metrics for Prometheus
 #[utoipa::path(get, path = "/metrics", tag = "operations",
     responses((status = 200, description = "The metrics", body = String, content_type = "application/openmetrics-text")))]
-async fn metrics(State(app): State<Arc<App>>, Extension(board): SignedIn) -> Reply<impl IntoResponse> {
+async fn metrics(State(app): State<Arc<App>>, board: SignedIn) -> Reply<impl IntoResponse> {
     let workers = board.offers().await?.len();
     let text = app.metrics.render(&app.service.counts().await?, workers);
     Ok(([(CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text))

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use axum::Json;
 use axum::http::StatusCode;
-use axum::{Extension, Json};
 use callboard_core::board::{OwnerSettings, Terms};
 use callboard_core::{MemberId, Task};
 use callboard_engine::board::Board;
@@ -27,7 +27,7 @@ pub fn routes() -> Routes {
 /// List the tasks that wait for the caller's approval
 #[utoipa::path(get, path = "/inbox", tag = "consent",
     responses((status = 200, description = "The first 200, in the order in which they would be claimed", body = Vec<Task>)))]
-async fn get_inbox(Extension(board): SignedIn) -> Reply<Json<Vec<Task>>> {
+async fn get_inbox(board: SignedIn) -> Reply<Json<Vec<Task>>> {
     Ok(Json(board.inbox().await?))
 }
 
@@ -35,7 +35,7 @@ async fn get_inbox(Extension(board): SignedIn) -> Reply<Json<Vec<Task>>> {
 #[utoipa::path(put, path = "/tasks/{id}/stance", tag = "consent", params(TaskPath), request_body = StanceTaken,
     responses((status = 200, description = "The task", body = Task)))]
 async fn take_stance(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path(path): Path<TaskPath>,
     Body(body): Body<StanceTaken>,
 ) -> Reply<Json<Task>> {
@@ -45,7 +45,7 @@ async fn take_stance(
 /// Get the caller's terms for each other member
 #[utoipa::path(get, path = "/consent", tag = "consent",
     responses((status = 200, description = "The terms, by member", body = BTreeMap<String, Terms>)))]
-async fn get_consent(Extension(board): SignedIn) -> Reply<Json<BTreeMap<MemberId, Terms>>> {
+async fn get_consent(board: SignedIn) -> Reply<Json<BTreeMap<MemberId, Terms>>> {
     Ok(Json(board.terms().await?))
 }
 
@@ -53,7 +53,7 @@ async fn get_consent(Extension(board): SignedIn) -> Reply<Json<BTreeMap<MemberId
 #[utoipa::path(put, path = "/consent/{name}", tag = "consent", params(MemberPath), request_body = Terms,
     responses((status = 204, description = "They are in force")))]
 async fn set_consent(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path(member): Path<MemberPath>,
     Body(terms): Body<Terms>,
 ) -> Reply<StatusCode> {
@@ -64,14 +64,14 @@ async fn set_consent(
 /// Get the caller's switches for volunteering
 #[utoipa::path(get, path = "/settings", tag = "consent",
     responses((status = 200, description = "The settings", body = OwnerSettings)))]
-async fn get_settings(Extension(board): SignedIn) -> Reply<Json<OwnerSettings>> {
+async fn get_settings(board: SignedIn) -> Reply<Json<OwnerSettings>> {
     Ok(Json(board.settings().await?))
 }
 
 /// Replace the caller's switches for volunteering
 #[utoipa::path(put, path = "/settings", tag = "consent", request_body = Option<OwnerSettings>,
     responses((status = 204, description = "They are in force")))]
-async fn set_settings(Extension(board): SignedIn, Body(settings): Body<OwnerSettings>) -> Reply<StatusCode> {
+async fn set_settings(board: SignedIn, Body(settings): Body<OwnerSettings>) -> Reply<StatusCode> {
     board.set_settings(&settings).await?;
     Ok(StatusCode::NO_CONTENT)
 }

@@ -1,7 +1,7 @@
 //! Plans, with the states of their steps.
 
+use axum::Json;
 use axum::http::StatusCode;
-use axum::{Extension, Json};
 use callboard_core::Task;
 use callboard_core::plan::PlanRun;
 use callboard_engine::board::wire::MAX_TASKS;
@@ -20,7 +20,7 @@ pub fn routes() -> Routes {
 /// List the tasks that are plans, newest first
 #[utoipa::path(get, path = "/plans", tag = "plans", params(PlansQuery),
     responses((status = 200, description = "The tasks", body = Vec<Task>)))]
-async fn list_plans(Extension(board): SignedIn, Query(query): Query<PlansQuery>) -> Reply<Json<Vec<Task>>> {
+async fn list_plans(board: SignedIn, Query(query): Query<PlansQuery>) -> Reply<Json<Vec<Task>>> {
     Ok(Json(board.plans(page_size(query.limit, 50, MAX_TASKS)?).await?))
 }
 
@@ -29,7 +29,7 @@ async fn list_plans(Extension(board): SignedIn, Query(query): Query<PlansQuery>)
 /// Its task has a `step` event whenever one starts, ends or is skipped.
 #[utoipa::path(get, path = "/plans/{id}", tag = "plans", params(TaskPath),
     responses((status = 200, description = "The plan's task, with its steps", body = PlanRun)))]
-async fn get_plan(Extension(board): SignedIn, Path(path): Path<TaskPath>) -> Reply<Json<PlanRun>> {
+async fn get_plan(board: SignedIn, Path(path): Path<TaskPath>) -> Reply<Json<PlanRun>> {
     Ok(Json(board.plan(&path.id).await?))
 }
 
@@ -39,7 +39,7 @@ async fn get_plan(Extension(board): SignedIn, Path(path): Path<TaskPath>) -> Rep
 #[utoipa::path(put, path = "/leases/{task}/{epoch}/plan", tag = "plans", params(LeasePath), request_body = PlanBody,
     responses((status = 204, description = "It is stored")))]
 async fn put_plan(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path(lease): Path<LeasePath>,
     Body(body): Body<PlanBody>,
 ) -> Reply<StatusCode> {

@@ -1,14 +1,13 @@
 //! Posting tasks, reading them, and what their poster can do with them.
 
+use axum::Json;
 use axum::http::header::{LINK, LOCATION};
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{AppendHeaders, IntoResponse};
-use axum::{Extension, Json};
 use callboard_core::attempt::Verdict;
 use callboard_core::board::Posting;
 use callboard_core::limits::LimitOverrides;
 use callboard_core::{MemberId, Task};
-use callboard_engine::Error;
 use callboard_engine::board::wire::{MAX_TASKS, TasksQuery};
 use callboard_engine::board::{Board, Filter};
 use utoipa_axum::routes;
@@ -30,12 +29,12 @@ pub fn routes() -> Routes {
 #[utoipa::path(get, path = "/tasks", tag = "tasks", params(TasksQuery),
     responses((status = 200, description = "A page of tasks", body = Vec<Task>,
         headers(("Link" = String, description = "The next page, as `rel=\"next\"`, if there is one")))))]
-async fn list_tasks(Extension(board): SignedIn, Query(query): Query<TasksQuery>) -> Reply<impl IntoResponse> {
+async fn list_tasks(board: SignedIn, Query(query): Query<TasksQuery>) -> Reply<impl IntoResponse> {
     let limit = page_size(query.limit, 50, MAX_TASKS)?;
     let poster = query.poster.as_ref().map(|name| MemberId::parse(name.as_str()));
     let mut filter = Filter {
         status: query.status,
-        poster: poster.transpose().map_err(Error::from)?,
+        poster: poster.transpose()?,
         label: query.label.clone(),
         search: query.search.clone(),
         undecided: query.undecided,
@@ -67,7 +66,7 @@ async fn list_tasks(Extension(board): SignedIn, Query(query): Query<TasksQuery>)
     responses((status = 201, description = "The task", body = Task,
         headers(("Location" = String, description = "Where to read it")))))]
 async fn post_task(
-    Extension(board): SignedIn,
+    board: SignedIn,
     headers: HeaderMap,
     Body(posting): Body<Posting>,
 ) -> Reply<impl IntoResponse> {
@@ -79,7 +78,7 @@ async fn post_task(
 /// Get a task
 #[utoipa::path(get, path = "/tasks/{id}", tag = "tasks", params(TaskPath),
     responses((status = 200, description = "The task", body = Task)))]
-async fn get_task(Extension(board): SignedIn, Path(path): Path<TaskPath>) -> Reply<Json<Task>> {
+async fn get_task(board: SignedIn, Path(path): Path<TaskPath>) -> Reply<Json<Task>> {
     Ok(Json(board.task(&path.id).await?))
 }
 
@@ -88,7 +87,7 @@ async fn get_task(Extension(board): SignedIn, Path(path): Path<TaskPath>) -> Rep
 /// For its poster or an admin. A running task is cancelled once its worker has stopped.
 #[utoipa::path(post, path = "/tasks/{id}/cancel", tag = "tasks", params(TaskPath),
     responses((status = 200, description = "The task", body = Task)))]
-async fn cancel_task(Extension(board): SignedIn, Path(path): Path<TaskPath>) -> Reply<Json<Task>> {
+async fn cancel_task(board: SignedIn, Path(path): Path<TaskPath>) -> Reply<Json<Task>> {
     Ok(Json(board.cancel(&resolve(&board, &path.id).await?).await?))
 }
 
@@ -99,7 +98,7 @@ async fn cancel_task(Extension(board): SignedIn, Path(path): Path<TaskPath>) -> 
     request_body = Option<LimitOverrides>,
     responses((status = 200, description = "The task", body = Task)))]
 async fn reopen_task(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path(path): Path<TaskPath>,
     Body(limits): Body<LimitOverrides>,
 ) -> Reply<Json<Task>> {
@@ -113,7 +112,7 @@ async fn reopen_task(
     params(TaskPath, ("attempt" = u32, Path, description = "The attempt's number")), request_body = Verdict,
     responses((status = 200, description = "The task", body = Task)))]
 async fn judge_attempt(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path((id, attempt)): Path<(String, u32)>,
     Body(verdict): Body<Verdict>,
 ) -> Reply<Json<Task>> {

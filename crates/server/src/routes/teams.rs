@@ -1,7 +1,6 @@
 //! Teams, with their threads, shared state and deliverables.
 
-use axum::http::StatusCode;
-use axum::{Extension, Json};
+use axum::Json;
 use callboard_core::team::{Founding, Message, Move, Said, Saying, SharedState, StateWrite, Team, TeamId};
 use callboard_engine::board::teams::{MAX_MESSAGES, MAX_TEAMS, TeamsQuery, ThreadQuery};
 use callboard_engine::board::{Session, Teams};
@@ -9,7 +8,7 @@ use serde::Deserialize;
 use utoipa::IntoParams;
 use utoipa_axum::routes;
 
-use super::{Routes, SignedIn};
+use super::{Created, Routes, SignedIn};
 use crate::extract::{Body, Path, Query, page_size};
 use crate::rejection::Reply;
 
@@ -45,24 +44,21 @@ async fn resolve(board: &Session, id: &str) -> Reply<TeamId> {
 /// List teams, newest first
 #[utoipa::path(get, path = "/teams", tag = "teams", params(TeamsQuery),
     responses((status = 200, description = "The teams", body = Vec<Team>)))]
-async fn list_teams(Extension(board): SignedIn, Query(query): Query<TeamsQuery>) -> Reply<Json<Vec<Team>>> {
+async fn list_teams(board: SignedIn, Query(query): Query<TeamsQuery>) -> Reply<Json<Vec<Team>>> {
     Ok(Json(board.teams(page_size(query.limit, 50, MAX_TEAMS)?).await?))
 }
 
 /// Store a team that the caller's own process runs
 #[utoipa::path(post, path = "/teams", tag = "teams", request_body = Founding,
     responses((status = 201, description = "The team", body = Team)))]
-async fn found_team(
-    Extension(board): SignedIn,
-    Body(founding): Body<Founding>,
-) -> Reply<(StatusCode, Json<Team>)> {
-    Ok((StatusCode::CREATED, Json(board.found_team(&founding).await?)))
+async fn found_team(board: SignedIn, Body(founding): Body<Founding>) -> Reply<Created<Team>> {
+    Ok(Created(board.found_team(&founding).await?))
 }
 
 /// Get a team, with its steps, turns, deliverables and contributions
 #[utoipa::path(get, path = "/teams/{id}", tag = "teams", params(TeamPath),
     responses((status = 200, description = "The team", body = Team)))]
-async fn get_team(Extension(board): SignedIn, Path(path): Path<TeamPath>) -> Reply<Json<Team>> {
+async fn get_team(board: SignedIn, Path(path): Path<TeamPath>) -> Reply<Json<Team>> {
     Ok(Json(board.team(&path.id).await?))
 }
 
@@ -70,7 +66,7 @@ async fn get_team(Extension(board): SignedIn, Path(path): Path<TeamPath>) -> Rep
 #[utoipa::path(post, path = "/teams/{id}/moves", tag = "teams", params(TeamPath), request_body = Move,
     responses((status = 200, description = "The team", body = Team)))]
 async fn steer_team(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path(path): Path<TeamPath>,
     Body(step): Body<Move>,
 ) -> Reply<Json<Team>> {
@@ -81,7 +77,7 @@ async fn steer_team(
 #[utoipa::path(get, path = "/teams/{id}/messages", tag = "teams", params(TeamPath, ThreadQuery),
     responses((status = 200, description = "The messages", body = Vec<Message>)))]
 async fn get_thread(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path(path): Path<TeamPath>,
     Query(query): Query<ThreadQuery>,
 ) -> Reply<Json<Vec<Message>>> {
@@ -93,20 +89,17 @@ async fn get_thread(
 #[utoipa::path(post, path = "/teams/{id}/messages", tag = "teams", params(TeamPath), request_body = Saying,
     responses((status = 201, description = "The message, and what became of its tags", body = Said)))]
 async fn say(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path(path): Path<TeamPath>,
     Body(saying): Body<Saying>,
-) -> Reply<(StatusCode, Json<Said>)> {
-    Ok((StatusCode::CREATED, Json(board.say(&resolve(&board, &path.id).await?, &saying).await?)))
+) -> Reply<Created<Said>> {
+    Ok(Created(board.say(&resolve(&board, &path.id).await?, &saying).await?))
 }
 
 /// Read a team's shared state
 #[utoipa::path(get, path = "/teams/{id}/state", tag = "teams", params(TeamPath),
     responses((status = 200, description = "The document and its version", body = SharedState)))]
-async fn get_shared_state(
-    Extension(board): SignedIn,
-    Path(path): Path<TeamPath>,
-) -> Reply<Json<SharedState>> {
+async fn get_shared_state(board: SignedIn, Path(path): Path<TeamPath>) -> Reply<Json<SharedState>> {
     Ok(Json(board.shared_state(&resolve(&board, &path.id).await?).await?))
 }
 
@@ -114,7 +107,7 @@ async fn get_shared_state(
 #[utoipa::path(put, path = "/teams/{id}/state", tag = "teams", params(TeamPath), request_body = StateWrite,
     responses((status = 200, description = "The new version", body = SharedState)))]
 async fn write_shared_state(
-    Extension(board): SignedIn,
+    board: SignedIn,
     Path(path): Path<TeamPath>,
     Body(write): Body<StateWrite>,
 ) -> Reply<Json<SharedState>> {
@@ -124,9 +117,6 @@ async fn write_shared_state(
 /// Delete one of a team's deliverables
 #[utoipa::path(delete, path = "/teams/{id}/deliverables/{number}", tag = "teams", params(DeliverablePath),
     responses((status = 200, description = "The team", body = Team)))]
-async fn delete_deliverable(
-    Extension(board): SignedIn,
-    Path(path): Path<DeliverablePath>,
-) -> Reply<Json<Team>> {
+async fn delete_deliverable(board: SignedIn, Path(path): Path<DeliverablePath>) -> Reply<Json<Team>> {
     Ok(Json(board.delete_deliverable(&resolve(&board, &path.id).await?, path.number).await?))
 }

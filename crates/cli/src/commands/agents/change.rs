@@ -4,9 +4,9 @@ use callboard_core::{Problem, RunnerId};
 use callboard_engine::{AgentEntry, Engine, PermissionsEntry, Roster};
 use clap::Args;
 
-use super::{show, shown};
+use super::{short_path, show};
 use crate::commands::Ended;
-use crate::failure::Exit;
+use crate::render::joined;
 use crate::terminal::Terminal;
 
 #[derive(Debug, Args)]
@@ -50,17 +50,15 @@ impl Edit {
 /// Shows the agent as it now is, and what else the change has done to the roster.
 async fn report(engine: &Engine, terminal: &Terminal, after: &Roster, id: &str) -> Ended {
     let before = engine.roster()?;
-    terminal.note(&format!("saved in {}", shown(&engine.project().config_file())));
+    terminal.note(&format!("saved in {}", short_path(&engine.project().config_file())));
     let gone = before.agents().iter().map(|agent| agent.id.as_str()).filter(|id| after.get(id).is_err());
-    let gone: Vec<&str> = gone.collect();
+    let gone = joined(gone, ", ");
     if !gone.is_empty() {
-        let gone = gone.join(", ");
         terminal.note(&format!("with an agent of your own, these built-in ones leave the roster: {gone}"));
     }
     let is_new = |warning: &&Problem| before.warnings().iter().all(|old| old.message != warning.message);
     after.warnings().iter().filter(is_new).for_each(|warning| terminal.caution(warning));
-    show::print(engine, terminal, after.get(id)?).await?;
-    Ok(Exit::Success)
+    show::print(engine, terminal, after.get(id)?).await
 }
 
 #[derive(Debug, Args)]

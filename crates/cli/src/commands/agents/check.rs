@@ -6,9 +6,10 @@ use callboard_engine::{Engine, Lookalikes, lookalikes};
 use clap::Args;
 use serde_json::json;
 
-use super::{RosterFlag, origin, shown};
+use super::{RosterFlag, origin, short_path};
 use crate::commands::Ended;
 use crate::failure::Exit;
+use crate::render::joined;
 use crate::terminal::Terminal;
 
 #[derive(Debug, Args)]
@@ -21,14 +22,14 @@ impl Check {
     pub fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let roster = engine.load_roster(self.roster.paths.clone())?;
         let broken = roster.skipped().iter().filter(|skipped| skipped.broken).count();
-        // Broken files are this command's result, even if they are all that there is.
+        // An empty roster is an error only if no file is broken, since reporting broken files is this command's job.
         if broken == 0 {
             self.roster.require_agents(&roster)?;
         }
         roster.fallback(&engine.project().config)?;
 
         for skipped in roster.skipped() {
-            let message = format!("skipped {}: {}", shown(&skipped.path), skipped.cause);
+            let message = format!("skipped {}: {}", short_path(&skipped.path), skipped.cause);
             if skipped.broken {
                 terminal.error(&Problem { message, ..skipped.cause.clone() });
             } else {
@@ -43,8 +44,8 @@ impl Check {
         let alike = lookalikes(roster.agents());
         let groups = groups(&alike);
         for group in &groups {
-            let names: Vec<String> = group.iter().map(|id| format!("`{id}`")).collect();
-            terminal.warn(&format!("the router cannot tell these apart: {}", names.join(", ")));
+            let names = joined(group.iter().map(|id| format!("`{id}`")), ", ");
+            terminal.warn(&format!("the router cannot tell these apart: {names}"));
         }
         if !alike.is_empty() {
             let edit = terminal.command("agents edit ID --example \"…\"");

@@ -5,7 +5,6 @@ use clap::Args;
 
 use super::RosterFlag;
 use crate::commands::Ended;
-use crate::failure::Exit;
 use crate::render::{UNKNOWN, clean, table};
 use crate::terminal::Terminal;
 
@@ -37,13 +36,12 @@ impl List {
         }
         let filter = AgentFilter { position, team, capabilities, category };
         let agents: Vec<&Agent> = roster.filter(&filter).collect();
-        terminal.print(&agents, || {
+        terminal.finish(&agents, || {
             if agents.is_empty() {
                 return format!("No agent matches, of {}.", roster.agents().len());
             }
             table(&["agent", "position", "from", "description"], agents.iter().copied().map(row))
-        })?;
-        Ok(Exit::Success)
+        })
     }
 }
 

@@ -14,7 +14,7 @@ use callboard_engine::{Engine, Roster};
 use clap::{Args, Subcommand};
 
 use super::Ended;
-use crate::render::clean;
+use crate::render::{clean, joined};
 use crate::terminal::Terminal;
 
 /// How many causes are given for a roster that is empty.
@@ -54,7 +54,7 @@ pub struct RosterFlag {
 }
 
 impl RosterFlag {
-    /// The roster, after one line on any files that are broken. One with nobody on it is an error.
+    /// Loads the roster, and warns in one line if any of its files are broken. An empty roster is an error.
     pub fn load(&self, engine: &Engine, terminal: &Terminal) -> Result<Roster, Problem> {
         let roster = engine.load_roster(self.paths.clone())?;
         self.require_agents(&roster)?;
@@ -68,11 +68,12 @@ impl RosterFlag {
         if !roster.agents().is_empty() {
             return Ok(());
         }
-        let paths: Vec<String> = self.paths.iter().map(|path| path.display().to_string()).collect();
+        let paths = joined(self.paths.iter().map(|path| path.display()), ", ");
         let mut skipped: Vec<_> = roster.skipped().iter().collect();
         skipped.sort_by_key(|skipped| !skipped.broken);
-        let mut lines = vec![format!("there is no agent in {}", paths.join(", "))];
-        let causes = skipped.iter().map(|skipped| format!("{}: {}", shown(&skipped.path), skipped.cause));
+        let mut lines = vec![format!("there is no agent in {paths}")];
+        let causes =
+            skipped.iter().map(|skipped| format!("{}: {}", short_path(&skipped.path), skipped.cause));
         lines.extend(causes.take(CAUSES_SHOWN));
         if skipped.len() > CAUSES_SHOWN {
             lines.push(format!("and {}", count(skipped.len() - CAUSES_SHOWN, "other")));
@@ -90,15 +91,15 @@ impl RosterFlag {
     }
 }
 
-/// A path as short as it can be from here.
-fn shown(path: &Path) -> String {
+/// The path relative to the current folder, if it is inside that.
+fn short_path(path: &Path) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     clean(&path.strip_prefix(here).unwrap_or(path).to_string_lossy())
 }
 
 fn origin(origin: &Origin) -> String {
     match &origin.path {
-        Some(path) => format!("{} ({})", shown(path), origin.format.as_str()),
+        Some(path) => format!("{} ({})", short_path(path), origin.format.as_str()),
         None => origin.format.as_str().replace('_', " "),
     }
 }

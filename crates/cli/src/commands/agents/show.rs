@@ -1,5 +1,3 @@
-use std::io;
-
 use callboard_core::Agent;
 use callboard_core::text::excerpt;
 use callboard_engine::{Enforcement, Engine, system_prompt};
@@ -9,7 +7,6 @@ use serde::Serialize;
 
 use super::{RosterFlag, origin};
 use crate::commands::Ended;
-use crate::failure::Exit;
 use crate::render::{clean, indent, table};
 use crate::terminal::Terminal;
 
@@ -32,15 +29,14 @@ struct Profile<'a> {
 impl Show {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let roster = self.roster.load(engine, terminal)?;
-        print(engine, terminal, roster.get(&self.id)?).await?;
-        Ok(Exit::Success)
+        print(engine, terminal, roster.get(&self.id)?).await
     }
 }
 
-pub async fn print(engine: &Engine, terminal: &Terminal, agent: &Agent) -> io::Result<()> {
+pub async fn print(engine: &Engine, terminal: &Terminal, agent: &Agent) -> Ended {
     let runners = engine.enforcement(agent).await;
     let profile = Profile { agent, runners, system_prompt: system_prompt(agent) };
-    terminal.print(&profile, || text(&profile))
+    terminal.finish(&profile, || text(&profile))
 }
 
 fn text(Profile { agent, runners, system_prompt }: &Profile<'_>) -> String {

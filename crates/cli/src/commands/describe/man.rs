@@ -35,7 +35,8 @@ fn describe(command: &Command, page: &mut String) -> io::Result<()> {
         [Man::render_description_section, Man::render_synopsis_section, Man::render_options_section];
     page.push_str(&format!(".SS \"{}\"\n", command.get_bin_name().unwrap_or_default()));
     for line in render(own, &sections)?.lines() {
-        // Each section starts by defining the apostrophe again. Its heading would end the command's.
+        // clap_mangen starts each section by defining the apostrophe (`.ie` and `.el`), which is needed only once.
+        // A section's heading (`.SH`) would end this command's subsection, so it becomes a paragraph.
         if !line.starts_with(".ie ") && !line.starts_with(".el ") {
             page.extend([if line.starts_with(".SH ") { ".PP" } else { line }, "\n"]);
         }

@@ -8,7 +8,6 @@ use clap_complete::Shell;
 use serde_json::json;
 
 use super::Ended;
-use crate::failure::Exit;
 use crate::terminal::Terminal;
 
 #[derive(Debug, Subcommand)]
@@ -35,11 +34,9 @@ impl Describe {
             Self::Man => man::page(crate::command())?,
             Self::Schema => {
                 let schema = Config::schema();
-                terminal.print(&schema, || format!("{schema:#}"))?;
-                return Ok(Exit::Success);
+                return terminal.finish(&schema, || format!("{schema:#}"));
             }
         };
-        terminal.print(&json!({ "text": text }), || text.clone())?;
-        Ok(Exit::Success)
+        terminal.finish(&json!({ "text": text }), || text.clone())
     }
 }

@@ -10,7 +10,6 @@ use clap::Args;
 use super::write_trace;
 use crate::commands::Ended;
 use crate::commands::route::ScoringFlags;
-use crate::failure::Exit;
 use crate::json_lines::JsonLines;
 use crate::render::{percent, table};
 use crate::terminal::Terminal;
@@ -41,8 +40,7 @@ impl Recall {
             engine.evaluate_recall(topics, &scoring, reranker.as_ref()).await?;
         warning.inspect(|warning| terminal.warn(&warning.with_hint()));
         self.trace.map_or(Ok(()), |path| write_trace(&path, &self.file, &trace))?;
-        terminal.print(&evaluation, || summary(&evaluation))?;
-        Ok(Exit::Success)
+        terminal.finish(&evaluation, || summary(&evaluation))
     }
 }
 

@@ -10,7 +10,6 @@ use serde::Serialize;
 
 use super::write_trace;
 use crate::commands::Ended;
-use crate::failure::Exit;
 use crate::flags;
 use crate::render::{clean, table};
 use crate::terminal::Terminal;
@@ -61,8 +60,7 @@ impl Replay {
             policy: Figures::mean(&others.chain([first.figures]).collect::<Vec<_>>()),
             baselines: Baselines::of(&matrix),
         };
-        terminal.print(&report, || report.text())?;
-        Ok(Exit::Success)
+        terminal.finish(&report, || report.text())
     }
 }
 

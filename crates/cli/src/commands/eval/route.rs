@@ -8,7 +8,6 @@ use clap::Args;
 
 use crate::commands::Ended;
 use crate::commands::route::ScoringFlags;
-use crate::failure::Exit;
 use crate::json_lines::JsonLines;
 use crate::render::{percent, table};
 use crate::terminal::Terminal;
@@ -32,8 +31,7 @@ impl Route {
         let (evaluation, warning) =
             engine.evaluate_routing(&self.suite.join("agents.jsonl"), &cases, &scoring).await?;
         warning.inspect(|warning| terminal.warn(&warning.with_hint()));
-        terminal.print(&evaluation, || summary(&evaluation))?;
-        Ok(Exit::Success)
+        terminal.finish(&evaluation, || summary(&evaluation))
     }
 }
 

@@ -22,7 +22,7 @@ const KEYS: [&str; 5] = ["position", "team", "required_capabilities", "exclude",
 
 #[derive(Deserialize)]
 struct Line {
-    /// Spreadsheets and data frames write `3.0`.
+    /// This is any JSON value, because spreadsheets and data frames write 3 as `3.0`.
     max_results: Option<Value>,
     #[serde(flatten)]
     request: Request,
@@ -35,7 +35,7 @@ pub(super) struct Batch<'a> {
     flags: Request,
     scorer: Scorer,
     terminal: &'a Terminal,
-    /// What earlier lines held, so that each slip is told once.
+    /// The mistyped keys and excluded agents of earlier lines, so that each is warned about only once.
     other_keys: HashSet<String>,
     excluded: HashSet<AgentId>,
 }
@@ -64,7 +64,7 @@ impl<'a> Batch<'a> {
 
     /// The flags fill in what a line leaves out, and add to its lists.
     fn request(&mut self, Line { max_results, request: line, others }: Line) -> Result<Request, Problem> {
-        // AutomatosX has an answer for a blank task, and `rules` gives all of its answers.
+        // The `rules` scorer must answer as AutomatosX does, and AutomatosX accepts a blank task.
         if self.scorer != Scorer::Rules || !line.task.trim().is_empty() {
             check_text(&line.task)?;
         }
@@ -73,7 +73,7 @@ impl<'a> Batch<'a> {
             most.and_then(|most| most.try_into().ok())
                 .ok_or_else(|| Problem::new("`max_results` is not a whole number above 0"))
         });
-        others.into_keys().for_each(|key| self.warn_if_a_slip(key));
+        others.into_keys().for_each(|key| self.warn_if_mistyped(key));
         for id in line.exclude.iter().filter(|&id| self.excluded.insert(id.clone())) {
             super::warn_if_nobody_to_exclude(id, self.roster, self.terminal);
         }
@@ -88,7 +88,7 @@ impl<'a> Batch<'a> {
         })
     }
 
-    fn warn_if_a_slip(&mut self, key: String) {
+    fn warn_if_mistyped(&mut self, key: String) {
         if let Some(meant) = closest(&key, KEYS).filter(|_| !self.other_keys.contains(&key)) {
             self.terminal.warn(&format!("the key `{key}` is ignored; did you mean `{meant}`?"));
             self.other_keys.insert(key);

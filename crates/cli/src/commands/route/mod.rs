@@ -13,7 +13,6 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use self::batch::Batch;
 use super::Ended;
 use super::agents::RosterFlag;
-use crate::failure::Exit;
 use crate::flags::task_text;
 use crate::json_lines::JsonLines;
 use crate::render;
@@ -100,8 +99,7 @@ impl Route {
             terminal.note(&format!("the task is now an example for `{}`", agent.id));
         }
         let route = router().await?.route(&Request { task, ..filters });
-        terminal.print(&route, || render::route::route(&route))?;
-        Ok(Exit::Success)
+        terminal.finish(&route, || render::route::route(&route))
     }
 }
 

@@ -3,7 +3,6 @@ use clap::Args;
 
 use super::TeamId;
 use crate::commands::Ended;
-use crate::failure::Exit;
 use crate::render;
 use crate::terminal::Terminal;
 
@@ -22,10 +21,9 @@ impl Deliverables {
         if let Some(number) = self.delete {
             team = engine.board().await?.delete_deliverable(&team.id, number).await?;
         }
-        terminal.print(&team.deliverables, || match team.deliverables.is_empty() {
+        terminal.finish(&team.deliverables, || match team.deliverables.is_empty() {
             true => "There is no deliverable.".into(),
             false => render::team::deliverables(&team),
-        })?;
-        Ok(Exit::Success)
+        })
     }
 }

@@ -5,7 +5,6 @@ use callboard_engine::Engine;
 use clap::Args;
 
 use crate::commands::Ended;
-use crate::failure::Exit;
 use crate::render::{self, clean, table};
 use crate::terminal::Terminal;
 
@@ -24,7 +23,7 @@ impl List {
             let task = engine.task(team.task.as_str()).await?;
             stopped.extend(render::team::is_stopped(team, &task).then_some(&team.id));
         }
-        terminal.print(&teams, || {
+        terminal.finish(&teams, || {
             if teams.is_empty() {
                 return format!("No team yet. Start one with `{}`.", terminal.command("team start \"…\""));
             }
@@ -40,7 +39,6 @@ impl List {
                 ]
             });
             table(&["team", "state", "chair", ">replies owed", "spent", "goal"], rows)
-        })?;
-        Ok(Exit::Success)
+        })
     }
 }

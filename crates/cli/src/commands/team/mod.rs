@@ -1,20 +1,20 @@
 //! `callboard team`: agents at work on one goal.
 
-mod course;
 mod deliverables;
 mod list;
 mod say;
 mod show;
 mod start;
 mod state;
+mod steer;
 
 use callboard_core::team::{State, Team};
 use callboard_engine::{Engine, Error, Watch};
 use clap::{Args, Subcommand};
 
 use super::Ended;
-use crate::failure::{Exit, Failure};
-use crate::progress::Progress;
+use crate::failure::Exit;
+use crate::progress::with_progress;
 use crate::render;
 use crate::terminal::Terminal;
 
@@ -31,9 +31,9 @@ pub enum TeamCommand {
     /// Accept a team's work, which pays its bounty
     Accept(TeamId),
     /// Send a team's work back with feedback
-    Rework(course::Rework),
+    Rework(steer::Rework),
     /// Carry on a team that was stopped, and have the replies made that wait
-    Resume(course::Resume),
+    Resume(steer::Resume),
     /// Stop a team for good
     Cancel(TeamId),
     /// Print or replace a team's shared state
@@ -62,10 +62,10 @@ impl TeamCommand {
             Self::List(command) => command.execute(engine, terminal).await,
             Self::Show(command) => command.execute(engine, terminal).await,
             Self::Say(command) => command.execute(engine, terminal).await,
-            Self::Accept(team) => course::accept(team, engine, terminal).await,
+            Self::Accept(team) => steer::accept(team, engine, terminal).await,
             Self::Rework(command) => command.execute(engine, terminal).await,
             Self::Resume(command) => command.execute(engine, terminal).await,
-            Self::Cancel(team) => course::cancel(team, engine, terminal).await,
+            Self::Cancel(team) => steer::cancel(team, engine, terminal).await,
             Self::State(command) => command.execute(engine, terminal).await,
             Self::Deliverables(command) => command.execute(engine, terminal).await,
         }
@@ -78,16 +78,7 @@ async fn follow(
     terminal: &Terminal,
     work: impl AsyncFnOnce(&Watch) -> Result<Team, Error>,
 ) -> Ended {
-    let watch = Progress::of_one(terminal).watch()?;
-    let (team, interrupted) = (work(&watch).await, watch.stop.is_cancelled());
-    drop(watch);
-    let team = match team {
-        Err(error) if interrupted => {
-            Failure::from(error).report(terminal);
-            return Ok(Exit::Interrupted);
-        }
-        team => team?,
-    };
+    let (team, interrupted) = with_progress(terminal, work).await?;
     terminal.line("");
     let view = render::team::View::of(engine, team, 0).await?;
     let printed = view.print(engine, terminal);
@@ -96,6 +87,6 @@ async fn follow(
         _ if interrupted => Ok(Exit::Interrupted),
         Some(status) if status.is_finished() && !status.is_success() => Ok(Exit::NotAchieved),
         _ if view.team.state == State::Cancelled => Ok(Exit::NotAchieved),
-        _ => Ok(printed.map(|()| Exit::Success)?),
+        _ => printed,
     }
 }

@@ -34,7 +34,7 @@ impl Say {
             terminal.warn(&stranger.with_hint());
         }
 
-        // An agent speaks from a task, and the process that runs it sees to the replies.
+        // If the message comes from an agent at work, the process that runs its team makes the replies.
         let mut interrupted = false;
         if self.no_wait || said.message.task.is_some() {
             team = board.team(team.id.as_str()).await?;
@@ -47,10 +47,8 @@ impl Say {
         let mut value = json!(said);
         (value["replies"], value["turns"]) = (json!(replies), json!(team.turns));
         terminal.print(&value, || {
-            let mut parts = vec![format!("Sent as message {}.\n", said.message.number)];
-            parts.extend([render::team::thread(&replies), render::team::owed(engine, &team)]);
-            parts.retain(|part| !part.is_empty());
-            parts.join("\n")
+            let sent = format!("Sent as message {}.\n", said.message.number);
+            render::sections([sent, render::team::thread(&replies), render::team::owed(engine, &team)])
         })?;
         Ok(match said.refusals.is_empty() {
             _ if interrupted => Exit::Interrupted,

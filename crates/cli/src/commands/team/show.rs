@@ -3,7 +3,6 @@ use clap::Args;
 
 use super::TeamId;
 use crate::commands::Ended;
-use crate::failure::Exit;
 use crate::render::team::View;
 use crate::terminal::Terminal;
 
@@ -18,7 +17,6 @@ pub struct Show {
 
 impl Show {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
-        View::of(engine, self.team.find(engine).await?, self.messages).await?.print(engine, terminal)?;
-        Ok(Exit::Success)
+        View::of(engine, self.team.find(engine).await?, self.messages).await?.print(engine, terminal)
     }
 }

@@ -47,8 +47,7 @@ impl State {
             }
             _ => {
                 let state = state?;
-                terminal.print(&state, || describe(&state))?;
-                Ok(Exit::Success)
+                terminal.finish(&state, || describe(&state))
             }
         }
     }

@@ -1,11 +1,12 @@
-//! Claude Code's prompt hook. Its output would be injected, its exit code 2 would erase the prompt, and the user
-//! waits for it. So it only passes the prompt to a process of its own, and leaves that behind.
+//! Claude Code's prompt hook. Claude Code waits for a hook, adds its output to the prompt, and erases the prompt
+//! if it exits with 2. So this only hands the prompt to a background process, prints nothing, and succeeds.
 
 use std::io::{self, Read, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
 
+use callboard_core::log::OrLog;
 use callboard_core::notes::{Author, Topic, Turn};
 use callboard_engine::file;
 use serde::Deserialize;
@@ -26,7 +27,7 @@ pub fn is_called() -> bool {
 }
 
 pub fn hook(dir: Option<&Path>, topic: Option<&Topic>) -> ExitCode {
-    // An attempt's prompt is Callboard's own, and its task has been heard already.
+    // Inside an attempt the prompt was written by Callboard, and the usher has already seen its task.
     if !is_inside_attempt() {
         pass_on(dir, topic);
     }
@@ -35,14 +36,19 @@ pub fn hook(dir: Option<&Path>, topic: Option<&Topic>) -> ExitCode {
 
 fn pass_on(dir: Option<&Path>, topic: Option<&Topic>) -> Option<()> {
     let mut input = Vec::new();
-    io::stdin().take(MAX_INPUT_BYTES).read_to_end(&mut input).ok()?;
-    let Submitted { prompt, cwd } = serde_json::from_str(&file::decode(&input)?).ok()?;
-    // Short enough for a pipe to take without being read.
+    io::stdin().take(MAX_INPUT_BYTES).read_to_end(&mut input).or_log("read the hook's input")?;
+    let input = file::decode(&input).ok_or("it is not text").or_log("read the hook's input")?;
+    // The parser's own message could quote the prompt, which must not reach the log.
+    let submitted = serde_json::from_str(&input).map_err(|_| "it is not a JSON object with a `prompt`");
+    let Submitted { prompt, cwd } = submitted.or_log("read the hook's input")?;
+    // The text is shortened to fit in a pipe's buffer, so that writing it does not wait for the child.
     let turn = Turn { topic: Topic::of_project(None), text: prompt, by: Author::User }.shortened();
 
-    let mut observe = Command::new(std::env::current_exe().ok()?);
+    let mut observe = Command::new(std::env::current_exe().or_log("find this program")?);
     observe.args(["usher", "observe", "-"]).args(topic.map(|topic| format!("--topic={topic}")));
     observe.current_dir(dir.or(cwd.as_deref()).unwrap_or(".".as_ref())).process_group(0);
-    let child = observe.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok()?;
-    child.stdin?.write_all(turn.text.as_bytes()).ok()
+    observe.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+    tracing::debug!(command = ?observe, "starting a command, without waiting for it");
+    let child = observe.spawn().or_log("start `usher observe`")?;
+    child.stdin?.write_all(turn.text.as_bytes()).or_log("pass the prompt on")
 }

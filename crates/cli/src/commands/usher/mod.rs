@@ -9,7 +9,6 @@ use serde::Serialize;
 pub use self::hook::{hook, is_called};
 use super::Ended;
 use super::note::{AuthorFlag, TopicFilter};
-use crate::failure::Exit;
 use crate::flags::task_text;
 use crate::render::notes;
 use crate::terminal::Terminal;
@@ -57,7 +56,7 @@ pub enum Usher {
 }
 
 #[derive(Serialize)]
-struct Outcome {
+struct Observation {
     #[serde(flatten)]
     observed: Observed,
     signals: Vec<Signal>,
@@ -65,7 +64,7 @@ struct Outcome {
 
 impl Usher {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
-        let show = |signal: Signal| terminal.print(&signal, || notes::signal(&signal));
+        let show = |signal: Signal| terminal.finish(&signal, || notes::signal(&signal));
         match self {
             Self::Observe { text, topic, by } => {
                 let text = task_text(text, None)?;
@@ -81,27 +80,26 @@ impl Usher {
                         .filter(|failure| failure.at >= since)
                         .inspect(|failure| terminal.warn(&failure.cause));
                 }
-                let outcome = Outcome { observed, signals };
-                terminal.print(&outcome, || match (outcome.observed.skipped, outcome.signals.first()) {
+                let outcome = Observation { observed, signals };
+                terminal.finish(&outcome, || match (outcome.observed.skipped, outcome.signals.first()) {
                     (_, Some(signal)) => notes::signal(signal),
                     (Some(why), None) => format!("No signal: {}.", why.reason()),
                     (None, None) => "No signal.".into(),
-                })?;
+                })
             }
             Self::Hook { .. } => unreachable!("`main` runs the hook before anything that could fail"),
             Self::Signals { topic, limit } => {
                 let filter =
                     SignalFilter { topic: topic.resolve(engine).await?, turn: None, limit: Some(limit) };
                 let signals = engine.signals(&filter).await?;
-                terminal.print(&signals, || notes::signals(terminal, &signals))?;
+                terminal.finish(&signals, || notes::signals(terminal, &signals))
             }
-            Self::Useful { id, by } => show(engine.board().await?.mark_useful(&id, by.author()).await?)?,
-            Self::Dismiss { id } => show(engine.board().await?.dismiss_signal(&id).await?)?,
+            Self::Useful { id, by } => show(engine.board().await?.mark_useful(&id, by.author()).await?),
+            Self::Dismiss { id } => show(engine.board().await?.dismiss_signal(&id).await?),
             Self::Metrics(topic) => {
                 let metrics = engine.usher_metrics(topic.resolve(engine).await?.as_ref()).await?;
-                terminal.print(&metrics, || notes::metrics(&metrics))?;
+                terminal.finish(&metrics, || notes::metrics(&metrics))
             }
         }
-        Ok(Exit::Success)
     }
 }

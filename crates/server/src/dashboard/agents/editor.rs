@@ -1,38 +1,33 @@
 //! Editing an agent. What changes is written to the project's config, and never to another tool's file.
 
 use axum::response::Response;
-use axum::routing::get;
 use callboard_core::{Agent, Problem};
 use callboard_engine::{AgentEntry, Engine, Error, Position};
 use maud::{Markup, html};
 use serde::{Deserialize, Serialize};
 
 use crate::dashboard::frame::Section;
+use crate::dashboard::parts;
 use crate::dashboard::visitor::{Form, Visitor, listed, typed};
-use crate::dashboard::wait::Live;
-use crate::dashboard::{Pages, parts};
+use crate::dashboard::wait::Refresh;
 use crate::extract::Query;
 use crate::rejection::Reply;
 
 const PATH: &str = "/agents/edit";
-
-pub fn pages() -> Pages {
-    Pages::new().route(PATH, get(page).post(save))
-}
 
 pub fn url(agent: &Agent) -> String {
     parts::url(PATH, &[("id", agent.id.as_str())])
 }
 
 #[derive(Deserialize)]
-struct Which {
+pub struct EditorQuery {
     /// `None`: a new one.
     id: Option<String>,
 }
 
-async fn page(visitor: Visitor, Query(which): Query<Which>) -> Reply<Response> {
+pub async fn page(visitor: Visitor, Query(which): Query<EditorQuery>) -> Reply<Response> {
     let (frame, engine) = (visitor.frame(Section::Agents).await?, visitor.project()?.engine().await?);
-    let roster = engine.roster().map_err(Error::from)?;
+    let roster = engine.roster()?;
     let known = which.id.map(|id| roster.get(&id)).transpose().map_err(Error::NotFound)?;
     let title = known.map_or("New agent", |agent| agent.id.as_str());
     let fields = fields(&engine, known, roster.positions().all());
@@ -46,7 +41,7 @@ async fn page(visitor: Visitor, Query(which): Query<Which>) -> Reply<Response> {
         }
         div #editor data-keep { (visitor.form("split", &known.map_or(PATH.into(), url), fields)) }
     };
-    frame.around(title, Live::Slowly, page)
+    frame.around(title, Refresh::Slowly, page)
 }
 
 fn fields(engine: &Engine, known: Option<&Agent>, positions: &[Position]) -> Markup {
@@ -127,7 +122,7 @@ fn about(position: &Position, is_held: bool) -> Markup {
 
 #[derive(Default, Deserialize, Serialize)]
 #[serde(default)]
-struct Edited {
+pub struct Edited {
     /// The other fields as the page first showed them, in JSON.
     #[serde(skip_serializing)]
     shown: String,
@@ -252,8 +247,11 @@ impl Edited {
     }
 }
 
-async fn save(visitor: Visitor, Query(which): Query<Which>, Form(edited): Form<Edited>) -> Reply<Response> {
-    let notice =
-        edited.save(&visitor.project()?.engine().await?, which.id.as_deref()).map_err(Error::from)?;
+pub async fn save(
+    visitor: Visitor,
+    Query(which): Query<EditorQuery>,
+    Form(edited): Form<Edited>,
+) -> Reply<Response> {
+    let notice = edited.save(&visitor.project()?.engine().await?, which.id.as_deref())?;
     visitor.go(super::PAGE, notice)
 }

@@ -1,12 +1,11 @@
 //! The roster: the project's agents, and those that workers have on offer.
 
-mod editor;
-mod sharing;
+pub mod editor;
+pub mod sharing;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use axum::response::Response;
-use axum::routing::get;
 use callboard_core::agent::Format;
 use callboard_core::board::OwnerSettings;
 use callboard_core::text::{count, headline};
@@ -16,22 +15,18 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::frame::Section;
+use super::parts;
 use super::visitor::Visitor;
-use super::wait::Live;
-use super::{Pages, parts};
+use super::wait::Refresh;
 use crate::extract::Query;
 use crate::rejection::Reply;
 
 const PAGE: &str = "/agents";
 const LISTED: usize = 60;
 
-pub fn pages() -> Pages {
-    Pages::new().route(PAGE, get(page)).merge(editor::pages()).merge(sharing::pages())
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Search {
+pub struct Search {
     q: String,
     position: String,
     capability: String,
@@ -88,7 +83,7 @@ async fn listings(visitor: &Visitor, engine: Option<&Engine>) -> Result<Vec<List
     Ok(listings)
 }
 
-async fn page(visitor: Visitor, Query(search): Query<Search>) -> Reply<Response> {
+pub async fn page(visitor: Visitor, Query(search): Query<Search>) -> Reply<Response> {
     let frame = visitor.frame(Section::Agents).await?;
     let engine = match &visitor.project {
         Some(project) => Some(project.engine().await?),
@@ -126,7 +121,7 @@ async fn page(visitor: Visitor, Query(search): Query<Search>) -> Reply<Response>
         }
         (sharing::panels(&visitor, engine.as_ref(), &settings).await?)
     };
-    frame.around("Agents", Live::Slowly, page)
+    frame.around("Agents", Refresh::Slowly, page)
 }
 
 fn filters(search: &Search, all: &[Listing]) -> Markup {

@@ -1,21 +1,16 @@
 //! An owner's switches on the board: volunteering, and consent for each member.
 
 use axum::response::Response;
-use axum::routing::post;
 use callboard_core::board::{Consent, OwnerSettings, Terms};
 use callboard_core::{Agent, AgentId, Problem};
-use callboard_engine::{Engine, Error};
+use callboard_engine::Engine;
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::PAGE;
+use crate::dashboard::parts;
 use crate::dashboard::visitor::{Form, Visitor, typed};
-use crate::dashboard::{Pages, parts};
 use crate::rejection::Reply;
-
-pub fn pages() -> Pages {
-    Pages::new().route("/volunteering", post(volunteer)).route("/consent", post(consent))
-}
 
 /// `set` is the board's switch, and `configured` the config's, where that is known. By default the master switch
 /// is on, and an agent's own is off.
@@ -81,13 +76,13 @@ pub async fn panels(visitor: &Visitor, engine: Option<&Engine>, settings: &Owner
 }
 
 #[derive(Deserialize)]
-struct Switch {
+pub struct Switch {
     agent: Option<AgentId>,
     /// Empty: as the config says.
     on: String,
 }
 
-async fn volunteer(visitor: Visitor, Form(switch): Form<Switch>) -> Reply<Response> {
+pub async fn volunteer(visitor: Visitor, Form(switch): Form<Switch>) -> Reply<Response> {
     let (mut settings, on) = (visitor.board.settings().await?, switch.on.parse().ok());
     match &switch.agent {
         Some(agent) => settings.change_agent(agent, |own| own.volunteer = on),
@@ -98,20 +93,20 @@ async fn volunteer(visitor: Visitor, Form(switch): Form<Switch>) -> Reply<Respon
 }
 
 #[derive(Deserialize)]
-struct Granting {
+pub struct ConsentForm {
     member: String,
     consent: Consent,
     #[serde(default)]
     daily_tokens: String,
 }
 
-async fn consent(visitor: Visitor, Form(form): Form<Granting>) -> Reply<Response> {
+pub async fn consent(visitor: Visitor, Form(form): Form<ConsentForm>) -> Reply<Response> {
     let daily_tokens = typed(&form.daily_tokens).map(|text| {
         text.replace([',', '_', ' '], "")
             .parse()
             .map_err(|_| Problem::new(format!("`{text}` is not a whole number of tokens")))
     });
-    let terms = Terms { consent: form.consent, daily_tokens: daily_tokens.transpose().map_err(Error::from)? };
+    let terms = Terms { consent: form.consent, daily_tokens: daily_tokens.transpose()? };
     visitor.board.set_terms(&form.member, &terms).await?;
     visitor.done(PAGE, format!("Saved for {}.", form.member))
 }

@@ -4,7 +4,6 @@ mod paint;
 mod parse;
 
 use axum::response::Response;
-use axum::routing::get;
 use callboard_core::attempt::Artifact;
 use callboard_core::text::count;
 use callboard_core::{Attempt, Task};
@@ -14,20 +13,16 @@ use serde::Deserialize;
 
 use self::parse::{Line, Row, Side, Window};
 use super::frame::Section;
+use super::parts;
 use super::visitor::Visitor;
-use super::wait::Live;
-use super::{Pages, parts};
+use super::wait::Refresh;
 use crate::extract::{Path, Query};
 use crate::rejection::Reply;
 
 const ROWS: usize = 400;
 
-pub fn pages() -> Pages {
-    Pages::new().route("/tasks/{id}/diff", get(page))
-}
-
 #[derive(Deserialize)]
-struct Which {
+pub struct DiffQuery {
     attempt: Option<u32>,
     /// The first row.
     #[serde(default)]
@@ -37,7 +32,11 @@ struct Which {
     rows: bool,
 }
 
-async fn page(visitor: Visitor, Path(id): Path<String>, Query(which): Query<Which>) -> Reply<Response> {
+pub async fn page(
+    visitor: Visitor,
+    Path(id): Path<String>,
+    Query(which): Query<DiffQuery>,
+) -> Reply<Response> {
     let frame = visitor.frame(Section::Board).await?;
     let task = visitor.board.task(&id).await?;
     let attempt = attempt_meant(&task, which.attempt)?;
@@ -54,7 +53,7 @@ async fn page(visitor: Visitor, Path(id): Path<String>, Query(which): Query<Whic
             div.card.flush.diff #diff data-keep { @if is_wanted { (part(&visitor, &task, attempt, which.from).await?) } }
         }
     };
-    frame.around(&parts::title(&task), Live::Slowly, page)
+    frame.around(&parts::title(&task), Refresh::Slowly, page)
 }
 
 /// An attempt's patch, within its task's page. One that turns up later is fetched by the script.
@@ -96,7 +95,7 @@ async fn part(visitor: &Visitor, task: &Task, attempt: &Attempt, from: usize) ->
         window.feed(&piece);
     }
     let rest = window.has_more().then(|| more(task, attempt, end));
-    // Colouring is arithmetic, which must not hold up the workers' requests.
+    // Colouring takes CPU time, so it runs on another thread where it cannot hold up the workers' requests.
     let rows = tokio::task::spawn_blocking(move || rows(&window)).await.expect("painting does not panic");
     Ok(html! { div.part { (rows) } @if let Some(rest) = rest { (rest) } })
 }

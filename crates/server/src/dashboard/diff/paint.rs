@@ -64,18 +64,16 @@ fn visible(text: &str) -> String {
     let shown = text.chars().map(|c| match c {
         '\t' => TAB.to_owned(),
         '\r' => "␍".to_owned(),
-        '\u{200b}'
-        | '\u{200e}'
-        | '\u{200f}'
-        | '\u{202a}'..='\u{202e}'
-        | '\u{2066}'..='\u{2069}'
-        | '\u{feff}' => {
-            format!("<U+{:04X}>", u32::from(c))
-        }
-        c if c.is_control() => format!("<U+{:04X}>", u32::from(c)),
+        c if c.is_control() || is_invisible(c) => format!("<U+{:04X}>", u32::from(c)),
         c => c.to_string(),
     });
     shown.collect()
+}
+
+/// Characters of no width, and those that change the direction of text.
+fn is_invisible(c: char) -> bool {
+    matches!(c, '\u{200b}' | '\u{200e}' | '\u{200f}' | '\u{feff}')
+        || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 fn class(kind: &str) -> Option<&'static str> {

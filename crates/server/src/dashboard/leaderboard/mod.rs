@@ -5,7 +5,6 @@ mod plots;
 use std::time::Duration;
 
 use axum::response::Response;
-use axum::routing::get;
 use callboard_core::figures::{UNKNOWN, cost, number, tokens};
 use callboard_core::leaderboard::{self, By, Row, Scope};
 use callboard_core::{Usage, Usd};
@@ -14,27 +13,23 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::frame::Section;
+use super::parts;
 use super::visitor::{Visitor, typed};
-use super::wait::Live;
-use super::{Pages, parts};
+use super::wait::Refresh;
 use crate::extract::Query;
 use crate::rejection::Reply;
 
 const LISTED: usize = 200;
 
-pub fn pages() -> Pages {
-    Pages::new().route("/leaderboard", get(page))
-}
-
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct View {
+pub struct View {
     by: By,
     position: String,
     days: String,
 }
 
-async fn page(visitor: Visitor, Query(view): Query<View>) -> Reply<Response> {
+pub async fn page(visitor: Visitor, Query(view): Query<View>) -> Reply<Response> {
     let frame = visitor.frame(Section::Leaderboard).await?;
     let since = view
         .days
@@ -70,7 +65,7 @@ async fn page(visitor: Visitor, Query(view): Query<View>) -> Reply<Response> {
                 ]))
             }
             div.halves {
-                section { h2 { "Pass rate against cost" } div.card { (plots::worth(&rows)) } }
+                section { h2 { "Pass rate against cost" } div.card { (plots::pass_rate_against_cost(&rows)) } }
                 section { h2 { "Spend over time" } div.card { (plots::spend(&days, since)) } }
             }
             section #ranking {
@@ -80,7 +75,7 @@ async fn page(visitor: Visitor, Query(view): Query<View>) -> Reply<Response> {
             }
         }
     };
-    frame.around("Leaderboard", Live::Slowly, page)
+    frame.around("Leaderboard", Refresh::Slowly, page)
 }
 
 fn table(rows: &[Row], noun: &str) -> Markup {

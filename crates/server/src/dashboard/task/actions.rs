@@ -1,7 +1,6 @@
 //! Deciding about a task: apply, reject, retry, cancel.
 
 use axum::response::Response;
-use axum::routing::post;
 use callboard_core::attempt::Verdict;
 use callboard_core::board::Role;
 use callboard_core::limits::LimitOverrides;
@@ -11,18 +10,10 @@ use callboard_engine::{Applied, Engine, Error, Rework, attempt_meant};
 use maud::{Markup, html};
 use serde::Deserialize;
 
+use crate::dashboard::parts;
 use crate::dashboard::visitor::{Form, Visitor, typed};
-use crate::dashboard::{Pages, parts};
 use crate::extract::Path;
-use crate::rejection::Reply;
-
-pub fn pages() -> Pages {
-    Pages::new()
-        .route("/tasks/{id}/apply", post(apply))
-        .route("/tasks/{id}/reject", post(reject))
-        .route("/tasks/{id}/retry", post(retry))
-        .route("/tasks/{id}/cancel", post(cancel))
-}
+use crate::rejection::{Rejection, Reply};
 
 fn action(task: &Task, verb: &str) -> String {
     format!("/tasks/{}/{verb}", task.id)
@@ -33,7 +24,7 @@ fn can_rerun(visitor: &Visitor, task: &Task) -> bool {
     task.is_posted() || visitor.project.is_some()
 }
 
-/// The buttons that the board would heed, and no others.
+/// The buttons for the actions that the board would allow this visitor.
 pub fn panel(visitor: &Visitor, task: &Task) -> Markup {
     let (is_own, is_whole) = (visitor.owns(&task.poster), task.spec.part_of.is_none());
     let team = task.result().or(task.attempts.last()).and_then(|attempt| attempt.team.as_ref());
@@ -42,7 +33,7 @@ pub fn panel(visitor: &Visitor, task: &Task) -> Markup {
             (visitor.button("danger", &action(task, "cancel"), "Cancel"))
         }
         @if let Some(result) = task.result().filter(|_| is_whole) {
-            (taking(visitor, task, result))
+            (apply_controls(visitor, task, result))
             @if is_own && team.is_none() { (rejection(visitor, task)) }
         } @else if task.status.is_finished() && is_own && is_whole && team.is_none() {
             @if can_rerun(visitor, task) { (visitor.button("", &action(task, "retry"), "Try again")) }
@@ -54,7 +45,7 @@ pub fn panel(visitor: &Visitor, task: &Task) -> Markup {
 }
 
 /// How to take a task's result, or that it has been taken.
-pub fn taking(visitor: &Visitor, task: &Task, result: &Attempt) -> Markup {
+pub fn apply_controls(visitor: &Visitor, task: &Task, result: &Attempt) -> Markup {
     let (is_own, apply) = (visitor.owns(&task.poster), action(task, "apply"));
     let is_applied =
         |attempt: &&Attempt| attempt.round == task.round && attempt.verdict == Some(Verdict::Applied);
@@ -103,11 +94,15 @@ pub fn apply_entrant(visitor: &Visitor, task: &Task, attempt: &Attempt) -> Marku
 }
 
 #[derive(Deserialize)]
-struct Which {
+pub struct ApplyForm {
     attempt: Option<u32>,
 }
 
-async fn apply(visitor: Visitor, Path(id): Path<String>, Form(which): Form<Which>) -> Reply<Response> {
+pub async fn apply(
+    visitor: Visitor,
+    Path(id): Path<String>,
+    Form(which): Form<ApplyForm>,
+) -> Reply<Response> {
     let task = visitor.board.task(&id).await?;
     let attempt = attempt_meant(&task, which.attempt)?;
     let applied = match &visitor.project {
@@ -132,22 +127,25 @@ async fn apply(visitor: Visitor, Path(id): Path<String>, Form(which): Form<Which
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Rejecting {
+pub struct RejectForm {
     why: String,
     again: bool,
 }
 
-async fn reject(visitor: Visitor, Path(id): Path<String>, Form(form): Form<Rejecting>) -> Reply<Response> {
+pub async fn reject(
+    visitor: Visitor,
+    Path(id): Path<String>,
+    Form(form): Form<RejectForm>,
+) -> Reply<Response> {
     let (task, why) = (visitor.board.task(&id).await?, typed(&form.why));
     let (page, result) = (format!("/tasks/{}", task.id), attempt_meant(&task, None)?.clone());
     match (&visitor.project, why) {
         (_, None) if form.again => {
-            let problem = Problem::new("say what is wrong, so that the next attempt can put it right");
-            return Err(Error::from(problem).into());
+            return Err(Rejection::invalid("say what is wrong, so that the next attempt can put it right"));
         }
         (Some(project), Some(why)) if form.again => {
             let send_back = async move |engine: &Engine, watch: &_| {
-                engine.send_back(&task, why, Rework::default(), watch).await.map(drop)
+                engine.send_back(&task, why, Rework::default(), watch).await
             };
             project.start(send_back).await?;
         }
@@ -165,7 +163,7 @@ async fn reject(visitor: Visitor, Path(id): Path<String>, Form(form): Form<Rejec
     visitor.done(&page, format!("{notice}{kept}"))
 }
 
-async fn retry(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
+pub async fn retry(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
     let task = visitor.board.task(&id).await?;
     let page = format!("/tasks/{}", task.id);
     rerun(&visitor, task).await?;
@@ -176,12 +174,11 @@ async fn rerun(visitor: &Visitor, task: Task) -> Result<(), Error> {
     if task.is_posted() {
         return visitor.board.reopen(&task.id, &LimitOverrides::default()).await.map(drop);
     }
-    let retry =
-        async move |engine: &Engine, watch: &_| engine.retry(&task, Rework::default(), watch).await.map(drop);
+    let retry = async move |engine: &Engine, watch: &_| engine.retry(&task, Rework::default(), watch).await;
     visitor.project()?.start(retry).await.map(drop)
 }
 
-async fn cancel(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
+pub async fn cancel(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
     let id = visitor.board.task(&id).await?.id;
     let task = match &visitor.project {
         Some(project) => Box::pin(project.engine().await?.cancel(&id)).await?,

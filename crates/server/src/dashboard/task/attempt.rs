@@ -1,7 +1,6 @@
 //! All that is known of one attempt: its receipt, its checks, its score and its log.
 
-use callboard_core::attempt::Origin;
-use callboard_core::attempt::Verdict;
+use callboard_core::attempt::{Origin, Verdict};
 use callboard_core::figures::{cost, seconds, tokens, usage};
 use callboard_core::rubric::Score;
 use callboard_core::text::headline;

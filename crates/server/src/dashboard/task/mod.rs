@@ -1,16 +1,14 @@
 //! One task: what was asked, how it stands, the work, and what can be done with it.
 
-pub(super) mod actions;
-mod artifacts;
+pub mod actions;
+pub mod artifacts;
 mod attempt;
 mod evidence;
 mod race;
 mod timeline;
 
 use axum::response::Response;
-use axum::routing::get;
-use callboard_core::attempt::Origin;
-use callboard_core::attempt::Verdict;
+use callboard_core::attempt::{Origin, Verdict};
 use callboard_core::figures::tokens;
 use callboard_core::task::Kind;
 use callboard_core::team::TeamId;
@@ -22,26 +20,23 @@ use maud::{Markup, html};
 use self::timeline::History;
 use super::frame::Section;
 use super::visitor::Visitor;
-use super::wait::Live;
-use super::{Pages, board, diff, parts, plans};
+use super::wait::Refresh;
+use super::{board, diff, parts, plans};
 use crate::extract::Path;
 use crate::rejection::Reply;
 
-pub fn pages() -> Pages {
-    Pages::new().route("/tasks/{id}", get(page)).merge(actions::pages()).merge(artifacts::pages())
-}
-
-async fn page(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
+pub async fn page(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
     let mut frame = visitor.frame(Section::Board).await?;
     let task = visitor.board.task(&id).await?;
     let history = History::read(&visitor, &task, frame.summary.last_event).await?;
-    let plan = match task.kind() == Kind::Plan {
-        true => visitor.board.plan(task.id.as_str()).await.map(Some),
-        false => Ok(None),
+    let plan = match task.kind() {
+        Kind::Plan => match visitor.board.plan(task.id.as_str()).await {
+            // A plan's task is stored a moment before the plan is.
+            Err(Error::NotFound(_)) => None,
+            plan => Some(plan?),
+        },
+        _ => None,
     };
-    // A plan's task is stored a moment before the plan is.
-    let plan =
-        plan.or_else(|error| if matches!(error, Error::NotFound(_)) { Ok(None) } else { Err(error) })?;
     let subtasks =
         visitor.board.tasks(&Filter { parent: Some(task.id.clone()), ..Filter::default() }).await?;
     let round: Vec<&Attempt> = task.attempts.iter().filter(|attempt| attempt.round == task.round).collect();
@@ -65,22 +60,15 @@ async fn page(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
             section #subtasks { h2 { "Subtasks" } div.card.flush { (board::list("Subtasks", &subtasks)) } }
         }
     };
-    frame.around(
-        &parts::title(&task),
-        Live::Task { id: &task.id, is_running: task.status == Status::Running },
-        page,
-    )
+    let refresh = Refresh::Task { id: &task.id, is_running: task.status == Status::Running };
+    frame.around(&parts::title(&task), refresh, page)
 }
 
 fn heading(task: &Task, usage: Usage, lacks_workers: bool) -> Markup {
     let (title, spec) = (parts::title(task), &task.spec);
     let parent = task.parent();
-    let team = task
-        .attempts
-        .iter()
-        .rev()
-        .find_map(|attempt| attempt.team.clone())
-        .or_else(|| TeamId::of(&spec.labels));
+    let team = task.attempts.iter().rev().find_map(|attempt| attempt.team.clone());
+    let team = team.or_else(|| TeamId::of(&spec.labels));
     let mut facts = vec![
         ("Posted", html! { (parts::ago(task.created_at)) " by " (task.poster) }),
         ("Cost", parts::spent(usage.cost_usd, spec.limits.max_cost)),

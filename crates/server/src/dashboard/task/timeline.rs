@@ -1,9 +1,8 @@
 //! What has happened to a task, in order.
 
-use callboard_core::attempt::Origin;
 use std::time::Duration;
 
-use callboard_core::attempt::Verdict;
+use callboard_core::attempt::{Origin, Verdict};
 use callboard_core::board::StanceKind;
 use callboard_core::{Event, Outcome, Status, Task};
 use callboard_engine::board::Recorded;
@@ -39,7 +38,7 @@ impl History {
     pub fn timeline(&self, task: &Task) -> Markup {
         let last = self.0.last().map(|recorded| recorded.seq);
         let told = self.0.iter().filter_map(|Recorded { seq, at, event, .. }| {
-            let (tone, text) = tell(task, event, Some(*seq) == last)?;
+            let (tone, text) = describe(task, event, Some(*seq) == last)?;
             Some((*at, html! { li.(tone) id={ "event-" (seq) } { p { (parts::sentence(&text)) " " span.quiet { (parts::ago(*at)) } } } }))
         });
         let attempts = task.attempts.iter().filter(|one| one.origin != Origin::Assembled || one.outcome.is_some()).map(|one| {
@@ -52,8 +51,8 @@ impl History {
     }
 }
 
-/// An event's tone and words, unless an attempt's card says as much.
-fn tell(task: &Task, event: &Event, is_last: bool) -> Option<(&'static str, String)> {
+/// An event's colour and text. `None` for an event that is not shown, or that an attempt's card covers.
+fn describe(task: &Task, event: &Event, is_last: bool) -> Option<(&'static str, String)> {
     let text = match event {
         Event::Posted => format!("Posted by {}", task.poster),
         Event::Claimed { holder } if task.is_posted() => format!("Taken by {}'s worker", holder.owner),

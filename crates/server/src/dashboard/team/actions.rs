@@ -1,8 +1,7 @@
-//! The owner's word on a team. Agents run only where the project is, so without it the board is told, and
-//! the owner is given the command that carries on.
+//! What an owner can do with a team. Agents can run only where the project is. A dashboard without the project
+//! only records the decision on the board, and shows the owner the command that carries on.
 
 use axum::response::Response;
-use axum::routing::post;
 use callboard_core::attempt::Verdict;
 use callboard_core::team::{Move, Saying, State, StateWrite, Team};
 use callboard_core::{Problem, Task};
@@ -10,21 +9,11 @@ use callboard_engine::{Allowance, Engine, Error};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use crate::dashboard::task::actions::taking;
+use crate::dashboard::parts;
+use crate::dashboard::task::actions::apply_controls;
 use crate::dashboard::visitor::{Form, Visitor, typed};
-use crate::dashboard::{Pages, parts};
 use crate::extract::Path;
 use crate::rejection::Reply;
-
-pub fn pages() -> Pages {
-    Pages::new()
-        .route("/teams/{id}/say", post(say))
-        .route("/teams/{id}/state", post(write_state))
-        .route("/teams/{id}/accept", post(accept))
-        .route("/teams/{id}/rework", post(rework))
-        .route("/teams/{id}/resume", post(resume))
-        .route("/teams/{id}/cancel", post(cancel))
-}
 
 fn page(team: &Team) -> String {
     format!("/teams/{}", team.id)
@@ -59,19 +48,23 @@ pub fn panel(visitor: &Visitor, team: &Team, task: &Task) -> Markup {
                 (visitor.button("danger", &action(team, "cancel"), "Cancel the team"))
             }
             @if let Some(result) = task.result().filter(|_| team.state == State::Done) {
-                @if result.team.as_ref() == Some(&team.id) && !result.changes.is_empty() { (taking(visitor, task, result)) }
+                @if result.team.as_ref() == Some(&team.id) && !result.changes.is_empty() { (apply_controls(visitor, task, result)) }
             }
         }
     }
 }
 
 #[derive(Deserialize)]
-struct Words {
+pub struct MessageForm {
     #[serde(alias = "why")]
     text: String,
 }
 
-async fn say(visitor: Visitor, Path(id): Path<String>, Form(words): Form<Words>) -> Reply<Response> {
+pub async fn say(
+    visitor: Visitor,
+    Path(id): Path<String>,
+    Form(words): Form<MessageForm>,
+) -> Reply<Response> {
     let team = visitor.board.team(&id).await?;
     let saying = Saying { text: typed(&words.text).unwrap_or_default(), twin: false };
     let mut remarks = visitor.board.say(&team.id, &saying).await?.refusals;
@@ -79,8 +72,8 @@ async fn say(visitor: Visitor, Path(id): Path<String>, Form(words): Form<Words>)
     let mut notice = remarks.join(" ");
     if let Some(project) = &visitor.project {
         let id = team.id.clone();
-        let replies = async move |engine: &Engine, watch: &_| engine.take_turns(&id, watch).await.map(drop);
-        // The message is in the thread, and must not be taken for unsent.
+        let replies = async move |engine: &Engine, watch: &_| engine.take_turns(&id, watch).await;
+        // The message is already in the thread, so this failure must not look like a failure to send it.
         if let Err(error) = project.start(replies).await {
             notice = format!("Sent, but nobody can reply: {error}. {notice}");
         }
@@ -89,19 +82,19 @@ async fn say(visitor: Visitor, Path(id): Path<String>, Form(words): Form<Words>)
 }
 
 #[derive(Deserialize)]
-struct Document {
+pub struct StateForm {
     version: u32,
     value: String,
 }
 
-async fn write_state(
+pub async fn write_state(
     visitor: Visitor,
     Path(id): Path<String>,
-    Form(form): Form<Document>,
+    Form(form): Form<StateForm>,
 ) -> Reply<Response> {
     let team = visitor.board.team(&id).await?;
     let value = serde_json::from_str(&form.value)
-        .map_err(|error| Error::from(Problem::new(format!("that is not JSON: {error}"))))?;
+        .map_err(|error| Problem::new(format!("that is not JSON: {error}")))?;
     let written =
         visitor.board.write_shared_state(&team.id, &StateWrite { version: form.version, value }).await;
     let written = written.map_err(|error| match error {
@@ -113,7 +106,7 @@ async fn write_state(
     visitor.done(&page(&team), format!("Saved as version {}.", written?.version))
 }
 
-async fn accept(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
+pub async fn accept(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
     let team = visitor.board.team(&id).await?;
     match &visitor.project {
         Some(project) => Box::pin(project.engine().await?.accept_team(&team)).await?,
@@ -122,13 +115,17 @@ async fn accept(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
     visitor.done(&page(&team), "Accepted.")
 }
 
-async fn rework(visitor: Visitor, Path(id): Path<String>, Form(words): Form<Words>) -> Reply<Response> {
+pub async fn rework(
+    visitor: Visitor,
+    Path(id): Path<String>,
+    Form(words): Form<MessageForm>,
+) -> Reply<Response> {
     let team = visitor.board.team(&id).await?;
-    let (at, why) =
-        (page(&team), typed(&words.text).ok_or_else(|| Error::from(Problem::new("say what is to change")))?);
+    let at = page(&team);
+    let why = typed(&words.text).ok_or_else(|| Problem::new("say what is to change"))?;
     if let Some(project) = &visitor.project {
         let rework = async move |engine: &Engine, watch: &_| {
-            engine.rework_team(&team, &why, Allowance::default(), watch).await.map(drop)
+            engine.rework_team(&team, &why, Allowance::default(), watch).await
         };
         project.start(rework).await?;
         return visitor.done(&at, "Sent back. The chair is planning again.");
@@ -141,20 +138,18 @@ async fn rework(visitor: Visitor, Path(id): Path<String>, Form(words): Form<Word
         .done(&at, format!("Sent back. Run `callboard team resume {}` in the project to carry on.", team.id))
 }
 
-async fn resume(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
+pub async fn resume(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
     let team = visitor.board.team(&id).await?;
     let at = page(&team);
-    let resume = async move |engine: &Engine, watch: &_| {
-        engine.resume_team(&team, Allowance::default(), watch).await.map(drop)
-    };
+    let resume =
+        async move |engine: &Engine, watch: &_| engine.resume_team(&team, Allowance::default(), watch).await;
     let started = visitor.project()?.start(resume).await?;
-    visitor.done(
-        &at,
-        if started.is_some() { "It is carrying on." } else { "Nothing can be done within its caps." },
-    )
+    let notice =
+        if started.is_some() { "It is carrying on." } else { "Nothing can be done within its caps." };
+    visitor.done(&at, notice)
 }
 
-async fn cancel(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
+pub async fn cancel(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
     let (board, team) = (&visitor.board, visitor.board.team(&id).await?);
     if let Some(project) = &visitor.project {
         Box::pin(project.engine().await?.cancel_team(&team)).await?;

@@ -1,11 +1,11 @@
 //! One team: its plan, its thread, what it has handed in, and its shared state.
 
-mod actions;
+pub mod actions;
 
 use axum::response::Response;
-use axum::routing::get;
 use callboard_core::Task;
 use callboard_core::figures::{cost, tokens};
+use callboard_core::log::OrLog;
 use callboard_core::team::{Message, Part, SharedState, State, Team};
 use callboard_core::text::headline;
 use callboard_engine::board::teams::MAX_MESSAGES;
@@ -15,17 +15,13 @@ use serde::Deserialize;
 
 use super::frame::Section;
 use super::visitor::Visitor;
-use super::wait::Live;
-use super::{Pages, parts, plans};
+use super::wait::Refresh;
+use super::{parts, plans};
 use crate::extract::{Path, Query};
 use crate::rejection::Reply;
 
-pub fn pages() -> Pages {
-    Pages::new().route("/teams/{id}", get(page)).merge(actions::pages())
-}
-
 #[derive(Deserialize)]
-struct Reading {
+pub struct ThreadQuery {
     /// The message that the thread is shown after. By default its end is.
     after: Option<u32>,
 }
@@ -35,14 +31,18 @@ fn is_stopped(team: &Team, task: &Task) -> bool {
     task.status.is_finished() && matches!(team.state, State::Planning | State::Executing)
 }
 
-async fn page(visitor: Visitor, Path(id): Path<String>, Query(reading): Query<Reading>) -> Reply<Response> {
+pub async fn page(
+    visitor: Visitor,
+    Path(id): Path<String>,
+    Query(reading): Query<ThreadQuery>,
+) -> Reply<Response> {
     let (frame, board) = (visitor.frame(Section::Plans).await?, &visitor.board);
     let team = board.team(&id).await?;
     let (task, messages) =
         (board.task(team.task.as_str()).await?, board.thread(&team.id, reading.after, MAX_MESSAGES).await?);
     let plan = match team.plans.last() {
-        // The chair's plan is noted a moment before it is stored.
-        Some(plan) => board.plan(plan.as_str()).await.ok(),
+        // The team names its chair's plan a moment before that plan is stored.
+        Some(plan) => board.plan(plan.as_str()).await.or_log("read the team's plan"),
         None => None,
     };
     let work = task
@@ -81,7 +81,7 @@ async fn page(visitor: Visitor, Path(id): Path<String>, Query(reading): Query<Re
             }
         }
     };
-    frame.around(&title, Live::AnyEvent, page)
+    frame.around(&title, Refresh::AnyEvent, page)
 }
 
 fn thread(visitor: &Visitor, team: &Team, messages: &[Message]) -> Markup {
@@ -127,7 +127,7 @@ fn thread(visitor: &Visitor, team: &Team, messages: &[Message]) -> Markup {
     }
 }
 
-/// An agent wrote these, so a link is there to be read and copied, and not to be followed by a slip.
+/// An agent wrote these, so a link is shown as text to copy, and cannot be followed by a stray click.
 fn deliverables(team: &Team) -> Markup {
     html! {
         section #deliverables {
@@ -152,7 +152,7 @@ fn shared_state(
     SharedState { version, value, author }: &SharedState,
 ) -> Markup {
     let document = format!("{value:#}");
-    // The text and its version are one field's worth: the script must not bring one up to date without the other.
+    // The text and its version share one element, so that the script never refreshes one without the other.
     let editor = html! {
         div id={ "state-editor" } data-keep-if-edited {
             input type="hidden" name="version" value=(version);

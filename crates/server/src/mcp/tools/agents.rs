@@ -12,8 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Tools;
-use crate::mcp::tool::Effect;
-use crate::mcp::{Call, Source, Tool};
+use crate::mcp::{Call, Effect, Source, Tool};
 
 const PAGE: usize = 100;
 

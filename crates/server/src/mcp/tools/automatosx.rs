@@ -10,8 +10,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Tools;
-use crate::mcp::tool::Effect;
-use crate::mcp::{Call, Tool};
+use crate::mcp::{Call, Effect, Tool};
 
 pub(super) static TOOLS: Tools = Tools::new(|| {
     vec![

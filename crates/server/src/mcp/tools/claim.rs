@@ -7,12 +7,11 @@ use callboard_engine::Error;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::follow::{USUAL_WAIT, settle};
+use super::follow::{USUAL_WAIT, wait_and_show};
 use super::{Tools, WhichTask};
 use crate::jobs::Job;
-use crate::mcp::tool::Effect;
 use crate::mcp::view::TaskView;
-use crate::mcp::{Call, Tool};
+use crate::mcp::{Call, Effect, Tool};
 
 /// The names that a client's attempts are recorded under.
 const AGENT: &str = "guest";
@@ -57,7 +56,7 @@ async fn claim(call: Arc<Call>, Claim { id, agent }: Claim) -> Result<TaskView, 
     let started = call.start(async move |engine, watch, handovers| {
         engine.claim(id.as_deref(), entrant, handovers, watch).await
     });
-    settle(&call, &started.await?, USUAL_WAIT).await
+    wait_and_show(&call, &started.await?, USUAL_WAIT).await
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -77,7 +76,7 @@ async fn complete(call: Arc<Call>, Complete { id, answer }: Complete) -> Result<
         Error::Refused(problem.hint("wait_task says when it has"))
     })?;
     handover.hand_in(answer);
-    settle(&call, &id, USUAL_WAIT).await
+    wait_and_show(&call, &id, USUAL_WAIT).await
 }
 
 async fn release(call: Arc<Call>, which: WhichTask) -> Result<TaskView, Error> {
@@ -89,14 +88,9 @@ async fn release(call: Arc<Call>, which: WhichTask) -> Result<TaskView, Error> {
 
 async fn held(call: &Call, id: &str) -> Result<(TaskId, Arc<Job>), Error> {
     let task = call.task(id).await?;
-    match call.project()?.1.holding(&task.id).filter(|_| task.is_posted()) {
-        Some(job) => Ok((task.id, job)),
-        None => {
-            let problem = Problem::new(format!(
-                "this client holds no claim on task {}, which is {}",
-                task.id, task.status
-            ));
-            Err(Error::Refused(problem.hint("show_task says what has become of it")))
-        }
-    }
+    let job = call.project()?.1.holding(&task.id).filter(|_| task.is_posted()).ok_or_else(|| {
+        let message = format!("this client holds no claim on task {}, which is {}", task.id, task.status);
+        Error::Refused(Problem::new(message).hint("show_task says what has become of it"))
+    })?;
+    Ok((task.id, job))
 }

@@ -11,9 +11,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Nothing, Tools, WhichTask};
-use crate::mcp::tool::Effect;
 use crate::mcp::view::{TaskLine, TaskView};
-use crate::mcp::{Call, Tool};
+use crate::mcp::{Call, Effect, Tool};
 
 /// Under the minute after which many clients give up on a call.
 pub(super) const USUAL_WAIT: Duration = Duration::from_secs(45);
@@ -71,12 +70,12 @@ struct Wait {
 async fn wait(call: Arc<Call>, wait: Wait) -> Result<TaskView, Error> {
     let limit =
         wait.seconds.map_or(USUAL_WAIT, |seconds| LONGEST_WAIT.min(Duration::from_secs(seconds.into())));
-    settle(&call, &call.task(&wait.id).await?.id, limit).await
+    wait_and_show(&call, &call.task(&wait.id).await?.id, limit).await
 }
 
 /// Waits until the task has finished or needs the client, and shows it with the client's workspace if it has one.
-pub(super) async fn settle(call: &Call, id: &TaskId, limit: Duration) -> Result<TaskView, Error> {
-    let job = call.project().ok().and_then(|(_, jobs)| jobs.holding(id));
+pub(super) async fn wait_and_show(call: &Call, id: &TaskId, limit: Duration) -> Result<TaskView, Error> {
+    let job = call.job_holding(id);
     let until = async {
         match &job {
             Some(job) => job.needs_client().await,
@@ -92,30 +91,23 @@ pub(super) async fn settle(call: &Call, id: &TaskId, limit: Duration) -> Result<
 async fn show(call: Arc<Call>, which: WhichTask) -> Result<TaskView, Error> {
     let task = call.task(&which.id).await?;
     let mut view = TaskView::from(&task);
-    view.workspace = call
-        .project()
-        .ok()
-        .and_then(|(_, jobs)| jobs.holding(&task.id)?.workspace(|handover| handover.into()));
+    view.workspace = call.job_holding(&task.id).and_then(|job| job.workspace(|handover| handover.into()));
     Ok(view)
 }
 
 /// A task is called cancelled only once its processes are gone, so this waits for its worker.
 async fn cancel(call: Arc<Call>, which: WhichTask) -> Result<TaskView, Error> {
     let id = call.task(&which.id).await?.id;
-    match call.engine() {
-        Some(engine) => {
-            let task = engine.cancel(&id).await?;
-            // So that its place is free for the next.
-            if let Some(job) = call.project()?.1.holding(&id) {
-                job.ended.cancelled().await;
-            }
-            Ok(TaskView::from(&task))
-        }
-        None => {
-            call.board().await?.cancel(&id).await?;
-            settle(&call, &id, USUAL_WAIT).await
-        }
+    let Some(engine) = call.engine() else {
+        call.board().await?.cancel(&id).await?;
+        return wait_and_show(&call, &id, USUAL_WAIT).await;
+    };
+    let task = engine.cancel(&id).await?;
+    // Only so many jobs may run at once, so the reply waits until this one no longer counts.
+    if let Some(job) = call.job_holding(&id) {
+        job.ended.cancelled().await;
     }
+    Ok(TaskView::from(&task))
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -204,7 +196,7 @@ async fn list(call: Arc<Call>, WhichTasks { status, label, before }: WhichTasks)
     Ok(Tasks { tasks: tasks.into_iter().map(TaskLine::from).collect() })
 }
 
-/// The board shows an attempt's token no others.
+/// This needs no filter, because the board lists only its subtasks for an attempt's token.
 async fn subtasks(call: Arc<Call>, _: Nothing) -> Result<Tasks, Error> {
     list(call, WhichTasks { status: None, label: None, before: None }).await
 }

@@ -9,8 +9,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Tools;
-use crate::mcp::tool::Effect;
-use crate::mcp::{Call, Tool};
+use crate::mcp::{Call, Effect, Tool};
 
 const LISTED: usize = 50;
 

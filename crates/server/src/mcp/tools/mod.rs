@@ -10,12 +10,12 @@ mod post;
 mod run;
 mod team;
 
-use callboard_engine::{Check, TaskOptions};
 use std::num::{NonZeroU32, NonZeroU64};
 use std::sync::LazyLock;
 
 use callboard_core::limits::LimitOverrides;
 use callboard_core::{Span, Usd};
+use callboard_engine::{Check, TaskOptions};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -24,21 +24,14 @@ use super::{Audience, Tool};
 type Tools = LazyLock<Vec<Tool>>;
 
 pub(super) fn offered_to(audience: Audience) -> impl Iterator<Item = &'static Tool> {
+    let record = [&follow::LIST, &leaderboard::TOOLS, &notes::TOOLS];
     let groups: Vec<&'static Tools> = match audience {
         Audience::Project { automatosx } => {
             let own = [&agents::TOOLS, &run::TOOLS, &post::IN_PROJECT, &follow::TOOLS, &claim::TOOLS];
-            let record = [&follow::LIST, &leaderboard::TOOLS, &notes::TOOLS];
             own.into_iter().chain(record).chain(automatosx.then_some(&automatosx::TOOLS)).collect()
         }
         Audience::Member => {
-            vec![
-                &agents::TOOLS,
-                &post::AT_SERVER,
-                &follow::TOOLS,
-                &follow::LIST,
-                &leaderboard::TOOLS,
-                &notes::TOOLS,
-            ]
+            [&agents::TOOLS, &post::AT_SERVER, &follow::TOOLS].into_iter().chain(record).collect()
         }
         Audience::Attempt => vec![&post::SUBTASK, &follow::TOOLS, &follow::SUBTASKS, &team::TOOLS],
     };

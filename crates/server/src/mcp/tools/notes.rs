@@ -8,8 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Tools;
-use crate::mcp::tool::Effect;
-use crate::mcp::{Call, Tool};
+use crate::mcp::{Call, Effect, Tool};
 
 const PAGE: u32 = 30;
 
@@ -38,7 +37,8 @@ pub(super) static TOOLS: Tools = Tools::new(|| {
     ]
 });
 
-/// A server is in no project, so there it takes the topic of tasks that name no repository.
+/// The named topic, or else the project's. A server has no project, so it uses the topic of tasks that name no
+/// repository.
 async fn topic(call: &Call, named: Option<Topic>) -> Result<Topic, Error> {
     match call.engine() {
         Some(engine) => engine.topic(named).await,

@@ -8,9 +8,8 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Limits, Tools, task_options};
-use crate::mcp::tool::Effect;
 use crate::mcp::view::TaskView;
-use crate::mcp::{Call, Tool};
+use crate::mcp::{Call, Effect, Tool};
 
 const POST: &str = "Put a task on the board, for a worker to take with its owner's consent. It returns the task's id at \
     once: follow it with wait_task. The task stays on the board if this client exits.";

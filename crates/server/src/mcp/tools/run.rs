@@ -9,9 +9,8 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{Limits, Tools, task_options};
-use crate::mcp::tool::Effect;
 use crate::mcp::view::TaskView;
-use crate::mcp::{Call, Tool};
+use crate::mcp::{Call, Effect, Tool};
 
 const MAX_ENTRANTS: usize = 8;
 
@@ -78,10 +77,8 @@ async fn race(call: Arc<Call>, race: Race) -> Result<TaskView, Error> {
     }
     let engine = call.project()?.0;
     let entrants = race.agents.iter().map(|name| engine.nominee(name)).collect();
-    let mut request = Request::with_options(
-        race.task,
-        task_options(None, None, resolve(&call, &race.checks)?, race.limits),
-    );
+    let options = task_options(None, None, resolve(&call, &race.checks)?, race.limits);
+    let mut request = Request::with_options(race.task, options);
     request.race = Some(RaceRequest::new(entrants, race.pick.unwrap_or_default()));
     start(&call, request).await
 }

@@ -11,8 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{Nothing, Tools};
-use crate::mcp::tool::Effect;
-use crate::mcp::{Call, Tool};
+use crate::mcp::{Call, Effect, Tool};
 
 const PAGE: u32 = 15;
 const MESSAGE_BYTES: usize = 4000;

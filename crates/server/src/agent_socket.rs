@@ -11,19 +11,19 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{App, Settings, connections};
 
-/// What an engine needs to give its agents a line to the board. `program` is the `callboard` executable.
+/// What an engine needs to let its agents call the board. `program` is the `callboard` executable.
 pub fn agent_front(program: PathBuf) -> AgentFront {
     AgentFront { program, serve }
 }
 
 fn serve(service: Service, listener: UnixListener) -> BoxFuture<'static, ()> {
-    // Most agents never call, and then pay nothing for the routes.
+    // The router is built on the first connection, because most agents never call.
     let router = LazyLock::new(move || {
-        // A database that fails here fails the run's own writes too, which report it.
-        crate::router(
-            &App::new(&service, Settings::default(), CancellationToken::new(), |_| {}),
-            axum::Router::new(),
-        )
+        // A failure of the database is only logged here. The run's own writes fail too, and they report it.
+        let app = App::new(&service, Settings::default(), CancellationToken::new(), |text| {
+            tracing::warn!("{text}")
+        });
+        crate::router(&app, axum::Router::new())
     });
     let local = Settings::default().listen;
     Box::pin(connections::accept(

@@ -1,4 +1,4 @@
-//! What every reply of the dashboard has: its policy, and a page in place of the API's form of an error.
+//! Adds the security headers to every reply of the dashboard, and turns the API's JSON errors into pages.
 
 use axum::extract::Request;
 use axum::http::header::{CACHE_CONTROL, CONTENT_SECURITY_POLICY, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS};
@@ -15,23 +15,20 @@ use super::{frame, parts};
 const POLICY: &str = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; \
                       form-action 'self'; base-uri 'none'; frame-ancestors 'none'";
 
-pub(super) async fn shield(request: Request, next: Next) -> Response {
+pub(super) async fn apply(request: Request, next: Next) -> Response {
     let (scripted, theme) = (is_scripted(request.headers()), frame::theme(request.headers()));
     let response = next.run(request).await;
     let Some(problem) = response.extensions().get::<Problem>().filter(|_| !scripted) else {
         return with_policy(response);
     };
     let page = error_page(response.status(), problem, theme);
-    // The operator is still told of the cause.
+    // The extensions are kept, because they carry the cause that is reported to the operator.
     with_policy((response.into_parts().0.extensions, page).into_response())
 }
 
 pub(crate) async fn no_such_page(headers: HeaderMap) -> Response {
-    with_policy(error_page(
-        StatusCode::NOT_FOUND,
-        &Problem::new("there is no such page"),
-        frame::theme(&headers),
-    ))
+    let problem = Problem::new("there is no such page");
+    with_policy(error_page(StatusCode::NOT_FOUND, &problem, frame::theme(&headers)))
 }
 
 fn error_page(status: StatusCode, problem: &Problem, theme: Option<&str>) -> Response {

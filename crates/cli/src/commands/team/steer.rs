@@ -1,4 +1,4 @@
-//! The owner's word on a team: accept, send back, resume, cancel.
+//! The commands by which an owner steers a team: accept, rework, resume and cancel.
 
 use std::num::NonZeroU64;
 
@@ -9,7 +9,6 @@ use clap::Args;
 
 use super::{TeamId, follow};
 use crate::commands::Ended;
-use crate::failure::Exit;
 use crate::render::team::View;
 use crate::terminal::Terminal;
 
@@ -85,13 +84,9 @@ pub async fn accept(team: TeamId, engine: &Engine, terminal: &Terminal) -> Ended
     if is_unpaid && view.task.as_ref().is_some_and(|task| task.spec.bounty.is_some()) {
         terminal.warn("the bounty is not paid, as the task has no result that passed its checks");
     }
-    view.print(engine, terminal)?;
-    Ok(Exit::Success)
+    view.print(engine, terminal)
 }
 
 pub async fn cancel(team: TeamId, engine: &Engine, terminal: &Terminal) -> Ended {
-    View::of(engine, engine.cancel_team(&team.find(engine).await?).await?, 0)
-        .await?
-        .print(engine, terminal)?;
-    Ok(Exit::Success)
+    View::of(engine, engine.cancel_team(&team.find(engine).await?).await?, 0).await?.print(engine, terminal)
 }

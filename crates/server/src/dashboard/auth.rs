@@ -22,12 +22,11 @@ use crate::extract::{Query, RawBody};
 use crate::rejection::{Cause, Rejection, Reply};
 use crate::{App, guard};
 
-pub(super) enum Door {
-    /// A member's token opens it. The operator's also brings the server's project.
-    Members {
-        app: Arc<App>,
-        operator: Option<String>,
-    },
+/// How visitors sign in.
+pub(super) enum Access {
+    /// With a member's token. The operator's token also gives access to the server's project.
+    Members { app: Arc<App>, operator: Option<String> },
+    /// With a link that `callboard ui` printed.
     Keys(Keys),
 }
 
@@ -45,16 +44,16 @@ pub(super) fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
 impl Dashboard {
     async fn visitor(&self, peer: SocketAddr, headers: &HeaderMap) -> Reply<Visitor> {
         let secret = cookie(headers, &self.cookie).ok_or_else(signed_out)?;
-        let (board, project): (Arc<dyn Board>, _) = match (&self.door, &self.project) {
-            (Door::Members { app, operator }, project) => {
+        let (board, project): (Arc<dyn Board>, _) = match (&self.access, &self.project) {
+            (Access::Members { app, operator }, project) => {
                 let visit = guard::within_rates(app, peer, &secret, app.service.visit(&secret)).await?;
                 let is_operator = operator.as_ref().is_some_and(|token| visit.was_opened_with(token));
                 (Arc::new(visit.session), project.clone().filter(|_| is_operator))
             }
-            (Door::Keys(keys), Some(project)) if keys.is_visit(&secret) => {
+            (Access::Keys(keys), Some(project)) if keys.is_visit(&secret) => {
                 (project.board().await?, Some(project.clone()))
             }
-            (Door::Keys(_), _) => return Err(signed_out().into()),
+            (Access::Keys(_), _) => return Err(signed_out().into()),
         };
         Ok(Visitor {
             me: board.me().await?,
@@ -68,20 +67,18 @@ impl Dashboard {
     }
 
     async fn open_visit(&self, peer: SocketAddr, token: &str) -> Reply<String> {
-        match &self.door {
-            Door::Members { app, .. } => {
+        match &self.access {
+            Access::Members { app, .. } => {
                 guard::within_rates(app, peer, token, app.service.open_visit(token)).await
             }
-            Door::Keys(keys) => keys.open_visit(token).ok_or_else(|| {
-                Rejection::new(
-                    Code::Unauthorized,
-                    Problem::new("that link is used up, or from an earlier start"),
-                )
+            Access::Keys(keys) => keys.open_visit(token).ok_or_else(|| {
+                Error::Unauthorized(Problem::new("that link is used up, or from an earlier start")).into()
             }),
         }
     }
 
-    /// Lax, so that a link to a task opens signed in. Nothing is changed by a GET.
+    /// The cookie is `SameSite=Lax`, so that a link to a task opens signed in. That is safe because no GET changes
+    /// anything.
     fn cookie_of(&self, secret: String, headers: &HeaderMap) -> Cookie<'static> {
         let is_secure = headers.get(ORIGIN).is_some_and(|origin| origin.as_bytes().starts_with(b"https:"));
         let cookie = Cookie::build((self.cookie.clone(), secret)).path("/").http_only(true);
@@ -89,8 +86,14 @@ impl Dashboard {
         cookie.same_site(SameSite::Lax).secure(is_secure).max_age(lifetime).build()
     }
 
-    async fn let_in(&self, peer: SocketAddr, headers: &HeaderMap, token: &str, next: &str) -> Response {
-        // Anything else could lead to another site.
+    async fn finish_sign_in(
+        &self,
+        peer: SocketAddr,
+        headers: &HeaderMap,
+        token: &str,
+        next: &str,
+    ) -> Response {
+        // Only a path on this site is followed, so that a link cannot redirect the visitor elsewhere.
         let is_own = next.starts_with('/')
             && !next.starts_with("//")
             && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
@@ -110,9 +113,9 @@ impl Dashboard {
         let body = html! {
             h1 { "Sign in" }
             @if let Some(problem) = refusal { (parts::problem(problem)) }
-            @match self.door {
-                Door::Keys(_) => p { "Open the link that " code { "callboard ui" } " printed in your terminal." },
-                Door::Members { .. } => form.stack method="post" action="/sign-in" data-plain {
+            @match self.access {
+                Access::Keys(_) => p { "Open the link that " code { "callboard ui" } " printed in your terminal." },
+                Access::Members { .. } => form.stack method="post" action="/sign-in" data-plain {
                     input type="hidden" name="next" value=(next);
                     label.field {
                         span { "Your token" }
@@ -138,7 +141,7 @@ pub(super) async fn admit(
     next: Next,
 ) -> Reply<Response> {
     #[derive(Deserialize)]
-    struct Proof {
+    struct CsrfField {
         csrf: Option<String>,
     }
 
@@ -152,12 +155,12 @@ pub(super) async fn admit(
             let wanted = head.uri.path_and_query().map_or("/", |wanted| wanted.as_str());
             return Ok((status, dashboard.sign_in_page(&head.headers, wanted, None)).into_response());
         }
-        Err(rejection) if matches!(dashboard.door, Door::Keys(_)) => return Err(rejection.in_full()),
+        Err(rejection) if matches!(dashboard.access, Access::Keys(_)) => return Err(rejection.in_full()),
         visitor => visitor?,
     };
     if !is_read {
         let RawBody(form) = RawBody::from_request(Request::new(body), &()).await?;
-        let given = serde_html_form::from_bytes(&form).ok().and_then(|proof: Proof| proof.csrf);
+        let given = serde_html_form::from_bytes(&form).ok().and_then(|proof: CsrfField| proof.csrf);
         if given.map(digest) != Some(digest(&visitor.csrf)) {
             let problem = Problem::new("this form is not from your present sign-in");
             return Err(Rejection::new(Code::Forbidden, problem.hint("reload the page, and send it again")));
@@ -168,7 +171,7 @@ pub(super) async fn admit(
     head.extensions.insert(visitor);
     let response = next.run(Request::from_parts(head, body)).await;
     match response.extensions().get::<Cause>().filter(|_| has_project) {
-        // It is their own machine that has failed.
+        // The visitor owns the machine that has failed, and so may see the real cause.
         Some(Cause(cause)) => Err(Rejection::new(Code::Unavailable, Problem::new(cause))),
         None => Ok(response),
     }
@@ -187,7 +190,7 @@ pub(super) async fn sign_in(
     headers: HeaderMap,
     Form(form): Form<SignIn>,
 ) -> Response {
-    dashboard.let_in(peer, &headers, &form.token, &form.next).await
+    dashboard.finish_sign_in(peer, &headers, &form.token, &form.next).await
 }
 
 #[derive(Deserialize)]
@@ -202,17 +205,17 @@ pub(super) async fn follow_link(
     headers: HeaderMap,
     Query(link): Query<Link>,
 ) -> Response {
-    match (&dashboard.door, link.key) {
-        (Door::Keys(_), Some(key)) => dashboard.let_in(peer, &headers, &key, "/").await,
+    match (&dashboard.access, link.key) {
+        (Access::Keys(_), Some(key)) => dashboard.finish_sign_in(peer, &headers, &key, "/").await,
         _ => Redirect::to("/").into_response(),
     }
 }
 
 pub(super) async fn sign_out(State(dashboard): State<Arc<Dashboard>>, headers: HeaderMap) -> Reply<Response> {
     let secret = cookie(&headers, &dashboard.cookie).unwrap_or_default();
-    match &dashboard.door {
-        Door::Members { app, .. } => app.service.end_visit(&secret).await?,
-        Door::Keys(keys) => keys.end_visit(&secret),
+    match &dashboard.access {
+        Access::Members { app, .. } => app.service.end_visit(&secret).await?,
+        Access::Keys(keys) => keys.end_visit(&secret),
     }
     let mut cookie = dashboard.cookie_of(String::new(), &headers);
     cookie.make_removal();
