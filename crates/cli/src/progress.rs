@@ -116,7 +116,7 @@ impl Progress {
     }
 }
 
-/// Where live lines are drawn. While the log is on they are hidden, because redrawing them would overwrite its lines.
+/// Where live lines are drawn. They are hidden while the log is on, because a redraw would overwrite its lines.
 pub fn draw_target() -> ProgressDrawTarget {
     let is_logging = LevelFilter::current() != LevelFilter::OFF;
     if is_logging { ProgressDrawTarget::hidden() } else { ProgressDrawTarget::stderr() }
@@ -142,7 +142,9 @@ struct Screen {
     terminal: Terminal,
     bars: MultiProgress,
     lines: BTreeMap<(TaskId, u32), Line>,
+    /// Several tasks are shown, so each line starts with its task's name.
     prefixes_task: bool,
+    /// The opening line with the task's id was printed, or is not wanted.
     has_shown_id: bool,
     has_team: bool,
     shows_thread: bool,
@@ -190,7 +192,7 @@ impl Screen {
                 self.names.insert(task.clone(), String::new());
                 self.step(task, PREPARING, step, String::new())
             }
-            // The checks on the base commit run beside the attempts. On a terminal they then get no line of their own.
+            // The base commit's checks run beside the attempts. A terminal then shows only the attempts' lines.
             Event::Preparing { text: step } => {
                 let has_attempts = self.lines.keys().any(|(id, number)| id == task && *number != PREPARING);
                 if !has_attempts {

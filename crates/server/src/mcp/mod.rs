@@ -105,11 +105,15 @@ impl ServerHandler for Handler {
         _context: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         // The team tools are listed only for a teammate, because each listed tool costs tokens in every turn.
-        let is_on_team = match (self.audience, &self.source) {
-            (Audience::Attempt, Source::Served(session)) => session.team("last").await.is_ok(),
-            (Audience::Attempt, Source::Attempt(client)) => client.team("last").await.is_ok(),
-            _ => false,
+        let team = match (self.audience, &self.source) {
+            (Audience::Attempt, Source::Served(session)) => Some(session.team("last").await),
+            (Audience::Attempt, Source::Attempt(client)) => Some(client.team("last").await),
+            _ => None,
         };
+        // Most agents are on no team, so this error is usual and is logged only at `debug`.
+        let is_on_team = team.is_some_and(|team| {
+            team.inspect_err(|error| tracing::debug!("the team tools are not listed: {error}")).is_ok()
+        });
         let listed = self.tools().filter(|tool| is_on_team || !tools::is_for_teams(tool));
         Ok(ListToolsResult::with_all_items(listed.map(|tool| tool.definition.clone()).collect()))
     }

@@ -88,5 +88,6 @@ pub async fn accept(team: TeamId, engine: &Engine, terminal: &Terminal) -> Ended
 }
 
 pub async fn cancel(team: TeamId, engine: &Engine, terminal: &Terminal) -> Ended {
-    View::of(engine, engine.cancel_team(&team.find(engine).await?).await?, 0).await?.print(engine, terminal)
+    let team = engine.cancel_team(&team.find(engine).await?).await?;
+    View::of(engine, team, 0).await?.print(engine, terminal)
 }
