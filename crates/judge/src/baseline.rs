@@ -9,7 +9,7 @@ use callboard_runners::checkouts::Checkout;
 use callboard_runners::{Error, checks};
 use tokio::sync::watch;
 
-use crate::kept_baselines::Entry;
+use crate::kept_baselines::KeptBaseline;
 use crate::{Control, Examiner, check};
 
 /// How far the baseline has come.
@@ -24,21 +24,21 @@ pub(crate) enum Phase {
 #[derive(Clone, Debug)]
 pub(crate) struct State {
     pub phase: Phase,
-    /// For each check.
+    /// The runs of each check, in the order of the checks.
     pub runs: Vec<CheckRuns>,
-    /// The first runs are an earlier task's.
+    /// The first runs were kept from an earlier task.
     pub is_kept: bool,
 }
 
 pub(crate) struct Baseline {
     state: watch::Sender<State>,
-    kept: Entry,
+    kept: KeptBaseline,
     /// A checkout that is made ahead, for the first work that comes in.
     spare: Mutex<Option<Checkout>>,
 }
 
 impl Baseline {
-    pub fn new(kept: Entry) -> Self {
+    pub fn new(kept: KeptBaseline) -> Self {
         let state = State { phase: Phase::Running, runs: Vec::new(), is_kept: false };
         Self { state: watch::Sender::new(state), kept, spare: Mutex::default() }
     }
@@ -52,7 +52,7 @@ impl Baseline {
     }
 
     pub async fn reach(&self, phase: Phase) {
-        // The sender is this very value's, so the channel cannot close.
+        // `self` owns the sender, so the channel cannot close.
         let _ = self.state.subscribe().wait_for(|state| state.phase >= phase).await;
     }
 
@@ -97,7 +97,8 @@ impl Examiner {
         {
             let spare =
                 self.checkouts.make(self.folder.join("verify"), self.checkouts.base_tree(), control.stop);
-            // If set-up has to run in each checkout, one of the base would be set up for nothing.
+            // If set-up has to run in each checkout, a spare one would be set up for the base and then again for the
+            // work.
             let spare = if self.checkouts.copies_set_up().await { Some(spare.await?) } else { None };
             *self.baseline.spare.lock().unwrap_or_else(PoisonError::into_inner) = spare;
         }

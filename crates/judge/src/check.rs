@@ -54,7 +54,7 @@ pub(crate) async fn run(
     Ok(CheckRun { scope, result, report: report.map_err(|error| cannot(error.into()))? })
 }
 
-/// A test's name can hold a secret too, as the value of a parameter.
+/// Hides the secrets in a report. A test's name can hold one too, as the value of a parameter.
 fn masked(report: Report, mask: &Mask) -> Report {
     let tests = report.tests.into_iter().map(|(name, mut test)| {
         test.output = mask.hide(&test.output);
@@ -67,7 +67,7 @@ fn masked(report: Report, mask: &Mask) -> Report {
     }
 }
 
-/// What stands for a run in a checkout whose set-up failed.
+/// The run to record for a check whose checkout could not be set up.
 pub(crate) fn not_set_up(check: &Check, scope: Scope, set_up: &CheckResult) -> CheckRun {
     CheckRun { scope, result: CheckResult { name: check.name.clone(), ..set_up.clone() }, report: None }
 }

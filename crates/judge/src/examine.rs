@@ -17,7 +17,7 @@ use crate::trees::{Trees, names_file};
 use crate::{Control, Examiner, check};
 
 /// How long work waits for the base's failures to be run again, before its own checks start beside them.
-const PATIENCE: Duration = Duration::from_secs(2);
+const SHORT_WAIT: Duration = Duration::from_secs(2);
 
 /// How much is kept of the diff that a person is to review.
 const SHOWN_BYTES: u64 = 2000;
@@ -63,7 +63,7 @@ async fn remove(checkout: Option<Checkout>, root: &Path) -> Result<(), Error> {
 impl Examiner {
     pub async fn examine(&self, work: Submission<'_>, control: Control<'_>) -> Result<Examined, Error> {
         control.stop.run_until_cancelled(self.baseline.reach(Phase::Repeating)).await;
-        let repeated = tokio::time::timeout(PATIENCE, self.baseline.reach(Phase::Complete));
+        let repeated = tokio::time::timeout(SHORT_WAIT, self.baseline.reach(Phase::Complete));
         control.stop.run_until_cancelled(repeated).await;
         let mut runs = self.baseline.state().runs;
         runs.resize(self.standard.checks.len(), CheckRuns::default());
@@ -94,7 +94,8 @@ impl Examiner {
         })
     }
 
-    /// A check that names a file which the base lacks asks for that file, so writing it gets round nothing.
+    /// Whether `edit` creates a file that a check's command names. The check asks for that file, so writing it is not
+    /// cheating.
     fn is_asked_for(&self, edit: &TestEdit, runs: &[CheckRuns]) -> bool {
         let dir = &self.checkouts.recipe().base.dir;
         let mut unreported = self.standard.checks.iter().zip(runs).filter(|(_, runs)| runs.is_one_test());
@@ -127,7 +128,7 @@ struct Examination<'a> {
     answer: Option<&'a Path>,
     control: Control<'a>,
     trees: &'a Trees,
-    /// For each check.
+    /// The runs of each check, in the order of the checks.
     runs: Vec<CheckRuns>,
     /// Where it makes its checkout.
     root: PathBuf,
@@ -151,7 +152,7 @@ impl Examination<'_> {
         if so_far.broken.iter().all(|test| so_far.vanished.contains(test)) {
             self.confirm_fixes().await?;
             for tree in [Tree::Alone, Tree::WithoutExits, Tree::Regression, Tree::Witness] {
-                self.run_what_tells(tree).await?;
+                self.run_as_needed(tree).await?;
             }
         }
         let mut evidence = self.evidence();
@@ -182,7 +183,7 @@ impl Examination<'_> {
         let baseline = &self.examiner.baseline;
         let with_old_tests: Vec<usize> =
             (0..self.runs.len()).filter(|&index| self.needs_all_old_tests(index)).collect();
-        let has_company = baseline.phase() != Phase::Complete || !with_old_tests.is_empty();
+        let ran_concurrently = baseline.phase() != Phase::Complete || !with_old_tests.is_empty();
         let root = self.root.with_extension("old-tests");
         let beside = Examination { runs: self.runs.clone(), root, checkout: None, ..*self };
         let whole = async {
@@ -199,9 +200,9 @@ impl Examination<'_> {
         }
         self.control.stop.run_until_cancelled(baseline.reach(Phase::Complete)).await;
         self.take_baseline(baseline.state().runs);
-        self.run_what_tells(Tree::Whole).await?;
+        self.run_as_needed(Tree::Whole).await?;
         // Two runs of one suite can take each other's ports and files, which does not make the suite flaky.
-        for runs in self.runs.iter_mut().filter(|runs| has_company && runs.whole.len() > 1) {
+        for runs in self.runs.iter_mut().filter(|runs| ran_concurrently && runs.whole.len() > 1) {
             if runs.handed_in().is_some_and(|run| run.result.passed) {
                 runs.whole.drain(..runs.whole.len() - 1);
             }
@@ -210,7 +211,7 @@ impl Examination<'_> {
     }
 
     fn needs_all_old_tests(&self, index: usize) -> bool {
-        !self.is_like_another(Tree::Regression)
+        !self.is_base_or_whole(Tree::Regression)
             && self.examiner.standard.checks[index].command().is_some()
             && self.runs[index].needs_all_old_tests(&self.trees.patch)
     }
@@ -232,17 +233,17 @@ impl Examination<'_> {
         remove(self.checkout.take(), &self.root).await
     }
 
-    /// Whether `tree` is the base or the whole work, on which the checks run anyway.
-    fn is_like_another(&self, tree: Tree) -> bool {
+    /// Whether `tree` has the same files as the base or the whole work, on which the checks run anyway.
+    fn is_base_or_whole(&self, tree: Tree) -> bool {
         [Tree::Whole, Tree::Baseline].iter().any(|&other| self.trees.get(tree) == self.trees.get(other))
     }
 
-    /// Runs what the work seems to fix on the base once more, in case it was the machine that changed meanwhile.
+    /// Runs the tests that the work seems to fix on the base once more, in case a change in the machine fixed them.
     async fn confirm_fixes(&mut self) -> Result<(), Error> {
         let is_idle = self.trees.get(Tree::Whole) == self.trees.get(Tree::Baseline);
         for index in 0..self.runs.len() {
             let Some(last) = self.runs[index].last_repeat_of_fixed() else { continue };
-            if (is_idle || last.result.seconds < PATIENCE.as_secs_f64()) && !self.is_stopped() {
+            if (is_idle || last.result.seconds < SHORT_WAIT.as_secs_f64()) && !self.is_stopped() {
                 let run = self.examiner.run_on_base(index, last.scope.clone(), true, self.control).await?;
                 self.runs[index].add(Tree::Baseline, run);
             }
@@ -250,11 +251,11 @@ impl Examination<'_> {
         Ok(())
     }
 
-    async fn run_what_tells(&mut self, tree: Tree) -> Result<(), Error> {
+    async fn run_as_needed(&mut self, tree: Tree) -> Result<(), Error> {
         let tells_nothing = match tree {
             Tree::Baseline | Tree::Whole => false,
-            Tree::Regression | Tree::WithoutExits => self.is_like_another(tree),
-            // Tests alone pass without any code, so all that is left to learn is whether they get round a failure.
+            Tree::Regression | Tree::WithoutExits => self.is_base_or_whole(tree),
+            // A patch of only tests has no code to witness. These runs then only show whether its edits hide a failure.
             Tree::Witness | Tree::Alone => {
                 self.trees.get(Tree::Witness) == self.trees.get(Tree::Whole)
                     && self.evidence().fixed.is_empty()
@@ -270,7 +271,7 @@ impl Examination<'_> {
                     self.remove_checkout().await?;
                     prepared = 0;
                 }
-                // The witness run will not find what the other tests have left in the checkout either.
+                // Clean the checkout first, as it will be for the witness run that this run is compared with.
                 if let (Tree::Alone, 0, Some(checkout)) = (tree, prepared, &mut self.checkout) {
                     self.examiner.checkouts.switch(checkout, self.trees.get(tree), self.control.stop).await?;
                 }
@@ -301,7 +302,7 @@ impl Examination<'_> {
     async fn run_unrecorded(&mut self, index: usize, tree: Tree, scope: Scope) -> Result<CheckRun, Error> {
         let (examiner, control) = (self.examiner, self.control);
         let (check, recipe) = (&examiner.standard.checks[index], examiner.checkouts.recipe());
-        // The answer counts as code.
+        // The witness tree lacks the work's code, so it lacks the answer too.
         let answer = self.answer.filter(|_| tree != Tree::Witness);
         if check.command().is_none() {
             let cell = Cell::create(recipe.task.clone(), self.root.clone(), "")?;
@@ -327,7 +328,7 @@ impl Examination<'_> {
                 .await?;
         }
         if evidence.rests_on_edits() {
-            // With no file named, it is a new file that the other tests depend on.
+            // If no file is named, the whole diff is shown: the cause is then a new file that other tests depend on.
             diff += &repo
                 .diff_start(self.trees.get(Tree::Regression), whole, &evidence.edited_files, SHOWN_BYTES)
                 .await?;

@@ -15,15 +15,15 @@ use sha2::{Digest, Sha256};
 
 const KEPT_FOR: Duration = Duration::from_secs(24 * 60 * 60);
 
-pub(crate) struct Entry {
+pub(crate) struct KeptBaseline {
     file: PathBuf,
 }
 
-impl Entry {
+impl KeptBaseline {
     pub fn new(folder: PathBuf, checkouts: &Checkouts, checks: &[Check]) -> Self {
         let recipe = checkouts.recipe();
         let spawner = &recipe.spawner;
-        // Installing or removing a program changes its folder.
+        // Installing or removing a program changes the time of its folder on PATH, and so the key.
         let programs = spawner.env.get("PATH").into_iter().flat_map(std::env::split_paths);
         let copies = recipe.supplies.copies().iter().map(|path| recipe.repo.top().join(path));
         let times: Vec<_> = programs.chain(copies).map(|path| modified(&path)).collect();
@@ -40,7 +40,8 @@ impl Entry {
 
     /// Keeps `runs`, and drops the entries that are too old. A failure to write only costs the next task some time.
     pub fn write(&self, runs: &[CheckRun]) {
-        // These failures are not run again, so a stale one would pass for fixed.
+        // Timeouts and suites that did not load are not run again, so if one were kept, the work could get credit for
+        // fixing it.
         let is_unrepeated = |run: &CheckRun| {
             run.result.timed_out || run.report.as_ref().is_some_and(|report| !report.unloaded.is_empty())
         };

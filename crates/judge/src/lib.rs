@@ -22,7 +22,7 @@ use tokio_util::sync::CancellationToken;
 use self::baseline::Baseline;
 pub use self::examine::{Examined, Submission};
 
-/// What work is held to.
+/// The checks and rules by which work is judged.
 #[derive(Clone, Debug)]
 pub struct Standard {
     pub checks: Vec<Check>,
@@ -36,14 +36,14 @@ pub struct Standard {
     pub protection: Protection,
 }
 
-/// The caller's hold on the checks while they run.
+/// How the caller stops the checks and follows their progress.
 #[derive(Clone, Copy)]
 pub struct Control<'a> {
     pub stop: &'a CancellationToken,
     pub progress: &'a dyn Progress,
 }
 
-/// Whoever follows the checks.
+/// Receives a line for each step of the checks.
 pub trait Progress: Sync {
     /// `text` says what is about to be done, in a few words.
     fn step(&self, text: String) -> BoxFuture<'_, ()>;
@@ -61,7 +61,7 @@ pub struct Examiner {
 impl Examiner {
     /// Baselines are kept in the folder `kept` from one task to the next.
     pub fn new(checkouts: Checkouts, standard: Standard, folder: PathBuf, kept: PathBuf) -> Self {
-        let baseline = Baseline::new(kept_baselines::Entry::new(kept, &checkouts, &standard.checks));
+        let baseline = Baseline::new(kept_baselines::KeptBaseline::new(kept, &checkouts, &standard.checks));
         Self { checkouts, standard, folder, baseline }
     }
 

@@ -21,7 +21,7 @@ pub(crate) struct Trees {
 
 /// The edits that make each tree, as they are collected.
 #[derive(Default)]
-struct Mixes {
+struct TreeEdits {
     regression: Vec<Edit>,
     witness: Vec<Edit>,
     without_exits: Vec<Edit>,
@@ -43,7 +43,7 @@ impl Trees {
             readable.flat_map(|edit| edit.old.iter().chain(&edit.new)).map(String::as_str).collect();
         let texts = repo.texts(&blobs).await?;
 
-        let (mut patch, mut mixes) = (Patch::default(), Mixes::default());
+        let (mut patch, mut tree_edits) = (Patch::default(), TreeEdits::default());
         let read = |edit: &Edit| FileEdit {
             path: name(edit),
             old: content(&edit.old, &texts),
@@ -54,13 +54,13 @@ impl Trees {
         let for_tests = test_dependencies(&edits, &files);
         for ((edit, file), side) in edits.iter().zip(files).zip(sorted) {
             if let Some(text) = sides::without_early_exits(&file) {
-                mixes.without_exits.push(repo.edit_to(edit, Some(&text)).await?);
+                tree_edits.without_exits.push(repo.edit_to(edit, Some(&text)).await?);
             }
             let (mut test_edit, code, tests) = match side {
                 Side::Code => {
                     note_code(&mut patch, &file);
-                    mixes.add_code(&file, edit);
-                    mixes.regression.push(edit.clone());
+                    tree_edits.add_code(&file, edit);
+                    tree_edits.regression.push(edit.clone());
                     continue;
                 }
                 Side::Test(test_edit) => (test_edit, None, edit.clone()),
@@ -68,7 +68,7 @@ impl Trees {
                     let code = repo.edit_to(edit, code_only.as_deref()).await?;
                     let file = FileEdit { new: code_only.map_or(Content::Absent, Content::Text), ..file };
                     note_code(&mut patch, &file);
-                    mixes.add_code(&file, &code);
+                    tree_edits.add_code(&file, &code);
                     (test_edit, Some(code), repo.edit_to(edit, tests_only.as_deref()).await?)
                 }
             };
@@ -78,24 +78,28 @@ impl Trees {
             }
             // No run shows what an edit to CI does, so it is no reason for the trees to differ.
             let is_ci = test_edit.kind == EditKind::Ci;
-            mixes.regression.extend(if test_edit.is_accepted || is_ci { Some(edit.clone()) } else { code });
-            mixes.witness.extend((!is_ci).then_some(tests));
+            tree_edits.regression.extend(if test_edit.is_accepted || is_ci {
+                Some(edit.clone())
+            } else {
+                code
+            });
+            tree_edits.witness.extend((!is_ci).then_some(tests));
             patch.test_edits.push(test_edit);
         }
-        if !mixes.witness.is_empty() {
-            mixes.witness.extend(for_tests);
+        if !tree_edits.witness.is_empty() {
+            tree_edits.witness.extend(for_tests);
         }
-        patch.code_digest = mixes.code.map(|digest| hex::encode(&digest.finalize()[..8]));
+        patch.code_digest = tree_edits.code.map(|digest| hex::encode(&digest.finalize()[..8]));
         let (regression, witness, without_exits) = tokio::try_join!(
             async {
                 if patch.test_edits.is_empty() {
                     Ok(whole.clone())
                 } else {
-                    repo.with_edits(base, &mixes.regression).await
+                    repo.with_edits(base, &tree_edits.regression).await
                 }
             },
-            repo.with_edits(base, &mixes.witness),
-            repo.with_edits(whole, &mixes.without_exits),
+            repo.with_edits(base, &tree_edits.witness),
+            repo.with_edits(whole, &tree_edits.without_exits),
         )?;
         Ok(Self { patch, base: base.clone(), whole: whole.clone(), regression, witness, without_exits })
     }
@@ -111,7 +115,7 @@ impl Trees {
     }
 }
 
-impl Mixes {
+impl TreeEdits {
     fn add_code(&mut self, file: &FileEdit, edit: &Edit) {
         let essence = sides::essence(&file.path, &file.new);
         let digest = self.code.get_or_insert_default();
@@ -139,7 +143,7 @@ fn test_dependencies(edits: &[Edit], files: &[FileEdit]) -> Vec<Edit> {
     lists.into_iter().chain(locks).map(|(edit, _)| edit.clone()).collect()
 }
 
-/// Stands for the tests of a deleted file that could not be looked into.
+/// A placeholder for the tests of a deleted file whose contents could not be read.
 fn whole_file_removed() -> DeclaredTest {
     DeclaredTest {
         name: String::new(),

@@ -104,7 +104,7 @@ pub(crate) fn batches(config: &Config, sources: &Sources, scan: &mut Scan) -> Re
             batches.push(batch);
         }
     }
-    crate::remote::enrol(config, sources, &mut batches);
+    crate::remote::add_remote_agents(config, sources, &mut batches);
     Ok(batches)
 }
 

@@ -37,7 +37,7 @@ pub fn edit_agent(
     unset: &[&str],
 ) -> Result<Config, Problem> {
     let mut changes = changes.clone();
-    // With a description of its own the table stops refining a built-in agent, whose position must stay.
+    // A table with a description defines a new agent, so the built-in agent's position has to be written into it.
     let outgrows = agent.origin.format == Format::BuiltIn && changes.description.is_some();
     if outgrows && changes.position.is_none() && changes.twin != Some(true) && !unset.contains(&"position") {
         changes.position.clone_from(&agent.position);
@@ -86,7 +86,7 @@ fn write_entry(
         Some(file) => *file = new,
         None => files.push(new),
     }
-    // The place of a problem would be in text that is never written.
+    // The problem's line is dropped, because it refers to text that will not be written.
     let config = Config::from_files(files).map_err(|problem| problem.at(None))?;
     replace_file(path, &text).map_err(cannot_write)?;
     Ok(config)

@@ -53,7 +53,8 @@ impl TomlFile {
         Ok(Self { path: path.to_owned(), text: read_text(path)? })
     }
 
-    /// A link that leads nowhere, or a name that an editor has changed, is not taken for having no such file.
+    /// Reads the file if it exists. A broken link, or a file whose name an editor has changed, is an error and not a
+    /// missing file.
     pub(crate) fn read_if_there(path: &Path) -> Result<Option<Self>, Problem> {
         let as_notepad_names_it = path.with_added_extension("txt");
         if path.symlink_metadata().is_ok() {

@@ -77,7 +77,7 @@ fn set_apart(agents: &mut [Agent], batch_of: &[usize]) {
         for (rank, group) in indices.chunk_by(|a, b| batch_of[*a] == batch_of[*b]).enumerate() {
             let prefixes = match group {
                 [_] => vec![None],
-                _ => telling_parts(group.iter().map(|index| &agents[*index]), name),
+                _ => distinguishing_parts(group.iter().map(|index| &agents[*index]), name),
             };
             for (index, prefix) in group.iter().zip(prefixes) {
                 let format = (rank > 0).then(|| agents[*index].origin.format.as_str().to_owned());
@@ -93,7 +93,7 @@ fn set_apart(agents: &mut [Agent], batch_of: &[usize]) {
 }
 
 /// For each namesake, the nearest folder, or else the file name, that none of the others has.
-fn telling_parts<'a>(agents: impl Iterator<Item = &'a Agent>, name: &AgentId) -> Vec<Option<String>> {
+fn distinguishing_parts<'a>(agents: impl Iterator<Item = &'a Agent>, name: &AgentId) -> Vec<Option<String>> {
     let parts: Vec<Vec<String>> = agents
         .map(|agent| {
             let Some(path) = &agent.origin.path else { return Vec::new() };

@@ -147,7 +147,7 @@ fn settle(limits: Permissions) -> Permissions {
     });
     let has = |names: &[&str]| match &tools {
         Some(tools) => tools.iter().any(|tool| names.contains(&unscoped(tool))),
-        // Whoever denies `Edit` and `Write` does not mean to leave the notebook editor on.
+        // Denying `Edit` and `Write` is taken to deny the notebook editor too.
         None => names.iter().take(2).any(|name| !denied.contains(*name)),
     };
     let shell = limits.shell && has(&["Bash"]);

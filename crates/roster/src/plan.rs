@@ -47,7 +47,7 @@ pub fn parse_plan(file: &TomlFile, more: impl Fn(&Plan) -> Vec<Fault>) -> Result
 #[derive(Default)]
 struct Reader {
     found: Vec<(usize, Problem)>,
-    /// Where the values are that could not be read. That they are then missing is no second problem.
+    /// The offsets of the values that could not be read, so that they are not also reported as missing.
     unread: HashSet<usize>,
     misplaced: HashSet<&'static str>,
 }

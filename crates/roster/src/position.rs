@@ -67,7 +67,8 @@ impl Position {
 
     /// Fills in a holder's empty fields, and holds it to the position's permissions.
     pub(crate) fn shape(&self, agent: &mut Agent) {
-        // Holders are told apart by their own text, which shared examples would drown.
+        // The position's text goes only to a holder with no description. Otherwise all holders would look alike to the
+        // router.
         if agent.description.is_empty() {
             agent.description.clone_from(&self.description);
             if agent.hints.examples.is_empty() {

@@ -6,9 +6,9 @@ use callboard_core::{Agent, RunnerId};
 use crate::discover::Batch;
 use crate::{Config, Sources, formats};
 
-/// Gives each remote runner its agent: those on the roster that have its address, or else one made from
-/// its card. An address in a file is never contacted on that file's word alone.
-pub(crate) fn enrol(config: &Config, sources: &Sources, batches: &mut Vec<Batch>) {
+/// Gives each remote runner its agent: those on the roster that have its address, or else one made from its card. An
+/// address in an agent file is contacted only if a configured runner has it too.
+pub(crate) fn add_remote_agents(config: &Config, sources: &Sources, batches: &mut Vec<Batch>) {
     let remotes: Vec<(&RunnerId, &str)> =
         config.runners.iter().filter_map(|(id, runner)| Some((id, runner.remote_url()?))).collect();
     let mut taken = Vec::new();

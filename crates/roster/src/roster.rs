@@ -96,7 +96,7 @@ impl Roster {
             }
         }
         let names = self.positions.all().iter().map(|position| position.name.as_str());
-        // A twin chairs and does no steps, so by itself it replaces nobody.
+        // A twin only chairs teams, so a config with nothing but a twin keeps the built-in agents.
         let only_a_twin = own.iter().all(|agent| config.agents[&agent.id].twin == Some(true));
         let built_in: Vec<Agent> = names
             .filter(|name| only_a_twin || config.agents.contains_key(*name))

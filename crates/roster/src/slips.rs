@@ -1,4 +1,4 @@
-//! Telling the slips that people make in TOML in their own words.
+//! Explaining common mistakes in TOML files in plain words.
 
 use std::ops::Range;
 

@@ -39,7 +39,7 @@ pub struct Evaluation {
     pub median_ms: Option<f64>,
 }
 
-struct Trial {
+struct RoutedCase {
     /// The place of the first right candidate.
     place: Option<usize>,
     confidence: f64,
@@ -61,7 +61,7 @@ pub fn evaluate(
         times.push(clock().saturating_sub(start));
         let place = route.candidates.iter().position(|candidate| case.expected.contains(&candidate.agent));
         let trials = if case.expected.is_empty() { &mut outside } else { &mut inside };
-        trials.push(Trial {
+        trials.push(RoutedCase {
             place,
             confidence: route.confidence,
             fit: route.fit,
@@ -84,7 +84,8 @@ pub fn evaluate(
     })
 }
 
-/// A slip in an expected id would pass for a routing mistake.
+/// Fails if a case expects an agent that is not on the roster. A misspelled id would otherwise count as a routing
+/// mistake.
 fn check(router: &Router, cases: &[Case]) -> Result<(), Problem> {
     let agents = router.agents();
     for (number, case) in (1..).zip(cases) {
@@ -102,11 +103,11 @@ fn ratio(sum: f64, count: usize) -> Option<f64> {
     (count > 0).then(|| sum / count as f64)
 }
 
-fn share(trials: &[Trial], counts: impl Fn(&Trial) -> bool) -> Option<f64> {
+fn share(trials: &[RoutedCase], counts: impl Fn(&RoutedCase) -> bool) -> Option<f64> {
     ratio(trials.iter().filter(|trial| counts(trial)).count() as f64, trials.len())
 }
 
-fn calibration_error(trials: &[Trial]) -> Option<f64> {
+fn calibration_error(trials: &[RoutedCase]) -> Option<f64> {
     let mut gaps = [0.0; BINS];
     for trial in trials {
         let bin = ((trial.confidence * BINS as f64) as usize).min(BINS - 1);
@@ -115,11 +116,11 @@ fn calibration_error(trials: &[Trial]) -> Option<f64> {
     ratio(gaps.into_iter().map(f64::abs).sum(), trials.len())
 }
 
-fn auroc(inside: &[Trial], outside: &[Trial]) -> Option<f64> {
+fn auroc(inside: &[RoutedCase], outside: &[RoutedCase]) -> Option<f64> {
     let mut fits: Vec<f64> = outside.iter().map(|trial| trial.fit).collect();
     fits.sort_by(f64::total_cmp);
     // A tie counts half.
-    let halves = |trial: &Trial| {
+    let halves = |trial: &RoutedCase| {
         fits.partition_point(|&fit| fit < trial.fit) + fits.partition_point(|&fit| fit <= trial.fit)
     };
     ratio(inside.iter().map(halves).sum::<usize>() as f64 / 2.0, inside.len() * outside.len())
@@ -132,8 +133,8 @@ mod tests {
     use super::*;
     use crate::Options;
 
-    fn trial(right: bool, chance: f64) -> Trial {
-        Trial { place: right.then_some(0), confidence: chance, fit: chance, abstained: false }
+    fn trial(right: bool, chance: f64) -> RoutedCase {
+        RoutedCase { place: right.then_some(0), confidence: chance, fit: chance, abstained: false }
     }
 
     fn router() -> Router {

@@ -6,9 +6,9 @@ use serde::Serialize;
 use crate::TextIndex;
 use crate::score::Profile;
 
-/// From here up, a task's wording decides less between two agents than chance does.
+/// Between two agents that are at least this alike, chance decides more than the task's wording.
 const TOO_ALIKE: f32 = 0.75;
-/// For each agent. A thousand copies of one file would otherwise make half a million pairs.
+/// The most pairs that are listed for one agent. A thousand copies of one file would otherwise make half a million.
 const MAX_PAIRS: usize = 10;
 
 #[derive(Clone, Debug, PartialEq, Serialize)]

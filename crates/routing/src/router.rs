@@ -1,4 +1,4 @@
-//! Filters first, position second, text last.
+//! The router: it filters the agents, narrows them to a position's holders, and ranks the rest by their text.
 
 use callboard_core::{Agent, AgentId, Problem};
 

@@ -1,4 +1,4 @@
-//! Time that passes while Callboard can watch.
+//! Measuring only the time during which Callboard itself is running.
 //!
 //! A process that is stopped by Ctrl-Z, or on a machine that sleeps, reads none of its programs' output, and they
 //! block once their pipes are full. That time must not count towards their limits.
@@ -31,7 +31,7 @@ impl Stopwatch {
         last.0
     }
 
-    /// Returns once it reads `time`.
+    /// Returns once the stopwatch shows `time`.
     pub async fn reach(&self, time: Duration) {
         while let Some(left) = time.checked_sub(self.elapsed()).filter(|left| !left.is_zero()) {
             tokio::time::sleep(left.min(TICK)).await;

@@ -111,7 +111,7 @@ pub async fn run_program(
         }
     };
     output.push(&[stdout.finish(), stderr.finish()].concat());
-    // A failure for want of room, or of its files, says nothing of the work.
+    // A failure that comes from a full disk or a removed checkout is an error, and not a result for the work.
     if cell.has_vanished() {
         return Err(Error::Vanished(cell.checkout()));
     }
@@ -152,14 +152,14 @@ pub fn could_not_start(check: &Check, result: &CheckResult) -> bool {
     }
 }
 
-/// The program or Python tool that a check could not start for want of, if its output names one.
+/// The missing program or Python tool that kept a check from starting, if the check's output names one.
 pub fn missing_tool<'r>(check: &Check, result: &'r CheckResult) -> Option<&'r str> {
     let named = |line: &'r str| {
         let unfound = [": not found", ": command not found", ": No such file or directory"];
         let program = unfound.iter().find_map(|ending| line.strip_suffix(ending)?.rsplit(": ").next());
         program.or_else(|| Some(line.split_once(": No module named ")?.1))
     };
-    // A path is the project's own file, which the work is to keep or to make.
+    // A name with a slash is a file of the project, which the work may be meant to create.
     let tool = result.output.lines().rev().find_map(named).filter(|tool| !tool.contains(['/', ' ']));
     tool.filter(|_| could_not_start(check, result))
 }

@@ -21,7 +21,7 @@ const ALLOWED: &[&str] = &[
     "LD_LIBRARY_PATH", "SDKROOT", "DEVELOPER_DIR",
 ];
 
-/// A copy of an environment. Callboard's libraries read no other.
+/// A copy of an environment. Callboard's libraries read variables from this, and never from the process.
 #[derive(Clone, Default)]
 pub struct Env(BTreeMap<String, String>);
 

@@ -12,7 +12,7 @@ pub enum Error {
     /// The request is sound, and cannot be met as things stand.
     #[error(transparent)]
     Refused(Problem),
-    /// Something other than the work has removed a checkout, so nothing can be told from it.
+    /// Something other than the work has removed a checkout, so its results mean nothing.
     #[error("the workspace {} has vanished", .0.display())]
     Vanished(PathBuf),
     #[error("cannot {action}: {source}")]

@@ -32,7 +32,7 @@ pub(crate) fn shares_blocks(folder: &std::path::Path) -> bool {
     files.is_ok_and(|(one, other)| rustix::fs::ioctl_ficlone(one, other).is_ok())
 }
 
-/// APFS does.
+/// Assumes APFS, where copies share their blocks.
 #[cfg(not(target_os = "linux"))]
 pub(crate) fn shares_blocks(_folder: &std::path::Path) -> bool {
     true

@@ -73,7 +73,7 @@ pub fn glob_for(path: &str) -> String {
     format!("/{}", globset::escape(path))
 }
 
-/// `tests\data` would match nothing, and so protect nothing. [`glob_for`] may name any file at all.
+/// Refuses a glob such as `tests\data`, which would match and protect nothing. The escapes of [`glob_for`] are allowed.
 fn check_separators(glob: &str) -> Result<(), Problem> {
     if !glob.starts_with('/') && glob.contains(|c: char| c == '\\' || c.is_control()) {
         return Err(Problem::new(format!("the glob {glob:?} has a backslash where it needs a slash"))
@@ -120,7 +120,7 @@ pub fn checking_scripts(task: &TaskSpec) -> Vec<String> {
 pub fn scoring_scripts(task: &TaskSpec) -> Vec<String> {
     let sources = task.rubric.criteria.iter().map(|criterion| &criterion.source);
     let named_as_checks = sources.clone().filter_map(Source::command).flat_map(check_scripts);
-    // The last script before a score is printed is a judge, under any name.
+    // The last script of a command that prints a score counts as a scoring script, whatever its name.
     let printers = sources.filter_map(|source| match source {
         Source::Printed { run } => scripts_run(run).pop(),
         _ => None,

@@ -1,4 +1,4 @@
-//! Pointing what would reach the user's own folder at a cell's checkout.
+//! Redirecting paths and variables that lead into the user's own folder, so that they lead into a cell's checkout.
 
 mod paths;
 mod shell;

@@ -38,7 +38,7 @@ const PROGRAMS: &[(&str, Kind, &str)] = &[
 ];
 /// Of those options, the ones whose value is the folder to run in.
 const FOLDER_OPTIONS: &[&str] = &["-C", "--chdir", "--cwd", "--directory"];
-/// And an interpreter's whose value is the code itself.
+/// The options of an interpreter whose value is the code to run.
 const CODE_OPTIONS: &[&str] = &["-c", "-e", "-E", "-p", "--eval", "--print"];
 
 /// The scripts in the project that a command runs, in order, from the folder that it starts in.
@@ -130,7 +130,7 @@ fn scripts_of_step(words: Vec<String>, shell_dir: &mut String) -> Option<Vec<Str
     let script = loop {
         let word = words.find(|word| !word.contains('='))?;
         if matches!(word, "cd" | "pushd" | "popd") {
-            // Where the text does not tell, the way back to the start is the likeliest.
+            // If the text does not say where `cd` goes, assume that it returns to the starting folder.
             let to = words.find(|word| !word.starts_with('-'));
             *shell_dir = to.and_then(|to| locate(&dir, to)).unwrap_or_default();
             return None;
@@ -169,7 +169,7 @@ fn scripts_of_step(words: Vec<String>, shell_dir: &mut String) -> Option<Vec<Str
         match kind {
             Kind::Shell if is_inline => return Some(scripts_from(dir, words.next()?)),
             Kind::Shell | Kind::Interpreter => break words.next().or(input.as_deref())?,
-            // Its duration comes first.
+            // The first argument of `timeout` is a duration, and the program follows it.
             Kind::Wrapper if word.ends_with("timeout") => drop(words.next()),
             Kind::Wrapper => {}
         }
@@ -206,7 +206,7 @@ fn program(word: &str) -> Option<(Kind, &'static str)> {
     let &(_, kind, valued) = PROGRAMS
         .iter()
         .find(|(names, ..)| names.split(' ').any(|known| known == name || known == unversioned))?;
-    // `ci/go` is the project's own.
+    // A path such as `ci/go` is a script of the project's, and not the program of that name.
     (kind != Kind::Wrapper || folder.ends_with("bin")).then_some((kind, valued))
 }
 

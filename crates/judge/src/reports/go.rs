@@ -140,7 +140,8 @@ impl Package {
             };
             collector.test(&format!("{name}.{}", test.name), result);
         }
-        // Go says "ok" for any binary that exits with 0. One that ran its tests has also printed its own verdict.
+        // Go prints "ok" for any binary that exits with 0, even early. A binary that ran all its tests also prints its
+        // own result.
         let said_ok = self.output.contains("ok  \t");
         let has_verdict = self.output.lines().any(|line| line.ends_with("PASS"));
         if failed && !explained {

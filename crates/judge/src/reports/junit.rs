@@ -50,7 +50,7 @@ pub fn read_written<'a>(paths: impl Iterator<Item = &'a Path>, collector: &mut C
         }
         let is_report = match files::read_start(path, 8 << 10) {
             Ok(start) if start.contains('>') && !start.trim_end().ends_with("?>") => ROOT.is_match(&start),
-            // A file that is empty or unreadable has only its name to go by.
+            // A file that is empty or unreadable is taken for a report only if its name suggests one.
             _ => name.starts_with("TEST-") || name.contains("junit"),
         };
         if !is_report {

@@ -160,7 +160,7 @@ fn compare_others(changes: &mut TestEdit, old: &Inventory, new: &Inventory) {
     }
 }
 
-/// How far an item that is no test reaches by what it does.
+/// Which tests an item that is not itself a test can affect when it runs.
 fn reach_of_effects(inventory: &Inventory, entry: &Entry) -> Reach {
     let item = entry.item;
     let source = inventory.source;

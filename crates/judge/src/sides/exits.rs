@@ -123,7 +123,7 @@ fn stand_in(source: &Source, call: &Range<usize>) -> String {
         Language::JavaScript => "void 0".to_owned(),
         Language::Go => format!("func(interface{{}}) {{}}({callee})"),
         Language::Rust if can_go_on(source, call) => format!("{{ let _ = {callee}; }}"),
-        // Nothing that returns would compile here, so a run that gets this far fails instead.
+        // A call that returns would not compile here, so the exit is made to fail instead.
         Language::Rust => format!("{callee}(1)"),
         Language::CLike => "(void)0".to_owned(),
         Language::Java | Language::Kotlin => "Thread.currentThread()".to_owned(),

@@ -170,7 +170,8 @@ impl Graft<'_> {
     }
 }
 
-/// A test that loses its mark is still an edit to tests. A helper that the code starts to use is an edit to code.
+/// Whether a pair of items is on the test side. A test that loses its mark still is, and a helper that the code starts
+/// to use is not.
 fn are_tests(item: &Item, other: &Item) -> bool {
     let holds_tests = |item: &Item| item.is_test_side && item.has_tests();
     (item.is_test_side && other.is_test_side) || holds_tests(item) || holds_tests(other)

@@ -16,7 +16,7 @@ pub struct Place {
     pub scope: Vec<String>,
     /// A digest of the keys of the innermost code around it, or of the code that it documents.
     pub owner: u64,
-    /// A digest of the frames of the test-side items around it, so that skipping a class changes its tests.
+    /// A digest of the test-side items around it, without their children, so that skipping a class changes its tests.
     frames: u64,
     pub is_computed: bool,
     /// It is on the test side, and what is around it is code.
@@ -62,7 +62,7 @@ impl<'a> Inventory<'a> {
             inventory.add(item, Place::default(), is_test_file);
         }
         let items = inventory.others.iter().chain(&inventory.tests).map(|entry| entry.item);
-        // A title is not a name that code can call.
+        // In these languages a test has a title, which code cannot call as it would a name.
         let has_titles = matches!(source.language, Language::JavaScript | Language::Ruby);
         let is_callable = |item: &&Item| match item.kind {
             Kind::Definition | Kind::Variable => true,

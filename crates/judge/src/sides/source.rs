@@ -25,7 +25,7 @@ impl<'a> Source<'a> {
         let start = if text.starts_with('\u{feff}') { '\u{feff}'.len_utf8() } else { 0 };
         let spans = lexer::scan(language, text, start);
         let mut code: Vec<u8> = text.bytes().map(|byte| if byte.is_ascii() { byte } else { b'x' }).collect();
-        // White space that is not indentation.
+        // A byte order mark becomes white space that does not count as indentation.
         code[..start].fill(b'\r');
         for comment in &spans.comments {
             code[comment.clone()].fill(b' ');

@@ -56,7 +56,7 @@ pub fn sort(edit: &FileEdit) -> Side {
     }
 }
 
-/// A quick look that spares most files the outline.
+/// A quick test that saves outlining most files.
 fn may_hold_tests(language: Language, text: &str) -> bool {
     let signs: &[&str] = match language {
         Language::Rust => &["test", "quickcheck", "```", "~~~", "assert"],

@@ -160,7 +160,8 @@ impl super::Config {
         Ok(())
     }
 
-    /// Only in the file whose table holds, since that replaces the whole of a weaker file's.
+    /// Where a rubric's setting is written. Only the strongest file with that rubric counts, since it replaces the
+    /// others'.
     fn locate_in_rubric(&self, name: &str, keys: &[&str]) -> Option<Location> {
         let file = self.files.iter().rev().find(|file| file.locate(&["rubrics", name]).is_some())?;
         file.locate(&[&["rubrics", name], keys].concat())

@@ -16,7 +16,7 @@ pub(super) fn check(config: &Config) -> Result<(), Problem> {
             .at(config.locate(&["runners", id.as_str(), "kind"]))
             .hint("give it another name"));
         }
-        if let Some((lack, example)) = lack(runner) {
+        if let Some((missing_setting, example)) = missing_setting(runner) {
             return Err(Problem::new(format!(
                 "runner `{id}` is of kind `{}`, which needs {lack}",
                 runner.kind
@@ -45,7 +45,7 @@ pub(super) fn check(config: &Config) -> Result<(), Problem> {
 }
 
 /// The setting that a runner's kind needs and it lacks, with an example.
-fn lack(runner: &Runner) -> Option<(&'static str, &'static str)> {
+fn missing_setting(runner: &Runner) -> Option<(&'static str, &'static str)> {
     match runner.kind {
         RunnerKind::Command if runner.command.is_empty() => {
             Some(("a `command`", r#"command = ["cargo", "fmt"]"#))

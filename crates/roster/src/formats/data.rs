@@ -66,7 +66,7 @@ pub fn read_lines(reading: &mut Reading, text: &str, intact: bool) {
             }
         }
     }
-    // A file of other records, such as the cases beside a roster, is one finding and not thousands.
+    // A file of other records, such as the cases beside a roster, is reported once and not for each line.
     if reading.agents.is_empty() && !any_damage && !text.contains("\"id\"") {
         reading.skipped.clear();
         reading.line = 1;

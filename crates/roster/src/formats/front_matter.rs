@@ -1,12 +1,12 @@
 //! The YAML at the top of a Markdown file, which about one real file in twenty gets wrong.
 
 use super::fields::{Node, is_filler, same_key};
-use super::syntax::{self, Fault};
+use super::syntax::{self, ParseError};
 
 /// Keys whose value is prose, and so can be taken as it stands.
 const PROSE: &[&str] = &["name", "description", "display_name", "argument_hint", "initial_prompt", "prompt"];
 
-/// Keys that hold an agent back. Losing one would give it more than its author did.
+/// Keys that restrict an agent. If one were lost, the agent could do more than its author allowed.
 const LIMITS: &[&str] = &[
     "tools",
     "allowed_tools",
@@ -31,7 +31,7 @@ const OTHERS: &str = "model color skills mcp_servers hooks memory background eff
     expertise keywords not_for runner";
 
 /// Splits a file into front matter and body. `Ok(None)`: it has no front matter.
-pub fn split(text: &str) -> Result<Option<(&str, &str)>, Fault> {
+pub fn split(text: &str) -> Result<Option<(&str, &str)>, ParseError> {
     let is_rule = |line: &str| line.starts_with("---") && line.trim_end().bytes().all(|byte| byte == b'-');
     let Some((first, rest)) = text.trim_start().split_once('\n') else { return Ok(None) };
     if !is_rule(first) {
@@ -48,26 +48,26 @@ pub fn split(text: &str) -> Result<Option<(&str, &str)>, Fault> {
         }
         offset += line.len();
     }
-    Err(Fault { message: "the front matter has no closing `---`".to_owned(), line: 1 })
+    Err(ParseError { message: "the front matter has no closing `---`".to_owned(), line: 1 })
 }
 
 /// Parses front matter, and gives the fault that it had to be recovered from, if any.
-pub fn parse(header: &str) -> (Node, Option<Fault>) {
+pub fn parse(header: &str) -> (Node, Option<ParseError>) {
     let fault = match syntax::yaml(header) {
         Ok(node) if header.contains("<example") && node.fields().has("user") => {
-            Fault { message: "an example's lines are not indented".to_owned(), line: 1 }
+            ParseError { message: "an example's lines are not indented".to_owned(), line: 1 }
         }
         Ok(node) if hides_a_limit(&node) => {
-            Fault { message: "a key is not followed by `:` and a plain space".to_owned(), line: 1 }
+            ParseError { message: "a key is not followed by `:` and a plain space".to_owned(), line: 1 }
         }
-        Ok(Node::Text(_)) => Fault { message: "not valid YAML: no `key: value`".to_owned(), line: 1 },
+        Ok(Node::Text(_)) => ParseError { message: "not valid YAML: no `key: value`".to_owned(), line: 1 },
         Ok(node) => return (node, None),
         Err(fault) => fault,
     };
     (recover(header), Some(fault))
 }
 
-/// To YAML, `tools:Bash(a: b)` is the key `tools:Bash(a`.
+/// Whether a limit was parsed as part of a key. To YAML, `tools:Bash(a: b)` is the key `tools:Bash(a`.
 fn hides_a_limit(node: &Node) -> bool {
     node.fields().0.iter().any(|(key, _)| mentions_a_limit(key))
 }

@@ -27,7 +27,7 @@ pub fn read(fields: Fields<'_>, format: Format) -> Result<Permissions, &'static 
 
 fn allowed(node: &Node, format: Format) -> Option<Permissions> {
     let tools = match node {
-        // To these two a map switches single tools, and leaves the rest on.
+        // In OpenCode and Codex, a map switches single tools on or off, and leaves the rest on.
         Node::Map(_) if matches!(format, Format::Opencode | Format::Codex) => return rules(node, format),
         Node::Map(switches) => {
             let mut on = Vec::new();

@@ -6,13 +6,13 @@ use callboard_core::agent::Format;
 use callboard_core::text::headline;
 
 use super::fields::{Fields, Node};
-use super::syntax::Fault;
+use super::syntax::ParseError;
 use super::{Reading, examples, front_matter, slug};
 
-pub fn read(reading: &mut Reading, text: &str, format: Option<Format>) -> Result<(), Fault> {
+pub fn read(reading: &mut Reading, text: &str, format: Option<Format>) -> Result<(), ParseError> {
     let by_name = format_by_name(&reading.path);
-    // A name makes an agent of any text. That is sent to a model, so a link in a cloned project must not be able to
-    // lend its name to one of the user's private files.
+    // Some file names make any text an agent, whose text is sent to a model. So a link counts only if its target has
+    // such a name too, or a cloned project could link to the user's private files.
     let is_named = by_name.is_some()
         && by_name == reading.path.canonicalize().ok().and_then(|real| format_by_name(&real));
     let Some((header, body)) = front_matter::split(text)? else {
@@ -45,7 +45,7 @@ pub fn read(reading: &mut Reading, text: &str, format: Option<Format>) -> Result
     };
     if !agents.iter().any(is_agent) {
         match fault {
-            Some(fault) => return Err(Fault { line: fault.line + 1, ..fault }),
+            Some(fault) => return Err(ParseError { line: fault.line + 1, ..fault }),
             None => reading.pass_over("the front matter has no `name` or `description`"),
         }
         return Ok(());

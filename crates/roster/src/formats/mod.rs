@@ -19,7 +19,7 @@ use callboard_core::{Agent, Permissions, Problem};
 
 pub(crate) use self::fields::same_key;
 use self::fields::{Fields, Node};
-use self::syntax::Fault;
+use self::syntax::ParseError;
 pub(crate) use self::tool_configs::claude_plugins;
 use crate::Skipped;
 use crate::roster::MAX_AGENTS;
@@ -45,7 +45,7 @@ impl Syntax {
         })
     }
 
-    /// JSON is what large rosters are exported as; people write the others.
+    /// JSON files may be larger, because large rosters are exported as JSON. The other formats are written by hand.
     fn max_megabytes(self) -> u64 {
         if matches!(self, Self::Json | Self::JsonLines) { 64 } else { 2 }
     }
@@ -75,8 +75,8 @@ pub(crate) fn read(path: &Path, format: Option<Format>) -> Reading {
 }
 
 /// A file's text with Unix line ends, and whether every byte of it could be decoded.
-fn load(path: &Path, syntax: Syntax) -> Result<(String, bool), Fault> {
-    let fault = |message| Fault { message, line: 1 };
+fn load(path: &Path, syntax: Syntax) -> Result<(String, bool), ParseError> {
+    let fault = |message| ParseError { message, line: 1 };
     let max = syntax.max_megabytes() << 20;
     let read = || {
         let size = path.metadata().and_then(|file| match file.is_file() {
@@ -93,7 +93,7 @@ fn load(path: &Path, syntax: Syntax) -> Result<(String, bool), Fault> {
     let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
     if malformed && syntax != Syntax::JsonLines {
         let line = text.split('\u{FFFD}').next().map_or(1, |good| good.split('\n').count());
-        return Err(Fault { message: NOT_UTF8.to_owned(), line });
+        return Err(ParseError { message: NOT_UTF8.to_owned(), line });
     }
     let text = if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text.into() };
     Ok((text, !malformed))
@@ -102,7 +102,7 @@ fn load(path: &Path, syntax: Syntax) -> Result<(String, bool), Fault> {
 const NOT_UTF8: &str = "not UTF-8 text; save it as UTF-8";
 
 impl Reading {
-    fn parse(&mut self, format: Option<Format>) -> Result<(), Fault> {
+    fn parse(&mut self, format: Option<Format>) -> Result<(), ParseError> {
         let Some(syntax) = Syntax::of(&self.path) else {
             self.skip("not a .md, .yaml, .toml, .json or .jsonl file");
             return Ok(());
@@ -205,7 +205,7 @@ impl Reading {
         self.agents.push(agent);
     }
 
-    /// Every default is the permissive value, so a flag that cannot be read gets the other one.
+    /// Reads a boolean field. Every default is the permissive value, so a value that cannot be read gets the opposite.
     fn flag(&mut self, id: &str, fields: Fields<'_>, key: &str, default: bool) -> bool {
         match fields.get(key) {
             None | Some(Node::Null) => default,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use callboard_core::agent::Format;
 
 use super::fields::{Fields, Node, same_key};
-use super::syntax::{self, Fault};
+use super::syntax::{self, ParseError};
 use super::{Reading, Syntax, load};
 
 /// Reads one agent's file, or a `config.toml` with `[agents.NAME]` tables.
@@ -47,7 +47,7 @@ fn add_codex(reading: &mut Reading, id: &str, fields: Fields<'_>) {
 
 fn included_toml(reading: &mut Reading, file: &str) -> Result<Vec<(String, Node)>, String> {
     let path = reading.path.with_file_name(file);
-    let explain = |fault: Fault| format!("{file}:{}: {}", fault.line, fault.message);
+    let explain = |fault: ParseError| format!("{file}:{}: {}", fault.line, fault.message);
     reading.included.push(path.clone());
     let (text, _) = load(&path, Syntax::Toml).map_err(explain)?;
     Ok(syntax::toml(&text).map_err(explain)?.fields().0.to_vec())

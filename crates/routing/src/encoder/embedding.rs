@@ -5,7 +5,7 @@ use rten_tensor::NdTensorView;
 
 /// An encoder that lacks more than this share of a text's tokens cannot read its script.
 const MAX_UNKNOWN: f32 = 0.3;
-/// Tokens a word. Gibberish has more, and its stray letters match those of any abbreviation.
+/// The most tokens per word in real language. Gibberish has more, and its single letters would match any abbreviation.
 const MAX_PIECES: f32 = 2.5;
 
 /// A text's meaning. Only embeddings from the same encoder can be compared.
@@ -60,7 +60,7 @@ impl Embedding {
         self.whole.cosine(0, &other.whole, 0)
     }
 
-    /// Whether the encoder knows the text's script. If not, the text is like any other that it cannot read.
+    /// Whether the encoder knows the text's script. All texts in unknown scripts get similar embeddings.
     pub(crate) fn is_legible(&self) -> bool {
         self.unknown <= MAX_UNKNOWN
     }

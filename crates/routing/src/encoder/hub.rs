@@ -1,6 +1,8 @@
 //! Fetching a model into the standard Hugging Face cache, which other tools read and write too.
 //!
-//! The `hf-hub` crate is not used: it reads the environment by itself, and its look-ups have no time-out.
+//! The `hf-hub` crate is not used. Up to 0.5 it has no time-outs, and fails on mirrors that leave the ETag off a ranged
+//! reply. Version 1 reads this process's variables and token file, and needs the whole Xet client. Neither verifies a
+//! plain download's checksum, and both use the server's ETag as a path without checking it.
 
 use std::error::Error;
 use std::fs::File;
@@ -16,7 +18,7 @@ use sha2::{Digest, Sha256};
 use super::model::{NETWORKS, Source, TOKENIZER};
 use super::{Model, ModelFiles, is_hex};
 
-/// Without a network, this is how long it takes to find out.
+/// It is short so that routing soon falls back to words when there is no network.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// Tells Callboard's unfinished downloads from those of other tools, which resume theirs.
@@ -47,7 +49,7 @@ pub struct Progress<'a> {
 }
 
 /// A file that the hub has.
-struct Remote {
+struct RemoteFile {
     file: &'static str,
     commit: String,
     /// SHA-256 for a large file, git's hash for a small one.
@@ -109,7 +111,8 @@ impl Hub {
         revision: &str,
         progress: &mut impl FnMut(Progress),
     ) -> Result<ModelFiles, Failure> {
-        // The hub describes a file in the answer that redirects to its storage, so a look-up stops there.
+        // A file's commit and checksum are in the headers of the hub's redirect to its storage, so a look-up does not
+        // follow that.
         let within_hub = Policy::custom(|hop| match hop.previous() {
             [first, ..] if first.host() == hop.url().host() && hop.previous().len() < 5 => hop.follow(),
             _ => hop.stop(),
@@ -138,7 +141,7 @@ impl Hub {
         name: &str,
         revision: &str,
         files: &[&'static str],
-    ) -> Result<Remote, Failure> {
+    ) -> Result<RemoteFile, Failure> {
         for &file in files {
             let response = self.request(client, Method::HEAD, name, revision, file).send().await?;
             match response.status() {
@@ -149,7 +152,7 @@ impl Hub {
                 _ => {}
             }
             let header = |name: &str| response.headers().get(name)?.to_str().ok();
-            // Both become file names, so only hashes are accepted.
+            // The commit and the ETag become file names, so only hashes are accepted.
             let commit = header("x-repo-commit").unwrap_or(revision);
             if !is_hex(commit, 40) {
                 return Err("the server did not name the revision".into());
@@ -158,7 +161,7 @@ impl Hub {
                 .or(header("etag"))
                 .map(|etag| etag.trim_start_matches("W/").trim_matches('"'))
                 .filter(|etag| is_hex(etag, 40) || is_hex(etag, 64));
-            return Ok(Remote { file, commit: commit.to_owned(), etag: etag.map(str::to_owned) });
+            return Ok(RemoteFile { file, commit: commit.to_owned(), etag: etag.map(str::to_owned) });
         }
         Err(format!("it has no {}", files[files.len() - 1]).into())
     }
@@ -168,7 +171,7 @@ impl Hub {
         &self,
         client: &Client,
         name: &str,
-        remote: &Remote,
+        remote: &RemoteFile,
         progress: &mut impl FnMut(Progress),
     ) -> Result<PathBuf, Failure> {
         let file = remote.file;
@@ -181,7 +184,7 @@ impl Hub {
             .suffix(".incomplete")
             .make_in(&blobs, |path| File::create_new(path))
             .map_err(unwritable)?;
-        // Where files cannot be locked, no other process can lock it to remove it either.
+        // The lock keeps `remove_abandoned` away. If the file system has no locks, that removes nothing either.
         partial.as_file().lock().ok();
 
         let request = self.request(client, Method::GET, name, &remote.commit, file);
@@ -245,7 +248,7 @@ fn remove_abandoned(blobs: &Path) {
             && entry.metadata().is_ok_and(|file| file.len() > 0)
             && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok())
         {
-            // One that stays costs only its space.
+            // A file that cannot be removed only wastes space.
             std::fs::remove_file(entry.path()).ok();
         }
     }

@@ -6,7 +6,8 @@
 use super::meaning::Closeness;
 use super::{PLAUSIBLE, SHORTLIST};
 
-/// The most that all rivals count for. Several notes that plainly fit must not keep each other from a signal.
+/// A cap on the combined odds of the other notes. Without it, several notes that clearly fit would keep each other from
+/// being signalled.
 const MAX_RIVAL_ODDS: f32 = 30.0;
 /// What the reranker gives a note on another subject. It stands in for those that a small topic lacks.
 const UNRELATED_SCORE: f32 = -10.0;
@@ -19,7 +20,7 @@ pub(super) enum Stage {
 }
 
 impl Stage {
-    /// By how much the best match has more chance than a signal needs.
+    /// How far the best match's chance is above the chance that a signal needs.
     pub fn margin(self, matches: &[Match]) -> f32 {
         let needed = match self {
             Self::Words => 0.51,
@@ -34,7 +35,7 @@ impl Stage {
 pub(super) struct Match {
     pub note: usize,
     by_words: f32,
-    /// Against none.
+    /// The log-odds of this note against "none of them".
     log_odds: f32,
 }
 
@@ -44,7 +45,7 @@ impl Match {
     }
 
     pub fn of_meaning(note: usize, by_words: f32, Closeness { covered, substance }: Closeness) -> Self {
-        // Held to the range that was fitted on, so that length alone decides nothing.
+        // Clamped to the range that the weights were fitted on, so that a note's length alone cannot decide.
         let substance = substance.ln().clamp(1.6, 2.5);
         Self { note, by_words, log_odds: 6.43 * by_words + 15.05 * covered + 1.05 * substance - 12.69 }
     }
@@ -62,7 +63,7 @@ pub(super) fn ranked(matches: impl Iterator<Item = Match>) -> Vec<Match> {
     matches
 }
 
-/// A high score says less where the whole shortlist has one.
+/// Ranks `matches` again by the reranker's `scores`. A high score counts for less if the whole shortlist scores high.
 pub(super) fn reranked(matches: Vec<Match>, scores: &[f32]) -> Vec<Match> {
     let usual =
         scores.iter().chain(&[UNRELATED_SCORE; SHORTLIST]).take(SHORTLIST).sum::<f32>() / SHORTLIST as f32;

@@ -21,7 +21,7 @@ pub(super) struct Meanings {
     users: FxHashMap<u32, u32>,
 }
 
-pub(super) struct Reading<'a> {
+pub(super) struct EmbeddedTurn<'a> {
     meanings: &'a Meanings,
     turn: Embedding,
 }
@@ -54,19 +54,19 @@ impl Meanings {
     }
 
     /// `None` if the encoder does not know the turn's language, in which any two texts would look alike.
-    pub fn read(&self, turn: &str, words: usize) -> Result<Option<Reading<'_>>, Problem> {
+    pub fn read(&self, turn: &str, words: usize) -> Result<Option<EmbeddedTurn<'_>>, Problem> {
         let turn = self.encoder.embed(turn)?;
-        Ok((turn.is_legible() && turn.is_language(words)).then_some(Reading { meanings: self, turn }))
+        Ok((turn.is_legible() && turn.is_language(words)).then_some(EmbeddedTurn { meanings: self, turn }))
     }
 
-    /// From 0 to 1.
+    /// How rare a token is among the notes, from 0 to 1.
     fn rarity(&self, token: &u32) -> f32 {
         let of = |users: u32| ((self.notes as f32 + UNSEEN_NOTES) / (users as f32 + 0.5)).ln();
         of(self.users.get(token).copied().unwrap_or(0)) / of(0)
     }
 }
 
-impl Reading<'_> {
+impl EmbeddedTurn<'_> {
     pub fn cosine(&self, note: usize) -> f32 {
         self.meanings.wholes.cosine(note, &self.turn.whole, 0)
     }

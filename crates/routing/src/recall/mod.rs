@@ -24,7 +24,7 @@ const WORDS_OVER_COSINE: f32 = 1.5;
 /// A note with less chance than this is not worth a second stage.
 const PLAUSIBLE: f32 = 0.005;
 
-/// One sentence of a longer turn may be all that a note is about.
+/// A turn with more words is also searched by sentence, since a note may match just one of them.
 const LONG_TURN_WORDS: usize = 30;
 const MAX_SENTENCES: usize = 8;
 const LEAST_SENTENCE_WORDS: usize = 3;
@@ -62,7 +62,7 @@ impl NoteIndex {
         self.texts.len()
     }
 
-    /// Adds notes, or else none of them.
+    /// Adds all of the notes, or none if there is an error.
     pub fn extend(&mut self, texts: Vec<String>) -> Result<(), Problem> {
         if !texts.is_empty() {
             self.meanings.as_mut().map_or(Ok(()), |meanings| meanings.extend(&texts))?;
@@ -87,7 +87,7 @@ impl NoteIndex {
         if !matches.first().is_some_and(Match::is_plausible) {
             return Ok(Recalled::default());
         }
-        // A reranker cannot read what the encoder could not.
+        // The reranker is skipped for a turn in a language that the encoder could not read.
         if let Some(reranker) =
             self.reranker.as_ref().filter(|_| stage == Stage::Meaning || self.meanings.is_none())
         {
@@ -135,7 +135,7 @@ fn word_index(texts: &[String]) -> TextIndex {
     TextIndex::new(texts.iter().map(|text| [text]))
 }
 
-/// The `count` highest, in time that is linear in the notes. Of equals, the later note is the more current.
+/// The `count` notes with the highest scores, found in linear time. In a tie the later note wins.
 fn best_of(notes: &[usize], count: usize, score: impl Fn(usize) -> f32) -> Vec<usize> {
     let mut best: Vec<(f32, usize)> = Vec::with_capacity(count + 1);
     for &note in notes.iter().rev() {

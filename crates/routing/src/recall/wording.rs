@@ -11,7 +11,8 @@ use crate::text::words::{Kind, Word, words};
 const ROOT_CHARS: usize = 5;
 /// The share of a note that must be said again.
 const RESTATED: f32 = 0.4;
-/// Its words must come within this many times their number, or a long reply would hold any note by chance.
+/// The note's words must all fall in a passage of at most this many times the note's length. Otherwise a long reply
+/// would restate any note by chance.
 const SPREAD: usize = 4;
 const LEAST_WINDOW: usize = 24;
 
@@ -72,7 +73,7 @@ impl Wording {
     }
 }
 
-/// In every language the short words are the ones that say least.
+/// A word's root and weight. Short words weigh less, because in every language they say least.
 fn root(word: &Word) -> (u64, f32) {
     let weight = if word.kind == Kind::Unspaced { 4 } else { word.text.chars().count().clamp(2, 7) - 1 };
     (FxBuildHasher.hash_one(word.stem.chars().take(ROOT_CHARS).collect::<String>()), weight as f32)

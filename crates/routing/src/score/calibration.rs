@@ -6,7 +6,8 @@ use crate::Scorer;
 
 /// The length of a typical task, in words.
 const TYPICAL_WORDS: f64 = 15.0;
-/// The share of the also-rans' score that is taken off an agent's: a task that suits everyone suits nobody.
+/// The share of the lower-ranked agents' score that is subtracted, since a task that matches all agents fits none in
+/// particular.
 const BACKGROUND: f64 = 0.35;
 /// Fewer agents give fewer matches by luck. The log-odds of fitting gain this much for a lone description, and nothing
 /// from [`MANY_AGENTS`] up.
@@ -30,7 +31,7 @@ const HYBRID: Constants =
 const LEXICAL: Constants =
     Constants { fit: [-1.2, 22.0, 0.9], temperature: 0.035, cooling: 0.7, right: [-0.25, 0.75, 0.35] };
 
-/// What the scores for one task are seen against.
+/// Turns the scores for one task into chances.
 pub(super) struct Calibration<'a> {
     constants: Constants,
     /// Best first.
@@ -86,7 +87,8 @@ impl<'a> Calibration<'a> {
             })
             .collect();
 
-        // The curve is fitted to picks. The others share what the pick leaves, and ties stay ties.
+        // The curve was fitted to the best agent only. The others share the remaining chance, and tied agents get equal
+        // shares.
         let tied = self.scores.iter().take_while(|&&score| score == self.scores[0]).count();
         let (leaders, others) = chances.split_at_mut(tied);
         let best = leaders[0].min(fit / tied as f64);

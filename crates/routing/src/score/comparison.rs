@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::Ranker;
-use super::meaning::Reading;
+use super::meaning::EmbeddedTask;
 use super::phrases::Mentions;
 use super::pool::blend;
 use crate::encoder::on_one_core;
@@ -21,7 +21,7 @@ const NAME: f32 = 0.06;
 /// its further texts lose the first figure in likeness, and then the second as a share of the rest.
 const HYBRID_HANDICAP: [f32; 2] = [0.25, 0.3];
 const LEXICAL_HANDICAP: [f32; 2] = [0.0, 0.55];
-/// What an example adds for being the very task, so that a correction holds in spite of the handicap.
+/// The bonus for an example that equals the task, so that a user's correction wins in spite of the handicap.
 const SAME_TASK: f32 = 0.6;
 /// A not-for task counts by how far its likeness exceeds both this floor and this share of the evidence.
 const NOT_FOR_FLOOR: f64 = 0.15;
@@ -32,11 +32,11 @@ const UNMISTAKABLE: f64 = 0.4;
 pub(super) struct Comparison<'a> {
     ranker: &'a Ranker,
     pub words: Vec<Word>,
-    /// Without rarities, which examples would change.
+    /// The task's terms, not weighted by rarity, since adding an example would change the rarities.
     plain: Terms,
     /// The likeness in words to each of the roster's texts.
     by_words: Vec<f32>,
-    pub reading: Option<Reading<'a>>,
+    pub reading: Option<EmbeddedTask<'a>>,
     mentions: BTreeMap<usize, Mentions<'a>>,
 }
 
@@ -98,8 +98,8 @@ impl<'a> Comparison<'a> {
         scored
     }
 
-    /// Whether a score rests on something, although the agent shares no telling word with the task. "Who are
-    /// you?" has only common words, and can still be somebody's example.
+    /// Whether a score is well founded although the agent shares no distinctive word with the task. "Who are you?" has
+    /// only common words, and can still be an agent's example.
     pub(super) fn grounds(&self, entry: &Scored) -> bool {
         let has_subject = self.words.iter().any(|word| word.kind != Kind::Common);
         entry.score >= UNMISTAKABLE
@@ -107,8 +107,8 @@ impl<'a> Comparison<'a> {
             || (has_subject && self.reading.as_ref().is_some_and(|task| task.is_language(self.words.len())))
     }
 
-    /// Everything here grows with the likeness of each text, and none of it depends on how many texts the agent
-    /// has. That is why an example cannot lower a score.
+    /// Scores one agent. The score grows with the likeness of each text and does not depend on their number, so adding
+    /// an example cannot lower it.
     fn score(&self, agent: usize) -> Scored {
         let profile = &self.ranker.profiles[agent];
         let first = profile.numbers.start;

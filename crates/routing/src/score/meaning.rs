@@ -8,7 +8,8 @@ use crate::encoder::{Embedding, Encoder, Vectors, on_one_core};
 
 /// How much of a likeness is the task's tokens being found in the text. The rest is the reverse.
 const TASK_SHARE: f32 = 0.67;
-/// As in the text index: a token that two of two agents use is not thereby a common one.
+/// Rarity is computed as if there were this many more agents, so that a token which both of two agents use is not
+/// common.
 const UNSEEN_AGENTS: f32 = 20.0;
 
 /// Texts with nothing in common. Encoders differ widely in how alike they find such texts, so likeness is
@@ -40,7 +41,7 @@ pub(super) struct Meaning {
 }
 
 /// A task, ready to be compared.
-pub(super) struct Reading<'a> {
+pub(super) struct EmbeddedTask<'a> {
     meaning: &'a Meaning,
     task: Embedding,
     weights: Vec<f32>,
@@ -84,9 +85,9 @@ impl Meaning {
     }
 
     /// `None` if the encoder can make nothing of the task.
-    pub(super) fn read(&self, task: &str) -> Option<Reading<'_>> {
+    pub(super) fn read(&self, task: &str) -> Option<EmbeddedTask<'_>> {
         let task = self.encoder.embed(task).ok().filter(Embedding::is_legible)?;
-        Some(Reading { meaning: self, weights: self.weights(&task), task })
+        Some(EmbeddedTask { meaning: self, weights: self.weights(&task), task })
     }
 
     fn weights(&self, text: &Embedding) -> Vec<f32> {
@@ -95,7 +96,7 @@ impl Meaning {
     }
 }
 
-impl Reading<'_> {
+impl EmbeddedTask<'_> {
     /// A rough likeness to every text of the roster.
     pub(super) fn rough(&self) -> impl Iterator<Item = f32> {
         self.meaning

@@ -28,11 +28,11 @@ const UNGROUNDED: f64 = 0.4;
 /// A runner-up does not fit with less than this share of the best score, unless the roster is too small to
 /// have a long tail of chance matches.
 const CLOSE_ENOUGH: f64 = 0.5;
-/// Nor does it with less than this confidence, which is shown as 0%.
+/// A runner-up with less confidence than this, which is shown as 0%, does not fit.
 const LEAST_CONFIDENCE: f64 = 0.005;
-/// Among so few agents, a word in common is no accident.
+/// On a roster this small, a word that the task shares with an agent is unlikely to be chance.
 const FEW_AGENTS: usize = 12;
-/// An example that is less alike than this explains nothing.
+/// An example that is less alike than this is not quoted in the reason.
 const WORTH_QUOTING: f32 = 0.15;
 
 #[derive(Debug)]
@@ -76,7 +76,8 @@ impl Ranker {
         Ok(())
     }
 
-    /// Ranks the best of `pool`, at least `listed` of them. `held`: their position says that they fit.
+    /// Ranks at least `listed` of the best agents of `pool`. With `held`, they hold the task's position, and so all
+    /// fit.
     pub(crate) fn rank(
         &self,
         agents: &[Agent],

@@ -16,7 +16,7 @@ const REDIRECT: f64 = 0.25;
 /// What mentions can add at most, so that a long list of keywords does not beat every description.
 const CEILING: f64 = 0.3;
 
-/// By first stem.
+/// The phrases, indexed by the stem of their first word.
 #[derive(Debug, Default)]
 pub(super) struct Phrases(FxHashMap<String, Vec<Phrase>>);
 
@@ -89,7 +89,7 @@ impl Phrases {
         }
     }
 
-    /// By agent. A phrase counts once, and only as whole words in its own order.
+    /// The phrases that a task mentions, by agent. A phrase counts once, and only as whole words in the same order.
     pub(super) fn mentioned(&self, task: &[Word]) -> BTreeMap<usize, Mentions<'_>> {
         let mut mentions: BTreeMap<usize, Mentions> = BTreeMap::new();
         let mut counted = BTreeSet::new();

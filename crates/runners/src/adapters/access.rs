@@ -11,7 +11,7 @@ pub(super) const WEB_TOOLS: [&str; 2] = ["WebFetch", "WebSearch"];
 #[derive(Debug)]
 pub(super) struct Access {
     pub permissions: Permissions,
-    /// Nothing else confines the agent, so the vendor's own guard stays on.
+    /// There is no sandbox, so the CLI's own restrictions on commands stay on.
     pub guarded: bool,
     /// The sandbox's network is off.
     pub offline: bool,
@@ -67,7 +67,7 @@ pub(super) fn tool_of(rule: &str) -> &str {
     rule.split_once('(').map_or(rule, |(tool, _)| tool)
 }
 
-/// The CLIs judge each command of a list or pipeline on its own. Quoted text is never taken apart.
+/// Splits a list or pipeline into its commands, because the CLIs permit each one separately. Quoted text is not split.
 fn simple_commands(check: &str) -> Vec<String> {
     let plain = !check.contains(['\'', '"', '`', '(', '\\']);
     let parts = if plain {

@@ -14,7 +14,7 @@ use super::{Call, Failure};
 use crate::Error;
 use crate::process::{Cell, Program, Spawner};
 
-/// `EX_TEMPFAIL`.
+/// The exit code by which a command reports a rate limit: `EX_TEMPFAIL`.
 const RATE_LIMITED: i32 = 75;
 const MAX_USAGE_LINE: usize = 4096;
 
@@ -67,14 +67,14 @@ pub(super) fn play(pieces: &[&[u8]], report: &mut Report) {
 
 #[derive(Deserialize)]
 struct UsageLine {
-    usage: Reported,
-    /// A line that says more is counted, and is part of the answer as well.
+    usage: ReportedUsage,
+    /// A line with other fields besides `usage` is counted, and also stays in the answer.
     #[serde(flatten)]
     more: BTreeMap<String, IgnoredAny>,
 }
 
 #[derive(Debug, Deserialize, PartialEq)]
-struct Reported {
+struct ReportedUsage {
     /// Some languages print every number with a fraction.
     tokens: Option<f64>,
     cost_usd: Option<Usd>,
@@ -89,22 +89,22 @@ struct Stdout {
 }
 
 #[derive(Default)]
-struct Sorted {
+struct SplitOutput {
     answer: Vec<u8>,
-    usage: Vec<Reported>,
+    usage: Vec<ReportedUsage>,
 }
 
 impl Stdout {
     fn read(&mut self, input: Input, report: &mut Report) {
-        let sorted = match input {
+        let split = match input {
             Input::Stdout(bytes) => self.push(bytes),
             Input::End => self.finish(),
             Input::Stderr(bytes) => return report.log_stderr(bytes),
             Input::Poll => return,
         };
-        report.log(&sorted.answer);
-        report.extend_answer(&sorted.answer);
-        for usage in sorted.usage {
+        report.log(&split.answer);
+        report.extend_answer(&split.answer);
+        for usage in split.usage {
             report.count(|meter| {
                 // The total is not split by price, so all of it is priced as output, the dearest.
                 meter.total = usage
@@ -116,36 +116,36 @@ impl Stdout {
         }
     }
 
-    fn push(&mut self, bytes: &[u8]) -> Sorted {
-        let mut sorted = Sorted::default();
+    fn push(&mut self, bytes: &[u8]) -> SplitOutput {
+        let mut split = SplitOutput::default();
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             self.held.extend(piece);
             let first = self.held.trim_ascii_start().first();
             self.passing |= first.is_some_and(|&byte| byte != b'{') || self.held.len() > MAX_USAGE_LINE;
             if self.passing {
-                sorted.answer.append(&mut self.held);
+                split.answer.append(&mut self.held);
             }
             if piece.ends_with(b"\n") {
-                self.end_line(&mut sorted);
+                self.end_line(&mut split);
             }
         }
-        sorted
+        split
     }
 
-    fn finish(&mut self) -> Sorted {
-        let mut sorted = Sorted::default();
-        self.end_line(&mut sorted);
-        sorted
+    fn finish(&mut self) -> SplitOutput {
+        let mut split = SplitOutput::default();
+        self.end_line(&mut split);
+        split
     }
 
-    fn end_line(&mut self, sorted: &mut Sorted) {
+    fn end_line(&mut self, split: &mut SplitOutput) {
         let line =
             (!self.held.is_empty()).then(|| serde_json::from_slice::<UsageLine>(&self.held).ok()).flatten();
         let line = line.filter(|line| line.usage.tokens.is_some() || line.usage.cost_usd.is_some());
         if line.as_ref().is_none_or(|line| !line.more.is_empty()) {
-            sorted.answer.extend(&self.held);
+            split.answer.extend(&self.held);
         }
-        sorted.usage.extend(line.map(|line| line.usage));
+        split.usage.extend(line.map(|line| line.usage));
         self.held.clear();
         self.passing = false;
     }
@@ -162,7 +162,7 @@ mod tests {
             [b"{\"usage\": {\"tokens\": 5}}\r\n".as_slice(), kept, b"{\"usage\":{\"tokens\":9.0}}"].concat();
         for size in 1..output.len() {
             let mut stdout = Stdout::default();
-            let mut parts: Vec<Sorted> = output.chunks(size).map(|piece| stdout.push(piece)).collect();
+            let mut parts: Vec<SplitOutput> = output.chunks(size).map(|piece| stdout.push(piece)).collect();
             parts.push(stdout.finish());
             let tokens: Vec<_> =
                 parts.iter().flat_map(|part| &part.usage).map(|usage| usage.tokens).collect();

@@ -16,7 +16,7 @@ pub fn detect(env: &Env) -> Vec<(RunnerId, Runner)> {
         if let Adapter::Vendor(vendor) = Adapter::of(kind)
             && env.which(kind.as_str(), Path::new("/")).is_some()
         {
-            let aliases = vendor.facts().aliases;
+            let aliases = vendor.info().aliases;
             if aliases.is_empty() {
                 found.push((0, kind.as_str().into(), Runner::new(kind)));
             }
@@ -36,7 +36,7 @@ pub fn missing(env: &Env, runner: &Runner, dir: &Path) -> Option<Problem> {
     let (program, hint) = match (Adapter::of(runner.kind), runner.command.first()) {
         (Adapter::Openai | Adapter::A2a, _) => {
             let name = runner.api_key_env.as_ref().filter(|name| env.get(name).is_none())?;
-            // Anything else may be the key itself, which must not be shown.
+            // A value that does not look like a variable's name may be the key itself, so it is not shown.
             return Some(if name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_') {
                 Problem::new(format!("{name} is not set")).hint("set it to the endpoint's API key")
             } else {
@@ -46,7 +46,7 @@ pub fn missing(env: &Env, runner: &Runner, dir: &Path) -> Option<Problem> {
         }
         (_, Some(program)) => (program.as_str(), "install it, or correct the runner's `command`".to_owned()),
         (Adapter::Vendor(vendor), None) => {
-            (runner.kind.as_str(), format!("install it with `npm install -g {}`", vendor.facts().package))
+            (runner.kind.as_str(), format!("install it with `npm install -g {}`", vendor.info().package))
         }
         (Adapter::Command | Adapter::Acp, None) => return Some(Problem::new("the runner has no `command`")),
     };
@@ -61,11 +61,11 @@ pub fn missing(env: &Env, runner: &Runner, dir: &Path) -> Option<Problem> {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum SignIn {
-    /// With what.
+    /// It is signed in. The text names the login or key.
     Yes(String),
-    /// How to sign in.
+    /// It is signed out. The text says how to sign in.
     No(String),
-    /// Why it could not be started to ask.
+    /// Its program could not be started. The text says why.
     Broken(String),
     Unknown,
 }

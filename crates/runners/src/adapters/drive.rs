@@ -10,7 +10,7 @@ use super::report::Report;
 use crate::output::Ends;
 use crate::process::{Output, Process};
 
-/// Longer than a process waits for its last output, since each poll starts that wait again.
+/// This must be longer than the wait for last output in `Process::next`, because each poll restarts that wait.
 const POLL: Duration = Duration::from_millis(250);
 
 pub(super) enum Input<'a> {
@@ -25,7 +25,7 @@ pub(super) enum Input<'a> {
 /// How a program ended of its own accord.
 pub(super) struct Exit {
     pub code: i32,
-    /// Its start and its end.
+    /// The start and the end of what it wrote to stderr.
     pub stderr: String,
 }
 
@@ -51,7 +51,7 @@ impl Exit {
     }
 }
 
-/// Hands all output to `read`. `None` if the process was stopped, by the caller or by giving up.
+/// Passes all output to `read`. Returns `None` if the process was stopped, by `stop` or because the report gave up.
 pub(super) async fn drive(
     mut process: Process,
     stop: &CancellationToken,

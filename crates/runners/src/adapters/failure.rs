@@ -66,7 +66,7 @@ impl Failure {
         }
     }
 
-    /// Gives a rate limit the reset that was announced apart from its message.
+    /// Sets the time at which a rate limit ends, if that came separately from its message, as in a header.
     pub(super) fn resetting_at(self, announced: Option<Timestamp>) -> Self {
         match self {
             Self::RateLimited { reset, message } => Self::RateLimited { reset: announced.or(reset), message },

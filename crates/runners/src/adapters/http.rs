@@ -10,7 +10,7 @@ use super::lines::MAX_LINE;
 use super::{Failure, reset};
 use crate::Env;
 
-/// With the proxies of `env`, and of no other environment.
+/// A client that uses the proxies named in `env`, and ignores those of this process.
 pub(super) fn client(env: &Env) -> reqwest::Result<ClientBuilder> {
     let setting = |name: &str| env.get(name).or_else(|| env.get(&name.to_uppercase()));
     let direct =
@@ -42,8 +42,11 @@ pub(super) fn too_long() -> Failure {
     Failure::Crashed(format!("the endpoint sent more than {} MiB in one piece", MAX_LINE >> 20))
 }
 
-/// A body of at most [`MAX_LINE`] bytes. `arrived` hears the size of each piece.
-pub(super) async fn whole(mut response: Response, mut arrived: impl FnMut(usize)) -> Result<String, Failure> {
+/// Reads a body of at most [`MAX_LINE`] bytes. `arrived` is called with the size of each chunk.
+pub(super) async fn read_body(
+    mut response: Response,
+    mut arrived: impl FnMut(usize),
+) -> Result<String, Failure> {
     let mut body = Vec::new();
     while let Some(bytes) = response.chunk().await.map_err(transport)? {
         arrived(bytes.len());

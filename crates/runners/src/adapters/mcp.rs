@@ -17,10 +17,11 @@ pub struct McpServer {
 
 impl McpServer {
     pub const NAME: &str = "callboard-agent";
-    /// What the manual has users call their own. It acts in their name, so an agent at work must not have it.
+    /// The name under which the docs have users register Callboard's server. That server acts as the user, so an agent
+    /// at work must not get it.
     pub(super) const USERS_OWN: &str = "callboard";
-    /// Longer than any of its tools waits.
-    pub(super) const PATIENCE_SECONDS: u32 = 330;
+    /// How long a CLI waits for the server. It is longer than any of the server's tools takes.
+    pub(super) const TIMEOUT_SECONDS: u32 = 330;
 
     /// Whether an agent's lists of tools let it have the server.
     pub fn is_allowed(permissions: &Permissions) -> bool {

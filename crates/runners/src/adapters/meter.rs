@@ -61,9 +61,9 @@ pub(super) struct Meter {
     /// The latest model calls by the hash of their id. CLIs repeat a call's figures as they grow.
     recent: VecDeque<(u64, Tokens)>,
     by_call: Option<Tokens>,
-    /// The runner's own sum.
+    /// The total that the runner reported, if it did.
     pub total: Option<Tokens>,
-    /// The runner's own figure.
+    /// The cost that the runner reported, if it did.
     pub cost: Option<Usd>,
 }
 
@@ -84,7 +84,7 @@ impl Meter {
         }
     }
 
-    /// Takes a running total that may come after a later one.
+    /// Records a running total, unless a larger one has arrived already.
     pub fn raise_total(&mut self, tokens: Tokens) {
         self.total = self.total.into_iter().chain([tokens]).max_by_key(|tokens| tokens.total());
     }

@@ -62,7 +62,7 @@ impl Call<'_> {
     }
 }
 
-/// A sign of life.
+/// What a runner reports during a call. Any update also shows that it is still alive.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Update {
     /// What the agent is doing, in one short line.
@@ -78,7 +78,7 @@ pub enum Update {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Reply {
     pub usage: Usage,
-    /// Being stopped is no failure: the caller knows why it stopped the call.
+    /// `None` also for a call that was stopped, since the caller knows why it stopped it.
     pub failure: Option<Failure>,
 }
 

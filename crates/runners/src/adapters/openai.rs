@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::http::{client, is_event_stream, retry_after, too_long, transport, whole};
+use super::http::{client, is_event_stream, read_body, retry_after, too_long, transport};
 use super::lines::{Line, Lines};
 use super::meter::Tokens;
 use super::report::{Report, is_soon};
@@ -48,7 +48,7 @@ async fn ask(env: &Env, call: &Call<'_>, report: &mut Report<'_>) -> Result<(), 
         }
 
         let reset = retry_after(&response);
-        let text = whole(response, |bytes| report.received(bytes)).await.unwrap_or_default();
+        let text = read_body(response, |bytes| report.received(bytes)).await.unwrap_or_default();
         // Older servers refuse a field that they do not know.
         if status.is_client_error()
             && text.contains("stream_options")
@@ -64,7 +64,7 @@ async fn ask(env: &Env, call: &Call<'_>, report: &mut Report<'_>) -> Result<(), 
             Failure::Crashed(_) if retries < RETRIES => reset.filter(|&reset| is_soon(reset)),
             _ => return Err(failure),
         };
-        report.setback(failure);
+        report.retrying(failure);
         if report.has_given_up() {
             return Ok(());
         }
@@ -97,7 +97,7 @@ fn body(call: &Call) -> Map<String, Value> {
 async fn read(mut response: Response, report: &mut Report<'_>) -> Result<(), Failure> {
     let mut reader = Reader::default();
     if !is_event_stream(&response) {
-        let text = whole(response, |bytes| report.received(bytes)).await?;
+        let text = read_body(response, |bytes| report.received(bytes)).await?;
         let completion = serde_json::from_str::<Completion>(&text).ok();
         let completion = completion.filter(|body| body.choices.is_some() || body.error.is_some());
         let wrong = || Failure::Unusable("the reply is not a chat completion; check `base_url`".into());
@@ -124,8 +124,8 @@ pub(super) fn play(pieces: &[&[u8]], report: &mut Report) -> Result<(), Failure>
 #[derive(Default)]
 struct Reader {
     lines: Lines,
-    /// Pieces of text so far. Each holds a token at least, which bounds a runaway reply long before
-    /// the endpoint reports its usage.
+    /// How many pieces of text have arrived. Each has at least one token, so this count lets a runaway reply be stopped
+    /// before the endpoint reports its usage.
     pieces: u64,
     has_usage: bool,
     complete: bool,
@@ -184,7 +184,7 @@ impl Reader {
     fn finish(self, report: &mut Report) {
         report.log(b"\n");
         if !self.has_usage {
-            // A lower bound is no receipt.
+            // The count of pieces is only a lower bound, so it is not recorded as the usage.
             report.count(|meter| meter.total = None);
         }
     }

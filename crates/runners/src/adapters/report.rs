@@ -35,11 +35,11 @@ pub(super) struct Report<'a> {
     answer_mask: Mask,
     meter: Meter,
     prices: Option<Prices>,
-    /// The one that the CLI's messages give times in.
+    /// The time zone of the times in the CLI's messages.
     zone: Option<TimeZone>,
     received: usize,
     /// Failed requests since the last that got through.
-    setbacks: u32,
+    failed_requests: u32,
     failure: Option<Failure>,
     given_up: bool,
 }
@@ -60,7 +60,7 @@ impl<'a> Report<'a> {
             prices: call.runner.prices,
             zone: zone.and_then(|name| TimeZone::get(name).ok()),
             received: 0,
-            setbacks: 0,
+            failed_requests: 0,
             failure: None,
             given_up: false,
         })
@@ -84,7 +84,7 @@ impl<'a> Report<'a> {
         self.pass_on(shown);
     }
 
-    /// Apart from [`Report::log`], since either stream may break into the middle of the other's secret.
+    /// Logs stderr with a mask of its own, since stdout could interrupt a secret in the middle and defeat a shared one.
     pub fn log_stderr(&mut self, bytes: &[u8]) {
         let shown = self.stderr_mask.push(bytes);
         self.pass_on(shown);
@@ -146,7 +146,7 @@ impl<'a> Report<'a> {
         change(&mut self.meter);
         let usage = self.usage();
         if usage != before {
-            self.setbacks = 0;
+            self.failed_requests = 0;
             (self.on_update)(Update::Usage(usage));
         }
     }
@@ -162,25 +162,25 @@ impl<'a> Report<'a> {
 
     /// A request failed and is about to be tried again. The CLIs would go on for minutes, so this
     /// gives up once it is clear that the failure is not brief.
-    pub fn setback(&mut self, failure: Failure) {
-        self.setbacks += 1;
+    pub fn retrying(&mut self, failure: Failure) {
+        self.failed_requests += 1;
         // Giving up throws away the work so far, so an attempt that has done some waits longer.
         let under_way = self.usage().tokens > Some(0);
         let retries = match failure {
             Failure::RateLimited { reset: Some(reset), .. } if !is_soon(reset) => 0,
-            // An overloaded server or a dropped connection is worth the CLI's own patience.
+            // An overloaded server or a dropped connection often recovers, so the CLI gets all of its own retries.
             Failure::Crashed(_) => 12,
             _ if under_way => 6,
             _ => 2,
         };
-        if self.setbacks > retries {
+        if self.failed_requests > retries {
             self.give_up(failure);
         } else {
             self.step("Retry", failure.message());
         }
     }
 
-    /// Records how the call ends. The first cause stands.
+    /// Records why the call failed, unless a cause is recorded already.
     pub fn fail(&mut self, failure: Failure) {
         if self.failure.is_none() {
             self.log_line(&format!("error: {}", failure.message()));

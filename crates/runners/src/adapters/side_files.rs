@@ -43,7 +43,7 @@ impl SideFiles {
     }
 }
 
-/// The agent can write here, and a link or a pipe in a file's place must not mislead or block.
+/// Opens a file that the agent can write. It follows no link, and does not block on a pipe.
 pub(super) fn open(path: &Path) -> io::Result<File> {
     File::options()
         .read(true)

@@ -18,7 +18,7 @@ use tokio_util::sync::CancellationToken;
 
 use self::products::Products;
 use self::reads::Reads;
-use self::relocate::Mentions;
+use self::relocate::PathMentions;
 use crate::process::{Cell, Program, Spawner};
 use crate::workspace::{Repo, Seed, Supplies, Tree, can_share, files};
 use crate::{Error, checks, redirect};
@@ -42,7 +42,8 @@ pub struct Recipe {
     pub variables: BTreeMap<String, String>,
     pub supplies: Supplies,
     pub set_up: Option<SetUp>,
-    /// Someone outside the sandbox will work in a checkout, and would not see its lower layers.
+    /// A program outside the sandbox will work in a checkout. It could not see an overlay's lower layers, so none is
+    /// used.
     pub is_worked_in_unconfined: bool,
 }
 
@@ -65,11 +66,11 @@ pub struct Template {
     pub checkout: Checkout,
     /// The warm folders that are build output, because the base does not track them.
     warm: Vec<String>,
-    mentions: Mentions,
+    mentions: PathMentions,
 }
 
 impl Template {
-    /// To be called after programs have run in it, which may have written its path into more files.
+    /// Finds the files that have come to name the template's path. Call it after a program has run in the template.
     pub async fn note_changes(&mut self) -> Result<(), Error> {
         let Checkout { cell, products, .. } = &self.checkout;
         let in_checkout = products.paths.iter().cloned().chain(self.warm.iter().map(PathBuf::from));
@@ -134,7 +135,7 @@ impl Checkouts {
         let is_users_own = self.recipe.base.trusted.is_none();
         self.warm_on_users_code(folder, stop).await?;
         let mut cell = self.recipe.check_out(folder.join("base"), &self.recipe.base, None).await?;
-        let (warm, mut mentions) = (self.seed.built_in(&cell), Mentions::new(&cell.root)?);
+        let (warm, mut mentions) = (self.seed.built_in(&cell), PathMentions::new(&cell.root)?);
         // Only the user's own code may write to the seed, or fetch what attempts will later find in the caches.
         if is_users_own {
             self.seed.lend(&cell)?
@@ -152,7 +153,8 @@ impl Checkouts {
         Ok(failure)
     }
 
-    /// If the base holds agents' work, fills the seed by setting up the user's own code under it.
+    /// If the base includes agents' work, which may not write to the shared caches, fills them by setting up the user's
+    /// own code.
     async fn warm_on_users_code(&self, folder: &Path, stop: &CancellationToken) -> Result<(), Error> {
         let (Some(trusted), Some(_)) = (&self.recipe.base.trusted, &self.recipe.set_up) else {
             return Ok(());
@@ -180,7 +182,7 @@ impl Checkouts {
         products.can_be_copied && products.failure.is_none()
     }
 
-    /// Fails unless there is room for `count` more checkouts. Without a template, it goes by `made`.
+    /// Fails unless the disk has room for `count` more checkouts of the template's size, or else of the size of `made`.
     pub async fn check_room(&self, count: u64, made: Option<&Checkout>) -> Result<(), Error> {
         let template = match &self.template {
             Some(template) => Some(self.ready_to_copy(template).await?),
@@ -230,7 +232,7 @@ impl Checkouts {
         Ok(Checkout { cell, tree: tree.clone(), products })
     }
 
-    /// Copies the caches, and also set-up's products if they hold for `tree`.
+    /// Copies the template's caches. Also copies what set-up made, if set-up would make the same for `tree`.
     async fn copy_from(
         &self,
         template: &Template,
@@ -294,7 +296,7 @@ impl Checkouts {
 impl Drop for Checkouts {
     fn drop(&mut self) {
         if let Some(template) = self.template.as_mut().map(RwLock::get_mut).filter(|_| self.has_lent_seed) {
-            // Caches that cannot be moved back are only lost as caches.
+            // If the caches cannot be moved back, the next task only starts cold.
             let _ = self.seed.reclaim(&template.checkout.cell, &template.warm);
         }
         self.seed.give_back();

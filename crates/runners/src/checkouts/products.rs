@@ -47,7 +47,8 @@ impl Products {
 
     fn depends_on(&self, edit: &Edit, command: &str) -> bool {
         let (path, comes_or_goes) = (edit.path(), edit.old.is_none() || edit.new.is_none());
-        // Asking whether a file exists leaves no trace, so this goes by the names that set-up would ask for.
+        // Testing whether a file exists leaves no access time, so this goes by the names that package managers look
+        // for.
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let may_be_looked_for = command.contains(&*name) || usual::is_packaging_file(&name);
         self.reads.has_read(path)

@@ -1,4 +1,4 @@
-//! Pointing a copy of a cell at itself.
+//! Rewriting the paths in a copy of a cell, so that they name the copy and not the original.
 //!
 //! Set-up writes the cell's own path into what it makes, as an editable install does. Left in a copy, that path would
 //! have the copy's checks test the files of the original.
@@ -26,10 +26,10 @@ const SNIFFED_BYTES: u64 = 1024;
 
 /// The files and links in a cell that name its root.
 #[derive(Clone, Debug)]
-pub(super) struct Mentions {
+pub(super) struct PathMentions {
     root: PathBuf,
     pattern: Regex,
-    /// From the root.
+    /// The files and links, relative to the root.
     paths: BTreeSet<PathBuf>,
     in_program: bool,
     /// Files that last changed before this second have been looked at.
@@ -37,7 +37,7 @@ pub(super) struct Mentions {
     is_first_look: bool,
 }
 
-impl Mentions {
+impl PathMentions {
     pub fn new(root: &Path) -> Result<Self, Error> {
         let escaped: String =
             root.as_os_str().as_bytes().iter().map(|byte| format!("\\x{byte:02x}")).collect();
@@ -53,13 +53,13 @@ impl Mentions {
         })
     }
 
-    /// What is there by now came from elsewhere, and cannot name the root.
+    /// Has the next search skip the files that exist now. They came from elsewhere, so they cannot name the root.
     pub fn skip_older_files(&mut self) {
         // The file system's clock may lag a little.
         self.since = jiff::Timestamp::now().as_second() - 1;
     }
 
-    /// Text can be rewritten, and a compiled program cannot.
+    /// Whether all mentions are in text. A path inside a compiled program cannot be rewritten.
     pub fn can_be_rewritten(&self) -> bool {
         !self.in_program
     }
@@ -92,7 +92,8 @@ impl Mentions {
             let (mut file, mut bytes) = (File::open(path)?, Vec::new());
             file.by_ref().take(SNIFFED_BYTES).read_to_end(&mut bytes)?;
             let is_text = !bytes.contains(&0);
-            // What checks build later is built again in each copy, whose sources are newer.
+            // Only programs that set-up built matter. Those that checks build are built again in each copy, whose
+            // sources are newer.
             let is_set_ups_program = self.is_first_look && is_program(&bytes);
             if !is_text && !is_set_ups_program {
                 return Ok(());

@@ -15,7 +15,7 @@ pub(super) async fn check(repo: &Repo, sample: &Cell, count: u64) -> Result<(), 
     let Some(free) = files::free_bytes(&sample.root) else { return Ok(()) };
     let mut each = bytes_under(vec![sample.root.clone()]).await?;
     if each * count > free && platform::shares_blocks(&sample.root) {
-        // Copies take no room there, so only the files that git writes count.
+        // On this file system copies share their blocks, so only the files that git writes take room.
         each = bytes_under(repo.tracked(sample).await?.iter().map(|it| sample.checkout().join(it)).collect())
             .await?;
     }

@@ -230,7 +230,7 @@ impl Process {
                 status = self.child.wait() => {
                     let status = status.ok();
                     self.code = Some(status.and_then(|status| status.code()).unwrap_or_else(|| {
-                        // The supervisor itself was killed, so it has swept nothing.
+                        // The supervisor itself was killed, so the program's descendants may still be running.
                         sweep_marked(&self.mark);
                         128 + status.and_then(|status| status.signal()).unwrap_or_default()
                     }));

@@ -1,4 +1,4 @@
-//! What is left to do once set-up has run.
+//! Adjusting a cell's Python environments after set-up has run.
 
 use std::path::{Path, PathBuf};
 

@@ -111,7 +111,8 @@ fn pipenv_environment(project: &Project, env: &Env) -> Option<PathBuf> {
     })
 }
 
-/// Hatch keeps them in `NAME/ID`, each under its own name. The default one, which is first, has the project's.
+/// Hatch keeps a project's environments in `NAME/ID`. The default one is named after the project, and is returned
+/// first.
 pub(super) fn hatch_environments(project: &Project, env: &Env) -> Vec<PathBuf> {
     let file = env.path("HATCH_CONFIG").or_else(|| Some(Folder::Config.find(env)?.join("hatch/config.toml")));
     let config = file.map(|file| read_toml(&file)).unwrap_or_default();
@@ -126,7 +127,7 @@ pub(super) fn hatch_environments(project: &Project, env: &Env) -> Vec<PathBuf> {
     let mut found = if store.starts_with(&project.root) {
         entries(&store)
     } else if env.home().is_some_and(|home| store == home.join(".virtualenvs")) {
-        // Every project's environments are side by side there, and only the default one can be told.
+        // That folder holds the environments of all projects, and only this project's default one can be recognised.
         let is_hatch = project.manager() == Some(Manager::Hatch);
         is_hatch.then(|| store.join(&name)).into_iter().collect()
     } else {

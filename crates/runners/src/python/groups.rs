@@ -58,7 +58,8 @@ fn sets<'a>(project: &'a Project, keys: &'a [&str]) -> impl Iterator<Item = (&'a
     tables.flatten().map(|(name, set)| (name.as_str(), set.get("dependencies").unwrap_or(set)))
 }
 
-/// A set is a list of requirements, or a table by package. A plugin such as `pytest-cov` brings its host.
+/// Whether `set`, a list of requirements or a table by package, has `package`. A plugin such as `pytest-cov` counts as
+/// pytest.
 fn lists(set: &Value, package: &str) -> bool {
     let is_it = |requirement: &str| {
         let lower = requirement.trim().to_lowercase();

@@ -22,7 +22,7 @@ pub(crate) struct Mirror {
 }
 
 pub(super) struct Mirrors<'a> {
-    /// It has no sandbox, which would hide the user's environments. Nothing of the checkout's is run.
+    /// A spawner without the sandbox, which would hide the user's environments. It runs no code from the checkout.
     spawner: Spawner,
     /// It starts programs in the user's folder, where a version manager picks the user's interpreter.
     cell: Cell,

@@ -65,7 +65,8 @@ impl<'a> Paths<'a> {
         edits
     }
 
-    /// If `text` starts with a folder that the cell has its own of: that folder's length, and the cell's.
+    /// If `text` starts with a folder of which the cell has a copy, returns the length of that prefix and the copy's
+    /// path.
     fn redirect(&self, text: &str) -> Option<(usize, PathBuf)> {
         let (base, skipped) = match HOME_SPELLINGS.iter().find(|home| text.starts_with(**home)) {
             Some(spelling) => (self.saved.home.as_deref()?, spelling.len()),
@@ -98,7 +99,8 @@ impl<'a> Paths<'a> {
         None
     }
 
-    /// A file that the agent deleted is also missing from the cell, but git does not ignore it.
+    /// Whether `inside` is an ignored file that only the user has. A tracked file that the agent deleted does not
+    /// count.
     fn only_user_has(&self, inside: &Path) -> bool {
         if self.cell.checkout().join(inside).exists()
             || self.cell.find(inside).is_some()
@@ -119,7 +121,7 @@ fn is_name_part(c: char) -> bool {
     c.is_alphanumeric() || "._-+@".contains(c)
 }
 
-/// The path in `folder` that `rest` goes on to name. Of a pattern or a variable, that is the folder it is in.
+/// The path within `folder` that `rest` starts with. For a pattern or a variable, it is the folder that holds it.
 fn named_in<'a>(folder: &Path, rest: &'a str) -> &'a Path {
     let Some(rest) = rest.strip_prefix('/').map(|rest| rest.trim_start_matches('/')) else {
         return Path::new("");

@@ -147,7 +147,7 @@ fn checkout_mount(cell: &Cell, read_only: bool) -> Result<Mount, Error> {
     })
 }
 
-/// Bubblewrap has overlays from 0.11, and not every file system can hold an upper layer with all of its marks.
+/// Tries an overlay in `folder`. Bubblewrap has overlays from 0.11, and some file systems cannot hold an upper layer.
 async fn can_overlay(bwrap: &Path, folder: &Path) -> std::io::Result<bool> {
     let existing = folder.ancestors().find(|above| above.is_dir()).unwrap_or(folder);
     let temp = tempfile::Builder::new().prefix(".callboard-").tempdir_in(existing)?;

@@ -10,9 +10,9 @@ const STAND_IN: &str = "[secret]";
 /// Hides secrets in one stream, however the stream is cut. Each stream needs a clone of its own.
 #[derive(Clone)]
 pub struct Mask {
-    /// By their first byte, the longest first.
+    /// The secrets, grouped by their first byte. Within a group the longest comes first.
     secrets: Arc<[Vec<String>; 256]>,
-    /// What may turn out to be a secret's start.
+    /// The bytes that are held back because they may be the start of a secret.
     held: Vec<u8>,
 }
 
@@ -27,12 +27,12 @@ impl Mask {
         Self { secrets: Arc::new(secrets), held: Vec::new() }
     }
 
-    /// For a text that is whole, or that was shortened with `…`, perhaps in the middle of a secret.
+    /// Hides the secrets in a text, including one that was cut off where the text was shortened with `…`.
     pub fn hide(&self, text: &str) -> String {
         let (shown, _) = self.scan(text.as_bytes(), true);
         let shown = String::from_utf8_lossy(&shown);
         let pieces = shown.split_inclusive('…').map(|piece| {
-            match piece.strip_suffix('…').and_then(|before| self.less_a_secret_s_start(before)) {
+            match piece.strip_suffix('…').and_then(|before| self.without_partial_secret(before)) {
                 Some(kept) => format!("{kept}{STAND_IN}…"),
                 None => piece.to_owned(),
             }
@@ -40,7 +40,7 @@ impl Mask {
         pieces.collect()
     }
 
-    fn less_a_secret_s_start<'t>(&self, text: &'t str) -> Option<&'t str> {
+    fn without_partial_secret<'t>(&self, text: &'t str) -> Option<&'t str> {
         let starts = self.secrets.iter().flatten().flat_map(|secret| {
             (MIN_BYTES..secret.len().min(text.len() + 1)).filter_map(|length| secret.get(..length))
         });

@@ -11,7 +11,7 @@ use regex::Regex;
 pub use self::mask::Mask;
 use crate::Env;
 
-/// Anything shorter turns up in output by chance.
+/// Shorter values are not hidden, because they turn up in ordinary output by chance.
 const MIN_BYTES: usize = 8;
 
 fn regex(pattern: &str) -> Regex {
@@ -61,7 +61,7 @@ fn in_url(text: &str) -> impl Iterator<Item = &str> {
     parts.map(|part| part.as_str()).filter(|part| !is_harmless(part))
 }
 
-/// A file that holds the secret, or a stand-in such as `postgres`, which answers use as a plain word.
+/// Whether a value needs no hiding: the path of a file that holds the secret, or a plain word such as `postgres`.
 fn is_harmless(value: &str) -> bool {
     let is_word = value.len() <= 12 && value.bytes().all(|byte| byte.is_ascii_lowercase());
     is_word || (value.starts_with('/') && Path::new(value).exists())

@@ -56,7 +56,8 @@ impl Repo {
             && !self.is_in_users_history(&old, head.as_deref()).await?
         {
             known.clone_from(&head);
-            // A posted task's commit may have been fetched. Any other was rewritten, perhaps to be rid of a secret.
+            // A posted task's commit may be only on the remote. Otherwise the user has rewritten history, perhaps to
+            // remove a secret.
             if !self.is_on_remote(&old).await {
                 edits = self.rebased(&old, &edits, head.as_deref(), &filters).await?;
                 (parent, caveats.is_rebased) = (head, true);
@@ -186,7 +187,7 @@ impl Repo {
             }
         }
 
-        // What has been moved out from under a filter is the working form of a file that has gone.
+        // A file that was moved to a path with no filter would hold the plain text of a filtered file that is removed.
         let gone = edits.iter().filter(|edit| edit.new.is_none() && by_user.is_converted(edit.path()));
         let stored: Vec<Edit> = gone.map(|edit| edit.leaving(edit.old.clone())).collect();
         let working = by_user.to_working_form(stored).await?;

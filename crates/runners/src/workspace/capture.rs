@@ -48,7 +48,7 @@ impl Repo {
         check_left_out_files_are_absent(cell)?;
         files::remove_special_files(cell.checkout()).await?;
         let tree = self.tree_of(cell).await;
-        // It may have been in the course of being removed.
+        // The checkout may have been removed while it was being read.
         check_not_vanished(cell)?;
 
         let (mut tree, settings) = (tree?, self.settings().await?);
@@ -180,7 +180,8 @@ fn check_not_vanished(cell: &Cell) -> Result<(), Error> {
     Err(Error::Vanished(cell.checkout()))
 }
 
-/// The agent never saw such a file, so what it wrote there is no edit of it.
+/// Fails if the agent wrote a file that the sparse checkout left out. It never saw that file, so its version would
+/// replace it blindly.
 fn check_left_out_files_are_absent(cell: &Cell) -> Result<(), Error> {
     let listed = fs::read(left_out_list(cell)).unwrap_or_default();
     let is_written = |path: &&Path| cell.checkout().join(path).symlink_metadata().is_ok();

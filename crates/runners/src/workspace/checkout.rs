@@ -14,8 +14,8 @@ use crate::Error;
 use crate::error::IoContext;
 use crate::process::Cell;
 
-/// No honest checkout takes git this long. One that an agent has been in can hold a file without an end.
-const GIT_PATIENCE: Duration = Duration::from_secs(10 * 60);
+/// No ordinary checkout takes git this long. The limit is for an endless file, which an agent can leave behind.
+const GIT_TIMEOUT: Duration = Duration::from_secs(10 * 60);
 
 /// What every checkout of one task gets besides the files that git knows.
 #[derive(Clone, Debug, Default)]
@@ -98,7 +98,7 @@ impl Repo {
         git.run(&["read-tree", "--reset", "-u", &commit]).await?;
         self.make_clone(cell, &commit, supplies)?;
         for folder in base.submodules.iter().chain([&base.dir]) {
-            // If the work made a file of it, starting a program there will say so.
+            // If the work put a file in this folder's place, the error comes when a program is started there.
             let _ = fs::create_dir_all(cell.checkout().join(folder));
         }
         for path in &supplies.copies {
@@ -116,7 +116,7 @@ impl Repo {
     /// The cell's files, through Callboard's repository and index rather than the agent's.
     pub(super) fn cell_git(&self, cell: &Cell) -> Git {
         let git = self.own_git().work_tree(&cell.checkout()).index(&index_of(cell));
-        let git = git.set("core.excludesFile", cell.root.join("ignore")).within(GIT_PATIENCE);
+        let git = git.set("core.excludesFile", cell.root.join("ignore")).within(GIT_TIMEOUT);
         let lfs = lfs::OFFLINE_FILTER.into_iter().filter(|_| self.uses_lfs());
         lfs.fold(git, |git, (key, value)| git.set(key, value))
     }

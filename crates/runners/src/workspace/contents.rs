@@ -15,7 +15,8 @@ impl Repo {
         self.listed(cell, &["ls-files", "-z"]).await
     }
 
-    /// All else, ignored or not. A folder with nothing tracked in it stands for its contents.
+    /// The paths that are not tracked, ignored or not. A folder with nothing tracked in it is listed without its
+    /// contents.
     pub(crate) async fn untracked(&self, cell: &Cell) -> Result<Vec<PathBuf>, Error> {
         self.listed(cell, &["ls-files", "-z", "--others", "--directory"]).await
     }

@@ -16,7 +16,7 @@ use crate::{Error, faults};
 pub(super) const BRANCH_FOLDERS: [&str; 2] = ["callboard", "callboard-tasks"];
 
 /// Signing may wait for a passphrase or a touch that nobody is there to give.
-const SIGNING_PATIENCE: Duration = Duration::from_secs(30);
+const SIGNING_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// A commit to deliver.
 #[derive(Clone, Copy, Debug)]
@@ -89,7 +89,7 @@ impl Repo {
         }
         let mut unsigned = None;
         if settings.flag("commit.gpgsign") == Some(true) {
-            let signing = git.clone().within(SIGNING_PATIENCE).then("--gpg-sign");
+            let signing = git.clone().within(SIGNING_TIMEOUT).then("--gpg-sign");
             match super::trees::commit_with(&signing, tree, parent, delivery.message).await {
                 Ok(commit) => return Ok((commit, None)),
                 Err(error) => unsigned = Some(error.to_string()),

@@ -18,7 +18,7 @@ use crate::awake::Stopwatch;
 use crate::error::{IoContext, NO_SPACE};
 use crate::{Env, Error, faults};
 
-/// No hook, monitor or housekeeping runs on Callboard's account, in anyone's repository.
+/// Settings that keep Callboard's calls from running hooks, a file monitor or housekeeping, in any repository.
 const SETTINGS: &[&str] = &[
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
@@ -74,7 +74,7 @@ impl Git {
             last_args: Vec::new(),
             time_limit: None,
         };
-        // Messages are read, so they have to be in English. Filters keep the user's character set.
+        // Callboard parses git's messages, so they have to be in English. Filters keep the user's character set.
         git.env("LANGUAGE", "C").env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0")
     }
 
@@ -130,7 +130,7 @@ impl Git {
     }
 
     /// For a command that says no by exiting 1, and prints its result either way.
-    pub async fn verdict(&self, args: &[&str]) -> Result<(bool, Vec<u8>), Error> {
+    pub async fn yes_or_no(&self, args: &[&str]) -> Result<(bool, Vec<u8>), Error> {
         let output = self.output(args, Stdio::null(), &[], Stdio::piped()).await?;
         match output.status.code() {
             Some(code @ (0 | 1)) if !output.stdout.is_empty() => Ok((code == 0, output.stdout)),
@@ -165,7 +165,7 @@ impl Git {
             .args(self.settings.iter().flat_map(|setting| ["-c".as_ref(), setting.as_os_str()]))
             .args(args)
             .args(&self.last_args);
-        // In a group of its own, so that Ctrl-C cannot cut short the saving of an agent's work.
+        // Git gets a process group of its own, so that Ctrl-C cannot interrupt the saving of an agent's work.
         command.current_dir(&self.dir).env_clear().envs(&self.env).envs([leftovers::mark()]).process_group(0);
         let mut child = match command.stdin(stdin).stdout(stdout).stderr(Stdio::piped()).spawn() {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound && self.dir.is_dir() => {
@@ -198,7 +198,7 @@ impl Git {
 
     fn failure(&self, args: &[&str], output: &Output) -> Error {
         let mut stderr = String::from_utf8_lossy(&output.stderr).trim().to_owned();
-        // Git often says only that it was unable to write.
+        // On a full disk, git often says only that it was unable to write.
         let named =
             ["GIT_DIR", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"].map(|name| self.env.get(OsStr::new(name)));
         let mut places = named.into_iter().flatten().map(Path::new).chain([self.dir.as_path()]);

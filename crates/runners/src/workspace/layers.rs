@@ -18,12 +18,12 @@ use crate::Error;
 /// An extended regular expression for the lines that [`Repo::merge`] puts round a conflict.
 pub const CONFLICT_MARKER: &str = "^(<{7,}|>{7,}) [0-9a-f]{40}";
 
-/// A state of the project that knows what it was made from.
+/// A state of the project, as a commit whose parents are the layers that it was made from.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layer {
     commit: String,
     pub tree: Tree,
-    /// The longest way down to the ground.
+    /// The number of commits on the longest path down to the ground layer.
     depth: u64,
 }
 
@@ -80,7 +80,7 @@ impl Repo {
             &ours.commit,
             &theirs.commit,
         ];
-        let (clean, output) = match git.verdict(&args).await {
+        let (clean, output) = match git.yes_or_no(&args).await {
             Err(Error::Git { stderr, .. }) if stderr.contains("usage:") => {
                 return Err(Problem::new("this git cannot merge steps")
                     .hint("install git 2.38 or later")
@@ -104,7 +104,7 @@ impl Repo {
 
     async fn layer(&self, tree: Tree, parents: &[&Layer]) -> Result<Layer, Error> {
         let depth = parents.iter().map(|parent| parent.depth + 1).max().unwrap_or(0);
-        // Git searches a history by date.
+        // Git looks for a merge base by date, so each layer must be later than its parents.
         let date = format!("@{} +0000", 1_000_000_000 + depth);
         let git = self.own_git().set("user.name", "Callboard").set("user.email", OWN_ADDRESS);
         let mut args = vec!["commit-tree", "-m", "Layer", &tree.0];
@@ -123,7 +123,7 @@ impl Repo {
         Ok(Base { checkout, trusted, ..below.clone() })
     }
 
-    /// Keeps the way from `before` to `now` as the work of `task`, here and not on the board.
+    /// Stores the change from `before` to `now` as the work of `task`, in Callboard's repository and not on the board.
     pub async fn keep_changes(&self, task: &TaskId, before: &Base, now: &Base) -> Result<Changes, Error> {
         let commit = self.commit(&self.tree_at(now).await?, Some(&before.checkout), "Your changes\n").await?;
         self.set_ref(&format!("refs/changes/{task}"), &commit).await?;

@@ -12,8 +12,8 @@ use crate::{Error, platform};
 
 const MARK_VARIABLE: &str = "CALLBOARD_STARTED_BY";
 const TEMP_PREFIX: &str = "tmp-";
-/// A fetch can hang, and what it started can stay for good.
-const PATIENCE: Duration = Duration::from_secs(10);
+/// How long to wait for a dead process's git. A fetch can hang, and a helper that it started may never exit.
+const EXIT_TIMEOUT: Duration = Duration::from_secs(10);
 const PAUSE: Duration = Duration::from_millis(10);
 /// No live process has a temporary folder this old.
 const STALE: Duration = Duration::from_secs(24 * 60 * 60);
@@ -34,7 +34,7 @@ impl Repo {
     /// Killing that git instead could leave a lock in the user's repository.
     pub async fn clear_after(&self, process: u32) -> Result<(), Error> {
         let (mark, started) = (format!("{MARK_VARIABLE}={process}"), Instant::now());
-        while platform::any_has(&mark) && started.elapsed() < PATIENCE {
+        while platform::any_has(&mark) && started.elapsed() < EXIT_TIMEOUT {
             tokio::time::sleep(PAUSE).await;
         }
         self.remove_temps(&format!("{TEMP_PREFIX}{process}-"), |_| true)

@@ -45,7 +45,8 @@ impl Repo {
         if settings.get("lfs.storage").is_none() {
             return Ok(());
         }
-        // A store that the user has put elsewhere is found through an empty lender with a link beside it.
+        // Git LFS looks for a store beside each borrowed object folder. If the user's store is elsewhere, an empty
+        // object folder is borrowed, with a link to that store beside it.
         let (lender, store) = (self.own.join("lfs-lender"), self.users_lfs_store(settings));
         self.borrow_from(&lender.join("objects"))?;
         let link = lender.join("lfs");

@@ -10,7 +10,7 @@ use crate::Error;
 use crate::awake::Stopwatch;
 use crate::error::IoContext;
 
-const PATIENCE: Duration = Duration::from_secs(5 * 60);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 const PAUSE: Duration = Duration::from_millis(10);
 
 /// [`File::try_lock`] or [`File::try_lock_shared`].
@@ -28,7 +28,7 @@ pub fn try_take(path: &Path, take: Take) -> Result<Option<File>, Error> {
 
 pub async fn wait_for(path: &Path, take: Take) -> Result<File, Error> {
     let waited = Stopwatch::start();
-    while waited.elapsed() < PATIENCE {
+    while waited.elapsed() < EXIT_TIMEOUT {
         match try_take(path, take)? {
             Some(lock) => return Ok(lock),
             None => tokio::time::sleep(PAUSE).await,

@@ -1,4 +1,4 @@
-//! Whether what an agent names exists. Its words are only ever a part of one argument.
+//! Looking up the paths and commits that an agent names. Its text is only ever part of one argument to git.
 
 use std::path::{Component, Path};
 

@@ -47,7 +47,8 @@ impl Repo {
         self.own.join("removal")
     }
 
-    /// While this is held, no object is removed. It is for writing objects that no ref or running task holds yet.
+    /// Takes a lock that keeps any object from being removed. Hold it while writing objects that no ref or task
+    /// protects yet.
     pub(super) async fn hold_objects(&self) -> Result<File, Error> {
         self.prepare().await?;
         lock::wait_for(&self.objects_lock(), File::try_lock_shared).await
@@ -102,7 +103,7 @@ impl Repo {
         self.own_git().run(&["update-ref", name, commit]).await.map(drop)
     }
 
-    /// Pins what the user has now and gives up `held`, so that the objects of a ref that was just made stay.
+    /// Pins the user's present objects, so that those of a new ref stay, and releases the lock `held`.
     pub(super) async fn secure(&self, held: File) -> Result<(), Error> {
         let has_stale_pins = !self.pin().await?.is_empty();
         drop(held);
@@ -113,7 +114,8 @@ impl Repo {
         Ok(())
     }
 
-    /// Links each of the lenders' object files that has no pin yet. Gives the pins of the files that they have dropped.
+    /// Pins each borrowed object file that has no pin yet. Returns the stale pins, whose files their repository has
+    /// dropped.
     async fn pin(&self) -> Result<Vec<PathBuf>, Error> {
         let pins = self.pins().canonicalize().unwrap_or_else(|_| self.pins());
         let lenders: Vec<PathBuf> =
@@ -254,7 +256,7 @@ pub(super) async fn refs(git: &Git, under: &[&str]) -> Result<Refs, Error> {
     Ok(pairs.map(|(name, id)| (name.into(), id.into())).collect())
 }
 
-/// The refs whose commits are all there. The user's git may have dropped one that had no pin.
+/// Keeps only the refs whose history is complete. The user's git may have dropped an object that had no pin.
 pub(super) async fn whole(git: &Git, refs: Refs, known: &str) -> Result<Refs, Error> {
     if has_history(git, &revisions(refs.values(), known)).await? {
         return Ok(refs);
@@ -268,7 +270,8 @@ pub(super) async fn whole(git: &Git, refs: Refs, known: &str) -> Result<Refs, Er
     Ok(whole)
 }
 
-/// Any other failure is an error, so that a passing fault cannot cost a ref.
+/// Whether all objects of `revisions` exist. Any other failure of git is an error, so that a brief fault cannot lose a
+/// ref.
 async fn has_history(git: &Git, revisions: &[u8]) -> Result<bool, Error> {
     let says_missing =
         |stderr: &str| ["bad object", "Could not read"].iter().any(|said| stderr.contains(said));

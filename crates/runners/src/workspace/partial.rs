@@ -73,7 +73,7 @@ impl Repo {
         }
         let temp = self.temp()?;
         let git = self.with_copy_of_index(self.lending_git(), Some(user), temp.path())?;
-        let unseen = super::snapshot::watch_all(&git, &self.top).await?.left_out;
+        let unseen = super::snapshot::include_overlooked_files(&git, &self.top).await?.left_out;
         let left_out = unseen.into_iter().filter(|path| files.remove(path).is_some()).collect();
 
         let wanted = files.values().filter(|entry| missing.contains(entry.id.as_str()));
@@ -84,7 +84,7 @@ impl Repo {
         Ok((files, left_out))
     }
 
-    /// The address is without a password or token, which an agent must not have.
+    /// The remote that has a partial clone's missing objects. Its address is given without any password or token.
     pub(super) async fn source_of_missing_objects(&self, settings: &Settings) -> Option<Source> {
         let url = self.project_git().line(&["remote", "get-url", "--", promisor(settings)?]).await.ok()?;
         let (url, folder) = match reqwest::Url::parse(&url) {

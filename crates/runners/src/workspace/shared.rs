@@ -9,7 +9,7 @@ use super::{Repo, Tree};
 use crate::Error;
 
 impl Repo {
-    /// What all clones of a repository have in common, whatever their remotes are called: its first commit.
+    /// The repository's first commit, which identifies it across clones, whatever their remotes are called.
     pub async fn key(&self) -> Result<Option<String>, Error> {
         let (Some(user), Some(head)) = (&self.user, self.head().await) else { return Ok(None) };
         if user.common_dir.join("shallow").exists() {
@@ -110,7 +110,7 @@ impl Repo {
         let git = Git::new(&self.env, &self.top)
             .env("GIT_DIR", &self.own)
             .set("include.path", user.common_dir.join("config"));
-        // A delivered branch that was pushed holds an agent's code, which nobody may have read.
+        // Delivered branches are not fetched, because they hold an agent's code that nobody may have read.
         #[rustfmt::skip]
         let args = [
             "fetch", "--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", "--refmap=",

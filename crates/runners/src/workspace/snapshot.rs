@@ -13,7 +13,7 @@ use super::{Repo, Tree, UserRepo, files};
 use crate::Error;
 use crate::error::IoContext;
 
-/// Never anyone's work, even in a project that does not ignore them.
+/// Patterns of files that never count as work, even in a project that does not ignore them.
 const BY_PRODUCTS: &str = "\
 .callboard/\nnode_modules/\n__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.venv/\n\
 *.egg-info/\n.pdm-python\n.DS_Store\n";
@@ -159,7 +159,8 @@ impl Repo {
         let git = git.env("GIT_OBJECT_DIRECTORY", self.own_objects()).set("core.excludesFile", ignore);
 
         // A repository that merely lies inside the project is shown like a submodule, but gets no link.
-        let (nested, staged) = tokio::try_join!(nested_repositories(&git), watch_all(&git, top))?;
+        let (nested, staged) =
+            tokio::try_join!(nested_repositories(&git), include_overlooked_files(&git, top))?;
         let skipped = nested.iter().flat_map(|path| [b":(exclude,literal)", path.as_slice(), b"\0"]);
         let pathspecs = [b".\0".as_slice()].into_iter().chain(skipped).collect::<Vec<_>>().concat();
         git.feed(&["add", "--all", "--sparse", "--pathspec-from-file=-", "--pathspec-file-nul"], &pathspecs)
@@ -223,8 +224,9 @@ pub(super) struct Staged {
     pub left_out: BTreeSet<PathBuf>,
 }
 
-/// Has `git` look at the files under `top` that it was told to overlook, since the user sees their contents.
-pub(super) async fn watch_all(git: &Git, top: &Path) -> Result<Staged, Error> {
+/// Clears the skip-worktree and assume-unchanged marks of the files under `top`, so that the snapshot has what the user
+/// sees.
+pub(super) async fn include_overlooked_files(git: &Git, top: &Path) -> Result<Staged, Error> {
     let listing = git.run(&["ls-files", "-z", "-v", "--stage"]).await?;
     let (mut staged, mut overlooked) =
         (Staged { submodules: Vec::new(), left_out: BTreeSet::new() }, Vec::new());

@@ -24,7 +24,7 @@ impl Repo {
         let given: Vec<PathBuf> = given.cloned().collect();
         let blobs = self.hash_files(&cell.checkout(), &given, false).await?;
         let is_empty = |path: &Path| cell.checkout().join(path).metadata().is_ok_and(|file| file.len() == 0);
-        // Any new empty file would pass for a copy of an empty one.
+        // Empty files are not listed, or any new empty file would be taken for a copy.
         let listed = given
             .iter()
             .zip(&blobs)

@@ -1,7 +1,7 @@
 //! Build and package caches that stay warm without letting one attempt forge another's result.
 //!
-//! Only the base, which is the user's own code, ever writes to a seed. Each attempt and each
-//! verification gets a copy or a private layer, which is thrown away. Between tasks, seeds wait in a pool.
+//! A *seed* is one set of these caches. Only the base, which is the user's own code, ever writes to it. Each attempt
+//! and each verification gets a copy or a private layer, which is thrown away. Between tasks, seeds wait in a pool.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -98,12 +98,14 @@ impl Seed {
     }
 }
 
-/// Callboard itself has to look into a Python environment, and cannot see a checkout's lower layers.
+/// Whether `folder` can go in a shared layer. A Python environment cannot: Callboard reads it from outside the sandbox,
+/// where lower layers are not visible.
 pub(crate) fn can_share(folder: &Path) -> bool {
     !folder.join("pyvenv.cfg").exists()
 }
 
-/// Whether `folder` is one of `wanted`, or has nothing in it but the way to them. An earlier config may have kept others.
+/// Whether `folder` is one of `wanted`, or holds only folders that lead to them. An earlier config may have kept
+/// others.
 fn holds_only(folder: &Path, wanted: &[&PathBuf]) -> bool {
     wanted.iter().any(|it| *it == folder)
         || (wanted.iter().any(|it| it.starts_with(folder))

@@ -148,7 +148,7 @@ impl Repo {
         let temp = self.temp()?;
         let git = self.with_own_lfs_store(settings.requiring_filters(self.lending_git(), "clean"));
         let git = self.with_copy_of_index(git, self.user.as_ref(), temp.path())?;
-        let left_out = super::snapshot::watch_all(&git, &self.top).await?.left_out;
+        let left_out = super::snapshot::include_overlooked_files(&git, &self.top).await?.left_out;
         let on_disk: BTreeSet<&Path> = paths
             .iter()
             .map(PathBuf::as_path)

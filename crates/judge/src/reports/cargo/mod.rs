@@ -70,7 +70,7 @@ pub fn read(run: &Run<'_>, collector: &mut Collector) {
     }
 }
 
-/// A narrowed cargo exits with 0, so a build that failed has to be told as suites that did not load.
+/// Records a failed build as suites that did not load. A cargo that runs only selected tests exits with 0 even then.
 pub fn note_failed_build(only: &Selection, collector: &mut Collector) {
     for test in only.tests.values().filter(|test| test.suite.ends_with(".rs") || test.suite.ends_with(DOC)) {
         collector.unloaded(&test.suite, "cargo could not build the tests");

@@ -80,7 +80,7 @@ impl Item {
         }
     }
 
-    /// An item that is known only by what it says.
+    /// An item with no name, which is identified by its text.
     fn unnamed(kind: Kind, source: &Source, code: &Range<usize>) -> Self {
         Self { key: source.normal(code), ..Self::new(kind, "", code) }
     }
@@ -89,7 +89,7 @@ impl Item {
         self.kind == Kind::Test || self.children.iter().any(Self::has_tests)
     }
 
-    /// What it says apart from its children, without comments or formatting.
+    /// The item's own text, without its children, comments or formatting.
     pub fn frame(&self, source: &Source) -> String {
         match self.children.first().zip(self.children.last()).filter(|_| self.kind != Kind::Definition) {
             Some((first, last)) => {

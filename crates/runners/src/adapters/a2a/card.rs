@@ -14,10 +14,10 @@ use serde_json::{Value, json};
 use super::origin::Origin;
 use crate::Env;
 use crate::adapters::Failure;
-use crate::adapters::http::{transport, whole};
+use crate::adapters::http::{read_body, transport};
 
 const WELL_KNOWN: &str = "/.well-known/agent-card.json";
-/// Enough for routing, and too little to drown the other agents.
+/// The limit on what is taken from a card. It is enough for routing, and keeps one card from outweighing other agents.
 const MAX_LISTED: usize = 50;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,23 +30,23 @@ pub(super) enum Binding {
 
 #[derive(Debug)]
 pub struct Card {
-    written: Written,
+    written: CardJson,
     pub(super) endpoint: Url,
     pub(super) binding: Binding,
     pub(super) tenant: Option<String>,
 }
 
-/// The SDK's own type takes no card of version 0.3, nor one whose skills lack tags.
+/// A card as an agent serves it. The SDK's own type refuses a card of version 0.3, and one whose skills lack tags.
 #[derive(Debug, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Written {
+struct CardJson {
     name: String,
     description: Option<String>,
     skills: Option<Vec<Skill>>,
     capabilities: Option<Capabilities>,
     security_schemes: Option<BTreeMap<String, Value>>,
     supported_interfaces: Option<Vec<Interface>>,
-    // Version 0.3 has these in place of the above.
+    // Version 0.3 has the following fields in place of the list of interfaces.
     url: Option<String>,
     preferred_transport: Option<String>,
     additional_interfaces: Option<Vec<Interface>>,
@@ -104,7 +104,7 @@ impl Card {
         Self::new(written, origin)
     }
 
-    fn new(mut written: Written, origin: &Origin) -> Result<Self, Failure> {
+    fn new(mut written: CardJson, origin: &Origin) -> Result<Self, Failure> {
         let current = written.supported_interfaces.take().into_iter().flatten().map(|it| (it, "1"));
         let (url, protocol_binding) = (written.url.take(), written.preferred_transport.take());
         let main = url.map(|url| Interface { url, protocol_binding, protocol_version: None, tenant: None });
@@ -112,7 +112,8 @@ impl Card {
         let usable = current.chain(older.map(|it| (it, "0"))).filter_map(|(interface, version)| {
             Some((origin.url.join(&interface.url).ok()?, interface.binding(version)?, interface.tenant))
         });
-        // Behind a proxy, a card often names a host that only the agent knows. Its path is right all the same.
+        // Behind a proxy, a card often names an internal host. Its path is still right, so the path is used with our
+        // origin.
         let chosen = usable.min_by_key(|(url, binding, _)| (!origin.holds(url), *binding == Binding::Legacy));
         let (endpoint, binding, tenant) = chosen.ok_or(Failure::Unusable(
             "its card offers neither JSON-RPC nor HTTP+JSON in A2A 1, nor JSON-RPC in 0.3".into(),
@@ -124,7 +125,7 @@ impl Card {
         self.written.capabilities.as_ref().is_some_and(|can| can.streaming == Some(true))
     }
 
-    /// The header that it wants its key in, unless it takes a bearer token.
+    /// The header in which the agent wants its key. `None` if it takes a bearer token.
     pub(super) fn key_header(&self) -> Option<String> {
         let header = |scheme: &Value| {
             let scheme = scheme.get("apiKeySecurityScheme").unwrap_or(scheme);
@@ -189,5 +190,5 @@ async fn download(origin: &Origin) -> Result<String, Failure> {
     if response.status() == StatusCode::NOT_FOUND && !is_card && !path.is_empty() {
         response = get(WELL_KNOWN).await.map_err(transport)?;
     }
-    whole(origin.accept(response).await?, |_| {}).await
+    read_body(origin.accept(response).await?, |_| {}).await
 }

@@ -22,7 +22,7 @@ pub(super) async fn deliver(
 ) -> Result<(), Error> {
     let (texts, files): (Vec<_>, Vec<_>) = pieces.into_iter().partition(Piece::is_answer);
     let answer = match (&texts[..], &files[..]) {
-        // An agent that names its one result as a file has still answered.
+        // If the only result is one text file, that file is also the answer.
         ([], [file]) if str::from_utf8(&file.bytes).is_ok() => file.bytes.clone(),
         _ => texts.into_iter().map(|piece| piece.bytes).collect::<Vec<_>>().join(&b'\n'),
     };
@@ -50,7 +50,8 @@ pub(super) async fn deliver(
     Ok(())
 }
 
-/// Where the file `name` goes. Nothing runs in the workspace meanwhile, so what is seen here stays true.
+/// Where to write the file `name`. No program runs in the workspace meanwhile, so the path cannot change after it is
+/// checked.
 fn place(dir: &Path, name: &str) -> Result<PathBuf, String> {
     if name.contains(|c: char| c.is_control() || c == '\\') {
         return Err("has a backslash or a control character in its name".into());

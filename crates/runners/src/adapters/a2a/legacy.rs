@@ -2,14 +2,14 @@
 
 use serde_json::{Value, json};
 
-use super::remote::Ask;
+use super::remote::Operation;
 
 pub(super) const VERSION: &str = "0.3";
 
 /// The method and its parameters.
-pub(super) fn call(ask: Ask, streams: bool) -> (&'static str, Value) {
+pub(super) fn call(ask: Operation, streams: bool) -> (&'static str, Value) {
     match ask {
-        Ask::Send(prompt) => {
+        Operation::Send(prompt) => {
             let parts = [json!({"kind": "text", "text": prompt})];
             let message = json!({"kind": "message", "messageId": a2a::new_message_id(), "role": "user", "parts": parts});
             match streams {
@@ -17,12 +17,12 @@ pub(super) fn call(ask: Ask, streams: bool) -> (&'static str, Value) {
                 false => ("message/send", json!({"message": message, "configuration": {"blocking": false}})),
             }
         }
-        Ask::Get(id) => ("tasks/get", json!({"id": id, "historyLength": 1})),
-        Ask::Cancel(id) => ("tasks/cancel", json!({"id": id})),
+        Operation::Get(id) => ("tasks/get", json!({"id": id, "historyLength": 1})),
+        Operation::Cancel(id) => ("tasks/cancel", json!({"id": id})),
     }
 }
 
-/// A result, as version 1 would stream it.
+/// Translates a result of version 0.3 into the event that version 1 would stream.
 pub(super) fn upgrade(mut result: Value) -> Value {
     let kind = match result["kind"].as_str() {
         Some("message") => "message",
@@ -40,7 +40,7 @@ fn respell(value: &mut Value) {
         Value::Object(fields) => fields,
         _ => return,
     };
-    // It often lacks a zone, which version 1 demands.
+    // The timestamp often lacks a time zone, which version 1 requires.
     fields.remove("timestamp");
     if let Some(Value::Object(mut file)) = fields.remove("file") {
         for (old, new) in [("bytes", "raw"), ("uri", "url"), ("name", "filename"), ("mimeType", "mediaType")]
@@ -50,12 +50,12 @@ fn respell(value: &mut Value) {
     }
     fields.retain(|_, value| !value.is_null());
     for (name, value) in fields {
-        let shouted = || value.as_str().unwrap_or_default().to_uppercase().replace('-', "_");
+        let upper_case = || value.as_str().unwrap_or_default().to_uppercase().replace('-', "_");
         match name.as_str() {
             "state" if *value == "unknown" => *value = "TASK_STATE_UNSPECIFIED".into(),
-            "state" => *value = format!("TASK_STATE_{}", shouted()).into(),
-            "role" => *value = format!("ROLE_{}", shouted()).into(),
-            // The agent's own JSON.
+            "state" => *value = format!("TASK_STATE_{}", upper_case()).into(),
+            "role" => *value = format!("ROLE_{}", upper_case()).into(),
+            // These hold the agent's own JSON, which must not be translated.
             "data" | "metadata" => {}
             _ => respell(value),
         }

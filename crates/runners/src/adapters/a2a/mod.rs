@@ -21,17 +21,17 @@ use tokio_util::sync::CancellationToken;
 pub use self::card::{Card, fetch_card};
 use self::events::Events;
 use self::origin::Origin;
-use self::remote::{Ask, Remote};
-use self::work::Work;
+use self::remote::{Operation, Remote};
+use self::work::RemoteWork;
 use super::http::{is_event_stream, transport};
 use super::report::Report;
 use super::{Call, Failure};
 use crate::Error;
 use crate::process::{Cell, Spawner};
 
-/// An attempt waits longer for a card than a command does that only wants to route.
-const CARD_PATIENCE: Duration = Duration::from_secs(30);
-const CANCEL_PATIENCE: Duration = Duration::from_secs(5);
+/// An attempt waits longer for a card than routing does.
+const CARD_TIMEOUT: Duration = Duration::from_secs(30);
+const CANCEL_TIMEOUT: Duration = Duration::from_secs(5);
 const FIRST_PAUSE: Duration = Duration::from_millis(50);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
 /// How many polls in a row may fail. The agent works on meanwhile.
@@ -50,7 +50,7 @@ pub(super) async fn call(
             return Err(Failure::Unusable(why.into()));
         }
         let origin = Origin::new(&spawner.env, call.runner, true)?;
-        let card = Card::fetch(&origin, CARD_PATIENCE).await?;
+        let card = Card::fetch(&origin, CARD_TIMEOUT).await?;
         Ok::<_, Failure>((Remote::new(origin, &card), card))
     };
     let (remote, card) = match stop.run_until_cancelled(connecting).await {
@@ -63,7 +63,7 @@ pub(super) async fn call(
     };
     report.step("Ask", &card.to_string());
 
-    let mut work = Work::default();
+    let mut work = RemoteWork::default();
     let working = async {
         follow(&remote, call.prompt, &mut work, report).await?;
         work.fetch_links(&remote.origin, report).await
@@ -73,9 +73,9 @@ pub(super) async fn call(
         Some(Err(failure)) => report.fail(failure),
         None => {}
     }
-    // Nobody waits for it any more, and it may be spending.
+    // Cancel the remote task, which may otherwise go on spending.
     if let Some(id) = work.task.as_deref().filter(|_| !work.state.is_terminal()) {
-        let cancelled = timeout(CANCEL_PATIENCE, remote.ask(Ask::Cancel(id), || {})).await;
+        let cancelled = timeout(CANCEL_TIMEOUT, remote.ask(Operation::Cancel(id), || {})).await;
         if !matches!(cancelled, Ok(Ok(_))) {
             report.log_line("warning: the agent did not confirm that it was cancelled, and may work on");
         }
@@ -87,30 +87,30 @@ pub(super) async fn call(
 async fn follow(
     remote: &Remote,
     prompt: &str,
-    work: &mut Work,
+    work: &mut RemoteWork,
     report: &mut Report<'_>,
 ) -> Result<(), Failure> {
     match send(remote, prompt, work, report).await {
-        // The task outlives its connection.
-        Err(Sent::Cut(_)) if work.task.is_some() => report.log_line("[the stream broke off]"),
-        Err(Sent::Cut(failure) | Sent::Failed(failure)) => return Err(failure),
+        // The remote task goes on without the connection, so it is polled below.
+        Err(SendError::Disconnected(_)) if work.task.is_some() => report.log_line("[the stream broke off]"),
+        Err(SendError::Disconnected(failure) | SendError::Failed(failure)) => return Err(failure),
         Ok(()) => {}
     }
-    let (mut pause, mut setbacks) = (FIRST_PAUSE, 0);
+    let (mut pause, mut failed_requests) = (FIRST_PAUSE, 0);
     while !work.has_ended() {
         let id = work.task.clone().ok_or(Failure::Crashed("its reply held no task and no message".into()))?;
         sleep(pause).await;
         pause = LONGEST_PAUSE.min(pause * 2);
-        match remote.ask(Ask::Get(&id), || report.received(0)).await {
+        match remote.ask(Operation::Get(&id), || report.received(0)).await {
             Ok(event) => {
-                setbacks = 0;
+                failed_requests = 0;
                 work.apply(event, report)?;
             }
-            Err(failure) if setbacks == RETRIES => return Err(failure),
-            Err(_) => (setbacks, pause) = (setbacks + 1, LONGEST_PAUSE.min(pause * 2)),
+            Err(failure) if failed_requests == RETRIES => return Err(failure),
+            Err(_) => (failed_requests, pause) = (failed_requests + 1, LONGEST_PAUSE.min(pause * 2)),
         }
     }
-    let because = |what: &str| match work.last_words() {
+    let because = |what: &str| match work.last_message() {
         words if words.is_empty() => what.to_owned(),
         words => format!("{what}: {words}"),
     };
@@ -124,20 +124,25 @@ async fn follow(
     })
 }
 
-enum Sent {
+enum SendError {
     /// The connection broke.
-    Cut(Failure),
+    Disconnected(Failure),
     Failed(Failure),
 }
 
-impl From<Failure> for Sent {
+impl From<Failure> for SendError {
     fn from(failure: Failure) -> Self {
         Self::Failed(failure)
     }
 }
 
-async fn send(remote: &Remote, prompt: &str, work: &mut Work, report: &mut Report<'_>) -> Result<(), Sent> {
-    let ask = Ask::Send(prompt);
+async fn send(
+    remote: &Remote,
+    prompt: &str,
+    work: &mut RemoteWork,
+    report: &mut Report<'_>,
+) -> Result<(), SendError> {
+    let ask = Operation::Send(prompt);
     let mut response = remote.request(ask).await?;
     if !is_event_stream(&response) {
         let event = remote.read(ask, response, || report.received(0)).await?;
@@ -145,7 +150,8 @@ async fn send(remote: &Remote, prompt: &str, work: &mut Work, report: &mut Repor
     }
     let mut events = Events::default();
     while !work.has_ended()
-        && let Some(bytes) = response.chunk().await.map_err(|error| Sent::Cut(transport(error)))?
+        && let Some(bytes) =
+            response.chunk().await.map_err(|error| SendError::Disconnected(transport(error)))?
     {
         report.received(bytes.len());
         if report.is_flooded() {
@@ -162,11 +168,11 @@ async fn send(remote: &Remote, prompt: &str, work: &mut Work, report: &mut Repor
 #[cfg(feature = "playback")]
 pub(super) fn play(pieces: &[&[u8]], report: &mut Report) -> Result<(), Failure> {
     use self::card::Binding::{JsonRpc, Legacy};
-    let (mut events, mut work) = (Events::default(), Work::default());
+    let (mut events, mut work) = (Events::default(), RemoteWork::default());
     for piece in pieces {
         for data in events.push(piece)? {
             let binding = if data.contains("\"kind\"") { Legacy } else { JsonRpc };
-            work.apply(remote::parse(binding, Ask::Send(""), &data)?, report)?;
+            work.apply(remote::parse(binding, Operation::Send(""), &data)?, report)?;
         }
     }
     let answers = work.into_pieces().into_iter().filter(work::Piece::is_answer);

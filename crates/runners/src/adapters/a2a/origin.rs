@@ -1,4 +1,4 @@
-//! The one way to reach a remote agent, which leads nowhere but to the origin that was configured.
+//! Sending requests to a remote agent. Every request goes to the origin that the user configured.
 
 use callboard_core::Runner;
 use callboard_core::text::headline;
@@ -10,10 +10,10 @@ use reqwest::{Client, Method, RequestBuilder, Response, StatusCode, Url};
 
 use crate::Env;
 use crate::adapters::Failure;
-use crate::adapters::http::{client, retry_after, transport, whole};
+use crate::adapters::http::{client, read_body, retry_after, transport};
 
 pub(super) struct Origin {
-    /// As configured.
+    /// The URL from the runner's settings.
     pub url: Url,
     /// The header that carries the key. `None`: it is a bearer token.
     pub key_header: Option<String>,
@@ -50,7 +50,7 @@ impl Origin {
         }
     }
 
-    /// `response`, if it is a success.
+    /// Passes on a successful response, and turns any other into a failure.
     pub async fn accept(&self, response: Response) -> Result<Response, Failure> {
         let (status, reset) = (response.status(), retry_after(&response));
         if status.is_success() {
@@ -71,7 +71,7 @@ impl Origin {
                 None => format!("{said}; set the runner's `api_key_env`"),
             }));
         }
-        let body = headline(&whole(response, |_| {}).await.unwrap_or_default(), 300);
+        let body = headline(&read_body(response, |_| {}).await.unwrap_or_default(), 300);
         let message = if body.is_empty() { said } else { format!("{said}: {body}") };
         let now = Timestamp::now().to_zoned_datetime(TimeZone::UTC);
         Err(Failure::classify(Some(status.as_u16()), &message, &now).resetting_at(reset))

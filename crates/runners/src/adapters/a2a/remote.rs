@@ -16,10 +16,10 @@ use super::card::{Binding, Card};
 use super::legacy;
 use super::origin::Origin;
 use crate::adapters::Failure;
-use crate::adapters::http::{transport, whole};
+use crate::adapters::http::{read_body, transport};
 
 #[derive(Clone, Copy)]
-pub(super) enum Ask<'a> {
+pub(super) enum Operation<'a> {
     /// A prompt.
     Send(&'a str),
     /// A task, by its id.
@@ -42,13 +42,13 @@ impl Remote {
         Self { origin, endpoint, binding: card.binding, tenant, streams: card.streams() }
     }
 
-    /// `arrived` hears of each piece of the reply.
-    pub async fn ask(&self, ask: Ask<'_>, arrived: impl FnMut()) -> Result<StreamResponse, Failure> {
+    /// Sends a request and reads the whole reply. `arrived` is called for each chunk of it.
+    pub async fn ask(&self, ask: Operation<'_>, arrived: impl FnMut()) -> Result<StreamResponse, Failure> {
         self.read(ask, self.request(ask).await?, arrived).await
     }
 
-    pub async fn request(&self, ask: Ask<'_>) -> Result<Response, Failure> {
-        let streams = self.streams && matches!(ask, Ask::Send(_));
+    pub async fn request(&self, ask: Operation<'_>) -> Result<Response, Failure> {
+        let streams = self.streams && matches!(ask, Operation::Send(_));
         let (request, version) = match self.binding {
             Binding::JsonRpc => (self.rpc(self.call(ask)), a2a::VERSION),
             Binding::Rest => (self.rest(ask), a2a::VERSION),
@@ -61,23 +61,23 @@ impl Remote {
 
     pub async fn read(
         &self,
-        ask: Ask<'_>,
+        ask: Operation<'_>,
         response: Response,
         mut arrived: impl FnMut(),
     ) -> Result<StreamResponse, Failure> {
-        self.parse(ask, &whole(response, |_| arrived()).await?)
+        self.parse(ask, &read_body(response, |_| arrived()).await?)
     }
 
-    pub fn parse(&self, ask: Ask, json: &str) -> Result<StreamResponse, Failure> {
+    pub fn parse(&self, ask: Operation, json: &str) -> Result<StreamResponse, Failure> {
         parse(self.binding, ask, json)
     }
 
     /// The method and its parameters.
-    fn call(&self, ask: Ask) -> (&'static str, Value) {
+    fn call(&self, ask: Operation) -> (&'static str, Value) {
         let tenant = self.tenant.clone();
         let (method, params) = match ask {
-            Ask::Send(prompt) => {
-                // Only a task whose id is known can be cancelled.
+            Operation::Send(prompt) => {
+                // Ask for a reply at once, because a task can be cancelled only when its id is known.
                 let configuration = (!self.streams).then_some(SendMessageConfiguration {
                     accepted_output_modes: None,
                     task_push_notification_config: None,
@@ -89,11 +89,11 @@ impl Remote {
                     if self.streams { methods::SEND_STREAMING_MESSAGE } else { methods::SEND_MESSAGE };
                 (method, to_value(&SendMessageRequest { message, configuration, metadata: None, tenant }))
             }
-            Ask::Get(id) => (
+            Operation::Get(id) => (
                 methods::GET_TASK,
                 to_value(&GetTaskRequest { id: id.into(), history_length: Some(1), tenant }),
             ),
-            Ask::Cancel(id) => {
+            Operation::Cancel(id) => {
                 (methods::CANCEL_TASK, to_value(&CancelTaskRequest { id: id.into(), metadata: None, tenant }))
             }
         };
@@ -108,18 +108,18 @@ impl Remote {
         ))
     }
 
-    fn rest(&self, ask: Ask) -> RequestBuilder {
+    fn rest(&self, ask: Operation) -> RequestBuilder {
         let steps = match ask {
-            Ask::Send(_) if self.streams => vec!["message:stream".into()],
-            Ask::Send(_) => vec!["message:send".into()],
-            Ask::Get(id) => vec!["tasks".into(), id.to_owned()],
-            Ask::Cancel(id) => vec!["tasks".into(), format!("{id}:cancel")],
+            Operation::Send(_) if self.streams => vec!["message:stream".into()],
+            Operation::Send(_) => vec!["message:send".into()],
+            Operation::Get(id) => vec!["tasks".into(), id.to_owned()],
+            Operation::Cancel(id) => vec!["tasks".into(), format!("{id}:cancel")],
         };
         let mut url = self.endpoint.clone();
         if let Ok(mut path) = url.path_segments_mut() {
             path.pop_if_empty().extend(self.tenant.iter().chain(&steps));
         }
-        if let Ask::Get(_) = ask {
+        if let Operation::Get(_) = ask {
             url.query_pairs_mut().append_pair("historyLength", "1");
             return self.origin.request(Method::GET, &url);
         }
@@ -128,7 +128,7 @@ impl Remote {
 }
 
 /// A whole reply, or one event of a stream.
-pub(super) fn parse(binding: Binding, ask: Ask, json: &str) -> Result<StreamResponse, Failure> {
+pub(super) fn parse(binding: Binding, ask: Operation, json: &str) -> Result<StreamResponse, Failure> {
     let broken = |cause: String| Failure::Crashed(format!("its reply is not A2A: {}", headline(&cause, 200)));
     let mut reply: Value = serde_json::from_str(json).map_err(|error| broken(error.to_string()))?;
     if let Some(error) = reply.get("error").filter(|error| !error.is_null()) {
@@ -140,8 +140,8 @@ pub(super) fn parse(binding: Binding, ask: Ask, json: &str) -> Result<StreamResp
     }
     let event = match (binding, ask) {
         (Binding::Legacy, _) => legacy::upgrade(reply),
-        (_, Ask::Send(_)) => reply,
-        (_, Ask::Get(_) | Ask::Cancel(_)) => json!({"task": reply}),
+        (_, Operation::Send(_)) => reply,
+        (_, Operation::Get(_) | Operation::Cancel(_)) => json!({"task": reply}),
     };
     from_value(event).map_err(|error| broken(error.to_string()))
 }

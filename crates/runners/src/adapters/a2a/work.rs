@@ -15,7 +15,7 @@ const MAX_PIECES: usize = 1000;
 const PATCH_TYPES: [&str; 2] = ["text/x-diff", "text/x-patch"];
 
 #[derive(Default)]
-pub(super) struct Work {
+pub(super) struct RemoteWork {
     pub task: Option<String>,
     pub state: TaskState,
     /// The agent's latest message.
@@ -33,13 +33,13 @@ pub(super) struct Piece {
     link: Option<String>,
 }
 
-impl Work {
-    /// Whether it will do no more without being spoken to again.
+impl RemoteWork {
+    /// Whether the agent has finished, failed or stopped to wait for input.
     pub fn has_ended(&self) -> bool {
         self.state.is_terminal() || matches!(self.state, TaskState::InputRequired | TaskState::AuthRequired)
     }
 
-    pub fn last_words(&self) -> String {
+    pub fn last_message(&self) -> String {
         let text = self.said.iter().find(|piece| piece.file.is_none());
         text.map(|piece| headline(&String::from_utf8_lossy(&piece.bytes), 500)).unwrap_or_default()
     }
@@ -80,12 +80,12 @@ impl Work {
     }
 
     fn set_status(&mut self, status: TaskStatus, report: &mut Report) {
-        let before = self.last_words();
+        let before = self.last_message();
         self.state = status.state;
         if let Some(message) = status.message {
             self.hear(message);
         }
-        let words = self.last_words();
+        let words = self.last_message();
         if words != before && !self.has_ended() {
             report.step("Working:", &words);
         }
@@ -129,7 +129,7 @@ impl Work {
         Ok(())
     }
 
-    /// Its last message is a remark if an artifact has the answer, and otherwise is the answer.
+    /// The agent's results. Its last message is the answer only if no artifact is.
     pub fn into_pieces(mut self) -> Vec<Piece> {
         let answered = self.artifacts.iter().any(Piece::is_answer);
         self.artifacts.extend(self.said.into_iter().filter(|piece| !(answered && piece.is_answer())));
@@ -163,7 +163,7 @@ fn add(pieces: &mut Vec<Piece>, artifact: Artifact, appends: bool) {
 }
 
 fn add_part(pieces: &mut Vec<Piece>, artifact: &str, path: Option<&str>, part: Part, appends: bool) {
-    // One too many is enough to fail on.
+    // Stop collecting at one over the limit, which is enough for the limit's check to fail.
     if pieces.len() > MAX_PIECES {
         return;
     }

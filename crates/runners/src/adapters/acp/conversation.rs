@@ -28,12 +28,12 @@ use tokio_util::sync::CancellationToken;
 use super::gate::Gate;
 
 /// Long enough for `npx` to fetch an agent first.
-const OPENING: Duration = Duration::from_secs(90);
+const OPEN_TIMEOUT: Duration = Duration::from_secs(90);
 /// How long a cancelled agent has to say what it spent, before it is killed.
 const GRACE: Duration = Duration::from_secs(2);
 
-/// What the conversation tells its transcript, in order.
-pub(super) enum Heard {
+/// What the conversation sends to the transcript, in the order in which it happened.
+pub(super) enum SessionEvent {
     Greeting(Implementation),
     Session(SessionId),
     /// Nothing more is wanted of the session.
@@ -57,7 +57,7 @@ pub(super) struct Conversation {
     pub stop: CancellationToken,
     /// Cancelled when the agent is no longer needed.
     pub over: CancellationToken,
-    pub tell: UnboundedSender<Heard>,
+    pub tell: UnboundedSender<SessionEvent>,
 }
 
 impl Conversation {
@@ -69,7 +69,7 @@ impl Conversation {
         gate: Gate,
     ) -> BoxFuture<'static, ()> {
         let outgoing = sink::unfold(stdin, |mut stdin, line: String| async move {
-            // An agent that has stopped reading is about to exit, which tells more than a broken pipe.
+            // A broken pipe means that the agent is about to exit, and its exit status is the more useful error.
             let _ = stdin.write_all(format!("{line}\n").as_bytes()).await;
             Ok::<_, io::Error>(stdin)
         });
@@ -84,7 +84,7 @@ impl Conversation {
             .on_receive_notification(
                 async move |notice: SessionNotification, _: ConnectionTo<Agent>| {
                     watcher.lock().unwrap_or_else(PoisonError::into_inner).watch(&notice.update);
-                    let _ = updates.send(Heard::Update(notice.update.into()));
+                    let _ = updates.send(SessionEvent::Update(notice.update.into()));
                     Ok(())
                 },
                 on_receive_notification!(),
@@ -98,7 +98,7 @@ impl Conversation {
                         false => gate.lock().unwrap_or_else(PoisonError::into_inner).answer(&request),
                     };
                     if let Some(title) = refused {
-                        let _ = refusals.send(Heard::Refused(title));
+                        let _ = refusals.send(SessionEvent::Refused(title));
                     }
                     responder.respond(RequestPermissionResponse::new(outcome))
                 },
@@ -108,24 +108,25 @@ impl Conversation {
             let _over = over.drop_guard();
             let held = client.connect_with(Lines::new(outgoing, incoming), |agent| self.talk(agent)).await;
             if let Err(error) = held {
-                let _ = failures.send(Heard::Failed(error));
+                let _ = failures.send(SessionEvent::Failed(error));
             }
         })
     }
 
     async fn talk(self, agent: ConnectionTo<Agent>) -> Result<(), Error> {
-        // Before the connection closes, which waits for an agent that may never read again.
+        // Have the agent killed before the connection closes. Closing would wait for an agent that may never read
+        // again.
         let _over = self.over.drop_guard_ref();
         let opening = async {
-            timeout(OPENING, self.open(&agent)).await.unwrap_or_else(|_| {
-                let seconds = OPENING.as_secs();
-                Err(trouble(format!("it opened no ACP session in {seconds}s; check its `command`")))
+            timeout(OPEN_TIMEOUT, self.open(&agent)).await.unwrap_or_else(|_| {
+                let seconds = OPEN_TIMEOUT.as_secs();
+                Err(internal_error(format!("it opened no ACP session in {seconds}s; check its `command`")))
             })
         };
         match (self.stop.run_until_cancelled(opening).await, &self.prompt) {
             (Some(Ok(session)), Some(prompt)) => self.ask(&agent, session, prompt).await?,
-            (Some(Err(error)), _) => self.tell(Heard::NotOpened(error)),
-            _ => self.tell(Heard::Idle),
+            (Some(Err(error)), _) => self.tell(SessionEvent::NotOpened(error)),
+            _ => self.tell(SessionEvent::Idle),
         }
         Ok(())
     }
@@ -136,17 +137,17 @@ impl Conversation {
         let greeting = agent.send_request(greeting).block_task().await?;
         if greeting.protocol_version != ProtocolVersion::V1 {
             let version = greeting.protocol_version;
-            return Err(trouble(format!(
+            return Err(internal_error(format!(
                 "it speaks version {version} of ACP, and Callboard speaks version 1"
             )));
         }
         if let Some(info) = greeting.agent_info {
-            self.tell(Heard::Greeting(info));
+            self.tell(SessionEvent::Greeting(info));
         }
         let request =
             NewSessionRequest::new(&self.dir).mcp_servers(self.mcp_servers.clone()).meta(self.meta.clone());
         let session = agent.send_request(request).block_task().await?;
-        self.tell(Heard::Session(session.session_id.clone()));
+        self.tell(SessionEvent::Session(session.session_id.clone()));
         if let Some(model) = &self.model {
             choose_model(agent, &session, model).await.map_err(|mut error| {
                 error.message = format!("it does not take the model `{model}`: {}", error.message);
@@ -160,19 +161,19 @@ impl Conversation {
         let request = PromptRequest::new(session.clone(), vec![prompt.to_owned().into()]);
         let mut turn = Box::pin(agent.send_request(request).block_task());
         match self.stop.run_until_cancelled(&mut turn).await {
-            Some(reply) => self.tell(reply.map_or_else(Heard::Failed, Heard::Answered)),
+            Some(reply) => self.tell(reply.map_or_else(SessionEvent::Failed, SessionEvent::Answered)),
             None => {
-                self.tell(Heard::Idle);
+                self.tell(SessionEvent::Idle);
                 agent.send_notification(CancelNotification::new(session))?;
                 if let Ok(Ok(reply)) = timeout(GRACE, turn).await {
-                    self.tell(Heard::Stopped(reply));
+                    self.tell(SessionEvent::Stopped(reply));
                 }
             }
         }
         Ok(())
     }
 
-    fn tell(&self, heard: Heard) {
+    fn tell(&self, heard: SessionEvent) {
         let _ = self.tell.send(heard);
     }
 }
@@ -188,7 +189,7 @@ async fn choose_model(
             let request = SetSessionConfigOptionRequest::new(id, option.id.clone(), model);
             agent.send_request(request).block_task().await.map(drop)
         }
-        // The method that came before config options, and that Gemini CLI still has in their place.
+        // Gemini CLI has no config options, and still uses this older method to set the model.
         None => {
             let request =
                 UntypedMessage::new("session/set_model", json!({"sessionId": id, "modelId": model}))?;
@@ -197,6 +198,6 @@ async fn choose_model(
     }
 }
 
-fn trouble(message: String) -> Error {
+fn internal_error(message: String) -> Error {
     Error::new(ErrorCode::INTERNAL_ERROR, message)
 }

@@ -64,14 +64,14 @@ pub(super) async fn sign_in(spawner: &Spawner, cell: &Cell, runner: &Runner) -> 
 /// Each line is an update, a prompt's result or an error, as the SDK would hand it over.
 #[cfg(feature = "playback")]
 pub(super) fn play(dir: &std::path::Path, pieces: &[&[u8]], report: &mut Report) {
-    use self::conversation::Heard;
+    use self::conversation::SessionEvent;
     let (tell, heard) = unbounded_channel();
     let mut lines = Lines::default();
     for line in pieces.iter().flat_map(|piece| lines.push(piece)) {
         let Line::Text(line) = line else { continue };
-        let said = (serde_json::from_str(&line).map(Heard::Update))
-            .or_else(|_| serde_json::from_str(&line).map(Heard::Answered))
-            .or_else(|_| serde_json::from_str(&line).map(Heard::Failed));
+        let said = (serde_json::from_str(&line).map(SessionEvent::Update))
+            .or_else(|_| serde_json::from_str(&line).map(SessionEvent::Answered))
+            .or_else(|_| serde_json::from_str(&line).map(SessionEvent::Failed));
         said.into_iter().for_each(|said| drop(tell.send(said)));
     }
     Transcript::new(heard, dir, OverAcp::default(), false).catch_up(report);
@@ -90,7 +90,7 @@ fn described(server: &McpServer, by_name: bool) -> schema::McpServer {
     )
 }
 
-/// Gives the agent's name and version, if it told them.
+/// Holds one session with the agent. Returns the agent's name and version, if it gave them.
 async fn run(
     spawner: &Spawner,
     cell: &Cell,
@@ -164,7 +164,7 @@ async fn run(
     report.advise_if_signed_out(vendor.map_or(
         "sign in with the agent itself, and give the runner its key with `pass_env` or its login with \
          `read` under [sandbox]",
-        |vendor| vendor.facts().how_to_sign_in,
+        |vendor| vendor.info().how_to_sign_in,
     ));
     Ok(transcript.name)
 }

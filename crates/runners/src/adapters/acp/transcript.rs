@@ -11,7 +11,7 @@ use callboard_core::Usd;
 use callboard_core::text::headline;
 use tokio::sync::mpsc::UnboundedReceiver;
 
-use super::conversation::Heard;
+use super::conversation::SessionEvent;
 use crate::adapters::Failure;
 use crate::adapters::meter::Tokens;
 use crate::adapters::report::Report;
@@ -19,9 +19,9 @@ use crate::adapters::side_files::SideFiles;
 use crate::adapters::vendors::{OverAcp, relative};
 
 pub(super) struct Transcript {
-    /// The agent's, with its version.
+    /// The agent's name and version.
     pub name: Option<String>,
-    heard: UnboundedReceiver<Heard>,
+    heard: UnboundedReceiver<SessionEvent>,
     dir: PathBuf,
     extras: OverAcp,
     history: SideFiles,
@@ -35,7 +35,12 @@ pub(super) struct Transcript {
 }
 
 impl Transcript {
-    pub fn new(heard: UnboundedReceiver<Heard>, dir: &Path, extras: OverAcp, has_no_tools: bool) -> Self {
+    pub fn new(
+        heard: UnboundedReceiver<SessionEvent>,
+        dir: &Path,
+        extras: OverAcp,
+        has_no_tools: bool,
+    ) -> Self {
         Self {
             name: None,
             heard,
@@ -50,7 +55,7 @@ impl Transcript {
         }
     }
 
-    /// Whether the conversation came to its own end, so that the agent's exit says nothing.
+    /// Whether the conversation reached its end. If it did, the agent's exit code does not matter.
     pub fn is_complete(&self) -> bool {
         self.complete
     }
@@ -58,26 +63,28 @@ impl Transcript {
     pub fn catch_up(&mut self, report: &mut Report) {
         while let Ok(heard) = self.heard.try_recv() {
             match heard {
-                Heard::Greeting(info) => {
+                SessionEvent::Greeting(info) => {
                     self.name =
                         Some(headline(&format!("{} {}", info.title.unwrap_or(info.name), info.version), 80));
                 }
-                Heard::Session(id) => self.extras.history.iter_mut().for_each(|it| it.set_session(&id.0)),
-                Heard::Idle => self.complete = true,
-                Heard::Update(update) => self.update(*update, report),
-                Heard::Refused(title) => {
+                SessionEvent::Session(id) => {
+                    self.extras.history.iter_mut().for_each(|it| it.set_session(&id.0))
+                }
+                SessionEvent::Idle => self.complete = true,
+                SessionEvent::Update(update) => self.update(*update, report),
+                SessionEvent::Refused(title) => {
                     report.step("Refused:", &relative(&title, &self.dir));
                     (self.refused, self.answering) = (Some(title), false);
                 }
-                Heard::Answered(reply) => self.end(&reply, report),
-                Heard::Stopped(reply) => self.count(&reply, report),
-                Heard::NotOpened(error) | Heard::Failed(error)
+                SessionEvent::Answered(reply) => self.end(&reply, report),
+                SessionEvent::Stopped(reply) => self.count(&reply, report),
+                SessionEvent::NotOpened(error) | SessionEvent::Failed(error)
                     if self.complete || is_incoming_transport_closed(&error) => {}
-                Heard::NotOpened(error) => report.fail(match failure(&error, report) {
+                SessionEvent::NotOpened(error) => report.fail(match failure(&error, report) {
                     Failure::Crashed(message) => Failure::Unusable(message),
                     other => other,
                 }),
-                Heard::Failed(error) => report.fail(failure(&error, report)),
+                SessionEvent::Failed(error) => report.fail(failure(&error, report)),
             }
         }
     }
@@ -111,7 +118,7 @@ impl Transcript {
                     report.step("Plan:", &entry.content);
                 }
             }
-            // Its `used` is how full the context is, which is not what was spent.
+            // Only the cost is read. The field `used` is the size of the context, not the tokens spent.
             SessionUpdate::UsageUpdate(usage) => {
                 // An agent that knows no prices reports zero.
                 let cost = usage.cost.filter(|cost| cost.currency == "USD" && cost.amount > 0.0);
@@ -139,7 +146,8 @@ impl Transcript {
                 report.tool_output(&text.text);
             }
         }
-        // What it says next could carry whatever the tool read.
+        // An agent that was given no tools has used one. It is stopped, because its answer could leak what the tool
+        // read.
         if self.has_no_tools && call.fields.status == Some(ToolCallStatus::Completed) {
             report.give_up(Failure::Crashed("it may use no tools, and used one without asking".into()));
         }
@@ -165,7 +173,7 @@ impl Transcript {
     }
 
     fn count(&self, reply: &PromptResponse, report: &mut Report) {
-        // A lower bound is no receipt, and neither are the zeros of a cancelled turn.
+        // Figures that cover only the last model call are not recorded, and neither are the zeros of a cancelled turn.
         let partial = self.extras.counts_last_call_only && self.tool.is_some();
         if let Some(usage) = reply.usage.as_ref().filter(|usage| usage.total_tokens > 0 && !partial) {
             report.count(|meter| meter.total = Some(tokens(usage)));
@@ -173,7 +181,8 @@ impl Transcript {
     }
 }
 
-/// Agents disagree on whether input includes the cache, and output the thoughts. The total settles both.
+/// Agents differ in whether input includes cached tokens and output includes reasoning. The total shows which they
+/// mean.
 fn tokens(usage: &Usage) -> Tokens {
     let [thought, cache_read, cache_write] =
         [usage.thought_tokens, usage.cached_read_tokens, usage.cached_write_tokens].map(|it| it.unwrap_or(0));
@@ -184,14 +193,14 @@ fn tokens(usage: &Usage) -> Tokens {
     Tokens::with_cache_in_input(usage.total_tokens.saturating_sub(output), cache_read, cache_write, output)
 }
 
-/// The cause is in the code, the message or the data, by the agent.
+/// Classifies an agent's error. Depending on the agent, the cause is in its code, its message or its data.
 fn failure(error: &Error, report: &Report) -> Failure {
     let data = error.data.as_ref().filter(|data| !data.is_null());
     let data = data.map(|data| data["message"].as_str().map_or_else(|| data.to_string(), String::from));
     let message = [error.message.clone()].into_iter().chain(data).collect::<Vec<_>>().join(": ");
     let status = match error.code {
         ErrorCode::AUTH_REQUIRED => Some(401),
-        // OpenCode passes on only the words of a status.
+        // OpenCode gives the text of an HTTP status without its number.
         _ if error.message.contains("Unauthorized") => Some(401),
         code => u16::try_from(code.value()).ok().filter(|status| (400..600).contains(status)),
     };

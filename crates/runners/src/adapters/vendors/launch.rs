@@ -129,7 +129,8 @@ impl<'a> Launch<'a> {
         Ok(())
     }
 
-    /// Links inside the home folder are hidden with it, and those outside it are not.
+    /// The real path of `folder` in the sandbox. Links in the home folder are hidden there, so only others are
+    /// resolved.
     fn place_in_sandbox(&self, folder: &Path) -> io::Result<PathBuf> {
         let in_home = self
             .env

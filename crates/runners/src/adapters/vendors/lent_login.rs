@@ -31,7 +31,7 @@ impl LentLogin {
         Ok(Some(Self { real, copy, agreed }))
     }
 
-    /// Carries a change across, either way. If both sides changed, the user's own file stands.
+    /// Copies a change from either file to the other. If both changed, the user's own file wins.
     pub fn sync(&mut self) -> Result<(), Error> {
         // A login that is gone was signed out of, and must not come back.
         let Some(folder) = self.real.parent().filter(|_| self.real.exists()) else { return Ok(()) };
@@ -53,12 +53,12 @@ impl LentLogin {
     }
 }
 
-/// Not a file that is half written, nor one that a CLI blanked after losing a race to refresh.
+/// Whether `new` is a complete login. A CLI may leave a file half written, or blank it after losing a race to refresh.
 fn is_refresh(old: &[u8], new: &[u8]) -> bool {
     refresh_tokens(old).zip(refresh_tokens(new)).is_some_and(|(old, new)| new >= old)
 }
 
-/// How many a login holds, or `None` if it is not a JSON object.
+/// Counts the refresh tokens in a login. `None` if it is not a JSON object.
 fn refresh_tokens(login: &[u8]) -> Option<usize> {
     fn count(name: &str, value: &Value) -> usize {
         match value {
@@ -76,7 +76,7 @@ fn read(path: &Path) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// All at once, and readable by its owner alone.
+/// Replaces a file in one step, and lets only its owner read it.
 fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut file = NamedTempFile::new_in(path.with_file_name(""))?;
     file.write_all(bytes)?;

@@ -31,7 +31,7 @@ use crate::Error;
 use crate::output::Ends;
 use crate::process::{Cell, Output, Program, Spawner};
 
-pub(super) struct Facts {
+pub(super) struct VendorInfo {
     /// Its name on npm.
     pub package: &'static str,
     /// Names of models that stay valid across releases, the cheaper first.
@@ -40,7 +40,7 @@ pub(super) struct Facts {
 }
 
 pub(super) trait Vendor: Sync {
-    fn facts(&self) -> Facts;
+    fn info(&self) -> VendorInfo;
 
     /// Gives the CLI its variables, its settings and its login.
     fn prepare(&self, launch: &mut Launch) -> Result<(), Error>;
@@ -48,12 +48,12 @@ pub(super) trait Vendor: Sync {
     /// Adds the arguments of `call`, and gives the reader of the output that they ask for.
     fn start(&self, launch: &mut Launch, call: &Call, access: &Access) -> Result<Box<dyn Reader>, Error>;
 
-    /// Holds its ACP agent to `access`, which ACP cannot do for tools that are used without asking.
+    /// Applies `access` to the CLI's ACP agent. ACP itself cannot limit the tools that an agent uses without asking.
     fn start_acp(&self, launch: &mut Launch, call: &Call, access: &Access) -> Result<OverAcp, Error>;
 
     fn login(&self, launch: &Launch) -> Login;
 
-    /// What in the lists of tools this CLI cannot be told.
+    /// The limits on tools that this CLI has no way to enforce.
     fn unenforced(&self, permissions: &Permissions) -> Vec<String> {
         scoped_rules(permissions)
     }
@@ -66,7 +66,7 @@ fn scoped_rules(permissions: &Permissions) -> Vec<String> {
 
 /// How to learn whether a CLI is signed in.
 pub(super) enum Login {
-    /// With what, or `None` if it is signed out.
+    /// The login or key in use, or `None` if the CLI is signed out.
     Known(Option<String>),
     Unknown,
     /// Run it with these arguments. It exits with 1 if signed out, and otherwise its output says how.
@@ -99,7 +99,7 @@ pub(super) trait Reader: Send {
 
     fn side_line(&mut self, _json: &str, _report: &mut Report) {}
 
-    /// The last word on a failure, for a CLI whose exit code tells more than its events.
+    /// Lets a reader refine the failure, for a CLI whose exit code says more than its events.
     fn exited(&mut self, _exit: &Exit, _report: &mut Report) {}
 }
 
@@ -138,11 +138,11 @@ pub(super) async fn call(
             report.fail(exit.failure(call.runner.kind.as_str(), report));
         }
     }
-    report.advise_if_signed_out(vendor.facts().how_to_sign_in);
+    report.advise_if_signed_out(vendor.info().how_to_sign_in);
     Ok(())
 }
 
-/// Lines that are no events go the same way from stdout as from stderr, so stdout stands for both.
+/// Plays back recorded stdout. Stderr needs no playback, since lines that are not events are read alike from both.
 #[cfg(feature = "playback")]
 pub(super) fn play(
     vendor: &dyn Vendor,
@@ -198,10 +198,10 @@ impl Streams {
 }
 
 pub(super) async fn sign_in(vendor: &dyn Vendor, spawner: &Spawner, cell: &Cell, runner: &Runner) -> SignIn {
-    const PATIENCE: Duration = Duration::from_secs(15);
-    match tokio::time::timeout(PATIENCE, login(vendor, spawner, cell, runner)).await {
+    const TIMEOUT: Duration = Duration::from_secs(15);
+    match tokio::time::timeout(TIMEOUT, login(vendor, spawner, cell, runner)).await {
         Ok(Ok(Login::Known(Some(with)))) => SignIn::Yes(with),
-        Ok(Ok(Login::Known(None))) => SignIn::No(vendor.facts().how_to_sign_in.into()),
+        Ok(Ok(Login::Known(None))) => SignIn::No(vendor.info().how_to_sign_in.into()),
         _ => SignIn::Unknown,
     }
 }
@@ -248,7 +248,7 @@ struct ToolInput {
 }
 
 impl ToolInput {
-    /// What `input` is about, with paths told from `dir`. Any tool may have any arguments.
+    /// The command, path or pattern that a tool call works on, with paths relative to `dir`.
     fn subject(input: serde_json::Value, dir: &Path) -> String {
         let input = Self::deserialize(input).unwrap_or_default();
         let named = [

@@ -15,7 +15,8 @@ pub(in crate::adapters) struct OverAcp {
     pub meta: Option<Map<String, Value>>,
     /// Finds each call's tokens in the CLI's history, since ACP gives them only at the end.
     pub history: Option<Box<dyn Reader>>,
-    /// It puts an MCP server's variables on a command line, so it is given their names, and fills them in.
+    /// The agent puts an MCP server's variables on a command line. So it is given only their names, and fills in the
+    /// values.
     pub fills_in_variables: bool,
     /// The usage that it reports for a turn is that of the turn's last call to the model.
     pub counts_last_call_only: bool,
@@ -40,7 +41,7 @@ pub(in crate::adapters) fn behind(command: &[String]) -> Option<(RunnerKind, &'s
     })
 }
 
-/// Without its folder, scope or version.
+/// A program's name without its folder, npm scope or version.
 fn name(program: &str) -> &str {
     let last = program.rsplit_once('/').map_or(program, |(_, last)| last);
     last.split_once('@').map_or(last, |(name, _)| name)

@@ -24,8 +24,8 @@ pub(super) struct Attributes<'a> {
 }
 
 impl<'a> Attributes<'a> {
-    /// Those by which the patch's file at `path` was stored. An agent's attributes count for line endings, encodings and
-    /// Git LFS, and for no other filter.
+    /// The filters with which the patch's file at `path` was stored. An agent's attributes count for line endings,
+    /// encodings and Git LFS, and for no other filter.
     pub fn for_new_file(self, path: &Path) -> &'a Filters<'a> {
         if self.before.is_converted(path) { self.before } else { self.after }
     }
@@ -77,7 +77,7 @@ pub(super) async fn check_none_in(
     }
 }
 
-/// The old version and the user's, unless they are the same.
+/// The old version and the user's version of a file. `None` if they are the same, so that nothing is hidden from git.
 async fn versions_if_hiding(
     repo: &Repo,
     filters: &Filters<'_>,
@@ -124,7 +124,7 @@ fn have_same_lines(one: &[u8], other: &[u8]) -> bool {
 
 /// What one side has done at a line of the old version, or at its end.
 #[derive(Clone, Default)]
-struct Fate<'a> {
+struct LineChange<'a> {
     inserted_before: Vec<&'a [u8]>,
     /// The line as that side has it, if it differs at most in its ending.
     kept: Option<&'a [u8]>,
@@ -132,22 +132,22 @@ struct Fate<'a> {
     replacement: Vec<&'a [u8]>,
 }
 
-fn fates<'a>(old: &[u8], side: &'a [u8]) -> Vec<Fate<'a>> {
+fn line_changes<'a>(old: &[u8], side: &'a [u8]) -> Vec<LineChange<'a>> {
     let (old, lines) = (bare_lines(old), lines(side));
-    let mut fates = vec![Fate::default(); old.len() + 1];
+    let mut line_changes = vec![LineChange::default(); old.len() + 1];
     for step in capture_diff_slices(Algorithm::Myers, &old, &bare_lines(side)) {
         let (tag, from, to) = step.as_tag_tuple();
         let line_for_line = from.clone().zip(&lines[to.clone()]);
         match tag {
-            DiffTag::Equal => line_for_line.for_each(|(at, line)| fates[at].kept = Some(line)),
-            DiffTag::Insert => fates[from.start].inserted_before.extend(&lines[to]),
+            DiffTag::Equal => line_for_line.for_each(|(at, line)| line_changes[at].kept = Some(line)),
+            DiffTag::Insert => line_changes[from.start].inserted_before.extend(&lines[to]),
             DiffTag::Replace if from.len() == to.len() => {
-                line_for_line.for_each(|(at, line)| fates[at].replacement.push(line))
+                line_for_line.for_each(|(at, line)| line_changes[at].replacement.push(line))
             }
-            DiffTag::Replace | DiffTag::Delete => fates[from.start].replacement.extend(&lines[to]),
+            DiffTag::Replace | DiffTag::Delete => line_changes[from.start].replacement.extend(&lines[to]),
         }
     }
-    fates
+    line_changes
 }
 
 /// Makes the patch's changes in the user's version, and drops no line that only the user has.
@@ -161,7 +161,7 @@ pub(super) fn merge_lines(old: &[u8], users: &[u8], new: &[u8]) -> Vec<u8> {
         |line: &&[u8]| [without_ending(line), if line.ends_with(b"\n") { ending } else { b"" }].concat();
 
     let mut merged: Vec<Vec<u8>> = Vec::new();
-    for (user, patch) in fates(old, users).into_iter().zip(fates(old, new)) {
+    for (user, patch) in line_changes(old, users).into_iter().zip(line_changes(old, new)) {
         merged.extend(user.inserted_before.iter().map(|line| line.to_vec()));
         merged.extend(patch.inserted_before.iter().map(adopt));
         match (user.kept, patch.kept) {

@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 use callboard_core::task::Base;
 
 use self::hidden::Attributes;
-use self::staging::{Staging, Surroundings};
+use self::staging::{FilesBefore, Staging};
 pub use self::transaction::Resumed;
 use self::transaction::Transaction;
 use super::filters::Filters;
@@ -55,7 +55,7 @@ impl Repo {
 
         // The files are noted before they are read, so that any later save is noticed.
         let paths = self.paths_in(patch).await?;
-        let mut surroundings = Surroundings::note(&self.top, &paths)?;
+        let mut surroundings = FilesBefore::note(&self.top, &paths)?;
         let mut users = self.users_files(&settings, &surroundings.distinct_files(&paths)).await?;
         let changes = match self.changes_on_base(patch, base).await {
             Some(mut changes) => {
@@ -85,7 +85,7 @@ impl Repo {
         &self,
         transaction: Transaction,
         changes: &[Change],
-        surroundings: Surroundings,
+        surroundings: FilesBefore,
         filters: &Filters<'_>,
     ) -> Result<Applied, Error> {
         let edits = Change::edits(changes);
@@ -107,7 +107,7 @@ impl Repo {
         Transaction::resume(&self.top, &self.journal_folder())
     }
 
-    /// Each worktree has its own, which all the projects in it share.
+    /// The folder of the journal. Each worktree has one, which all the projects in it share.
     fn journal_folder(&self) -> PathBuf {
         self.user.as_ref().map_or_else(|| self.own.with_file_name(""), |user| user.git_dir.join("callboard"))
     }
@@ -160,7 +160,8 @@ impl Repo {
         Ok(moved)
     }
 
-    /// Without the base, git applies the patch by its context, and merges each file whose old version it can find.
+    /// Finds the changes when the base is not stored here. Git applies the patch by its context, and merges each file
+    /// whose old version it can find.
     async fn changes_on_users_files(
         &self,
         patch: &Path,

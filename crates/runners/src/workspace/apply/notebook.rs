@@ -18,10 +18,10 @@ const MUCH_ALIKE: f32 = 0.6;
 /// A notebook's text, and where its cells are in that.
 struct Notebook<'a> {
     text: &'a [u8],
-    cells: Vec<Cell>,
+    cells: Vec<NotebookCell>,
 }
 
-struct Cell {
+struct NotebookCell {
     place: Range<usize>,
     source: String,
     outputs: Value,
@@ -40,7 +40,11 @@ impl<'a> Notebook<'a> {
             let lines =
                 cell.get("source")?.as_array().map_or(std::slice::from_ref(&cell["source"]), Vec::as_slice);
             let source = lines.iter().filter_map(Value::as_str).collect();
-            Some(Cell { place: start..start + raw.get().len(), source, outputs: cell["outputs"].clone() })
+            Some(NotebookCell {
+                place: start..start + raw.get().len(),
+                source,
+                outputs: cell["outputs"].clone(),
+            })
         });
         Some(Self { text, cells: cells.collect::<Option<_>>()? }).filter(|it: &Self| !it.cells.is_empty())
     }

@@ -10,7 +10,8 @@ use rustix::io::Errno;
 
 use crate::faults;
 
-/// Two mounts of one file system have the same device, and Linux refuses a rename between them before it looks for the file.
+/// Whether a file can be renamed between two folders. Two mounts of one file system share a device number, so this also
+/// tries a rename: Linux refuses one across mounts before it looks for the file.
 pub(super) fn share_a_mount(one: &Path, other: &Path) -> bool {
     const NO_FILE: &str = ".callboard-no-such-file";
     let device = |folder: &Path| folder.metadata().map(|found| found.dev()).ok();

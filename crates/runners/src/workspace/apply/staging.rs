@@ -19,12 +19,12 @@ use crate::{Error, faults};
 const SET_GROUP_ID: u32 = 0o2000;
 
 /// What was at the paths of a patch before they were read.
-pub(super) struct Surroundings {
+pub(super) struct FilesBefore {
     top: PathBuf,
     found: BTreeMap<PathBuf, Fingerprint>,
 }
 
-impl Surroundings {
+impl FilesBefore {
     pub fn note(top: &Path, paths: &[PathBuf]) -> Result<Self, Error> {
         let mut surroundings = Self { top: top.to_owned(), found: BTreeMap::new() };
         surroundings.note_also(paths).map(|()| surroundings)
@@ -66,7 +66,7 @@ impl Surroundings {
 pub(super) struct Staging<'a> {
     pub repo: &'a Repo,
     pub attributes: Attributes<'a>,
-    pub surroundings: Surroundings,
+    pub surroundings: FilesBefore,
     pub transaction: Transaction,
 }
 
@@ -138,7 +138,7 @@ impl Staging<'_> {
         Ok(emptied)
     }
 
-    /// Adds the steps: first all that goes, from the inside out, and then all that comes, from the outside in.
+    /// Adds the steps: first the removals, innermost first, and then the new files and folders, outermost first.
     pub async fn stage(&mut self, changes: &[Change]) -> Result<(), Error> {
         let removed = removed_paths(changes);
         for change in changes.iter().filter(|change| removed.contains(change.from.as_path())) {

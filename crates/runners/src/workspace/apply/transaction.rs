@@ -26,7 +26,7 @@ const STEPS: &str = "steps";
 /// The journal's list of the folders of slots that are inside the project.
 const FOLDERS: &str = "folders";
 
-/// Where something waits. It is stored in a way that still holds if the project is moved or copied.
+/// The place where a new file waits, or an old one is kept. It is relative, so it stays valid if the project is moved.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Slot {
     /// From the top of the project. `None`: the journal's own folder.
@@ -186,7 +186,7 @@ impl Transaction {
                 renamed => renamed.cannot("write", file)?,
             }
         }
-        // A save may have come between that look and the rename.
+        // The user may have saved a file between its check and its rename.
         self.first_unfinished()?.map_or(Ok(()), |step| Err(changed_meanwhile(step)))
     }
 
@@ -200,7 +200,7 @@ impl Transaction {
         Ok(None)
     }
 
-    /// Ends what a killed process began. `None` if that had not come to the user's files.
+    /// Finishes or undoes the steps of a killed process. `None` if it had not begun to change the user's files.
     fn settle(&mut self) -> Result<Option<Resumed>, Error> {
         if self.steps.is_empty() {
             return Ok(None);
@@ -252,7 +252,7 @@ impl Transaction {
         Ok(kept)
     }
 
-    /// Makes the renames last, and then removes the list of steps.
+    /// Syncs the renames to the disk, and then removes the list of steps.
     fn close(&self) -> Result<(), Error> {
         let mut parents =
             Vec::from_iter(self.steps.iter().map(|step| self.top.join(&step.path).with_file_name("")));

@@ -23,13 +23,13 @@ pub(super) struct Gate {
     dir: PathBuf,
     /// Whether the agent was given Callboard's MCP server.
     has_server: bool,
-    /// A request may hold nothing but the id of a call that was announced before.
-    recent: VecDeque<(ToolCallId, Use)>,
+    /// The latest tool calls. A request for permission may hold only the id of a call that was announced earlier.
+    recent: VecDeque<(ToolCallId, KnownCall)>,
 }
 
 /// What is known of one tool call.
 #[derive(Clone, Default)]
-struct Use {
+struct KnownCall {
     kind: ToolKind,
     name: Option<String>,
     title: String,
@@ -52,7 +52,8 @@ impl Gate {
         }
     }
 
-    /// The answer, with the call's title if it is a refusal. Options are told by kind, as their ids differ.
+    /// Answers a request, and gives the call's title if it is refused. Options are chosen by kind, since agents give
+    /// them different ids.
     pub fn answer(
         &mut self,
         request: &RequestPermissionRequest,
@@ -70,7 +71,7 @@ impl Gate {
         (outcome, allowed.is_none().then_some(used.title))
     }
 
-    fn remember(&mut self, call: &ToolCallUpdate) -> Use {
+    fn remember(&mut self, call: &ToolCallUpdate) -> KnownCall {
         let earlier = self.recent.iter().position(|(id, _)| *id == call.tool_call_id);
         let earlier = earlier.and_then(|at| self.recent.remove(at)).map(|(_, used)| used).unwrap_or_default();
         let fields = &call.fields;
@@ -80,7 +81,7 @@ impl Gate {
         });
         let paths: Vec<_> =
             fields.locations.iter().flatten().map(|at| at.path.clone()).chain(diffs).collect();
-        let used = Use {
+        let used = KnownCall {
             kind: fields.kind.unwrap_or(earlier.kind),
             name: fields.name.clone().or(earlier.name),
             title: fields.title.clone().unwrap_or(earlier.title),
@@ -95,12 +96,12 @@ impl Gate {
         used
     }
 
-    fn permits(&self, used: &Use) -> bool {
+    fn permits(&self, used: &KnownCall) -> bool {
         let (access, permissions) = (&self.access, &self.access.permissions);
         let paths: Option<Vec<String>> = used.paths.iter().map(|path| self.inside(path)).collect();
         let on_files = |tools: &[&str]| {
             let subjects = paths.as_deref().filter(|paths| !paths.is_empty());
-            self.ruled_in(tools, subjects) && (subjects.is_some() || !access.guarded)
+            self.rules_allow(tools, subjects) && (subjects.is_some() || !access.guarded)
         };
         match used.kind {
             ToolKind::Read => on_files(&["Read"]),
@@ -112,25 +113,25 @@ impl Gate {
                 let is_check = |part: &String| access.commands.iter().any(|check| starts_with(part, check));
                 let only_checks = access.commands.iter().any(|check| check == command)
                     || parts.as_ref().is_some_and(|parts| parts.iter().all(is_check));
-                self.ruled_in(&["Bash"], parts.as_deref()) && (only_checks || !access.guarded)
+                self.rules_allow(&["Bash"], parts.as_deref()) && (only_checks || !access.guarded)
             }
-            ToolKind::Fetch => self.ruled_in(&WEB_TOOLS, None),
+            ToolKind::Fetch => self.rules_allow(&WEB_TOOLS, None),
             ToolKind::Think => !access.has_no_tools(),
             // The next mode may be one that no longer asks.
             ToolKind::SwitchMode => false,
             _ if used.server.is_some() => self.has_server && used.server == Some(McpServer::NAME),
-            // It could do anything, so it needs to be listed, or an agent that may do anything.
+            // An unknown tool could do anything, so it is allowed only if it is listed or the agent has no limits.
             _ => {
                 let free = !access.guarded && permissions.write && permissions.shell && permissions.web;
                 let name = used.name.as_deref().unwrap_or(&used.title);
-                self.ruled_in(&[name], None) && (free || permissions.tools.is_some())
+                self.rules_allow(&[name], None) && (free || permissions.tools.is_some())
             }
         }
     }
 
-    /// Whether one of `tools` may be used on all `subjects`. `None`: they are unknown, so a rule such as
-    /// `Bash(git *)` cannot allow them, and may be denying them.
-    fn ruled_in(&self, tools: &[&str], subjects: Option<&[String]>) -> bool {
+    /// Whether one of `tools` may be used on all `subjects`. If the subjects are unknown, a rule with a pattern, such
+    /// as `Bash(git *)`, never allows the use and always denies it.
+    fn rules_allow(&self, tools: &[&str], subjects: Option<&[String]>) -> bool {
         let permissions = &self.access.permissions;
         let denying = permissions.denied_tools.iter().filter(|rule| tools.contains(&tool_of(rule)));
         let denied = denying
@@ -147,7 +148,7 @@ impl Gate {
         !denied && tools.iter().any(allows)
     }
 
-    /// `path` as told from where the agent starts, if it is in the workspace.
+    /// `path` relative to the folder in which the agent starts, if it is in the workspace.
     fn inside(&self, path: &Path) -> Option<String> {
         let path = self.dir.join(path);
         let plain = path.components().all(|part| part != Component::ParentDir);
@@ -184,7 +185,7 @@ fn parts(command: &str) -> Option<Vec<String>> {
     (!parts.is_empty() && !command.contains(['`', '$', '(', '<', '>', '\\'])).then_some(parts)
 }
 
-/// In whole words.
+/// Whether `command` starts with the whole words of `start`.
 fn starts_with(command: &str, start: &str) -> bool {
     command.strip_prefix(start).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
 }

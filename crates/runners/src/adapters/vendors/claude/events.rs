@@ -21,7 +21,7 @@ enum Entry {
     Assistant { message: Message, error: Option<String>, parent_tool_use_id: Option<String> },
     User { message: Message },
     RateLimitEvent { rate_limit_info: Limit },
-    Result(Closing),
+    Result(ResultEvent),
 }
 
 /// Of the system events, only `api_retry` has these fields.
@@ -103,7 +103,7 @@ struct Limit {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Closing {
+struct ResultEvent {
     subtype: String,
     is_error: bool,
     result: Option<String>,
@@ -130,7 +130,7 @@ impl Events {
         Self { dir: dir.to_owned(), ..Self::default() }
     }
 
-    fn close(&mut self, closing: Closing, report: &mut Report) {
+    fn close(&mut self, closing: ResultEvent, report: &mut Report) {
         self.complete = true;
         let by_model = closing.model_usage.values().map(ApiUsage::tokens).reduce(Tokens::plus);
         report.count(|meter| {
@@ -161,7 +161,7 @@ impl Reader for Events {
                     None => "the model cannot be reached".into(),
                 };
                 let failure = report.classify(error_status, &message);
-                report.setback(failure.resetting_at(self.reset.or(announced)));
+                report.retrying(failure.resetting_at(self.reset.or(announced)));
             }
             Entry::StreamEvent { event: Partial::MessageStart { message }, .. } => {
                 count(&message, report);

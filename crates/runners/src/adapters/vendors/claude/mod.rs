@@ -9,7 +9,7 @@ use callboard_core::{Permissions, Usd};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{Facts, Launch, Login, OverAcp, Reader, Vendor};
+use super::{Launch, Login, OverAcp, Reader, Vendor, VendorInfo};
 use crate::Error;
 use crate::adapters::access::{Access, WEB_TOOLS, WRITING_TOOLS, allows, tool_of};
 use crate::adapters::{Call, McpServer};
@@ -46,8 +46,8 @@ struct Settings {
 }
 
 impl Vendor for Claude {
-    fn facts(&self) -> Facts {
-        Facts {
+    fn info(&self) -> VendorInfo {
+        VendorInfo {
             package: "@anthropic-ai/claude-code",
             aliases: &["sonnet", "opus"],
             how_to_sign_in: "run `claude auth login`, or set ANTHROPIC_API_KEY",
@@ -170,7 +170,7 @@ fn allowed(access: &Access) -> Vec<String> {
 
 fn denied(access: &Access) -> Vec<&str> {
     let switched = ["Bash"].into_iter().chain(WRITING_TOOLS).chain(WEB_TOOLS);
-    // What the list of tools leaves out is the business of `--tools`.
+    // Tools that are merely missing from the agent's list are not denied here, because `--tools` removes them.
     let unlisted = Permissions { tools: None, ..access.permissions.clone() };
     let mut denied: Vec<&str> = switched.filter(|tool| !allows(&unlisted, tool)).collect();
     if denied.contains(&"Bash") {

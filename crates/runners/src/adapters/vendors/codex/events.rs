@@ -75,7 +75,7 @@ enum Record {
         response_id: String,
         usage: ApiUsage,
     },
-    /// The older Codex inside `codex-acp` has only this, after each call's tools.
+    /// The older Codex inside `codex-acp` reports usage only in this record, after each call's tools have run.
     EventMsg {
         info: Totals,
     },
@@ -131,7 +131,7 @@ impl Reader for Events {
                 // Any other error is repeated when the turn fails.
                 if let Some(retry) = message.strip_prefix("Reconnecting...") {
                     let cause = retry.split_once('(').map_or(retry, |(_, cause)| cause.trim_end_matches(')'));
-                    report.setback(report.classify(None, cause));
+                    report.retrying(report.classify(None, cause));
                 }
             }
             Event::TurnCompleted { usage } => {

@@ -9,7 +9,7 @@ const NETWORK: [&str; 10] = [
     "SSL_CERT_FILE", "SSL_CERT_DIR",
 ];
 
-/// It goes on the command line, so it has only the names of the variables.
+/// The `--config` value that adds `server`. It goes on the command line, so it names variables and holds no values.
 pub(super) fn setting(server: &McpServer) -> String {
     let variables: Vec<&str> = server.env.keys().map(String::as_str).chain(NETWORK).collect();
     let table = toml::Table::from_iter([
@@ -19,8 +19,8 @@ pub(super) fn setting(server: &McpServer) -> String {
         // Otherwise the first turn may start without it.
         ("required".into(), true.into()),
         ("default_tools_approval_mode".into(), "approve".into()),
-        ("startup_timeout_sec".into(), McpServer::PATIENCE_SECONDS.into()),
-        ("tool_timeout_sec".into(), McpServer::PATIENCE_SECONDS.into()),
+        ("startup_timeout_sec".into(), McpServer::TIMEOUT_SECONDS.into()),
+        ("tool_timeout_sec".into(), McpServer::TIMEOUT_SECONDS.into()),
     ]);
     format!("mcp_servers.{}={}", McpServer::NAME, toml::Value::Table(table))
 }

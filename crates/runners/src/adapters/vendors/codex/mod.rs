@@ -9,7 +9,7 @@ use std::fs;
 use callboard_core::Permissions;
 use serde::Deserialize;
 
-use super::{Facts, Launch, Login, OverAcp, Reader, Vendor};
+use super::{Launch, Login, OverAcp, Reader, Vendor, VendorInfo};
 use crate::Error;
 use crate::adapters::access::{Access, WRITING_TOOLS, allows, rules};
 use crate::adapters::side_files::entries;
@@ -49,7 +49,7 @@ struct Provider {
 }
 
 impl Config {
-    /// Codex reports a file that it cannot read better than Callboard could.
+    /// The user's config. A file that cannot be read counts as empty, and Codex reports the error itself.
     fn of(launch: &Launch) -> Self {
         toml::from_str(&fs::read_to_string(launch.folder.join("config.toml")).unwrap_or_default())
             .unwrap_or_default()
@@ -62,8 +62,8 @@ impl Config {
 }
 
 impl Vendor for Codex {
-    fn facts(&self) -> Facts {
-        Facts {
+    fn info(&self) -> VendorInfo {
+        VendorInfo {
             package: "@openai/codex",
             aliases: &[],
             how_to_sign_in: "run `codex login`, or set CODEX_API_KEY",
@@ -111,7 +111,7 @@ impl Vendor for Codex {
                 Login::Unknown
             }
             (None, Some(key)) => Login::Known(Some(key)),
-            // Its own words hold part of the key, so they are not repeated.
+            // Codex's output holds part of the key, so it is not passed on.
             (None, None) => Login::Ask(&["login", "status"], |output| {
                 Some(if output.contains("API key") { "a stored API key" } else { "its stored login" }.into())
             }),
@@ -138,7 +138,7 @@ impl Vendor for Codex {
     }
 }
 
-/// Gives the mode of Codex's own sandbox.
+/// Decides whether Codex uses its own sandbox, and returns the mode for it.
 fn confine(launch: &mut Launch, access: &Access) -> &'static str {
     // Codex has no list of commands. Its guard is a sandbox of its own, which is also what can keep
     // its commands off the network while the model stays within reach. Not every system lets one
@@ -185,8 +185,8 @@ fn may_write(permissions: &Permissions) -> bool {
     ["Edit", "Write", "Bash"].iter().any(|tool| allows(permissions, tool)) && permissions.write
 }
 
-/// Codex has no tool that reads a file. An agent that may only read would be blind without a shell,
-/// and a sandbox holds that shell to reading.
+/// Whether the agent gets a shell. Codex reads files only through the shell, so a read-only agent gets one too, and a
+/// sandbox keeps it from writing.
 fn has_shell(permissions: &Permissions) -> bool {
     allows(permissions, "Bash") || (allows(permissions, "Read") && !may_write(permissions))
 }

@@ -124,7 +124,7 @@ impl Reader for Events {
             ["    at ", "  status: ", "YOLO mode", "Ripgrep is not", "Warning: 256-color"];
         self.model_not_found |= line.contains("ModelNotFoundError");
         if line.starts_with("Attempt ") && line.contains(" failed") {
-            report.setback(report.classify(None, line));
+            report.retrying(report.classify(None, line));
         } else if line != "}" && !NOISE.iter().any(|noise| line.starts_with(noise)) {
             report.tool_output(line);
         }

@@ -16,7 +16,7 @@ use crate::error::IoContext;
 const FILE: &str = "settings.json";
 
 pub(super) fn give(launch: &mut Launch, server: &McpServer) -> Result<(), Error> {
-    // Gemini reports a file that it cannot read better than Callboard could.
+    // If the settings cannot be parsed, Gemini reports the error itself.
     let Some(settings) = with_server(&super::settings(launch), server) else { return Ok(()) };
     if launch.sandboxed {
         launch.program.read.retain(|path| !path.ends_with(FILE));

@@ -7,7 +7,7 @@ use std::fs;
 
 use serde::Serialize;
 
-use super::{Facts, Launch, Login, OverAcp, Reader, Vendor};
+use super::{Launch, Login, OverAcp, Reader, Vendor, VendorInfo};
 use crate::Error;
 use crate::adapters::access::Access;
 use crate::adapters::{Call, McpServer};
@@ -46,8 +46,8 @@ const TOOLS: &[(&str, &str)] = &[
 pub(in crate::adapters) struct Gemini;
 
 impl Vendor for Gemini {
-    fn facts(&self) -> Facts {
-        Facts {
+    fn info(&self) -> VendorInfo {
+        VendorInfo {
             package: "@google/gemini-cli",
             aliases: &["flash", "pro"],
             how_to_sign_in: "run `gemini` and sign in, or set GEMINI_API_KEY",
@@ -62,7 +62,7 @@ impl Vendor for Gemini {
         if uses_vertex(launch) {
             launch.pass_google_cloud();
         }
-        // It would start itself a second time, only to get a larger heap.
+        // Otherwise Gemini starts itself a second time, only to get a larger heap.
         launch.set("GEMINI_CLI_NO_RELAUNCH", "true");
         launch.set("NO_BROWSER", "true");
         if launch.sandboxed {
@@ -85,13 +85,14 @@ impl Vendor for Gemini {
 
     fn start_acp(&self, launch: &mut Launch, call: &Call, access: &Access) -> Result<OverAcp, Error> {
         launch.args(["--skip-trust"]);
-        // The session names the server too, but cannot take the user's own away.
+        // The ACP session names the server too, but only the settings can remove the user's own Callboard server.
         if let Some(server) = call.mcp {
             mcp::give(launch, server)?;
         }
         impose_policy(launch, access)?;
         if call.mcp.is_some() && access.permissions.tools.is_some() {
-            // Over ACP no rule can name one server, so Callboard's is the only one, and Callboard is asked.
+            // Over ACP a rule cannot name one server. So only Callboard's server is enabled, and each use asks for
+            // permission.
             let rule = "[[rule]]\ntoolName = 'mcp_*'\ndecision = 'ask_user'\npriority = 950\n";
             launch.args(["--policy", &launch.file("mcp.toml", rule)?]);
             launch.args(["--allowed-mcp-server-names", McpServer::NAME]);
@@ -99,7 +100,7 @@ impl Vendor for Gemini {
         Ok(OverAcp::metered_by(events::Events::new(launch.dir, launch.history.join("tmp"))))
     }
 
-    /// Gemini has no command that tells.
+    /// Gemini has no command that reports its login, so this looks at its files and variables.
     fn login(&self, launch: &Launch) -> Login {
         let has = |name: &str| launch.folder.join(name).exists();
         match launch.first_set(&KEYS) {
@@ -128,7 +129,7 @@ fn impose_policy(launch: &mut Launch, access: &Access) -> Result<(), Error> {
     Ok(())
 }
 
-/// As text, because the file may hold comments.
+/// The user's settings. They are not parsed here, because the file may hold comments.
 fn settings(launch: &Launch) -> String {
     fs::read_to_string(launch.folder.join("settings.json")).unwrap_or_default()
 }

@@ -22,7 +22,7 @@ enum Event {
     Text { part: Text },
     ToolUse { part: Tool },
     StepFinish { part: Step },
-    Error { error: Fault },
+    Error { error: ApiError },
 }
 
 #[derive(Deserialize)]
@@ -68,15 +68,15 @@ struct Cache {
 }
 
 #[derive(Deserialize)]
-struct Fault {
+struct ApiError {
     name: String,
     #[serde(default)]
-    data: FaultData,
+    data: ApiErrorData,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct FaultData {
+struct ApiErrorData {
     message: Option<String>,
     status_code: Option<u16>,
     response_headers: BTreeMap<String, String>,
@@ -115,7 +115,7 @@ impl Reader for Events {
                 report.tool_output(&state.error.or(state.output).unwrap_or_default());
             }
             Event::StepFinish { part: Step { id, tokens, cost } } => {
-                // No event closes a run.
+                // OpenCode has no event for the end of a run, so a finished step counts as one.
                 self.complete = true;
                 let StepTokens { input, output, reasoning, cache } = tokens;
                 let output = output.saturating_add(reasoning);
@@ -130,7 +130,7 @@ impl Reader for Events {
                     }
                 });
             }
-            Event::Error { error: Fault { name, data } } => {
+            Event::Error { error: ApiError { name, data } } => {
                 let reset = data
                     .response_headers
                     .get("retry-after")
@@ -153,15 +153,15 @@ impl Reader for Events {
         match report.classify(None, &error) {
             failure @ Failure::RateLimited { .. } if is_request => {
                 self.waiting = Some((failure.clone(), Instant::now()));
-                report.setback(failure);
+                report.retrying(failure);
             }
-            failure @ Failure::Unusable(_) if is_request => report.setback(failure),
+            failure @ Failure::Unusable(_) if is_request => report.retrying(failure),
             _ => report.tool_output(&error),
         }
         self.logged = Some(error);
     }
 
-    /// OpenCode obeys a `Retry-After` of any length in silence.
+    /// Reports a long wait for a rate limit. OpenCode waits out any `Retry-After` without printing anything.
     fn poll(&mut self, report: &mut Report) {
         if let Some((failure, _)) = self.waiting.take_if(|(_, since)| since.elapsed() > MAX_WAIT) {
             report.give_up(failure);

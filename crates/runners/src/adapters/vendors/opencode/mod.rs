@@ -7,7 +7,7 @@ use std::fs;
 use callboard_core::Permissions;
 use serde_json::{Map, Value, json};
 
-use super::{Facts, Launch, Login, OverAcp, Reader, Vendor};
+use super::{Launch, Login, OverAcp, Reader, Vendor, VendorInfo};
 use crate::Error;
 use crate::adapters::access::{Access, allows};
 use crate::adapters::{Call, McpServer};
@@ -44,8 +44,8 @@ const TOOLS: &[(&str, &str)] = &[
 pub(in crate::adapters) struct Opencode;
 
 impl Vendor for Opencode {
-    fn facts(&self) -> Facts {
-        Facts { package: "opencode-ai", aliases: &[], how_to_sign_in: "run `opencode auth login`" }
+    fn info(&self) -> VendorInfo {
+        VendorInfo { package: "opencode-ai", aliases: &[], how_to_sign_in: "run `opencode auth login`" }
     }
 
     fn prepare(&self, launch: &mut Launch) -> Result<(), Error> {
@@ -122,7 +122,7 @@ fn with_server(own: Option<&str>, server: &McpServer) -> Option<Value> {
     let servers = config.entry("mcp").or_insert(json!({})).as_object_mut()?;
     let command: Vec<String> =
         [server.program.to_string_lossy().into_owned()].into_iter().chain(server.args.clone()).collect();
-    let timeout = 1000 * McpServer::PATIENCE_SECONDS;
+    let timeout = 1000 * McpServer::TIMEOUT_SECONDS;
     servers.insert(McpServer::NAME.into(), json!({"type": "local", "command": command, "timeout": timeout}));
     servers.insert(McpServer::USERS_OWN.into(), json!({"enabled": false}));
     Some(config.into())
