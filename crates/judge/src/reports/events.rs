@@ -1,4 +1,5 @@
-//! Reads what the hooks for Python, Node and RSpec write: the runner's name, then one event on each line.
+//! Reads what the hooks for Python, Node and RSpec write: a line with the runner's name, a line with the [`Process`]
+//! that its tests run in, and then one event on each line.
 
 use callboard_core::verdict::{Process, TestResult, TestStatus};
 use serde::Deserialize;
@@ -29,8 +30,7 @@ enum Event {
 pub fn read(text: &str, collector: &mut Collector) {
     let mut lines = text.lines();
     let runner = lines.next().unwrap_or("a test runner");
-    let isolates_files = ["Jest", "Vitest", "node"].iter().any(|name| runner.starts_with(name));
-    let process = if isolates_files { Process::OfSuite } else { Process::Shared };
+    let process: Process = serde_json::from_value(lines.next().into()).unwrap_or_default();
     let mut ended = false;
     for line in lines {
         ended = false;

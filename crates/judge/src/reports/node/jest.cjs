@@ -42,7 +42,7 @@ class Reporter {
   static hook(jestConfig) {
     const readConfigs = (/** @type {any} */ argv, /** @type {unknown[]} */ ...rest) => {
       const read = jestConfig.readConfigs(argv, ...rest);
-      const started = argv.listTests || argv.showConfig || argv.clearCache ? null : start("Jest");
+      const started = argv.listTests || argv.showConfig || argv.clearCache ? null : start("Jest", "of_suite");
       if (!started) return read;
       journal = started;
       started.endOnEarlyFailure();

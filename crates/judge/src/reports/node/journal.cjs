@@ -11,22 +11,24 @@ const MAX_TEXT = 16384;
 
 /**
  * @typedef {"passed" | "failed" | "skipped" | "known_failure"} Status
+ * @typedef {"shared" | "of_suite"} Isolation Whether all test files share one process, or each has its own.
  * @typedef {{checkout: string, results: string, only: {name: string, suite: string}[] | null}} Settings
  */
 
 class Journal {
   /**
    * @param {string} runner
+   * @param {Isolation} isolation
    * @param {string} settingsFile
    */
-  constructor(runner, settingsFile) {
+  constructor(runner, isolation, settingsFile) {
     this.settingsFile = settingsFile;
     /** @type {Settings} */
     this.settings = JSON.parse(readFileSync(settingsFile, "utf8"));
     this.fd = createRun(this.settings.results);
     this.hasResults = false;
     this.closed = false;
-    writeSync(this.fd, `events\n${runner}\n`);
+    writeSync(this.fd, `events\n${runner}\n${isolation}\n`);
   }
 
   /** @param {string} file */
@@ -139,11 +141,12 @@ function createRun(results) {
 /**
  * Unsets the variable, so a runner that a test starts gets no journal. Nor does one that cannot write its results.
  * @param {string} runner
+ * @param {Isolation} isolation
  */
-function start(runner, settingsFile = process.env[VARIABLE]) {
+function start(runner, isolation, settingsFile = process.env[VARIABLE]) {
   if (!settingsFile) return null;
   try {
-    const journal = new Journal(runner, settingsFile);
+    const journal = new Journal(runner, isolation, settingsFile);
     delete process.env[VARIABLE];
     return journal;
   } catch {

@@ -43,7 +43,7 @@ function hook(Mocha) {
  * @param {any} mocha
  */
 function begin(mocha) {
-  const journal = mocha.options.dryRun ? null : start("Mocha");
+  const journal = mocha.options.dryRun ? null : start("Mocha", "shared");
   if (!journal) return null;
   journal.endOnEarlyFailure();
   mocha.options.bail = false;

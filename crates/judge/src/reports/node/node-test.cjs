@@ -21,13 +21,13 @@ function hook(main) {
   const [, parent, settingsFile] = /^(\d+) (.*)$/s.exec(process.env[PARENT] ?? "") ?? [];
   delete process.env[PARENT];
   if (process.env.NODE_TEST_CONTEXT) {
-    const journal = Number(parent) === process.ppid ? start(`node --test in ${main}`, settingsFile) : null;
+    const journal = Number(parent) === process.ppid ? start(`node --test in ${main}`, "of_suite", settingsFile) : null;
     if (journal) followFile(journal, main);
   } else if (process.execArgv.includes("--test")) {
-    const journal = start("node --test");
+    const journal = start("node --test", "of_suite");
     if (journal) followParent(journal);
   } else if (importsRunner(main)) {
-    const journal = start(`node:test in ${main}`);
+    const journal = start(`node:test in ${main}`, "of_suite");
     if (journal) followFile(journal, main);
   } else {
     return false;

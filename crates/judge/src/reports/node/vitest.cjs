@@ -56,7 +56,7 @@ async function hookClass(exported, main) {
 
 /** @param {any} vitest */
 function begin(vitest) {
-  const journal = vitest.mode === "benchmark" ? null : start("Vitest");
+  const journal = vitest.mode === "benchmark" ? null : start("Vitest", "of_suite");
   if (journal) steer(vitest, journal);
 }
 

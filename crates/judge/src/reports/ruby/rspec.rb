@@ -13,7 +13,7 @@ module CallboardProbe
         retry
       end
       @file.sync = true
-      @file.write("events\nRSpec\n")
+      @file.write("events\nRSpec\nshared\n")
       @pid = Process.pid
     end
 

@@ -61,7 +61,7 @@ class Journal:
                 break
             except FileExistsError:
                 number += 1
-        self.file.write(f"events\n{runner}\n".encode())
+        self.file.write(f"events\n{runner}\nshared\n".encode())
         del os.environ[VARIABLE]
 
     def write(self, event: str, **fields: str | None) -> None:
