@@ -50,7 +50,9 @@ pub(crate) async fn run(
     program.env.extend(probe.variables());
     program.write.push(results);
     let result = checks::run_program(spawner, cell, &check.name, program, check.timeout, stop).await?;
-    let report = tokio::task::spawn_blocking(move || probe.read().map(|report| masked(report, &mask))).await;
+    let span = tracing::Span::current();
+    let read = move || span.in_scope(|| probe.read().map(|report| masked(report, &mask)));
+    let report = tokio::task::spawn_blocking(read).await;
     Ok(CheckRun { scope, result, report: report.map_err(|error| cannot(error.into()))? })
 }
 

@@ -35,7 +35,8 @@ impl KeptBaseline {
 
     /// The first run of each check.
     pub fn read(&self) -> Option<Vec<CheckRun>> {
-        is_fresh(&self.file).then(|| serde_json::from_slice(&fs::read(&self.file).ok()?).ok())?
+        let json = is_fresh(&self.file).then(|| or_log(fs::read(&self.file), "read"))??;
+        or_log(serde_json::from_slice(&json), "parse")
     }
 
     /// Keeps `runs`, and drops the entries that are too old. A failure to write only costs the next task some time.
@@ -46,18 +47,24 @@ impl KeptBaseline {
             run.result.timed_out || run.report.as_ref().is_some_and(|report| !report.unloaded.is_empty())
         };
         match serde_json::to_vec(runs) {
-            Ok(json) if !runs.iter().any(is_unrepeated) => drop(files::replace(&self.file, &json)),
+            Ok(json) if !runs.iter().any(is_unrepeated) => {
+                or_log(files::replace(&self.file, &json), "write");
+            }
             _ => self.forget(),
         }
         let entries = self.file.parent().into_iter().flat_map(fs::read_dir).flatten().flatten();
         for old in entries.map(|entry| entry.path()).filter(|file| !is_fresh(file)) {
-            let _ = files::remove(&old);
+            or_log(files::remove(&old), "remove");
         }
     }
 
     pub fn forget(&self) {
-        let _ = files::remove(&self.file);
+        or_log(files::remove(&self.file), "remove");
     }
+}
+
+fn or_log<T>(result: Result<T, impl std::fmt::Display>, verb: &str) -> Option<T> {
+    result.inspect_err(|error| tracing::debug!(%error, "cannot {verb} a kept baseline")).ok()
 }
 
 fn modified(path: &Path) -> Option<SystemTime> {

@@ -13,8 +13,9 @@ use tokio_util::sync::CancellationToken;
 
 use crate::awake::Stopwatch;
 use crate::error::{IoContext, NO_SPACE};
+use crate::log::OrLog;
 use crate::output::Ends;
-use crate::process::{Cell, Output, Program, Spawner};
+use crate::process::{Cell, Output, Program, Spawner, temporary};
 use crate::protect::check_scripts;
 use crate::workspace::files;
 use crate::{Error, redirect, secrets};
@@ -81,8 +82,25 @@ pub(crate) fn redirected(command: &str, cell: &Cell) -> String {
     cell.copy_of.as_ref().map_or_else(|| command.to_owned(), |top| redirect::command(command, top, cell))
 }
 
-/// Runs a program to its end, its timeout or `stop`, and reports on it as on a check.
+/// Runs a check's program to its end, its timeout or `stop`, with a temporary folder of its own.
 pub async fn run_program(
+    spawner: &Spawner,
+    cell: &Cell,
+    name: &str,
+    mut program: Program,
+    timeout: Span,
+    stop: &CancellationToken,
+) -> Result<CheckResult, Error> {
+    let _folder = temporary::create(spawner, cell, &mut program).await?;
+    let result = run_to_end(spawner, cell, name, program, timeout, stop).await;
+    let root = cell.root.clone();
+    let removed = files::off_thread(root.clone(), move || temporary::remove(&root)).await;
+    removed.or_log("remove a check's temporary folder");
+    result
+}
+
+/// Runs a program to its end, its timeout or `stop`, and reports on it as on a check.
+pub(crate) async fn run_to_end(
     spawner: &Spawner,
     cell: &Cell,
     name: &str,

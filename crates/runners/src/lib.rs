@@ -8,6 +8,7 @@ pub mod checks;
 pub mod env;
 mod error;
 pub mod faults;
+mod log;
 pub mod output;
 mod platform;
 pub mod process;

@@ -73,7 +73,8 @@ pub fn glob_for(path: &str) -> String {
     format!("/{}", globset::escape(path))
 }
 
-/// Refuses a glob such as `tests\data`, which would match and protect nothing. The escapes of [`glob_for`] are allowed.
+/// Refuses a glob such as `tests\data`, which would match and protect nothing. One that starts with a slash may
+/// come from [`glob_for`], and so may name any file.
 fn check_separators(glob: &str) -> Result<(), Problem> {
     if !glob.starts_with('/') && glob.contains(|c: char| c == '\\' || c.is_control()) {
         return Err(Problem::new(format!("the glob {glob:?} has a backslash where it needs a slash"))

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use serde_json::Value;
 
+use crate::log::OrLog;
 use crate::{Env, python};
 
 /// Files that mark the folder of a project or of one package in it.
@@ -60,7 +61,7 @@ fn cargo(dir: &Path) -> Option<Usual> {
 }
 
 fn npm(dir: &Path) -> Option<Usual> {
-    let package: Value = serde_json::from_str(&read(dir, "package.json")?).ok()?;
+    let package: Value = serde_json::from_str(&read(dir, "package.json")?).or_log("parse package.json")?;
     let (tool, install) = if dir.join("pnpm-lock.yaml").exists() {
         ("pnpm", "pnpm install")
     } else if dir.join("yarn.lock").exists() {

@@ -107,6 +107,13 @@ async fn a_server_that_does_not_stream_is_understood() {
 }
 
 #[tokio::test]
+async fn an_event_may_span_lines_and_the_last_need_not_be_closed() {
+    let body = "\u{feff}data: {\"choices\":\r\ndata: [{\"delta\":{\"content\":\"hi\"}}]}\r\n\r\n: ping\n\ndata: [DONE]";
+    let asked = ask(&ModelServer::script([raw("text/event-stream", body)])).await;
+    assert_eq!((asked.answer.as_str(), asked.failure), ("hi", None));
+}
+
+#[tokio::test]
 async fn a_server_that_refuses_to_count_leaves_the_usage_unknown() {
     let server = ModelServer::start(|request| match request.body.get("stream_options") {
         Some(_) => Reply::Raw {
@@ -173,6 +180,10 @@ async fn each_way_of_failing_is_named() {
         (raw(events, WORD), "Crashed(\"the reply broke off"),
         (raw(events, error), "Crashed(\"out of memory"),
         (raw(events, vec![0xff; 5 << 20]), "Crashed(\"the endpoint sent more than 4 MiB"),
+        (
+            raw(events, format!("data: {}", "x".repeat(5 << 20))),
+            "Crashed(\"the endpoint sent more than 4 MiB",
+        ),
     ] {
         let failure = format!("{:?}", ask(&ModelServer::script([reply])).await.failure.unwrap());
         assert!(failure.starts_with(expected), "{failure}");

@@ -111,3 +111,56 @@ fn a_configured_script_that_reads_the_answer_checks_a_read_only_agent() {
     project.config("permissions.write = false\n[checks.judge]\nrun = 'sh judge.sh'");
     assert_eq!(project.run(&[]).exits(0).json()["status"], "done");
 }
+
+/// Set-up, the base, the work and the rubric each run a command that fails if an earlier run's files are still there.
+#[test]
+fn each_run_of_a_check_gets_an_empty_temporary_folder() {
+    for mode in ["off", "required"].into_iter().filter(|&mode| mode == "off" || sandbox_works()) {
+        let mut project = Project::new();
+        let users_tmp = project.outside("tmp");
+        std::fs::create_dir(&users_tmp).unwrap();
+        project.env.push(("TMPDIR".into(), users_tmp.display().to_string()));
+        let mut fresh = r#"test -z "$(ls -A "$TMPDIR")" && mkdir -m 500 "$TMPDIR/out""#.to_owned();
+        if mode == "required" {
+            project.config("[workspace]\nsetup = 'mkdir /tmp/from-set-up && cat value.txt'");
+            fresh += " && rm -r /tmp/from-set-up && mkdir /tmp/out";
+        }
+        project.config(&format!("[sandbox]\nmode = '{mode}'")).agent("a", FIX);
+        project.config(&format!("[rubrics.tidy.criteria.fresh]\nweight = 1\nrun = {fresh:?}"));
+        project.config("[rubrics.tidy]\npass_mark = 1");
+        let fixed = format!("{fresh} && {FIXED}");
+        let flags = ["--check", &fresh, "--check", &fixed, "--rubric", "tidy", "--attempts", "1"];
+        assert_eq!(each(&project.run(&flags).exits(0).json(), "outcome"), ["passed"]);
+        assert_eq!(users_tmp.read_dir().unwrap().count(), 0);
+    }
+}
+
+#[test]
+fn a_test_that_is_named_after_a_temporary_file_keeps_its_name_between_runs() {
+    let project = Project::new();
+    let script = format!(
+        r#"{FIXED} || failure='<failure/>'
+        echo "<testsuite><testcase classname='T' name='reads $TMPDIR/$$'>$failure</testcase></testsuite>" > junit.xml
+        {FIXED}"#
+    );
+    project.write("tests/report.sh", &script).agent("a", FIX).commit();
+    let task = project.run(&["--check", "sh tests/report.sh"]).exits(0).json();
+    let fixed = task["attempts"][0]["evidence"]["fixed"].to_string();
+    assert!(fixed.contains("reads <tmp>\""), "{task}");
+}
+
+#[test]
+fn the_temporary_folder_of_a_check_that_was_killed_is_removed() {
+    let mut project = Project::new();
+    let users_tmp = project.outside("tmp");
+    std::fs::create_dir(&users_tmp).unwrap();
+    project.env.push(("TMPDIR".into(), users_tmp.display().to_string()));
+    project.config("[sandbox]\nmode = 'off'").agent("a", FIX);
+    let check = r#"touch "$TMPDIR"/out "$SHARED"/started; sleep 600"#;
+    let mut killed = project.spawn(&["run", "fix the bug", "--check", check]);
+    wait_until("the check has started", || project.shared("started").exists());
+    killed.kill().unwrap();
+    killed.wait().unwrap();
+    project.call(&["tasks"]).exits(0);
+    assert_eq!(users_tmp.read_dir().unwrap().count(), 0);
+}

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 
 use callboard_core::text::without_colours;
 use callboard_core::verdict::{Report, TestResult, TestStatus};
+use callboard_runners::process::CHECK_TMPDIR_PREFIX;
 use regex::Regex;
 
 use super::Site;
@@ -48,7 +49,8 @@ impl Collector {
             .collect();
         spellings.sort_by_key(|pattern| std::cmp::Reverse(pattern.len()));
         let own = site.env.get("TMPDIR").map(|dir| dir.trim_end_matches('/')).filter(|dir| !dir.is_empty());
-        let temporary = format!(r"(/private)?({}|/tmp)/[\w.-]+", regex::escape(own.unwrap_or("/tmp")));
+        let own = regex::escape(own.unwrap_or("/tmp"));
+        let temporary = format!(r"(/private)?({own}|/tmp)(/{CHECK_TMPDIR_PREFIX}\w+)?/[\w.-]+");
         Ok(Self {
             checkout,
             checkout_pattern: Regex::new(&spellings.join("|")).map_err(io::Error::other)?,

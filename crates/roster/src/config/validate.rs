@@ -16,9 +16,9 @@ pub(super) fn check(config: &Config) -> Result<(), Problem> {
             .at(config.locate(&["runners", id.as_str(), "kind"]))
             .hint("give it another name"));
         }
-        if let Some((missing_setting, example)) = missing_setting(runner) {
+        if let Some((setting, example)) = missing_setting(runner) {
             return Err(Problem::new(format!(
-                "runner `{id}` is of kind `{}`, which needs {lack}",
+                "runner `{id}` is of kind `{}`, which needs {setting}",
                 runner.kind
             ))
             .at(config.locate(&["runners", id.as_str(), "kind"]))

@@ -14,6 +14,7 @@ use callboard_core::Problem;
 use reqwest::redirect::Policy;
 use reqwest::{Client, Method, RequestBuilder, StatusCode};
 use sha2::{Digest, Sha256};
+use tracing::debug;
 
 use super::model::{NETWORKS, Source, TOKENIZER};
 use super::{Model, ModelFiles, is_hex};
@@ -185,7 +186,7 @@ impl Hub {
             .make_in(&blobs, |path| File::create_new(path))
             .map_err(unwritable)?;
         // The lock keeps `remove_abandoned` away. If the file system has no locks, that removes nothing either.
-        partial.as_file().lock().ok();
+        partial.as_file().lock().unwrap_or_else(|error| debug!(%error, "cannot lock a download"));
 
         let request = self.request(client, Method::GET, name, &remote.commit, file);
         let mut response = request.send().await?.error_for_status()?;
@@ -249,7 +250,8 @@ fn remove_abandoned(blobs: &Path) {
             && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok())
         {
             // A file that cannot be removed only wastes space.
-            std::fs::remove_file(entry.path()).ok();
+            std::fs::remove_file(entry.path())
+                .unwrap_or_else(|error| debug!(%error, "cannot remove an unfinished download"));
         }
     }
 }

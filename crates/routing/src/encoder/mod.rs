@@ -68,9 +68,12 @@ impl Encoder {
             listener(missing.len());
         }
         let share = missing.len().div_ceil(std::thread::available_parallelism().map_or(1, usize::from));
+        let span = tracing::Span::current();
         std::thread::scope(|scope| {
-            let workers: Vec<_> =
-                missing.chunks_mut(share.max(1)).map(|slots| scope.spawn(|| self.fill(slots))).collect();
+            let workers: Vec<_> = missing
+                .chunks_mut(share.max(1))
+                .map(|slots| scope.spawn(|| span.in_scope(|| self.fill(slots))))
+                .collect();
             workers.into_iter().try_for_each(|worker| worker.join().expect("embedding does not panic"))
         })?;
         Ok(found.into_iter().flatten().collect())
@@ -81,7 +84,9 @@ impl Encoder {
             let embedding = slot.insert(self.embed(text)?);
             if let Some(cache) = &self.cache {
                 // A full or read-only disk costs time at the next start, and nothing else.
-                cache.put(self.network.fingerprint(), text, embedding).ok();
+                if let Err(error) = cache.put(self.network.fingerprint(), text, embedding) {
+                    tracing::debug!(%error, "cannot cache an embedding");
+                }
             }
         }
         Ok(())

@@ -86,7 +86,9 @@ impl Meaning {
 
     /// `None` if the encoder can make nothing of the task.
     pub(super) fn read(&self, task: &str) -> Option<EmbeddedTask<'_>> {
-        let task = self.encoder.embed(task).ok().filter(Embedding::is_legible)?;
+        let task =
+            self.encoder.embed(task).inspect_err(|error| tracing::debug!(%error, "cannot embed the task"));
+        let task = task.ok().filter(Embedding::is_legible)?;
         Some(EmbeddedTask { meaning: self, weights: self.weights(&task), task })
     }
 

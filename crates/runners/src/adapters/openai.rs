@@ -9,8 +9,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::http::{client, is_event_stream, read_body, retry_after, too_long, transport};
-use super::lines::{Line, Lines};
+use super::http::{EventStream, client, is_event_stream, read_body, retry_after, transport};
 use super::meter::Tokens;
 use super::report::{Report, is_soon};
 use super::{Call, Failure};
@@ -48,7 +47,10 @@ async fn ask(env: &Env, call: &Call<'_>, report: &mut Report<'_>) -> Result<(), 
         }
 
         let reset = retry_after(&response);
-        let text = read_body(response, |bytes| report.received(bytes)).await.unwrap_or_default();
+        let text = read_body(response, |bytes| report.received(bytes)).await;
+        let text = text
+            .inspect_err(|failure| report.debug("cannot read a refusal", failure.message()))
+            .unwrap_or_default();
         // Older servers refuse a field that they do not know.
         if status.is_client_error()
             && text.contains("stream_options")
@@ -123,7 +125,7 @@ pub(super) fn play(pieces: &[&[u8]], report: &mut Report) -> Result<(), Failure>
 
 #[derive(Default)]
 struct Reader {
-    lines: Lines,
+    events: EventStream,
     /// How many pieces of text have arrived. Each has at least one token, so this count lets a runaway reply be stopped
     /// before the endpoint reports its usage.
     pieces: u64,
@@ -135,11 +137,12 @@ struct Reader {
 
 impl Reader {
     fn push(&mut self, bytes: &[u8], report: &mut Report) -> Result<(), Failure> {
-        for line in self.lines.push(bytes) {
-            let Line::Text(line) = line else { return Err(too_long()) };
-            let data = line.strip_prefix("data:").unwrap_or_default().trim();
-            self.is_done |= data == "[DONE]";
-            if let Some(completion) = serde_json::from_str(data).ok().filter(|_| !self.is_done) {
+        for data in self.events.push(bytes) {
+            let data = data?;
+            self.is_done |= data.trim() == "[DONE]";
+            if !self.is_done
+                && let Some(completion) = report.parse_event(&data)
+            {
                 self.read(completion, report)?;
             }
         }
@@ -147,7 +150,8 @@ impl Reader {
     }
 
     fn end_stream(mut self, report: &mut Report) -> Result<(), Failure> {
-        self.push(b"\n", report)?;
+        // Some servers close the connection without the blank line that ends the last event.
+        self.push(b"\n\n", report)?;
         if !self.complete && !self.is_done {
             return Err(Failure::Crashed("the reply broke off before its end".into()));
         }

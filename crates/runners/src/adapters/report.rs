@@ -90,6 +90,16 @@ impl<'a> Report<'a> {
         self.pass_on(shown);
     }
 
+    /// Parses one of a runner's events. One that is not understood is skipped, with a line in the debug log.
+    pub fn parse_event<T: serde::de::DeserializeOwned>(&self, json: &str) -> Option<T> {
+        serde_json::from_str(json).inspect_err(|error| self.debug("cannot read an event", error)).ok()
+    }
+
+    /// Writes an error that the call goes on after to the debug log, without the runner's secrets.
+    pub fn debug(&self, what: &str, error: impl std::fmt::Display) {
+        tracing::debug!(error = crate::log::masked(&error.to_string(), &self.mask()), "{what}");
+    }
+
     /// A mask for a stream that is kept elsewhere.
     pub fn mask(&self) -> Mask {
         let mut mask = self.log_mask.clone();

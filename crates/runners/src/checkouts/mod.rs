@@ -19,6 +19,7 @@ use tokio_util::sync::CancellationToken;
 use self::products::Products;
 use self::reads::Reads;
 use self::relocate::PathMentions;
+use crate::log::OrLog;
 use crate::process::{Cell, Program, Spawner};
 use crate::workspace::{Repo, Seed, Supplies, Tree, can_share, files};
 use crate::{Error, checks, redirect};
@@ -282,6 +283,9 @@ impl Checkouts {
             recipe.repo.redo_edits(cell, &products.edits).await?;
         } else {
             cell.env = recipe.variables.clone();
+            // Set-up must not find what its last run left in the sandbox's `/tmp`.
+            files::remove_tree(cell.tmp()).await?;
+            files::create_private(&cell.tmp())?;
             *products = recipe.set_up(cell, tree, self.seed.warm(), false, stop).await?;
         }
         checkout.tree = tree.clone();
@@ -297,7 +301,9 @@ impl Drop for Checkouts {
     fn drop(&mut self) {
         if let Some(template) = self.template.as_mut().map(RwLock::get_mut).filter(|_| self.has_lent_seed) {
             // If the caches cannot be moved back, the next task only starts cold.
-            let _ = self.seed.reclaim(&template.checkout.cell, &template.warm);
+            self.seed
+                .reclaim(&template.checkout.cell, &template.warm)
+                .or_log("keep the caches for the next task");
         }
         self.seed.give_back();
     }
@@ -330,7 +336,7 @@ impl Recipe {
         if let Some(SetUp { command, timeout }) = &self.set_up {
             let watch = Reads::watch(&cell.checkout(), self.repo.tracked(cell).await?)?;
             let program = Program { needs_network, ..Program::shell(&checks::redirected(command, cell)) };
-            let result = checks::run_program(&self.spawner, cell, "set-up", program, *timeout, stop).await?;
+            let result = checks::run_to_end(&self.spawner, cell, "set-up", program, *timeout, stop).await?;
             products.can_be_copied = !watch.has_changed_history();
             products.reads = watch.finish();
             redirect::after_setup(&self.spawner, cell).await?;

@@ -16,6 +16,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::Error;
 use crate::error::IoContext;
+use crate::log::OrLog;
 use crate::process::Cell;
 use crate::workspace::files;
 
@@ -75,12 +76,11 @@ impl PathMentions {
                 entries.flatten().filter(|entry| entry.metadata().is_ok_and(|file| file.ctime() >= since))
             {
                 // A file that cannot be read here cannot be copied either, and the copy will say so.
-                let _ = next.inspect(&entry);
+                next.inspect(&entry).or_log("search a file for the cell's path");
             }
-            Self { is_first_look: false, ..next }
+            Ok(Self { is_first_look: false, ..next })
         };
-        *self =
-            tokio::task::spawn_blocking(look).await.map_err(io::Error::other).cannot("search", &self.root)?;
+        *self = files::off_thread(self.root.clone(), look).await?;
         Ok(())
     }
 

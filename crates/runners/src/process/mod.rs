@@ -1,6 +1,7 @@
 //! The one place that starts agents, set-up commands and checks.
 
 mod supervisor;
+pub(crate) mod temporary;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -17,10 +18,12 @@ use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout};
 use tokio::time::timeout;
 
 pub use self::supervisor::supervise_if_asked;
+pub use self::temporary::CHECK_TMPDIR_PREFIX;
 use crate::error::IoContext;
+use crate::log::{CommandLog, OrLog};
 use crate::sandbox::Sandbox;
 use crate::workspace::{files, overlay};
-use crate::{Env, Error, platform};
+use crate::{Env, Error, platform, secrets};
 
 /// Set on every process, so that it can be found even if its supervisor was killed.
 const MARK_VARIABLE: &str = "CALLBOARD_PROCESS";
@@ -166,7 +169,8 @@ impl Spawner {
         }
         argv.extend(program.argv.iter().map(OsString::from));
 
-        let mut child = tokio::process::Command::new(&self.supervisor)
+        let log = CommandLog::start(&program.argv, &cell.dir, || self.log_mask(cell, &program));
+        let spawned = tokio::process::Command::new(&self.supervisor)
             .arg0(supervisor::NAME)
             .arg(std::process::id().to_string())
             .args(argv)
@@ -181,14 +185,30 @@ impl Spawner {
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
-            .spawn()
-            .cannot("start a program in", &cell.dir)?;
+            .spawn();
+        let mut child = match spawned {
+            Ok(child) => child,
+            Err(error) => {
+                CommandLog::end(log, &error);
+                return Err(error).cannot("start a program in", &cell.dir);
+            }
+        };
 
         if let Some(mut stdin) = child.stdin.take_if(|_| !program.converses) {
             // A program is free not to read its input, so a broken pipe is no error.
             tokio::spawn(async move { stdin.write_all(&program.stdin).await });
         }
-        Ok(Process { stdout: child.stdout.take(), stderr: child.stderr.take(), child, mark, code: None })
+        Ok(Process { stdout: child.stdout.take(), stderr: child.stderr.take(), child, mark, code: None, log })
+    }
+
+    /// Hides the known secrets, and the value of each variable that the user set or passed on for `program`.
+    fn log_mask(&self, cell: &Cell, program: &Program) -> secrets::Mask {
+        let usual = self.env.allowed(std::iter::empty());
+        let passed = self.env.allowed(self.pass_env.iter().chain(&program.pass_env));
+        let is_given = |name: &str| {
+            program.env.contains_key(name) || (passed.contains_key(name) && !usual.contains_key(name))
+        };
+        secrets::mask_also(&self.env.with(&cell.env).with(&program.env), None, is_given)
     }
 }
 
@@ -208,6 +228,7 @@ pub struct Process {
     stderr: Option<ChildStderr>,
     mark: String,
     code: Option<i32>,
+    log: Option<CommandLog>,
 }
 
 impl Process {
@@ -228,12 +249,14 @@ impl Process {
             tokio::select! {
                 Some(output) = read_either(&mut self.stdout, &mut self.stderr) => return output,
                 status = self.child.wait() => {
-                    let status = status.ok();
-                    self.code = Some(status.and_then(|status| status.code()).unwrap_or_else(|| {
+                    let status = status.or_log("wait for a program");
+                    let code = status.and_then(|status| status.code()).unwrap_or_else(|| {
                         // The supervisor itself was killed, so the program's descendants may still be running.
                         sweep_marked(&self.mark);
                         128 + status.and_then(|status| status.signal()).unwrap_or_default()
-                    }));
+                    });
+                    CommandLog::end(self.log.take(), code);
+                    self.code = Some(code);
                 }
             }
         }
@@ -266,7 +289,7 @@ async fn read_either(stdout: &mut Option<ChildStdout>, stderr: &mut Option<Child
 /// Reads what is there, and closes the pipe at its end.
 async fn read(pipe: &mut Option<impl AsyncRead + Unpin>) -> Option<Vec<u8>> {
     let mut bytes = Vec::with_capacity(64 << 10);
-    if let Ok(1..) = pipe.as_mut()?.read_buf(&mut bytes).await {
+    if let Some(1..) = pipe.as_mut()?.read_buf(&mut bytes).await.or_log("read a program's output") {
         return Some(bytes);
     }
     *pipe = None;
@@ -281,7 +304,10 @@ pub fn free_temporary_folders(folder: &Path) -> Result<(), Error> {
     let cells: Vec<PathBuf> = folders.filter(is_cell).collect();
     let outermost =
         cells.iter().filter(|root| !cells.iter().any(|other| other != *root && root.starts_with(other)));
-    outermost.into_iter().try_for_each(|root| files::remove(&root.join("tmp")))
+    outermost.into_iter().try_for_each(|root| {
+        temporary::remove(root).or_log("remove a check's temporary folder");
+        files::remove(&root.join("tmp"))
+    })
 }
 
 pub fn is_gone(process: u32) -> bool {

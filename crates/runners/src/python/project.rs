@@ -103,7 +103,10 @@ pub(super) fn up_to<'a>(dir: &'a Path, top: &'a Path) -> impl Iterator<Item = &'
 
 /// Null for a file that is missing or wrong.
 pub(super) fn read_toml(file: &Path) -> Value {
-    read(Path::new(""), file).and_then(|text| toml::from_str(&text).ok()).unwrap_or_default()
+    let parsed = read(Path::new(""), file).map(|text| toml::from_str(&text));
+    // The parser's message quotes the file, which may hold an index's password.
+    let log = |_: &_| tracing::debug!(file = %file.display(), "cannot parse");
+    parsed.and_then(|parsed| parsed.inspect_err(log).ok()).unwrap_or_default()
 }
 
 /// The paths in a folder, sorted. There are none in a folder that cannot be read.

@@ -9,10 +9,10 @@ use callboard_core::text::excerpt;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::Error;
 use crate::error::IoContext;
 use crate::process::{Cell, Output, Program, Spawner};
 use crate::workspace::files;
+use crate::{Error, log, secrets};
 
 const SCRIPTS: &[(&str, &str)] = &[
     ("main.py", include_str!("scripts/main.py")),
@@ -73,6 +73,8 @@ pub(super) async fn run(
 
     let stdout = String::from_utf8_lossy(&stdout);
     if !timed_out && !stdout.lines().any(|line| line.ends_with("started")) {
+        let stderr = log::masked(&String::from_utf8_lossy(&stderr), &secrets::mask(&spawner.env, None));
+        tracing::debug!(stderr, "cannot use this Python");
         return Ok(None);
     }
     let answer = stdout.lines().rev().find_map(|line| serde_json::from_str(line).ok());

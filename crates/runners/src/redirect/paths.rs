@@ -112,8 +112,8 @@ impl<'a> Paths<'a> {
         let mut git = Command::new(git);
         git.current_dir(self.top).args(["check-ignore", "-q", "--"]).arg(inside);
         git.env_clear().envs(self.saved.home.iter().map(|home| ("HOME", home)));
-        let status = git.stdin(Stdio::null()).stderr(Stdio::null()).status();
-        !status.is_ok_and(|status| status.code() == Some(1))
+        let output = crate::log::blocking_output(git.stdin(Stdio::null()), &Env::default());
+        !output.is_ok_and(|output| output.status.code() == Some(1))
     }
 }
 

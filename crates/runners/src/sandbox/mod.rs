@@ -11,6 +11,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use crate::error::IoContext;
+use crate::log::{self, OrLog};
 use crate::process::{Cell, Program};
 use crate::{Env, Error, python};
 
@@ -46,7 +47,7 @@ impl Sandbox {
     /// Finds bubblewrap and tries it, with checkouts in `work`. The error says why there can be no sandbox.
     pub async fn probe(env: &Env, work: &Path) -> Result<Self, String> {
         let bwrap = env.which("bwrap", Path::new("/")).ok_or("bubblewrap (bwrap) is not installed")?;
-        let overlays = can_overlay(&bwrap, work).await.unwrap_or(false);
+        let overlays = can_overlay(&bwrap, work).await.or_log("try an overlay").unwrap_or(false);
         if !overlays {
             trial(&bwrap, Args(Vec::new()), ":")
                 .await
@@ -159,13 +160,14 @@ async fn can_overlay(bwrap: &Path, folder: &Path) -> std::io::Result<bool> {
     mounts.write_to(&mut args);
     let tried = trial(bwrap, args, "rm -r /tmp/full && mkdir /tmp/full && test ! -e /tmp/full/of").await;
     // The kernel leaves a folder there that not even its owner may read.
-    Ok(crate::workspace::files::remove(temp.path()).is_ok() && tried.is_ok())
+    Ok(crate::workspace::files::remove(temp.path()).or_log("remove a trial overlay").is_some()
+        && tried.is_ok())
 }
 
 async fn trial(bwrap: &Path, mounts: Args, script: &str) -> Result<(), String> {
     let mut command = tokio::process::Command::new(bwrap);
     command.args(ISOLATION).args(mounts.0).args(["/bin/sh", "-c", script]).env_clear().stdin(Stdio::null());
-    let output = command.output().await.map_err(|error| error.to_string())?;
+    let output = log::output(&mut command, &Env::default()).await.map_err(|error| error.to_string())?;
     if output.status.success() {
         Ok(())
     } else {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::MIN_BYTES;
 
-const STAND_IN: &str = "[secret]";
+pub(super) const STAND_IN: &str = "[secret]";
 
 /// Hides secrets in one stream, however the stream is cut. Each stream needs a clone of its own.
 #[derive(Clone)]

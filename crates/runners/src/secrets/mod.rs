@@ -1,6 +1,7 @@
 //! Keeping the environment's secrets out of what is stored, which every member of a board can read.
 
 mod mask;
+mod shapes;
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -9,6 +10,7 @@ use callboard_core::Runner;
 use regex::Regex;
 
 pub use self::mask::Mask;
+pub(crate) use self::shapes::{hide_in_arguments, hide_in_log};
 use crate::Env;
 
 /// Shorter values are not hidden, because they turn up in ordinary output by chance.
@@ -36,11 +38,16 @@ static IN_URL: LazyLock<Regex> = LazyLock::new(|| {
 
 /// A mask for every secret in `env`, and for those in the settings of `runner`.
 pub fn mask(env: &Env, runner: Option<&Runner>) -> Mask {
+    let key = runner.and_then(|runner| runner.api_key_env.as_deref());
+    mask_also(env, runner, |name| Some(name) == key)
+}
+
+/// Like [`mask`], and also hides the value of each variable whose name `is_named` accepts.
+pub(crate) fn mask_also(env: &Env, runner: Option<&Runner>, is_named: impl Fn(&str) -> bool) -> Mask {
     let own = runner.into_iter().flat_map(|runner| &runner.env);
-    let key = runner.and_then(|runner| runner.api_key_env.as_ref());
     let mut found = Vec::new();
     for (name, value) in env.iter().chain(own) {
-        let is_secret = Some(name) == key || SECRET_NAME.is_match(name) || SECRET_VALUE.is_match(value);
+        let is_secret = is_named(name) || SECRET_NAME.is_match(name) || SECRET_VALUE.is_match(value);
         if is_secret && !is_harmless(value) {
             // Output is often read a line at a time.
             found.extend(value.lines().map(str::trim));

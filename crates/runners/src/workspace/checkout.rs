@@ -12,6 +12,7 @@ use super::working_form::WorkingForm;
 use super::{Repo, Tree, files, lfs};
 use crate::Error;
 use crate::error::IoContext;
+use crate::log::OrLog;
 use crate::process::Cell;
 
 /// No ordinary checkout takes git this long. The limit is for an endless file, which an agent can leave behind.
@@ -99,7 +100,7 @@ impl Repo {
         self.make_clone(cell, &commit, supplies)?;
         for folder in base.submodules.iter().chain([&base.dir]) {
             // If the work put a file in this folder's place, the error comes when a program is started there.
-            let _ = fs::create_dir_all(cell.checkout().join(folder));
+            fs::create_dir_all(cell.checkout().join(folder)).or_log("create a folder in a checkout");
         }
         for path in &supplies.copies {
             let (from, to) = (self.top.join(path), cell.checkout().join(path));

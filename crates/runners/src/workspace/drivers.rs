@@ -134,7 +134,7 @@ impl Repo {
             .current_dir(&self.top)
             .env_clear()
             .envs(self.env.iter());
-        shell.output().await.is_ok_and(|output| output.status.success())
+        crate::log::output(&mut shell, &self.env).await.is_ok_and(|output| output.status.success())
     }
 }
 

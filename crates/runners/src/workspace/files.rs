@@ -4,14 +4,14 @@ use std::fs::{self, File, Permissions};
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 use crate::error::IoContext;
-use crate::{Error, faults, platform};
+use crate::{Env, Error, faults, log, platform};
 
 /// With less free space than this, hardly a checkout or a check can work.
 const LEAST_FREE_BYTES: u64 = 1 << 20;
@@ -48,7 +48,10 @@ pub fn remove(path: &Path) -> Result<(), Error> {
         Ok(file) if !file.is_dir() => fs::remove_file(path),
         Ok(_) => fs::remove_dir_all(path).or_else(|_| {
             // Some tools, such as Go, make their folders read-only.
-            Command::new("/bin/chmod").args(["-R", "u+rwx"]).arg(path).stderr(Stdio::null()).status()?;
+            log::blocking_output(
+                Command::new("/bin/chmod").args(["-R", "u+rwx"]).arg(path),
+                &Env::default(),
+            )?;
             fs::remove_dir_all(path)
         }),
     }
@@ -65,7 +68,11 @@ pub(crate) async fn off_thread<T: Send + 'static>(
     place: PathBuf,
     work: impl FnOnce() -> Result<T, Error> + Send + 'static,
 ) -> Result<T, Error> {
-    tokio::task::spawn_blocking(work).await.map_err(io::Error::other).cannot("work in", place)?
+    let span = tracing::Span::current();
+    tokio::task::spawn_blocking(move || span.in_scope(work))
+        .await
+        .map_err(io::Error::other)
+        .cannot("work in", place)?
 }
 
 /// Makes a folder, or keeps the one that is there, so that only its owner can enter it.
@@ -162,8 +169,8 @@ pub async fn copy_tree(from: &Path, to: &Path) -> Result<(), Error> {
     create_parent(to)?;
     let mut command = tokio::process::Command::new("/bin/cp");
     command.envs([super::leftovers::mark()]).env("LC_ALL", "C");
-    let output = command.args(platform::COPY_FLAGS).args([from, to]).process_group(0).output().await;
-    let output = output.cannot("copy", from)?;
+    command.args(platform::COPY_FLAGS).args([from, to]).process_group(0);
+    let output = log::output(&mut command, &Env::default()).await.cannot("copy", from)?;
     if output.status.success() {
         return Ok(());
     }

@@ -16,7 +16,8 @@ use tokio::process::Command;
 use super::{files, leftovers};
 use crate::awake::Stopwatch;
 use crate::error::{IoContext, NO_SPACE};
-use crate::{Env, Error, faults};
+use crate::log::CommandLog;
+use crate::{Env, Error, faults, secrets};
 
 /// Settings that keep Callboard's calls from running hooks, a file monitor or housekeeping, in any repository.
 const SETTINGS: &[&str] = &[
@@ -44,6 +45,8 @@ const PASSED_ON: &[&str] = &[
 pub(super) struct Git {
     dir: PathBuf,
     env: BTreeMap<OsString, OsString>,
+    /// All of Callboard's variables, whose secrets are kept out of the log.
+    full_env: Env,
     settings: Vec<OsString>,
     last_args: Vec<OsString>,
     time_limit: Option<Duration>,
@@ -70,6 +73,7 @@ impl Git {
         let git = Self {
             dir: dir.to_owned(),
             env: inherited.map(|(name, value)| (name.into(), value.into())).collect(),
+            full_env: env.clone(),
             settings: SETTINGS.iter().map(OsString::from).collect(),
             last_args: Vec::new(),
             time_limit: None,
@@ -167,7 +171,12 @@ impl Git {
             .args(&self.last_args);
         // Git gets a process group of its own, so that Ctrl-C cannot interrupt the saving of an agent's work.
         command.current_dir(&self.dir).env_clear().envs(&self.env).envs([leftovers::mark()]).process_group(0);
-        let mut child = match command.stdin(stdin).stdout(stdout).stderr(Stdio::piped()).spawn() {
+        // The log leaves out the settings, which would make up most of each line.
+        let argv =
+            ["git"].iter().chain(args).map(OsStr::new).chain(self.last_args.iter().map(OsString::as_os_str));
+        let mut log = CommandLog::start(argv, &self.dir, || secrets::mask(&self.full_env, None));
+        let spawned = command.stdin(stdin).stdout(stdout).stderr(Stdio::piped()).spawn();
+        let mut child = match spawned.inspect_err(|error| CommandLog::end(log.take(), error)) {
             Err(error) if error.kind() == std::io::ErrorKind::NotFound && self.dir.is_dir() => {
                 return Err(Problem::new("git is not on PATH").hint("install git 2.34 or later").into());
             }
@@ -181,8 +190,11 @@ impl Git {
             }
         };
         let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
-        let finished =
-            async { tokio::join!(write, child.wait_with_output()).1.cannot("run git in", &self.dir) };
+        let finished = async {
+            let output = tokio::join!(write, child.wait_with_output()).1;
+            CommandLog::end_with(log, &output, &self.full_env);
+            output.cannot("run git in", &self.dir)
+        };
         let Some(limit) = self.time_limit else { return finished.await };
         let stopwatch = Stopwatch::start();
         tokio::select! {

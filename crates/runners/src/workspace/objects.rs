@@ -17,6 +17,7 @@ use super::git::{self, Git};
 use super::{Repo, files, lock};
 use crate::Error;
 use crate::error::IoContext;
+use crate::log::OrLog;
 
 /// From a ref's name to its commit.
 pub type Refs = BTreeMap<String, String>;
@@ -130,7 +131,8 @@ impl Repo {
                         files::create_parent(&pins.join(&name))?;
                         // The file may just have been packed, or the file system may have no hard links. A base that
                         // is not pinned lasts as long as the user's repository has it.
-                        let _ = fs::hard_link(lender.join(&name), pins.join(&name));
+                        fs::hard_link(lender.join(&name), pins.join(&name))
+                            .or_log("pin one of the user's object files");
                     }
                 }
             }

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::checkout::is_vacant;
 use super::{files, overlay};
 use crate::Error;
+use crate::log::OrLog;
 use crate::process::Cell;
 
 /// How many seeds wait for the next tasks. More tasks at once than this start cold.
@@ -31,7 +32,7 @@ impl Seed {
 
     /// Puts the seed back, if the pool has room. Otherwise it goes with the folder that it is in.
     pub(crate) fn give_back(&self) {
-        if fs::create_dir_all(&self.pool).is_ok() {
+        if fs::create_dir_all(&self.pool).or_log("create the pool of caches").is_some() {
             let _ =
                 (0..POOL_SIZE).find(|slot| fs::rename(&self.dir, self.pool.join(slot.to_string())).is_ok());
         }

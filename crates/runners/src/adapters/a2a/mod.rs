@@ -4,7 +4,6 @@
 //! no variable and no file.
 
 mod card;
-mod events;
 mod files;
 mod legacy;
 mod origin;
@@ -19,11 +18,10 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
 pub use self::card::{Card, fetch_card};
-use self::events::Events;
 use self::origin::Origin;
 use self::remote::{Operation, Remote};
 use self::work::RemoteWork;
-use super::http::{is_event_stream, transport};
+use super::http::{EventStream, is_event_stream, transport};
 use super::report::Report;
 use super::{Call, Failure};
 use crate::Error;
@@ -76,6 +74,9 @@ pub(super) async fn call(
     // Cancel the remote task, which may otherwise go on spending.
     if let Some(id) = work.task.as_deref().filter(|_| !work.state.is_terminal()) {
         let cancelled = timeout(CANCEL_TIMEOUT, remote.ask(Operation::Cancel(id), || {})).await;
+        if let Ok(Err(failure)) = &cancelled {
+            report.debug("cannot cancel a remote task", failure.message());
+        }
         if !matches!(cancelled, Ok(Ok(_))) {
             report.log_line("warning: the agent did not confirm that it was cancelled, and may work on");
         }
@@ -92,7 +93,10 @@ async fn follow(
 ) -> Result<(), Failure> {
     match send(remote, prompt, work, report).await {
         // The remote task goes on without the connection, so it is polled below.
-        Err(SendError::Disconnected(_)) if work.task.is_some() => report.log_line("[the stream broke off]"),
+        Err(SendError::Disconnected(failure)) if work.task.is_some() => {
+            report.debug("a remote agent's stream broke off", failure.message());
+            report.log_line("[the stream broke off]");
+        }
         Err(SendError::Disconnected(failure) | SendError::Failed(failure)) => return Err(failure),
         Ok(()) => {}
     }
@@ -107,7 +111,10 @@ async fn follow(
                 work.apply(event, report)?;
             }
             Err(failure) if failed_requests == RETRIES => return Err(failure),
-            Err(_) => (failed_requests, pause) = (failed_requests + 1, LONGEST_PAUSE.min(pause * 2)),
+            Err(failure) => {
+                report.debug("cannot poll a remote task", failure.message());
+                (failed_requests, pause) = (failed_requests + 1, LONGEST_PAUSE.min(pause * 2));
+            }
         }
     }
     let because = |what: &str| match work.last_message() {
@@ -148,7 +155,7 @@ async fn send(
         let event = remote.read(ask, response, || report.received(0)).await?;
         return Ok(work.apply(event, report)?);
     }
-    let mut events = Events::default();
+    let mut events = EventStream::default();
     while !work.has_ended()
         && let Some(bytes) =
             response.chunk().await.map_err(|error| SendError::Disconnected(transport(error)))?
@@ -157,8 +164,8 @@ async fn send(
         if report.is_flooded() {
             return Err(Failure::Crashed("its stream has no end".into()).into());
         }
-        for data in events.push(&bytes)? {
-            work.apply(remote.parse(ask, &data)?, report)?;
+        for data in events.push(&bytes) {
+            work.apply(remote.parse(ask, &data?)?, report)?;
         }
     }
     Ok(())
@@ -168,9 +175,10 @@ async fn send(
 #[cfg(feature = "playback")]
 pub(super) fn play(pieces: &[&[u8]], report: &mut Report) -> Result<(), Failure> {
     use self::card::Binding::{JsonRpc, Legacy};
-    let (mut events, mut work) = (Events::default(), RemoteWork::default());
+    let (mut events, mut work) = (EventStream::default(), RemoteWork::default());
     for piece in pieces {
-        for data in events.push(piece)? {
+        for data in events.push(piece) {
+            let data = data?;
             let binding = if data.contains("\"kind\"") { Legacy } else { JsonRpc };
             work.apply(remote::parse(binding, Operation::Send(""), &data)?, report)?;
         }

@@ -20,6 +20,7 @@ use super::report::Report;
 use super::vendors::{self, Launch, OverAcp};
 use super::{Call, Failure, McpServer, SignIn, command};
 use crate::Error;
+use crate::log::OrLog;
 use crate::process::{Cell, Program, Spawner};
 
 pub(super) async fn call(
@@ -139,7 +140,7 @@ async fn run(
             Input::Stderr(bytes) => return report.log_stderr(bytes),
             Input::Poll => {
                 // What goes wrong here is tried again, and reported, once the agent has ended.
-                let _ = launch.sync_logins();
+                launch.sync_logins().or_log("sync a login");
                 return transcript.read_history(report);
             }
             Input::End => stdout.finish().into_iter().collect(),

@@ -28,6 +28,7 @@ use super::report::Report;
 use super::side_files::SideFiles;
 use super::{Call, SignIn, command};
 use crate::Error;
+use crate::log::OrLog;
 use crate::output::Ends;
 use crate::process::{Cell, Output, Program, Spawner};
 
@@ -126,7 +127,7 @@ pub(super) async fn call(
     let read = |input: Input, report: &mut Report| {
         if matches!(input, Input::Poll) {
             // What goes wrong here is tried again, and reported, once the CLI has ended.
-            let _ = launch.sync_logins();
+            launch.sync_logins().or_log("sync a login");
         }
         streams.read(input, reader.as_mut(), report);
     };
@@ -199,9 +200,11 @@ impl Streams {
 
 pub(super) async fn sign_in(vendor: &dyn Vendor, spawner: &Spawner, cell: &Cell, runner: &Runner) -> SignIn {
     const TIMEOUT: Duration = Duration::from_secs(15);
-    match tokio::time::timeout(TIMEOUT, login(vendor, spawner, cell, runner)).await {
-        Ok(Ok(Login::Known(Some(with)))) => SignIn::Yes(with),
-        Ok(Ok(Login::Known(None))) => SignIn::No(vendor.info().how_to_sign_in.into()),
+    let asked = tokio::time::timeout(TIMEOUT, login(vendor, spawner, cell, runner)).await;
+    match asked.or_log("get a login's status in time").and_then(|login| login.or_log("get a login's status"))
+    {
+        Some(Login::Known(Some(with))) => SignIn::Yes(with),
+        Some(Login::Known(None)) => SignIn::No(vendor.info().how_to_sign_in.into()),
         _ => SignIn::Unknown,
     }
 }

@@ -12,6 +12,7 @@ use super::fingerprint::Fingerprint;
 use super::hidden::{self, Attributes};
 use super::transaction::Transaction;
 use crate::error::IoContext;
+use crate::log::OrLog;
 use crate::workspace::trees::{Change, Entry};
 use crate::workspace::{Repo, files, git};
 use crate::{Error, faults};
@@ -278,9 +279,10 @@ fn inherit_group(place: &Path, target: &Path) {
     let above = target.ancestors().skip(1).find_map(|folder| folder.metadata().ok());
     if let Some(above) = above.filter(|above| above.mode() & SET_GROUP_ID != 0) {
         // A user who is not in that group cannot do this, and the file is then simply theirs.
-        let _ = lchown(place, None, Some(above.gid()));
+        lchown(place, None, Some(above.gid())).or_log("give a new file its folder's group");
         if let Some(folder) = place.metadata().ok().filter(|it| it.is_dir()) {
-            let _ = fs::set_permissions(place, Permissions::from_mode(folder.mode() | SET_GROUP_ID));
+            fs::set_permissions(place, Permissions::from_mode(folder.mode() | SET_GROUP_ID))
+                .or_log("have a new folder pass on its group");
         }
     }
 }

@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 use super::fingerprint::Fingerprint;
 use super::renames::{can_swap_beside, rename_to_free_name, share_a_mount, swap};
 use crate::error::IoContext;
+use crate::log::OrLog;
 use crate::workspace::{files, lock};
 use crate::{Error, faults};
 
@@ -295,7 +296,7 @@ impl Transaction {
 impl Drop for Transaction {
     fn drop(&mut self) {
         // The next command clears what cannot be cleared now.
-        let _ = self.clear();
+        self.clear().or_log("clear the journal of an apply");
     }
 }
 

@@ -150,7 +150,7 @@ impl Events {
 
 impl Reader for Events {
     fn event(&mut self, json: &str, report: &mut Report) {
-        let Ok(event) = serde_json::from_str(json) else { return };
+        let Some(event) = report.parse_event(json) else { return };
         match event {
             Entry::System(Retry { retry_delay_ms, error_status, error }) => {
                 // A short delay is Claude's own backoff, and says nothing about the limit.

@@ -14,6 +14,7 @@ use crate::Error;
 use crate::adapters::access::{Access, WEB_TOOLS, WRITING_TOOLS, allows, tool_of};
 use crate::adapters::{Call, McpServer};
 use crate::error::IoContext;
+use crate::log::parse_private_json;
 
 /// Not all of `CLAUDE_CODE_*`: inside Claude Code, some of those tie a process to that conversation.
 #[rustfmt::skip]
@@ -68,8 +69,7 @@ impl Vendor for Claude {
             launch.set("CLAUDE_CONFIG_DIR", &launch.folder.display().to_string());
         }
 
-        let settings = fs::read(launch.folder.join("settings.json")).unwrap_or_default();
-        let settings: Settings = serde_json::from_slice(&settings).unwrap_or_default();
+        let settings: Settings = parse_private_json(&launch.folder.join("settings.json")).unwrap_or_default();
         let [bedrock, vertex] = ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX"].map(|name| {
             let value = settings.env.get(name).map(Value::to_string).or(launch.env.get(name).map(Into::into));
             value.is_some_and(|value| {

@@ -104,7 +104,7 @@ impl Events {
 
 impl Reader for Events {
     fn event(&mut self, json: &str, report: &mut Report) {
-        let Ok(event) = serde_json::from_str(json) else { return };
+        let Some(event) = report.parse_event(json) else { return };
         match event {
             Event::ThreadStarted { thread_id } => self.thread = Some(thread_id),
             Event::ItemStarted { item: Item::CommandExecution { command, .. } } => {

@@ -52,6 +52,7 @@ impl Config {
     /// The user's config. A file that cannot be read counts as empty, and Codex reports the error itself.
     fn of(launch: &Launch) -> Self {
         toml::from_str(&fs::read_to_string(launch.folder.join("config.toml")).unwrap_or_default())
+            .inspect_err(|_| tracing::debug!("cannot parse Codex's config.toml"))
             .unwrap_or_default()
     }
 

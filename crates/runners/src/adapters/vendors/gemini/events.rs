@@ -84,7 +84,7 @@ impl Events {
 
 impl Reader for Events {
     fn event(&mut self, json: &str, report: &mut Report) {
-        let Ok(event) = serde_json::from_str(json) else { return };
+        let Some(event) = report.parse_event(json) else { return };
         match event {
             Event::Init { session_id } => self.session = Some(session_id),
             Event::Message { role, content } if role == "assistant" => {

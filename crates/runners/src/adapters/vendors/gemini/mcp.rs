@@ -33,7 +33,9 @@ pub(super) fn give(launch: &mut Launch, server: &McpServer) -> Result<(), Error>
 fn with_server(text: &str, server: &McpServer) -> Option<Value> {
     let mut settings: Map<String, Value> = match text.trim_start_matches('\u{feff}').trim() {
         "" => Map::new(),
-        text => serde_json_lenient::from_str(text).ok()?,
+        text => serde_json_lenient::from_str(text)
+            .inspect_err(|_| tracing::debug!("cannot parse Gemini's settings"))
+            .ok()?,
     };
     let servers = settings.entry("mcpServers").or_insert(json!({})).as_object_mut()?;
     servers.remove(McpServer::USERS_OWN);

@@ -100,7 +100,7 @@ impl Events {
 
 impl Reader for Events {
     fn event(&mut self, json: &str, report: &mut Report) {
-        let Ok(event) = serde_json::from_str(json) else { return };
+        let Some(event) = report.parse_event(json) else { return };
         self.waiting = None;
         match event {
             Event::StepStart {} => {}
@@ -161,7 +161,7 @@ impl Reader for Events {
         self.logged = Some(error);
     }
 
-    /// Reports a long wait for a rate limit. OpenCode waits out any `Retry-After` without printing anything.
+    /// Gives up on a long wait for a rate limit. OpenCode waits out any `Retry-After` without printing anything.
     fn poll(&mut self, report: &mut Report) {
         if let Some((failure, _)) = self.waiting.take_if(|(_, since)| since.elapsed() > MAX_WAIT) {
             report.give_up(failure);

@@ -2,8 +2,6 @@
 
 mod events;
 
-use std::fs;
-
 use callboard_core::Permissions;
 use serde_json::{Map, Value, json};
 
@@ -11,6 +9,7 @@ use super::{Launch, Login, OverAcp, Reader, Vendor, VendorInfo};
 use crate::Error;
 use crate::adapters::access::{Access, allows};
 use crate::adapters::{Call, McpServer};
+use crate::log::parse_private_json;
 
 /// With no model named, OpenCode picks a provider by the keys that it finds.
 #[rustfmt::skip]
@@ -89,8 +88,8 @@ impl Vendor for Opencode {
 
     /// It also has free models and providers that need no key, so it is never known to be signed out.
     fn login(&self, launch: &Launch) -> Login {
-        let logins = fs::read(launch.folder.join("auth.json")).unwrap_or_default();
-        let logins: Map<String, Value> = serde_json::from_slice(&logins).unwrap_or_default();
+        let logins: Map<String, Value> =
+            parse_private_json(&launch.folder.join("auth.json")).unwrap_or_default();
         let stored = logins.into_iter().map(|(name, _)| name);
         let stored = stored.filter(|name| provider(launch).is_none_or(|provider| provider == name));
         let set = keys(launch).into_iter().filter(|key| launch.env.get(key).is_some());
@@ -118,7 +117,9 @@ fn configure(launch: &mut Launch, call: &Call, access: &Access) {
 
 /// The user's inline config with `server` added, which inherits its variables. `None` if that cannot be read.
 fn with_server(own: Option<&str>, server: &McpServer) -> Option<Value> {
-    let mut config: Map<String, Value> = serde_json_lenient::from_str(own.unwrap_or("{}")).ok()?;
+    let mut config: Map<String, Value> = serde_json_lenient::from_str(own.unwrap_or("{}"))
+        .inspect_err(|_| tracing::debug!("cannot parse {INLINE_CONFIG}"))
+        .ok()?;
     let servers = config.entry("mcp").or_insert(json!({})).as_object_mut()?;
     let command: Vec<String> =
         [server.program.to_string_lossy().into_owned()].into_iter().chain(server.args.clone()).collect();
