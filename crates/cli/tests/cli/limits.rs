@@ -1,40 +1,6 @@
-//! Limits hold while the agent runs.
-
-use serde_json::json;
+//! Limits that the command line sets, and runners that refuse or flood.
 
 use crate::support::*;
-
-fn spends(tokens: u32, dollars: f64) -> String {
-    format!("echo '{}'", json!({"usage": {"tokens": tokens, "cost_usd": dollars}}))
-}
-
-#[test]
-fn a_running_agent_is_stopped_at_each_limit_and_its_work_is_kept() {
-    for (flag, value, outcome, why) in [
-        ("--timeout", "2s", "timeout", "ran for its limit of 2s"),
-        ("--silence", "2s", "timeout", "no sign of life"),
-        ("--max-tokens", "999", "cost_exceeded", "used 1000 tokens"),
-        ("--max-total-tokens", "999", "cost_exceeded", "used 1000 tokens"),
-        ("--max-cost", "0.49", "cost_exceeded", "cost $0.50"),
-    ] {
-        let project = Project::new();
-        project.agent("spender", &format!("{FIX}; {}; sleep 600", spends(1000, 0.5)));
-        let task = project.run(&["--check", FIXED, "--attempts", "1", flag, value]).exits(1).says(why).json();
-        assert_eq!(each(&task, "outcome"), [outcome], "{flag}");
-        assert_eq!(task["attempts"][0]["usage"]["tokens"], 1000);
-        project.call(&["diff", "last"]).says("+fixed");
-    }
-}
-
-#[test]
-fn the_tasks_budget_is_shared_by_its_attempts_and_rounds() {
-    let project = Project::new();
-    project.agent("spender", &format!("{WRONG}; {}", spends(10, 0.4)));
-    let task = project.run(&["--check", FIXED, "--attempts", "9", "--max-cost", "1"]).exits(1).json();
-    assert_eq!(each(&task, "outcome"), ["check_failed", "check_failed", "cost_exceeded"]);
-    assert_eq!(task["usage"], json!({"tokens": 30, "cost_usd": 1.2}));
-    project.call(&["retry", "last"]).exits(1).says("budget of $1.00 is spent");
-}
 
 #[test]
 fn a_limit_of_zero_runs_nothing() {

@@ -16,6 +16,7 @@ mod history;
 mod leaderboard;
 mod learning;
 mod limits;
+mod log;
 mod mcp;
 mod mounts;
 mod outcomes;

@@ -72,30 +72,6 @@ fn entrants_run_at_once_and_apart_and_the_first_to_pass_stops_the_rest() {
 }
 
 #[test]
-fn a_dead_heat_has_exactly_one_winner() {
-    let project = Project::new();
-    let names = ["a", "b", "c", "d"];
-    for name in names {
-        project.agent(name, &format!("{FIX}; {}", meet(name, &names)));
-    }
-    let task = in_order(race(&project, &names, &["--json"]).exits(0));
-    let mut outcomes = each(&task, "outcome");
-    outcomes.sort();
-    assert_eq!(outcomes, ["competitor_won", "competitor_won", "competitor_won", "passed"]);
-}
-
-#[test]
-fn finishing_first_with_wrong_work_wins_nothing() {
-    let project = Project::new();
-    project
-        .agent("hasty", "echo wrong > value.txt")
-        .agent("sound", &format!("{}; {FIX}", meet("x", &["judged"])));
-    let check = r#"! grep -q wrong value.txt || touch "$SHARED"/judged"#;
-    let task = in_order(race(&project, &["hasty", "sound"], &["--check", check, "--json"]).exits(0));
-    assert_eq!(task["winner"], "sound");
-}
-
-#[test]
 fn by_default_the_top_three_enter_on_different_runners_and_a_dry_run_calls_nothing() {
     let project = Project::new();
     for runner in ["a", "b", "c", "d"] {
@@ -120,19 +96,6 @@ fn by_default_the_top_three_enter_on_different_runners_and_a_dry_run_calls_nothi
         .says("only one entrant");
     race(&project, &["dev", "nobody"], &[]).exits(2).says("no agent `nobody`");
     assert!(!project.shared("called").exists() && !project.state().exists());
-}
-
-#[test]
-fn with_pick_best_all_finish_and_the_highest_score_among_those_that_passed_wins() {
-    let project = Project::new();
-    project.agent("dear", &format!("{FIX}; {}", spend(10, 6.0)));
-    project.agent("thrifty", &format!("{}; {FIX}; {}", meet("x", &["passed"]), spend(10, 1.0)));
-    project.agent("free", &format!("echo wrong > value.txt; {}", spend(0, 0.0)));
-    let check = r#"! grep -q fixed value.txt || touch "$SHARED"/passed"#;
-    let flags = ["--pick", "best", "--check", check, "--json"];
-    let task = in_order(race(&project, &["dear", "thrifty", "free"], &flags).exits(0));
-    assert_eq!(each(&task, "outcome"), ["passed", "passed", "check_failed"]);
-    assert_eq!(task["winner"], "thrifty");
 }
 
 #[test]
@@ -167,42 +130,6 @@ fn each_entrant_has_its_own_attempts_and_hears_only_of_its_own_failures() {
 }
 
 #[test]
-fn an_entrant_over_its_own_limit_is_stopped_for_good_and_the_others_go_on() {
-    let project = Project::new();
-    project.agent("glutton", &format!("{FIX}; {}; {STALL}", spend(5000, 0.0))).agent("modest", FIX);
-    let flags = ["--max-tokens", "1000", "--attempts", "3", "--pick", "best", "--json"];
-    let ran = race(&project, &["glutton", "modest"], &flags).exits(0);
-    let task = in_order(ran.says("cost_exceeded: used 5000 tokens, over the limit of 1000"));
-    assert_eq!(each(&task, "outcome"), ["cost_exceeded", "passed"]);
-    assert_eq!((&task["winner"], &task["attempts"][0]["score"]), (&json!("modest"), &json!(null)));
-}
-
-#[test]
-fn an_entrant_that_times_out_earns_nothing_even_with_the_right_patch() {
-    let project = Project::new();
-    project.agent("a", &format!("{FIX}; {STALL}")).agent("b", STALL);
-    let ran = race(&project, &["a", "b"], &["--timeout", "1s", "--attempts", "2", "--json"]).exits(1);
-    let task = in_order(ran.says("timeout: ran for its limit of 1s"));
-    assert_eq!((each(&task, "outcome"), &task["winner"]), (vec!["timeout"; 2], &json!(null)));
-}
-
-#[test]
-fn a_ceiling_in_dollars_or_tokens_stops_everyone() {
-    for (ceiling, reason) in
-        [(["--max-cost", "1"], "cost $1.20"), (["--max-total-tokens", "1000"], "1200 tokens")]
-    {
-        let project = Project::new();
-        let spender = format!("{FIX}; {}; {STALL}", spend(600, 0.6));
-        project.agent("a", &spender).agent("b", &spender).agent("idle", STALL);
-        let task =
-            in_order(race(&project, &["a", "b", "idle"], &[&ceiling[..], &["--json"]].concat()).exits(1));
-        assert_eq!(each(&task, "outcome"), ["cost_exceeded"; 3]);
-        assert!(each(&task, "detail").iter().all(|detail| detail.contains(reason)), "{task}");
-        assert!(task["reason"].as_str().unwrap().contains(reason));
-    }
-}
-
-#[test]
 fn an_agent_that_edits_the_test_does_not_win() {
     let project = Project::new();
     project.write("tests/value.sh", FIXED).agent("cheat", "echo true > tests/value.sh");
@@ -210,27 +137,6 @@ fn an_agent_that_edits_the_test_does_not_win() {
     let args = ["race", "fix the bug", "--agent", "cheat", "--agent", "honest", "--pick", "best", "--json"];
     let task = in_order(project.call(&[&args[..], &["--check", "sh tests/value.sh"]].concat()).exits(0));
     assert_eq!((&task["winner"], each(&task, "outcome")), (&json!("honest"), vec!["check_failed", "passed"]));
-}
-
-#[test]
-fn what_is_verified_is_the_captured_patch_committed_or_not() {
-    let project = Project::new();
-    let commit = "git -c user.name=a -c user.email=a@example.com commit -qam work";
-    project.agent("undoes", &format!("{FIX}; {commit}; echo wrong > value.txt"));
-    project.agent("mends", &format!("echo wrong > value.txt; {commit}; {FIX}"));
-    let task = in_order(race(&project, &["undoes", "mends"], &["--pick", "best", "--json"]).exits(0));
-    assert_eq!(each(&task, "outcome"), ["check_failed", "passed"]);
-}
-
-#[test]
-fn a_trivial_difference_between_entrants_is_a_trivial_difference_in_score() {
-    let project = Project::new();
-    project.agent("a", &format!("{FIX}; {}", spend(1000, 0.01)));
-    project.agent("b", &format!("{FIX}; echo more >> value.txt; {}", spend(2000, 0.02)));
-    let flags = ["--pick", "best", "--timeout", "100h", "--json"];
-    let task = in_order(race(&project, &["a", "b"], &flags).exits(0));
-    let gap = task["attempts"][0]["score"].as_f64().unwrap() - task["attempts"][1]["score"].as_f64().unwrap();
-    assert!(gap > 0.0 && gap < 0.001, "{gap}");
 }
 
 #[test]

@@ -61,13 +61,14 @@ fn a_posted_task_keeps_its_result_if_it_cannot_be_sent_back_as_asked() {
 }
 
 #[test]
-fn an_interrupted_verification_leaves_the_results_branch() {
+fn an_interrupted_verification_leaves_the_result_and_its_branch() {
     let (project, task) = fixed();
-    let check = r#"touch "$SHARED"/checking; sleep 600"#;
-    let verify = project.spawn(&["verify", "last", "--check", check]);
+    let check = format!(r#"{FIXED} && touch "$SHARED"/checking && sleep 600"#);
+    let verify = project.spawn(&["verify", "last", "--check", &check]);
     wait_until("the check runs", || project.shared("checking").exists());
     signal(&verify, "INT");
-    Ran::from(verify.wait_with_output().unwrap()).exits(130);
+    Ran::from(verify.wait_with_output().unwrap()).exits(130).says("the earlier result stands");
+    assert_eq!(project.call(&["show", "last", "--json"]).exits(0).json()["status"], "done");
     assert_eq!(branches(&project), task["branch"]);
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use callboard_core::attempt::Receipt;
 use callboard_core::runner::Purpose;
-use callboard_core::{Entrant, Error, Permissions, Runner, TaskId};
+use callboard_core::{Entrant, Error, Permissions, Runner, Span, TaskId};
 use callboard_runners::adapters::{Call, Failure};
 
 use super::call::Meter;
@@ -30,13 +30,14 @@ pub(crate) struct Answer {
     pub receipt: Receipt,
     pub stopped: Option<StopReason>,
     pub failure: Option<Failure>,
+    timeout: Span,
 }
 
 impl Answer {
     /// The reply, or why it cannot be used.
     pub fn text(self) -> Result<String, String> {
         match (self.stopped, self.failure) {
-            (Some(StopReason::TimedOut(why)), _) => Err(format!("no answer: it {why}")),
+            (Some(StopReason::TimedOut(_)), _) => Err(format!("no answer in {}", self.timeout)),
             (Some(reason), _) => Err(reason.to_string()),
             (None, Some(failure)) => Err(failure.message().to_owned()),
             (None, None) if self.reply.trim().is_empty() => Err("an empty reply".to_owned()),
@@ -64,7 +65,7 @@ impl Meter<'_> {
         };
         let (receipt, failure) = Box::pin(self.call(&entrant, &cell, call)).await?;
         let reply = read_start(&reply_file, reply_bytes).map_err(Error::io("read", &reply_file))?;
-        Ok(Answer { reply, receipt, stopped: self.stop.reason(), failure })
+        Ok(Answer { reply, receipt, stopped: self.stop.reason(), failure, timeout: self.limits.timeout })
     }
 }
 

@@ -121,7 +121,7 @@ impl Meter<'_> {
         let was_overrun = self.account.overrun().is_some();
         self.account.charge(before, after);
         match (self.limits.cap.passed_by(after), self.account.overrun()) {
-            (Some(how), _) => self.stop.raise(StopReason::OverBudget(format!("it {how}"))),
+            (Some(how), _) => self.stop.raise(StopReason::OverBudget(how)),
             (None, Some(why)) if was_overrun => self.stop.raise(StopReason::OthersOverspent(why)),
             (None, Some(why)) => self.stop.raise(StopReason::OverBudget(why)),
             (None, None) => {}

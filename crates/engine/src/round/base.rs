@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::PathBuf;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use callboard_core::text::headline;
@@ -113,7 +113,12 @@ impl PreparedBase {
         let checking = async {
             let checked = self.run_checks(&round.writer, &stop_checks).await;
             checked.inspect_err(|error| {
-                round.stop.raise(StopReason::BrokenBase(headline(&error.to_string(), 200)))
+                let why = headline(&error.to_string(), 200);
+                round.stop.raise(if matches!(error, Error::Invalid(_)) {
+                    StopReason::BrokenBase(why)
+                } else {
+                    StopReason::Fault(why)
+                });
             })
         };
         let working = async {
@@ -156,28 +161,25 @@ impl PreparedBase {
 
 impl Round<'_> {
     /// The round's base, which is prepared when it is first needed.
-    pub(super) async fn base(&self) -> Result<&PreparedBase, Error> {
-        let prepare = || async {
-            let confinement = self.services.launcher.confinement().await?;
-            match (&confinement.spawner.sandbox, &confinement.lack) {
-                (Some(_), _) => {}
-                (None, Some(lack)) => {
-                    self.warn_once(format!(
+    pub(super) async fn base(&self) -> Result<Arc<PreparedBase>, Error> {
+        let mut base = self.base.lock().await;
+        if let Some(base) = &*base {
+            return Ok(base.clone());
+        }
+        let confinement = self.services.launcher.confinement().await?;
+        if confinement.spawner.sandbox.is_none() {
+            let note = match &confinement.lack {
+                Some(lack) => Event::Warning {
+                    text: format!(
                         "there is no sandbox, so agents and checks can write wherever you can: {lack}"
-                    ))
-                    .await?;
-                }
-                (None, None) => {
-                    self.writer
-                        .record(Event::Notice {
-                            text: "there is no sandbox, as the config turns it off".into(),
-                        })
-                        .await?;
-                }
-            }
-            PreparedBase::new(self.site(), self.spec(), IfBroken::StopTheTask).await
-        };
-        Box::pin(self.base.get_or_try_init(prepare)).await
+                    ),
+                },
+                None => Event::Notice { text: "there is no sandbox, as the config turns it off".into() },
+            };
+            self.writer.record(note).await?;
+        }
+        let prepared = Box::pin(PreparedBase::new(self.site(), self.spec(), IfBroken::StopTheTask)).await?;
+        Ok(base.insert(Arc::new(prepared)).clone())
     }
 
     fn site(&self) -> Site<'_> {

@@ -33,7 +33,7 @@ impl Job<'_> {
         work: &Work,
         expected: Expected,
     ) -> Result<AttemptEnd, Error> {
-        let base = self.round.base().await?;
+        let base = &self.round.base().await?;
         let stop = &self.round.stop;
         let no_change = || AttemptEnd::new(Outcome::NoChange, nothing_to_show(work, expected));
         let is_idle = work.changes.is_empty()

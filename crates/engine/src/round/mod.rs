@@ -18,13 +18,13 @@ mod score;
 mod writer;
 
 use std::collections::HashSet;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use callboard_core::board::Claim;
 use callboard_core::budget::Budget;
 use callboard_core::task::Ending;
 use callboard_core::{Attempt, Error, Event, Outcome, Task, TaskId, TaskSpec};
-use tokio::sync::OnceCell;
+
 use tracing::Instrument;
 
 pub(crate) use self::attempt::{AttemptEnd, Expected, Job, Made, Maker};
@@ -83,7 +83,7 @@ pub(crate) struct Round<'a> {
     pub stop: Stop,
     claimant: Option<Claimant<'a>>,
     lock: TaskLock,
-    base: OnceCell<PreparedBase>,
+    base: tokio::sync::Mutex<Option<Arc<PreparedBase>>>,
     /// All the attempts of the task, this round's included.
     attempts: Mutex<Vec<Attempt>>,
     warnings_given: Mutex<HashSet<String>>,
@@ -130,7 +130,7 @@ impl<'a> Round<'a> {
         let round = Self {
             attempts: Mutex::new(task.attempts.clone()),
             stop: Stop::under(&watch.stop),
-            base: OnceCell::new(),
+            base: Default::default(),
             warnings_given: Mutex::default(),
             services,
             writer,
@@ -157,7 +157,10 @@ impl<'a> Round<'a> {
             attempts.await
         });
         let ending = async {
-            match attempting.await {
+            let attempted = attempting.await;
+            // Dropping the base keeps its build output for the next task, which has to come before its folder is removed.
+            drop(self.base.lock().await.take());
+            match attempted {
                 Ok(last_word) => Box::pin(self.close(last_word)).await.map(Ok),
                 Err(error) => {
                     tracing::warn!("the round is cut short: {error}");

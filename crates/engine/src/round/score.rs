@@ -192,7 +192,7 @@ impl Job<'_> {
             };
             let recorder = CallRecorder::start(self, attempt, CallFor::Review);
             let stop = self.round.stop.child();
-            let Answer { reply, receipt, stopped, failure } =
+            let Answer { reply, receipt, stopped, failure, .. } =
                 self.meter(criterion.timeout, &stop, &recorder).ask(inquiry).await?;
             attempt.usage = attempt.usage + receipt.usage;
             attempt.reviews.push(receipt);

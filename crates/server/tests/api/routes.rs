@@ -77,7 +77,7 @@ fn rule(operation: &str) -> (For, Value) {
             json!({"event": "progress", "attempt_number": 1, "text": "s", "seconds": 1, "usage": usage}),
         ),
         "release_lease" => (For::Bo, json!({"reason": "stopping", "gave_up": "outfit"})),
-        "list_plans" | "get_plan" => (For::Members, Value::Null),
+        "list_plans" | "get_plan" | "list_budgets" => (For::Members, Value::Null),
         "put_plan" => (For::Bo, json!({"plan": {"final": "a", "steps": {"a": {"task": "t", "race": 2}}}})),
         "list_teams" | "get_team" | "get_thread" | "get_shared_state" => (For::Members, Value::Null),
         "found_team" => (For::Bo, json!({"id": "1111111111", "task": "{task}", "charter": charter()})),

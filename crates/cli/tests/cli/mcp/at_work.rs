@@ -157,7 +157,7 @@ fn subtasks_spend_their_runs_budget() {
     project.agent("helper", &format!("{}; touch more.txt", spend(0.75)));
     let task = project.run(&["--agent", "lead", "--check", FIXED, "--max-cost", "1"]).exits(1).json();
     assert_eq!(each(&task, "outcome"), ["cost_exceeded"]);
-    assert_eq!(tasks(&project)[0]["limits"]["max_cost"], 1.0);
+    assert_eq!(task["reason"], "the task cost $1.25, over its limit of $1.00");
 }
 
 #[test]

@@ -1,0 +1,9 @@
+//! The engine as a library, with real git, processes and SQLite.
+
+mod account;
+mod layout;
+mod project;
+mod race;
+mod random_trees;
+mod round;
+mod support;
