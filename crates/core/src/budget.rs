@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::board::Target;
 use crate::task::Kind;
 use crate::team::{Team, TeamId};
 use crate::{Task, TaskId, Usage, Usd};
@@ -105,14 +106,17 @@ impl Budget {
             }
             (None, whole, _) => whole.cloned().map(BudgetId::Task),
         };
-        let attempts = task.attempts.iter().map(|attempt| attempt.direct_usage());
-        Self {
-            id: BudgetId::Task(task.id.clone()),
-            above,
-            is_plan: task.kind() == Kind::Plan,
-            cap: task.spec.limits.cap(),
-            used: attempts.chain(task.questions.iter().map(|question| question.usage)).sum(),
+        let mut used: Usage = task.attempts.iter().map(|attempt| attempt.direct_usage()).sum();
+        let mut cap = task.spec.limits.cap();
+        if let Kind::Posted(ticket) = task.kind() {
+            // A worker writes the spec, and must not be able to raise what the poster has set.
+            cap = cap.min(task.spec.limits.with(ticket.limits).cap());
+            // Any member can record a question, so they count only where volunteers are asked.
+            if ticket.to == Target::Goal {
+                used = task.questions.iter().fold(used, |used, question| used + question.usage);
+            }
         }
+        Self { id: BudgetId::Task(task.id.clone()), above, is_plan: task.kind() == Kind::Plan, cap, used }
     }
 
     pub fn of_team(team: &Team) -> Self {

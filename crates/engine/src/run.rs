@@ -1,9 +1,10 @@
 //! A run or a race: a task that its poster's own process works on.
 
 use callboard_core::team::Charter;
-use callboard_core::{Error, Task, TaskId, TaskSpec};
+use callboard_core::{Error, Event, Task, TaskId, TaskSpec};
 
 use crate::account::Account;
+use crate::choose::Lineup;
 use crate::request::Prepared;
 use crate::round::{Maker, Round, Services, Start};
 use crate::watch::Watch;
@@ -29,7 +30,7 @@ pub(crate) async fn start(
         Ok((spec, notes))
     };
     let (round, notes) = Round::open(services, Start::New(id), above, watch, specify).await?;
-    Subtasks::of_run(&round).done_during(round.finish(notes, round.try_lineup(&lineup, maker))).await
+    work(&round, notes, &lineup, maker).await
 }
 
 /// Makes more attempts at a finished task, under `spec`.
@@ -43,7 +44,19 @@ pub(crate) async fn again(
     let mut notes = Vec::new();
     let lineup = watch.unless_stopped(services.chooser.lineup(&spec, &mut notes)).await?;
     let (round, ()) = Round::open(services, Start::Again(id), None, watch, async { Ok((spec, ())) }).await?;
-    Subtasks::of_run(&round).done_during(round.finish(notes, round.try_lineup(&lineup, maker))).await
+    work(&round, notes, &lineup, maker).await
+}
+
+async fn work(
+    round: &Round<'_>,
+    notes: Vec<Event>,
+    lineup: &Lineup,
+    maker: &dyn Maker,
+) -> Result<Task, Error> {
+    let attempts = round.try_lineup(lineup, maker);
+    let finishing = round.finish(notes, attempts);
+    // Unless an agent posts a subtask, this only awaits the round.
+    Subtasks::of_run(round).done_during(finishing).await
 }
 
 /// Ids are not drawn from the engine's seed, or a repeated seed would repeat them.

@@ -1,7 +1,5 @@
 //! Reading the tree of budgets that a task is in.
 
-use std::collections::HashSet;
-
 use callboard_core::budget::{Budget, Budgets};
 use callboard_core::task::Kind;
 use callboard_core::team::Team;
@@ -13,6 +11,9 @@ use crate::{Error, Store, entry};
 
 /// A change has the time from before its commit, and by the clock of whichever server made it.
 const CLOCK_SLACK: SignedDuration = SignedDuration::from_secs(10);
+
+/// More than any tree has: three levels of subtasks, under a step, under a plan, under a team's task.
+const MAX_HEIGHT: usize = 8;
 
 impl Store {
     /// The budgets above `id`, and all under them. With `since`, most of those that have not changed are left out.
@@ -41,8 +42,9 @@ impl Store {
         let rows = self.db.rows(select, args![top.id, labels, top.poster, since]).await?;
 
         // An owner can raise a team's limits for its replies, without another round of its task.
-        let cap = teams.iter().fold(top.spec.limits.cap(), |cap, team| cap.max(team.limits.cap()));
-        let mut budgets = vec![Budget { above: None, cap, ..Budget::of_task(&top) }];
+        let own = Budget::of_task(&top);
+        let cap = teams.iter().fold(own.cap, |cap, team| cap.max(team.limits.cap()));
+        let mut budgets = vec![Budget { above: None, cap, ..own }];
         budgets.extend(teams.iter().map(Budget::of_team));
         for row in &rows {
             budgets.push(Budget::of_task(&entry::task(row)?));
@@ -52,8 +54,8 @@ impl Store {
 
     /// The highest task whose budget binds `id`.
     async fn top_of_tree(&self, id: &TaskId) -> Result<Task, Error> {
-        let (mut task, mut seen) = (self.task(id).await?, HashSet::new());
-        while seen.insert(task.id.clone()) {
+        let mut task = self.task(id).await?;
+        for _ in 0..MAX_HEIGHT {
             // A step that its poster has sent back by hand has only its own limits.
             let is_sent_back = task.round > 1 && task.kind() != Kind::Plan;
             let whole = task.spec.part_of.as_ref().filter(|_| !is_sent_back).map(|part| &part.whole);

@@ -1,6 +1,5 @@
 //! A task's row. A change locks it, alters it in memory, and saves it with the event that reports the change.
 
-use callboard_core::attempt::Verdict;
 use callboard_core::board::{Holder, Target, Ticket};
 use callboard_core::task::{Ending, Kind, Lease};
 use callboard_core::{Attempt, Event, Outcome, Status, Task, TaskId};
@@ -147,11 +146,7 @@ impl Entry {
             return Ok(None);
         }
         // Every other way to a new round starts from a task with no result, or rejects the result first.
-        let stands = |earlier: &Ending| {
-            let result = earlier.result().and_then(|(number, _)| task.attempt(number));
-            result.is_some_and(|result| !matches!(result.verdict, Some(Verdict::Rejected { .. })))
-        };
-        Ok(events::last_ending(tx, &task.id).await?.filter(stands))
+        Ok(events::last_ending(tx, &task.id).await?.filter(|earlier| earlier.result().is_some()))
     }
 
     /// Saves the row and stores `event`. The spec and the ticket seldom change and may be large, so they are left to

@@ -30,8 +30,8 @@ const REFRESH: Duration = Duration::from_millis(500);
 pub(crate) struct Account {
     id: BudgetId,
     tree: Arc<SharedTree>,
-    /// Those of this task's claim, and of the claims above it in this process.
-    allowances: Vec<Arc<Allowance>>,
+    /// The daily allowances of this task's claim, and of its parents' claims in this process.
+    allowances: Vec<Arc<DailyAllowance>>,
 }
 
 #[derive(Default)]
@@ -58,13 +58,13 @@ struct Source {
 }
 
 /// The tokens that an owner still gives a poster today. When they run out, another owner may carry the task on.
-struct Allowance {
+struct DailyAllowance {
     tokens: u64,
     used: Mutex<Usage>,
     message: String,
 }
 
-impl Allowance {
+impl DailyAllowance {
     fn used(&self) -> MutexGuard<'_, Usage> {
         self.used.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -90,7 +90,7 @@ impl Account {
     pub fn hold(&self, mut budget: Budget) -> Self {
         let id = budget.id.clone();
         let mut figures = self.figures();
-        // The board decides whether the first task of a tree is bound by the whole that it names.
+        // The board has checked whether the plan that this task names really binds it, so its answer is kept.
         if id == self.id {
             budget.above = figures.budgets.get(&id).and_then(|known| known.above.clone());
         }
@@ -109,7 +109,7 @@ impl Account {
     /// Limits the work in this process to the `tokens` that `owner` still gives `poster` today.
     pub fn with_allowance(mut self, tokens: u64, owner: &MemberId, poster: &MemberId) -> Self {
         let message = format!("{poster} has used the tokens a day that {owner} allows");
-        self.allowances.push(Arc::new(Allowance { tokens, used: Mutex::default(), message }));
+        self.allowances.push(Arc::new(DailyAllowance { tokens, used: Mutex::default(), message }));
         self
     }
 

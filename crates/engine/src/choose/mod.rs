@@ -19,8 +19,8 @@ use crate::connection::Connection;
 use crate::project::Project;
 use crate::routing::Routing;
 
-/// What the worst fit leaves of an agent's chance. Every contender fits well enough to be tried and a
-/// router's scores have no fixed scale, so a fit may settle a close call, and never outweigh a clear record.
+/// The factor by which the chance of the worst-fitting contender is multiplied. All of them fit well enough to be tried,
+/// and a router's scores have no fixed scale, so fit may settle a close call but never outweigh a clear record.
 const LEAST_FIT: f64 = 0.6;
 
 /// Decides who may attempt a task, and who does so next.

@@ -23,7 +23,7 @@ use self::schedule::PlanMaker;
 use crate::account::Account;
 use crate::connection::Connection;
 use crate::request::{Request, check_limits};
-use crate::round::{LastWord, Round, Services, Start};
+use crate::round::{NoMoreAttempts, Round, Services, Start};
 use crate::run;
 use crate::watch::Watch;
 
@@ -121,7 +121,7 @@ impl PlanRunner<'_> {
         plan: &Plan,
         starting_point: StartingPoint,
         earlier: Vec<Task>,
-    ) -> Result<LastWord, Error> {
+    ) -> Result<NoMoreAttempts, Error> {
         let writer = &round.writer;
         writer.board.put_plan(&writer.lease, plan, &starting_point).await?;
         writer.watch.tell(&round.task.id, &Event::Planned { steps: plan.steps.len() });

@@ -88,7 +88,7 @@ impl PlanMaker<'_> {
             }
             None => self.cancel_task(task).await?,
         };
-        self.round.account.refresh().await?;
+        self.round.account.refresh().await.or_log("read the budgets");
         *state = state.clone().following(&task);
         if let (Some(cause), None) = (cause, task.work()) {
             (state.status, state.reason) = (StepStatus::Failed, Some(cause));

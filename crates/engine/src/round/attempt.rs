@@ -8,7 +8,7 @@ use callboard_runners::workspace::{Tree, files};
 use tracing::Instrument;
 
 use super::Round;
-use super::lanes::LastWord;
+use super::lanes::NoMoreAttempts;
 use super::progress::Log;
 use super::writer::AttemptFiles;
 use crate::stop::{Stop, StopReason};
@@ -115,11 +115,11 @@ impl Round<'_> {
         entrant: Entrant,
         why: String,
         origin: Origin,
-    ) -> Result<LastWord, Error> {
+    ) -> Result<NoMoreAttempts, Error> {
         let mut attempt = self.begin_attempt(entrant, why, origin).await?;
         self.make_attempt(&mut attempt, maker, true, &[]).await?;
         self.end_attempt(&attempt).await?;
-        Ok(LastWord::Over(attempt.detail.unwrap_or_default()))
+        Ok(NoMoreAttempts::ByAnyone(attempt.detail.unwrap_or_default()))
     }
 
     pub(super) async fn begin_attempt(

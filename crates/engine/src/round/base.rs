@@ -34,7 +34,7 @@ enum IfBroken {
 
 /// Where a base is prepared, and who hears of it.
 #[derive(Clone, Copy)]
-struct Site<'a> {
+struct BaseContext<'a> {
     services: Services<'a>,
     lock: &'a TaskLock,
     progress: &'a dyn Progress,
@@ -53,8 +53,9 @@ pub(super) struct PreparedBase {
 
 impl PreparedBase {
     /// Checks the base out and sets it up. The checks have yet to run on it.
-    async fn new(site: Site<'_>, spec: &TaskSpec, if_broken: IfBroken) -> Result<Self, Error> {
-        let Site { services: Services { project, launcher, .. }, lock, progress, stop, is_for_guest } = site;
+    async fn new(context: BaseContext<'_>, spec: &TaskSpec, if_broken: IfBroken) -> Result<Self, Error> {
+        let BaseContext { services: Services { project, launcher, .. }, lock, progress, stop, is_for_guest } =
+            context;
         let config = &project.config;
         let warm = project.warm(&spec.base.dir);
         let copy = from_top(&spec.base.dir, &config.workspace.copy);
@@ -178,13 +179,14 @@ impl Round<'_> {
             };
             self.writer.record(note).await?;
         }
-        let prepared = Box::pin(PreparedBase::new(self.site(), self.spec(), IfBroken::StopTheTask)).await?;
+        let prepared =
+            Box::pin(PreparedBase::new(self.context(), self.spec(), IfBroken::StopTheTask)).await?;
         Ok(base.insert(Arc::new(prepared)).clone())
     }
 
-    fn site(&self) -> Site<'_> {
+    fn context(&self) -> BaseContext<'_> {
         let is_for_guest = self.claimant.is_some_and(|claimant| claimant.is_guest);
-        Site {
+        BaseContext {
             services: self.services,
             lock: &self.lock,
             progress: &self.writer,
@@ -207,7 +209,7 @@ impl Job<'_> {
         attempt: &Attempt,
         tree: &Tree,
     ) -> Result<(Evidence, Vec<CheckResult>), Error> {
-        let base = Box::pin(PreparedBase::new(self.round.site(), spec, IfBroken::GoOn)).await?;
+        let base = Box::pin(PreparedBase::new(self.round.context(), spec, IfBroken::GoOn)).await?;
         let examined = base.beside_checks(self.round, self.examine(&base, attempt, "verify", tree)).await?;
         let found = (examined.evidence.clone(), examined.results.clone());
         examined.discard().await?;
@@ -233,7 +235,7 @@ pub(crate) async fn rehearse(
     watch: &Watch,
 ) -> Result<(), Error> {
     let lock = &TaskLock::acquire(services.connection, task.clone(), None).await?;
-    let site = Site {
+    let context = BaseContext {
         services,
         lock,
         progress: &Unrecorded(task, watch),
@@ -241,7 +243,10 @@ pub(crate) async fn rehearse(
         is_for_guest: false,
     };
     let trying = async {
-        PreparedBase::new(site, spec, IfBroken::StopTheTask).await?.run_checks(site.progress, site.stop).await
+        PreparedBase::new(context, spec, IfBroken::StopTheTask)
+            .await?
+            .run_checks(context.progress, context.stop)
+            .await
     };
     let tried = Box::pin(trying).await;
     lock.release().await?;

@@ -11,13 +11,14 @@ use crate::lineage::listed;
 
 impl TaskWriter<'_> {
     /// Ends the round: with its best attempt as the result, or as `otherwise` if there is none.
-    pub async fn conclude(&self, otherwise: Ending) -> Result<Task, Error> {
+    pub async fn deliver_best_or(&self, otherwise: Ending) -> Result<Task, Error> {
         let task = self.task().await?;
         let is_cancelled = otherwise.status() == Status::Cancelled;
         let ending = match task.best_of_round().filter(|best| !(best.is_last_resort() && is_cancelled)) {
             Some(best) => best.ending(self.deliver(&task, best.attempt).await?),
             None => otherwise,
         };
+        tracing::info!(status = %ending.status(), "the round has ended");
         self.record(Event::Ended { ending }).await?;
         self.task().await
     }
@@ -25,7 +26,7 @@ impl TaskWriter<'_> {
     /// Lets a posted task go for others to take, unless the round has a result.
     pub async fn hand_back(&self, reason: &str, gave_up: Option<&str>) -> Result<Task, Error> {
         if self.task().await?.best_of_round().is_some_and(|best| !best.is_last_resort()) {
-            return self.conclude(Ending::Failed { reason: reason.to_owned() }).await;
+            return self.deliver_best_or(Ending::Failed { reason: reason.to_owned() }).await;
         }
         self.board.release(&self.lease, reason, gave_up).await?;
         self.watch.tell(&self.lease.task, &Event::Released { reason: reason.to_owned() });

@@ -2,7 +2,7 @@
 
 use callboard_core::attempt::Cause;
 use callboard_core::text::headline;
-use callboard_core::verdict::{Judgement, judge};
+use callboard_core::verdict::{Judgement, Review, judge};
 use callboard_core::{Attempt, Error, Outcome};
 use callboard_judge::{Control, Examined, Progress, Submission};
 use callboard_runners::workspace::{Tree, Work};
@@ -13,6 +13,7 @@ use super::attempt::{AttemptEnd, Expected, Job};
 use super::base::PreparedBase;
 use super::progress::progress;
 use super::writer::TaskWriter;
+use crate::stop::StopReason;
 
 /// Reports what an attempt's checks are busy with.
 pub(super) struct Checking<'a> {
@@ -112,14 +113,22 @@ impl Job<'_> {
     ) -> Result<AttemptEnd, Error> {
         let mut evidence = examined.evidence.clone();
         let score = self.score(attempt, examined, &mut evidence).await?;
-        if let Some(reason) = self.round.stop.reason() {
+        // Work that was made within the budget keeps its pass when a rival then overspends.
+        let delivers = judge(&evidence).outcome().delivers();
+        let spoils = |reason: &StopReason| !(delivers && matches!(reason, StopReason::OthersOverspent(_)));
+        if let Some(reason) = self.round.stop.reason().filter(spoils) {
             return Ok(reason.into());
         }
         attempt.score = Some(score.total);
         attempt.scoring = Some(score);
+        let is_refused = evidence.review == Review::NotApproved;
         let mut end = AttemptEnd::judged(evidence);
         let timed_out = attempt.checks.iter().find(|result| result.timed_out && !end.outcome.delivers());
-        if end.outcome == Outcome::Unverified && self.round.spec().checks.is_empty() {
+        let has_passed = matches!(end.outcome, Outcome::Passed | Outcome::Unverified);
+        if is_refused && has_passed && self.round.spec().race.is_some() {
+            end.outcome = Outcome::NeedsReview;
+            end.detail = Some("the reviewer refused it".into());
+        } else if end.outcome == Outcome::Unverified && self.round.spec().checks.is_empty() {
             end.detail = Some("there was no check".into());
         } else if end.outcome == Outcome::Unverified && work.changes.is_empty() {
             end.detail = Some("no check tells its answer from an empty one".into());

@@ -17,21 +17,25 @@ use crate::choose::{Lineup, SoFar};
 use crate::stop::StopReason;
 
 /// Why no more attempts are made.
-pub(crate) enum LastWord {
+pub(crate) enum NoMoreAttempts {
     /// The round is over, for any worker.
-    Over(String),
+    ByAnyone(String),
     /// Another worker may carry on, or this one later.
-    NotNow(String),
+    ForNow(String),
     /// This worker's runners cannot do the task.
-    NotHere(String),
+    ByThisWorker(String),
 }
 
 impl Round<'_> {
     /// Prepares the base, and has `maker` make attempts for the `lineup` until one delivers or none is left to make.
-    pub async fn try_lineup(&self, Lineup(lineup): &Lineup, maker: &dyn Maker) -> Result<LastWord, Error> {
+    pub async fn try_lineup(
+        &self,
+        Lineup(lineup): &Lineup,
+        maker: &dyn Maker,
+    ) -> Result<NoMoreAttempts, Error> {
         let base = self.base().await?;
         if let Some(reason) = self.stop.reason() {
-            return Ok(LastWord::Over(reason.to_string()));
+            return Ok(NoMoreAttempts::ByAnyone(reason.to_string()));
         }
         let is_race = self.spec().race.is_some();
         let lanes: Vec<&[Contender]> = lineup.chunks(if is_race { 1 } else { lineup.len() }).collect();
@@ -53,9 +57,10 @@ impl Round<'_> {
             ended.inspect_err(|error| self.stop.raise(StopReason::Fault(error.to_string())))
         };
         let all_lanes = async { join_all((0..lanes.len()).map(run_lane)).await.into_iter().collect() };
-        let mut last_words: Vec<LastWord> = self.beside_baseline(all_lanes).await?;
-        let of_race = || LastWord::Over(self.account.overrun().unwrap_or_else(|| "no entrant passed".into()));
-        Ok(last_words.pop().filter(|_| !is_race).unwrap_or_else(of_race))
+        let mut lane_ends: Vec<NoMoreAttempts> = self.beside_baseline(all_lanes).await?;
+        let of_race =
+            || NoMoreAttempts::ByAnyone(self.account.overrun().unwrap_or_else(|| "no entrant passed".into()));
+        Ok(lane_ends.pop().filter(|_| !is_race).unwrap_or_else(of_race))
     }
 
     async fn lane(
@@ -63,7 +68,7 @@ impl Round<'_> {
         contenders: &[Contender],
         maker: &dyn Maker,
         turn_to_begin: tokio::sync::MutexGuard<'_, ()>,
-    ) -> Result<LastWord, Error> {
+    ) -> Result<NoMoreAttempts, Error> {
         let mut turn_to_begin = Some(turn_to_begin);
         let spec = self.spec();
         let picker = self.services.chooser.picker(spec, contenders).await?;
@@ -80,7 +85,7 @@ impl Round<'_> {
             if attempts_left == 0 {
                 let is_rework = self.task.attempts.iter().any(|attempt| attempt.round < self.task.round);
                 let made = count(used_before + used, if is_rework { "more attempt" } else { "attempt" });
-                return Ok(LastWord::Over(format!("no attempt passed, in {made}")));
+                return Ok(NoMoreAttempts::ByAnyone(format!("no attempt passed, in {made}")));
             }
             if made.is_empty() {
                 self.account.refresh_if_due().await?
@@ -90,24 +95,24 @@ impl Round<'_> {
             if let Some(why) =
                 self.stop.reason().map(|reason| reason.to_string()).or_else(|| self.account.exhausted())
             {
-                return Ok(LastWord::Over(why));
+                return Ok(NoMoreAttempts::ByAnyone(why));
             }
             // A volunteer makes one attempt for each claim, so that others get their turn.
             if used > 0 && self.task.holder.as_ref().is_some_and(|holder| holder.volunteered) {
-                return Ok(LastWord::NotNow("a volunteer's attempt did not pass".into()));
+                return Ok(NoMoreAttempts::ForNow("a volunteer's attempt did not pass".into()));
             }
 
             let holds = self.services.connection.holds().await?;
             let so_far = SoFar { failed: &failed, attempts_left };
             let choice = available(contenders, &made, &holds)
-                .and_then(|free| picker.choose(&free, so_far).map_err(LastWord::Over));
+                .and_then(|free| picker.choose(&free, so_far).map_err(NoMoreAttempts::ByAnyone));
             let contender = match choice {
                 Ok(contender) => contender,
-                Err(LastWord::NotNow(why)) if spec.race.is_some() && made.is_empty() => {
+                Err(NoMoreAttempts::ForNow(why)) if spec.race.is_some() && made.is_empty() => {
                     self.warn_once(format!("{} sits the race out: {why}", contenders[0].entrant)).await?;
-                    return Ok(LastWord::NotNow(why));
+                    return Ok(NoMoreAttempts::ForNow(why));
                 }
-                Err(last_word) => return Ok(last_word),
+                Err(no_more) => return Ok(no_more),
             };
             let mut attempt =
                 self.begin_attempt(contender.entrant.clone(), picker.why(contender), Origin::Entrant).await?;
@@ -122,10 +127,10 @@ impl Round<'_> {
             let detail = attempt.detail.clone().unwrap_or_default();
             if is_over || (attempt.outcome == Some(Outcome::CostExceeded) && self.account.overrun().is_some())
             {
-                return Ok(LastWord::Over(detail));
+                return Ok(NoMoreAttempts::ByAnyone(detail));
             }
             if is_going_nowhere(&attempt, &made) {
-                return Ok(LastWord::Over(format!("two attempts came to the same end: {detail}")));
+                return Ok(NoMoreAttempts::ByAnyone(format!("two attempts came to the same end: {detail}")));
             }
             failed.extend(Trial::of(&attempt));
             made.push(attempt);
@@ -135,7 +140,7 @@ impl Round<'_> {
     /// Changes the outcome of an attempt that came second or was its entrant's last. Says whether its lane is over.
     fn apply_race_rules(&self, pick: Pick, attempt: &mut Attempt, used: usize, attempts_left: u32) -> bool {
         let Some(outcome) = attempt.outcome else { return false };
-        if pick == Pick::First && outcome == Outcome::Passed && !attempt.is_refused_by_reviewer() {
+        if pick == Pick::First && outcome == Outcome::Passed {
             // All lanes run in one task, so no other can come between this look and the raising.
             if let Some(won @ StopReason::RivalWon(_)) = self.stop.reason() {
                 attempt.end(Outcome::CompetitorWon, won.to_string());
@@ -160,7 +165,7 @@ fn available<'c>(
     contenders: &'c [Contender],
     made: &[Attempt],
     holds: &[Hold],
-) -> Result<Vec<&'c Contender>, LastWord> {
+) -> Result<Vec<&'c Contender>, NoMoreAttempts> {
     let obstacle = |contender: &Contender| {
         let agent = &contender.entrant.agent;
         if made.iter().any(|attempt| attempt.entrant.agent == *agent && attempt.edited_in_vain()) {
@@ -187,9 +192,9 @@ fn available<'c>(
             })
         };
         return Err(if contenders.iter().all(unusable) {
-            LastWord::NotHere(reason)
+            NoMoreAttempts::ByThisWorker(reason)
         } else {
-            LastWord::NotNow(reason)
+            NoMoreAttempts::ForNow(reason)
         });
     }
     Ok(free)

@@ -23,28 +23,23 @@ pub(super) async fn obtain<T>(
     start: Start<'_>,
     specify: impl Future<Output = Result<(TaskSpec, T), Error>>,
 ) -> Result<(Lease, TaskSpec, T), Error> {
-    let (spec, rest) = match start {
-        Start::New(_) | Start::Again(_) => specify.await?,
-        // Fetching the task's commit can take longer than the claim's lease lasts.
-        Start::Claimed(claim, _) => tokio::select! {
-            specified = specify => specified?,
-            lost = renew(connection, &claim.lease, None) => return Err(lost),
-        },
+    let obtaining = async {
+        let (spec, rest) = specify.await?;
+        let (board, holder) = (connection.board().await?, connection.lease_holder());
+        let lease = match start {
+            Start::New(id) => board.start(id, &spec, &holder).await?,
+            Start::Again(id) => board.restart(id, &spec, &holder).await?,
+            Start::Claimed(Claim { lease, .. }, _) => {
+                let specified = Event::Specified { spec: spec.clone().into() };
+                connection.patient_board().await?.record(lease, &specified).await?;
+                lease.clone()
+            }
+        };
+        Ok((lease, spec, rest))
     };
-    let (board, holder) = (connection.board().await?, connection.lease_holder());
-    let lease = match start {
-        Start::New(id) => board.start(id, &spec, &holder).await?,
-        Start::Again(id) => board.restart(id, &spec, &holder).await?,
-        Start::Claimed(Claim { lease, .. }, _) => {
-            connection
-                .patient_board()
-                .await?
-                .record(lease, &Event::Specified { spec: spec.clone().into() })
-                .await?;
-            lease.clone()
-        }
-    };
-    Ok((lease, spec, rest))
+    let Start::Claimed(claim, _) = start else { return obtaining.await };
+    // Fetching the task's commit can take longer than the claim's lease lasts.
+    tokio::select! { obtained = obtaining => obtained, lost = renew(connection, &claim.lease, None) => Err(lost) }
 }
 
 /// Renews the round's lease, and stops the round if the lease is lost or the task is cancelled.
@@ -80,8 +75,10 @@ async fn renew(connection: &Connection, lease: &Lease, when_silent: Option<&Stop
     let span = connection.lease_holder().lease;
     let period = (span.duration() / 3).max(Duration::from_millis(10));
     let mut renewed_at = Instant::now();
+    // Part of the lease may be gone already, so the first renewal comes early.
+    let mut wait = period / 4;
     loop {
-        sleep(period.saturating_sub(renewed_at.elapsed()).max(period / 4)).await;
+        sleep(wait).await;
         let asked_at = Instant::now();
         let renewing = async { connection.patient_board().await?.renew(lease, span).await };
         match timeout(2 * period, renewing).await {
@@ -90,6 +87,7 @@ async fn renew(connection: &Connection, lease: &Lease, when_silent: Option<&Stop
             Ok(Err(error)) => tracing::warn!("cannot renew the lease: {error}"),
             Err(_) => tracing::warn!("cannot renew the lease: the board does not answer"),
         }
+        wait = period.saturating_sub(renewed_at.elapsed()).max(period / 4);
         if let Some(stop) =
             when_silent.filter(|_| renewed_at < asked_at && renewed_at.elapsed() > span.duration())
         {

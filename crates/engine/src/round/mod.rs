@@ -31,7 +31,7 @@ pub(crate) use self::attempt::{AttemptEnd, Expected, Job, Made, Maker};
 use self::base::PreparedBase;
 pub(crate) use self::base::rehearse;
 pub(crate) use self::board_access::remove_sockets;
-pub(crate) use self::lanes::LastWord;
+pub(crate) use self::lanes::NoMoreAttempts;
 pub(crate) use self::progress::progress;
 pub(crate) use self::runner::RunnerMaker;
 pub(crate) use self::writer::TaskWriter;
@@ -56,6 +56,7 @@ pub(crate) struct Services<'a> {
 }
 
 /// How this process comes by the task.
+#[derive(Clone, Copy)]
 pub(crate) enum Start<'a> {
     /// It stores a new task of its own.
     New(&'a TaskId),
@@ -119,10 +120,20 @@ impl<'a> Round<'a> {
 
         let writer =
             TaskWriter { connection, board: &*boards.patient, lease, folder: lock.folder.clone(), watch };
-        let task = Task { spec, ..writer.task().await? };
-        let mut account = match above {
-            Some(above) => above.hold(Budget::of_task(&task)),
-            None => Account::read(boards.patient.clone(), id).await?.hold(Budget::of_task(&task)),
+        let reading = async {
+            let task = Task { spec, ..writer.task().await? };
+            let tree = match above {
+                Some(above) => above.clone(),
+                None => Account::read(boards.patient.clone(), id).await?,
+            };
+            Ok::<_, Error>((tree.hold(Budget::of_task(&task)), task))
+        };
+        let (mut account, task) = match reading.await {
+            Ok(read) => read,
+            Err(error) => {
+                Box::pin(writer.salvage(&error.to_string(), None)).await?;
+                return lock.release().await.and(Err(error));
+            }
         };
         if let Some((tokens, holder)) = claim.and_then(|claim| claim.daily_left).zip(task.holder.as_ref()) {
             account = account.with_allowance(tokens, &holder.owner, &task.poster);
@@ -148,9 +159,12 @@ impl<'a> Round<'a> {
     pub async fn finish(
         &self,
         notes: Vec<Event>,
-        attempts: impl Future<Output = Result<LastWord, Error>>,
+        attempts: impl Future<Output = Result<NoMoreAttempts, Error>>,
     ) -> Result<Task, Error> {
         let attempting = Box::pin(async {
+            let (spent, left) =
+                (self.account.spent().cost_usd.unwrap_or_default(), self.account.left().max_cost);
+            tracing::info!(round = self.task.round, %spent, %left, "the round is open");
             for note in notes {
                 self.writer.record(note).await?;
             }
@@ -161,7 +175,7 @@ impl<'a> Round<'a> {
             // Dropping the base keeps its build output for the next task, which has to come before its folder is removed.
             drop(self.base.lock().await.take());
             match attempted {
-                Ok(last_word) => Box::pin(self.close(last_word)).await.map(Ok),
+                Ok(no_more) => Box::pin(self.close(no_more)).await.map(Ok),
                 Err(error) => {
                     tracing::warn!("the round is cut short: {error}");
                     // An outage says nothing against this worker, so it may claim the task again.
@@ -186,30 +200,36 @@ impl<'a> Round<'a> {
     }
 
     /// Ends the task with its best attempt, or hands it back if it is only this worker that cannot go on.
-    async fn close(&self, last_word: LastWord) -> Result<Task, Error> {
+    async fn close(&self, no_more: NoMoreAttempts) -> Result<Task, Error> {
         let writer = &self.writer;
-        let reason = match (self.stop.reason(), last_word, self.claimant) {
+        let reason = match (self.stop.reason(), no_more, self.claimant) {
             (Some(StopReason::Interrupted), _, Some(_)) => {
                 return writer.hand_back("its worker was stopped", None).await;
             }
             (Some(StopReason::LeaseLost(why) | StopReason::Fault(why)), _, Some(_))
-            | (None, LastWord::NotNow(why), Some(_)) => return writer.hand_back(&why, None).await,
-            (None, LastWord::NotHere(why), Some(claimant)) => {
+            | (None, NoMoreAttempts::ForNow(why), Some(_)) => return writer.hand_back(&why, None).await,
+            (None, NoMoreAttempts::ByThisWorker(why), Some(claimant)) => {
                 return writer.hand_back(&why, Some(claimant.config_digest)).await;
             }
             (Some(stop @ (StopReason::Interrupted | StopReason::CancelRequested)), ..) => {
-                return writer.conclude(Ending::Cancelled { reason: stop.to_string() }).await;
+                return writer.deliver_best_or(Ending::Cancelled { reason: stop.to_string() }).await;
             }
             (Some(stop), ..) => stop.to_string(),
-            (None, LastWord::Over(why) | LastWord::NotNow(why) | LastWord::NotHere(why), _) => why,
+            (
+                None,
+                NoMoreAttempts::ByAnyone(why)
+                | NoMoreAttempts::ForNow(why)
+                | NoMoreAttempts::ByThisWorker(why),
+                _,
+            ) => why,
         };
         match self.account.allowance_spent() {
             Some(spent) => writer.hand_back(&spent, None).await,
-            None => writer.conclude(Ending::Failed { reason }).await,
+            None => writer.deliver_best_or(Ending::Failed { reason }).await,
         }
     }
 
-    /// Tells how the board has ended this process's attempts. What becomes of a posted task is its next worker's to tell.
+    /// Reports the attempts that the board ended when the lease was lost. For a posted task, it then fails.
     async fn report_lost_lease(&self) -> Result<Task, Error> {
         let task = self.writer.task().await?;
         let is_own = |attempt: &&Attempt| {

@@ -5,20 +5,17 @@ use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
 use callboard_core::attempt::Artifact;
-use callboard_core::budget::Cap;
 use callboard_core::log::OrLog;
 use callboard_core::text::headline;
-use callboard_core::{Attempt, Error, Event, Limits, Span, Usage};
+use callboard_core::{Attempt, Error, Event, Usage};
 use callboard_runners::adapters::Update;
 use callboard_runners::output::Ends;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
 
-use super::Services;
 use super::attempt::Job;
 use super::writer::TaskWriter;
-use crate::account::{Account, CallLimits, Meter, Recorder};
-use crate::stop::Stop;
+use crate::account::{Account, Recorder};
 
 const LOG_HEAD: usize = 4 << 20;
 const LOG_TAIL: usize = 1 << 20;
@@ -118,23 +115,6 @@ pub(crate) fn progress(attempt: &Attempt, text: String) -> Event {
 }
 
 impl Job<'_> {
-    /// The meter for a call on this attempt's account.
-    pub(super) fn meter<'m>(
-        &'m self,
-        timeout: Span,
-        stop: &'m Stop,
-        recorder: &'m CallRecorder<'_>,
-    ) -> Meter<'m> {
-        let Services { launcher, connection, .. } = self.round.services;
-        let Limits { silence, max_tokens, .. } = self.round.spec().limits;
-        let limits = CallLimits {
-            timeout,
-            silence: Some(silence),
-            cap: Cap { max_tokens: max_tokens.get(), ..Cap::NONE },
-        };
-        Meter { launcher, connection, account: &self.round.account, limits, stop, recorder }
-    }
-
     /// Does `work`, whose calls are made by other tasks under `account`, and keeps their sum as the attempt's receipt.
     /// `counted` is the part of that sum which is on earlier attempts.
     pub async fn with_sum_as_receipt<T>(
@@ -166,7 +146,7 @@ impl Job<'_> {
             }
         };
         let (done, ()) = tokio::join!(working, summing);
-        account.refresh().await?;
+        account.refresh().await.or_log("read the budgets");
         attempt.usage = account.spent().saturating_sub(counted);
         attempt.seconds = started.elapsed().as_secs_f64();
         Ok(done)

@@ -1,18 +1,22 @@
 //! The usual maker: an agent on a runner, in a workspace of its own.
 
 use async_trait::async_trait;
+use callboard_core::budget::Cap;
 use callboard_core::runner::Purpose;
-use callboard_core::{Attempt, Check, Entrant, Error, Outcome, Permissions, Runner, RunnerKind, Usage};
+use callboard_core::{
+    Attempt, Check, Entrant, Error, Limits, Outcome, Permissions, Runner, RunnerKind, Span, Usage,
+};
 use callboard_roster::system_prompt;
 use callboard_runners::adapters::{self, Call, Failure, McpServer};
 use callboard_runners::process::Cell;
 use callboard_runners::workspace::files;
 
-use super::Round;
 use super::attempt::{AttemptEnd, Expected, Job, Made, Maker};
 use super::board_access::BoardAccess;
 use super::progress::{CallFor, CallRecorder};
-use crate::stop::StopReason;
+use super::{Round, Services};
+use crate::account::{CallLimits, Meter};
+use crate::stop::{Stop, StopReason};
 
 pub(crate) struct RunnerMaker;
 
@@ -107,6 +111,23 @@ async fn warn_of_gaps(
 }
 
 impl Job<'_> {
+    /// The meter for a call on this attempt's account.
+    pub(super) fn meter<'m>(
+        &'m self,
+        timeout: Span,
+        stop: &'m Stop,
+        recorder: &'m CallRecorder<'_>,
+    ) -> Meter<'m> {
+        let Services { launcher, connection, .. } = self.round.services;
+        let Limits { silence, max_tokens, .. } = self.round.spec().limits;
+        let limits = CallLimits {
+            timeout,
+            silence: Some(silence),
+            cap: Cap { max_tokens: max_tokens.get(), ..Cap::NONE },
+        };
+        Meter { launcher, connection, account: &self.round.account, limits, stop, recorder }
+    }
+
     /// A checkout of the base for the attempt to work in, or why it gets none.
     pub async fn open_workspace(&self, attempt: &mut Attempt) -> Result<Result<Cell, AttemptEnd>, Error> {
         let checkout = self.round.base().await?.workspace(self.files.workspace(), &self.stop).await?;

@@ -30,7 +30,8 @@ impl TaskWriter<'_> {
             return self.hand_back(reason, gave_up).await;
         }
         let reason = reason.to_owned();
-        self.conclude(if cancelled { Ending::Cancelled { reason } } else { Ending::Failed { reason } }).await
+        self.deliver_best_or(if cancelled { Ending::Cancelled { reason } } else { Ending::Failed { reason } })
+            .await
     }
 
     /// Stores what is still only in the attempt's workspace. If git cannot read that, keeps the files and says where.

@@ -41,7 +41,7 @@ impl Job<'_> {
         let is_excused = passed && evidence.already_failing.is_empty();
         // Work that is verified again is scored on what it took to make.
         let (made, retries) = self.making_of(attempt);
-        // Checks that all exit with success on work that fails have been fooled.
+        // If the work failed although every check exited with 0, no check counts as passed.
         let are_fooled = !passed && attempt.checks.iter().all(|result| result.passed);
         let facts = Facts {
             checks_passed: attempt

@@ -102,7 +102,7 @@ async fn hand_in(job: &Job<'_>, run: &PlanRun, stopped: Option<StopReason>) -> R
     let tree =
         Lineage::on(connection, &job.round.spec().base).await?.merged(work.as_slice()).await?.layer.tree;
     let failed = || AttemptEnd::new(Outcome::CheckFailed, run.task.reason.clone().unwrap_or_default());
-    // A team that changes nothing was there to answer.
+    // If the team has changed no file, its answer counts as the work.
     Ok(match stopped.map(AttemptEnd::from).or_else(|| (!run.task.status.has_result()).then(failed)) {
         Some(end) => Made::Unfinished(tree, Expected::EditsOrAnswer, end),
         None => Made::Finished(tree, Expected::EditsOrAnswer),

@@ -1,4 +1,4 @@
-//! What a team's agents are told. Most of it is in briefs, which the loop fences.
+//! What a team's agents are told. Most of it is in briefs, which the prompt marks as quoted text.
 
 use callboard_core::Error;
 use callboard_core::part::Brief;

@@ -41,7 +41,7 @@ fn locked(turns: &Mutex<HashSet<u32>>) -> MutexGuard<'_, HashSet<u32>> {
 }
 
 impl TeamSession<'_> {
-    /// Goes on until there is `no_more_work`, and every turn is made or held by more than a cooldown.
+    /// Goes on until there is `no_more_work`, and each turn is answered or waits for something other than a cooldown.
     pub(super) async fn serve(&self, no_more_work: &CancellationToken) -> Result<(), Error> {
         let (replying, (sender, mut turns)) = (Replying::default(), unbounded_channel::<(Team, TeamTurn)>());
         // Apart from the watching, so that no reply stands still while that waits for the board.
@@ -217,7 +217,7 @@ impl TeamSession<'_> {
     /// Ends the turn of a finished task. `false`: it waits again.
     async fn end(&self, team: &Team, task: &Task) -> Result<bool, Error> {
         self.account.refresh().await?;
-        // Passing its own limit, with the team's budget still there, would only happen again.
+        // A reply that has passed its own token limit would do so again, so it fails and is not deferred.
         let is_too_dear = task.usage.tokens > Some(task.spec.limits.max_tokens.get());
         let reply = match self.answer(task).await? {
             Some(text) => Reply::Given { text },

@@ -1,4 +1,4 @@
-//! A worker: it offers this project's agents on a board, and takes what it is given through the same loop as a run.
+//! A worker: it offers this project's agents on a board, and does each task that it claims in a round, as a run does.
 
 mod claim;
 mod guest;

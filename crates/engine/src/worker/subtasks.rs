@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use callboard_board::{Board, Filter, MAX_WAIT};
 use callboard_core::board::{Offer, Stance, StanceKind, Target};
-use callboard_core::{Error, Event, Task};
+use callboard_core::{Error, Event, Task, Usage};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
 use tokio_util::sync::CancellationToken;
@@ -56,8 +56,30 @@ impl<'a> Subtasks<'a> {
             if is_run && has_result {
                 self.warn_of(self.finish_subtasks().await);
             }
+            if let Ok(task) = &task {
+                self.warn_of(self.tell_total(task).await);
+            }
             task
         })
+    }
+
+    /// A task's own usage leaves out that of its subtasks, which its budget also has to cover.
+    async fn tell_total(&self, task: &Task) -> Result<(), Error> {
+        let account = &self.round.account;
+        account.refresh_if_due().await?;
+        let Usage { tokens, cost_usd } = account.spent();
+        let total = match (cost_usd.filter(|cost| *cost > task.usage.cost_usd.unwrap_or_default()), tokens) {
+            (Some(cost), _) => cost.to_string(),
+            (None, Some(tokens)) if tokens > task.usage.tokens.unwrap_or(0) => format!("{tokens} tokens"),
+            _ => return Ok(()),
+        };
+        let text = format!("with its subtasks, the task has used {total}");
+        let event = match account.exhausted() {
+            Some(spent) => Event::Warning { text: format!("{text}, and {spent}") },
+            None => Event::Notice { text },
+        };
+        self.round.writer.watch.tell(&task.id, &event);
+        Ok(())
     }
 
     /// Takes subtasks as they are posted, until the task has `ended`.

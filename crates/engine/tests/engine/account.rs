@@ -37,7 +37,7 @@ async fn run_with_a_workers_subtask(project: &Project, script: &str) -> (Task, T
     project.agent("lead", &format!("{}; {}; {WRONG}", spend(1, 0.25), meet("leading", &["helped"])));
     // The run does not know the helper, so it leaves the subtask to the worker.
     let runs = project.engine().await;
-    project.agent("helper", script).config("[limits]\nmax_cost = 50");
+    project.agent("helper", script).config("[limits]\nmax_cost = 50").commit();
     let works = project.engine().await;
     let mut lead = request("attempts = 1, max_cost = 1");
     lead.agent = Some("lead".into());
@@ -51,7 +51,7 @@ async fn run_with_a_workers_subtask(project: &Project, script: &str) -> (Task, T
         let subtask = post_subtask(&works, &parent.id, "helper", limits("attempts = 1")).await.unwrap();
         let mut shift = Shift::default();
         shift.until_idle = true;
-        works.work(&shift, &Watch::default(), &|_| {}).await.unwrap();
+        works.work(&shift, &Watch::default(), &|report| eprintln!("{report:?}")).await.unwrap();
         std::fs::write(project.shared("helped"), "").unwrap();
         works.task(subtask.id.as_str()).await.unwrap()
     };

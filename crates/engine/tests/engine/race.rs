@@ -64,7 +64,11 @@ async fn work_that_the_reviewer_refused_loses_to_approved_work_that_is_slower_an
             task.attempts[0].is_refused_by_reviewer() && task.attempts[0].score > task.attempts[1].score,
             "{task:?}"
         );
-        assert_eq!(winner(&task), Some("careful"), "{pick:?}");
+        assert_eq!(
+            (outcomes(&task), winner(&task)),
+            (vec!["needs_review", "passed"], Some("careful")),
+            "{pick:?}"
+        );
     }
 }
 

@@ -37,8 +37,17 @@ impl Process {
     async fn worker(project: &Project) -> Self {
         let mut shift = Shift::default();
         shift.jobs = NonZeroUsize::new(6).unwrap();
-        Self::start(project, async move |engine, watch| engine.work(&shift, watch, &|_| {}).await.unwrap())
-            .await
+        Self::start(project, async move |engine, watch| {
+            engine
+                .work(&shift, watch, &|report| {
+                    if let Report::Warning(text) = report {
+                        eprintln!("{text}")
+                    }
+                })
+                .await
+                .unwrap()
+        })
+        .await
     }
 
     async fn stop(self) {
@@ -125,7 +134,7 @@ async fn report(project: &Project, engine: &Engine, tasks: &[&Task], rng: &mut S
 async fn play(seed: u64) -> (usize, bool) {
     let rng = &mut StdRng::seed_from_u64(seed);
     let project = &Project::new();
-    project.agent("puppet", PUPPET);
+    project.agent("puppet", PUPPET).commit();
     let engine = &project.engine().await;
     let random_limits = |rng: &mut StdRng, most: u64| {
         limits(&format!("attempts = 1, max_total_tokens = {}", rng.random_range(most / 3..most)))
@@ -204,12 +213,14 @@ async fn play(seed: u64) -> (usize, bool) {
     (tasks.0.len(), tasks.0.iter().any(|task| tasks.is_over_a_cap(task)))
 }
 
-#[tokio::test]
-async fn receipts_add_up_and_no_cap_is_passed_by_more_than_one_report_for_each_live_attempt() {
-    let mut played = Vec::new();
-    for seed in 0..SEEDS {
-        played.push(LocalSet::new().run_until(play(seed)).await);
-    }
+#[test]
+fn receipts_add_up_and_no_cap_is_passed_by_more_than_one_report_for_each_live_attempt() {
+    let play_all = || {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+        Vec::from_iter((0..SEEDS).map(|seed| LocalSet::new().block_on(&runtime, play(seed))))
+    };
+    // Unoptimised, nested subtasks need the stack of a main thread, which the binary gives them.
+    let played = std::thread::Builder::new().stack_size(8 << 20).spawn(play_all).unwrap().join().unwrap();
     assert!(
         played.iter().any(|&(tasks, passed_a_cap)| tasks > 3 && passed_a_cap),
         "the trees are too easy: {played:?}"

@@ -84,12 +84,13 @@ async fn a_rejected_result_does_not_come_back_when_the_next_round_is_stopped() {
     );
     let done = project.agent("dev", &script).run(request("")).await;
     let (engine, watch) = (project.engine().await, Watch::default());
+    let rejected = engine.reject(&done, None).await.unwrap();
+    // Applying its patch by its number does not make it the result again.
+    let (rejected, _) = engine.apply(&rejected, Some(1)).await.unwrap();
     let interrupting = async {
         project.wait_for_file("hanging").await;
         watch.stop.cancel();
     };
-    let after = tokio::join!(engine.send_back(&done, "no".into(), Rework::default(), &watch), interrupting)
-        .0
-        .unwrap();
+    let after = tokio::join!(engine.retry(&rejected, Rework::default(), &watch), interrupting).0.unwrap();
     assert_eq!((after.status, after.winning_attempt), (Status::Cancelled, None));
 }

@@ -1,4 +1,6 @@
 use callboard_core::attempt::Verdict;
+use callboard_core::board::Question;
+use callboard_core::budget::{BudgetId, BudgetTree};
 use callboard_core::task::{Ending, Lease};
 use callboard_core::{Event, Outcome, Status};
 use callboard_store::{Error, Filter, NewTask};
@@ -68,6 +70,34 @@ async fn a_tree_shares_its_roots_budget() {
         assert!(matches!(board.post(&sub("c", &root), NOW).await, Err(Error::Capped(_))));
         assert_eq!(board.next("ana").await.unwrap().task.id.as_str(), "unrelated");
         assert!(board.get("b").await.reason.unwrap().contains("budget of 100 tokens is spent"));
+    }
+}
+
+#[tokio::test]
+async fn a_subtask_is_bound_by_what_its_roots_poster_set_and_no_other_member_can_change_that() {
+    for board in boards().await {
+        let mut root = new("root", "coder");
+        root.ticket.limits.max_total_tokens = Some(100.try_into().unwrap());
+        let mut raised = root.spec.clone();
+        raised.limits.max_total_tokens = 9000.try_into().unwrap();
+        let root = board.running(root).await;
+        board.record(&root, &Event::Specified { spec: raised.into() }, NOW).await.unwrap();
+        board.report(&root, attempt(1, None, 60)).await.unwrap();
+        let subtask = board.running(sub("a", &root)).await;
+        board.report(&subtask, attempt(1, None, 15)).await.unwrap();
+        let usage = tokens(1 << 30);
+        let question = Question {
+            owner: ben(),
+            entrant: entrant(),
+            volunteered: None,
+            reply: String::new(),
+            seconds: 0.0,
+            usage,
+        };
+        board.record_question(&root.task, &question, NOW).await.unwrap();
+
+        let budgets = board.budgets(&subtask.task, None, NOW).await.unwrap().budgets;
+        assert_eq!(BudgetTree::from_iter(budgets).left(&BudgetId::Task(subtask.task)).max_tokens, 25);
     }
 }
 

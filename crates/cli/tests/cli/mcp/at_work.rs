@@ -155,7 +155,8 @@ fn subtasks_spend_their_runs_budget() {
     let spend = |dollars: f64| format!(r#"echo '{{"usage":{{"tokens":1,"cost_usd":{dollars}}}}}'"#);
     project.agent("lead", &format!("{CALLBOARD} post more --to helper --wait; {}; sleep 600", spend(0.5)));
     project.agent("helper", &format!("{}; touch more.txt", spend(0.75)));
-    let task = project.run(&["--agent", "lead", "--check", FIXED, "--max-cost", "1"]).exits(1).json();
+    let task = project.run(&["--agent", "lead", "--check", FIXED, "--max-cost", "1"]).exits(1);
+    let task = task.says("with its subtasks, the task has used $1.25").json();
     assert_eq!(each(&task, "outcome"), ["cost_exceeded"]);
     assert_eq!(task["reason"], "the task cost $1.25, over its limit of $1.00");
 }
