@@ -46,8 +46,8 @@ impl Log {
         let (bytes, offset) = {
             let (ends, offset) = &mut *self.unstored();
             let bytes = take(ends);
+            let start = *offset;
             *offset += bytes.len() as u64;
-            let start = *offset - bytes.len() as u64;
             (bytes, start)
         };
         if !bytes.is_empty() {

@@ -3,6 +3,7 @@
 use callboard_core::attempt::{Artifact, Verdict};
 use callboard_core::check::Test;
 use callboard_core::log::OrLog;
+use callboard_core::part::WorkId;
 use callboard_core::rubric::REVIEW_REPLY_FORMAT;
 use callboard_core::team::TeamId;
 use callboard_core::text::{excerpt, fence};
@@ -189,14 +190,8 @@ impl Job<'_> {
     async fn work_shown(&self, attempt: &Attempt, max_bytes: usize) -> Result<Option<String>, Error> {
         let (kind, label) =
             if attempt.changes.is_empty() { (Artifact::Answer, "answer") } else { (Artifact::Patch, "diff") };
-        let text = self
-            .round
-            .services
-            .connection
-            .read(&self.round.task.id, attempt.number, kind)
-            .await?
-            .excerpt(max_bytes)
-            .await?;
+        let work = WorkId { task: self.round.task.id.clone(), attempt: attempt.number };
+        let text = self.round.services.connection.excerpt(&work, kind, max_bytes).await?;
         Ok((!text.trim().is_empty()).then(|| format!("The {label}:\n{}", fence(label, &text))))
     }
 }
