@@ -45,6 +45,13 @@ impl Client {
         self.transport.url()
     }
 
+    /// Has the text of each request rewritten by `filter`, as to hide secrets in it.
+    #[must_use]
+    pub fn filtered(mut self, filter: impl Fn(&str) -> String + Send + Sync + 'static) -> Self {
+        self.transport.filter = Some(std::sync::Arc::new(filter));
+        self
+    }
+
     /// A copy that keeps trying each call for `patience` while no server answers it.
     #[must_use]
     pub fn patient(&self, patience: Duration) -> Self {

@@ -93,12 +93,16 @@ struct Server {
     http: reqwest::Client,
 }
 
+type Filter = Arc<dyn Fn(&str) -> String + Send + Sync>;
+
 #[derive(Clone)]
 pub(super) struct Transport {
     servers: Arc<[Server]>,
     /// The server that is tried first: the last one that did not fail.
     current: Arc<AtomicUsize>,
     pub patience: Duration,
+    /// Rewrites the text of each request before it is sent.
+    pub filter: Option<Filter>,
 }
 
 impl Transport {
@@ -117,6 +121,7 @@ impl Transport {
             servers: servers.collect::<Result<_, _>>()?,
             current: Arc::default(),
             patience: Duration::ZERO,
+            filter: None,
         })
     }
 
@@ -131,7 +136,10 @@ impl Transport {
         })
     }
 
-    pub async fn send(&self, call: Call) -> Answer {
+    pub async fn send(&self, mut call: Call) -> Answer {
+        if let Some((filter, text)) = self.filter.as_ref().zip(str::from_utf8(&call.body).ok()) {
+            call.body = filter(text).into();
+        }
         let (count, mut repeated) = (self.servers.len(), false);
         if call.body.len() > MAX_BODY_BYTES {
             let problem = Problem::new(format!("a request can carry at most {} MiB", MAX_BODY_BYTES >> 20));

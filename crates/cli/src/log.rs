@@ -24,7 +24,10 @@ pub fn start(is_verbose: bool) -> Result<(), Problem> {
     let is_wanted = filter_fn(move |line| {
         is_own(line.target()) && (line.is_span() || targets.would_enable(line.target(), line.level()))
     });
-    let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr).log_internal_errors(false);
+    let lines = tracing_subscriber::fmt::layer()
+        .with_ansi(false)
+        .with_writer(std::io::stderr)
+        .log_internal_errors(false);
     tracing_subscriber::registry().with(lines.with_filter(is_wanted)).init();
     Ok(())
 }

@@ -72,6 +72,12 @@ impl Progress {
         Self { screen: Arc::new(screen.into()), bars, interrupted: Arc::default() }
     }
 
+    /// For work that is stored under no task.
+    pub fn without_id(self) -> Self {
+        self.screen.lock().unwrap_or_else(PoisonError::into_inner).has_shown_id = true;
+        self
+    }
+
     /// For a command that prints a team's messages itself.
     pub fn without_thread(self) -> Self {
         let mut screen = self.screen.lock().unwrap_or_else(PoisonError::into_inner);

@@ -32,7 +32,11 @@ pub(crate) fn write_config(project: &Project, overwrite: bool) -> Result<PathBuf
         })
         .collect();
     let (usual, limits) = (project.usual(), Limits::default());
-    let check = usual.check.map(|command| format!("[checks.tests]\nrun = {}", quoted(&command)));
+    let checks = (1..).zip(&usual.checks).map(|(number, command)| {
+        let name = if number == 1 { "tests".into() } else { format!("tests-{number}") };
+        format!("[checks.{name}]\nrun = {}", quoted(command))
+    });
+    let check = checks.reduce(|earlier, next| format!("{earlier}\n\n{next}"));
     let setup = usual.setup.map(|command| format!("setup = {}", quoted(&command)));
     let values = [
         ("{runners}", if runners.is_empty() { RUNNER_EXAMPLE.into() } else { runners }),

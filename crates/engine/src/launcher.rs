@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use callboard_board::Service;
-use callboard_core::{Error, Problem, Runner, TaskId};
+use callboard_core::{Error, Network, Problem, Runner, TaskId};
 use callboard_roster::config::SandboxMode;
+use callboard_runners::network::Turns;
 use callboard_runners::process::{Cell, Spawner};
 use callboard_runners::sandbox::Sandbox;
 use futures_util::future::BoxFuture;
@@ -27,7 +28,16 @@ pub struct AgentFront {
 /// How programs are started here, and why there is no sandbox if that was not the user's choice.
 pub(crate) struct Confinement {
     pub spawner: Spawner,
-    pub lack: Option<String>,
+    pub lack: Option<Problem>,
+}
+
+/// What of a task decides how its programs are started.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct TaskTraits {
+    /// Another member has posted it.
+    pub is_anothers: bool,
+    /// An agent that is at work may be waiting for it.
+    pub is_waited_for: bool,
 }
 
 pub(crate) struct Launcher {
@@ -52,34 +62,51 @@ impl Launcher {
 
     async fn confine(&self) -> Result<Confinement, Error> {
         let (settings, env) = (&self.project.config.sandbox, &self.project.env);
+        let project = &self.project;
         let found = match settings.mode {
             SandboxMode::Off => None,
-            SandboxMode::Auto | SandboxMode::Required => Some(Sandbox::probe(env, &self.project.work).await),
+            SandboxMode::Auto | SandboxMode::Required => {
+                Some(Sandbox::probe(env, &self.supervisor, &project.work).await)
+            }
         };
         let lack = found.as_ref().and_then(|found| found.as_ref().err()).cloned();
         if let (SandboxMode::Required, Some(lack)) = (settings.mode, &lack) {
-            let problem = Problem::new(format!("the sandbox is required, and {lack}"));
-            return Err(problem
-                .at(self.project.config.locate(&["sandbox", "mode"]))
-                .hint("install the package `bubblewrap`")
-                .into());
+            let problem = Problem { message: format!("the sandbox is required, and {lack}"), ..lack.clone() };
+            return Err(problem.at(project.config.locate(&["sandbox", "mode"])).into());
         }
-        let expand = |paths: &[PathBuf]| paths.iter().map(|path| self.project.expand(path)).collect();
+        let expand = |paths: &[PathBuf]| paths.iter().map(|path| project.expand(path)).collect();
         let sandbox = found.and_then(Result::ok).map(|mut sandbox| {
             sandbox.network = settings.network;
+            sandbox.reach.hosts.extend(settings.hosts.clone());
+            sandbox.reach.services.extend(settings.services.iter().map(|port| port.get()));
             (sandbox.read, sandbox.write) = (expand(&settings.read), expand(&settings.write));
-            // The history, and the workspaces of other attempts.
-            sandbox.hide =
-                vec![self.project.state.hidden.clone(), self.project.state(), self.project.work.clone()];
+            // The user's own folders have what git ignores. Then come the history, and the workspaces of other attempts.
+            sandbox.hide = project.repo.worktrees();
+            sandbox.hide.extend([project.state.hidden.clone(), project.state(), project.work.clone()]);
+            sandbox.hide.extend(
+                project.work.parent().filter(|_| project.config.workspace.dir.is_none()).map(Into::into),
+            );
             sandbox
         });
-        let spawner = Spawner {
-            supervisor: self.supervisor.clone(),
-            env: env.clone(),
-            pass_env: settings.pass_env.clone(),
-            sandbox,
-        };
-        Ok(Confinement { spawner, lack })
+        Ok(Confinement {
+            spawner: Spawner { supervisor: self.supervisor.clone(), sandbox, ..project.bare_spawner() },
+            lack,
+        })
+    }
+
+    /// The spawner for the programs of one task, before it has been told of the project's surroundings.
+    pub async fn spawner_for(&self, task: TaskTraits) -> Result<Spawner, Error> {
+        let (project, mut spawner) = (&self.project, self.spawner().await?.clone());
+        if let Some(sandbox) = &mut spawner.sandbox
+            && task.is_anothers
+            && sandbox.network != Network::Off
+            && !project.config.board.open_network
+        {
+            sandbox.network = Network::Allowlist;
+        }
+        let lock = (!task.is_waited_for).then(|| project.work.with_file_name(".callboard-turn"));
+        spawner.turns = Some(Turns { lock, ports_seen: project.baselines().join("ports") });
+        Ok(spawner)
     }
 
     /// An empty cell in a new folder under `parent`, and `runner` as it can start there. The project's files that the

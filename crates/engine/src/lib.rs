@@ -65,7 +65,7 @@ pub use callboard_runners::Env;
 pub use callboard_runners::process::supervise_if_asked;
 pub use callboard_runners::workspace::Applied;
 pub use callboard_store::{Filter, Payment, Recorded};
-pub use connection::{Reader, Server, TASK_VARIABLE, TOKEN_VARIABLE, URL_VARIABLE, attempt_meant};
+pub use connection::{Reader, Server, TASK_VARIABLE, TOKEN_VARIABLE, URL_VARIABLE, attempt_meant, client};
 pub use doctor::{Finding, Health};
 pub use engine::{Engine, Options};
 pub use models::Warmup;

@@ -10,12 +10,14 @@ use callboard_runners::{Error, checks};
 use tokio::sync::watch;
 
 use crate::kept_baselines::KeptBaseline;
-use crate::{Control, Examiner, check};
+use crate::{Control, Examiner, check, diagnosis};
 
 /// How far the baseline has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Phase {
     Running,
+    /// A check has failed, and may have lacked something that the user's folder has.
+    Diagnosing,
     /// Each check has run once. What failed is running again, to tell what is flaky.
     Repeating,
     Complete,
@@ -78,6 +80,27 @@ impl Examiner {
         self.baseline.reach(Phase::Repeating).await;
     }
 
+    /// Returns once it is not in doubt whether the checkouts are fit for the checks.
+    pub async fn base_diagnosed(&self) {
+        // `self` owns the sender, so the channel cannot close.
+        let _ = self.baseline.state.subscribe().wait_for(|state| state.phase != Phase::Diagnosing).await;
+    }
+
+    /// Has the next look at the base run its checks, whatever an earlier task has found.
+    pub fn forget_kept_baseline(&self) {
+        self.baseline.kept.forget();
+    }
+
+    /// The first run of each check on the base, once all have run.
+    pub fn base_results(&self) -> Vec<CheckResult> {
+        self.baseline
+            .state()
+            .runs
+            .iter()
+            .filter_map(|runs| Some(runs.baseline.first()?.result.clone()))
+            .collect()
+    }
+
     /// Whether every check passes on the base, with an empty answer.
     pub async fn is_base_green(&self) -> bool {
         self.baseline.reach(Phase::Complete).await;
@@ -120,11 +143,13 @@ impl Examiner {
             have_started &= !checks::could_not_start(check, &run.result);
             if must_start && !have_started {
                 let hint = "install what it runs, or supply what git ignores with `copy` or `setup`; if the task is to create that, write the check as `test -x FILE && FILE`";
-                return Err(self.cannot_start(
-                    format!("the check `{}` cannot start", check.name),
-                    &run.result,
-                    hint,
-                ));
+                let what = format!("the check `{}` cannot start", check.name);
+                return Err(self
+                    .cannot_start(what, check.command().unwrap_or_default(), &run.result, hint)
+                    .await);
+            }
+            if must_start && !run.result.passed && !control.stop.is_cancelled() {
+                Box::pin(self.rule_out_lacks(index, &run, control)).await?;
             }
             runs.push(run);
         }
@@ -134,14 +159,46 @@ impl Examiner {
         Ok(runs)
     }
 
-    /// The error for a set-up or a check that does not get going on the base.
-    pub fn cannot_start(&self, what: String, result: &CheckResult, hint: &str) -> Error {
-        let message = format!("{what}, so the task was stopped\n{}", excerpt(result.output.trim(), 2000));
-        let sandbox = match self.checkouts.recipe().spawner.sandbox {
-            Some(_) => "; if it needs files in your home folder, list them in `sandbox.read`",
-            None => "",
+    /// Fails if the check number `index` has `failed` on the base for want of something that the user's folder has.
+    async fn rule_out_lacks(
+        &self,
+        index: usize,
+        failed: &CheckRun,
+        control: Control<'_>,
+    ) -> Result<(), Error> {
+        let check = &self.standard.checks[index];
+        // Code that is not the user's could ask for anything, and must not be given it for a trial.
+        let Some(command) = check.command().filter(|_| self.checkouts.recipe().users_own.is_none()) else {
+            return Ok(());
         };
-        Problem::new(message.trim_end()).hint(format!("{hint}{sandbox}")).into()
+        self.baseline.state.send_modify(|state| state.phase = Phase::Diagnosing);
+        let mut lacks = self.suspects(command, &diagnosis::output_of(failed)).await;
+        if !lacks.is_empty() {
+            lacks = self.confirm(index, failed, lacks, control).await?;
+        }
+        let Some(Problem { message: needs, hint, .. }) = self.explain(&lacks).await else {
+            self.baseline.state.send_modify(|state| state.phase = Phase::Running);
+            return Ok(());
+        };
+        let what = format!(
+            "the check `{}` fails in Callboard's copy of the project, where it needs {needs}",
+            check.name
+        );
+        Err(Problem { hint, ..with_output(what, &failed.result) }.into())
+    }
+
+    /// The error for a set-up or a check whose `command` does not get going on the base.
+    pub async fn cannot_start(&self, what: String, command: &str, result: &CheckResult, hint: &str) -> Error {
+        let mut suspects = self.suspects(command, &result.output).await;
+        suspects.retain(|lack| result.output.contains(&lack.mention()));
+        let hint = match (self.explain(&suspects).await, &self.checkouts.recipe().spawner.sandbox) {
+            (Some(lacks), _) => format!("it may need {}: {}", lacks.message, lacks.hint.unwrap_or_default()),
+            (None, Some(_)) => {
+                format!("{hint}; if it needs files in your home folder, list them in `sandbox.read`")
+            }
+            (None, None) => hint.to_owned(),
+        };
+        with_output(what, result).hint(hint).into()
     }
 
     async fn repeat_failures(
@@ -201,4 +258,8 @@ impl Examiner {
 
 fn started_with(first: Vec<CheckRun>) -> Vec<CheckRuns> {
     first.into_iter().map(|run| CheckRuns { baseline: vec![run], ..CheckRuns::default() }).collect()
+}
+
+fn with_output(what: String, result: &CheckResult) -> Problem {
+    Problem::new(format!("{what}\n{}", excerpt(result.output.trim(), 2000)).trim_end())
 }

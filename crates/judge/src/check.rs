@@ -6,7 +6,8 @@ use std::path::Path;
 use callboard_core::text::{count, headline};
 use callboard_core::verdict::{CheckRun, Report, Scope, Tree};
 use callboard_core::{Check, CheckResult};
-use callboard_runners::process::{Cell, Spawner};
+use callboard_runners::network::Turn;
+use callboard_runners::process::{Cell, Program, Role, Spawner};
 use callboard_runners::secrets::{self, Mask};
 use callboard_runners::workspace::files;
 use callboard_runners::{Error, checks};
@@ -30,6 +31,24 @@ pub(crate) async fn run(
             report: None,
         });
     };
+    let mut turn = Turn::take(spawner, cell, Role::Check, stop).await?;
+    loop {
+        let running =
+            run_command(spawner, cell, check, checks::program(cell, command, answer)?, scope.clone(), stop);
+        if let Some(run) = turn.undisturbed(Box::pin(running)).await? {
+            return Ok(run);
+        }
+    }
+}
+
+async fn run_command(
+    spawner: &Spawner,
+    cell: &Cell,
+    check: &Check,
+    mut program: Program,
+    scope: Scope,
+    stop: &CancellationToken,
+) -> Result<CheckRun, Error> {
     let (tools, results) = (cell.scratch().join("probes"), cell.root.join("results"));
     let cannot =
         |source| Error::Io { action: format!("collect test results in {}", cell.root.display()), source };
@@ -45,8 +64,7 @@ pub(crate) async fn run(
     let site = Site { checkout: &checkout, dir: &cell.dir, tools: &tools, results: &results, env: &env };
     let probe = Probe::install(&site, selection.as_ref()).map_err(cannot)?;
 
-    let mut program = checks::program(cell, command, answer)?;
-    let mask = secrets::mask(&spawner.env.with(&cell.env), None);
+    let mask = spawner.mask_in(cell);
     program.env.extend(probe.variables());
     program.write.push(results);
     let result = checks::run_program(spawner, cell, &check.name, program, check.timeout, stop).await?;
@@ -86,7 +104,12 @@ pub(crate) fn describe(check: &Check, tree: Tree, scope: &Scope, is_repeat: bool
     };
     let which = match scope {
         Scope::All => String::new(),
+        Scope::Only(tests) if tests.is_empty() => " (only its build)".into(),
         Scope::Only(tests) => format!(" ({})", count(tests.len(), "test")),
     };
-    format!("{what}{}: {}{which}", if is_repeat { " again" } else { "" }, headline(&check.name, 80))
+    format!(
+        "{what}{}: {}{which}",
+        if is_repeat { " again" } else { "" },
+        headline(&secrets::hide_by_shape(&check.name), 80)
+    )
 }

@@ -5,6 +5,7 @@
 
 mod baseline;
 mod check;
+mod diagnosis;
 mod examine;
 mod kept_baselines;
 pub mod reports;

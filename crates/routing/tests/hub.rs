@@ -69,20 +69,18 @@ async fn a_model_lands_in_the_standard_layout_and_is_not_fetched_again() {
 
 #[tokio::test]
 async fn a_download_that_breaks_off_or_is_damaged_is_not_kept() {
-    for (sent, cause) in
-        [("not really", "onnx/model.onnx broke off after"), ("NOT REALLY A MODEL", "arrived damaged")]
-    {
+    for (sent, cause) in [("not really", "end of file before"), ("NOT REALLY A MODEL", "arrived damaged")] {
         let (hub, cache) = hub(sent);
         let message = failure(&hub, "acme/tiny").await;
         assert!(message.contains(cause), "{message}");
-        assert_eq!(cache.path().join("models--acme--tiny/blobs").read_dir().unwrap().count(), 1);
+        assert!(!cache.path().join("models--acme--tiny/blobs").join(checksum()).exists());
     }
 }
 
 #[tokio::test]
 async fn a_refusal_a_silent_server_and_being_offline_are_told_apart() {
     let (hub, _cache) = hub(CONTENT);
-    assert!(failure(&hub, "acme/secret").await.ends_with("the server answered 401 Unauthorized"));
+    assert!(failure(&hub, "acme/secret").await.contains("Authentication required"));
     assert!(
         failure(&Hub { offline: true, ..hub.clone() }, "acme/tiny")
             .await

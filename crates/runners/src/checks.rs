@@ -14,11 +14,12 @@ use tokio_util::sync::CancellationToken;
 use crate::awake::Stopwatch;
 use crate::error::{IoContext, NO_SPACE};
 use crate::log::OrLog;
+use crate::network::Turn;
 use crate::output::Ends;
-use crate::process::{Cell, Output, Program, Spawner, temporary};
+use crate::process::{Cell, Output, Program, Role, Spawner, temporary};
 use crate::protect::check_scripts;
 use crate::workspace::files;
-use crate::{Error, redirect, secrets};
+use crate::{Error, redirect};
 
 const OUTPUT_HEAD: usize = 8 << 10;
 const OUTPUT_TAIL: usize = 24 << 10;
@@ -58,7 +59,14 @@ pub async fn run(
         Test::Schema(schema) => return Ok(test_answer(check, answer, |answer| satisfies(schema, answer))),
         Test::Pattern(pattern) => return Ok(test_answer(check, answer, |answer| matches(pattern, answer))),
     };
-    run_program(spawner, cell, &check.name, program(cell, command, answer)?, check.timeout, stop).await
+    let mut turn = Turn::take(spawner, cell, Role::Check, stop).await?;
+    loop {
+        let running =
+            run_program(spawner, cell, &check.name, program(cell, command, answer)?, check.timeout, stop);
+        if let Some(result) = turn.undisturbed(Box::pin(running)).await? {
+            return Ok(result);
+        }
+    }
 }
 
 /// The program that runs a check's `command` in `cell`.
@@ -109,7 +117,7 @@ pub(crate) async fn run_to_end(
     stop: &CancellationToken,
 ) -> Result<CheckResult, Error> {
     let stopwatch = Stopwatch::start();
-    let mut stdout = secrets::mask(&spawner.env.with(&cell.env).with(&program.env), None);
+    let mut stdout = spawner.mask_in(cell);
     let mut stderr = stdout.clone();
     let mut process = spawner.spawn(cell, program)?;
     let mut output = Ends::new(OUTPUT_HEAD, OUTPUT_TAIL);

@@ -2,24 +2,46 @@
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
-/// What every agent and check gets. A trailing `*` matches any ending.
-///
-/// Variables that point builds at a shared folder, such as `CARGO_TARGET_DIR`, are left out on purpose.
+use crate::project;
+
+/// What every agent and check gets, besides the variables of certificates and toolchains.
 #[rustfmt::skip]
-const ALLOWED: &[&str] = &[
+const BASICS: &[&str] = &[
     "PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "LC_*", "TZ", "TMPDIR",
     "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "XDG_CACHE_HOME",
-    // Reaching the network from behind a proxy.
     "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "all_proxy", "no_proxy",
-    "SSL_CERT_FILE", "SSL_CERT_DIR", "NIX_SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE",
-    "CURL_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT",
-    // Finding toolchains.
-    "CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "GOROOT", "GOPATH", "GOFLAGS", "GOTOOLCHAIN", "JAVA_HOME",
-    "PYENV_ROOT", "PYENV_VERSION", "VIRTUAL_ENV", "CONDA_PREFIX", "CONDA_DEFAULT_ENV", "NVM_DIR",
-    "VOLTA_HOME", "PNPM_HOME", "ASDF_DIR", "ASDF_DATA_DIR", "MISE_DATA_DIR", "CC", "CXX", "PKG_CONFIG_PATH",
-    "LD_LIBRARY_PATH", "SDKROOT", "DEVELOPER_DIR",
 ];
+
+/// The variables that name the certificates which a company's proxy or registry needs.
+#[rustfmt::skip]
+pub(crate) const CERTIFICATES: &[&str] = &[
+    "SSL_CERT_FILE", "SSL_CERT_DIR", "NIX_SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE",
+    "GIT_SSL_CAINFO", "GIT_SSL_CAPATH", "PIP_CERT", "CARGO_HTTP_CAINFO", "npm_config_cafile", "NPM_CONFIG_CAFILE",
+    "COMPOSER_CAFILE", "DENO_CERT", "AWS_CA_BUNDLE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "HTTPLIB2_CA_CERTS",
+];
+
+/// The variables that move a part of the home folder elsewhere, and its usual place.
+pub(crate) const XDG_FOLDERS: [(&str, &str); 4] = [
+    ("XDG_CONFIG_HOME", ".config"),
+    ("XDG_DATA_HOME", ".local/share"),
+    ("XDG_STATE_HOME", ".local/state"),
+    ("XDG_CACHE_HOME", ".cache"),
+];
+
+static ALLOWED: LazyLock<Vec<&str>> = LazyLock::new(|| {
+    let of_tools = project::toolchain_variables().chain(project::moving_variables());
+    BASICS.iter().chain(CERTIFICATES).copied().chain(of_tools).collect()
+});
+
+/// Whether `name` is one of `patterns`, in which a trailing `*` matches any ending.
+pub(crate) fn matches_any(patterns: &[impl AsRef<str>], name: &str) -> bool {
+    patterns.iter().map(AsRef::as_ref).any(|pattern| match pattern.strip_suffix('*') {
+        Some(start) => name.starts_with(start),
+        None => name == pattern,
+    })
+}
 
 /// A copy of an environment. Callboard's libraries read variables from this, and never from the process.
 #[derive(Clone, Default)]
@@ -52,6 +74,13 @@ impl Env {
         self.path(name).or_else(|| Some(self.home()?.join(default)))
     }
 
+    /// Where a path from the home folder leads, once the XDG variables have moved what they move.
+    pub(crate) fn in_home(&self, path: &Path) -> Option<PathBuf> {
+        let moved =
+            |(name, usual): &(&str, &str)| Some(self.path(name)?.join(path.strip_prefix(usual).ok()?));
+        XDG_FOLDERS.iter().find_map(moved).or_else(|| Some(self.home()?.join(path)))
+    }
+
     /// Finds a program as a shell in `dir` would.
     pub fn which(&self, program: &str, dir: &Path) -> Option<PathBuf> {
         which::which_in(program, self.get("PATH"), dir).ok()
@@ -66,18 +95,16 @@ impl Env {
         std::env::split_paths(self.get("PATH").unwrap_or_default()).filter(|folder| folder.is_absolute())
     }
 
+    pub(crate) fn is_allowed(name: &str) -> bool {
+        matches_any(&ALLOWED, name)
+    }
+
     /// The variables on the allowlist or named by `more`.
     pub(crate) fn allowed<'a>(&self, more: impl Iterator<Item = &'a String>) -> BTreeMap<String, String> {
-        let patterns: Vec<&str> = more.map(String::as_str).chain(ALLOWED.iter().copied()).collect();
-        let is_allowed = |name: &str| {
-            patterns.iter().any(|pattern| match pattern.strip_suffix('*') {
-                Some(start) => name.starts_with(start),
-                None => name == *pattern,
-            })
-        };
+        let more = Vec::from_iter(more);
         self.0
             .iter()
-            .filter(|(name, _)| is_allowed(name))
+            .filter(|(name, _)| Self::is_allowed(name) || matches_any(&more, name))
             .map(|(name, value)| (name.clone(), value.clone()))
             .collect()
     }

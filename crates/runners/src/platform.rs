@@ -1,4 +1,4 @@
-//! What differs between operating systems. Linux is tested; macOS is written for.
+//! What differs between operating systems. Linux is tested, and macOS is only type-checked.
 
 use std::collections::HashSet;
 use std::ffi::OsString;
@@ -9,6 +9,9 @@ use sysinfo::{Pid, Process, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate
 /// `cp` flags that keep times and links, and share blocks where the file system can.
 pub(crate) const COPY_FLAGS: &[&str] =
     if cfg!(target_os = "linux") { &["-a", "--reflink=auto"] } else { &["-cRp"] };
+
+/// Where the system's own tools are. NixOS has them only in the last folder.
+pub(crate) const SYSTEM_PATH: &str = "/bin:/usr/bin:/run/current-system/sw/bin";
 
 /// Whether [`adopt_orphans`] works, so that having no children means having no descendants.
 pub(crate) const ADOPTS_ORPHANS: bool = cfg!(target_os = "linux");
@@ -49,32 +52,80 @@ fn survey() -> System {
     system
 }
 
+/// The value that a process has for the variable `name`, and its command line.
+pub(crate) fn variable_and_arguments(process: u32, name: &str) -> Option<(String, String)> {
+    let (mut system, id) = (System::new(), Pid::from_u32(process));
+    let wanted = ProcessRefreshKind::nothing().without_tasks().with_environ(UpdateKind::Always);
+    system.refresh_processes_specifics(
+        ProcessesToUpdate::Some(&[id]),
+        true,
+        wanted.with_cmd(UpdateKind::Always),
+    );
+    let process = system.process(id)?;
+    let value =
+        process.environ().iter().find_map(|entry| entry.to_str()?.strip_prefix(name)?.strip_prefix('='))?;
+    Some((value.to_owned(), process.cmd().join(" ".as_ref()).to_string_lossy().into_owned()))
+}
+
+/// The processes that descend from this one, noted while they still do.
+///
+/// Where orphans cannot be adopted, one whose parent has died is otherwise known only by its environment, and macOS does
+/// not show that of the system's own programs.
+#[derive(Default)]
+pub(crate) struct Descendants(HashSet<(Pid, u64)>);
+
+impl Descendants {
+    pub fn note(&mut self) {
+        let mut system = System::new();
+        system.refresh_processes_specifics(
+            ProcessesToUpdate::All,
+            true,
+            ProcessRefreshKind::nothing().without_tasks(),
+        );
+        let roots = self.among(&system).chain([Pid::from_u32(std::process::id())]).collect();
+        let found = with_descendants(&system, roots).into_iter().filter_map(|id| system.process(id));
+        // The start time tells a process from a later one that gets its id.
+        self.0 = found.map(|process| (process.pid(), process.start_time())).collect();
+    }
+
+    fn among<'a>(&'a self, system: &'a System) -> impl Iterator<Item = Pid> + 'a {
+        let known = system.processes().values().filter(|it| self.0.contains(&(it.pid(), it.start_time())));
+        known.map(Process::pid)
+    }
+}
+
+fn with_descendants(system: &System, mut found: HashSet<Pid>) -> HashSet<Pid> {
+    loop {
+        let children = system.processes().values().filter(|process| {
+            !found.contains(&process.pid()) && process.parent().is_some_and(|parent| found.contains(&parent))
+        });
+        let children: Vec<Pid> = children.map(Process::pid).collect();
+        if children.is_empty() {
+            return found;
+        }
+        found.extend(children);
+    }
+}
+
 /// Whether a live process has `variable`, as `NAME=VALUE`.
 pub(crate) fn any_has(variable: &str) -> bool {
     survey().processes().values().flat_map(Process::environ).any(|own| own == variable)
 }
 
-/// Kills every live process that descends from `ancestor` or has a variable that `is_mark` accepts.
-/// This process is spared. Returns how many were signalled.
-pub(crate) fn kill_all(ancestor: Option<u32>, is_mark: impl Fn(&OsString) -> bool) -> usize {
+/// Kills every live process that has a variable that `is_mark` accepts, and all below those. With `own`, it also kills
+/// this process's descendants, past and present. This process is spared. Returns how many were signalled.
+pub(crate) fn kill_all(own: Option<&Descendants>, is_mark: impl Fn(&OsString) -> bool) -> usize {
     let system = survey();
     let processes = system.processes();
 
     let marked = processes.values().filter(|process| process.environ().iter().any(&is_mark));
-    let mut doomed: HashSet<Pid> = marked.map(Process::pid).chain(ancestor.map(Pid::from_u32)).collect();
-    loop {
-        let children = processes.values().filter(|process| {
-            !doomed.contains(&process.pid())
-                && process.parent().is_some_and(|parent| doomed.contains(&parent))
-        });
-        let children: Vec<Pid> = children.map(Process::pid).collect();
-        if children.is_empty() {
-            break;
-        }
-        doomed.extend(children);
-    }
+    let own = own.into_iter().flat_map(|own| own.among(&system).chain([Pid::from_u32(std::process::id())]));
+    let mut doomed = with_descendants(&system, marked.map(Process::pid).chain(own).collect());
     doomed.remove(&Pid::from_u32(std::process::id()));
+    // The oldest go first. A shell would otherwise see its command end, and go on to the next.
+    let mut doomed = Vec::from_iter(doomed.iter().filter_map(|pid| processes.get(pid)));
+    doomed.sort_by_key(|process| (process.start_time(), process.pid()));
     // A zombie is signalled too, as its other threads may live on, but it is not waited for.
-    let signalled = doomed.iter().filter_map(|pid| processes.get(pid)).filter(|process| process.kill());
+    let signalled = doomed.into_iter().filter(|process| process.kill());
     signalled.filter(|process| process.status() != ProcessStatus::Zombie).count()
 }

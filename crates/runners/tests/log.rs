@@ -42,7 +42,8 @@ async fn each_command_has_a_line_that_shows_no_secret() {
         .collect();
     // `false` stands in for the supervisor, so the program's arguments are only logged.
     let supervisor = env.which("false", folder.path()).unwrap();
-    let spawner = Spawner { supervisor, env: env.clone(), pass_env: vec!["OD*".into()], sandbox: None };
+    let spawner =
+        Spawner { supervisor, env: env.clone(), pass_env: vec!["OD*".into()], ..Spawner::default() };
     let argv = "agent hidden-by-name hidden-as-passed hidden-as-set --api-key hidden --model small \
                 https://me:hidden@host/v1?sig=hidden";
     let program = Program {

@@ -35,8 +35,7 @@ async fn ask_within(runner: &Runner, max_tokens: u64) -> Asked {
     let folder = tempfile::tempdir().unwrap();
     let cell = Cell::create("task".into(), folder.path().into(), "").unwrap();
     let env = [("THE_KEY", "dummy")].into_iter().collect();
-    let spawner =
-        Spawner { supervisor: "/no/process/is/started".into(), env, pass_env: Vec::new(), sandbox: None };
+    let spawner = Spawner { supervisor: "/no/process/is/started".into(), env, ..Spawner::default() };
     let answer_file = folder.path().join("answer");
     let call = Call {
         runner,

@@ -4,7 +4,8 @@ use console::style;
 use serde_json::json;
 
 use super::Ended;
-use crate::failure::Exit;
+use crate::failure::{Exit, Failure};
+use crate::progress::Progress;
 use crate::render::{clean, table};
 use crate::terminal::Terminal;
 
@@ -13,6 +14,9 @@ pub struct Doctor {
     /// Let rate-limited runners take work again now
     #[arg(long)]
     clear_holds: bool,
+    /// Do not run set-up and the checks
+    #[arg(long)]
+    quick: bool,
 }
 
 impl Doctor {
@@ -20,7 +24,13 @@ impl Doctor {
         if self.clear_holds {
             engine.clear_holds().await?;
         }
-        let findings = engine.doctor().await?;
+        let mut findings = engine.doctor().await?;
+        let has_sandbox_error =
+            findings.iter().any(|it| it.subject == "sandbox" && it.health == Health::Error);
+        if !self.quick && !has_sandbox_error {
+            let watch = Progress::of_one(terminal).without_id().watch()?;
+            findings.extend(engine.trial_run(&watch).await.map_err(Failure::Interrupted)?);
+        }
         let ready = findings.iter().all(|finding| finding.health != Health::Error);
         terminal.print(&json!({ "ready": ready, "findings": findings }), || {
             let rows = findings.iter().map(|finding| {

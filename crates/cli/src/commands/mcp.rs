@@ -2,8 +2,7 @@ use std::io::IsTerminal;
 use std::path::PathBuf;
 
 use callboard_core::Problem;
-use callboard_engine::board::Client;
-use callboard_engine::{Options, Server, TASK_VARIABLE, TOKEN_VARIABLE, URL_VARIABLE};
+use callboard_engine::{Options, Server, TASK_VARIABLE, TOKEN_VARIABLE, URL_VARIABLE, client};
 use callboard_server::ProjectSettings;
 use clap::Args;
 
@@ -39,7 +38,7 @@ impl Mcp {
                     Problem::new(format!("an agent at work needs {URL_VARIABLE} and {TOKEN_VARIABLE}"));
                 return Err(problem.hint("Callboard sets them for each agent that it launches").into());
             };
-            callboard_server::serve_attempt(Client::new(&url, &token)?, &stop).await?;
+            callboard_server::serve_attempt(client(&url, &token, &options.env)?, &stop).await?;
         } else {
             let settings = ProjectSettings { options, roster: self.roster, automatosx: self.automatosx };
             callboard_server::serve_project(settings, &stop).await?;

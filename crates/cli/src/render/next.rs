@@ -190,6 +190,19 @@ impl Viewpoint {
         if self.was_held_up {
             next.add("doctor --clear-holds".into(), "if the limit has ended sooner");
         }
+        let (used, limits) = (task.usage, task.spec.limits);
+        if let Some(cost) = used.cost_usd.filter(|cost| *cost >= limits.max_cost) {
+            let raised = (cost.dollars() + limits.max_cost.dollars()).ceil();
+            return next
+                .add(format!("retry {id} --max-cost {raised}"), "make more attempts, under a higher cap");
+        }
+        if let Some(tokens) = used.tokens.filter(|tokens| *tokens >= limits.max_total_tokens.get()) {
+            let raised = tokens.saturating_add(limits.max_total_tokens.get());
+            return next.add(
+                format!("retry {id} --max-total-tokens {raised}"),
+                "make more attempts, under a higher cap",
+            );
+        }
         next.add(format!("retry {id}"), "make more attempts");
     }
 

@@ -3,6 +3,7 @@
 use callboard_core::board::Holder;
 use callboard_core::rubric::{Score, Source};
 use callboard_core::text::{excerpt, headline};
+use callboard_core::verdict::Review;
 use callboard_core::{Attempt, Limits, Outcome, Status, Task};
 use callboard_engine::Engine;
 use console::style;
@@ -79,7 +80,11 @@ fn result_of(engine: &Engine, task: &Task, result: &Attempt) -> String {
         _ => {}
     }
     let marks = task.spec.rubric.criteria.iter().zip(result.scoring.iter().flat_map(|score| &score.criteria));
-    for (_, mark) in marks.filter(|(criterion, _)| matches!(criterion.source, Source::Reviewer { .. })) {
+    // A reviewer that was out of service gave no mark, and the attempt's detail says so.
+    let was_reviewed = result.evidence.as_ref().is_none_or(|evidence| evidence.review != Review::NotAsked);
+    for (_, mark) in
+        marks.filter(|(criterion, _)| was_reviewed && matches!(criterion.source, Source::Reviewer { .. }))
+    {
         text.extend(
             mark.value.map(|value| format!("The reviewer gave it {value:.2}: {}\n", clean(&mark.reason))),
         );

@@ -6,7 +6,7 @@ use crate::support::*;
 fn findings(settings: &str, subject: &str) -> Vec<String> {
     let project = Project::new();
     project.agent("dev", FIX).config(settings).write("empty/README", "");
-    let report = project.call(&["doctor", "--json"]).exits(0).json();
+    let report = project.call(&["doctor", "--json", "--quick"]).exits(0).json();
     let about = report["findings"].as_array().unwrap().iter().filter(|finding| finding["subject"] == subject);
     about
         .map(|it| format!("{} {}", it["health"].as_str().unwrap(), it["message"].as_str().unwrap()))

@@ -22,6 +22,7 @@ mod mounts;
 mod outcomes;
 mod pitfalls;
 mod plan;
+mod projects;
 mod python;
 mod race;
 mod reviews;

@@ -17,7 +17,7 @@ fn project() -> Project {
         ("SHOP_API_KEY".into(), KEY.into()),
         ("HTTPS_PROXY".into(), format!("http://ana:{PASSWORD}@proxy.invalid")),
     ];
-    project.config("[sandbox]\npass_env = ['SHOP_API_KEY', 'SHARED']");
+    project.config("[sandbox]\npass_env = ['SHOP_API_KEY', 'SHARED']\nnetwork = 'shared'");
     project
 }
 
@@ -68,4 +68,56 @@ fn a_set_up_that_fails_shows_no_secret_in_its_error() {
     project.agent("a", FIX).config("[workspace]\nsetup = 'echo \"denied: $SHOP_API_KEY\"; false'");
     let ran = project.run(&["--check", FIXED]).says("denied: [secret]");
     assert_none_is_kept(&project, &ran);
+}
+
+const IN_FILE: &str = "hush-in-a-file";
+
+/// A project whose ignored `.env` is copied. One of its values is public, since a tracked file has it too.
+fn with_env_file() -> Project {
+    let project = Project::new();
+    project.write(".gitignore", ".env").write(".env.example", "SITE=shop.example.invalid").commit();
+    project
+        .write(".env", &format!("SHOP={IN_FILE}\nSITE=shop.example.invalid\n"))
+        .config("[workspace]\ncopy = ['.env']");
+    project
+}
+
+#[test]
+fn the_values_of_a_copied_file_and_of_a_passed_variable_do_not_come_back() {
+    let mut project = with_env_file();
+    project.env.push(("SHOP".into(), "hush-in-a-variable".into()));
+    project.config("[sandbox]\npass_env = ['SHARED', 'SHOP']");
+    let post = r#""$CALLBOARD_PROGRAM" post "use $(cat .env) $SHOP" --agent b >&2"#;
+    project.agent(
+        "a",
+        &format!(
+            r#"cat >> "$SHARED"/prompts; cat .env; echo $SHOP; {post}; {{ cat .env; date +%N; }} > value.txt"#
+        ),
+    );
+    project
+        .agent("b", "true")
+        .run(&["--agent", "a", "--attempts", "2", "--check", "cat .env; echo $SHOP; false"])
+        .exits(1);
+    let tasks = project.call(&["tasks", "--json"]).says("use SHOP=[secret]").stdout;
+    let ids = tasks.split("\"id\":").skip(1).filter_map(|rest| rest.split('"').nth(1));
+    let shown = ids.map(|id| project.call(&["show", id, "--json"]).stdout);
+    let all = shown.fold(project.read(project.shared("prompts")), |all, more| all + &more);
+    assert!(
+        all.contains("+SHOP=[secret]") && all.contains("SITE=shop.example.invalid") && !all.contains("hush"),
+        "{all}"
+    );
+}
+
+#[test]
+fn a_patch_that_holds_a_secret_needs_review() {
+    for (line, status) in [("SHOP", "needs_review"), ("SITE", "done")] {
+        let project = with_env_file();
+        let task = project
+            .agent("a", &format!("grep {line} .env > settings.txt; {FIX}"))
+            .run(&["--check", FIXED])
+            .json();
+        assert_eq!(task["status"], status);
+        let detail = task["attempts"][0]["detail"].as_str().unwrap_or_default();
+        assert_eq!(detail.contains("a secret of yours in `settings.txt`"), line == "SHOP", "{detail}");
+    }
 }

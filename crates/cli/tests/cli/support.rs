@@ -113,3 +113,58 @@ pub fn sandbox_works() -> bool {
     assert!(works || std::env::var_os("CI").is_none(), "CI needs a working bubblewrap");
     works
 }
+
+impl Project {
+    /// Makes bubblewrap fail as it does on Ubuntu 24.04, so that Landlock is used.
+    pub fn break_bubblewrap(&self) -> &Self {
+        self.tool("bwrap", "echo 'bwrap: setting up uid map: Permission denied' >&2; exit 1")
+    }
+
+    /// Gives sandboxed programs a network of their own that reaches the outside, if `wanted`.
+    pub fn use_pasta(&self, wanted: bool) -> &Self {
+        if wanted && self.borrow_tool("pasta") {
+            let findings = self.call(&["doctor", "--quick"]).stdout;
+            assert!(!findings.contains("pasta"), "{findings}");
+        }
+        self
+    }
+
+    /// Puts a shell script on the project's PATH.
+    pub fn tool(&self, name: &str, script: &str) -> &Self {
+        let file = self.outside("bin").join(name);
+        let _ = std::fs::remove_file(&file);
+        std::fs::write(&file, format!("#!/bin/sh\n{script}\n")).unwrap();
+        std::fs::set_permissions(file, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        self
+    }
+}
+
+/// A new project for each backend of Linux: bubblewrap, and Landlock.
+pub fn with_each_backend() -> impl Iterator<Item = Project> {
+    let with_bubblewrap = sandbox_works().then(Project::new);
+    with_bubblewrap.into_iter().chain(std::iter::once_with(|| {
+        let project = Project::new();
+        project.break_bubblewrap();
+        project
+    }))
+}
+
+/// Answers every request to a free port of `address` with `body`. Gives the port, and the heads of the requests.
+pub fn web_server(address: &str, body: &'static str) -> (u16, std::sync::mpsc::Receiver<String>) {
+    use std::io::{BufRead, BufReader, Write};
+    let listener = std::net::TcpListener::bind((address, 0)).unwrap();
+    let (port, (tell, heads)) = (listener.local_addr().unwrap().port(), std::sync::mpsc::channel());
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let lines =
+                BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+            let _ = tell.send(Vec::from_iter(lines).join("\n"));
+            let _ = write!(
+                stream,
+                "HTTP/1.1 200 OK\r\nContent-Length: {}\r\nConnection: close\r\n\r\n{body}",
+                body.len()
+            );
+        }
+    });
+    (port, heads)
+}

@@ -41,6 +41,9 @@ pub struct Evidence {
     pub edited_files: Vec<String>,
     /// Edited files that decide how work is checked and that no run could test, such as the settings of CI.
     pub unchecked_files: Vec<String>,
+    /// The files in which the work has put one of the user's secrets.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub files_with_secrets: Vec<String>,
     /// The start of the diff of those edits that a person has to accept.
     pub edits_to_review: Option<String>,
     /// The steps of a plan whose own work needs review.

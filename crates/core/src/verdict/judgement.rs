@@ -19,7 +19,7 @@ pub enum Judgement {
     Refused,
     /// It has a witness of its own, and the tests that failed on the base all still fail.
     BesideFailures,
-    /// A person has to accept what it does to the test side.
+    /// A person has to accept what it does to the test side, or a secret that it holds.
     EditsTests,
     /// All passes, with a witness or a reviewer's approval.
     Proven,
@@ -36,6 +36,7 @@ pub fn judge(evidence: &Evidence) -> Judgement {
         &evidence.exit_early,
         &evidence.unchecked_files,
         &evidence.steps_to_review,
+        &evidence.files_with_secrets,
     ];
     if evidence.obstacle.is_some() {
         Judgement::Inconclusive
@@ -91,7 +92,10 @@ impl Judgement {
             ),
             Self::StillFailing => format!("{} failed, as on the base", failing()),
             Self::BesideFailures => {
-                format!("its own tests show a change, but {} failed, as on the base", failing())
+                let to_accept =
+                    Some(edits_to_accept(evidence)).filter(|_| !evidence.files_with_secrets.is_empty());
+                let also = to_accept.map(|clauses| format!("; {clauses}")).unwrap_or_default();
+                format!("its own tests show a change, but {} failed, as on the base{also}", failing())
             }
             Self::EditsTests => edits_to_accept(evidence),
             Self::Unproven if evidence.passing == 0 => "no test ran".to_owned(),
@@ -110,6 +114,7 @@ fn edits_to_accept(evidence: &Evidence) -> String {
         (&evidence.exit_early, "it passes ", " only by ending the process early"),
         (&evidence.unchecked_files, "it edits ", ", which decides how work is checked"),
         (&evidence.steps_to_review, "the work of the step ", " needs review"),
+        (&evidence.files_with_secrets, "it puts a secret of yours in ", ""),
     ];
     let said = clauses.iter().filter(|(list, ..)| !list.is_empty());
     said.map(|(list, start, end)| format!("{start}{}{end}", some_of(list))).collect::<Vec<_>>().join("; ")

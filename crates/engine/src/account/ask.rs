@@ -63,7 +63,8 @@ impl Meter<'_> {
             answer_file: &reply_file,
             mcp: None,
         };
-        let (receipt, failure) = Box::pin(self.call(&entrant, &cell, call)).await?;
+        let (receipt, failure) =
+            Box::pin(self.call(&entrant, self.launcher.spawner().await?, &cell, call)).await?;
         let reply = read_start(&reply_file, reply_bytes).map_err(Error::io("read", &reply_file))?;
         Ok(Answer { reply, receipt, stopped: self.stop.reason(), failure, timeout: self.limits.timeout })
     }

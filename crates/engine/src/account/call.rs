@@ -9,7 +9,7 @@ use callboard_core::log::OrLog;
 use callboard_core::{Entrant, Error, Span, Usage, Usd};
 use callboard_runners::adapters::{self, Call, Failure, Reply, Update};
 use callboard_runners::awake::Stopwatch;
-use callboard_runners::process::Cell;
+use callboard_runners::process::{Cell, Spawner};
 use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 
@@ -68,10 +68,10 @@ impl Meter<'_> {
     pub async fn call(
         &self,
         entrant: &Entrant,
+        spawner: &Spawner,
         cell: &Cell,
         mut call: Call<'_>,
     ) -> Result<(Receipt, Option<Failure>), Error> {
-        let spawner = self.launcher.spawner().await?;
         call.max_cost = call.max_cost.min(self.account.left().max_cost);
         let stopwatch = Stopwatch::start();
         let reported = tokio::sync::watch::Sender::new(Reported::default());

@@ -12,6 +12,7 @@ use callboard_board::{Board, Client, Clock, Runs, Service};
 use callboard_core::board::{Caller, Member, Role};
 use callboard_core::{Error, MemberId, Problem};
 use callboard_runners::Env;
+use callboard_runners::secrets::{self, Secrets};
 use callboard_runners::workspace::lock;
 use callboard_store::Store;
 use jiff::Timestamp;
@@ -170,7 +171,7 @@ impl Connection {
             Problem::new(format!("{URL_VARIABLE} is set and {TOKEN_VARIABLE} is not"))
                 .hint("an admin makes a token with `callboard member add NAME`")
         })?;
-        let client = Client::new(url, token)?;
+        let client = client(url, token, &self.project.env)?;
         Ok(Boards { patient: Arc::new(client.patient(PATIENCE)), prompt: Arc::new(client), local: None })
     }
 
@@ -190,4 +191,15 @@ impl Connection {
     pub async fn existing_store(&self) -> Result<Option<&Store>, Error> {
         if self.project.database().exists() { self.store().await.map(Some) } else { Ok(None) }
     }
+}
+
+/// A client of a board's server. If this process was started by an agent at work, what it sends has the secrets masked.
+#[doc(hidden)]
+pub fn client(url: &str, token: &str, env: &Env) -> Result<Client, Problem> {
+    let client = Client::new(url, token)?;
+    let mask = env.get(TASK_VARIABLE).map(|_| secrets::mask(env, None).with(&Secrets::listed_in(env)));
+    Ok(match mask {
+        Some(mask) => client.filtered(move |text| mask.hide(text)),
+        None => client,
+    })
 }

@@ -1,18 +1,20 @@
 //! What is found, missing or signed out.
 
 mod commands;
+mod trial;
 mod usher;
 
 use callboard_core::text::count;
-use callboard_core::{Error, Problem, Runner, RunnerId, RunnerKind, TaskId};
+use callboard_core::{Error, Network, Problem, Runner, RunnerId, RunnerKind, TaskId};
 use callboard_runners::adapters::{self, SignIn};
 use callboard_runners::process::Spawner;
 use futures_util::future::join_all;
 use serde::Serialize;
 
+pub(crate) use self::trial::try_commands;
 use crate::agents::{Agents, no_runner};
 use crate::connection::Connection;
-use crate::launcher::Launcher;
+use crate::launcher::{Confinement, Launcher};
 use crate::models::Models;
 use crate::project::Project;
 
@@ -76,23 +78,7 @@ impl Doctor<'_> {
         ];
         match self.launcher.confinement().await {
             Ok(confinement) => {
-                findings.push(match (&confinement.spawner.sandbox, &confinement.lack) {
-                    (Some(sandbox), _) => Finding::new(
-                        "sandbox",
-                        Health::Ok,
-                        format!(
-                            "bubblewrap, with the network {}",
-                            if sandbox.network { "open" } else { "off" }
-                        ),
-                    ),
-                    (None, Some(lack)) => Finding::of(
-                        "sandbox",
-                        Health::Warning,
-                        Problem::new(format!("none: {lack}"))
-                            .hint("on Linux, install the package `bubblewrap`"),
-                    ),
-                    (None, None) => Finding::new("sandbox", Health::Note, "turned off in the config"),
-                });
+                findings.extend(examine_sandbox(confinement));
                 findings.extend(self.examine_runners(&confinement.spawner).await?);
             }
             Err(error) => findings.push(Finding::of("sandbox", Health::Error, error.problem())),
@@ -194,4 +180,28 @@ impl Doctor<'_> {
             SignIn::Unknown => Finding::new(subject, Health::Ok, format!("{what}: found")),
         })
     }
+}
+
+fn examine_sandbox(confinement: &Confinement) -> Vec<Finding> {
+    let Some(sandbox) = &confinement.spawner.sandbox else {
+        return vec![match confinement.lack.clone() {
+            Some(lack) => {
+                Finding::of("sandbox", Health::Warning, Problem { message: format!("none: {lack}"), ..lack })
+            }
+            None => Finding::new("sandbox", Health::Note, "turned off in the config"),
+        }];
+    };
+    let network = match sandbox.network {
+        Network::Open => "open",
+        Network::Shared => "shared with the machine",
+        Network::Allowlist => "held to the allowlist",
+        Network::Off => "off",
+    };
+    let backend =
+        Finding::new("sandbox", Health::Ok, format!("{}, with the network {network}", sandbox.name()));
+    let health = if sandbox.holds_allowlist() { Health::Note } else { Health::Warning };
+    [backend]
+        .into_iter()
+        .chain(sandbox.gaps().into_iter().map(|gap| Finding::of("sandbox", health, gap)))
+        .collect()
 }

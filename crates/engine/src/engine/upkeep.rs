@@ -6,9 +6,10 @@ use callboard_core::{Error, Span};
 
 use super::Engine;
 use crate::backup::{self, BackedUp, Restored};
-use crate::doctor::{Doctor, Finding};
+use crate::doctor::{Doctor, Finding, try_commands};
 use crate::gc::{self, Collected};
 use crate::init;
+use crate::watch::Watch;
 
 impl Engine {
     /// Lets rate-limited runners take work again now.
@@ -35,6 +36,11 @@ impl Engine {
     /// Looks over the set-up. It calls no model.
     pub async fn doctor(&self) -> Result<Vec<Finding>, Error> {
         self.as_doctor().examine_all().await
+    }
+
+    /// Runs set-up and the checks in a real workspace, with no agent, and says how that went.
+    pub async fn trial_run(&self, watch: &Watch) -> Result<Vec<Finding>, Error> {
+        try_commands(self.services(), watch).await
     }
 
     /// What [`Engine::doctor`] would say of the runners that cannot take work.

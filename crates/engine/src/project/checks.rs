@@ -39,11 +39,11 @@ impl Project {
         Err(problem.suggest(name, known.keys().map(String::as_str)))
     }
 
-    /// The config's default checks or, if it has no checks at all, the project's usual test command.
+    /// The config's default checks or, if it has no checks at all, the project's usual test commands.
     pub(crate) fn default_checks(&self) -> Result<Vec<Check>, Problem> {
         let entries = &self.config.checks;
         if entries.is_empty() {
-            return Ok(self.usual().check.map(Check::run).into_iter().collect());
+            return Ok(self.usual().checks.into_iter().map(Check::run).collect());
         }
         entries
             .iter()

@@ -9,11 +9,14 @@ use std::path::{Path, PathBuf};
 
 use callboard_board::digest;
 use callboard_core::error::FREE_SPACE;
-use callboard_core::{Error, Problem};
+use callboard_core::task::Base;
+use callboard_core::{Error, Problem, RunnerId};
 use callboard_roster::Config;
 use callboard_roster::config::FILE_NAME;
 use callboard_runners::Env;
-use callboard_runners::usual::{self, Usual};
+use callboard_runners::process::Spawner;
+use callboard_runners::project::{self, Registries, Usual};
+use callboard_runners::secrets::Mask;
 use callboard_runners::workspace::{Repo, UserRepo, files};
 
 pub(crate) use self::checks::validate_criteria;
@@ -60,7 +63,7 @@ impl Project {
         };
         let configured = nearest(|folder| folder.join(FILE_NAME).exists());
         let dir =
-            configured.clone().or_else(|| nearest(usual::has_manifest)).unwrap_or_else(|| start.clone());
+            configured.clone().or_else(|| nearest(project::has_manifest)).unwrap_or_else(|| start.clone());
         let root = (configured.or_else(|| user.as_ref().map(|user| user.top.clone())))
             .or_else(|| {
                 nearest(|folder| folder.join(FOLDER_IN_PROJECT).is_dir()).filter(|root| dir.starts_with(root))
@@ -127,13 +130,36 @@ impl Project {
     }
 
     pub(crate) fn usual(&self) -> Usual {
-        usual::detect(&self.dir, self.repo.top(), &self.env)
+        project::detect(&self.dir, self.repo.top(), &self.env)
     }
 
     /// The folders of build output for work in `subfolder`, from the top of a checkout.
     pub(crate) fn warm(&self, subfolder: &str) -> Vec<String> {
-        let listed = self.config.workspace.warm.clone();
-        from_top(subfolder, &listed.unwrap_or_else(|| usual::warm(&self.repo.top().join(subfolder))))
+        let (top, listed) = (self.repo.top(), self.config.workspace.warm.as_ref());
+        let dir = PathBuf::from_iter(top.join(subfolder).components());
+        listed.map_or_else(|| project::warm(&dir, top, &self.env), |listed| from_top(subfolder, listed))
+    }
+
+    /// The globs of the ignored files that checkouts get for work in `subfolder`, from their top.
+    pub(crate) fn copy_globs(&self, subfolder: &str) -> Vec<String> {
+        from_top(subfolder, &self.config.workspace.copy)
+    }
+
+    /// A spawner that knows the user's variables and registries, and cannot start anything yet.
+    pub(crate) fn bare_spawner(&self) -> Spawner {
+        Spawner {
+            env: self.env.clone(),
+            pass_env: self.config.sandbox.pass_env.clone(),
+            registries: Registries::of_user(&self.env),
+            ..Spawner::default()
+        }
+    }
+
+    /// Hides all the secrets that work on `base` may have come by, on `runner` if that is known.
+    pub(crate) async fn mask(&self, base: &Base, runner: Option<&RunnerId>) -> Result<Mask, Error> {
+        let copies = self.repo.files_to_copy(&self.copy_globs(&base.dir)).await?;
+        let spawner = Spawner { secrets: self.repo.secrets_in(&copies, base).await?, ..self.bare_spawner() };
+        Ok(spawner.mask(runner.and_then(|id| self.config.runners.get(id))))
     }
 
     /// A path from the config, which may start with `~` or be relative to the project.
@@ -142,7 +168,7 @@ impl Project {
     }
 }
 
-pub(crate) fn from_top(subfolder: &str, paths: &[String]) -> Vec<String> {
+fn from_top(subfolder: &str, paths: &[String]) -> Vec<String> {
     let join = |path: &String| Path::new(subfolder).join(path.trim_start_matches("./").trim_matches('/'));
     paths.iter().map(|path| join(path).to_string_lossy().into_owned()).collect()
 }

@@ -170,7 +170,7 @@ fn add_defaults(
         // The usual tests say nothing about work that cannot change the project. A configured check
         // may well read the answer.
         spec.checks.retain(|_| lineup.can_edit() || !config.checks.is_empty());
-        if let (true, Some(check)) = (config.checks.is_empty(), spec.checks.first()) {
+        for check in spec.checks.iter().filter(|_| config.checks.is_empty()) {
             notes.push(Event::Notice {
                 text: format!("checking with `{}`, this project's usual test command", check.name),
             });

@@ -209,7 +209,7 @@ async fn rehearse_new_checks(
     watch: &Watch,
 ) -> Result<(), Error> {
     if task.status.has_result() && spec.checks != task.spec.checks {
-        Box::pin(rehearse(services, &task.id, spec, watch)).await?;
+        Box::pin(rehearse(services, &task.id, async { Ok(spec.clone()) }, watch)).await?;
     }
     Ok(())
 }

@@ -5,18 +5,22 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use callboard_core::runner::Purpose;
 use callboard_core::text::headline;
 use callboard_core::verdict::Evidence;
 use callboard_core::{Attempt, CheckResult, Error, Event, TaskId, TaskSpec};
 use callboard_judge::{Control, Examiner, Progress, Standard};
 use callboard_runners::checkouts::{Checkout, Checkouts, Recipe, SetUp};
+use callboard_runners::process::Spawner;
+use callboard_runners::project::Surroundings;
 use callboard_runners::protect::{Protection, checking_scripts, scoring_scripts};
+use callboard_runners::secrets::hide_by_shape;
 use callboard_runners::workspace::{Seed, Tree};
 use futures_util::future::{BoxFuture, try_join_all};
 
 use super::attempt::Job;
 use super::{Round, Services};
-use crate::project::from_top;
+use crate::launcher::TaskTraits;
 use crate::stop::{Stop, StopReason};
 use crate::task_lock::TaskLock;
 use crate::watch::Watch;
@@ -40,6 +44,7 @@ struct BaseContext<'a> {
     progress: &'a dyn Progress,
     stop: &'a Stop,
     is_for_guest: bool,
+    traits: TaskTraits,
 }
 
 /// The checkouts of a round, and the examiner of its work.
@@ -54,18 +59,35 @@ pub(super) struct PreparedBase {
 impl PreparedBase {
     /// Checks the base out and sets it up. The checks have yet to run on it.
     async fn new(context: BaseContext<'_>, spec: &TaskSpec, if_broken: IfBroken) -> Result<Self, Error> {
-        let BaseContext { services: Services { project, launcher, .. }, lock, progress, stop, is_for_guest } =
-            context;
-        let config = &project.config;
-        let warm = project.warm(&spec.base.dir);
-        let copy = from_top(&spec.base.dir, &config.workspace.copy);
+        let BaseContext {
+            services: Services { project, launcher, .. },
+            lock,
+            progress,
+            stop,
+            is_for_guest,
+            traits,
+        } = context;
+        let (config, repo, dir) = (&project.config, &project.repo, &spec.base.dir);
+        let (warm, copy) = (project.warm(dir), project.copy_globs(dir));
+        let mut spawner = launcher.spawner_for(traits).await?;
+        let (supplies, surroundings) = tokio::try_join!(
+            Box::pin(repo.supplies(&spec.base, &copy, &warm)),
+            Box::pin(Surroundings::find(repo, dir, &mut spawner)),
+        )?;
+        spawner.secrets = repo.secrets_in(supplies.copies(), &spec.base).await?;
+        spawner.reach_stores_in(supplies.copies().iter().map(|path| repo.top().join(path)));
+        // Another member can push any code, so theirs counts as the user's own only once the user has it checked out.
+        let instead =
+            if traits.is_anothers { repo.head_unless_it_has(&spec.base.commit).await } else { None };
         let recipe = Recipe {
-            repo: project.repo.clone(),
-            spawner: launcher.spawner().await?.clone(),
+            users_own: instead.or_else(|| spec.base.trusted.clone()),
+            repo: repo.clone(),
+            spawner,
             task: lock.task.clone(),
             base: spec.base.clone(),
             variables: spec.variables(),
-            supplies: Box::pin(project.repo.supplies(&spec.base, &copy, &warm)).await?,
+            supplies,
+            surroundings,
             is_worked_in_unconfined: is_for_guest,
             set_up: spec
                 .setup
@@ -75,7 +97,7 @@ impl PreparedBase {
         let seed = Seed::take(project.work.join("warm"), lock.folder.join("seed"), warm);
         let mut checkouts = Checkouts::new(recipe, seed).await?;
         if let Some(setup) = &spec.setup {
-            progress.step(format!("setting up: {}", headline(setup, 80))).await;
+            progress.step(format!("setting up: {}", headline(&hide_by_shape(setup), 80))).await;
         }
         let needs_template = spec.setup.is_some() || !spec.checks.is_empty();
         let failure =
@@ -94,9 +116,17 @@ impl PreparedBase {
             project.check_space()?;
             let how = if result.timed_out { "timed out" } else { "failed" };
             let what = format!("the set-up command `{setup}` {how} on the project as it is");
-            return Err(examiner.cannot_start(what, &result, "mend it, or give another with --setup").into());
+            return Err(examiner
+                .cannot_start(what, setup, &result, "mend it, or give another with --setup")
+                .await
+                .into());
         }
         Ok(Self { examiner, if_broken, has_checks: !spec.checks.is_empty(), made_ahead: Mutex::default() })
+    }
+
+    /// It knows the project's toolchain, registries and secrets.
+    pub fn spawner(&self) -> &Spawner {
+        &self.examiner.checkouts().recipe().spawner
     }
 
     async fn run_checks(&self, progress: &dyn Progress, stop: &Stop) -> Result<(), Error> {
@@ -127,6 +157,7 @@ impl PreparedBase {
             let _over = stop_checks.token.drop_guard_ref();
             let head_start = tokio::time::timeout(HEAD_START, self.examiner.base_checked());
             round.stop.token.run_until_cancelled(head_start).await;
+            round.stop.token.run_until_cancelled(self.examiner.base_diagnosed()).await;
             Box::pin(work).await
         };
         let (checked, worked) = tokio::join!(checking, working);
@@ -192,6 +223,10 @@ impl Round<'_> {
             progress: &self.writer,
             stop: &self.stop,
             is_for_guest,
+            traits: TaskTraits {
+                is_anothers: self.is_anothers(),
+                is_waited_for: self.task.parent().is_some() || self.spec().purpose != Purpose::Work,
+            },
         }
     }
 
@@ -227,13 +262,15 @@ impl Progress for Unrecorded<'_> {
     }
 }
 
-/// Fails if `spec`'s set-up or checks cannot start on its base. The task stays as it is.
+/// Sets a base up and runs its checks, with no agent. It fails if they cannot start, or lack something in a checkout.
+///
+/// `specify` gives the spec while `task` is locked. No task is stored or changed.
 pub(crate) async fn rehearse(
     services: Services<'_>,
     task: &TaskId,
-    spec: &TaskSpec,
+    specify: impl Future<Output = Result<TaskSpec, Error>>,
     watch: &Watch,
-) -> Result<(), Error> {
+) -> Result<Vec<CheckResult>, Error> {
     let lock = &TaskLock::acquire(services.connection, task.clone(), None).await?;
     let context = BaseContext {
         services,
@@ -241,12 +278,12 @@ pub(crate) async fn rehearse(
         progress: &Unrecorded(task, watch),
         stop: &Stop::under(&watch.stop),
         is_for_guest: false,
+        traits: TaskTraits::default(),
     };
     let trying = async {
-        PreparedBase::new(context, spec, IfBroken::StopTheTask)
-            .await?
-            .run_checks(context.progress, context.stop)
-            .await
+        let base = PreparedBase::new(context, &specify.await?, IfBroken::StopTheTask).await?;
+        base.examiner.forget_kept_baseline();
+        base.run_checks(context.progress, context.stop).await.map(|()| base.examiner.base_results())
     };
     let tried = Box::pin(trying).await;
     lock.release().await?;

@@ -12,6 +12,8 @@ use callboard_board::{SOCKET_SCHEME, Service};
 use callboard_core::log::OrLog;
 use callboard_core::{Error, TaskId};
 use callboard_runners::adapters::McpServer;
+use callboard_runners::process::Cell;
+use callboard_runners::secrets::{LIST_VARIABLE, Secrets};
 use tempfile::TempDir;
 use tokio::net::UnixListener;
 use tokio::task::JoinHandle;
@@ -74,7 +76,8 @@ pub(crate) fn remove_sockets(task: &TaskId, process: u32) {
 }
 
 impl BoardAccess {
-    pub async fn open(round: &Round<'_>) -> Result<BoardAccess, Error> {
+    /// The agent's calls will have the `secrets` masked.
+    pub async fn open(round: &Round<'_>, cell: &Cell, secrets: &Secrets) -> Result<BoardAccess, Error> {
         let connection = round.services.connection;
         let front = round.services.launcher.agent_front.as_ref();
         let (url, socket) = match (&connection.server, front.zip(connection.boards().await?.local.as_ref())) {
@@ -98,6 +101,11 @@ impl BoardAccess {
             (TOKEN_VARIABLE.to_owned(), token),
             (TASK_VARIABLE.to_owned(), round.task.id.to_string()),
         ]);
+        if !secrets.is_empty() {
+            let list = cell.scratch().join("secrets");
+            secrets.write_list(&list)?;
+            env.insert(LIST_VARIABLE.into(), list.to_string_lossy().into_owned());
+        }
         let program = front.map(|front| front.program.clone());
         let args = ["mcp", "--attempt"].map(String::from).into();
         let mcp = program.clone().map(|program| McpServer { program, args, env: env.clone() });

@@ -44,6 +44,12 @@ impl Job<'_> {
         }
         let mut examined = self.examine(base, attempt, "verify", &work.tree).await?;
         attempt.checks = examined.results.clone();
+        examined.evidence.files_with_secrets.clone_from(&work.files_with_secrets);
+        examined
+            .evidence
+            .edits_to_review
+            .iter_mut()
+            .for_each(|diff| *diff = base.spawner().mask(None).hide(diff));
         let judgement = judge(&examined.evidence);
         let mut end = match stop.reason() {
             Some(reason) => reason.into(),

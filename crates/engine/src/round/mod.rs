@@ -247,6 +247,12 @@ impl<'a> Round<'a> {
         Ok(task)
     }
 
+    /// Whether the task was posted by another member than the one whose agents work on it.
+    fn is_anothers(&self) -> bool {
+        self.task.is_posted()
+            && self.task.holder.as_ref().is_some_and(|holder| holder.owner != self.task.poster)
+    }
+
     pub fn spec(&self) -> &TaskSpec {
         &self.task.spec
     }

@@ -192,6 +192,13 @@ impl Job<'_> {
             if attempt.changes.is_empty() { (Artifact::Answer, "answer") } else { (Artifact::Patch, "diff") };
         let work = WorkId { task: self.round.task.id.clone(), attempt: attempt.number };
         let text = self.round.services.connection.excerpt(&work, kind, max_bytes).await?;
+        let text = self
+            .round
+            .services
+            .project
+            .mask(&self.round.spec().base, Some(&attempt.entrant.runner))
+            .await?
+            .hide(&text);
         Ok((!text.trim().is_empty()).then(|| format!("The {label}:\n{}", fence(label, &text))))
     }
 }

@@ -4,11 +4,13 @@ use async_trait::async_trait;
 use callboard_core::budget::Cap;
 use callboard_core::runner::Purpose;
 use callboard_core::{
-    Attempt, Check, Entrant, Error, Limits, Outcome, Permissions, Runner, RunnerKind, Span, Usage,
+    Attempt, Check, Entrant, Error, Limits, Network, Outcome, Permissions, Runner, RunnerKind, Span, Usage,
 };
 use callboard_roster::system_prompt;
 use callboard_runners::adapters::{self, Call, Failure, McpServer};
-use callboard_runners::process::Cell;
+use callboard_runners::network::Turn;
+use callboard_runners::process::{Cell, Role, Spawner};
+use callboard_runners::sandbox::Sandbox;
 use callboard_runners::workspace::files;
 
 use super::attempt::{AttemptEnd, Expected, Job, Made, Maker};
@@ -56,13 +58,14 @@ async fn call_agent(job: &Job<'_>, attempt: &mut Attempt, cell: &Cell) -> Result
     let mut runner = round.services.agents.runner(&entrant.runner)?.clone();
     let write = agent.permissions.write && spec.purpose == Purpose::Work;
     let permissions = Permissions { write, ..agent.permissions.clone() };
-    warn_of_gaps(round, entrant, &runner, &permissions).await?;
+    let base = round.base().await?;
+    let spawner = base.spawner();
+    warn_of_gaps(round, spawner, entrant, &runner, &permissions).await?;
 
-    let access = match runner.kind {
-        // Their agents run on another machine.
-        RunnerKind::Openai | RunnerKind::A2a => BoardAccess::default(),
-        _ => BoardAccess::open(round).await?,
-    };
+    let runs_here = !matches!(runner.kind, RunnerKind::Openai | RunnerKind::A2a);
+    let secrets = spawner.visible_secrets(Some(&runner));
+    let access =
+        if runs_here { BoardAccess::open(round, cell, &secrets).await? } else { BoardAccess::default() };
     let mut cell = cell.clone();
     runner.env.extend(access.env.clone());
     cell.read.extend(access.paths.clone());
@@ -81,9 +84,11 @@ async fn call_agent(job: &Job<'_>, attempt: &mut Attempt, cell: &Cell) -> Result
         answer_file: &job.files.answer(),
         mcp: access.mcp.as_ref().filter(|_| McpServer::is_allowed(&agent.permissions)),
     };
+    let _turn =
+        if runs_here { Some(Turn::take(spawner, &cell, Role::Agent, &job.stop.token).await?) } else { None };
     let recorder = CallRecorder::start(job, attempt, CallFor::Work);
     let (receipt, failure) =
-        job.meter(spec.limits.timeout, &job.stop, &recorder).call(entrant, &cell, call).await?;
+        job.meter(spec.limits.timeout, &job.stop, &recorder).call(entrant, spawner, &cell, call).await?;
     attempt.usage = receipt.usage;
     attempt.seconds = receipt.seconds;
     Ok(failure)
@@ -92,17 +97,22 @@ async fn call_agent(job: &Job<'_>, attempt: &mut Attempt, cell: &Cell) -> Result
 /// Warns of the limits on an agent that its runner cannot enforce here.
 async fn warn_of_gaps(
     round: &Round<'_>,
+    spawner: &Spawner,
     entrant: &Entrant,
     runner: &Runner,
     permissions: &Permissions,
 ) -> Result<(), Error> {
-    let sandbox = round.services.launcher.spawner().await?.sandbox.as_ref();
+    let sandbox = spawner.sandbox.as_ref();
     for gap in adapters::unenforced(runner, permissions, sandbox.is_some()) {
         round.warn_once(format!("{entrant} cannot be held to: {gap}")).await?;
     }
     let kind = runner.kind;
     let calls_a_model = RunnerKind::VENDORS.contains(&kind) || kind == RunnerKind::Acp;
-    if sandbox.is_some_and(|sandbox| !sandbox.network) && calls_a_model && kind != RunnerKind::Codex {
+    // Codex keeps its shell off the network with a sandbox of its own, where that can start.
+    let is_open = |sandbox: &Sandbox| {
+        sandbox.network == Network::Off && !(kind == RunnerKind::Codex && sandbox.has_mounts())
+    };
+    if calls_a_model && sandbox.is_some_and(is_open) {
         round
             .warn_once(format!("{kind} needs the network for its model, so its shell can reach it too"))
             .await?;

@@ -30,7 +30,6 @@ impl Job<'_> {
     pub(super) async fn score(
         &self,
         attempt: &mut Attempt,
-
         examined: &mut Examined,
         evidence: &mut Evidence,
     ) -> Result<Score, Error> {
@@ -125,14 +124,8 @@ impl Job<'_> {
         self.round.writer.record(progress(attempt, format!("scoring: {}", criterion.name))).await?;
         let check = Check { name: criterion.name.clone(), test, timeout: criterion.timeout };
         let answer = self.files.answer();
-        Ok(checks::run(
-            self.round.services.launcher.spawner().await?,
-            cell,
-            &check,
-            Some(&answer),
-            &self.round.stop.token,
-        )
-        .await?)
+        let base = self.round.base().await?;
+        Ok(checks::run(base.spawner(), cell, &check, Some(&answer), &self.round.stop.token).await?)
     }
 
     async fn junit(

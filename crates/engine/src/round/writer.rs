@@ -88,7 +88,18 @@ impl TaskWriter<'_> {
     ) -> Result<Work, Error> {
         let files = self.files(attempt.number);
         let protection = self.protection(spec)?.for_agent(can_edit);
-        let work = self.connection.project.repo.split(&spec.base, all, &protection, &files.folder).await?;
+        let project = &self.connection.project;
+        let (repo, base) = (&project.repo, &spec.base);
+        let mask = project.mask(base, Some(&attempt.entrant.runner)).await?;
+        let leaking = repo.leaks(base, all, &mask).await?;
+        // Other members can read a patch on the board, so there the secret itself is never stored.
+        let is_for_others = !leaking.is_empty()
+            && (self.connection.is_shared() || self.task().await?.poster != self.connection.local_member());
+        let all =
+            if is_for_others { repo.without_secrets(base, all, &leaking, &mask).await? } else { all.clone() };
+        let mut work = repo.split(base, &all, &protection, &files.folder).await?;
+        work.files_with_secrets = leaking;
+        work.files_with_secrets.retain(|file| !work.left_out.iter().any(|edit| edit.path == *file));
         self.store(attempt, work).await
     }
 

@@ -70,6 +70,7 @@ impl TeamSession<'_> {
         briefing.push(Brief { about: "How each step ended".into(), text: prompts::outcomes(run) });
         if let Some(work) = &on {
             let diff = self.services.connection.excerpt(work, Artifact::Patch, DIFF_BYTES).await?;
+            let diff = self.services.project.mask(&self.spec.base, None).await?.hide(&diff);
             briefing
                 .extend((!diff.is_empty()).then(|| Brief { about: "The team's changes".into(), text: diff }));
         }

@@ -105,7 +105,7 @@ pub(crate) async fn work(
     }
     let offering = worker.offer(true).await?;
     if !offering.offer.serves_others && connection.is_shared() {
-        let text = "there is no sandbox, so this worker takes only your own tasks; `[board] unsandboxed = true` waives that";
+        let text = "there is no sandbox that can hold the allowlist, so this worker takes only your own tasks; `callboard doctor` has the cure, and `[board] unsandboxed = true` waives it";
         report(Report::Warning(text.into()));
     }
 

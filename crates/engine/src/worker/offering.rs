@@ -4,6 +4,9 @@ use callboard_board::{OfferKey, digest};
 use callboard_core::board::{Offer, OfferedAgent, volunteer};
 use callboard_core::{Agent, AgentId, Error, Problem, RunnerId};
 
+use callboard_core::Network;
+use callboard_runners::sandbox::Sandbox;
+
 use super::Worker;
 use crate::round::Services;
 
@@ -76,7 +79,11 @@ impl Worker<'_> {
     ) -> Result<Offer, Error> {
         let Services { project, connection, launcher, .. } = self.services;
         let config = &project.config;
-        let serves_others = config.board.unsandboxed || launcher.spawner().await?.sandbox.is_some();
+        let is_enough = |sandbox: &Sandbox| {
+            sandbox.holds_allowlist() || sandbox.network == Network::Off || config.board.open_network
+        };
+        let serves_others =
+            config.board.unsandboxed || launcher.spawner().await?.sandbox.as_ref().is_some_and(is_enough);
         let files: Vec<_> = config.files.iter().map(|file| &file.text).collect();
         let config_digest =
             digest(serde_json::json!([agents, texts, files, serves_others, self.repository]).to_string());

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use callboard_board::{Board, Filter, MAX_WAIT};
 use callboard_core::board::{Offer, Stance, StanceKind, Target};
+use callboard_core::log::OrLog;
 use callboard_core::{Error, Event, Task, Usage};
 use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
@@ -57,7 +58,7 @@ impl<'a> Subtasks<'a> {
                 self.warn_of(self.finish_subtasks().await);
             }
             if let Ok(task) = &task {
-                self.warn_of(self.tell_total(task).await);
+                self.tell_total(task).await.or_log("add up what the task has used");
             }
             task
         })

@@ -1,11 +1,12 @@
 //! The config's tables of plain settings.
 
 use std::collections::BTreeMap;
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use callboard_core::agent::Format;
 use callboard_core::learning::Effort;
-use callboard_core::{AgentId, RunnerId, Span};
+use callboard_core::{AgentId, Network, RunnerId, Span};
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -19,7 +20,7 @@ pub struct Workspace {
     pub setup_timeout: Span,
     /// Globs of ignored files to copy into each checkout.
     pub copy: Vec<String>,
-    /// Folders of build output that each checkout starts with. Unset: `target` or `node_modules`, as detected.
+    /// Folders of build output that each checkout starts with. Unset: as detected, such as `target` or `node_modules`.
     pub warm: Option<Vec<String>>,
     /// Where checkouts are made, outside the project. Unset: `callboard` in the user's cache folder.
     pub dir: Option<PathBuf>,
@@ -89,8 +90,13 @@ pub struct Review {
 pub struct Sandbox {
     /// `auto` uses a sandbox where there is one, and `required` refuses to run without.
     pub mode: SandboxMode,
-    /// Whether sandboxed programs have the network.
-    pub network: bool,
+    /// `true`: any host. `"allowlist"`: only the runner's API, the project's registries and `hosts`. `"shared"`: the machine's
+    /// own network, with all its services. `false`: none.
+    pub network: Network,
+    /// More hosts for the allowlist, as `HOST` or `HOST:PORT`. A `*` stands for any text.
+    pub hosts: Vec<String>,
+    /// The ports of this machine's services that agents and checks may reach, such as a database's.
+    pub services: Vec<NonZeroU16>,
     /// More paths that agents and checks may read.
     pub read: Vec<PathBuf>,
     /// More paths that they may write.
@@ -103,7 +109,9 @@ impl Default for Sandbox {
     fn default() -> Self {
         Self {
             mode: SandboxMode::Auto,
-            network: true,
+            network: Network::Open,
+            hosts: Vec::new(),
+            services: Vec::new(),
             read: Vec::new(),
             write: Vec::new(),
             pass_env: Vec::new(),
@@ -151,8 +159,10 @@ pub struct Board {
     pub volunteer: bool,
     /// How long an agent has to say whether it volunteers.
     pub question_timeout: Span,
-    /// Takes other members' tasks even where there is no sandbox.
+    /// Takes other members' tasks even where there is no sandbox, or one that cannot hold them to the allowlist.
     pub unsandboxed: bool,
+    /// Gives other members' tasks the network that your own get, in place of the allowlist.
+    pub open_network: bool,
 }
 
 impl Default for Board {
@@ -163,6 +173,7 @@ impl Default for Board {
             volunteer: true,
             question_timeout: Span::seconds(60),
             unsandboxed: false,
+            open_network: false,
         }
     }
 }

@@ -32,6 +32,14 @@ pub(super) fn check(config: &Config) -> Result<(), Problem> {
     config.check_rubrics()?;
     crate::entry::check(config)?;
     crate::position::check(config)?;
+    let is_host = |host: &&String| {
+        !host.is_empty() && host.chars().all(|c| c.is_ascii_alphanumeric() || ".-_*:".contains(c))
+    };
+    if let Some(wrong) = config.sandbox.hosts.iter().find(|host| !is_host(host)) {
+        return Err(Problem::new(format!("`hosts` lists `{wrong}`, which is not a host"))
+            .at(config.locate(&["sandbox", "hosts"]))
+            .hint("write its name alone, such as `example.com`, `*.example.com` or `example.com:8443`"));
+    }
     for folder in config.workspace.warm.iter().flatten() {
         let inside = Path::new(folder).components().all(|part| matches!(part, Component::Normal(_)));
         if folder.is_empty() || !inside {

@@ -1,31 +1,26 @@
 //! Fetching a model into the standard Hugging Face cache, which other tools read and write too.
-//!
-//! The `hf-hub` crate is not used. Up to 0.5 it has no time-outs, and fails on mirrors that leave the ETag off a ranged
-//! reply. Version 1 reads this process's variables and token file, and needs the whole Xet client. Neither verifies a
-//! plain download's checksum, and both use the server's ETag as a path without checking it.
 
 use std::error::Error;
-use std::fs::File;
-use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use callboard_core::Problem;
-use reqwest::redirect::Policy;
-use reqwest::{Client, Method, RequestBuilder, StatusCode};
+use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
+use hf_hub::{HFClient, HFError};
 use sha2::{Digest, Sha256};
-use tracing::debug;
+use tokio::sync::watch;
 
 use super::model::{NETWORKS, Source, TOKENIZER};
 use super::{Model, ModelFiles, is_hex};
 
-/// It is short so that routing soon falls back to words when there is no network.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
-
-/// Tells Callboard's unfinished downloads from those of other tools, which resume theirs.
-const PARTIAL_PREFIX: &str = "callboard-";
+/// The longest wait for a first answer. It is short so that routing soon falls back to words when there is no network.
+const FIRST_ANSWER: Duration = Duration::from_secs(4);
 
 type Failure = Box<dyn Error + Send + Sync>;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{0} arrived damaged")]
+struct Damaged(String);
 
 /// Where models come from and where they are kept.
 #[derive(Clone)]
@@ -49,12 +44,27 @@ pub struct Progress<'a> {
     pub total: Option<u64>,
 }
 
-/// A file that the hub has.
-struct RemoteFile {
-    file: &'static str,
-    commit: String,
-    /// SHA-256 for a large file, git's hash for a small one.
-    etag: Option<String>,
+/// Passes on how many bytes of a file have come, and its size.
+struct Counter(watch::Sender<(u64, u64)>);
+
+impl ProgressHandler for Counter {
+    fn on_progress(&self, event: &ProgressEvent) {
+        let counted = match event {
+            ProgressEvent::Download(DownloadEvent::Start { total_bytes, .. }) => Some((0, *total_bytes)),
+            ProgressEvent::Download(DownloadEvent::Progress { files }) => {
+                files.first().map(|file| (file.bytes_completed, file.total_bytes))
+            }
+            ProgressEvent::Download(DownloadEvent::AggregateProgress {
+                bytes_completed,
+                total_bytes,
+                ..
+            }) => Some((*bytes_completed, *total_bytes)),
+            _ => None,
+        };
+        if let Some(counted) = counted {
+            self.0.send_replace(counted);
+        }
+    }
 }
 
 impl Hub {
@@ -99,7 +109,12 @@ impl Hub {
                 "the model {model} is not in {cache}, and downloads are turned off"
             )));
         }
-        self.download(name, revision, &mut progress).await.map_err(|failure| {
+        let mut downloaded = self.download(name, revision, &mut progress).await;
+        // The damage may have been to a copy in the cache, which is now gone.
+        if downloaded.as_ref().is_err_and(|failure| failure.is::<Damaged>()) {
+            downloaded = self.download(name, revision, &mut progress).await;
+        }
+        downloaded.map_err(|failure| {
             let causes = std::iter::successors(Some(&*failure as &dyn Error), |&cause| cause.source());
             let root = causes.last().map(ToString::to_string).unwrap_or_default();
             Problem::new(format!("cannot download the model {model} from {}: {root}", self.endpoint))
@@ -112,129 +127,56 @@ impl Hub {
         revision: &str,
         progress: &mut impl FnMut(Progress),
     ) -> Result<ModelFiles, Failure> {
-        // A file's commit and checksum are in the headers of the hub's redirect to its storage, so a look-up does not
-        // follow that.
-        let within_hub = Policy::custom(|hop| match hop.previous() {
-            [first, ..] if first.host() == hop.url().host() && hop.previous().len() < 5 => hop.follow(),
-            _ => hop.stop(),
-        });
-        let client = self.client(within_hub)?;
-        let tokenizer = self.look_up(&client, name, revision, &[TOKENIZER]).await?;
-        let network = self.look_up(&client, name, &tokenizer.commit, &NETWORKS).await?;
-
-        let client = self.client(Policy::default())?;
-        let files = ModelFiles {
-            tokenizer: self.store(&client, name, &tokenizer, progress).await?,
-            network: self.store(&client, name, &network, progress).await?,
-        };
-        if revision != tokenizer.commit {
-            let refs = self.folder(name).join("refs");
-            std::fs::create_dir_all(&refs)?;
-            std::fs::write(refs.join(revision), &tokenizer.commit)?;
+        let mut client =
+            HFClient::builder().endpoint(&self.endpoint).cache_dir(&self.cache).retry_max_attempts(0);
+        if let Some(token) = &self.token {
+            client = client.token(token);
         }
-        Ok(files)
+        let client = client.build()?;
+        let tokenizer = self.download_first(&client, name, revision, &[TOKENIZER], progress).await?;
+        let network = self.download_first(&client, name, revision, &NETWORKS, progress).await?;
+        Ok(ModelFiles { network, tokenizer })
     }
 
-    /// The first of `files` that the repository has.
-    async fn look_up(
+    /// Downloads the first of `files` that the repository has.
+    async fn download_first(
         &self,
-        client: &Client,
+        client: &HFClient,
         name: &str,
         revision: &str,
-        files: &[&'static str],
-    ) -> Result<RemoteFile, Failure> {
-        for &file in files {
-            let response = self.request(client, Method::HEAD, name, revision, file).send().await?;
-            match response.status() {
-                StatusCode::NOT_FOUND => continue,
-                status if status.as_u16() >= 400 => {
-                    return Err(format!("the server answered {status}").into());
-                }
-                _ => {}
-            }
-            let header = |name: &str| response.headers().get(name)?.to_str().ok();
-            // The commit and the ETag become file names, so only hashes are accepted.
-            let commit = header("x-repo-commit").unwrap_or(revision);
-            if !is_hex(commit, 40) {
-                return Err("the server did not name the revision".into());
-            }
-            let etag = header("x-linked-etag")
-                .or(header("etag"))
-                .map(|etag| etag.trim_start_matches("W/").trim_matches('"'))
-                .filter(|etag| is_hex(etag, 40) || is_hex(etag, 64));
-            return Ok(RemoteFile { file, commit: commit.to_owned(), etag: etag.map(str::to_owned) });
-        }
-        Err(format!("it has no {}", files[files.len() - 1]).into())
-    }
-
-    /// Downloads a file, which appears in the cache whole or not at all.
-    async fn store(
-        &self,
-        client: &Client,
-        name: &str,
-        remote: &RemoteFile,
+        files: &[&str],
         progress: &mut impl FnMut(Progress),
     ) -> Result<PathBuf, Failure> {
-        let file = remote.file;
-        let blobs = self.folder(name).join("blobs");
-        let unwritable = |cause: io::Error| format!("cannot write to {}: {cause}", blobs.display());
-        std::fs::create_dir_all(&blobs).map_err(unwritable)?;
-        remove_abandoned(&blobs);
-        let mut partial = tempfile::Builder::new()
-            .prefix(PARTIAL_PREFIX)
-            .suffix(".incomplete")
-            .make_in(&blobs, |path| File::create_new(path))
-            .map_err(unwritable)?;
-        // The lock keeps `remove_abandoned` away. If the file system has no locks, that removes nothing either.
-        partial.as_file().lock().unwrap_or_else(|error| debug!(%error, "cannot lock a download"));
-
-        let request = self.request(client, Method::GET, name, &remote.commit, file);
-        let mut response = request.send().await?.error_for_status()?;
-        let (total, mut bytes, mut hasher) = (response.content_length(), 0, Sha256::new());
-        while let Some(chunk) =
-            response.chunk().await.map_err(|_| format!("{file} broke off after {bytes} bytes"))?
-        {
-            partial.write_all(&chunk).map_err(unwritable)?;
-            hasher.update(&chunk);
-            bytes += chunk.len() as u64;
-            progress(Progress { file, bytes, total });
+        let (owner, name) = hf_hub::split_id(name);
+        let repository = client.model(owner, name);
+        for &file in files {
+            let (counter, mut counted) = watch::channel((0, 0));
+            let request = repository.download_file().filename(file).revision(revision);
+            let mut download = Box::pin(request.progress(Counter(counter)).send());
+            // The client has no time-outs of its own.
+            let mut patience = self.timeout.min(FIRST_ANSWER);
+            let downloaded = loop {
+                tokio::select! {
+                    biased;
+                    Ok(()) = counted.changed() => {
+                        let (bytes, total) = *counted.borrow();
+                        progress(Progress { file, bytes, total: (total > 0).then_some(total) });
+                        patience = self.timeout;
+                    }
+                    downloaded = &mut download => break downloaded,
+                    () = tokio::time::sleep(patience) => return Err("the request timed out".into()),
+                }
+            };
+            match downloaded {
+                Err(HFError::EntryNotFound { .. }) => {}
+                downloaded => {
+                    let (bytes, total) = *counted.borrow();
+                    progress(Progress { file, bytes, total: (total > 0).then_some(total) });
+                    return verified(downloaded?, file, total);
+                }
+            }
         }
-        let checksum = hex::encode(hasher.finalize());
-        let blob = remote.etag.as_ref().unwrap_or(&checksum);
-        if is_hex(blob, 64) && *blob != checksum {
-            return Err(format!("{file} arrived damaged, for its checksum does not match").into());
-        }
-        partial.as_file().sync_all().map_err(unwritable)?;
-        partial.persist(blobs.join(blob)).map_err(|failure| unwritable(failure.error))?;
-
-        let path = self.folder(name).join("snapshots").join(&remote.commit).join(file);
-        let up = "../".repeat(2 + file.matches('/').count());
-        link(&Path::new(&up).join("blobs").join(blob), &path).map_err(unwritable)?;
-        Ok(path)
-    }
-
-    fn client(&self, redirects: Policy) -> reqwest::Result<Client> {
-        Client::builder()
-            .user_agent(concat!("callboard/", env!("CARGO_PKG_VERSION")))
-            .connect_timeout(CONNECT_TIMEOUT)
-            .read_timeout(self.timeout)
-            .redirect(redirects)
-            .build()
-    }
-
-    fn request(
-        &self,
-        client: &Client,
-        method: Method,
-        name: &str,
-        revision: &str,
-        file: &str,
-    ) -> RequestBuilder {
-        let url = format!("{}/{name}/resolve/{revision}/{file}", self.endpoint.trim_end_matches('/'));
-        match &self.token {
-            Some(token) => client.request(method, url).bearer_auth(token),
-            None => client.request(method, url),
-        }
+        Err(format!("it has no {}", files[files.len() - 1]).into())
     }
 
     fn folder(&self, name: &str) -> PathBuf {
@@ -242,24 +184,15 @@ impl Hub {
     }
 }
 
-/// Removes what was being downloaded by processes that were killed. A live one locks its file before it writes.
-fn remove_abandoned(blobs: &Path) {
-    for entry in std::fs::read_dir(blobs).into_iter().flatten().flatten() {
-        if entry.file_name().to_string_lossy().starts_with(PARTIAL_PREFIX)
-            && entry.metadata().is_ok_and(|file| file.len() > 0)
-            && File::open(entry.path()).is_ok_and(|file| file.try_lock().is_ok())
-        {
-            // A file that cannot be removed only wastes space.
-            std::fs::remove_file(entry.path())
-                .unwrap_or_else(|error| debug!(%error, "cannot remove an unfinished download"));
-        }
+/// Removes a download that is not the file which the hub promised. The client stores whatever it gets, even an error
+/// page. In the cache, a large file is named after its SHA-256.
+fn verified(path: PathBuf, file: &str, size: u64) -> Result<PathBuf, Failure> {
+    let (blob, bytes) = (path.canonicalize()?, std::fs::read(&path)?);
+    let checksum = blob.file_name().and_then(|name| name.to_str()).filter(|name| is_hex(name, 64));
+    let has_size = size == 0 || size == bytes.len() as u64;
+    if has_size && checksum.is_none_or(|checksum| checksum == hex::encode(Sha256::digest(&bytes))) {
+        return Ok(path);
     }
-}
-
-/// Points `path` at `target` in one step, whatever another process is doing there.
-fn link(target: &Path, path: &Path) -> io::Result<()> {
-    let folder = path.parent().expect("a snapshot's file is in a folder");
-    std::fs::create_dir_all(folder)?;
-    let link = tempfile::Builder::new().make_in(folder, |link| std::os::unix::fs::symlink(target, link))?;
-    Ok(link.persist(path)?)
+    [&path, &blob].into_iter().try_for_each(std::fs::remove_file)?;
+    Err(Damaged(file.to_owned()).into())
 }

@@ -1,6 +1,6 @@
 //! What an agent may use in one call, in terms that every vendor's CLI can be told.
 
-use callboard_core::Permissions;
+use callboard_core::{Network, Permissions};
 
 use super::Call;
 use crate::sandbox::Sandbox;
@@ -21,7 +21,7 @@ pub(super) struct Access {
 
 impl Access {
     pub fn new(call: &Call, sandbox: Option<&Sandbox>) -> Self {
-        let offline = sandbox.is_some_and(|sandbox| !sandbox.network);
+        let offline = sandbox.is_some_and(|sandbox| sandbox.network == Network::Off);
         Self {
             permissions: Permissions { web: call.permissions.web && !offline, ..call.permissions.clone() },
             guarded: sandbox.is_none() && !call.runner.unguarded,

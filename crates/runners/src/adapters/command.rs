@@ -12,7 +12,7 @@ use super::meter::Tokens;
 use super::report::Report;
 use super::{Call, Failure};
 use crate::Error;
-use crate::process::{Cell, Program, Spawner};
+use crate::process::{Cell, Program, Role, Spawner};
 
 /// The exit code by which a command reports a rate limit: `EX_TEMPFAIL`.
 const RATE_LIMITED: i32 = 75;
@@ -25,6 +25,7 @@ pub(super) fn program(call: &Call, argv: Vec<String>) -> Program {
     env.insert("CALLBOARD_PURPOSE".into(), call.purpose.as_str().into());
     Program {
         argv,
+        role: Role::Agent,
         stdin: call.whole_prompt(),
         env,
         pass_env: call.runner.pass_env.clone(),

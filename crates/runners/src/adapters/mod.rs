@@ -117,7 +117,7 @@ pub async fn call(
     on_update: &mut (dyn FnMut(Update) + Send),
 ) -> Result<Reply, Error> {
     let env = spawner.env.with(&call.runner.env);
-    let mut report = Report::new(&call, &spawner.env, on_update)?;
+    let mut report = Report::new(&call, spawner, on_update)?;
     if let Some(problem) = missing(&spawner.env, call.runner, &cell.dir) {
         let words: Vec<String> = [problem.message].into_iter().chain(problem.hint).collect();
         report.give_up(Failure::Unusable(words.join("; ")));

@@ -1,6 +1,6 @@
 //! Putting recorded output through a runner's readers, with no process and no connection. It is for fuzzing.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use callboard_core::runner::Purpose;
 use callboard_core::{Permissions, Runner, RunnerKind, Usd};
@@ -30,11 +30,10 @@ pub fn play(
         answer_file: &dir.join("answer"),
         mcp: None,
     };
-    let mut report = Report::new(&call, env, on_update)?;
+    let spawner = Spawner { env: env.clone(), ..Spawner::default() };
+    let mut report = Report::new(&call, &spawner, on_update)?;
     match Adapter::of(kind) {
         Adapter::Vendor(vendor) => {
-            let spawner =
-                Spawner { supervisor: PathBuf::new(), env: env.clone(), pass_env: Vec::new(), sandbox: None };
             let cell = Cell::create("task".into(), dir.join("cell"), "")?;
             vendors::play(vendor, &spawner, &cell, &call, pieces, &mut report)?;
         }

@@ -13,9 +13,10 @@ use jiff::tz::TimeZone;
 
 use super::meter::Meter;
 use super::{Call, Failure, Reply, Update};
+use crate::Error;
 use crate::error::IoContext;
-use crate::secrets::{self, Mask};
-use crate::{Env, Error};
+use crate::process::Spawner;
+use crate::secrets::Mask;
 
 const MAX_OUTPUT_MIB: usize = 256;
 /// How long a rate limit is waited out, rather than handed to another runner.
@@ -45,9 +46,13 @@ pub(super) struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    pub fn new(call: &Call, env: &Env, on_update: &'a mut (dyn FnMut(Update) + Send)) -> Result<Self, Error> {
-        let mask = secrets::mask(env, Some(call.runner));
-        let zone = call.runner.env.get("TZ").map(String::as_str).or(env.get("TZ"));
+    pub fn new(
+        call: &Call,
+        spawner: &Spawner,
+        on_update: &'a mut (dyn FnMut(Update) + Send),
+    ) -> Result<Self, Error> {
+        let mask = spawner.mask(Some(call.runner));
+        let zone = call.runner.env.get("TZ").map(String::as_str).or(spawner.env.get("TZ"));
         Ok(Self {
             on_update,
             answer: File::create(call.answer_file).cannot("create", call.answer_file)?,

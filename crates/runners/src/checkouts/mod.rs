@@ -20,7 +20,8 @@ use self::products::Products;
 use self::reads::Reads;
 use self::relocate::PathMentions;
 use crate::log::OrLog;
-use crate::process::{Cell, Program, Spawner};
+use crate::process::{Cell, Program, Role, Spawner};
+use crate::project::Surroundings;
 use crate::workspace::{Repo, Seed, Supplies, Tree, can_share, files};
 use crate::{Error, checks, redirect};
 
@@ -40,8 +41,11 @@ pub struct Recipe {
     pub spawner: Spawner,
     pub task: TaskId,
     pub base: Base,
+    /// A commit of the user's own code, if the base holds other code: an agent's work, or another member's commit.
+    pub users_own: Option<String>,
     pub variables: BTreeMap<String, String>,
     pub supplies: Supplies,
+    pub surroundings: Surroundings,
     pub set_up: Option<SetUp>,
     /// A program outside the sandbox will work in a checkout. It could not see an overlay's lower layers, so none is
     /// used.
@@ -133,7 +137,7 @@ impl Checkouts {
         folder: &Path,
         stop: &CancellationToken,
     ) -> Result<Option<CheckResult>, Error> {
-        let is_users_own = self.recipe.base.trusted.is_none();
+        let is_users_own = self.recipe.users_own.is_none();
         self.warm_on_users_code(folder, stop).await?;
         let mut cell = self.recipe.check_out(folder.join("base"), &self.recipe.base, None).await?;
         let (warm, mut mentions) = (self.seed.built_in(&cell), PathMentions::new(&cell.root)?);
@@ -154,10 +158,10 @@ impl Checkouts {
         Ok(failure)
     }
 
-    /// If the base includes agents' work, which may not write to the shared caches, fills them by setting up the user's
+    /// If the base includes others' code, which may not write to the shared caches, fills them by setting up the user's
     /// own code.
     async fn warm_on_users_code(&self, folder: &Path, stop: &CancellationToken) -> Result<(), Error> {
-        let (Some(trusted), Some(_)) = (&self.recipe.base.trusted, &self.recipe.set_up) else {
+        let (Some(trusted), Some(_)) = (&self.recipe.users_own, &self.recipe.set_up) else {
             return Ok(());
         };
         let base = Base { checkout: trusted.clone(), trusted: None, ..self.recipe.base.clone() };
@@ -262,6 +266,7 @@ impl Checkouts {
             return Ok(None);
         }
         relocate::carry_settings(source, cell);
+        self.recipe.furnish(cell).await?;
         self.recipe.repo.redo_edits(cell, &products.edits).await?;
         Ok(Some(products.clone()))
     }
@@ -280,6 +285,7 @@ impl Checkouts {
         recipe.repo.clean(cell, &kept).await?;
         recipe.repo.check_out(cell, &recipe.base, self.unless_base(tree), &recipe.supplies).await?;
         if still_hold {
+            recipe.furnish(cell).await?;
             recipe.repo.redo_edits(cell, &products.edits).await?;
         } else {
             cell.env = recipe.variables.clone();
@@ -322,21 +328,32 @@ impl Recipe {
         Ok(cell)
     }
 
+    async fn furnish(&self, cell: &mut Cell) -> Result<(), Error> {
+        self.surroundings.furnish(cell, &self.repo, &self.spawner.env).await
+    }
+
     /// Gives a fresh checkout of `tree` its own environment, runs the set-up command, and notes what that did.
     async fn set_up(
         &self,
         cell: &mut Cell,
         tree: &Tree,
         warm: &[String],
-        needs_network: bool,
+        is_users_own: bool,
         stop: &CancellationToken,
     ) -> Result<Products, Error> {
+        self.furnish(cell).await?;
         redirect::into_cell(&self.spawner, self.repo.top(), cell).await?;
         let mut products = Products::none(tree.clone());
         if let Some(SetUp { command, timeout }) = &self.set_up {
             let watch = Reads::watch(&cell.checkout(), self.repo.tracked(cell).await?)?;
-            let program = Program { needs_network, ..Program::shell(&checks::redirected(command, cell)) };
-            let result = checks::run_to_end(&self.spawner, cell, "set-up", program, *timeout, stop).await?;
+            let role = if is_users_own { Role::OwnSetUp } else { Role::Check };
+            let program = Program { role, ..Program::shell(&checks::redirected(command, cell)) };
+            let lend = |is_lent| {
+                if is_users_own { self.surroundings.set_credentials(cell, is_lent) } else { Ok(()) }
+            };
+            lend(true)?;
+            let result = checks::run_to_end(&self.spawner, cell, "set-up", program, *timeout, stop).await;
+            let result = lend(false).and(result)?;
             products.can_be_copied = !watch.has_changed_history();
             products.reads = watch.finish();
             redirect::after_setup(&self.spawner, cell).await?;

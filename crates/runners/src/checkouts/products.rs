@@ -7,7 +7,7 @@ use callboard_core::CheckResult;
 use super::Recipe;
 use super::reads::Reads;
 use crate::workspace::{Edit, Tree};
-use crate::{Error, usual};
+use crate::{Error, project};
 
 #[derive(Clone, Debug)]
 pub(super) struct Products {
@@ -50,7 +50,7 @@ impl Products {
         // Testing whether a file exists leaves no access time, so this goes by the names that package managers look
         // for.
         let name = path.file_name().unwrap_or_default().to_string_lossy();
-        let may_be_looked_for = command.contains(&*name) || usual::is_packaging_file(&name);
+        let may_be_looked_for = command.contains(&*name) || project::is_packaging_file(&name);
         self.reads.has_read(path)
             || (comes_or_goes && (may_be_looked_for || self.reads.has_listed_around(path)))
     }

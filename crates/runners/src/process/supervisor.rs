@@ -7,7 +7,9 @@
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::process::parent_id;
+use std::path::Path;
 use std::process::{self, Command};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
@@ -17,12 +19,15 @@ use signal_hook::consts::{SIGCHLD, SIGHUP, SIGINT, SIGKILL, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::MARK_VARIABLE;
-use crate::platform;
+use crate::network::pasta;
+use crate::platform::{self, Descendants};
+use crate::sandbox::enter;
 
 /// Its name in the process list. It leaves out "callboard" so that `pkill -9 callboard` spares it.
-pub(super) const NAME: &str = "cb-supervisor";
+const NAME: &str = "cb-supervisor";
 
 const PARENT_POLL: Duration = Duration::from_millis(100);
+const POLLS_FOR_EACH_SURVEY: u64 = 5;
 const SWEEP_PAUSE: Duration = Duration::from_millis(2);
 const CANNOT_START: i32 = 127;
 
@@ -31,14 +36,26 @@ const CANNOT_START: i32 = 127;
 /// Callboard starts its own executable for this, so a program that embeds it calls this first in `main`.
 pub fn supervise_if_asked() {
     let args: Vec<OsString> = std::env::args_os().collect();
-    let [name, parent, program, args @ ..] = args.as_slice() else { return };
-    if name == NAME {
-        let parent = parent.to_str().and_then(|pid| pid.parse().ok());
-        process::exit(supervise(parent, program, args).unwrap_or_else(|error| {
-            eprintln!("cannot start {}: {error}", program.display());
-            CANNOT_START
-        }));
-    }
+    let (program, ended) = match args.as_slice() {
+        [name, parent, program, args @ ..] if name == NAME => {
+            (program, supervise(parent.to_str().and_then(|pid| pid.parse().ok()), program, args))
+        }
+        [_, flag, entry, program, args @ ..] if flag == enter::FLAG => {
+            (program, enter::enter(entry, program, args).map(|never| match never {}))
+        }
+        _ => return,
+    };
+    process::exit(ended.unwrap_or_else(|error| {
+        eprintln!("cannot start {}: {error}", program.display());
+        CANNOT_START
+    }));
+}
+
+/// The command that starts a supervisor, with no variables. The program and its arguments are to be added.
+pub(crate) fn supervised(supervisor: &Path) -> tokio::process::Command {
+    let mut command = tokio::process::Command::new(supervisor);
+    command.arg0(NAME).arg(process::id().to_string()).env_clear();
+    command
 }
 
 fn supervise(parent: Option<u32>, program: &OsString, args: &[OsString]) -> io::Result<i32> {
@@ -46,17 +63,27 @@ fn supervise(parent: Option<u32>, program: &OsString, args: &[OsString]) -> io::
     setsid()?;
     platform::adopt_orphans(NAME)?;
     let mut signals = Signals::new([SIGCHLD, SIGTERM, SIGINT, SIGHUP])?;
-    let orphaned = signals.handle();
+    let pasta = pasta::start_if_asked()?;
+    let descendants = Arc::new(Mutex::new(Descendants::default()));
+    let (orphaned, noted) = (signals.handle(), descendants.clone());
     thread::spawn(move || {
-        while Some(parent_id()) == parent {
+        for round in (0_u64..).take_while(|_| Some(parent_id()) == parent) {
             thread::sleep(PARENT_POLL);
+            if !platform::ADOPTS_ORPHANS && round % POLLS_FOR_EACH_SURVEY == 0 {
+                noted.lock().unwrap_or_else(PoisonError::into_inner).note();
+            }
         }
         orphaned.close();
     });
 
-    let child = Command::new(program).args(args).spawn()?.id();
-    let code = signals.forever().take_while(|&signal| signal == SIGCHLD).find_map(|_| reap(child).0);
-    sweep(child);
+    let child = Command::new(program).args(args).env_remove(pasta::VARIABLE).spawn().map(|child| child.id());
+    let mut ends = signals.forever().take_while(|&signal| signal == SIGCHLD);
+    let code = child.as_ref().ok().and_then(|&child| ends.find_map(|_| reap(child).0));
+    if let Some(mut pasta) = pasta {
+        // It may have ended already. The sweep would end it too, but only after a survey of all processes.
+        let _ = pasta.kill().and_then(|()| pasta.wait());
+    }
+    sweep(child?, &descendants.lock().unwrap_or_else(PoisonError::into_inner));
     Ok(code.unwrap_or(128 + SIGKILL))
 }
 
@@ -75,12 +102,13 @@ fn reap(child: u32) -> (Option<i32>, bool) {
     }
 }
 
-fn sweep(child: u32) {
+fn sweep(child: u32, descendants: &Descendants) {
     let mark = std::env::var(MARK_VARIABLE).map(|mark| OsString::from(format!("{MARK_VARIABLE}={mark}")));
-    // A process that cannot be signalled, such as one under sudo, must not hold up the task for ever.
-    let mut fruitless_rounds = 0;
-    while (reap(child).1 || !platform::ADOPTS_ORPHANS) && fruitless_rounds < 20 {
-        let killed = platform::kill_all(Some(process::id()), |variable| mark.as_ref() == Ok(variable));
+    // A process that cannot be signalled, such as one under sudo, must not hold up the task for ever. Where orphans are
+    // not adopted, a survey that finds nothing is the only sign that none is left.
+    let (mut fruitless_rounds, patience) = (0, if platform::ADOPTS_ORPHANS { 20 } else { 1 });
+    while (reap(child).1 || !platform::ADOPTS_ORPHANS) && fruitless_rounds < patience {
+        let killed = platform::kill_all(Some(descendants), |variable| mark.as_ref() == Ok(variable));
         fruitless_rounds = if killed == 0 { fruitless_rounds + 1 } else { 0 };
         thread::sleep(SWEEP_PAUSE);
     }

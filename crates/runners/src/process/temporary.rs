@@ -1,7 +1,7 @@
 //! The temporary folder that one run of a check has to itself.
 //!
-//! `TMPDIR` names an empty folder. Without a sandbox, that folder is in the system's temporary folder and not in the
-//! cell, because tests put sockets in it and a socket's path can have only about a hundred bytes. In the sandbox, all
+//! `TMPDIR` names an empty folder. Without bubblewrap, that folder is in the system's temporary folder and not in the
+//! cell, because tests put sockets in it and a socket's path can have only about a hundred bytes. With it, all
 //! of `/tmp` is the run's own: it starts as a copy of what set-up left there.
 
 use std::fs;
@@ -12,6 +12,7 @@ use tempfile::TempDir;
 use super::{Cell, Program, Spawner};
 use crate::Error;
 use crate::error::IoContext;
+use crate::sandbox::Sandbox;
 use crate::workspace::files;
 
 /// How the name of a check's `TMPDIR` starts.
@@ -26,7 +27,7 @@ pub(crate) async fn create(spawner: &Spawner, cell: &Cell, program: &mut Program
     let (own, system) = (cell.root.join(IN_CELL), Path::new("/tmp"));
     let create_in = |parent: &Path| tempfile::Builder::new().prefix(CHECK_TMPDIR_PREFIX).tempdir_in(parent);
     remove(&cell.root)?;
-    let (folder, seen_as): (TempDir, PathBuf) = if spawner.sandbox.is_some() {
+    let (folder, seen_as): (TempDir, PathBuf) = if spawner.sandbox.as_ref().is_some_and(Sandbox::has_mounts) {
         let folder = fs::create_dir_all(&own).and_then(|()| create_in(&own)).cannot("write in", &own)?;
         let system = system.canonicalize().cannot("find", system)?;
         // Where the home folder is `/tmp`, the sandbox's home stays there, with its caches.
@@ -43,6 +44,7 @@ pub(crate) async fn create(spawner: &Spawner, cell: &Cell, program: &mut Program
         let folder = create_in(&parent).or_else(|_| create_in(&cell.root)).cannot("write in", &cell.root)?;
         std::os::unix::fs::symlink(folder.path(), &own).cannot("create", &own)?;
         let seen_as = folder.path().to_owned();
+        program.write.push(seen_as.clone());
         (folder, seen_as)
     };
     program.env.insert("TMPDIR".into(), seen_as.to_string_lossy().into_owned());

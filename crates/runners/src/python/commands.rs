@@ -7,13 +7,13 @@ use super::groups::{self, Needed};
 use super::project::{Manager, Project, entries, file_name};
 use super::suite::Suite;
 use crate::Env;
-use crate::usual::Usual;
+use crate::project::Commands;
 
 /// The settings of a Hatch environment that say what is installed in it, and not how its tests are run.
 const PACKAGE_SETTINGS: &[&str] =
     &["dependencies", "extra-dependencies", "dependency-groups", "features", "matrix"];
 
-pub(crate) fn usual(dir: &Path, top: &Path, env: &Env) -> Option<Usual> {
+pub(crate) fn usual(dir: &Path, top: &Path, env: &Env) -> Option<Commands> {
     let suite = Suite::find(dir)?;
     let project = Project::around(dir, top);
     let environments = find::environments(&project, dir, top, env);
@@ -52,7 +52,7 @@ pub(crate) fn usual(dir: &Path, top: &Path, env: &Env) -> Option<Usual> {
             (None, format!("PYTHONPATH={} {runner}", [roots, vec!["."]].concat().join(":")))
         }
     };
-    Some(Usual { setup, check: Some(check), warm: Vec::new() })
+    Some(Commands { setup, check: Some(check) })
 }
 
 /// The folders from which a package that is not installed is imported.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use crate::usual::read;
+use crate::project::read;
 
 pub(super) const MANIFESTS: &[&str] =
     &["pyproject.toml", "setup.py", "setup.cfg", "Pipfile", "requirements.txt", "hatch.toml"];

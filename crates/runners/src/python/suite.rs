@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::project::{MANIFESTS, entries, file_name};
-use crate::usual::read;
+use crate::project::read;
 
 const TEST_FOLDERS: &[&str] = &["tests", "test"];
 

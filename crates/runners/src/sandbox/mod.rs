@@ -1,251 +1,205 @@
-//! Confining a program with bubblewrap.
+//! Confining a program.
 //!
-//! The machine is read-only. The home folder, `/tmp` and `/run` are replaced by empty ones, and then
-//! toolchains and the paths that a program asks for are put back.
+//! One [`Policy`] says what a program may read and write, what is hidden from it, and what it can reach. The machine is
+//! read-only. The home folder, `/tmp`, `/run` and the user's copy of the project are hidden, and then toolchains and the
+//! paths that a program asks for are shown again. A backend turns that policy into one system's mechanism.
 
+mod bubblewrap;
+pub(crate) mod enter;
+#[cfg(target_os = "linux")]
+mod landlock;
+mod policy;
+mod relink;
+mod seatbelt;
 mod visible;
 
 use std::collections::BTreeMap;
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 
-use crate::error::IoContext;
-use crate::log::{self, OrLog};
-use crate::process::{Cell, Program};
-use crate::{Env, Error, python};
+use callboard_core::{Network, Problem};
 
-const ISOLATION: &[&str] = &[
-    "--unshare-pid",
-    "--unshare-ipc",
-    "--die-with-parent",
-    "--cap-drop",
-    "ALL",
-    "--ro-bind",
-    "/",
-    "/",
-    "--dev",
-    "/dev",
-    "--proc",
-    "/proc",
-];
+use self::bubblewrap::Bubblewrap;
+use self::enter::Entry;
+use self::policy::Policy;
+use crate::network::{Gateway, Reach, Route, pasta};
+use crate::process::{Cell, Program, Role, Spawner};
+use crate::{Env, Error, project};
+
+#[derive(Clone, Debug)]
+enum Backend {
+    Bubblewrap(Bubblewrap),
+    #[cfg(target_os = "linux")]
+    Landlock {
+        kernel: landlock::Kernel,
+        /// Why bubblewrap is not used, and what would mend that.
+        no_bubblewrap: Problem,
+    },
+    Seatbelt,
+}
 
 #[derive(Clone, Debug)]
 pub struct Sandbox {
-    bwrap: PathBuf,
-    overlays: bool,
-    pub network: bool,
+    backend: Backend,
+    pub network: Network,
+    /// The hosts on the allowlist, and the machine's services that every program may reach.
+    pub reach: Reach,
     /// More paths that every program may read.
     pub read: Vec<PathBuf>,
     /// More paths that every program may write.
     pub write: Vec<PathBuf>,
-    /// More folders to replace by empty ones.
+    /// More folders to hide.
     pub hide: Vec<PathBuf>,
 }
 
+/// What it takes to start a program in the sandbox.
+pub(crate) struct Confined {
+    /// The command line that goes before the program's own.
+    pub prefix: Vec<OsString>,
+    /// It has to be kept for as long as the program runs.
+    pub gateway: Option<Gateway>,
+}
+
 impl Sandbox {
-    /// Finds bubblewrap and tries it, with checkouts in `work`. The error says why there can be no sandbox.
-    pub async fn probe(env: &Env, work: &Path) -> Result<Self, String> {
-        let bwrap = env.which("bwrap", Path::new("/")).ok_or("bubblewrap (bwrap) is not installed")?;
-        let overlays = can_overlay(&bwrap, work).await.or_log("try an overlay").unwrap_or(false);
-        if !overlays {
-            trial(&bwrap, Args(Vec::new()), ":")
+    /// Finds the best backend that works here, with checkouts in `work`. The error says why there is none, and the cure.
+    pub async fn probe(env: &Env, supervisor: &Path, work: &Path) -> Result<Self, Problem> {
+        let backend = if cfg!(target_os = "macos") {
+            seatbelt::probe().await.map(|()| Backend::Seatbelt)?
+        } else {
+            Bubblewrap::probe(env, supervisor, work)
                 .await
-                .map_err(|why| format!("bubblewrap does not work here ({why})"))?;
+                .map(Backend::Bubblewrap)
+                .or_else(Self::fall_back)?
+        };
+        let (reach, read, write, hide) = Default::default();
+        Ok(Self { backend, network: Network::Open, reach, read, write, hide })
+    }
+
+    #[cfg(target_os = "linux")]
+    fn fall_back(no_bubblewrap: Problem) -> Result<Backend, Problem> {
+        match landlock::Kernel::probe() {
+            Some(kernel) => Ok(Backend::Landlock { kernel, no_bubblewrap }),
+            None => {
+                let message =
+                    format!("{}, and this kernel lacks the Landlock of Linux 6.2", no_bubblewrap.message);
+                Err(Problem { message, ..no_bubblewrap })
+            }
         }
-        Ok(Self { bwrap, overlays, network: true, read: Vec::new(), write: Vec::new(), hide: Vec::new() })
+    }
+
+    #[cfg(not(target_os = "linux"))]
+    fn fall_back(no_bubblewrap: Problem) -> Result<Backend, Problem> {
+        Err(no_bubblewrap)
+    }
+
+    pub fn name(&self) -> &'static str {
+        match self.backend {
+            Backend::Bubblewrap(_) => "bubblewrap",
+            #[cfg(target_os = "linux")]
+            Backend::Landlock { .. } => "Landlock",
+            Backend::Seatbelt => "Seatbelt",
+        }
+    }
+
+    /// What this backend cannot do here, each with its cure if there is one.
+    pub fn gaps(&self) -> Vec<Problem> {
+        match &self.backend {
+            Backend::Bubblewrap(bubblewrap) => bubblewrap.gaps(),
+            #[cfg(target_os = "linux")]
+            Backend::Landlock { kernel, no_bubblewrap } => kernel.gaps(no_bubblewrap),
+            Backend::Seatbelt => seatbelt::gaps(),
+        }
     }
 
     /// Whether a folder can be shared under a private writable layer.
     pub fn has_overlays(&self) -> bool {
-        self.overlays
+        matches!(&self.backend, Backend::Bubblewrap(bubblewrap) if bubblewrap.has_overlays)
     }
 
-    /// Points programs at the folders that they can write.
-    pub(crate) fn adjust(env: &mut BTreeMap<String, String>) {
-        env.retain(|name, _| !visible::CACHE_VARIABLES.contains(&name.as_str()));
-        env.insert("TMPDIR".into(), "/tmp".into());
+    /// Whether programs get a view of the files of their own. Otherwise variables lead them to their private folders.
+    pub fn has_mounts(&self) -> bool {
+        matches!(self.backend, Backend::Bubblewrap(_))
     }
 
-    /// The command line that goes before the program's own.
-    pub(crate) fn wrap(&self, env: &Env, cell: &Cell, program: &Program) -> Result<Vec<OsString>, Error> {
-        let mut args = Args(vec![self.bwrap.clone().into()]);
-        args.0.extend(ISOLATION.iter().map(OsString::from));
-        if !self.network && !program.needs_network {
-            args.push("--unshare-net", &[]);
-        }
-        if program.nests_sandbox && rustix::process::geteuid().is_root() {
-            // Without it, root cannot map itself into a user namespace.
-            args.0.extend(["--cap-add", "CAP_SETFCAP"].map(OsString::from));
-        }
+    /// Whether a program has no way round the allowlist. Landlock can tell ports apart, but not hosts.
+    pub fn holds_allowlist(&self) -> bool {
+        matches!(self.backend, Backend::Bubblewrap(_) | Backend::Seatbelt)
+    }
 
-        // `/run` holds sockets, such as Docker's and the session bus, that lead out of any sandbox.
-        let mut mounts = Mounts::default();
-        let home =
-            env.home().and_then(|home| home.canonicalize().ok()).filter(|home| home.parent().is_some());
-        for folder in self.hide.iter().map(PathBuf::as_path).chain([Path::new("/run")]) {
-            mounts.cover(folder, None);
-        }
-        mounts.cover(Path::new("/tmp"), Some(cell.tmp()));
-        if let Some(home) = &home {
-            mounts.cover(home, Some(cell.home()));
-        }
-        for (folder, stand_in) in &program.replace {
-            mounts.add(folder.clone(), Mount::Cover(Some(stand_in.clone())));
-        }
+    /// Whether a program in this role is on the machine's own network, where it can meet others on a port.
+    pub(crate) fn shares_ports(&self, env: &Env, role: Role) -> bool {
+        let program = Program { role, needs_network: role == Role::Agent, ..Program::default() };
+        !self.has_mounts() || self.route(env, &program) == Route::Machine
+    }
 
-        let asked = self.read.iter().chain(&cell.read).chain(&program.read).cloned();
-        // The user's own PATH may lead into the user's copy of the project, which is to stay hidden.
-        let in_cell = env.with(&cell.env);
-        let wanted = visible::toolchains(&in_cell).chain(visible::named_by(program, env, cell)).chain(asked);
-        for path in wanted.filter(|path| !visible::is_writable(path, cell)) {
-            mounts.show(&path);
-        }
-        if let Some(home) = &home {
-            if let Some(config) = visible::cargo_config(env) {
-                mounts.add(home.join(".cargo/config.toml"), Mount::Read(config));
+    /// Whether checks reach every service on the machine, and not only those that are named.
+    pub(crate) fn reaches_services(&self, env: &Env) -> bool {
+        matches!(self.backend, Backend::Seatbelt) || self.route(env, &Program::default()) == Route::Machine
+    }
+
+    fn route(&self, env: &Env, program: &Program) -> Route {
+        let services = &self.reach.services | &program.reach.services;
+        match self.network {
+            _ if program.role == Role::OwnSetUp => Route::Machine,
+            Network::Shared => Route::Machine,
+            Network::Allowlist => {
+                Route::Proxied { services, hosts: Some(&self.reach.hosts | &program.reach.hosts) }
             }
-            for (number, (cache, place)) in visible::package_caches(env).enumerate().filter(|_| self.overlays)
-            {
-                let layer = cell.caches().join("layers").join(place.replace('/', "-"));
-                let work = cell.root.join("overlay").join(number.to_string());
-                for folder in [&layer, &work] {
-                    std::fs::create_dir_all(folder).cannot("create", folder)?;
+            Network::Off if !program.needs_network => Route::Closed { services: self.reach.services.clone() },
+            Network::Open | Network::Off => match &self.backend {
+                Backend::Bubblewrap(Bubblewrap { pasta: Ok(pasta), .. }) => Route::Pasta {
+                    program: pasta.clone(),
+                    services: &services | &Reach::ports_of_proxies(env),
+                },
+                // Checks stay on the machine's network, because proxy variables change what many tests do.
+                Backend::Bubblewrap(_) if program.role == Role::Agent && Gateway::can_follow(env) => {
+                    Route::Proxied { services, hosts: None }
                 }
-                mounts.add(home.join(place), Mount::Overlay { lower: vec![cache], upper: layer, work });
-            }
-        }
-        for path in self.write.iter().chain(&program.write).filter(|path| path.exists()) {
-            mounts.add(path.clone(), Mount::Write(path.clone()));
-        }
-        if program.nests_sandbox {
-            // Codex learns from the mount table where `/tmp` really is, and fails if it cannot go there.
-            mounts.add(cell.tmp(), Mount::Write(cell.tmp()));
-        }
-        mounts.add(cell.checkout(), checkout_mount(cell, program.read_only)?);
-        if python::folder(cell).is_dir() {
-            mounts.add(python::folder(cell), Mount::Write(python::folder(cell)));
-        }
-        mounts.add(cell.scratch(), Mount::Read(cell.scratch()));
-
-        mounts.write_to(&mut args);
-        args.push("--chdir", &[&cell.dir]);
-        args.push("--", &[]);
-        Ok(args.0)
-    }
-}
-
-fn checkout_mount(cell: &Cell, read_only: bool) -> Result<Mount, Error> {
-    Ok(match (cell.layers.as_slice(), read_only) {
-        ([], true) => Mount::Read(cell.checkout()),
-        ([], false) => Mount::Write(cell.checkout()),
-        (lower, true) => Mount::ReadOverlay([lower, &[cell.checkout()]].concat()),
-        (lower, false) => {
-            let work = cell.root.join("overlay").join("checkout");
-            std::fs::create_dir_all(&work).cannot("create", &work)?;
-            Mount::Overlay { lower: lower.to_vec(), upper: cell.checkout(), work }
-        }
-    })
-}
-
-/// Tries an overlay in `folder`. Bubblewrap has overlays from 0.11, and some file systems cannot hold an upper layer.
-async fn can_overlay(bwrap: &Path, folder: &Path) -> std::io::Result<bool> {
-    let existing = folder.ancestors().find(|above| above.is_dir()).unwrap_or(folder);
-    let temp = tempfile::Builder::new().prefix(".callboard-").tempdir_in(existing)?;
-    let [lower, upper, work] = ["lower", "upper", "work"].map(|name| temp.path().join(name));
-    [&lower.join("full/of"), &upper, &work].into_iter().try_for_each(std::fs::create_dir_all)?;
-    let mut mounts = Mounts::default();
-    mounts.add("/tmp".into(), Mount::Overlay { lower: vec![lower], upper, work });
-    let mut args = Args(Vec::new());
-    mounts.write_to(&mut args);
-    let tried = trial(bwrap, args, "rm -r /tmp/full && mkdir /tmp/full && test ! -e /tmp/full/of").await;
-    // The kernel leaves a folder there that not even its owner may read.
-    Ok(crate::workspace::files::remove(temp.path()).or_log("remove a trial overlay").is_some()
-        && tried.is_ok())
-}
-
-async fn trial(bwrap: &Path, mounts: Args, script: &str) -> Result<(), String> {
-    let mut command = tokio::process::Command::new(bwrap);
-    command.args(ISOLATION).args(mounts.0).args(["/bin/sh", "-c", script]).env_clear().stdin(Stdio::null());
-    let output = log::output(&mut command, &Env::default()).await.map_err(|error| error.to_string())?;
-    if output.status.success() {
-        Ok(())
-    } else {
-        Err(String::from_utf8_lossy(&output.stderr).trim().to_owned())
-    }
-}
-
-struct Args(Vec<OsString>);
-
-impl Args {
-    fn push(&mut self, flag: &str, paths: &[&Path]) {
-        self.0.push(flag.into());
-        self.0.extend(paths.iter().map(OsStr::new).map(OsString::from));
-    }
-}
-
-enum Mount {
-    /// Hides a folder behind a private one, or else an empty one in memory.
-    Cover(Option<PathBuf>),
-    Read(PathBuf),
-    Write(PathBuf),
-    /// Layers, from the bottom up.
-    ReadOverlay(Vec<PathBuf>),
-    Overlay {
-        lower: Vec<PathBuf>,
-        upper: PathBuf,
-        work: PathBuf,
-    },
-}
-
-/// Mounts by their place. Paths sort with parents first, which is the order they must be made in.
-#[derive(Default)]
-struct Mounts {
-    by_place: BTreeMap<PathBuf, Mount>,
-    shown: Vec<PathBuf>,
-}
-
-impl Mounts {
-    fn add(&mut self, place: PathBuf, mount: Mount) {
-        self.by_place.insert(place, mount);
-    }
-
-    fn cover(&mut self, folder: &Path, with: Option<PathBuf>) {
-        if let Ok(folder) = folder.canonicalize() {
-            self.add(folder, Mount::Cover(with));
+                _ => Route::Machine,
+            },
         }
     }
 
-    /// Makes a path readable under its own name and, if it is a link, under its target's.
-    fn show(&mut self, path: &Path) {
-        if let Ok(target) = path.canonicalize() {
-            self.shown.extend([path.components().collect(), target]);
+    /// Prepares to start `program`, and points its `variables` at what it can use.
+    pub(crate) fn confine(
+        &self,
+        spawner: &Spawner,
+        cell: &Cell,
+        program: &Program,
+        variables: &mut BTreeMap<String, String>,
+    ) -> Result<Confined, Error> {
+        let mut policy = Policy::new(self, spawner, cell, program, variables)?;
+        let route = self.route(&spawner.env, program);
+        let gateway = Gateway::open(&route, &spawner.env, self.has_mounts().then(|| cell.scratch()))?;
+        if let Some(gateway) = &gateway {
+            gateway.announce(variables);
         }
-    }
+        if !self.has_mounts() {
+            relink::apply(&policy, &spawner.env, variables)?;
+        }
+        let proxy_port = gateway.as_ref().and_then(Gateway::proxy_port);
+        project::point_java_at(&spawner.env, variables, !self.has_mounts(), proxy_port);
 
-    fn write_to(mut self, args: &mut Args) {
-        self.shown.sort();
-        for path in std::mem::take(&mut self.shown) {
-            // A covered folder is never shown whole, and what is not covered needs no mount.
-            let nearest = path.ancestors().find_map(|place| Some((place, self.by_place.get(place)?)));
-            if matches!(nearest, Some((place, Mount::Cover(_))) if place != path) {
-                self.add(path.clone(), Mount::Read(path));
-            }
-        }
-        for (place, mount) in &self.by_place {
-            match mount {
-                Mount::Cover(None) => args.push("--tmpfs", &[place]),
-                Mount::Cover(Some(source)) | Mount::Write(source) => args.push("--bind", &[source, place]),
-                Mount::Read(source) => args.push("--ro-bind", &[source, place]),
-                Mount::ReadOverlay(layers) => {
-                    layers.iter().for_each(|layer| args.push("--overlay-src", &[layer]));
-                    args.push("--ro-overlay", &[place]);
+        let prefix = match &self.backend {
+            Backend::Bubblewrap(bubblewrap) => {
+                if let Route::Pasta { program, services } = &route {
+                    let resolver = pasta::request(program, services, variables);
+                    policy.replace_resolver(resolver, cell)?;
                 }
-                Mount::Overlay { lower, upper, work } => {
-                    lower.iter().for_each(|layer| args.push("--overlay-src", &[layer]));
-                    args.push("--overlay", &[upper, work, place]);
-                }
+                let entry = gateway.as_ref().and_then(Gateway::handover).map(Entry::Listen);
+                let entry = entry.into_iter().flat_map(|entry| entry.command(&spawner.supervisor));
+                bubblewrap.command(&policy, &route, cell, program).into_iter().chain(entry).collect()
             }
-        }
+            #[cfg(target_os = "linux")]
+            Backend::Landlock { .. } => Entry::Landlock(landlock::Rules::new(&policy, &route, proxy_port))
+                .command(&spawner.supervisor),
+            Backend::Seatbelt => seatbelt::command(&policy, &route, program),
+        };
+        Ok(Confined { prefix, gateway })
+    }
+
+    /// Whether programs in `cell` can see the file at `path`.
+    pub(crate) fn shows(&self, spawner: &Spawner, cell: &Cell, program: &Program, path: &Path) -> bool {
+        Policy::new(self, spawner, cell, program, &mut BTreeMap::new()).is_ok_and(|policy| policy.shows(path))
     }
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::MIN_BYTES;
+use super::{MIN_BYTES, Secrets};
 
 pub(super) const STAND_IN: &str = "[secret]";
 
@@ -19,12 +19,28 @@ pub struct Mask {
 impl Mask {
     pub(super) fn new(secrets: impl IntoIterator<Item = String>) -> Self {
         let mut sorted: Vec<String> = secrets.into_iter().collect();
-        sorted.sort_by_key(|secret| Reverse(secret.len()));
+        sorted.sort_by(|one, other| (Reverse(one.len()), one).cmp(&(Reverse(other.len()), other)));
+        sorted.dedup();
         let mut secrets = [const { Vec::new() }; 256];
         for secret in sorted {
             secrets[usize::from(secret.as_bytes()[0])].push(secret);
         }
         Self { secrets: Arc::new(secrets), held: Vec::new() }
+    }
+
+    /// A mask that hides `more` too, also as JSON writes them.
+    #[must_use]
+    pub fn with(&self, more: &Secrets) -> Self {
+        let spellings = more.iter().flat_map(|secret| {
+            let json = serde_json::Value::from(secret).to_string();
+            [secret.to_owned(), json[1..json.len() - 1].to_owned()]
+        });
+        Self::new(self.secrets.iter().flatten().cloned().chain(spellings))
+    }
+
+    /// The secrets that it hides.
+    pub fn secrets(&self) -> Secrets {
+        self.secrets.iter().flatten().cloned().collect()
     }
 
     /// Hides the secrets in a text, including one that was cut off where the text was shortened with `…`.

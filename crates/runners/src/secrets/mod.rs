@@ -2,6 +2,7 @@
 
 mod mask;
 mod shapes;
+mod values;
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -11,6 +12,7 @@ use regex::Regex;
 
 pub use self::mask::Mask;
 pub(crate) use self::shapes::{hide_in_arguments, hide_in_log};
+pub use self::values::{LIST_VARIABLE, Secrets};
 use crate::Env;
 
 /// Shorter values are not hidden, because they turn up in ordinary output by chance.
@@ -47,8 +49,7 @@ pub(crate) fn mask_also(env: &Env, runner: Option<&Runner>, is_named: impl Fn(&s
     let own = runner.into_iter().flat_map(|runner| &runner.env);
     let mut found = Vec::new();
     for (name, value) in env.iter().chain(own) {
-        let is_secret = is_named(name) || SECRET_NAME.is_match(name) || SECRET_VALUE.is_match(value);
-        if is_secret && !is_harmless(value) {
+        if (is_named(name) || is_secret(name, value)) && !is_harmless(value) {
             // Output is often read a line at a time.
             found.extend(value.lines().map(str::trim));
             found.extend(value.strip_prefix("Bearer ").map(str::trim));
@@ -56,11 +57,17 @@ pub(crate) fn mask_also(env: &Env, runner: Option<&Runner>, is_named: impl Fn(&s
         found.extend(in_url(value));
     }
     found.extend(runner.and_then(|runner| runner.base_url.as_deref()).into_iter().flat_map(in_url));
-    let spellings = found.into_iter().filter(|secret| secret.len() >= MIN_BYTES).flat_map(|secret| {
-        let json = serde_json::Value::from(secret).to_string();
-        [secret.to_owned(), json[1..json.len() - 1].to_owned()]
-    });
-    Mask::new(spellings)
+    Mask::new([]).with(&found.into_iter().map(str::to_owned).collect())
+}
+
+/// Hides what looks like a secret in a command that a person has typed.
+pub fn hide_by_shape(command: &str) -> String {
+    hide_in_log(command, &Mask::new([]))
+}
+
+/// Whether a variable's name or the start of its value shows it to be a secret.
+pub(crate) fn is_secret(name: &str, value: &str) -> bool {
+    SECRET_NAME.is_match(name) || SECRET_VALUE.is_match(value)
 }
 
 fn in_url(text: &str) -> impl Iterator<Item = &str> {

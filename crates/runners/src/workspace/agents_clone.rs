@@ -3,30 +3,90 @@
 //! Callboard only writes it. It reads a checkout with its own repository and index.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::checkout::{Supplies, index_of};
+use super::deliver::BRANCH_FOLDERS;
+use super::settings::Settings;
 use super::trees::OWN_ADDRESS;
 use super::{Repo, files, git, lfs};
 use crate::Error;
 use crate::error::IoContext;
 use crate::process::Cell;
 
+/// The branch that a clone has checked out.
+const BRANCH: &str = "refs/heads/work";
+
+/// What a clone has of the user's refs. Checks compare with these, and builds take their version from them.
+#[derive(Clone, Debug, Default)]
+pub(super) struct UsersRefs {
+    /// The tags, the remotes' branches and the default branch, each with its object.
+    direct: Vec<(String, String)>,
+    /// Each remote's `HEAD`, with the ref that it stands for.
+    symbolic: Vec<(String, String)>,
+    /// Without any login.
+    origin: Option<String>,
+}
+
 impl Repo {
-    pub(super) fn make_clone(&self, cell: &mut Cell, commit: &str, supplies: &Supplies) -> Result<(), Error> {
+    pub(super) async fn users_refs(&self, settings: &Settings) -> Result<UsersRefs, Error> {
+        let args = [
+            "for-each-ref",
+            "--format=%(refname) %(objectname) %(symref)",
+            "refs/tags",
+            "refs/remotes",
+            "refs/heads",
+        ];
+        let (listing, mut refs) = (self.project_git().line(&args).await?, UsersRefs::default());
+        for line in listing.lines() {
+            match Vec::from_iter(line.split(' '))[..] {
+                [name, id, ""] => refs.direct.push((name.into(), id.into())),
+                [name, _, target] if name.starts_with("refs/remotes/") => {
+                    refs.symbolic.push((name.into(), target.into()))
+                }
+                _ => {}
+            }
+        }
+        let of_remotes = refs.symbolic.iter().filter_map(|(_, target)| target.splitn(4, '/').nth(3));
+        let usual =
+            ["main", "master", "trunk", "develop"].into_iter().chain(settings.get("init.defaultbranch"));
+        let defaults = Vec::from_iter(of_remotes.chain(usual).map(|name| format!("refs/heads/{name}")));
+        // A delivered branch is another task's work, also once it has been pushed.
+        let is_delivered = |name: &str| name.split('/').nth(3).is_some_and(|it| BRANCH_FOLDERS.contains(&it));
+        refs.direct.retain(|(name, _)| match name.starts_with("refs/heads/") {
+            true => defaults.contains(name) && !Path::new(name).starts_with(BRANCH),
+            false => !is_delivered(name),
+        });
+        refs.origin = settings.get("remote.origin.url").and_then(without_login);
+        Ok(refs)
+    }
+
+    pub(super) async fn make_clone(
+        &self,
+        cell: &mut Cell,
+        commit: &str,
+        supplies: &Supplies,
+    ) -> Result<(), Error> {
         let dir = cell.checkout().join(".git");
         files::remove(&dir)?;
-        let (config, lenders) = (self.clone_config(supplies), self.object_folders());
-        let shallow = fs::read(self.own.join("shallow")).ok();
-        let contents: [(&str, &[u8]); 6] = [
-            ("HEAD", b"ref: refs/heads/work\n"),
-            ("refs/heads/work", commit.as_bytes()),
-            ("config", config.as_bytes()),
-            ("info/exclude", &supplies.ignore),
-            ("packed-refs", &supplies.tags),
-            ("objects/info/alternates", &git::lines_of(&lenders)),
+        // Callboard's own objects hold other tasks' work, so the clone gets a copy of only those that it needs.
+        let mut lenders = self.object_folders().split_off(1);
+        lenders.insert(0, self.copy_own_objects(cell, commit, supplies).await?);
+
+        let UsersRefs { direct, symbolic, .. } = &supplies.refs;
+        let packed: String = direct.iter().map(|(name, id)| format!("{id} {name}\n")).collect();
+        let contents: [(&str, Vec<u8>); 6] = [
+            ("HEAD", format!("ref: {BRANCH}\n").into()),
+            (BRANCH, commit.into()),
+            ("config", self.clone_config(supplies).into()),
+            ("info/exclude", supplies.ignore.clone()),
+            ("packed-refs", packed.into()),
+            ("objects/info/alternates", git::lines_of(&lenders)),
         ];
-        for (name, bytes) in contents.into_iter().chain(shallow.as_deref().map(|bytes| ("shallow", bytes))) {
+        let symbolic =
+            symbolic.iter().map(|(name, target)| (name.as_str(), format!("ref: {target}\n").into()));
+        let shallow = fs::read(self.own.join("shallow")).ok().map(|bytes| ("shallow", bytes));
+        for (name, bytes) in contents.into_iter().chain(symbolic).chain(shallow) {
             let file = dir.join(name);
             files::create_parent(&file)?;
             fs::write(&file, bytes).cannot("write", file)?;
@@ -40,6 +100,43 @@ impl Repo {
         let unseen: Vec<PathBuf> = read.into_iter().filter(|path| !cell.read.contains(path)).collect();
         cell.read.extend(unseen);
         Ok(())
+    }
+
+    /// Packs what `commit` needs and the user's repository lacks, in a folder that the cell's programs can only read.
+    async fn copy_own_objects(
+        &self,
+        cell: &Cell,
+        commit: &str,
+        supplies: &Supplies,
+    ) -> Result<PathBuf, Error> {
+        let objects = cell.scratch().join("git/objects");
+        files::remove(&cell.scratch().join("git"))?;
+        fs::create_dir_all(objects.join("pack")).cannot("create", &objects)?;
+        let known = supplies.refs.direct.iter().filter(|(name, _)| !name.starts_with("refs/tags/"));
+        let mut requests =
+            vec![format!("{commit}\n{}", String::from_iter(known.map(|(_, id)| format!("^{id}\n"))))];
+        // What a partial clone lacked has been fetched into Callboard's repository, even if the user's history has it.
+        requests.extend(supplies.source.iter().map(|_| format!("{commit}^{{tree}}\n")));
+        for request in requests {
+            let args = [
+                "pack-objects",
+                "--revs",
+                "--local",
+                "--quiet",
+                "--non-empty",
+                "--window=0",
+                "--missing=allow-any",
+            ];
+            let git = self.own_git().set("pack.compression", "1");
+            // Git makes a pack among its own objects and then renames it, which fails across file systems.
+            let draft = self.temp()?;
+            git.then(draft.path().join("pack")).feed(&args, request.as_bytes()).await?;
+            for file in fs::read_dir(&draft).cannot("read", &draft)?.flatten() {
+                files::link_or_copy(&file.path(), &objects.join("pack").join(file.file_name()))?;
+            }
+        }
+        self.lend_large_files(commit, &objects.with_file_name("lfs")).await?;
+        Ok(objects)
     }
 
     fn clone_config(&self, supplies: &Supplies) -> String {
@@ -60,12 +157,28 @@ impl Repo {
             set("lfs.storage", "lfs");
         }
         supplies.form.conversions_off.iter().for_each(|(key, value)| set(key, value));
-        if let Some(source) = &supplies.source {
-            set("remote.origin.url", &source.url);
+        if let Some(url) =
+            supplies.source.as_ref().map(|source| &source.url).or(supplies.refs.origin.as_ref())
+        {
+            set("remote.origin.url", url);
+            set("remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*");
             set("remote.origin.pushurl", "/dev/null");
+        }
+        if supplies.source.is_some() {
             set("remote.origin.promisor", "true");
         }
         settings.iter().map(|(key, value)| config_entry(key, value)).collect()
+    }
+}
+
+/// A remote's address without any password or token.
+pub(super) fn without_login(url: &str) -> Option<String> {
+    match reqwest::Url::parse(url) {
+        Ok(mut parsed) if parsed.scheme().starts_with("http") => {
+            parsed.set_password(None).and(parsed.set_username("")).ok()?;
+            Some(parsed.into())
+        }
+        _ => Some(url.to_owned()),
     }
 }
 

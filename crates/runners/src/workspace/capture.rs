@@ -29,6 +29,8 @@ pub struct Work {
     pub left_out: Vec<LeftOut>,
     /// `tree` with the edits that `--allow-edit` could let through, if there are any.
     pub lifted: Option<Tree>,
+    /// The files in which the agent has put one of the user's secrets.
+    pub files_with_secrets: Vec<String>,
     /// From the base to `tree`.
     pub patch: PathBuf,
     /// From `tree` to all that the agent did, if anything was left out.
@@ -110,6 +112,7 @@ impl Repo {
             changes: Changes::default(),
             left_out,
             lifted: None,
+            files_with_secrets: Vec::new(),
             patch: folder.join("patch"),
             left_out_patch: None,
         };
@@ -141,6 +144,7 @@ impl Repo {
             changes,
             left_out: Vec::new(),
             lifted: None,
+            files_with_secrets: Vec::new(),
             patch,
             left_out_patch: None,
         })

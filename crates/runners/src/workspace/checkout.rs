@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use callboard_core::task::Base;
 
+use super::agents_clone::UsersRefs;
 use super::git::{self, Git, fields};
 use super::partial::Source;
 use super::working_form::WorkingForm;
@@ -25,8 +26,7 @@ pub struct Supplies {
     copies: Vec<PathBuf>,
     /// What is never captured, in the form of a `.gitignore`.
     pub(super) ignore: Vec<u8>,
-    /// The user's tags, from which many builds take their version, in the form of `packed-refs`.
-    pub(super) tags: Vec<u8>,
+    pub(super) refs: UsersRefs,
     pub(super) form: WorkingForm,
     /// The files that checkouts do without, as the user's sparse and partial clone does.
     left_out: Vec<PathBuf>,
@@ -49,24 +49,43 @@ impl Repo {
         let mut supplies =
             Supplies { ignore: self.ignore_rules(&[copy, warm].concat()).await, ..Supplies::default() };
         if self.user.is_some() {
-            supplies.tags = self
-                .project_git()
-                .run(&["for-each-ref", "--format=%(objectname) %(refname)", "refs/tags"])
-                .await?;
             let settings = self.settings().await?;
+            supplies.refs = self.users_refs(&settings).await?;
             let present;
             (present, supplies.left_out) = self.files_to_check_out(&base.checkout, &settings).await?;
             supplies.form = self.working_form(base, &present, &settings).await?;
             supplies.source = self.source_of_missing_objects(&settings).await;
         }
-        if !copy.is_empty() {
-            let pathspecs: Vec<String> = copy.iter().map(|glob| format!(":(glob){glob}")).collect();
-            let mut args = vec!["ls-files", "-z", "--others", "--exclude=.callboard", "--"];
-            args.extend(pathspecs.iter().map(String::as_str));
-            supplies.copies =
-                fields(&self.project_git().run(&args).await?).map(|path| git::path(path).into()).collect();
-        }
+        supplies.copies = self.files_to_copy(copy).await?;
         Ok(supplies)
+    }
+
+    /// The untracked files that the `copy` globs name, from the top.
+    pub async fn files_to_copy(&self, copy: &[String]) -> Result<Vec<PathBuf>, Error> {
+        if copy.is_empty() {
+            return Ok(Vec::new());
+        }
+        self.list_users_files(&[], copy.iter().map(|glob| format!(":(glob){glob}"))).await
+    }
+
+    /// The files in the user's folder that git does not ignore, from the top.
+    pub(crate) async fn listed_files(&self) -> Result<Vec<PathBuf>, Error> {
+        self.prepare().await?;
+        self.list_users_files(
+            &["--cached", "--exclude-standard", "--exclude=node_modules", "--exclude=.venv"],
+            [],
+        )
+        .await
+    }
+
+    async fn list_users_files(
+        &self,
+        options: &[&str],
+        pathspecs: impl IntoIterator<Item = String>,
+    ) -> Result<Vec<PathBuf>, Error> {
+        let args = [&["ls-files", "-z", "--others", "--exclude=.callboard"], options, &["--"]].concat();
+        let listing = pathspecs.into_iter().fold(self.project_git(), Git::then).run(&args).await?;
+        Ok(fields(&listing).map(|path| git::path(path).into()).collect())
     }
 
     /// Makes the cell's checkout a private clone at the base, or at a commit of `tree` on top of it.
@@ -97,7 +116,7 @@ impl Repo {
             files::replace(&left_out_list(cell), &left_out)?;
         }
         git.run(&["read-tree", "--reset", "-u", &commit]).await?;
-        self.make_clone(cell, &commit, supplies)?;
+        self.make_clone(cell, &commit, supplies).await?;
         for folder in base.submodules.iter().chain([&base.dir]) {
             // If the work put a file in this folder's place, the error comes when a program is started there.
             fs::create_dir_all(cell.checkout().join(folder)).or_log("create a folder in a checkout");

@@ -49,7 +49,7 @@ pub fn remove(path: &Path) -> Result<(), Error> {
         Ok(_) => fs::remove_dir_all(path).or_else(|_| {
             // Some tools, such as Go, make their folders read-only.
             log::blocking_output(
-                Command::new("/bin/chmod").args(["-R", "u+rwx"]).arg(path),
+                Command::new("chmod").env("PATH", platform::SYSTEM_PATH).args(["-R", "u+rwx"]).arg(path),
                 &Env::default(),
             )?;
             fs::remove_dir_all(path)
@@ -167,8 +167,8 @@ pub(super) async fn remove_special_files(top: PathBuf) -> Result<(), Error> {
 pub async fn copy_tree(from: &Path, to: &Path) -> Result<(), Error> {
     faults::step().cannot("copy", from)?;
     create_parent(to)?;
-    let mut command = tokio::process::Command::new("/bin/cp");
-    command.envs([super::leftovers::mark()]).env("LC_ALL", "C");
+    let mut command = tokio::process::Command::new("cp");
+    command.envs([super::leftovers::mark()]).env("LC_ALL", "C").env("PATH", platform::SYSTEM_PATH);
     command.args(platform::COPY_FLAGS).args([from, to]).process_group(0);
     let output = log::output(&mut command, &Env::default()).await.cannot("copy", from)?;
     if output.status.success() {

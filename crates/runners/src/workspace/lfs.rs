@@ -94,6 +94,20 @@ impl Repo {
         Ok(())
     }
 
+    /// Puts the large files of `commit` that are in Callboard's store into the `store` of a clone.
+    pub(super) async fn lend_large_files(&self, commit: &str, store: &Path) -> Result<(), Error> {
+        if !self.uses_lfs() {
+            return Ok(());
+        }
+        let listed = self.files_in(commit).await?;
+        let blobs =
+            Vec::from_iter(listed.values().filter(|entry| entry.is_file()).map(|entry| entry.id.as_str()));
+        let places = self.large_files_among(&blobs).await?.into_iter();
+        places
+            .filter(|place| self.lfs_store().join(place).exists())
+            .try_for_each(|place| files::link_or_copy(&self.lfs_store().join(&place), &store.join(&place)))
+    }
+
     /// Removes the large files that neither `revisions` nor a patch points to, unless they were stored after `expiry`.
     pub(super) async fn forget_large_files(&self, revisions: &[u8], expiry: SystemTime) -> Result<(), Error> {
         if !self.uses_lfs() {

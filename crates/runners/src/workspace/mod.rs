@@ -19,6 +19,7 @@ pub mod files;
 mod filters;
 mod git;
 mod layers;
+mod leaks;
 mod leftovers;
 mod lfs;
 pub mod lock;
@@ -119,6 +120,21 @@ impl Repo {
 
     pub fn top(&self) -> &Path {
         &self.top
+    }
+
+    /// The folders of all the repository's worktrees, as far as its `.git` tells.
+    pub fn worktrees(&self) -> Vec<PathBuf> {
+        let Some(user) = &self.user else { return vec![self.top.clone()] };
+        let main = user.common_dir.parent().filter(|_| user.common_dir.ends_with(".git")).map(Path::to_owned);
+        let linked = fs::read_dir(user.common_dir.join("worktrees"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(|it| {
+                let dot_git = it.path().join(fs::read_to_string(it.path().join("gitdir")).ok()?.trim_end());
+                Some(dot_git.parent()?.to_owned())
+            });
+        [self.top.clone()].into_iter().chain(main).chain(linked).collect()
     }
 
     /// The repository that delivered branches are in, if that is Callboard's own and not the user's.

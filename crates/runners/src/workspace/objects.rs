@@ -100,6 +100,15 @@ impl Repo {
         self.set_ref(&format!("refs/bases/{task}"), &base.checkout).await
     }
 
+    /// Lets go of the base that [`Self::keep`] has kept, if it has.
+    pub async fn release(&self, task: &TaskId) -> Result<(), Error> {
+        if self.own.exists() {
+            self.delete_refs([format!("refs/bases/{task}")].into_iter()).await
+        } else {
+            Ok(())
+        }
+    }
+
     pub(super) async fn set_ref(&self, name: &str, commit: &str) -> Result<(), Error> {
         self.own_git().run(&["update-ref", name, commit]).await.map(drop)
     }

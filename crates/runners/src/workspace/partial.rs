@@ -87,13 +87,10 @@ impl Repo {
     /// The remote that has a partial clone's missing objects. Its address is given without any password or token.
     pub(super) async fn source_of_missing_objects(&self, settings: &Settings) -> Option<Source> {
         let url = self.project_git().line(&["remote", "get-url", "--", promisor(settings)?]).await.ok()?;
-        let (url, folder) = match reqwest::Url::parse(&url) {
-            Ok(parsed) if parsed.scheme() == "file" => (url, parsed.to_file_path().ok()),
-            Ok(mut parsed) if parsed.scheme().starts_with("http") => {
-                parsed.set_password(None).and(parsed.set_username("")).ok()?;
-                (parsed.into(), None)
-            }
-            _ => (url.clone(), Some(PathBuf::from(url)).filter(|path| path.is_absolute())),
+        let url = super::agents_clone::without_login(&url)?;
+        let folder = match reqwest::Url::parse(&url) {
+            Ok(parsed) => parsed.to_file_path().ok().filter(|_| parsed.scheme() == "file"),
+            Err(_) => Some(PathBuf::from(&url)).filter(|path| path.is_absolute()),
         };
         let git_dirs = folder.into_iter().flat_map(|folder| [folder.join(".git"), folder]);
         let is_git_dir = |dir: &PathBuf| dir.join("HEAD").is_file();

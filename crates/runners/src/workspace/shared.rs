@@ -89,6 +89,12 @@ impl Repo {
         self.secure(held).await.map(|()| base)
     }
 
+    /// The user's `HEAD`, unless `commit` is in its history.
+    pub async fn head_unless_it_has(&self, commit: &str) -> Option<String> {
+        let head = self.head().await?;
+        self.own_git().run(&["merge-base", "--is-ancestor", commit, &head]).await.is_err().then_some(head)
+    }
+
     /// The name of the user's remote: `origin`, or else the first.
     async fn remote(&self) -> Option<String> {
         self.user.as_ref()?;

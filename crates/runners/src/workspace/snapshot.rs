@@ -16,7 +16,7 @@ use crate::error::IoContext;
 /// Patterns of files that never count as work, even in a project that does not ignore them.
 const BY_PRODUCTS: &str = "\
 .callboard/\nnode_modules/\n__pycache__/\n*.pyc\n.pytest_cache/\n.mypy_cache/\n.ruff_cache/\n.venv/\n\
-*.egg-info/\n.pdm-python\n.DS_Store\n";
+*.egg-info/\n.pdm-python\n.cmake-check/\n.pnpm-store/\n.DS_Store\n";
 
 const SNAPSHOT_SUBJECT: &str = "Snapshot of uncommitted work";
 

@@ -111,3 +111,45 @@ fn without_a_sandbox_other_members_tasks_need_a_waiver() {
     bob.drain().says("takes only your own tasks");
     assert_eq!([bob.status(&anas), bob.status(&own)], ["open", "done"]);
 }
+
+#[test]
+fn another_members_task_is_held_to_the_allowlist_and_its_patch_has_no_secret() {
+    if !sandbox_works() {
+        return;
+    }
+    let (team, (port, _)) = (Team::new(), web_server("127.0.0.2", "reached"));
+    let bob = team.helper("bob");
+    bob.borrow_tool("curl");
+    bob.write(".git/info/exclude", ".env")
+        .write(".env", "SHOP=hush-0123456789")
+        .config("[workspace]\ncopy = ['.env']");
+    bob.agent(
+        "mender",
+        &format!("curl -fs 127.0.0.2:{port} || echo refused; grep -o 'h.*' .env > found; {FIX}"),
+    );
+    bob.config("[sandbox]\nnetwork = 'shared'");
+    let (anas, own) = (team.ana.post(&[]), bob.post(&[]));
+    bob.drain();
+    assert_eq!([&anas, &own].map(|id| bob.task(id)["attempts"][0]["answer"].clone()), ["refused", "reached"]);
+    assert_eq!(team.ana.status(&anas), "needs_review");
+    team.ana.call(&["diff", &anas]).exits(0).says("+[secret]");
+}
+
+#[test]
+fn set_up_on_a_commit_that_another_member_has_pushed_gets_no_credentials() {
+    if !sandbox_works() {
+        return;
+    }
+    let team = Team::new();
+    let bob = team.helper("bob");
+    bob.write("../home/.npmrc", "//a.example.invalid/:_authToken=hush-0123").agent("mender", FIX);
+    bob.config("[workspace]\nsetup = 'test ! -e install.sh || sh install.sh'");
+    team.ana.git(&["checkout", "-qb", "anas"]);
+    team.ana
+        .write("install.sh", r#"cat ~/.npmrc > "$SHARED"/seen; true"#)
+        .commit()
+        .git(&["push", "-q", "origin", "anas"]);
+    let id = team.ana.post(&[]);
+    bob.drain();
+    assert_eq!([bob.status(&id), bob.read(bob.shared("seen"))], ["done", ""]);
+}

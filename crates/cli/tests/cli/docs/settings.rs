@@ -10,7 +10,8 @@ fn explained_in(table: &str) -> &'static str {
     match table {
         "runners" => "[Runners](runners.md)",
         "agents" | "positions" | "roster" => "[Rosters](rosters.md)",
-        "checks" | "limits" | "workspace" => "[Running tasks](running.md)",
+        "checks" | "limits" => "[Running tasks](running.md)",
+        "workspace" => "[Your project in a workspace](projects.md)",
         "rubrics" | "review" => "[Races and scores](races.md)",
         "learning" => "[Learning](learning.md)",
         "protect" | "tests" => "[How work is judged](verdicts.md)",
@@ -26,7 +27,9 @@ fn explained_in(table: &str) -> &'static str {
 /// The words that a setting may be, if it is one of a few.
 fn choices(schema: &Value) -> Vec<String> {
     let items = |key: &str| schema[key].as_array().into_iter().flatten();
-    let words = items("enum").chain(schema.get("const")).map(|word| format!("`{}`", word.as_str().unwrap()));
+    let words = items("enum")
+        .chain(schema.get("const"))
+        .map(|word| format!("`{}`", word.as_str().map_or_else(|| word.to_string(), String::from)));
     words.chain(items("oneOf").flat_map(choices)).collect()
 }
 

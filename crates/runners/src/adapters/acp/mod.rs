@@ -50,7 +50,7 @@ pub(super) async fn sign_in(spawner: &Spawner, cell: &Cell, runner: &Runner) -> 
     };
     let mut ignore = |_| {};
     let opening = async {
-        let mut report = Report::new(&call, &spawner.env, &mut ignore)?;
+        let mut report = Report::new(&call, spawner, &mut ignore)?;
         let name = run(spawner, cell, &call, None, &CancellationToken::new(), &mut report).await?;
         Ok::<_, Error>((name, report.finish()?.failure))
     };

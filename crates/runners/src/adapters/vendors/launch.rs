@@ -13,7 +13,9 @@ use tempfile::TempDir;
 use super::lent_login::LentLogin;
 use crate::adapters::report::Report;
 use crate::error::IoContext;
-use crate::process::{Cell, Program, Spawner};
+use crate::network::Reach;
+use crate::process::{Cell, Program, Role, Spawner};
+use crate::sandbox::Sandbox;
 use crate::{Env, Error};
 
 pub(in crate::adapters) struct Launch<'a> {
@@ -21,6 +23,8 @@ pub(in crate::adapters) struct Launch<'a> {
     /// Callboard's environment with the runner's on top.
     pub env: Env,
     pub sandboxed: bool,
+    /// A sandbox of the CLI's own can start inside Callboard's.
+    pub can_nest: bool,
     /// Where the CLI starts.
     pub dir: &'a Path,
     pub program: Program,
@@ -43,8 +47,9 @@ impl<'a> Launch<'a> {
             runner,
             env: spawner.env.with(&runner.env),
             sandboxed: spawner.sandbox.is_some(),
+            can_nest: spawner.sandbox.as_ref().is_some_and(Sandbox::has_mounts),
             dir: &cell.dir,
-            program: Program { needs_network: true, ..program },
+            program: Program { needs_network: true, role: Role::Agent, ..program },
             folder: PathBuf::new(),
             history: PathBuf::new(),
             files: TempDir::new_in(cell.scratch()).cannot("write in", cell.scratch())?,
@@ -73,22 +78,38 @@ impl<'a> Launch<'a> {
         self.program.pass_env.extend(names.into_iter().map(Into::into));
     }
 
+    /// Puts hosts on the allowlist, for the CLI and so for its shell too.
+    pub fn allow(&mut self, hosts: &[&str]) {
+        self.program.reach.hosts.extend(hosts.iter().map(|host| host.to_string()));
+    }
+
+    /// Shows the files that these variables name, such as certificates.
+    pub fn show_files_of(&mut self, names: &[&str]) {
+        self.program.read.extend(names.iter().filter_map(|name| self.env.path(name)));
+    }
+
     /// The first of these variables that is set.
     pub fn first_set(&self, names: &[&str]) -> Option<String> {
         names.iter().find(|name| self.env.get(name).is_some()).map(|name| (*name).to_owned())
     }
 
-    /// Lets a login in the desktop's keyring be found. The sandbox hides the bus that leads to it.
+    /// Lets a login in the desktop's keyring be found. On Linux, the sandbox hides the bus that leads to it.
     pub fn pass_keyring(&mut self) {
         if !self.sandboxed {
             self.pass(["DBUS_SESSION_BUS_ADDRESS", "XDG_RUNTIME_DIR"]);
         }
+        self.program.write.extend(self.env.home().map(|home| home.join("Library/Keychains")));
     }
 
     pub fn pass_aws(&mut self) {
         self.pass(["AWS_*"]);
-        let files = ["AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE"];
-        self.program.read.extend(files.iter().filter_map(|name| self.env.path(name)));
+        self.show_files_of(&[
+            "AWS_CONFIG_FILE",
+            "AWS_SHARED_CREDENTIALS_FILE",
+            "AWS_WEB_IDENTITY_TOKEN_FILE",
+        ]);
+        self.allow(&["bedrock-runtime.*.amazonaws.com", "bedrock.*.amazonaws.com", "sts.*amazonaws.com"]);
+        self.allow(&["oidc.*.amazonaws.com", "portal.sso.*.amazonaws.com"]);
         self.program.read.extend(self.env.home().map(|home| home.join(".aws")));
     }
 
@@ -96,7 +117,8 @@ impl<'a> Launch<'a> {
         self.pass(["GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_*", "GCLOUD_PROJECT", "CLOUDSDK_CONFIG"]);
         let gcloud = self.env.folder("CLOUDSDK_CONFIG", ".config/gcloud");
         self.program.read.extend(gcloud.map(|folder| folder.join("application_default_credentials.json")));
-        self.program.read.extend(self.env.path("GOOGLE_APPLICATION_CREDENTIALS"));
+        self.show_files_of(&["GOOGLE_APPLICATION_CREDENTIALS"]);
+        self.allow(&["*aiplatform.googleapis.com", "oauth2.googleapis.com", "sts.googleapis.com"]);
     }
 
     /// Writes a file for the CLI to read, outside the checkout, and gives its path.
@@ -122,6 +144,13 @@ impl<'a> Launch<'a> {
         self.history = self.stand_ins.path().join(self.program.replace.len().to_string());
         fs::create_dir(&self.history).cannot("create", &self.history)?;
         self.program.read.extend(settings.iter().map(|name| place.join(name)));
+        for text in settings
+            .iter()
+            .filter(|name| !name.ends_with(".md"))
+            .flat_map(|name| fs::read_to_string(folder.join(name)))
+        {
+            self.program.reach.add(Reach::of_runner_settings(&text));
+        }
         for name in logins {
             self.logins.extend(LentLogin::lend(&folder.join(name), self.history.join(name))?);
         }

@@ -37,8 +37,7 @@ impl Fixture {
     fn play(&self, stdout: &[u8]) -> Played {
         let home = self.home.path();
         let env = self.variables.iter().map(|&name| (name, "1")).chain([("HOME", home.to_str().unwrap())]);
-        let spawner =
-            Spawner { supervisor: PathBuf::new(), env: env.collect(), pass_env: Vec::new(), sandbox: None };
+        let spawner = Spawner { env: env.collect(), ..Spawner::default() };
         let cell = Cell::create("task".into(), home.join("cell"), "").unwrap();
         let call = Call {
             runner: &Runner::new(self.kind),
@@ -64,7 +63,7 @@ impl Fixture {
                 steps.push(step);
             }
         };
-        let mut report = Report::new(&call, &spawner.env, &mut on_update).unwrap();
+        let mut report = Report::new(&call, &spawner, &mut on_update).unwrap();
         let mut streams = Streams::default();
         for input in [Input::Stdout(stdout), Input::Poll, Input::End] {
             streams.read(input, reader.as_mut(), &mut report);

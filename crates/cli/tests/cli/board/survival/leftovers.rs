@@ -94,7 +94,10 @@ fn halting_hub() -> String {
             let lines = BufReader::new(&stream).lines().map_while(Result::ok);
             let is_get =
                 Vec::from_iter(lines.take_while(|line| !line.is_empty())).concat().starts_with("GET");
-            let head = format!("x-repo-commit: {}\r\ncontent-length: 8\r\nconnection: close", "a".repeat(40));
+            let head = format!(
+                "etag: {0}\r\nx-repo-commit: {0}\r\ncontent-length: 8\r\nconnection: close",
+                "a".repeat(40)
+            );
             write!(stream, "HTTP/1.1 200 OK\r\n{head}\r\n\r\n{}", if is_get { "half" } else { "" }).unwrap();
             if is_get {
                 hanging.get_or_insert(stream);
@@ -105,7 +108,7 @@ fn halting_hub() -> String {
 }
 
 #[test]
-fn half_of_a_model_is_never_used_or_kept() {
+fn half_of_a_model_is_never_used_and_does_not_pile_up() {
     let mut project = Project::new();
     project.agent("first", FIX).agent("second", FIX).config("[routing]\nscorer = 'hybrid'");
     project.env = vec![("HF_HUB_OFFLINE".into(), "0".into()), ("HF_ENDPOINT".into(), halting_hub())];
@@ -114,7 +117,7 @@ fn half_of_a_model_is_never_used_or_kept() {
     wait_until("half has come", || names(&blobs).iter().any(|name| project.read(blobs.join(name)) == "half"));
     drop(killed);
 
-    project.run(&["--check", FIXED]).exits(0).says("tokenizer.json broke off after");
+    project.run(&["--check", FIXED]).exits(0).says("cannot download the model");
 
-    assert_eq!(names(&blobs), [""; 0]);
+    assert_eq!(names(&blobs), ["a".repeat(40) + ".incomplete"]);
 }

@@ -57,6 +57,12 @@ impl Vendor for Claude {
 
     fn prepare(&self, launch: &mut Launch) -> Result<(), Error> {
         launch.pass(VARIABLES.iter().copied());
+        launch.show_files_of(&[
+            "CLAUDE_CODE_CLIENT_CERT",
+            "CLAUDE_CODE_CLIENT_KEY",
+            "ANTHROPIC_IDENTITY_TOKEN_FILE",
+        ]);
+        launch.allow(&["api.anthropic.com", "claude.ai", "platform.claude.com", "console.anthropic.com"]);
         launch.set("DISABLE_AUTOUPDATER", "1");
         launch.lend(launch.env.folder("CLAUDE_CONFIG_DIR", ".claude"), SETTINGS, &[".credentials.json"])?;
         if launch.sandboxed {
@@ -67,6 +73,12 @@ impl Vendor for Claude {
                 fs::copy(&state, launch.history.join(".claude.json")).cannot("copy", &state)?;
             }
             launch.set("CLAUDE_CONFIG_DIR", &launch.folder.display().to_string());
+            if cfg!(target_os = "macos") {
+                // Its entry in the keychain is named after its folder, unless this variable gives another name.
+                let folder = launch.env.get("CLAUDE_CONFIG_DIR").unwrap_or_default().to_owned();
+                launch.set("CLAUDE_SECURESTORAGE_CONFIG_DIR", &folder);
+                launch.pass_keyring();
+            }
         }
 
         let settings: Settings = parse_private_json(&launch.folder.join("settings.json")).unwrap_or_default();

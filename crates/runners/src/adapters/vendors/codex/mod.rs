@@ -76,6 +76,8 @@ impl Vendor for Codex {
         let profiles = entries(&launch.folder).into_iter();
         launch.program.read.extend(profiles.filter(|path| path.to_string_lossy().ends_with(".config.toml")));
         launch.pass(["CODEX_HOME", "CODEX_CA_CERTIFICATE", "OPENAI_*"].into_iter().chain(KEYS));
+        launch.show_files_of(&["CODEX_CA_CERTIFICATE"]);
+        launch.allow(&["api.openai.com", "auth.openai.com", "chatgpt.com"]);
         launch.pass_keyring();
         let config = Config::of(launch);
         launch.pass(config.key());
@@ -146,14 +148,15 @@ fn confine(launch: &mut Launch, access: &Access) -> &'static str {
     // sandbox start inside another, so it is left off wherever Callboard's does the job.
     let writes = may_write(&access.permissions);
     let held_by_callboard = launch.sandboxed && has_shell(&access.permissions);
-    let confined = access.guarded || access.offline || !(writes || held_by_callboard);
+    let nests = access.offline && launch.can_nest;
+    let confined = access.guarded || nests || !(writes || held_by_callboard);
     let mode = match (confined, writes) {
         (false, _) => "danger-full-access",
         (true, true) => "workspace-write",
         (true, false) => "read-only",
     };
     launch.program.read_only |= !writes;
-    launch.program.nests_sandbox = access.offline;
+    launch.program.nests_sandbox = nests;
     mode
 }
 

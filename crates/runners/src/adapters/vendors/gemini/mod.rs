@@ -58,6 +58,11 @@ impl Vendor for Gemini {
         let folder = launch.env.folder("GEMINI_CLI_HOME", "").map(|home| home.join(".gemini"));
         launch.lend(folder, SETTINGS, LOGINS)?;
         launch.pass(VARIABLES.iter().copied().chain(KEYS));
+        launch.allow(&[
+            "generativelanguage.googleapis.com",
+            "cloudcode-pa.googleapis.com",
+            "oauth2.googleapis.com",
+        ]);
         launch.pass_keyring();
         if uses_vertex(launch) {
             launch.pass_google_cloud();

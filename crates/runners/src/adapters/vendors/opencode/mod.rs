@@ -23,6 +23,20 @@ const SETTINGS: &[&str] = &[
     "plugin", "plugins", "skill", "skills", "tool", "tools",
 ];
 
+/// The hosts of the providers whose address the user's config does not have to give.
+const APIS: &[(&str, &str)] = &[
+    ("anthropic", "api.anthropic.com"),
+    ("deepseek", "api.deepseek.com"),
+    ("github-copilot", "*.githubcopilot.com"),
+    ("google", "generativelanguage.googleapis.com"),
+    ("groq", "api.groq.com"),
+    ("mistral", "api.mistral.ai"),
+    ("openai", "api.openai.com auth.openai.com chatgpt.com"),
+    ("opencode", "opencode.ai"),
+    ("openrouter", "openrouter.ai"),
+    ("xai", "api.x.ai"),
+];
+
 /// Config that goes on top of the user's files.
 const INLINE_CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 
@@ -62,6 +76,9 @@ impl Vendor for Opencode {
             "OPENCODE_MODELS_URL",
         ]);
         launch.pass(keys(launch));
+        let apis = APIS.iter().filter(|(name, _)| provider(launch).is_none_or(|provider| provider == *name));
+        let hosts = Vec::from_iter(apis.flat_map(|(_, hosts)| hosts.split(' ')).chain(["models.dev"]));
+        launch.allow(&hosts);
         match provider(launch) {
             Some("amazon-bedrock") => launch.pass_aws(),
             Some(provider) if provider.starts_with("google-vertex") => launch.pass_google_cloud(),
