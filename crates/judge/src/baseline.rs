@@ -190,7 +190,7 @@ impl Examiner {
     /// The error for a set-up or a check whose `command` does not get going on the base.
     pub async fn cannot_start(&self, what: String, command: &str, result: &CheckResult, hint: &str) -> Error {
         let mut suspects = self.suspects(command, &result.output).await;
-        suspects.retain(|lack| result.output.contains(&lack.mention()));
+        suspects.retain(|lack| lack.mentions_in(&result.output) > 0);
         let hint = match (self.explain(&suspects).await, &self.checkouts.recipe().spawner.sandbox) {
             (Some(lacks), _) => format!("it may need {}: {}", lacks.message, lacks.hint.unwrap_or_default()),
             (None, Some(_)) => {

@@ -1,6 +1,6 @@
 //! What a command that failed in a checkout may have lacked, of all that it has in the user's own folder.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -16,8 +16,6 @@ use crate::secrets::{self, Secrets};
 use crate::workspace::files;
 use crate::{Error, scripts};
 
-/// What a trial gets in place of a secret, so that it cannot spend the user's money or reach their data.
-const DUMMY: &str = "callboard-dummy";
 const MAX_SUSPECTS: usize = 20;
 const MAX_COPIED_BYTES: u64 = 64 << 20;
 
@@ -29,6 +27,8 @@ fn regex(pattern: &str) -> Regex {
 }
 
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| regex(r"\b[A-Z][A-Z0-9_]{2,}\b"));
+static DENIAL: LazyLock<Regex> =
+    LazyLock::new(|| regex("(?i)read-only file system|permission denied|operation not permitted"));
 static PORT: LazyLock<Regex> = LazyLock::new(|| {
     regex(r#"(?i)(?:localhost|127\.0\.0\.1|::1)\]?["')]*(?:[:/]|,? +(?:port[ =])?)(\d{2,5})\b"#)
 });
@@ -54,7 +54,7 @@ pub fn suspects(spawner: &Spawner, cell: &Cell, command: &str, output: &str) -> 
     let source = scripts.fold(command.to_owned(), |all, script| format!("{all}\n{script}"));
     let mut found = BTreeSet::new();
     for line in output.lines() {
-        let is_denied = line.contains("Read-only file system") || line.contains("Permission denied");
+        let is_denied = DENIAL.is_match(line);
         found.extend(
             paths_in(line, spawner, cell)
                 .filter_map(|path| of_path(&path, is_denied, spawner, cell, &program)),
@@ -133,14 +133,20 @@ fn of_path(path: &Path, is_denied: bool, spawner: &Spawner, cell: &Cell, program
     let is_cut = cell.root.to_string_lossy().starts_with(&*path.to_string_lossy());
     let folder = path.ancestors().skip(1).find(|above| above.is_dir()).filter(|_| is_denied && !is_cut)?;
     let can_write = rustix::fs::access(folder, rustix::fs::Access::WRITE_OK).is_ok();
-    let is_users = folder == Path::new("/tmp")
+    let is_users = folder.starts_with("/tmp")
         || spawner.env.home().is_some_and(|home| folder.starts_with(&home) && folder != home);
     (can_write && is_users).then(|| Lack::ReadOnly(folder.to_owned()))
 }
 
 impl Lack {
+    /// How often `text` names it. `process.env` does not name `.env`.
+    pub fn mentions_in(&self, text: &str) -> usize {
+        let mention = self.mention();
+        text.match_indices(&mention).filter(|(at, _)| !text[..*at].ends_with(char::is_alphanumeric)).count()
+    }
+
     /// The text by which a command's output would complain of it.
-    pub fn mention(&self) -> String {
+    fn mention(&self) -> String {
         match self {
             Self::Hidden(path) | Self::Ignored(path) => {
                 path.file_name().unwrap_or_default().to_string_lossy().into_owned()
@@ -152,8 +158,7 @@ impl Lack {
         }
     }
 
-    /// Gives it to the programs of `spawner` in `cell`, for a trial on the user's own code.
-    pub fn supply(&self, spawner: &mut Spawner, cell: &mut Cell) -> Result<(), Error> {
+    fn supply(&self, spawner: &mut Spawner, cell: &mut Cell) -> Result<(), Error> {
         match (self, &mut spawner.sandbox) {
             (Self::Hidden(path), Some(sandbox)) => {
                 // The project's code is shown a file that it was not meant to see, so it must not be able to send that away.
@@ -163,15 +168,17 @@ impl Lack {
                 cell.read.push(worth_showing(path, spawner));
             }
             (Self::ReadOnly(folder), Some(sandbox)) if sandbox.has_mounts() => {
-                sandbox.hide.push(folder.clone())
+                sandbox.read.retain(|shown| shown != folder);
+                sandbox.hide.push(folder.clone());
             }
             (Self::ReadOnly(folder), Some(sandbox)) => sandbox.write.push(folder.clone()),
             (Self::Service(port), Some(sandbox)) => drop(sandbox.reach.services.insert(*port)),
             (Self::Host(host), Some(sandbox)) => drop(sandbox.reach.hosts.insert(host.clone())),
             (Self::Variable(name), _) => {
                 let value = spawner.env.get(name).unwrap_or_default();
-                cell.env
-                    .insert(name.clone(), if secrets::is_secret(name, value) { DUMMY } else { value }.into());
+                let value =
+                    if secrets::is_secret(name, value) { secrets::dummy_for(value) } else { value.into() };
+                cell.env.insert(name.clone(), value);
             }
             (Self::Ignored(path), _) => {
                 let source = cell.copy_of.clone().unwrap_or_default().join(path);
@@ -180,7 +187,7 @@ impl Lack {
                 {
                     let mut bytes = fs::read(&source).cannot("read", &source)?;
                     if self.mention().starts_with(".env") {
-                        bytes = Secrets::with_dummies(&String::from_utf8_lossy(&bytes), DUMMY).into();
+                        bytes = Secrets::with_dummies(&String::from_utf8_lossy(&bytes)).into();
                     }
                     files::replace(&cell.checkout().join(path), &bytes)?;
                 }
@@ -190,8 +197,8 @@ impl Lack {
         Ok(())
     }
 
-    /// What is missing, and the line of the config that mends it.
-    pub fn explain(&self, spawner: &Spawner, cell: &Cell) -> Problem {
+    /// What is missing, and the table, key and value of the config that mend it.
+    fn cure(&self, spawner: &Spawner, cell: &Cell) -> (String, &'static str, &'static str, toml::Value) {
         let shown = |path: &Path| match spawner
             .env
             .home()
@@ -200,7 +207,7 @@ impl Lack {
             Some(in_home) => format!("~/{}", in_home.display()),
             None => path.display().to_string(),
         };
-        let (what, table, key, value): (String, _, _, toml::Value) = match self {
+        match self {
             Self::Hidden(path) => {
                 let what = format!("{}, which the sandbox hides", shown(path));
                 (what, "sandbox", "read", shown(&worth_showing(path, spawner)).into())
@@ -234,14 +241,43 @@ impl Lack {
             Self::Host(host) => {
                 (format!("{host}, which is not on the allowlist"), "sandbox", "hosts", host.as_str().into())
             }
-        };
-        let built = if matches!(self, Self::Ignored(_)) {
-            " (if a build makes that file, run the build in `setup` instead)"
-        } else {
-            ""
-        };
-        Problem::new(what).hint(format!("add `{key} = [{value}]` under [{table}] in callboard.toml{built}"))
+        }
     }
+}
+
+/// Gives the `lacks` to the programs of `spawner` in `cell`, for a trial on the user's own code.
+pub fn supply(lacks: &[Lack], spawner: &mut Spawner, cell: &mut Cell) -> Result<(), Error> {
+    // A trial that is shown a hidden file gets no new way to send it.
+    let shows_hidden = lacks.iter().any(|lack| matches!(lack, Lack::Hidden(_)));
+    let is_given = |lack: &&Lack| !(shows_hidden && matches!(lack, Lack::Service(_) | Lack::Host(_)));
+    lacks.iter().filter(is_given).try_for_each(|lack| lack.supply(spawner, cell))
+}
+
+/// Names the `lacks`, with the lines of the config that mend them as the hint.
+pub fn explain(lacks: &[Lack], spawner: &Spawner, cell: &Cell) -> Problem {
+    let (mut needs, mut settings) = (Vec::new(), BTreeMap::<_, Vec<toml::Value>>::new());
+    for (what, table, key, value) in lacks.iter().map(|lack| lack.cure(spawner, cell)) {
+        needs.push(what);
+        let values = settings.entry((table, key)).or_default();
+        if !values.contains(&value) {
+            values.push(value);
+        }
+    }
+    let lines = settings
+        .into_iter()
+        .map(|((table, key), values)| format!("`{key} = {}` under [{table}]", toml::Value::from(values)));
+    let config = cell.dir.strip_prefix(cell.checkout()).unwrap_or(Path::new("")).join("callboard.toml");
+    let is_built = |lack: &Lack| matches!(lack, Lack::Ignored(_)) && !lack.mention().starts_with(".env");
+    let built = if lacks.iter().any(is_built) {
+        " (if a build makes that file, run the build in `setup` instead)"
+    } else {
+        ""
+    };
+    Problem::new(needs.join("; and ")).hint(format!(
+        "add {} in {}{built}",
+        Vec::from_iter(lines).join(" and "),
+        config.display()
+    ))
 }
 
 /// The whole of a tool's cache or data that `path` is in, or else `path` alone.

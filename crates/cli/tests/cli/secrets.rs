@@ -117,6 +117,8 @@ fn a_patch_that_holds_a_secret_needs_review() {
             .run(&["--check", FIXED])
             .json();
         assert_eq!(task["status"], status);
+        assert_eq!(project.git(&["branch", "--list", "callboard/*"]).is_empty(), line == "SHOP");
+        project.call(&["apply", "last"]).exits(0);
         let detail = task["attempts"][0]["detail"].as_str().unwrap_or_default();
         assert_eq!(detail.contains("a secret of yours in `settings.txt`"), line == "SHOP", "{detail}");
     }

@@ -44,7 +44,7 @@ fn describe(result: &CheckResult) -> Finding {
     }
     let how = if result.timed_out { "times out" } else { "fails" };
     let problem = Problem::new(format!("`{name}` {how}\n{}", excerpt(result.output.trim(), 1000)).trim_end());
-    let hint =
-        "if it fails in your folder too, a task can mend that; if not, run with -v and see docs/projects.md";
+    let hint = "if it fails in your folder too, a task can mend that; if not, it may need an ignored file such as .env \
+         (`copy` under [workspace]) or a variable (`pass_env` under [sandbox])";
     Finding::of(SUBJECT, Health::Warning, problem.hint(hint))
 }

@@ -41,6 +41,13 @@ impl TaskWriter<'_> {
         if best.changes.is_empty() || is_anothers || is_partial {
             return Ok(None);
         }
+        if best.evidence.as_ref().is_some_and(|evidence| !evidence.files_with_secrets.is_empty()) {
+            let text =
+                "no branch was made, so that the secret cannot be pushed unseen; `diff` and `apply` work"
+                    .into();
+            self.record(Event::Warning { text }).await?;
+            return Ok(None);
+        }
         let delivering = async {
             let delivery = Delivery {
                 base: &task.spec.base,

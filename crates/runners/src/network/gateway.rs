@@ -63,7 +63,11 @@ impl Gateway {
         let (tell, refusals) = unbounded_channel();
         let (services, proxy) = match route {
             Route::Proxied { services, hosts } => {
-                (services, Some(Arc::new(Proxy::new(hosts.clone(), env, tell))))
+                let local = services
+                    .iter()
+                    .flat_map(|port| ["localhost", "127.0.0.1"].map(|host| format!("{host}:{port}")));
+                let hosts = hosts.clone().map(|hosts| hosts.into_iter().chain(local).collect());
+                (services, Some(Arc::new(Proxy::new(hosts, env, tell))))
             }
             Route::Closed { services } if !services.is_empty() && shared_folder.is_some() => (services, None),
             _ => return Ok(None),

@@ -1,5 +1,9 @@
 //! .NET and NuGet.
 
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
 use super::site::{names_in, quoted};
 use super::{Cache, Commands, Ecosystem, Site, UserPath};
 
@@ -19,6 +23,23 @@ pub(super) const DOTNET: Ecosystem = Ecosystem {
     default_registries: Some("dotnet nuget list source"),
     ..Ecosystem::EMPTY
 };
+
+/// For a sandbox with no `/tmp`. A build that has more processes joins them by sockets there, and waits minutes for those.
+pub(crate) const DOTNET_IN_ONE_PROCESS: [(&str, &str); 2] =
+    [("DOTNET_PROCESSOR_COUNT", "1"), ("UseSharedCompilation", "false")];
+
+/// Makes the folder of the runtime's named locks, which is in `/tmp` whatever `TMPDIR` says. A link there is not used.
+pub(crate) fn dotnet_locks() -> Option<&'static Path> {
+    let folder = Path::new("/tmp/.dotnet");
+    for path in [folder, &folder.join("shm")] {
+        if fs::create_dir(path).is_ok() {
+            // The runtime shares these between users, and refuses them with any other mode.
+            fs::set_permissions(path, fs::Permissions::from_mode(0o777)).ok()?;
+        }
+        path.symlink_metadata().ok().filter(fs::Metadata::is_dir)?;
+    }
+    Some(folder)
+}
 
 fn commands(site: Site) -> Option<Commands> {
     let files = Vec::from_iter(names_in(site.dir).into_iter().filter(|name| DOTNET.is_manifest(name)));

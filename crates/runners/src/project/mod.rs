@@ -25,6 +25,7 @@ mod trust;
 use std::path::{Component, Path, PathBuf};
 
 pub use self::detect::{Usual, detect, warm};
+pub(crate) use self::dotnet::{DOTNET_IN_ONE_PROCESS, dotnet_locks};
 pub(crate) use self::maven::point_java_at;
 pub use self::registries::Registries;
 pub(crate) use self::registries::{Public, usual_settings};

@@ -13,6 +13,8 @@ use crate::workspace::{Repo, files};
 use crate::{Env, Error};
 
 const MISE_VARIABLE: &str = "MISE_TRUSTED_CONFIG_PATHS";
+/// Where `CI` is set, as it is for checks, mise trusts every config that it is not told to ignore.
+const MISE_DISTRUST: &str = "MISE_IGNORED_CONFIG_PATHS";
 const DIRENV_VARIABLE: &str = "DIRENV_CONFIG";
 
 /// What the user has trusted in their own folder.
@@ -54,14 +56,15 @@ pub(super) async fn trusts_mise(site: Site<'_>, listed: &[PathBuf]) -> bool {
 impl Trust {
     /// Sets or removes the variables by which the cell's checkout is trusted.
     pub async fn extend_to(&self, cell: &mut Cell, repo: &Repo, env: &Env) -> Result<(), Error> {
-        cell.env.retain(|name, _| name != MISE_VARIABLE && name != DIRENV_VARIABLE);
+        cell.env.retain(|name, _| ![MISE_VARIABLE, MISE_DISTRUST, DIRENV_VARIABLE].contains(&name.as_str()));
         let checkout = cell.checkout();
         let is_users =
             |file: &Path| fs::read(checkout.join(file)).ok() == fs::read(repo.top().join(file)).ok();
-        if self.mise
-            && repo.tracked(cell).await?.iter().filter(|file| is_of_mise(file)).all(|file| is_users(file))
-        {
-            cell.env.insert(MISE_VARIABLE.into(), checkout.to_string_lossy().into_owned());
+        if self.mise {
+            let is_same =
+                repo.tracked(cell).await?.iter().filter(|file| is_of_mise(file)).all(|file| is_users(file));
+            let variable = if is_same { MISE_VARIABLE } else { MISE_DISTRUST };
+            cell.env.insert(variable.into(), checkout.to_string_lossy().into_owned());
         }
         if let Some(envrc) = self.envrc.as_ref().filter(|envrc| is_users(envrc)) {
             let (config, allowed) =

@@ -53,8 +53,10 @@ impl Kernel {
         let gaps = [
             Some("programs cannot write in /tmp itself, only in $TMPDIR"),
             Some("they take turns on the machine's ports, and most package caches start empty"),
-            Some("they can list the names of hidden files, and change the modes of yours"),
-            Some("the allowlist holds only for programs that do not try to get round it"),
+            Some("they can list the names of hidden files, and change the modes and times of yours"),
+            Some(
+                "the allowlist holds only for programs that do not try to get round it, and keeps them from their own servers",
+            ),
             (!self.holds_sockets)
                 .then_some("they can use your sockets, such as Docker's and the session bus"),
             (!self.holds_signals).then_some("they can signal your other processes"),

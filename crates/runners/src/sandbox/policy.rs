@@ -88,6 +88,13 @@ impl Policy {
         if program.nests_sandbox || !sandbox.has_mounts() {
             policy.add(cell.tmp(), Place::Write(cell.tmp()));
         }
+        if !sandbox.has_mounts()
+            && in_cell.which("dotnet", &cell.dir).is_some()
+            && let Some(locks) = project::dotnet_locks()
+        {
+            policy.add(locks, Place::Write(locks.to_owned()));
+            variables.extend(project::DOTNET_IN_ONE_PROCESS.map(|(name, value)| (name.into(), value.into())));
+        }
         policy.add(cell.checkout(), checkout(cell, program.read_only)?);
         if python::folder(cell).is_dir() {
             policy.add(python::folder(cell), Place::Write(python::folder(cell)));

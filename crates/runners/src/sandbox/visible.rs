@@ -11,17 +11,37 @@ use crate::{Env, project, python};
 /// Name resolution, and NixOS's programs, all of which live under `/run`.
 const SYSTEM: &[&str] = &["/etc/resolv.conf", "/run/current-system", "/run/opengl-driver"];
 
+/// The folders of a conda environment that can hold its variables and its channels' tokens, or other environments.
+const CONDA_SETTINGS: &[&str] = &["conda-meta", "envs", "etc", "pkgs"];
+
 /// More links than this in one path are a loop.
 const MAX_LINKS: usize = 40;
 
 pub(super) fn toolchains(env: &Env) -> impl Iterator<Item = PathBuf> {
-    // A program in PREFIX/bin usually needs PREFIX/lib.
-    let on_path = env.search_path().flat_map(|folder| {
-        let beside = ["lib", "lib64", "libexec", "pyvenv.cfg"].map(|name| folder.with_file_name(name));
-        let needed = if folder.ends_with("bin") { beside.len() } else { 0 };
-        beside.into_iter().take(needed).chain([folder])
-    });
+    let on_path = env.search_path().flat_map(|folder| needed_by(&folder, env).into_iter().chain([folder]));
     project::toolchains(env).chain(on_path).chain(SYSTEM.iter().map(PathBuf::from))
+}
+
+/// What the programs in `bin`, a folder on PATH, need from the folder above it.
+fn needed_by(bin: &Path, env: &Env) -> Vec<PathBuf> {
+    let Some(prefix) = bin.parent().filter(|_| bin.ends_with("bin")) else { return Vec::new() };
+    let entries = |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten();
+    if prefix.join("conda-meta").is_dir() && env.home().is_none_or(|home| home != prefix) {
+        let is_software = |name: &str| !name.starts_with('.') && !CONDA_SETTINGS.contains(&name);
+        let software = entries(prefix).filter(|entry| is_software(&entry.file_name().to_string_lossy()));
+        return software.map(|entry| entry.path()).collect();
+    }
+    let mut needed = ["lib", "lib64", "libexec", "pyvenv.cfg"].map(|name| prefix.join(name)).to_vec();
+    // As in ~/.local, a link may lead to a tool with a folder of its own. One in ~/bin may lead to any private project.
+    if env.home().is_some_and(|home| prefix.parent().is_some_and(|above| above.starts_with(home))) {
+        let targets = entries(bin).filter_map(|entry| fs::read_link(entry.path()).ok());
+        needed.extend(targets.filter_map(|target| {
+            let target = project::normalized(&bin.join(target));
+            let tool = target.parent().filter(|folder| folder.ends_with("bin"))?.parent()?;
+            (tool != prefix && tool.starts_with(prefix)).then(|| tool.to_owned())
+        }));
+    }
+    needed
 }
 
 /// The certificates that a program's variables name.

@@ -12,6 +12,7 @@ use regex::Regex;
 
 pub use self::mask::Mask;
 pub(crate) use self::shapes::{hide_in_arguments, hide_in_log};
+pub(crate) use self::values::dummy_for;
 pub use self::values::{LIST_VARIABLE, Secrets};
 use crate::Env;
 

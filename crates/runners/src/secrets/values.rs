@@ -71,8 +71,14 @@ impl Secrets {
     }
 
     /// A file of settings with `dummy` in place of each value that may be a secret.
-    pub(crate) fn with_dummies(text: &str, dummy: &str) -> String {
-        super::Mask::new([]).with(&Self::in_text(text)).hide(text).replace(super::mask::STAND_IN, dummy)
+    pub(crate) fn with_dummies(text: &str) -> String {
+        let secrets = Self::in_text(text);
+        // One secret may be a part of another.
+        let mut longest_first = Vec::from_iter(secrets.iter());
+        longest_first.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        longest_first
+            .into_iter()
+            .fold(text.to_owned(), |text, secret| text.replace(secret, &dummy_for(secret)))
     }
 
     /// Those that the list in `env` has, where this process was started by an agent.
@@ -116,6 +122,21 @@ impl std::fmt::Debug for Secrets {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} secrets", self.0.len())
     }
+}
+
+/// A value that opens nothing, and passes for `secret` where only its length, its alphabet or a start like `sk_test_` is checked.
+pub(crate) fn dummy_for(secret: &str) -> String {
+    let is_label = |part: &&str| {
+        part.strip_suffix(['_', '-'])
+            .is_some_and(|word| word.len() <= 4 && word.chars().all(|c| c.is_ascii_lowercase()))
+    };
+    let start: String = secret.split_inclusive(['_', '-']).take(2).take_while(is_label).collect();
+    let rest = secret[start.len()..].chars().map(|c| match c {
+        _ if c.is_numeric() => '0',
+        _ if c.is_alphabetic() => 'a',
+        _ => c,
+    });
+    start.chars().chain(rest).collect()
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use callboard_core::Problem;
 use callboard_core::task::Base;
 
 use super::agents_clone::UsersRefs;
@@ -64,6 +65,15 @@ impl Repo {
     pub async fn files_to_copy(&self, copy: &[String]) -> Result<Vec<PathBuf>, Error> {
         if copy.is_empty() {
             return Ok(Vec::new());
+        }
+        if let Some(glob) = copy
+            .iter()
+            .find(|glob| crate::project::normalized(&self.top.join(glob)).strip_prefix(&self.top).is_err())
+        {
+            let problem = Problem::new(format!("`copy` names `{glob}`, which is outside the repository"));
+            return Err(problem
+                .hint("write it from the folder of callboard.toml, or list it in `sandbox.read`")
+                .into());
         }
         self.list_users_files(&[], copy.iter().map(|glob| format!(":(glob){glob}"))).await
     }

@@ -46,7 +46,7 @@ fn a_variable_is_named_and_the_trial_gets_no_secret() {
         .agent("a", FIX)
         .run(&["--check", &format!(r#"echo "$SHOP_TOKEN" >> "$SHARED"/seen; {check}"#)])
         .exits(2);
-    assert_eq!(project.read(project.shared("seen")), "\ncallboard-dummy\n");
+    assert_eq!(project.read(project.shared("seen")), "\nhush-0000000000\n");
 }
 
 #[test]
@@ -72,7 +72,8 @@ fn a_trial_that_is_shown_a_hidden_file_cannot_send_it_away() {
             .run(&["--check", &format!("cat ~/.ssh/id && curl 127.0.0.1:{port}")])
             .exits(2)
             .says("~/.ssh/id");
-        assert_eq!(requests.try_iter().count(), 0);
+        // Looking whether a port is served makes a connection that sends nothing.
+        assert!(requests.try_iter().all(|request| request.is_empty()));
     }
 }
 
@@ -96,4 +97,49 @@ fn doctor_runs_set_up_and_the_checks_unless_it_is_told_to_be_quick() {
         project.workspaces().is_empty()
             && project.call(&["tasks", "--json"]).json()["tasks"].as_array().is_none_or(Vec::is_empty)
     );
+}
+
+#[test]
+fn a_lack_that_another_hides_is_named_with_it() {
+    let mut project = Project::new();
+    project.env.push(("REGION".into(), "eu".into()));
+    project.write(".gitignore", ".env").write(".env", "A=1").agent("a", FIX);
+    project.write("test", "cat .env || exit 1; test -n \"$REGION\" || { echo process.env.REGION; exit 1; }");
+    let ran = project.call(&["run", "fix it", "--check", "cat test | sh"]).exits(2);
+    ran.says(r#"add `pass_env = ["REGION"]` under [sandbox] and `copy = [".env"]` under [workspace]"#);
+}
+
+#[test]
+fn only_the_files_that_are_needed_are_named_and_on_one_line() {
+    let project = Project::new();
+    project.write(".gitignore", ".env*").write(".env", "A=1").write(".env.local", "B=1\n").agent("a", FIX);
+    project.write(".env.test", "SHOP_KEY=sk_test_51c0ffee51c0ffee");
+    let check = r"cat .env.l* .env.t* 2>&- | grep -cE '^B|=sk_test_[0-9a-f]{16}$' | grep -q 2";
+    project
+        .call(&["run", "fix it", "--check", check])
+        .exits(2)
+        .says(r#"`copy = [".env.local", ".env.test"]`"#);
+}
+
+#[test]
+fn a_folder_that_cannot_be_written_is_named() {
+    for project in with_each_backend() {
+        project
+            .write("../home/.cache/tool/old", "")
+            .config("[sandbox]\nread = ['~/.cache/tool']")
+            .agent("a", FIX);
+        let new = project.outside("home/.cache/tool/new");
+        let check = format!("touch {new:?} 2>&1 | sed s/Permission/permission/ | (! grep .)");
+        project.call(&["run", "fix it", "--check", &check]).exits(2).says(r#"`write = ["~/.cache/tool"]`"#);
+    }
+}
+
+#[test]
+fn a_copy_from_outside_the_repository_is_refused() {
+    let project = Project::new();
+    project.config("[workspace]\ncopy = ['../.env']").agent("a", FIX);
+    project
+        .call(&["run", "fix it", "--check", FIXED])
+        .exits(2)
+        .says("`../.env`, which is outside the repository");
 }

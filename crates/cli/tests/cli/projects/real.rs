@@ -12,17 +12,17 @@ use crate::support::*;
 fn projects(files: &[(&str, &str)], source: &str) -> impl Iterator<Item = Project> {
     let tools = PathBuf::from(std::env::var_os("CALLBOARD_ECOSYSTEMS").expect("run .ci/ecosystems"));
     with_each_backend().map(move |mut project| {
-        let path = format!("{}:{}/bin:/usr/bin:/bin", project.outside("bin").display(), tools.display());
+        let (own, conda) = (project.outside("bin"), tools.display());
+        let path = format!("{}:{conda}/bin:{conda}/lib/dotnet:/usr/bin:/bin", own.display());
         project.env.push(("PATH".into(), path));
         project.env.push(("DOTNET_ROOT".into(), tools.join("lib/dotnet").display().to_string()));
         project.agent("a", &format!(r#"sed -i s/broken/fixed/ "$(git rev-parse --show-toplevel)/{source}""#));
-        let config = format!(
-            "{}[sandbox]\nread = [{tools:?}]\n[routing]\nscorer = 'lexical'\n",
-            project.read("callboard.toml")
-        );
+        let config = project.read("callboard.toml") + "[routing]\nscorer = 'lexical'\n";
         project.write("../home/.config/callboard/callboard.toml", &config);
         std::fs::remove_file(project.dir.join("callboard.toml")).unwrap();
-        files.iter().for_each(|(name, text)| drop(project.write(name, text)));
+        for (name, text) in files {
+            project.write(name, text);
+        }
         project.commit();
         project
     })
@@ -208,7 +208,7 @@ fn mise_and_direnv() {
             project.agent_in_home("editor", &format!("echo '# edited' >> {file}; {FIX}"));
             let run =
                 |agent, check| project.run(&["--agent", agent, "--attempts", "1", "--check", check]).json();
-            assert_eq!(run("teller", check)["status"], "failed", "{file} is not trusted yet");
+            assert_ne!(run("teller", check)["attempts"][0]["answer"], "fixed", "{file} is not trusted yet");
             by_the_user(&project, trust);
             let task = run("teller", check);
             assert_eq!([&task["status"], &task["attempts"][0]["answer"]], ["done", "fixed"], "{task}");
@@ -279,10 +279,13 @@ fn slow_dotnet() {
     let files = [
         (".gitignore", "bin\nobj\n"),
         ("nuget.config", "<configuration><packageSources><clear /></packageSources></configuration>"),
-        ("a.csproj", project),
-        ("Word.cs", "var word = \"broken\"; return word[0] == 'f' ? 0 : 1;"),
+        ("a.slnx", r#"<Solution><Project Path="a/a.csproj" /><Project Path="b/b.csproj" /></Solution>"#),
+        ("a/a.csproj", project),
+        ("b/b.csproj", project),
+        ("b/Other.cs", "return 0;"),
+        ("a/Word.cs", "var word = \"broken\"; return word[0] == 'f' ? 0 : 1;"),
     ];
-    is_fixed(&files, "Word.cs", ".", "dotnet test");
+    is_fixed(&files, "a/Word.cs", ".", "dotnet test");
 }
 
 impl Project {

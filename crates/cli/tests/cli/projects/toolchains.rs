@@ -41,3 +41,29 @@ fn a_version_file_that_is_ignored_or_lies_above_is_found_and_is_no_part_of_the_p
         assert!(!project.call(&["diff", "last"]).stdout.contains("version"));
     }
 }
+
+#[test]
+fn a_program_on_path_brings_its_own_folder_and_nothing_private() {
+    for mut project in with_each_backend() {
+        let home = project.outside("home");
+        for (link, tool) in
+            [("conda/bin/a", "conda/a"), (".local/bin/b", ".local/share/b"), ("bin/c", "work/c")]
+        {
+            install(&project, &format!("{tool}/bin/run"), "");
+            project.write(&format!("../home/{tool}/data"), tool).write(&format!("../home/{link}.txt"), "");
+            std::os::unix::fs::symlink(home.join(tool).join("bin/run"), home.join(link)).unwrap();
+        }
+        project.write("../home/conda/conda-meta/state", "hush").write("../home/.local/share/notes", "hush");
+        project.env.push(("PATH".into(), {
+            let (own, home) = (project.outside("bin"), home.display());
+            format!("{}:{home}/conda/bin:{home}/.local/bin:{home}/bin:/usr/bin:/bin", own.display())
+        }));
+        let files = "conda/a/data .local/share/b/data work/c/data conda/conda-meta/state .local/share/notes";
+        project.agent(
+            "a",
+            &format!("echo $(cd / && for it in {files}; do cat {home:?}/$it 2>&- && echo; done); {FIX}"),
+        );
+        let task = project.run(&["--check", FIXED]).exits(0).json();
+        assert_eq!(task["attempts"][0]["answer"], "conda/a .local/share/b");
+    }
+}
