@@ -21,16 +21,15 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 async fn measure() -> Result<(), Box<dyn Error>> {
     let (folder, env) = (tempfile::tempdir()?, Env::current());
-    let cell = Cell::create("bench".into(), folder.path().join("cell"), "")?;
     let mut ways = Vec::new();
     for (name, tools, network) in [
         ("with pasta", &["bwrap", "pasta"][..], Network::Open),
         ("with the proxy", &["bwrap"], Network::Allowlist),
         ("on the machine's network", &[], Network::Open),
     ] {
-        ways.extend(
-            spawner(&env, folder.path(), tools, network).await?.map(|spawner| (name, spawner, Vec::new())),
-        );
+        let cell = Cell::create("bench".into(), folder.path().join(name), "")?;
+        let spawner = spawner(&env, folder.path(), tools, network).await?;
+        ways.extend(spawner.map(|spawner| (name, spawner, cell, Vec::new())));
     }
 
     // They take turns, so that a change in the machine's load falls on all.
@@ -39,13 +38,13 @@ async fn measure() -> Result<(), Box<dyn Error>> {
         let started = Instant::now();
         tokio::process::Command::new("/bin/sh").args(["-c", ":"]).output().await?;
         bare.push(started.elapsed());
-        for (_, spawner, times) in &mut ways {
-            times.push(time(spawner, &cell).await?);
+        for (_, spawner, cell, times) in &mut ways {
+            times.push(time(spawner, cell).await?);
         }
     }
     let bare = median(bare);
     println!("{:<40}{bare:6.1} ms", "bare");
-    for (name, spawner, times) in ways {
+    for (name, spawner, _, times) in ways {
         let name = format!("{} {name}", spawner.sandbox.as_ref().map_or("", Sandbox::name));
         let time = median(times);
         println!("{name:<40}{time:6.1} ms, {:.1} more", time - bare);
@@ -81,6 +80,7 @@ async fn time(spawner: &Spawner, cell: &Cell) -> Result<Duration, Box<dyn Error>
     let mut process = spawner.spawn(cell, Program { role: Role::Agent, ..Program::shell(":") })?;
     match process.next().await {
         Output::Exit(0) => Ok(started.elapsed()),
+        Output::Stderr(text) => Err(String::from_utf8_lossy(&text).into()),
         other => Err(format!("the command did not end cleanly: {other:?}").into()),
     }
 }
