@@ -70,7 +70,7 @@ async fn complete(store: &Store, lease: &Lease, work: Work) -> Result<()> {
             let entrant = Entrant { agent: AGENTS[0].into(), runner: "sonnet".into() };
             let attempt = Attempt {
                 outcome: Some(Outcome::Passed),
-                usage: Usage { tokens: Some(1000), cost_usd: None },
+                usage: Usage { tokens: Some(1000), cost_usd: None, list_cost_usd: None },
                 ..Attempt::begin(1, 1, entrant, String::new(), Timestamp::now())
             };
             store.record(lease, &Event::AttemptEnded { attempt: attempt.into() }, Timestamp::now()).await?;

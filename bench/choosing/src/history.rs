@@ -38,6 +38,7 @@ pub async fn write(database: &Path, agents: u32, mut attempts: u32, rng: &mut im
                 usage: Usage {
                     tokens: Some(20_000),
                     cost_usd: Some(Usd::from_micros(50_000 << (2 * runner))),
+                    list_cost_usd: None,
                 },
                 seconds: 60.0,
                 ..Attempt::begin(runner + 1, 1, entrant(agent, runner), String::new(), now)

@@ -29,7 +29,7 @@ pub async fn work(engine: &Engine, board: &dyn Board) -> Result<Infallible, Fail
         let begun = Attempt::begin(1, 1, entrant, "named".into(), engine.now());
         board.record(lease, &Event::AttemptStarted { attempt: begun.clone().into() }).await?;
         board.write_artifact(lease, 1, Artifact::Answer, 0, b"It is done.").await?;
-        let usage = Usage { tokens: Some(100), cost_usd: None };
+        let usage = Usage { tokens: Some(100), cost_usd: None, list_cost_usd: None };
         let passed = Attempt { outcome: Some(Outcome::Passed), score: Some(1.0), usage, ..begun };
         board.record(lease, &Event::AttemptEnded { attempt: passed.into() }).await?;
         board.record(lease, &Event::Ended { ending: Ending::Done { attempt: 1, branch: None } }).await?;

@@ -28,6 +28,7 @@ pub fn print() -> serde_json::Result<()> {
                 usage: Usage {
                     tokens: Some(20_000),
                     cost_usd: Some(Usd::from_micros(50_000 << (2 * runner))),
+                    list_cost_usd: None,
                 },
                 seconds: 60.0,
             }]);

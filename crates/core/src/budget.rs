@@ -246,7 +246,7 @@ mod tests {
     }
 
     fn tokens(count: u64) -> Usage {
-        Usage { tokens: Some(count), cost_usd: Some(Usd::ZERO) }
+        Usage { tokens: Some(count), cost_usd: Some(Usd::ZERO), list_cost_usd: None }
     }
 
     fn budget(name: &str, above: Option<&str>, max_tokens: u64, used: u64) -> Budget {

@@ -181,7 +181,12 @@ mod tests {
     use super::*;
 
     fn totals(name: &str, score: f64, tokens: Option<u64>) -> Totals {
-        Totals { name: name.into(), score, usage: Usage { tokens, cost_usd: None }, ..Totals::default() }
+        Totals {
+            name: name.into(),
+            score,
+            usage: Usage { tokens, cost_usd: None, list_cost_usd: None },
+            ..Totals::default()
+        }
     }
 
     fn order(all: impl IntoIterator<Item = Totals>) -> Vec<String> {
@@ -205,7 +210,7 @@ mod tests {
 
     #[test]
     fn the_interval_is_wilsons_and_cost_is_shared_among_passes() {
-        let usage = Usage { tokens: None, cost_usd: Some(Usd::from_micros(800)) };
+        let usage = Usage { tokens: None, cost_usd: Some(Usd::from_micros(800)), list_cost_usd: None };
         let row = rank([Totals { trials: 10, passes: 8, usage, ..Totals::default() }]).remove(0);
         let interval = [row.pass_rate_low, row.pass_rate_high].map(|end| format!("{:.4}", end.unwrap()));
         assert_eq!(interval, ["0.4902", "0.9433"]);

@@ -134,6 +134,28 @@ pub struct Prices {
     pub cache_write: Option<Usd>,
 }
 
+/// What a call to a runner will use, as far as can be told before it is made.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+pub struct Identity {
+    /// The model that sees the code. Unset: the program's own default.
+    pub model: Option<String>,
+    /// The login or the key that pays, such as "your Claude Max subscription" or "ANTHROPIC_API_KEY". Never a secret.
+    pub login: Option<String>,
+    pub billing: Billing,
+}
+
+/// How the calls of a login are paid for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Billing {
+    /// Each call is billed.
+    Metered,
+    /// The calls are paid for already.
+    Subscription,
+    #[default]
+    Unknown,
+}
+
 /// Why a runner is called. A command runner sees it as `CALLBOARD_PURPOSE`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, ToSchema)]
 #[serde(rename_all = "lowercase")]

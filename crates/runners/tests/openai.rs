@@ -77,7 +77,7 @@ async fn a_streamed_answer_comes_with_its_exact_usage_and_price() {
         Some(Prices { input: usd(1.0), output: usd(10.0), cache_read: Some(usd(0.1)), cache_write: None });
     let asked = ask_within(&runner, u64::MAX).await;
     assert_eq!((asked.answer.as_str(), asked.failure), ("Grüß dich, 世界", None));
-    assert_eq!(asked.usage, Usage { tokens: Some(1234), cost_usd: Some(usd(0.00064)) });
+    assert_eq!(asked.usage, Usage { tokens: Some(1234), cost_usd: Some(usd(0.00064)), list_cost_usd: None });
 
     let request = &server.requests()[0];
     assert_eq!(request.path, "/v1/chat/completions");
@@ -102,7 +102,10 @@ async fn a_server_that_does_not_stream_is_understood() {
     let body = r#"{"choices":[{"message":{"content":"hi"}}],"usage":{"prompt_tokens":5,"completion_tokens":1,"total_tokens":9,"cost":0.25}}"#;
     let asked = ask(&ModelServer::script([raw("application/json", body)])).await;
     assert_eq!(asked.answer, "hi");
-    assert_eq!(asked.usage, Usage { tokens: Some(9), cost_usd: Some(Usd::from_micros(250_000)) });
+    assert_eq!(
+        asked.usage,
+        Usage { tokens: Some(9), cost_usd: Some(Usd::from_micros(250_000)), list_cost_usd: None }
+    );
 }
 
 #[tokio::test]

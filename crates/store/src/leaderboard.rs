@@ -86,7 +86,11 @@ fn scope_args(scope: &Scope) -> Vec<Value> {
 
 /// Reads [`USAGE`].
 fn usage(row: &Row) -> Result<Usage, Error> {
-    Ok(Usage { tokens: sum(row, "tokens")?, cost_usd: sum(row, "cost")?.map(Usd::from_micros) })
+    Ok(Usage {
+        tokens: sum(row, "tokens")?,
+        cost_usd: sum(row, "cost")?.map(Usd::from_micros),
+        list_cost_usd: None,
+    })
 }
 
 fn sum(row: &Row, column: &str) -> Result<Option<u64>, Error> {

@@ -67,6 +67,7 @@ impl Spending {
         Usage {
             tokens: self.tokens.known().map(|tokens| tokens.seen.round() as u64),
             cost_usd: self.dollars.known().and_then(|dollars| dollars.seen.try_into().ok()),
+            list_cost_usd: None,
         }
     }
 

@@ -14,11 +14,11 @@ fn rng(seed: u64) -> impl Rng {
 }
 
 fn dollars(amount: f64) -> Usage {
-    Usage { tokens: None, cost_usd: amount.try_into().ok() }
+    Usage { tokens: None, cost_usd: amount.try_into().ok(), list_cost_usd: None }
 }
 
 fn tokens(tokens: u64) -> Usage {
-    Usage { tokens: Some(tokens), cost_usd: None }
+    Usage { tokens: Some(tokens), cost_usd: None, list_cost_usd: None }
 }
 
 /// How a runner always does.

@@ -101,7 +101,7 @@ impl Matrix {
                 trials.push(Trial {
                     entrant: candidates[candidate].entrant.clone(),
                     passed: cell.solved,
-                    usage: Usage { tokens: None, cost_usd: Some(cell.cost_usd) },
+                    usage: Usage { tokens: None, cost_usd: Some(cell.cost_usd), list_cost_usd: None },
                     seconds: 0.0,
                 });
                 if cell.solved {

@@ -100,7 +100,9 @@ mod tests {
     #[test]
     fn an_unknown_or_prepaid_cost_is_not_free() {
         let value = |tokens, cost_usd| {
-            BuiltIn::CostEfficiency.mark(&Facts { usage: Usage { tokens, cost_usd }, ..facts() }).value()
+            BuiltIn::CostEfficiency
+                .mark(&Facts { usage: Usage { tokens, cost_usd, list_cost_usd: None }, ..facts() })
+                .value()
         };
         assert_eq!(value(None, None), 0.5);
         assert_eq!(value(Some(2_500_000), Some(Usd::ZERO)), 0.75);

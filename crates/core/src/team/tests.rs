@@ -67,7 +67,7 @@ impl Scene {
         let task = TaskId::from(format!("call{}", self.team.calls.len()));
         self.make(Move::TakeTurn { turn: number, task: task.clone() }).unwrap();
         assert!(self.make(Move::TakeTurn { turn: number, task: "other".into() }).is_err());
-        let usage = Usage { tokens: Some(100), cost_usd: None };
+        let usage = Usage { tokens: Some(100), cost_usd: None, list_cost_usd: None };
         let call = Call {
             task: task.clone(),
             who,
@@ -93,7 +93,7 @@ impl Scene {
             reason: None,
             status: *status,
             score: Some(*score),
-            usage: Usage { tokens: Some(10), cost_usd: None },
+            usage: Usage { tokens: Some(10), cost_usd: None, list_cost_usd: None },
             ignored: false,
         });
         self.make(Move::Execute {

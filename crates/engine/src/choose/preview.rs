@@ -93,6 +93,7 @@ impl Chooser<'_> {
             expected: Usage {
                 tokens: weighed(&calls, |usage| usage.tokens),
                 cost_usd: weighed(&calls, |usage| usage.cost_usd.map(Usd::micros)).map(Usd::from_micros),
+                list_cost_usd: None,
             },
             order: steps.into_iter().map(|step| step.trial.entrant).collect(),
             effort: spec.effort,

@@ -68,7 +68,7 @@ impl<'a> Subtasks<'a> {
     async fn tell_total(&self, task: &Task) -> Result<(), Error> {
         let account = &self.round.account;
         account.refresh_if_due().await?;
-        let Usage { tokens, cost_usd } = account.spent();
+        let Usage { tokens, cost_usd, .. } = account.spent();
         let total = match (cost_usd.filter(|cost| *cost > task.usage.cost_usd.unwrap_or_default()), tokens) {
             (Some(cost), _) => cost.to_string(),
             (None, Some(tokens)) if tokens > task.usage.tokens.unwrap_or(0) => format!("{tokens} tokens"),

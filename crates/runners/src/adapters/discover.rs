@@ -2,33 +2,12 @@
 
 use std::path::Path;
 
-use callboard_core::{Permissions, Problem, Runner, RunnerId, RunnerKind};
+use callboard_core::{Permissions, Problem, Runner, RunnerKind};
 
 use super::access::{WEB_TOOLS, allows, rules};
 use super::{Adapter, acp, vendors};
 use crate::Env;
 use crate::process::{Cell, Spawner};
-
-/// A runner for each vendor's CLI on PATH, then the stronger models of those with stable aliases.
-pub fn detect(env: &Env) -> Vec<(RunnerId, Runner)> {
-    let mut found = Vec::new();
-    for kind in RunnerKind::VENDORS {
-        if let Adapter::Vendor(vendor) = Adapter::of(kind)
-            && env.which(kind.as_str(), Path::new("/")).is_some()
-        {
-            let aliases = vendor.info().aliases;
-            if aliases.is_empty() {
-                found.push((0, kind.as_str().into(), Runner::new(kind)));
-            }
-            for (strength, alias) in aliases.iter().enumerate() {
-                let runner = Runner { model: Some((*alias).into()), ..Runner::new(kind) };
-                found.push((strength, format!("{kind}-{alias}").into(), runner));
-            }
-        }
-    }
-    found.sort_by_key(|(strength, ..)| *strength);
-    found.into_iter().map(|(_, id, runner)| (id, runner)).collect()
-}
 
 /// The program or key that `runner` needs and does not have. Relative paths start at `dir`.
 pub fn missing(env: &Env, runner: &Runner, dir: &Path) -> Option<Problem> {
@@ -130,6 +109,7 @@ mod tests {
     use std::os::unix::fs::PermissionsExt;
 
     use super::*;
+    use crate::adapters::detect;
 
     #[test]
     fn cheap_runners_come_before_strong_ones() {

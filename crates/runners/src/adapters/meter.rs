@@ -95,6 +95,7 @@ impl Meter {
         Usage {
             tokens: tokens.map(Tokens::total),
             cost_usd: self.cost.or_else(|| Some(tokens?.cost(prices?))),
+            list_cost_usd: None,
         }
     }
 }
@@ -110,7 +111,7 @@ mod tests {
         meter.call("b", Tokens { input: 7, ..Tokens::default() });
         meter.call("a", Tokens { output: 20, ..Tokens::default() });
         meter.call("a", Tokens { input: 100, output: 1, ..Tokens::default() });
-        assert_eq!(meter.usage(None), Usage { tokens: Some(127), cost_usd: None });
+        assert_eq!(meter.usage(None), Usage { tokens: Some(127), cost_usd: None, list_cost_usd: None });
     }
 
     #[test]
@@ -125,7 +126,10 @@ mod tests {
         let mut meter = Meter::default();
         assert_eq!(meter.usage(prices), Usage::default());
         meter.call("a", Tokens::with_cache_in_input(1150, 1000, 50, 20));
-        assert_eq!(meter.usage(prices), Usage { tokens: Some(1170), cost_usd: Some(usd(0.00105)) });
+        assert_eq!(
+            meter.usage(prices),
+            Usage { tokens: Some(1170), cost_usd: Some(usd(0.00105)), list_cost_usd: None }
+        );
         meter.cost = Some(usd(0.5));
         assert_eq!(meter.usage(prices).cost_usd, Some(usd(0.5)));
     }

@@ -4,6 +4,7 @@ mod a2a;
 mod access;
 mod acp;
 mod command;
+mod detect;
 mod discover;
 mod drive;
 mod failure;
@@ -26,7 +27,8 @@ use callboard_core::{AgentId, Permissions, Runner, RunnerKind, Usage, Usd};
 use tokio_util::sync::CancellationToken;
 
 pub use self::a2a::{Card, fetch_card};
-pub use self::discover::{SignIn, detect, missing, sign_in, unenforced};
+pub use self::detect::detect;
+pub use self::discover::{SignIn, missing, sign_in, unenforced};
 pub use self::failure::Failure;
 pub use self::mcp::McpServer;
 #[cfg(feature = "playback")]

@@ -2,11 +2,16 @@
 //!
 //! The supervisor makes the network before it starts the sandbox. Pasta has to start outside it, so a shell is started
 //! first, which waits for the network and then becomes pasta.
+//!
+//! Pasta is not the supervisor's child. The kernel takes longer to remove its device than the whole sandbox takes to
+//! start, and nobody needs to wait for that.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Command, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
 
 /// It holds pasta's command line, as JSON, for the supervisor.
 pub(crate) const VARIABLE: &str = "CALLBOARD_PASTA";
@@ -52,30 +57,48 @@ fn without_loopback(resolvers: &str) -> Option<String> {
         .then(|| format!("nameserver {RESOLVER}\n{}", String::from_iter(others)))
 }
 
-/// Moves this process, which must have only one thread, to a new network if it was asked to. Gives the running pasta.
-pub(crate) fn start_if_asked() -> io::Result<Option<Child>> {
+/// A running pasta, which ends when this is dropped.
+pub(crate) struct Pasta {
+    id: Pid,
+    /// Reads what pasta writes. Once it has ended, so has pasta, whose id may then be another program's.
+    reader: std::thread::JoinHandle<io::Result<u64>>,
+}
+
+impl Drop for Pasta {
+    fn drop(&mut self) {
+        if !self.reader.is_finished() {
+            // An error means that it has just ended by itself.
+            let _ = kill_process(self.id, Signal::KILL);
+        }
+    }
+}
+
+/// Moves this process to a new network if it was asked to. It must have only one thread, and not yet adopt orphans.
+pub(crate) fn start_if_asked() -> io::Result<Option<Pasta>> {
     let Ok(argv) = std::env::var(VARIABLE) else { return Ok(None) };
-    let mut pasta = Command::new("/bin/sh")
-        .args(["-c", r#"read -r _ && exec "$@""#, "sh"])
+    let mut shell = Command::new("/bin/sh")
+        .args(["-c", r#"exec 3<&0; { read -r _ <&3 && exec "$@" 3<&-; } &"#, "sh"])
         .args(serde_json::from_str::<Vec<String>>(&argv)?)
         .arg(std::process::id().to_string())
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())
         .spawn()?;
-    let pipes = pasta.stdin.take().zip(pasta.stdout.take()).zip(pasta.stderr.take());
+    let pipes = shell.stdin.take().zip(shell.stdout.take()).zip(shell.stderr.take());
     let ((mut stdin, stdout), mut stderr) = pipes.ok_or(io::ErrorKind::BrokenPipe)?;
     leave_the_machines_network()?;
     stdin.write_all(b"\n")?;
+    shell.wait()?;
     // It writes its process id once the network works.
-    if BufReader::new(stdout).read_line(&mut String::new())? == 0 {
+    let mut line = String::new();
+    BufReader::new(stdout).read_line(&mut line)?;
+    let Some(id) = line.trim().parse().ok().and_then(Pid::from_raw) else {
         let mut said = String::new();
         stderr.read_to_string(&mut said)?;
         let why = said.lines().rfind(|line| !line.contains("syslog")).unwrap_or("it gave no reason");
         return Err(io::Error::other(format!("pasta ended: {why}")));
-    }
-    std::thread::spawn(move || io::copy(&mut stderr, &mut io::sink()));
-    Ok(Some(pasta))
+    };
+    Ok(Some(Pasta { id, reader: std::thread::spawn(move || io::copy(&mut stderr, &mut io::sink())) }))
 }
 
 #[cfg(target_os = "linux")]

@@ -61,9 +61,9 @@ pub(crate) fn supervised(supervisor: &Path) -> tokio::process::Command {
 fn supervise(parent: Option<u32>, program: &OsString, args: &[OsString]) -> io::Result<i32> {
     // Away from the terminal, so that Ctrl-C reaches only Callboard and nothing below can type into it.
     setsid()?;
-    platform::adopt_orphans(NAME)?;
     let mut signals = Signals::new([SIGCHLD, SIGTERM, SIGINT, SIGHUP])?;
-    let pasta = pasta::start_if_asked()?;
+    let _pasta = pasta::start_if_asked()?;
+    platform::adopt_orphans(NAME)?;
     let descendants = Arc::new(Mutex::new(Descendants::default()));
     let (orphaned, noted) = (signals.handle(), descendants.clone());
     thread::spawn(move || {
@@ -79,10 +79,6 @@ fn supervise(parent: Option<u32>, program: &OsString, args: &[OsString]) -> io::
     let child = Command::new(program).args(args).env_remove(pasta::VARIABLE).spawn().map(|child| child.id());
     let mut ends = signals.forever().take_while(|&signal| signal == SIGCHLD);
     let code = child.as_ref().ok().and_then(|&child| ends.find_map(|_| reap(child).0));
-    if let Some(mut pasta) = pasta {
-        // It may have ended already. The sweep would end it too, but only after a survey of all processes.
-        let _ = pasta.kill().and_then(|()| pasta.wait());
-    }
     sweep(child?, &descendants.lock().unwrap_or_else(PoisonError::into_inner));
     Ok(code.unwrap_or(128 + SIGKILL))
 }

@@ -20,7 +20,7 @@ async fn a_finished_task_reads_back_whole_with_its_events() {
         let task = store.task(&lease.task).await.unwrap();
         assert_eq!((task.status, task.winner.unwrap().as_str()), (Status::Done, "plugin:agent"));
         assert_eq!(task.spec.text, "'; DROP TABLE tasks; --\0");
-        assert_eq!(task.usage, Usage { tokens: Some(7), cost_usd: None });
+        assert_eq!(task.usage, Usage { tokens: Some(7), cost_usd: None, list_cost_usd: None });
         assert_eq!(store.events(Some(&lease.task), 0, 9).await.unwrap().len(), 4);
     }
 }

@@ -17,7 +17,7 @@ fn attempt(outcome: Outcome) -> Attempt {
     Attempt {
         outcome: Some(outcome),
         score: Some(0.5),
-        usage: Usage { tokens: Some(700), cost_usd: None },
+        usage: Usage { tokens: Some(700), cost_usd: None, list_cost_usd: None },
         ..Attempt::begin(1, 1, entrant(), String::new(), NOW)
     }
 }
@@ -125,11 +125,14 @@ async fn a_second_winner_of_a_task_is_not_paid() {
 async fn wild_token_counts_do_not_overflow_the_sums() {
     for history in History::each().await {
         for id in ["a", "b", "c"] {
-            let usage = Usage { tokens: Some(u64::MAX), cost_usd: None };
+            let usage = Usage { tokens: Some(u64::MAX), cost_usd: None, list_cost_usd: None };
             history.round(id, Attempt { usage, ..attempt(Outcome::CheckFailed) }).await;
         }
         let totals = history.totals().await;
-        assert_eq!((totals.score, totals.usage), (1.5, Usage { tokens: Some(u64::MAX), cost_usd: None }));
+        assert_eq!(
+            (totals.score, totals.usage),
+            (1.5, Usage { tokens: Some(u64::MAX), cost_usd: None, list_cost_usd: None })
+        );
     }
 }
 

@@ -115,7 +115,7 @@ pub fn entrant() -> Entrant {
 }
 
 pub fn tokens(tokens: u64) -> Usage {
-    Usage { tokens: Some(tokens), cost_usd: None }
+    Usage { tokens: Some(tokens), cost_usd: None, list_cost_usd: None }
 }
 
 pub fn attempt(number: u32, outcome: Option<Outcome>, used: u64) -> Attempt {

@@ -106,7 +106,7 @@ pub fn interval(low: f64, rate: f64, high: f64) -> Markup {
 
 /// The best rows' pass rates, with their intervals, against what an attempt of theirs costs.
 pub fn pass_rate_against_cost(rows: &[Row]) -> Markup {
-    let usage = |row: &Row| Usage { tokens: row.tokens, cost_usd: row.cost_usd };
+    let usage = |row: &Row| Usage { tokens: row.tokens, cost_usd: row.cost_usd, list_cost_usd: None };
     let judged = rows.iter().filter(|row| row.trials > 0);
     let Some(unit) = Unit::of(judged.clone().map(usage)) else { return unknown() };
     let points = judged.filter_map(|row| Some((row, unit.amount(usage(row))? / row.trials as f64)));
