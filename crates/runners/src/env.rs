@@ -74,6 +74,12 @@ impl Env {
         self.path(name).or_else(|| Some(self.home()?.join(default)))
     }
 
+    /// Where `path` leads, if it starts with `~/` or `$HOME/`.
+    pub(crate) fn expand_home(&self, path: &str) -> Option<PathBuf> {
+        let inside = ["~/", "$HOME/", "${HOME}/"].iter().find_map(|start| path.strip_prefix(start))?;
+        Some(self.home()?.join(inside))
+    }
+
     /// Where a path from the home folder leads, once the XDG variables have moved what they move.
     pub(crate) fn in_home(&self, path: &Path) -> Option<PathBuf> {
         let moved =

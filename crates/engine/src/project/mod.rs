@@ -148,6 +148,7 @@ impl Project {
     /// A spawner that knows the user's variables and registries, and cannot start anything yet.
     pub(crate) fn bare_spawner(&self) -> Spawner {
         Spawner {
+            project: self.dir.clone(),
             env: self.env.clone(),
             pass_env: self.config.sandbox.pass_env.clone(),
             registries: Registries::of_user(&self.env),

@@ -44,6 +44,7 @@ impl Maker for RunnerMaker {
             }
             Failure::SignedOut(message) => AttemptEnd::unusable(format!("signed out: {message}")),
             Failure::Unusable(message) => AttemptEnd::unusable(message),
+            Failure::Disconnected(message) => AttemptEnd::unusable(message),
             Failure::Crashed(message) => AttemptEnd::new(Outcome::RunnerError, message),
         });
         job.collect_workspace(attempt, &cell, failure).await

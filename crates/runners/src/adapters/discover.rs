@@ -5,12 +5,17 @@ use std::path::Path;
 use callboard_core::{Permissions, Problem, Runner, RunnerKind};
 
 use super::access::{WEB_TOOLS, allows, rules};
-use super::{Adapter, acp, vendors};
+use super::{Adapter, acp, identity, vendors};
 use crate::Env;
 use crate::process::{Cell, Spawner};
 
-/// The program or key that `runner` needs and does not have. Relative paths start at `dir`.
+/// The program, key or model that `runner` needs and does not have in the project at `dir`.
 pub fn missing(env: &Env, runner: &Runner, dir: &Path) -> Option<Problem> {
+    missing_program_or_key(env, runner, dir).or_else(|| identity::choose(env, runner, dir).refusal)
+}
+
+/// Relative paths start at `dir`.
+pub(super) fn missing_program_or_key(env: &Env, runner: &Runner, dir: &Path) -> Option<Problem> {
     let env = env.with(&runner.env);
     let (program, hint) = match (Adapter::of(runner.kind), runner.command.first()) {
         (Adapter::Openai | Adapter::A2a, _) => {
@@ -52,8 +57,10 @@ pub enum SignIn {
 /// Whether `runner` has a login or a key, as an attempt would see it. No model is called, so a key
 /// that has been revoked still counts.
 pub async fn sign_in(spawner: &Spawner, cell: &Cell, runner: &Runner) -> SignIn {
+    let choice = identity::choose(&spawner.env, runner, &spawner.project);
+    let runner = &choice.apply_to(runner);
     match (Adapter::of(runner.kind), &runner.api_key_env) {
-        (Adapter::Vendor(vendor), _) => vendors::sign_in(vendor, spawner, cell, runner).await,
+        (Adapter::Vendor(vendor), _) => vendors::sign_in(vendor, spawner, cell, runner, choice).await,
         (Adapter::Acp, _) => Box::pin(acp::sign_in(spawner, cell, runner)).await,
         (Adapter::Openai | Adapter::A2a, Some(name)) => match spawner.env.with(&runner.env).get(name) {
             Some(_) => SignIn::Yes(name.clone()),

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use callboard_core::runner::Prices;
+use callboard_core::runner::{Billing, Prices};
 use callboard_core::{Usage, Usd};
 
 /// Tokens by price. No token is in two fields, and reasoning is output.
@@ -65,6 +65,11 @@ pub(super) struct Meter {
     pub total: Option<Tokens>,
     /// The cost that the runner reported, if it did.
     pub cost: Option<Usd>,
+    pub billing: Billing,
+    /// The subscription's allowance is used up, and the calls from here on are billed.
+    pub is_in_overage: bool,
+    /// The part of `by_call` that was used in overage.
+    overage: Tokens,
 }
 
 impl Meter {
@@ -77,7 +82,11 @@ impl Meter {
         let earlier = self.recent.iter().rposition(|(known, _)| *known == id);
         let counted =
             earlier.and_then(|at| self.recent.remove(at)).map(|(_, tokens)| tokens).unwrap_or_default();
-        self.by_call = Some(self.by_call.unwrap_or_default().plus(tokens.zip(counted, u64::saturating_sub)));
+        let new = tokens.zip(counted, u64::saturating_sub);
+        self.by_call = Some(self.by_call.unwrap_or_default().plus(new));
+        if self.is_in_overage {
+            self.overage = self.overage.plus(new);
+        }
         self.recent.push_back((id, tokens.zip(counted, u64::max)));
         if self.recent.len() > REMEMBERED {
             self.recent.pop_front();
@@ -92,11 +101,21 @@ impl Meter {
     pub fn usage(&self, prices: Option<Prices>) -> Usage {
         // Either source can miss calls that the other saw: side calls, subagents, a turn cut short.
         let tokens = self.by_call.into_iter().chain(self.total).max_by_key(|tokens| tokens.total());
-        Usage {
-            tokens: tokens.map(Tokens::total),
-            cost_usd: self.cost.or_else(|| Some(tokens?.cost(prices?))),
-            list_cost_usd: None,
+        let cost = self.cost.or_else(|| Some(tokens?.cost(prices?)));
+        let tokens = tokens.map(Tokens::total);
+        if self.billing != Billing::Subscription {
+            return Usage { tokens, cost_usd: cost, list_cost_usd: None };
         }
+        let billed = match self.overage.total() {
+            0 => Some(Usd::ZERO),
+            // A CLI gives one cost for the whole run, so overage gets the share that it has of the tokens.
+            overage => cost.zip(tokens).map(|(cost, all)| {
+                let micros = u128::from(cost.micros()) * u128::from(overage) / u128::from(all.max(overage));
+                Usd::from_micros(micros.try_into().unwrap_or(u64::MAX))
+            }),
+        };
+        let covered = cost.map(|cost| cost.saturating_sub(billed.unwrap_or_default()));
+        Usage { tokens, cost_usd: billed, list_cost_usd: covered }
     }
 }
 
@@ -112,6 +131,19 @@ mod tests {
         meter.call("a", Tokens { output: 20, ..Tokens::default() });
         meter.call("a", Tokens { input: 100, output: 1, ..Tokens::default() });
         assert_eq!(meter.usage(None), Usage { tokens: Some(127), cost_usd: None, list_cost_usd: None });
+    }
+
+    #[test]
+    fn a_subscription_is_billed_only_for_its_overage() {
+        let dollars = |usage: Usage| [usage.cost_usd, usage.list_cost_usd].map(|cost| cost.map(Usd::dollars));
+        let mut meter = Meter { billing: Billing::Subscription, ..Meter::default() };
+        assert_eq!(dollars(meter.usage(None)), [Some(0.0), None]);
+        meter.call("a", Tokens { input: 300, ..Tokens::default() });
+        meter.cost = Some(Usd::from_micros(2_000_000));
+        assert_eq!(dollars(meter.usage(None)), [Some(0.0), Some(2.0)]);
+        meter.is_in_overage = true;
+        meter.call("b", Tokens { input: 100, ..Tokens::default() });
+        assert_eq!(dollars(meter.usage(None)), [Some(0.5), Some(1.5)]);
     }
 
     #[test]

@@ -9,12 +9,14 @@ mod discover;
 mod drive;
 mod failure;
 mod http;
+mod identity;
 mod lines;
 mod mcp;
 mod meter;
 mod openai;
 #[cfg(feature = "playback")]
 mod playback;
+mod probe;
 mod report;
 mod reset;
 mod side_files;
@@ -30,9 +32,11 @@ pub use self::a2a::{Card, fetch_card};
 pub use self::detect::detect;
 pub use self::discover::{SignIn, missing, sign_in, unenforced};
 pub use self::failure::Failure;
+pub use self::identity::identity;
 pub use self::mcp::McpServer;
 #[cfg(feature = "playback")]
 pub use self::playback::play;
+pub use self::probe::{login_doubt, probe_version, tested_version, untested, version_in};
 use self::report::Report;
 use self::vendors::Vendor;
 use crate::Error;
@@ -118,9 +122,14 @@ pub async fn call(
     stop: &CancellationToken,
     on_update: &mut (dyn FnMut(Update) + Send),
 ) -> Result<Reply, Error> {
+    let choice = identity::choose(&spawner.env, call.runner, &spawner.project);
+    let call = Call { runner: &choice.apply_to(call.runner), ..call };
     let env = spawner.env.with(&call.runner.env);
     let mut report = Report::new(&call, spawner, on_update)?;
-    if let Some(problem) = missing(&spawner.env, call.runner, &cell.dir) {
+    report.count(|meter| meter.billing = choice.identity.billing);
+    if let Some(problem) =
+        discover::missing_program_or_key(&spawner.env, call.runner, &cell.dir).or(choice.refusal)
+    {
         let words: Vec<String> = [problem.message].into_iter().chain(problem.hint).collect();
         report.give_up(Failure::Unusable(words.join("; ")));
     } else if !stop.is_cancelled() {

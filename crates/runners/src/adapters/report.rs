@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::path::PathBuf;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use callboard_core::Usage;
 use callboard_core::runner::Prices;
@@ -21,6 +21,9 @@ use crate::secrets::Mask;
 const MAX_OUTPUT_MIB: usize = 256;
 /// How long a rate limit is waited out, rather than handed to another runner.
 pub(super) const MAX_WAIT: Duration = Duration::from_secs(30);
+
+/// How long an endpoint that has never answered is waited for.
+const FIRST_CONTACT: Duration = Duration::from_secs(10);
 
 pub(super) fn is_soon(reset: Timestamp) -> bool {
     reset <= Timestamp::now() + MAX_WAIT
@@ -41,6 +44,8 @@ pub(super) struct Report<'a> {
     received: usize,
     /// Failed requests since the last that got through.
     failed_requests: u32,
+    /// When the first of those failed.
+    failing_since: Instant,
     failure: Option<Failure>,
     given_up: bool,
 }
@@ -66,6 +71,7 @@ impl<'a> Report<'a> {
             zone: zone.and_then(|name| TimeZone::get(name).ok()),
             received: 0,
             failed_requests: 0,
+            failing_since: Instant::now(),
             failure: None,
             given_up: false,
         })
@@ -172,20 +178,35 @@ impl<'a> Report<'a> {
 
     pub fn classify(&self, status: Option<u16>, message: &str) -> Failure {
         let zone = self.zone.clone().unwrap_or_else(TimeZone::system);
-        Failure::classify(status, &self.log_mask.hide(message), &Timestamp::now().to_zoned_datetime(zone))
+        let now = Timestamp::now().to_zoned_datetime(zone);
+        match Failure::classify(status, &self.log_mask.hide(message), &now) {
+            failure if failure.is_unreachable() && self.is_under_way() => {
+                Failure::Disconnected(failure.message().into())
+            }
+            failure => failure,
+        }
+    }
+
+    /// Whether any call has reached the model.
+    fn is_under_way(&self) -> bool {
+        self.usage().tokens > Some(0)
     }
 
     /// A request failed and is about to be tried again. The CLIs would go on for minutes, so this
     /// gives up once it is clear that the failure is not brief.
     pub fn retrying(&mut self, failure: Failure) {
+        if self.failed_requests == 0 {
+            self.failing_since = Instant::now();
+        }
         self.failed_requests += 1;
-        // Giving up throws away the work so far, so an attempt that has done some waits longer.
-        let under_way = self.usage().tokens > Some(0);
         let retries = match failure {
+            _ if failure.is_refusal() => 0,
             Failure::RateLimited { reset: Some(reset), .. } if !is_soon(reset) => 0,
             // An overloaded server or a dropped connection often recovers, so the CLI gets all of its own retries.
-            Failure::Crashed(_) => 12,
-            _ if under_way => 6,
+            Failure::Crashed(_) | Failure::Disconnected(_) => 12,
+            _ if failure.is_unreachable() && self.failing_since.elapsed() < FIRST_CONTACT => 12,
+            // Giving up throws away the work so far, so an attempt that has done some waits longer.
+            _ if self.is_under_way() => 6,
             _ => 2,
         };
         if self.failed_requests > retries {
@@ -226,6 +247,7 @@ impl<'a> Report<'a> {
         let last = [self.log_mask.finish(), self.stderr_mask.finish()].concat();
         self.pass_on(last);
         if let Some(Failure::Crashed(message) | Failure::Unusable(message) | Failure::SignedOut(message))
+        | Some(Failure::Disconnected(message))
         | Some(Failure::OverBudget(message) | Failure::RateLimited { message, .. }) = &mut self.failure
         {
             *message = self.log_mask.hide(message);

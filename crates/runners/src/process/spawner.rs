@@ -40,6 +40,8 @@ pub struct Program {
     pub env: BTreeMap<String, String>,
     /// Variables to pass on beyond the allowlist. A trailing `*` matches any ending.
     pub pass_env: Vec<String>,
+    /// Variables of this process that it does not get, whatever else passes them on.
+    pub withheld: Vec<String>,
     /// Paths that it may read in the sandbox. Those that do not exist are skipped.
     pub read: Vec<PathBuf>,
     /// Paths that it may also write.
@@ -67,6 +69,8 @@ pub struct Spawner {
     /// An executable that calls [`supervise_if_asked`](super::supervise_if_asked).
     pub supervisor: PathBuf,
     pub env: Env,
+    /// The user's own folder of the project, where the CLIs' settings for it are.
+    pub project: PathBuf,
     /// Variables that every program gets beyond the allowlist. Their values count as secrets.
     pub pass_env: Vec<String>,
     /// More variables that every program gets, which the user's version managers have set.
@@ -88,6 +92,7 @@ impl Spawner {
         let named = self.pass_env.iter().chain(&self.toolchain_variables).chain(&program.pass_env);
         let mut variables = self.registries.variables(&self.env, program.role == Role::OwnSetUp);
         variables.extend(self.env.allowed(named));
+        variables.retain(|name, _| !program.withheld.contains(name));
         variables
     }
 

@@ -10,6 +10,7 @@ use std::{fs, io};
 use callboard_core::{Problem, Runner};
 use tempfile::TempDir;
 
+use super::Terminal;
 use super::lent_login::LentLogin;
 use crate::adapters::report::Report;
 use crate::error::IoContext;
@@ -22,6 +23,7 @@ pub(in crate::adapters) struct Launch<'a> {
     pub runner: &'a Runner,
     /// Callboard's environment with the runner's on top.
     pub env: Env,
+    pub terminal: Terminal<'a>,
     pub sandboxed: bool,
     /// A sandbox of the CLI's own can start inside Callboard's.
     pub can_nest: bool,
@@ -46,6 +48,7 @@ impl<'a> Launch<'a> {
         Ok(Self {
             runner,
             env: spawner.env.with(&runner.env),
+            terminal: Terminal::new(&spawner.env, runner, &spawner.project),
             sandboxed: spawner.sandbox.is_some(),
             can_nest: spawner.sandbox.as_ref().is_some_and(Sandbox::has_mounts),
             dir: &cell.dir,
@@ -86,11 +89,6 @@ impl<'a> Launch<'a> {
     /// Shows the files that these variables name, such as certificates.
     pub fn show_files_of(&mut self, names: &[&str]) {
         self.program.read.extend(names.iter().filter_map(|name| self.env.path(name)));
-    }
-
-    /// The first of these variables that is set.
-    pub fn first_set(&self, names: &[&str]) -> Option<String> {
-        names.iter().find(|name| self.env.get(name).is_some()).map(|name| (*name).to_owned())
     }
 
     /// Lets a login in the desktop's keyring be found. On Linux, the sandbox hides the bus that leads to it.

@@ -1,5 +1,6 @@
 //! The vendors' coding CLIs. Each has a file that says how it is started and one that reads its events.
 
+mod choice;
 mod claude;
 mod codex;
 mod gemini;
@@ -7,34 +8,40 @@ mod launch;
 mod lent_login;
 mod opencode;
 mod over_acp;
+mod settings_file;
+mod terminal;
+mod tokens;
 
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use callboard_core::{Permissions, Runner};
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
+pub(super) use self::choice::Choice;
+use self::choice::LoginCheck;
 pub(super) use self::claude::Claude;
 pub(super) use self::codex::Codex;
 pub(super) use self::gemini::Gemini;
 pub(super) use self::launch::Launch;
 pub(super) use self::opencode::Opencode;
 pub(super) use self::over_acp::{OverAcp, behind};
+pub(super) use self::terminal::Terminal;
 use super::access::{Access, rules};
 use super::drive::{Exit, Input, drive};
 use super::lines::{Line, Lines};
 use super::report::Report;
 use super::side_files::SideFiles;
-use super::{Call, SignIn, command};
+use super::{Call, SignIn, command, probe};
 use crate::Error;
 use crate::log::OrLog;
-use crate::output::Ends;
-use crate::process::{Cell, Output, Program, Spawner};
+use crate::process::{Cell, Spawner};
 
 pub(super) struct VendorInfo {
     /// Its name on npm.
     pub package: &'static str,
+    /// The version that the tests run.
+    pub tested: &'static str,
     /// Names of models that stay valid across releases, the cheaper first.
     pub aliases: &'static [&'static str],
     pub how_to_sign_in: &'static str,
@@ -42,6 +49,9 @@ pub(super) struct VendorInfo {
 
 pub(super) trait Vendor: Sync {
     fn info(&self) -> VendorInfo;
+
+    /// Works out the model and the login that the CLI uses in the terminal.
+    fn choose(&self, terminal: &Terminal) -> Choice;
 
     /// Gives the CLI its variables, its settings and its login.
     fn prepare(&self, launch: &mut Launch) -> Result<(), Error>;
@@ -52,8 +62,6 @@ pub(super) trait Vendor: Sync {
     /// Applies `access` to the CLI's ACP agent. ACP itself cannot limit the tools that an agent uses without asking.
     fn start_acp(&self, launch: &mut Launch, call: &Call, access: &Access) -> Result<OverAcp, Error>;
 
-    fn login(&self, launch: &Launch) -> Login;
-
     /// The limits on tools that this CLI has no way to enforce.
     fn unenforced(&self, permissions: &Permissions) -> Vec<String> {
         scoped_rules(permissions)
@@ -63,15 +71,6 @@ pub(super) trait Vendor: Sync {
 fn scoped_rules(permissions: &Permissions) -> Vec<String> {
     let scoped = rules(permissions).filter(|rule| rule.contains('('));
     scoped.map(|rule| format!("the rule `{rule}` (it can only allow or deny a whole tool)")).collect()
-}
-
-/// How to learn whether a CLI is signed in.
-pub(super) enum Login {
-    /// The login or key in use, or `None` if the CLI is signed out.
-    Known(Option<String>),
-    Unknown,
-    /// Run it with these arguments. It exits with 1 if signed out, and otherwise its output says how.
-    Ask(&'static [&'static str], fn(&str) -> Option<String>),
 }
 
 /// Turns a CLI's output into steps, usage, an answer and failures.
@@ -104,7 +103,7 @@ pub(super) trait Reader: Send {
     fn exited(&mut self, _exit: &Exit, _report: &mut Report) {}
 }
 
-fn argv(runner: &Runner) -> Vec<String> {
+pub(super) fn argv(runner: &Runner) -> Vec<String> {
     if runner.command.is_empty() { vec![runner.kind.to_string()] } else { runner.command.clone() }
 }
 
@@ -153,7 +152,7 @@ pub(super) fn play(
     pieces: &[&[u8]],
     report: &mut Report,
 ) -> Result<(), Error> {
-    let mut launch = Launch::new(spawner, cell, call.runner, Program::default())?;
+    let mut launch = Launch::new(spawner, cell, call.runner, Default::default())?;
     vendor.prepare(&mut launch)?;
     let mut reader = vendor.start(&mut launch, call, &Access::new(call, None))?;
     let mut streams = Streams::default();
@@ -198,42 +197,26 @@ impl Streams {
     }
 }
 
-pub(super) async fn sign_in(vendor: &dyn Vendor, spawner: &Spawner, cell: &Cell, runner: &Runner) -> SignIn {
-    const TIMEOUT: Duration = Duration::from_secs(15);
-    let asked = tokio::time::timeout(TIMEOUT, login(vendor, spawner, cell, runner)).await;
-    match asked.or_log("get a login's status in time").and_then(|login| login.or_log("get a login's status"))
-    {
-        Some(Login::Known(Some(with))) => SignIn::Yes(with),
-        Some(Login::Known(None)) => SignIn::No(vendor.info().how_to_sign_in.into()),
-        _ => SignIn::Unknown,
-    }
-}
-
-async fn login(vendor: &dyn Vendor, spawner: &Spawner, cell: &Cell, runner: &Runner) -> Result<Login, Error> {
-    let (env, pass_env) = (runner.env.clone(), runner.pass_env.clone());
-    let program = Program { argv: argv(runner), env, pass_env, read_only: true, ..Program::default() };
-    let mut launch = Launch::new(spawner, cell, runner, program)?;
-    vendor.prepare(&mut launch)?;
-    let (args, read) = match vendor.login(&launch) {
-        Login::Ask(args, read) => (args, read),
-        known => return Ok(known),
-    };
-    launch.args(args);
-    let mut process = spawner.spawn(cell, std::mem::take(&mut launch.program))?;
-    let mut output = Ends::new(8 << 10, 0);
-    let code = loop {
-        match process.next().await {
-            Output::Stdout(bytes) | Output::Stderr(bytes) => output.push(&bytes),
-            Output::Exit(code) => break code,
+pub(super) async fn sign_in(
+    vendor: &dyn Vendor,
+    spawner: &Spawner,
+    cell: &Cell,
+    runner: &Runner,
+    choice: Choice,
+) -> SignIn {
+    let (login, signed_out) = (choice.identity.login, SignIn::No(vendor.info().how_to_sign_in.into()));
+    match choice.login_check {
+        LoginCheck::Named => login.map_or(SignIn::Unknown, SignIn::Yes),
+        LoginCheck::SignedOut => signed_out,
+        // The output may hold a part of a key, so it is not passed on.
+        LoginCheck::Ask(args) => {
+            match probe::run(spawner, cell, runner, args).await.or_log("ask for a login") {
+                Some((0, _)) => SignIn::Yes(login.unwrap_or_else(|| "its stored login".into())),
+                Some((1, output)) if output.to_lowercase().contains("logged") => signed_out,
+                _ => SignIn::Unknown,
+            }
         }
-    };
-    launch.sync_logins()?;
-    let output = output.into_text();
-    Ok(match code {
-        0 => read(&output).map_or(Login::Unknown, |with| Login::Known(Some(with))),
-        1 if output.to_lowercase().contains("logged") => Login::Known(None),
-        _ => Login::Unknown,
-    })
+    }
 }
 
 /// The arguments by which the vendors' tools name what they work on.

@@ -9,6 +9,7 @@ use tempfile::TempDir;
 
 use super::*;
 use crate::adapters::{Adapter, Failure, Reply, Update};
+use crate::process::Program;
 
 struct Fixture {
     home: TempDir,

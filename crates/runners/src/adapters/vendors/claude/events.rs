@@ -99,6 +99,10 @@ impl ApiUsage {
 struct Limit {
     status: String,
     resets_at: Option<i64>,
+    #[serde(default)]
+    is_using_overage: bool,
+    #[serde(default)]
+    overage_in_use: bool,
 }
 
 #[derive(Default, Deserialize)]
@@ -137,7 +141,7 @@ impl Events {
             meter.total = by_model.or(closing.usage.as_ref().map(ApiUsage::tokens));
             meter.cost = closing.total_cost_usd;
         });
-        if !closing.is_error {
+        if !closing.is_error && !closing.subtype.starts_with("error") {
             return report.set_answer(&closing.result.unwrap_or_default());
         }
         let message = closing.result.or(closing.errors.into_iter().next()).unwrap_or(closing.subtype.clone());
@@ -193,7 +197,9 @@ impl Reader for Events {
             }
             Entry::User { message } => log_results(message.content, report),
             Entry::RateLimitEvent { rate_limit_info: limit } => {
-                let reset = limit.resets_at.filter(|_| limit.status == "rejected");
+                let is_in_overage = limit.is_using_overage || limit.overage_in_use;
+                report.count(|meter| meter.is_in_overage = is_in_overage);
+                let reset = limit.resets_at.filter(|_| limit.status == "rejected" && !is_in_overage);
                 self.reset = reset.and_then(|second| Timestamp::from_second(second).ok());
             }
             Entry::Result(closing) => self.close(closing, report),

@@ -1,20 +1,22 @@
 //! Claude Code.
 
 mod events;
+mod login;
+mod profile;
+mod settings;
 
-use std::collections::BTreeMap;
 use std::fs;
 
+use callboard_core::runner::Billing;
 use callboard_core::{Permissions, Usd};
-use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::{Launch, Login, OverAcp, Reader, Vendor, VendorInfo};
+use self::settings::Settings;
+use super::{Choice, Launch, OverAcp, Reader, Terminal, Vendor, VendorInfo};
 use crate::Error;
 use crate::adapters::access::{Access, WEB_TOOLS, WRITING_TOOLS, allows, tool_of};
 use crate::adapters::{Call, McpServer};
 use crate::error::IoContext;
-use crate::log::parse_private_json;
 
 /// Not all of `CLAUDE_CODE_*`: inside Claude Code, some of those tie a process to that conversation.
 #[rustfmt::skip]
@@ -40,23 +42,23 @@ const OTHER_SHELLS: [&str; 2] = ["Monitor", "PowerShell"];
 
 pub(in crate::adapters) struct Claude;
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Settings {
-    env: BTreeMap<String, Value>,
-}
-
 impl Vendor for Claude {
     fn info(&self) -> VendorInfo {
         VendorInfo {
             package: "@anthropic-ai/claude-code",
+            tested: "2.1.358",
             aliases: &["sonnet", "opus"],
             how_to_sign_in: "run `claude auth login`, or set ANTHROPIC_API_KEY",
         }
     }
 
+    fn choose(&self, terminal: &Terminal) -> Choice {
+        login::choose(terminal)
+    }
+
     fn prepare(&self, launch: &mut Launch) -> Result<(), Error> {
         launch.pass(VARIABLES.iter().copied());
+        launch.program.withheld.extend(self.choose(&launch.terminal).withheld.map(String::from));
         launch.show_files_of(&[
             "CLAUDE_CODE_CLIENT_CERT",
             "CLAUDE_CODE_CLIENT_KEY",
@@ -81,17 +83,13 @@ impl Vendor for Claude {
             }
         }
 
-        let settings: Settings = parse_private_json(&launch.folder.join("settings.json")).unwrap_or_default();
-        let [bedrock, vertex] = ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX"].map(|name| {
-            let value = settings.env.get(name).map(Value::to_string).or(launch.env.get(name).map(Into::into));
-            value.is_some_and(|value| {
-                ["1", "true", "yes", "on"].contains(&value.to_lowercase().trim_matches('"'))
-            })
-        });
-        if bedrock {
+        let settings = Settings::of(&launch.terminal);
+        let uses =
+            |clouds: &[&str]| clouds.iter().any(|cloud| settings.is_on(&format!("CLAUDE_CODE_USE_{cloud}")));
+        if uses(&["BEDROCK", "MANTLE", "ANTHROPIC_AWS"]) {
             launch.pass_aws();
         }
-        if vertex {
+        if uses(&["VERTEX", "ANTHROPIC_GOOGLE_CLOUD"]) {
             launch.pass_google_cloud();
             launch.pass(["CLOUD_ML_REGION", "VERTEX_REGION_*"]);
         }
@@ -102,7 +100,10 @@ impl Vendor for Claude {
         // Only the partial messages have each call's real output count.
         launch.args(["--print", "--output-format", "stream-json", "--verbose", "--include-partial-messages"]);
         launch.model();
-        launch.args(["--max-budget-usd", &call.max_cost.max(Usd::from_micros(1)).dollars().to_string()]);
+        // Its cap counts list prices, which nobody pays on a subscription.
+        if self.choose(&launch.terminal).identity.billing != Billing::Subscription {
+            launch.args(["--max-budget-usd", &call.max_cost.max(Usd::from_micros(1)).dollars().to_string()]);
+        }
         // `bypassPermissions` is refused to root and by many a company's policy; allowing tools is not.
         launch.args(["--permission-mode", if access.permissions.write { "acceptEdits" } else { "dontAsk" }]);
         let (mut allow, mut deny) = (allowed(access), denied(access));
@@ -147,19 +148,6 @@ impl Vendor for Claude {
         }
         let meta = [("claudeCode".to_owned(), json!({"options": options}))];
         Ok(OverAcp { meta: Some(meta.into_iter().collect()), fills_in_variables: true, ..OverAcp::default() })
-    }
-
-    fn login(&self, _launch: &Launch) -> Login {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
-        struct Status {
-            auth_method: String,
-        }
-        Login::Ask(&["auth", "status"], |output| {
-            let mut values =
-                serde_json::Deserializer::from_str(&output[output.find('{')?..]).into_iter::<Status>();
-            Some(values.next()?.ok()?.auth_method.replace('_', " "))
-        })
     }
 
     fn unenforced(&self, _permissions: &Permissions) -> Vec<String> {

@@ -1,21 +1,20 @@
 //! OpenAI's Codex CLI.
 
+mod config;
 mod events;
+mod login;
 mod mcp;
 
-use std::collections::BTreeMap;
-use std::fs;
-
 use callboard_core::Permissions;
-use serde::Deserialize;
 
-use super::{Launch, Login, OverAcp, Reader, Vendor, VendorInfo};
+use self::config::Config;
+use super::settings_file::names;
+use super::{Choice, Launch, OverAcp, Reader, Terminal, Vendor, VendorInfo};
 use crate::Error;
 use crate::adapters::access::{Access, WRITING_TOOLS, allows, rules};
 use crate::adapters::side_files::entries;
 use crate::adapters::{Call, McpServer};
 
-const KEYS: [&str; 2] = ["CODEX_API_KEY", "CODEX_ACCESS_TOKEN"];
 const SETTINGS: &[&str] = &[
     "config.toml",
     "AGENTS.md",
@@ -35,53 +34,32 @@ const SWITCHED: [&str; 3] = ["Bash", "WebFetch", "WebSearch"];
 
 pub(in crate::adapters) struct Codex;
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Config {
-    model_provider: Option<String>,
-    model_providers: BTreeMap<String, Provider>,
-    mcp_servers: BTreeMap<String, serde::de::IgnoredAny>,
-}
-
-#[derive(Deserialize)]
-struct Provider {
-    env_key: Option<String>,
-}
-
-impl Config {
-    /// The user's config. A file that cannot be read counts as empty, and Codex reports the error itself.
-    fn of(launch: &Launch) -> Self {
-        toml::from_str(&fs::read_to_string(launch.folder.join("config.toml")).unwrap_or_default())
-            .inspect_err(|_| tracing::debug!("cannot parse Codex's config.toml"))
-            .unwrap_or_default()
-    }
-
-    /// The variable that holds the key of the user's own provider.
-    fn key(&self) -> Option<&str> {
-        self.model_providers.get(self.model_provider.as_ref()?)?.env_key.as_deref()
-    }
-}
-
 impl Vendor for Codex {
     fn info(&self) -> VendorInfo {
         VendorInfo {
             package: "@openai/codex",
+            tested: "0.177.3",
             aliases: &[],
             how_to_sign_in: "run `codex login`, or set CODEX_API_KEY",
         }
+    }
+
+    fn choose(&self, terminal: &Terminal) -> Choice {
+        login::choose(terminal)
     }
 
     fn prepare(&self, launch: &mut Launch) -> Result<(), Error> {
         launch.lend(launch.env.folder("CODEX_HOME", ".codex"), SETTINGS, &["auth.json"])?;
         let profiles = entries(&launch.folder).into_iter();
         launch.program.read.extend(profiles.filter(|path| path.to_string_lossy().ends_with(".config.toml")));
-        launch.pass(["CODEX_HOME", "CODEX_CA_CERTIFICATE", "OPENAI_*"].into_iter().chain(KEYS));
+        launch.pass(["CODEX_HOME", "CODEX_CA_CERTIFICATE", "OPENAI_*", login::KEY, login::ACCESS_TOKEN]);
+        launch.program.withheld.extend(self.choose(&launch.terminal).withheld.map(String::from));
         launch.show_files_of(&["CODEX_CA_CERTIFICATE"]);
         launch.allow(&["api.openai.com", "auth.openai.com", "chatgpt.com"]);
         launch.pass_keyring();
-        let config = Config::of(launch);
-        launch.pass(config.key());
-        if config.model_provider.is_some_and(|provider| provider.contains("bedrock")) {
+        let config = Config::of(&launch.terminal);
+        launch.pass(config.provider_variables());
+        if config.provider_name().contains("bedrock") {
             launch.pass_aws();
         }
         Ok(())
@@ -104,21 +82,6 @@ impl Vendor for Codex {
         launch.args(["--config", &format!("sandbox_mode=\"{mode}\"")]);
         configure(launch, access);
         Ok(OverAcp::metered_by(events::Events::new(launch.dir, launch.history.join("sessions"))))
-    }
-
-    fn login(&self, launch: &Launch) -> Login {
-        let config = Config::of(launch);
-        match (config.key(), launch.first_set(&KEYS)) {
-            (Some(key), _) => Login::Known(launch.first_set(&[key])),
-            _ if config.model_provider.as_ref().is_some_and(|provider| provider != "openai") => {
-                Login::Unknown
-            }
-            (None, Some(key)) => Login::Known(Some(key)),
-            // Codex's output holds part of the key, so it is not passed on.
-            (None, None) => Login::Ask(&["login", "status"], |output| {
-                Some(if output.contains("API key") { "a stored API key" } else { "its stored login" }.into())
-            }),
-        }
     }
 
     fn unenforced(&self, permissions: &Permissions) -> Vec<String> {
@@ -163,6 +126,8 @@ fn confine(launch: &mut Launch, access: &Access) -> &'static str {
 fn configure(launch: &mut Launch, access: &Access) {
     // Unlike `--disable`, a setting is no error in a release that lacks the feature.
     let mut settings = vec!["approval_policy=\"never\"".to_owned()];
+    let config = Config::of(&launch.terminal);
+    let servers: Vec<&str> = names(&config.all["mcp_servers"]).collect();
     if access.offline {
         settings.push("sandbox_workspace_write.network_access=false".into());
     }
@@ -174,12 +139,11 @@ fn configure(launch: &mut Launch, access: &Access) {
     }
     if let Some(tools) = &access.permissions.tools {
         settings.extend(OTHER_TOOLS.map(|feature| format!("features.{feature}=false")));
-        let is_listed =
-            |server: &String| tools.iter().any(|tool| tool.starts_with(&format!("mcp__{server}")));
-        let unlisted = Config::of(launch).mcp_servers.into_keys().filter(|server| !is_listed(server));
+        let is_listed = |server: &&str| tools.iter().any(|tool| tool.starts_with(&format!("mcp__{server}")));
+        let unlisted = servers.iter().copied().filter(|server| !is_listed(server));
         settings.extend(unlisted.map(|server| format!("mcp_servers.{server}.enabled=false")));
     }
-    if Config::of(launch).mcp_servers.contains_key(McpServer::USERS_OWN) {
+    if servers.contains(&McpServer::USERS_OWN) {
         settings.push(format!("mcp_servers.{}.enabled=false", McpServer::USERS_OWN));
     }
     launch.args(settings.iter().flat_map(|setting| ["--config", setting]));

@@ -23,8 +23,8 @@ enum Event {
     Message { role: String, content: String },
     ToolUse { tool_name: String, parameters: Value },
     ToolResult { output: Option<String>, error: Option<Message> },
-    Error(Message),
-    Result { error: Option<Message>, stats: Option<Stats> },
+    Error { message: String, severity: Option<String> },
+    Result { status: Option<String>, error: Option<Message>, stats: Option<Stats> },
 }
 
 #[derive(Deserialize)]
@@ -71,8 +71,12 @@ pub(super) struct Events {
     chat: Option<PathBuf>,
     /// Whether the next text goes on with the answer, rather than starting one.
     answering: bool,
+    /// The last error that it announced. A result may say that the turn failed, and not say why.
+    announced: Option<String>,
     error: Option<String>,
     model_not_found: bool,
+    /// The line that says why the account is not served. It comes before any event.
+    ineligible: Option<String>,
     complete: bool,
 }
 
@@ -105,10 +109,17 @@ impl Reader for Events {
             Event::ToolResult { output, error } => {
                 report.tool_output(&error.map(|error| error.message).or(output).unwrap_or_default());
             }
-            Event::Error(warning) => report.log_line(&warning.message),
-            Event::Result { error, stats } => {
+            Event::Error { message, severity } => {
+                report.log_line(&message);
+                if severity.as_deref() == Some("error") {
+                    self.announced = Some(message);
+                }
+            }
+            Event::Result { status, error, stats } => {
                 self.complete = true;
-                self.error = error.map(|error| error.message);
+                let unexplained =
+                    status.filter(|status| status != "success").map(|_| "its turn failed".into());
+                self.error = error.map(|error| error.message).or(self.announced.take()).or(unexplained);
                 report.log(b"\n");
                 report.count(|meter| meter.total = stats.as_ref().map(Stats::tokens));
             }
@@ -123,6 +134,9 @@ impl Reader for Events {
         const NOISE: [&str; 5] =
             ["    at ", "  status: ", "YOLO mode", "Ripgrep is not", "Warning: 256-color"];
         self.model_not_found |= line.contains("ModelNotFoundError");
+        if line.contains("IneligibleTierError: ") {
+            self.ineligible = Some(line.into());
+        }
         if line.starts_with("Attempt ") && line.contains(" failed") {
             report.retrying(report.classify(None, line));
         } else if line != "}" && !NOISE.iter().any(|noise| line.starts_with(noise)) {
@@ -163,6 +177,9 @@ impl Reader for Events {
         let status = (400..=429).find(|status| i32::from(status % 256) == exit.code);
         let status = status.or(self.model_not_found.then_some(404));
         match (exit.code, self.error.take()) {
+            _ if exit.code != 0 && self.ineligible.is_some() => {
+                report.fail(report.classify(None, &self.ineligible.take().unwrap_or_default()))
+            }
             (EXIT_SIGNED_OUT, error) => {
                 report.fail(Failure::SignedOut(error.unwrap_or("it has no login or key that works".into())))
             }

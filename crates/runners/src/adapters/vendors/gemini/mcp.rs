@@ -17,7 +17,8 @@ const FILE: &str = "settings.json";
 
 pub(super) fn give(launch: &mut Launch, server: &McpServer) -> Result<(), Error> {
     // If the settings cannot be parsed, Gemini reports the error itself.
-    let Some(settings) = with_server(&super::settings(launch), server) else { return Ok(()) };
+    let own = fs::read_to_string(launch.folder.join(FILE)).unwrap_or_default();
+    let Some(settings) = with_server(&own, server) else { return Ok(()) };
     if launch.sandboxed {
         launch.program.read.retain(|path| !path.ends_with(FILE));
     } else {

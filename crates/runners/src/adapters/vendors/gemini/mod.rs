@@ -1,22 +1,24 @@
 //! Google's Gemini CLI.
 
 mod events;
+mod login;
 mod mcp;
-
-use std::fs;
+mod settings;
 
 use serde::Serialize;
 
-use super::{Launch, Login, OverAcp, Reader, Vendor, VendorInfo};
+use self::settings::Settings;
+use super::{Choice, Launch, OverAcp, Reader, Terminal, Vendor, VendorInfo};
 use crate::Error;
 use crate::adapters::access::Access;
 use crate::adapters::{Call, McpServer};
 
-const KEYS: [&str; 2] = ["GEMINI_API_KEY", "GOOGLE_API_KEY"];
 #[rustfmt::skip]
 const VARIABLES: &[&str] = &[
     "GEMINI_CLI_HOME", "GEMINI_CLI_SYSTEM_*", "GEMINI_MODEL", "GEMINI_TELEMETRY_*", "GOOGLE_GENAI_*",
     "GOOGLE_GEMINI_BASE_URL", "GOOGLE_VERTEX_BASE_URL", "GOOGLE_CLOUD_PROJECT*", "GOOGLE_CLOUD_LOCATION",
+    "GEMINI_API_KEY", "GOOGLE_API_KEY", "GOOGLE_APPLICATION_CREDENTIALS", "GEMINI_CLI_USE_COMPUTE_ADC", "CLOUD_SHELL",
+    "GEMINI_CLI_CUSTOM_HEADERS", "GEMINI_API_KEY_AUTH_MECHANISM", "GEMINI_SYSTEM_MD", "CODE_ASSIST_ENDPOINT",
 ];
 #[rustfmt::skip]
 const SETTINGS: &[&str] = &[
@@ -49,22 +51,29 @@ impl Vendor for Gemini {
     fn info(&self) -> VendorInfo {
         VendorInfo {
             package: "@google/gemini-cli",
+            tested: "0.72.0",
             aliases: &["flash", "pro"],
             how_to_sign_in: "run `gemini` and sign in, or set GEMINI_API_KEY",
         }
     }
 
+    fn choose(&self, terminal: &Terminal) -> Choice {
+        login::choose(terminal)
+    }
+
     fn prepare(&self, launch: &mut Launch) -> Result<(), Error> {
-        let folder = launch.env.folder("GEMINI_CLI_HOME", "").map(|home| home.join(".gemini"));
-        launch.lend(folder, SETTINGS, LOGINS)?;
-        launch.pass(VARIABLES.iter().copied().chain(KEYS));
+        launch.lend(settings::folder(&launch.env), SETTINGS, LOGINS)?;
+        launch.pass(VARIABLES.iter().copied());
+        launch.show_files_of(&["GEMINI_SYSTEM_MD"]);
         launch.allow(&[
             "generativelanguage.googleapis.com",
             "cloudcode-pa.googleapis.com",
             "oauth2.googleapis.com",
         ]);
         launch.pass_keyring();
-        if uses_vertex(launch) {
+        let settings = Settings::of(&launch.terminal);
+        if login::method(&settings, &launch.env).is_some_and(|method| login::CLOUD_METHODS.contains(&method))
+        {
             launch.pass_google_cloud();
         }
         // Otherwise Gemini starts itself a second time, only to get a larger heap.
@@ -104,20 +113,6 @@ impl Vendor for Gemini {
         }
         Ok(OverAcp::metered_by(events::Events::new(launch.dir, launch.history.join("tmp"))))
     }
-
-    /// Gemini has no command that reports its login, so this looks at its files and variables.
-    fn login(&self, launch: &Launch) -> Login {
-        let has = |name: &str| launch.folder.join(name).exists();
-        match launch.first_set(&KEYS) {
-            Some(key) => Login::Known(Some(key)),
-            None if has("oauth_creds.json") => Login::Known(Some("a Google account".into())),
-            // The login may be in the keyring, in a `.env` file or with gcloud.
-            None if uses_vertex(launch) || has(".env") || settings(launch).contains("selectedType") => {
-                Login::Unknown
-            }
-            None => Login::Known(None),
-        }
-    }
 }
 
 fn impose_policy(launch: &mut Launch, access: &Access) -> Result<(), Error> {
@@ -132,15 +127,6 @@ fn impose_policy(launch: &mut Launch, access: &Access) -> Result<(), Error> {
         }
     }
     Ok(())
-}
-
-/// The user's settings. They are not parsed here, because the file may hold comments.
-fn settings(launch: &Launch) -> String {
-    fs::read_to_string(launch.folder.join("settings.json")).unwrap_or_default()
-}
-
-fn uses_vertex(launch: &Launch) -> bool {
-    launch.env.get("GOOGLE_GENAI_USE_VERTEXAI") == Some("true") || settings(launch).contains("\"vertex-ai\"")
 }
 
 #[derive(Serialize)]

@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::TOOLS;
+use crate::adapters::drive::Exit;
 use crate::adapters::meter::Tokens;
 use crate::adapters::report::{MAX_WAIT, Report};
 use crate::adapters::vendors::{Reader, ToolInput};
@@ -47,6 +48,7 @@ struct ToolState {
 #[derive(Deserialize)]
 struct Step {
     id: String,
+    reason: Option<String>,
     tokens: StepTokens,
     cost: Option<Usd>,
 }
@@ -89,6 +91,8 @@ pub(super) struct Events {
     waiting: Option<(Failure, Instant)>,
     /// The error that it logged last, for an event that only refers to the log.
     logged: Option<String>,
+    /// Why the model ended its last step.
+    last_reason: Option<String>,
     complete: bool,
 }
 
@@ -114,7 +118,8 @@ impl Reader for Events {
                     .step(name.map_or(&tool, |(name, _)| name), &ToolInput::subject(state.input, &self.dir));
                 report.tool_output(&state.error.or(state.output).unwrap_or_default());
             }
-            Event::StepFinish { part: Step { id, tokens, cost } } => {
+            Event::StepFinish { part: Step { id, reason, tokens, cost } } => {
+                self.last_reason = reason;
                 // OpenCode has no event for the end of a run, so a finished step counts as one.
                 self.complete = true;
                 let StepTokens { input, output, reasoning, cache } = tokens;
@@ -155,10 +160,19 @@ impl Reader for Events {
                 self.waiting = Some((failure.clone(), Instant::now()));
                 report.retrying(failure);
             }
-            failure @ Failure::Unusable(_) if is_request => report.retrying(failure),
+            failure @ (Failure::Unusable(_) | Failure::Disconnected(_)) if is_request => {
+                report.retrying(failure)
+            }
             _ => report.tool_output(&error),
         }
         self.logged = Some(error);
+    }
+
+    /// OpenCode exits with 0 after a reply that was cut off or filtered.
+    fn exited(&mut self, _exit: &Exit, report: &mut Report) {
+        if let Some(reason @ ("length" | "content-filter" | "error")) = self.last_reason.as_deref() {
+            report.fail(Failure::Crashed(format!("the model's last reply did not finish ({reason})")));
+        }
     }
 
     /// Gives up on a long wait for a rate limit. OpenCode waits out any `Retry-After` without printing anything.

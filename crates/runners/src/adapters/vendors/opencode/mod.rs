@@ -1,44 +1,27 @@
 //! OpenCode.
 
+mod config;
 mod events;
+mod model;
+mod providers;
 
 use callboard_core::Permissions;
 use serde_json::{Map, Value, json};
 
-use super::{Launch, Login, OverAcp, Reader, Vendor, VendorInfo};
+use self::model::{Models, Selection};
+use self::providers::Catalog;
+use super::settings_file::{self, merged};
+use super::{Choice, Launch, OverAcp, Reader, Terminal, Vendor, VendorInfo};
 use crate::Error;
 use crate::adapters::access::{Access, allows};
 use crate::adapters::{Call, McpServer};
-use crate::log::parse_private_json;
+use crate::network::Reach;
 
-/// With no model named, OpenCode picks a provider by the keys that it finds.
-#[rustfmt::skip]
-const USUAL_KEYS: &[&str] = &[
-    "OPENCODE_API_KEY", "ANTHROPIC_API_KEY", "OPENAI_API_KEY", "OPENROUTER_API_KEY", "GEMINI_API_KEY",
-    "GOOGLE_GENERATIVE_AI_API_KEY",
-];
 #[rustfmt::skip]
 const SETTINGS: &[&str] = &[
     "opencode.json", "opencode.jsonc", "config.json", "AGENTS.md", "agent", "agents", "command", "commands",
     "plugin", "plugins", "skill", "skills", "tool", "tools",
 ];
-
-/// The hosts of the providers whose address the user's config does not have to give.
-const APIS: &[(&str, &str)] = &[
-    ("anthropic", "api.anthropic.com"),
-    ("deepseek", "api.deepseek.com"),
-    ("github-copilot", "*.githubcopilot.com"),
-    ("google", "generativelanguage.googleapis.com"),
-    ("groq", "api.groq.com"),
-    ("mistral", "api.mistral.ai"),
-    ("openai", "api.openai.com auth.openai.com chatgpt.com"),
-    ("opencode", "opencode.ai"),
-    ("openrouter", "openrouter.ai"),
-    ("xai", "api.x.ai"),
-];
-
-/// Config that goes on top of the user's files.
-const INLINE_CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 
 /// Claude Code's name for each of OpenCode's permissions.
 const TOOLS: &[(&str, &str)] = &[
@@ -58,11 +41,20 @@ pub(in crate::adapters) struct Opencode;
 
 impl Vendor for Opencode {
     fn info(&self) -> VendorInfo {
-        VendorInfo { package: "opencode-ai", aliases: &[], how_to_sign_in: "run `opencode auth login`" }
+        VendorInfo {
+            package: "opencode-ai",
+            tested: "1.19.5",
+            aliases: &[],
+            how_to_sign_in: "run `opencode auth login`",
+        }
+    }
+
+    fn choose(&self, terminal: &Terminal) -> Choice {
+        Models::of(terminal).choose()
     }
 
     fn prepare(&self, launch: &mut Launch) -> Result<(), Error> {
-        let folder = |launch: &Launch, name, usual| Some(launch.env.folder(name, usual)?.join("opencode"));
+        let folder = |launch: &Launch, name, usual| config::folder(&launch.env, name, usual);
         launch.lend(folder(launch, "XDG_CONFIG_HOME", ".config"), SETTINGS, &[])?;
         launch.lend(folder(launch, "XDG_STATE_HOME", ".local/state"), &["model.json"], &[])?;
         launch.lend(folder(launch, "XDG_DATA_HOME", ".local/share"), &[], &["auth.json"])?;
@@ -75,14 +67,18 @@ impl Vendor for Opencode {
             "OPENCODE_AUTH_CONTENT",
             "OPENCODE_MODELS_URL",
         ]);
-        launch.pass(keys(launch));
-        let apis = APIS.iter().filter(|(name, _)| provider(launch).is_none_or(|provider| provider == *name));
-        let hosts = Vec::from_iter(apis.flat_map(|(_, hosts)| hosts.split(' ')).chain(["models.dev"]));
-        launch.allow(&hosts);
-        match provider(launch) {
-            Some("amazon-bedrock") => launch.pass_aws(),
-            Some(provider) if provider.starts_with("google-vertex") => launch.pass_google_cloud(),
-            _ => {}
+        launch.allow(&["models.dev", "models.opencode.ai"]);
+        // With the terminal's catalog it knows the same models, which its built-in one may be too old for.
+        if let Some(catalog) = Catalog::file(&launch.env).filter(|_| launch.sandboxed) {
+            launch.set("OPENCODE_MODELS_PATH", &catalog.to_string_lossy());
+            launch.program.read.push(catalog);
+        }
+        let terminal = launch.terminal.clone();
+        let models = Models::of(&terminal);
+        launch.program.read.extend(models.config.referenced.clone());
+        // Where there is no model to select, the call has been refused already.
+        if let Ok(selection) = models.select() {
+            hold_to(launch, &models, selection);
         }
         launch.set("OPENCODE_DISABLE_AUTOUPDATE", "1");
         Ok(())
@@ -103,17 +99,6 @@ impl Vendor for Opencode {
         Ok(OverAcp { counts_last_call_only: true, ..OverAcp::default() })
     }
 
-    /// It also has free models and providers that need no key, so it is never known to be signed out.
-    fn login(&self, launch: &Launch) -> Login {
-        let logins: Map<String, Value> =
-            parse_private_json(&launch.folder.join("auth.json")).unwrap_or_default();
-        let stored = logins.into_iter().map(|(name, _)| name);
-        let stored = stored.filter(|name| provider(launch).is_none_or(|provider| provider == name));
-        let set = keys(launch).into_iter().filter(|key| launch.env.get(key).is_some());
-        let found: Vec<String> = stored.chain(set).collect();
-        if found.is_empty() { Login::Unknown } else { Login::Known(Some(found.join(", "))) }
-    }
-
     fn unenforced(&self, permissions: &Permissions) -> Vec<String> {
         let mut gaps = super::scoped_rules(permissions);
         if allows(permissions, "Edit") != allows(permissions, "Write") {
@@ -123,39 +108,48 @@ impl Vendor for Opencode {
     }
 }
 
+/// Gives OpenCode what the selected provider needs, and turns off every other.
+fn hold_to(launch: &mut Launch, models: &Models, Selection { provider, model }: Selection) {
+    launch.pass(models.variables(&provider));
+    launch.allow(&providers::hosts(&provider));
+    let own = &models.config.all["provider"][&provider];
+    launch.program.reach.add(Reach::named_in(models.catalog.url(&provider).unwrap_or_default()));
+    launch.program.reach.add(Reach::of_runner_settings(&own.to_string()));
+    if provider == "amazon-bedrock" {
+        launch.pass_aws();
+    } else if provider.starts_with("google-vertex") {
+        launch.pass_google_cloud();
+    }
+    let mut config = json!({"enabled_providers": [&provider]});
+    if let Some(model) = model {
+        config["model"] = model.into();
+    }
+    add_config(launch, config);
+}
+
 fn configure(launch: &mut Launch, call: &Call, access: &Access) {
     let mut permission = permission(access);
-    if let Some(config) = call.mcp.and_then(|server| with_server(launch.env.get(INLINE_CONFIG), server)) {
+    if let Some(server) = call.mcp {
+        // The server inherits OpenCode's variables.
+        let command = [&[server.program.to_string_lossy().into_owned()], server.args.as_slice()].concat();
+        let entry =
+            json!({"type": "local", "command": command, "timeout": 1000 * McpServer::TIMEOUT_SECONDS});
+        add_config(
+            launch,
+            json!({"mcp": {McpServer::NAME: entry, McpServer::USERS_OWN: {"enabled": false}}}),
+        );
         permission.insert(format!("{}_*", McpServer::NAME), json!("allow"));
-        launch.program.env.insert(INLINE_CONFIG.into(), config.to_string());
     }
     launch.program.env.insert("OPENCODE_PERMISSION".into(), Value::from(permission).to_string());
 }
 
-/// The user's inline config with `server` added, which inherits its variables. `None` if that cannot be read.
-fn with_server(own: Option<&str>, server: &McpServer) -> Option<Value> {
-    let mut config: Map<String, Value> = serde_json_lenient::from_str(own.unwrap_or("{}"))
-        .inspect_err(|_| tracing::debug!("cannot parse {INLINE_CONFIG}"))
-        .ok()?;
-    let servers = config.entry("mcp").or_insert(json!({})).as_object_mut()?;
-    let command: Vec<String> =
-        [server.program.to_string_lossy().into_owned()].into_iter().chain(server.args.clone()).collect();
-    let timeout = 1000 * McpServer::TIMEOUT_SECONDS;
-    servers.insert(McpServer::NAME.into(), json!({"type": "local", "command": command, "timeout": timeout}));
-    servers.insert(McpServer::USERS_OWN.into(), json!({"enabled": false}));
-    Some(config.into())
-}
-
-fn provider<'a>(launch: &Launch<'a>) -> Option<&'a str> {
-    Some(launch.runner.model.as_ref()?.split_once('/')?.0)
-}
-
-/// The variables that may hold the key of the runner's provider.
-fn keys(launch: &Launch) -> Vec<String> {
-    match provider(launch) {
-        None => USUAL_KEYS.iter().map(|&key| key.into()).collect(),
-        Some("google") => vec!["GEMINI_API_KEY".into(), "GOOGLE_GENERATIVE_AI_API_KEY".into()],
-        Some(provider) => vec![format!("{}_API_KEY", provider.to_uppercase().replace('-', "_"))],
+/// Lays `more` over the inline config. One that cannot be read is left as it is, for OpenCode to refuse.
+fn add_config(launch: &mut Launch, more: Value) {
+    let so_far = launch.program.env.get(config::INLINE).map(String::as_str).filter(|text| !text.is_empty());
+    let so_far = so_far.or(launch.env.get(config::INLINE)).unwrap_or("{}");
+    let so_far = settings_file::parse_json(so_far, config::INLINE);
+    if so_far.is_object() {
+        launch.program.env.insert(config::INLINE.into(), merged([so_far, more]).to_string());
     }
 }
 
