@@ -6,7 +6,7 @@ use callboard_runners::adapters::{self, Call, Failure, Update};
 use callboard_runners::process::{Cell, Spawner};
 use callboard_testkit::{ModelServer, Reply};
 use jiff::Timestamp;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
 const WORD: &str = "data: {\"choices\":[{\"delta\":{\"content\":\"word \"}}]}\n\n";
@@ -28,6 +28,14 @@ fn runner(url: &str) -> Runner {
 
 fn raw(content_type: &'static str, body: impl Into<Vec<u8>>) -> Reply {
     Reply::Raw { status: 200, content_type, body: body.into(), stall: false }
+}
+
+fn delta(delta: Value) -> Value {
+    json!({"choices": [{"delta": delta}]})
+}
+
+fn stream(chunks: &[Value]) -> String {
+    chunks.iter().map(|chunk| format!("data: {chunk}\n\n")).chain(["data: [DONE]\n\n".into()]).collect()
 }
 
 /// Stops the call once it has used more than `max_tokens`.
@@ -170,7 +178,10 @@ async fn a_long_rate_limit_is_reported_at_once_with_its_reset() {
 async fn each_way_of_failing_is_named() {
     let events = "text/event-stream";
     let error = format!("{WORD}data: {{\"error\":{{\"message\":\"out of memory\"}}}}\n\n");
-    for (reply, expected) in [
+    let ending = |reason| {
+        raw(events, stream(&[json!({"choices": [{"delta": {"content": "Do"}, "finish_reason": reason}]})]))
+    };
+    let cases = [
         (
             Reply::status(401),
             "SignedOut(\"401 Unauthorized: Unauthorized (invalid_request_error); check THE_KEY",
@@ -179,17 +190,72 @@ async fn each_way_of_failing_is_named() {
         (Reply::Refuse { status: 429, retry_after: Some(0) }, "RateLimited"),
         (Reply::Refuse { status: 503, retry_after: Some(0) }, "Crashed(\"503"),
         (raw("text/html", "<h1>Welcome</h1>"), "Unusable(\"the reply is not a chat completion"),
-        (raw(events, WORD), "Crashed(\"the reply broke off"),
+        (
+            raw(events, stream(&[json!({"error": {"code": 429, "message": "try again in 1h"}})])),
+            "RateLimited",
+        ),
+        (
+            raw(events, format!("data: {{\"choices\": Do not\n\n{WORD}data: [DONE]")),
+            "Crashed(\"a part of the reply",
+        ),
+        (ending("length"), "Unusable(\"the answer was cut off"),
+        (ending("content_filter"), "Unusable(\"the provider's content filter"),
+        (raw(events, stream(&[delta(json!({"refusal": "No."}))])), "Unusable(\"the model refused: No."),
         (raw(events, error), "Crashed(\"out of memory"),
         (raw(events, vec![0xff; 5 << 20]), "Crashed(\"the endpoint sent more than 4 MiB"),
         (
             raw(events, format!("data: {}", "x".repeat(5 << 20))),
             "Crashed(\"the endpoint sent more than 4 MiB",
         ),
-    ] {
+    ];
+    // Some are tried again after a pause, so they run side by side.
+    let asking = cases.map(async |(reply, expected)| {
         let failure = format!("{:?}", ask(&ModelServer::script([reply])).await.failure.unwrap());
         assert!(failure.starts_with(expected), "{failure}");
+    });
+    futures_util::future::join_all(asking).await;
+}
+
+#[tokio::test]
+async fn no_shape_of_chunk_loses_text() {
+    // Mistral's parts are as in BerriAI/litellm#16272, and Perplexity's cost is as in BerriAI/litellm#17887.
+    let body = stream(&[
+        delta(json!({"content": [{"type": "thinking", "thinking": [{"type": "text", "text": "Hm."}]}]})),
+        delta(json!({"content": [{"type": "text", "text": "Do "}]})),
+        json!({"choices": [{"index": null, "delta": {"content": "not ", "reasoning": {}}, "message": {"content": "Do not "}}],
+               "usage": {"prompt_tokens": 5.0, "completion_tokens": null, "cost": {"total_cost": 0.25}}}),
+        json!({"choices": [{"delta": {"content": "merge this."}, "finish_reason": 0}], "usage": {}, "error": null}),
+    ]);
+    let asked = ask(&ModelServer::script([raw("text/event-stream", body)])).await;
+    assert_eq!((asked.answer.as_str(), asked.failure), ("Do not merge this.", None));
+    assert_eq!((asked.usage.tokens, asked.usage.cost_usd), (Some(5), Some(Usd::from_micros(250_000))));
+}
+
+#[tokio::test]
+async fn reasoning_counts_toward_the_limit_in_any_form_and_is_no_part_of_the_answer() {
+    for piece in
+        [json!({"reasoning": "hm"}), json!({"reasoning_content": "hm"}), json!({"content": "<think>"})]
+    {
+        let body = format!("data: {}\n\n", delta(piece)).repeat(3).into();
+        let server = ModelServer::script([Reply::Raw {
+            status: 200,
+            content_type: "text/event-stream",
+            body,
+            stall: true,
+        }]);
+        let asked = ask_within(&runner(server.url()), 2).await;
+        assert_eq!((asked.answer.as_str(), asked.usage.tokens), ("", Some(3)));
     }
+}
+
+#[tokio::test]
+async fn a_reply_that_breaks_off_is_asked_for_again_and_leaves_nothing_in_the_answer() {
+    let server = ModelServer::start(|request| match request.number {
+        0 => raw("text/event-stream", WORD),
+        _ => Reply::text("whole"),
+    });
+    let asked = ask(&server).await;
+    assert_eq!((asked.answer.as_str(), asked.failure), ("whole", None));
 }
 
 #[tokio::test]
