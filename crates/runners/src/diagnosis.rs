@@ -5,6 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use callboard_core::text::regex;
 use callboard_core::{Network, Problem};
 use regex::Regex;
 
@@ -21,10 +22,6 @@ const MAX_COPIED_BYTES: u64 = 64 << 20;
 
 /// Folders that set-up or a build makes in each checkout.
 const MADE_ANEW: &[&str] = &[".git", ".venv", "venv", "node_modules", "target", "__pycache__", ".callboard"];
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is fixed")
-}
 
 static VARIABLE: LazyLock<Regex> = LazyLock::new(|| regex(r"\b[A-Z][A-Z0-9_]{2,}\b"));
 static DENIAL: LazyLock<Regex> =
@@ -197,8 +194,7 @@ impl Lack {
         Ok(())
     }
 
-    /// What is missing, and the table, key and value of the config that mend it.
-    fn cure(&self, spawner: &Spawner, cell: &Cell) -> (String, &'static str, &'static str, toml::Value) {
+    fn cure(&self, spawner: &Spawner, cell: &Cell) -> Cure {
         let shown = |path: &Path| match spawner
             .env
             .home()
@@ -208,41 +204,49 @@ impl Lack {
             None => path.display().to_string(),
         };
         match self {
-            Self::Hidden(path) => {
-                let what = format!("{}, which the sandbox hides", shown(path));
-                (what, "sandbox", "read", shown(&worth_showing(path, spawner)).into())
-            }
-            Self::ReadOnly(folder) => (
-                format!("to write in {}, which the sandbox forbids", shown(folder)),
-                "sandbox",
-                "write",
-                shown(folder).into(),
-            ),
-            Self::Ignored(path) => {
-                let from_dir = crate::project::relative(&cell.dir, &cell.checkout().join(path));
-                (
-                    format!("{}, which git ignores", path.display()),
-                    "workspace",
-                    "copy",
-                    from_dir.to_string_lossy().as_ref().into(),
-                )
-            }
-            Self::Variable(name) => (
-                format!("the variable {name}, which is not passed on"),
-                "sandbox",
-                "pass_env",
-                name.as_str().into(),
-            ),
-            Self::Service(port) => {
-                let what =
-                    format!("the service on port {port} of this machine, which the sandbox does not reach");
-                (what, "sandbox", "services", i64::from(*port).into())
-            }
-            Self::Host(host) => {
-                (format!("{host}, which is not on the allowlist"), "sandbox", "hosts", host.as_str().into())
-            }
+            Self::Hidden(path) => Cure {
+                what: format!("{}, which the sandbox hides", shown(path)),
+                setting: ("sandbox", "read"),
+                value: shown(&worth_showing(path, spawner)).into(),
+            },
+            Self::ReadOnly(folder) => Cure {
+                what: format!("to write in {}, which the sandbox forbids", shown(folder)),
+                setting: ("sandbox", "write"),
+                value: shown(folder).into(),
+            },
+            Self::Ignored(path) => Cure {
+                what: format!("{}, which git ignores", path.display()),
+                setting: ("workspace", "copy"),
+                value: crate::project::relative(&cell.dir, &cell.checkout().join(path))
+                    .to_string_lossy()
+                    .as_ref()
+                    .into(),
+            },
+            Self::Variable(name) => Cure {
+                what: format!("the variable {name}, which is not passed on"),
+                setting: ("sandbox", "pass_env"),
+                value: name.as_str().into(),
+            },
+            Self::Service(port) => Cure {
+                what: format!("the service on port {port} of this machine, which the sandbox does not reach"),
+                setting: ("sandbox", "services"),
+                value: i64::from(*port).into(),
+            },
+            Self::Host(host) => Cure {
+                what: format!("{host}, which is not on the allowlist"),
+                setting: ("sandbox", "hosts"),
+                value: host.as_str().into(),
+            },
         }
     }
+}
+
+/// What is missing, and what to add to the config for it.
+struct Cure {
+    what: String,
+    /// The table and the key.
+    setting: (&'static str, &'static str),
+    value: toml::Value,
 }
 
 /// Gives the `lacks` to the programs of `spawner` in `cell`, for a trial on the user's own code.
@@ -256,9 +260,9 @@ pub fn supply(lacks: &[Lack], spawner: &mut Spawner, cell: &mut Cell) -> Result<
 /// Names the `lacks`, with the lines of the config that mend them as the hint.
 pub fn explain(lacks: &[Lack], spawner: &Spawner, cell: &Cell) -> Problem {
     let (mut needs, mut settings) = (Vec::new(), BTreeMap::<_, Vec<toml::Value>>::new());
-    for (what, table, key, value) in lacks.iter().map(|lack| lack.cure(spawner, cell)) {
+    for Cure { what, setting, value } in lacks.iter().map(|lack| lack.cure(spawner, cell)) {
         needs.push(what);
-        let values = settings.entry((table, key)).or_default();
+        let values = settings.entry(setting).or_default();
         if !values.contains(&value) {
             values.push(value);
         }

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
+use callboard_core::text::regex;
 use regex::Regex;
 
 use super::redact::{Redacted, is_credential, redact};
@@ -24,10 +25,6 @@ const COMMON_CREDENTIALS: &[UserPath] = &[
     UserPath::at(".ssh/config"),
     UserPath::at(".ssh/known_hosts"),
 ];
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is fixed")
-}
 
 /// How npm, Yarn, Bun, Maven, Gradle and NuGet refer to a variable.
 static REFERENCE: LazyLock<Regex> =

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use callboard_core::Runner;
+use callboard_core::text::regex;
 use regex::Regex;
 
 pub use self::mask::Mask;
@@ -18,10 +19,6 @@ use crate::Env;
 
 /// Shorter values are not hidden, because they turn up in ordinary output by chance.
 const MIN_BYTES: usize = 8;
-
-fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("the pattern is fixed")
-}
 
 static SECRET_NAME: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
