@@ -25,10 +25,18 @@ pub fn cost(cost: Option<Usd>) -> String {
     cost.map_or_else(|| UNKNOWN.into(), |cost| cost.to_string())
 }
 
+/// The billed dollars, and what a subscription covered, such as `$0.00 ($1.20 at list prices)`.
+pub fn receipt(usage: Usage) -> String {
+    match usage.list_cost_usd {
+        Some(list) => format!("{} ({list} at list prices)", cost(usage.cost_usd)),
+        None => cost(usage.cost_usd),
+    }
+}
+
 /// As much as is known, such as `1,200 tokens, $0.02`.
 pub fn usage(usage: Usage) -> String {
     let tokens = usage.tokens.map(|count| format!("{} tokens", number(count)));
-    tokens.into_iter().chain(usage.cost_usd.map(|cost| cost.to_string())).collect::<Vec<_>>().join(", ")
+    tokens.into_iter().chain(usage.cost_usd.map(|_| receipt(usage))).collect::<Vec<_>>().join(", ")
 }
 
 pub fn seconds(seconds: f64) -> String {

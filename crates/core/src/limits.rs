@@ -27,15 +27,17 @@ pub struct Limits {
     pub max_cost: Usd,
 }
 
+/// A long session makes several hundred calls, each of which reads about 100,000 cached tokens. At 30 cents for a million
+/// of those, 500 calls cost $15.
 impl Default for Limits {
     fn default() -> Self {
         Self {
-            timeout: Span::minutes(30),
+            timeout: Span::minutes(60),
             silence: Span::minutes(10),
             attempts: const { NonZeroU32::new(4).unwrap() },
-            max_tokens: const { NonZeroU64::new(10_000_000).unwrap() },
-            max_total_tokens: const { NonZeroU64::new(30_000_000).unwrap() },
-            max_cost: Usd::from_micros(10_000_000),
+            max_tokens: const { NonZeroU64::new(100_000_000).unwrap() },
+            max_total_tokens: const { NonZeroU64::new(300_000_000).unwrap() },
+            max_cost: Usd::from_micros(20_000_000),
         }
     }
 }
@@ -61,7 +63,7 @@ pub struct LimitOverrides {
     #[schema(value_type = Option<u64>, minimum = 1)]
     #[schemars(extend("default" = Limits::default().max_total_tokens))]
     pub max_total_tokens: Option<NonZeroU64>,
-    /// The most dollars for the whole task.
+    /// The most billed dollars for the whole task. What a subscription covers does not count.
     #[schemars(extend("default" = Limits::default().max_cost))]
     pub max_cost: Option<Usd>,
 }

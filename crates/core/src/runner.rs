@@ -43,6 +43,10 @@ impl RunnerKind {
         }
     }
 
+    pub fn takes_model(self) -> bool {
+        !matches!(self, Self::Command | Self::A2a)
+    }
+
     pub fn edits_files(self) -> bool {
         self != Self::Openai
     }
@@ -142,6 +146,27 @@ pub struct Identity {
     /// The login or the key that pays, such as "your Claude Max subscription" or "ANTHROPIC_API_KEY". Never a secret.
     pub login: Option<String>,
     pub billing: Billing,
+}
+
+/// As in `opus, through the Claude Max subscription`.
+impl fmt::Display for Identity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}, {}", self.model_in_words(), self.login_in_words())
+    }
+}
+
+impl Identity {
+    pub fn model_in_words(&self) -> &str {
+        self.model.as_deref().unwrap_or("its default model")
+    }
+
+    pub fn login_in_words(&self) -> String {
+        match (&self.login, self.billing) {
+            (Some(login), Billing::Metered) => format!("billed to {login}"),
+            (Some(login), _) => format!("through {login}"),
+            (None, _) => "with no login that Callboard can see".to_owned(),
+        }
+    }
 }
 
 /// How the calls of a login are paid for.

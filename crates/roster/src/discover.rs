@@ -21,10 +21,19 @@ pub struct Sources {
     pub home: Option<PathBuf>,
     /// The user's config folder, such as `~/.config`.
     pub config_home: Option<PathBuf>,
+    /// The tools whose own folder is not at its usual place in the home folder, each with where it is.
+    pub moved: Vec<(Format, PathBuf)>,
     /// Files and folders in any format whose agents replace all others.
     pub only: Vec<PathBuf>,
     /// Where the card of each remote runner is kept, once it has been fetched.
     pub cards: BTreeMap<RunnerId, PathBuf>,
+}
+
+impl Sources {
+    fn users_folder(&self, tool: Format, usual: &str) -> Option<PathBuf> {
+        let moved = self.moved.iter().find(|(owner, _)| *owner == tool);
+        moved.map(|(_, folder)| folder.clone()).or_else(|| Some(self.home.as_ref()?.join(usual)))
+    }
 }
 
 /// The agents from one place.
@@ -59,14 +68,14 @@ const PROJECT: Places = &[
     (Skill, ".github/skills"),
 ];
 
-const HOME: Places = &[
-    (Claude, ".claude/agents"),
-    (Copilot, ".copilot/agents"),
-    (Gemini, ".gemini/agents"),
-    (Codex, ".codex/config.toml"),
-    (Codex, ".codex/agents"),
-    (Skill, ".agents/skills"),
-    (Skill, ".claude/skills"),
+/// The user's own places: the tool that owns the folder, the folder's usual name, and what is in it.
+const HOME: &[(Format, &str, Places)] = &[
+    (Claude, ".claude", &[(Claude, "agents")]),
+    (Copilot, ".copilot", &[(Copilot, "agents")]),
+    (Gemini, ".gemini", &[(Gemini, "agents")]),
+    (Codex, ".codex", &[(Codex, "config.toml"), (Codex, "agents")]),
+    (Skill, ".agents", &[(Skill, "skills")]),
+    (Claude, ".claude", &[(Skill, "skills")]),
 ];
 
 const CONFIG_HOME: Places =
@@ -87,15 +96,18 @@ pub(crate) fn batches(config: &Config, sources: &Sources, scan: &mut Scan) -> Re
         let places = places.iter().filter(|(tool, _)| !settings.ignore.contains(tool));
         places.map(|(tool, pattern)| read(scan, &listings.expand(base, pattern), Some(*tool))).collect()
     };
-    let home = sources.home.as_ref().filter(|_| settings.user);
+    let users_folder =
+        |tool: Format, usual: &str| sources.users_folder(tool, usual).filter(|_| settings.user);
     let mut batches = known(scan, Some(&sources.project).filter(|_| settings.project), PROJECT);
     let listed = listed_paths(config, sources, &mut scan.warnings);
     batches.push(read(scan, &listed, None));
-    batches.extend(known(scan, home, HOME));
+    for (tool, usual, places) in HOME {
+        batches.extend(known(scan, users_folder(*tool, usual).as_ref(), places));
+    }
     batches.extend(known(scan, sources.config_home.as_ref().filter(|_| settings.user), CONFIG_HOME));
-    if let Some(home) = home.filter(|_| !settings.ignore.contains(&Claude)) {
+    if let Some(claudes) = users_folder(Claude, ".claude").filter(|_| !settings.ignore.contains(&Claude)) {
         for (plugin, folder) in
-            claude_plugins(home, &sources.project).into_iter().filter(|(_, at)| at.exists())
+            claude_plugins(&claudes, &sources.project).into_iter().filter(|(_, at)| at.exists())
         {
             let mut batch = read(scan, &[folder], Some(Claude));
             for agent in &mut batch.agents {

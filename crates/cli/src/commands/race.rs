@@ -14,11 +14,14 @@ pub struct Race {
     /// An entrant, as AGENT or AGENT@RUNNER [default: the best fits, on different runners]
     #[arg(long = "agent", value_name = "ID")]
     agents: Vec<String>,
+    /// A model, as its vendor spells it, or as RUNNER:MODEL. Each agent enters once with each
+    #[arg(long = "model", value_name = "NAME")]
+    models: Vec<String>,
     /// A team that the config defines as [teams.NAME], as one entrant
     #[arg(long = "team", value_name = "NAME")]
     teams: Vec<String>,
     /// How many entrants to choose
-    #[arg(short = 'n', long, value_name = "N", default_value_t = RaceRequest::USUAL_SIZE, conflicts_with_all = ["agents", "teams"])]
+    #[arg(short = 'n', long, value_name = "N", default_value_t = RaceRequest::USUAL_SIZE, conflicts_with_all = ["agents", "models", "teams"])]
     size: NonZeroUsize,
     /// Who wins: the first to pass, or the highest score among those that pass
     #[arg(long, value_name = "RULE", default_value = "first", value_parser = PossibleValuesParser::new(["first", "best"])
@@ -33,6 +36,7 @@ impl Race {
         let entrants = self.agents.iter().map(|name| engine.nominee(name)).collect();
         let mut race = RaceRequest::new(entrants, self.pick);
         race.size = self.size;
+        race.models = self.models;
         let dry_run = self.task.dry_run;
         let mut request = self.task.request(engine)?;
         request.race = Some(race);

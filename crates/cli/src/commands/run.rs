@@ -16,6 +16,9 @@ pub struct Run {
     /// Give the task to this agent instead of routing it
     #[arg(long, value_name = "ID")]
     agent: Option<String>,
+    /// Use this model, as its vendor spells it, or as RUNNER:MODEL
+    #[arg(long, value_name = "NAME")]
+    model: Option<String>,
     #[command(flatten)]
     task: TaskFlags,
 }
@@ -24,6 +27,10 @@ impl Run {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let dry_run = self.task.dry_run;
         let mut request = self.task.request(engine)?;
+        if let Some(model) = &self.model {
+            request.runner =
+                Some(engine.runner_with_model(model, request.runner.as_ref(), self.agent.as_deref())?);
+        }
         request.agent = self.agent;
         start(engine, terminal, request, dry_run).await
     }

@@ -48,12 +48,20 @@ pub fn receipt(task: &Task) -> String {
     }
     let mut headers =
         vec![">#", "agent", "runner", "outcome", ">score", ">lines", ">time", ">tokens", ">cost"];
+    let mut footnote = "";
+    if task.usage.list_cost_usd.is_some() {
+        headers.pop();
+        headers.extend([">billed", ">list price"]);
+        let usages = task.attempts.iter().map(|attempt| attempt.usage).chain([task.usage]);
+        rows.iter_mut().zip(usages).for_each(|(row, usage)| row.push(cost(usage.list_cost_usd)));
+        footnote = "A list price is for work that a subscription covered, and is not billed.\n";
+    }
     if task.attempts.windows(2).any(|pair| pair[0].round != pair[1].round) {
         headers.insert(1, ">round");
         let mut rounds = task.attempts.iter().map(|attempt| attempt.round.to_string());
         rows.iter_mut().for_each(|row| row.insert(1, rounds.next().unwrap_or_default()));
     }
-    table(&headers, rows)
+    table(&headers, rows) + footnote
 }
 
 /// The receipts for asking agents whether they volunteer.
@@ -145,6 +153,7 @@ pub fn in_full(attempt: &Attempt, log: &str) -> String {
     let mut text = format!("{title}, {}\n", outcome(attempt.outcome));
     text += &indent(attempt.detail.as_deref().unwrap_or_default(), 2);
     text += &format!("Chosen: {}\n", clean(&attempt.why));
+    text.extend(attempt.identity.as_ref().map(|identity| clean(&format!("Model: {identity}\n"))));
     match &attempt.verdict {
         Some(Verdict::Applied) => text += "You applied it\n",
         Some(Verdict::Rejected { why }) => {

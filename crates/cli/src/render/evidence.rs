@@ -52,6 +52,9 @@ pub fn caveat(result: &Attempt) -> String {
         Some(Outcome::Inconclusive) => {
             format!("This needs your review, as it could not be judged: {detail}.")
         }
+        Some(Outcome::Timeout | Outcome::CostExceeded) => {
+            format!("This needs your review. It was stopped, and may be unfinished: {detail}.")
+        }
         _ => format!("This needs your review. No attempt passed, and it is the best: {detail}."),
     };
     format!("{}\n", style(text).yellow())

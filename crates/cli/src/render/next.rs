@@ -203,7 +203,17 @@ impl Viewpoint {
                 "make more attempts, under a higher cap",
             );
         }
-        next.add(format!("retry {id}"), "make more attempts");
+        let last = task.attempts.last().map(|last| (last.own_usage().tokens, last.seconds));
+        let higher = match last.unwrap_or_default() {
+            (Some(tokens), _) if tokens > limits.max_tokens.get() => {
+                format!(" --max-tokens {}", tokens.saturating_mul(2))
+            }
+            (_, seconds) if seconds >= limits.timeout.duration().as_secs_f64() => {
+                format!(" --timeout {}m", (seconds / 30.0).round().max(1.0))
+            }
+            _ => return next.add(format!("retry {id}"), "make more attempts"),
+        };
+        next.add(format!("retry {id}{higher}"), "make more attempts, under a higher limit");
     }
 
     /// Adds the commands for work that failed and was kept: the shown attempt's, or else the last round's.

@@ -1,7 +1,9 @@
 //! What `--dry-run` shows.
 
-use callboard_core::Usage;
+use std::collections::BTreeSet;
+
 use callboard_core::text::headline;
+use callboard_core::{Usage, figures};
 use callboard_engine::Preview;
 
 use super::{clean, joined, seconds, table, task, tokens};
@@ -23,6 +25,11 @@ pub fn preview(preview: &Preview, is_race: bool) -> String {
         ]
     });
     let entrants = table(&["agent", "runner", ">chance", ">cost", ">time", "why"], rows);
+
+    let logins = preview.entrants.iter().filter_map(|prospect| {
+        Some(clean(&format!("{} uses {}\n", prospect.entrant.runner, prospect.identity.as_ref()?)))
+    });
+    let entrants = entrants + &String::from_iter(BTreeSet::from_iter(logins));
 
     let (limits, order) = (&preview.limits, &preview.order);
     let ceiling = format!("{} or {} tokens", limits.max_cost, tokens(Some(limits.max_total_tokens.get())));
@@ -56,5 +63,5 @@ fn or_unknown(figure: Option<String>) -> String {
 /// Dollars, or else tokens.
 fn cost(usage: Usage) -> String {
     let in_tokens = usage.tokens.map(|count| format!("{} tokens", tokens(Some(count))));
-    or_unknown(usage.cost_usd.map(|cost| cost.to_string()).or(in_tokens))
+    or_unknown(usage.cost_usd.map(|_| figures::receipt(usage)).or(in_tokens))
 }

@@ -18,6 +18,7 @@ mod learning;
 mod limits;
 mod log;
 mod mcp;
+mod models;
 mod mounts;
 mod outcomes;
 mod pitfalls;

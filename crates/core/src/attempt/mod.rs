@@ -10,6 +10,7 @@ use utoipa::ToSchema;
 
 pub use self::circumstances::{Cause, Origin};
 use crate::rubric::Score;
+use crate::runner::Identity;
 use crate::team::{Charter, TeamId};
 use crate::verdict::Evidence;
 use crate::{AgentId, CheckResult, MemberId, RunnerId, Usage};
@@ -75,6 +76,11 @@ impl Outcome {
         }
     }
 
+    /// Whether a limit on time, tokens or dollars stopped the agent.
+    pub fn is_stop_at_limit(self) -> bool {
+        matches!(self, Self::Timeout | Self::CostExceeded)
+    }
+
     /// Whether the attempt's work is a result, so that no further attempt is made.
     pub fn delivers(self) -> bool {
         matches!(self, Self::Passed | Self::Unverified | Self::NeedsReview | Self::Inconclusive)
@@ -95,6 +101,9 @@ pub struct Attempt {
     pub entrant: Entrant,
     /// Whose agent and quota it used.
     pub owner: Option<MemberId>,
+    /// The model and the login that its runner was started with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Identity>,
     /// Set if its entrant is a team.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub team: Option<TeamId>,
@@ -142,6 +151,7 @@ impl Attempt {
             number,
             entrant,
             owner: None,
+            identity: None,
             team: None,
             position: None,
             outcome: None,

@@ -55,7 +55,7 @@ pub struct Evidence {
     /// A digest of the change to the code. Two attempts that made the same change have the same one.
     pub code_digest: Option<String>,
     pub review: Review,
-    /// Why a rubric that gates does not let the work through.
+    /// Why the work may not be the result: a rubric that gates refuses it, or it was stopped in a race.
     pub refusal: Option<String>,
     /// Why Callboard could not judge the work.
     pub obstacle: Option<String>,

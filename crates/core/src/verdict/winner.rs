@@ -18,6 +18,8 @@ enum Standing {
     Disputes,
     /// It failed, but it broke nothing and has a witness.
     Partial,
+    /// A limit stopped it, so it may be unfinished, but it has a witness and would otherwise be a result.
+    Stopped,
     NeedsReview,
     Unverified,
     NeedsReviewWithWitness,
@@ -29,9 +31,9 @@ impl Winner<'_> {
         self.ending(None).status()
     }
 
-    /// Whether it failed, and so is the result only once there will be no more attempts.
+    /// Whether it failed or was stopped, and so is the result only once there will be no more attempts.
     pub fn is_last_resort(&self) -> bool {
-        self.standing <= Standing::Partial
+        self.standing <= Standing::Stopped
     }
 
     pub fn ending(&self, branch: Option<String>) -> Ending {
@@ -78,6 +80,7 @@ fn standing(attempt: &Attempt, attempts: &[Attempt]) -> Option<Standing> {
         Outcome::Unverified => Some(Standing::Unverified),
         Outcome::NeedsReview if has_witness => Some(Standing::NeedsReviewWithWitness),
         Outcome::NeedsReview | Outcome::Inconclusive => Some(Standing::NeedsReview),
+        _ if attempt.was_stopped_with_good_work() => Some(Standing::Stopped),
         Outcome::CheckFailed | Outcome::AttemptsExceeded => {
             let evidence = attempt.evidence.as_ref().filter(|evidence| evidence.refusal.is_none())?;
             match judge(evidence) {
@@ -96,6 +99,10 @@ fn standing(attempt: &Attempt, attempts: &[Attempt]) -> Option<Standing> {
 
 /// Whether `latest` failed as one of the `earlier` attempts did, so that another would most likely do the same.
 pub fn is_going_nowhere(latest: &Attempt, earlier: &[Attempt]) -> bool {
+    let is_over_limit = |attempt: &Attempt| attempt.outcome == Some(Outcome::CostExceeded);
+    if is_over_limit(latest) && earlier.iter().any(is_over_limit) {
+        return true;
+    }
     let Some(evidence) = &latest.evidence else { return false };
     let mut rivals = rivals(latest, earlier);
     match judge(evidence) {
@@ -129,6 +136,13 @@ impl Evidence {
 impl Attempt {
     pub fn is_refused_by_reviewer(&self) -> bool {
         self.evidence.as_ref().is_some_and(|evidence| evidence.review == Review::NotApproved)
+    }
+
+    /// Whether a limit stopped it, and the checks show that what it had made by then does the task.
+    pub fn was_stopped_with_good_work(&self) -> bool {
+        let is_good =
+            |evidence: &Evidence| !evidence.witnesses.is_empty() && judge(evidence).outcome().delivers();
+        self.outcome.is_some_and(Outcome::is_stop_at_limit) && self.evidence.as_ref().is_some_and(is_good)
     }
 
     /// Whether it failed, and yet is the result of its round or as good as the result.

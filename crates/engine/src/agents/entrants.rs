@@ -47,7 +47,7 @@ impl Agents {
         let agent = self.named_agent(agent)?;
         let runners = match runner {
             // Naming both is the user's word that this runner can play this agent.
-            Some(id) => vec![(id, self.runner(id)?)],
+            Some(id) => self.runner(id).map(|_| vec![id])?,
             None => self.runners_for(agent, None),
         };
         if let Some(url) = agent.url.as_ref().filter(|_| runners.is_empty()) {
@@ -94,12 +94,13 @@ impl Agents {
     fn usable(
         &self,
         fitting: &Fitting<'_>,
-        runners: &[(&RunnerId, &Runner)],
+        runners: &[&RunnerId],
     ) -> Result<Vec<Contender>, (String, Problem)> {
         let Fitting { agent, fit, why } = fitting;
         let (mut usable, mut lack) = (Vec::new(), None);
-        for &(id, runner) in runners {
-            match adapters::missing(&self.project.env, runner, &self.project.dir) {
+        for &id in runners {
+            let runner = self.runner(id).map_err(|problem| (agent.id.to_string(), problem))?;
+            match adapters::missing(&self.project.env, &runner, &self.project.dir) {
                 Some(problem) => {
                     let problem =
                         Problem { message: format!("runner `{id}` cannot start: {problem}"), ..problem };
@@ -122,15 +123,19 @@ impl Agents {
     }
 
     /// The agent's own runner, or else the general ones, with those that have its model first.
-    pub fn runners_for(&self, agent: &Agent, only: Option<&RunnerId>) -> Vec<(&RunnerId, &Runner)> {
-        let allowed = self.runners().iter().filter(|(id, runner)| {
+    pub fn runners_for<'a>(&'a self, agent: &Agent, only: Option<&'a RunnerId>) -> Vec<&'a RunnerId> {
+        let can_play = |(id, runner): &&(RunnerId, Runner)| {
             // A remote agent is what it is: no local model can play it.
-            let plays_any = runner.is_general() && agent.url.is_none();
-            agent.runner.as_ref().map_or(plays_any, |own| own == id) && only.is_none_or(|only| only == id)
-        });
-        let mut runners: Vec<_> = allowed.map(|(id, runner)| (id, runner)).collect();
+            agent.runner.as_ref().map_or(runner.is_general() && agent.url.is_none(), |own| own == id)
+        };
+        if let Some(only) = only {
+            let named = self.runners().iter().find(|(id, _)| id == only);
+            let base = named.or_else(|| Some(self.variant(only.as_str())?.base));
+            return base.filter(can_play).map(|_| only).into_iter().collect();
+        }
+        let mut runners: Vec<_> = self.runners().iter().filter(can_play).collect();
         runners.sort_by_key(|(_, runner)| agent.model.is_none() || runner.model != agent.model);
-        runners
+        runners.into_iter().map(|(id, _)| id).collect()
     }
 
     /// Who may review `author`'s work for a reviewer criterion: those on another runner first, and never the author.

@@ -2,11 +2,15 @@
 
 mod cards;
 mod entrants;
+mod identities;
+mod models;
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
 use callboard_board::Clock;
+use callboard_core::agent::Format;
 use callboard_core::text::{count, headline};
 use callboard_core::{Agent, Event, Problem, Runner, RunnerId};
 use callboard_roster::{Roster, Sources};
@@ -39,7 +43,15 @@ impl Agents {
 
     pub fn sources(&self, only: Vec<PathBuf>) -> Sources {
         let env = &self.project.env;
+        let moved = [
+            (Format::Claude, env.path("CLAUDE_CONFIG_DIR")),
+            (Format::Codex, env.path("CODEX_HOME")),
+            (Format::Copilot, env.path("COPILOT_HOME")),
+            // This variable names a home folder, in which Gemini CLI makes its own.
+            (Format::Gemini, env.path("GEMINI_CLI_HOME").map(|home| home.join(".gemini"))),
+        ];
         Sources {
+            moved: moved.into_iter().filter_map(|(tool, folder)| Some((tool, folder?))).collect(),
             project: self.project.root.clone(),
             home: env.home(),
             config_home: env.folder("XDG_CONFIG_HOME", ".config"),
@@ -75,12 +87,18 @@ impl Agents {
         })
     }
 
-    pub fn runner(&self, id: &RunnerId) -> Result<&Runner, Problem> {
-        let found = self.runners().iter().find(|(name, _)| name == id);
-        found.map(|(_, runner)| runner).ok_or_else(|| {
-            Problem::new(format!("there is no runner `{id}`"))
-                .suggest(id.as_str(), self.runners().iter().map(|(name, _)| name.as_str()))
-        })
+    /// The runner of that name, which may be `RUNNER:MODEL`.
+    pub fn runner(&self, id: &RunnerId) -> Result<Cow<'_, Runner>, Problem> {
+        let named =
+            self.runners().iter().find(|(name, _)| name == id).map(|(_, runner)| Cow::Borrowed(runner));
+        named
+            .or_else(|| Some(Cow::Owned(self.variant(id.as_str())?.runner())))
+            .ok_or_else(|| self.no_such_runner(id))
+    }
+
+    fn no_such_runner(&self, id: &RunnerId) -> Problem {
+        Problem::new(format!("there is no runner `{id}`"))
+            .suggest(id.as_str(), self.runners().iter().map(|(name, _)| name.as_str()))
     }
 
     pub fn check_runners(&self, only: Option<&RunnerId>, notes: &mut Vec<Event>) -> Result<(), Problem> {

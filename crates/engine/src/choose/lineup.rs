@@ -19,6 +19,8 @@ const MAX_AGENTS: usize = 24;
 pub struct RaceRequest {
     /// Empty: the best `size`, on different runners.
     pub entrants: Vec<Nominee>,
+    /// If there are any, each entrant races once with each of them. With no entrants, the best fit does.
+    pub models: Vec<String>,
     pub size: NonZeroUsize,
     pub pick: Pick,
 }
@@ -27,7 +29,7 @@ impl RaceRequest {
     pub const USUAL_SIZE: NonZeroUsize = NonZeroUsize::new(3).unwrap();
 
     pub fn new(entrants: Vec<Nominee>, pick: Pick) -> Self {
-        Self { entrants, size: Self::USUAL_SIZE, pick }
+        Self { entrants, models: Vec::new(), size: Self::USUAL_SIZE, pick }
     }
 }
 
@@ -92,7 +94,9 @@ impl Chooser<'_> {
         let uses = |entrants: &[Contender], contender: &Contender| {
             entrants.iter().filter(|other| other.entrant.runner == contender.entrant.runner).count()
         };
-        if race.entrants.is_empty() && spec.teams.is_empty() {
+        if !race.models.is_empty() {
+            entrants = self.with_each_model(spec, race, notes).await?;
+        } else if race.entrants.is_empty() && spec.teams.is_empty() {
             let mut contenders = by_chance(self.lineup(spec, notes).await?.0, &self.track_record().await?);
             contenders.sort_by_key(|contender| held.contains(&contender.entrant.runner));
             for contender in contenders {
@@ -114,10 +118,36 @@ impl Chooser<'_> {
         entrants.extend(spec.teams.iter().map(seating::team_contender));
         if entrants.len() == 1 {
             notes.push(Event::Warning {
-                text: "the race has only one entrant; name more with --agent, or add a runner".into(),
+                text: "the race has only one entrant; name more with --agent or --model, or add a runner"
+                    .into(),
             });
         }
         Ok(Lineup(entrants))
+    }
+
+    async fn with_each_model(
+        &self,
+        spec: &TaskSpec,
+        race: &RaceRequest,
+        notes: &mut Vec<Event>,
+    ) -> Result<Vec<Contender>, Error> {
+        let mut nominees = race.entrants.clone();
+        if nominees.is_empty() {
+            // One agent plays all the models, so that they are all that differs.
+            let runner = self.agents.runner_with_model(&race.models[0], spec.runner.as_ref(), None)?;
+            let on_first = TaskSpec { runner: Some(runner), teams: Vec::new(), ..spec.clone() };
+            let best = self.lineup(&on_first, notes).await?.0.swap_remove(0);
+            nominees.push(Nominee { agent: best.entrant.agent.to_string(), runner: None });
+        }
+        let mut entrants = Vec::new();
+        for Nominee { agent, runner } in &nominees {
+            for model in &race.models {
+                let given = runner.as_ref().or(spec.runner.as_ref());
+                let runner = self.agents.runner_with_model(model, given, Some(agent))?;
+                entrants.extend(self.agents.named(agent, Some(&runner))?);
+            }
+        }
+        Ok(entrants)
     }
 
     /// The agents that fit, among those that have a runner, or else the fallback.

@@ -3,7 +3,7 @@
 use callboard_board::Filter;
 use callboard_core::learning::{Effort, Trial};
 use callboard_core::rubric::Source;
-use callboard_core::runner::Hold;
+use callboard_core::runner::{Hold, Identity};
 use callboard_core::{Check, Entrant, Error, Limits, TaskSpec, Usage, Usd};
 use serde::Serialize;
 
@@ -40,6 +40,8 @@ pub struct Prospect {
     #[serde(flatten)]
     pub entrant: Entrant,
     pub why: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub identity: Option<Identity>,
     pub chance: Option<f64>,
     pub usage: Usage,
     pub seconds: Option<f64>,
@@ -70,6 +72,7 @@ impl Chooser<'_> {
             Prospect {
                 entrant: contender.entrant.clone(),
                 why: picker.why(contender),
+                identity: self.agents.identity(&contender.entrant.runner),
                 chance: picker.record.knows(&contender.entrant.runner).then_some(expected.chance),
                 usage: expected.usage,
                 seconds: expected.seconds,
@@ -93,7 +96,11 @@ impl Chooser<'_> {
             expected: Usage {
                 tokens: weighed(&calls, |usage| usage.tokens),
                 cost_usd: weighed(&calls, |usage| usage.cost_usd.map(Usd::micros)).map(Usd::from_micros),
-                list_cost_usd: None,
+                list_cost_usd: weighed(&calls, |usage| {
+                    Some(usage.list_cost_usd.unwrap_or_default().micros())
+                })
+                .filter(|micros| *micros > 0)
+                .map(Usd::from_micros),
             },
             order: steps.into_iter().map(|step| step.trial.entrant).collect(),
             effort: spec.effort,

@@ -61,6 +61,17 @@ impl Engine {
         self.agents.nominee(name)
     }
 
+    /// The runner that uses `model`, for a request. It is `runner` if one is given, else the agent's own, else the one
+    /// that is clearly meant. `model` may also be `RUNNER:MODEL`.
+    pub fn runner_with_model(
+        &self,
+        model: &str,
+        runner: Option<&RunnerId>,
+        agent: Option<&str>,
+    ) -> Result<RunnerId, Problem> {
+        self.agents.runner_with_model(model, runner, agent)
+    }
+
     /// Whether a reviewer on another runner could be had for `author`'s work.
     pub fn has_second_runner(&self, author: &Entrant) -> bool {
         let reviewers = self.agents.reviewers(None, None, Some(author)).unwrap_or_default();
@@ -105,10 +116,14 @@ impl Engine {
     #[doc(hidden)]
     pub async fn enforcement(&self, agent: &Agent) -> Vec<Enforcement> {
         let sandboxed = self.launcher.spawner().await.is_ok_and(|spawner| spawner.sandbox.is_some());
-        let runners = self.agents.runners_for(agent, None).into_iter().map(|(id, runner)| Enforcement {
-            runner: id.clone(),
-            unenforced: adapters::unenforced(runner, &agent.permissions, sandboxed),
-        });
+        let runners = self.agents.runners_for(agent, None).into_iter();
+        let runners =
+            runners.filter_map(|id| Some((id, self.agents.runner(id).ok()?))).map(|(id, runner)| {
+                Enforcement {
+                    runner: id.clone(),
+                    unenforced: adapters::unenforced(&runner, &agent.permissions, sandboxed),
+                }
+            });
         runners.collect()
     }
 

@@ -110,7 +110,7 @@ impl PlanMaker<'_> {
                     (names.iter().map(|name| self.services.agents.nominee(name)).collect(), NonZeroUsize::MIN)
                 }
             };
-            RaceRequest { entrants, size, pick: step.pick.unwrap_or_default() }
+            RaceRequest { entrants, models: Vec::new(), size, pick: step.pick.unwrap_or_default() }
         });
         let prepared = self.prepare_on(Request { race, ..request }, works, &layer).await?;
         let id = run::new_id();

@@ -160,7 +160,12 @@ impl Project {
     pub(crate) async fn mask(&self, base: &Base, runner: Option<&RunnerId>) -> Result<Mask, Error> {
         let copies = self.repo.files_to_copy(&self.copy_globs(&base.dir)).await?;
         let spawner = Spawner { secrets: self.repo.secrets_in(&copies, base).await?, ..self.bare_spawner() };
-        Ok(spawner.mask(runner.and_then(|id| self.config.runners.get(id))))
+        // A runner with another model is named `RUNNER:MODEL`, and has that runner's secrets.
+        let configured = runner.map(RunnerId::as_str).and_then(|id| {
+            let names = [id].into_iter().chain(id.rmatch_indices(':').map(|(at, _)| &id[..at]));
+            names.into_iter().find_map(|name| self.config.runners.get(name))
+        });
+        Ok(spawner.mask(configured))
     }
 
     /// A path from the config, which may start with `~` or be relative to the project.

@@ -36,7 +36,7 @@ pub(crate) struct Job<'a> {
 pub(crate) enum Made {
     /// Work to store, and to judge by the task's checks.
     Finished(Tree, Expected),
-    /// Work to store as it is, because its maker has failed or was stopped.
+    /// Work to store as it is, because its maker has failed or was stopped. If a limit stopped it, it is judged too.
     Unfinished(Tree, Expected, AttemptEnd),
     /// Work that is put together from work which was stored and judged before. Nothing is left out of it.
     Assembled(Tree, AttemptEnd),
@@ -130,11 +130,12 @@ impl Round<'_> {
     ) -> Result<Attempt, Error> {
         let roster = self.services.agents.roster().ok().filter(|_| origin != Origin::Assembled);
         let position = roster.and_then(|roster| roster.get(entrant.agent.as_str()).ok()?.position.clone());
+        let identity = self.services.agents.identity(&entrant.runner).filter(|_| origin == Origin::Entrant);
         let attempt = {
             let mut attempts = self.attempts();
             let number = attempts.last().map_or(1, |last| last.number + 1);
             let begun = Attempt::begin(number, self.task.round, entrant, why, self.services.connection.now());
-            attempts.push(Attempt { origin, position, ..begun });
+            attempts.push(Attempt { origin, position, identity, ..begun });
             attempts[attempts.len() - 1].clone()
         };
         self.writer.record(Event::AttemptStarted { attempt: attempt.clone().into() }).await?;
@@ -190,8 +191,11 @@ impl Job<'_> {
                     tokio::join!(Box::pin(self.judge(attempt, &work, expected)), remove_workspace);
                 return removed.map_err(Error::from).and(end);
             }
-            Made::Unfinished(tree, expected, end) => {
-                writer.save(attempt, spec, &tree, expected != Expected::Answer).await?;
+            Made::Unfinished(tree, expected, mut end) => {
+                let work = writer.save(attempt, spec, &tree, expected != Expected::Answer).await?;
+                if end.outcome.is_stop_at_limit() && !work.changes.is_empty() {
+                    end.evidence = Box::pin(self.judge_stopped(attempt, &work)).await?.map(Box::new);
+                }
                 end
             }
             Made::Assembled(tree, end) => {

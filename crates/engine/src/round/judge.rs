@@ -2,7 +2,7 @@
 
 use callboard_core::attempt::Cause;
 use callboard_core::text::headline;
-use callboard_core::verdict::{Judgement, Review, judge};
+use callboard_core::verdict::{Evidence, Judgement, Review, judge};
 use callboard_core::{Attempt, Error, Outcome};
 use callboard_judge::{Control, Examined, Progress, Submission};
 use callboard_runners::workspace::{Tree, Work};
@@ -13,7 +13,6 @@ use super::attempt::{AttemptEnd, Expected, Job};
 use super::base::PreparedBase;
 use super::progress::progress;
 use super::writer::TaskWriter;
-use crate::stop::StopReason;
 
 /// Reports what an attempt's checks are busy with.
 pub(super) struct Checking<'a> {
@@ -42,14 +41,7 @@ impl Job<'_> {
         if is_idle && !self.may_pass_unchanged(base, attempt, work).await {
             return Ok(stop.reason().map_or_else(no_change, AttemptEnd::from));
         }
-        let mut examined = self.examine(base, attempt, "verify", &work.tree).await?;
-        attempt.checks = examined.results.clone();
-        examined.evidence.files_with_secrets.clone_from(&work.files_with_secrets);
-        examined
-            .evidence
-            .edits_to_review
-            .iter_mut()
-            .for_each(|diff| *diff = base.spawner().mask(None).hide(diff));
+        let mut examined = self.examine_work(base, attempt, work).await?;
         let judgement = judge(&examined.evidence);
         let mut end = match stop.reason() {
             Some(reason) => reason.into(),
@@ -66,6 +58,37 @@ impl Job<'_> {
             examined.discard().await?;
         }
         Ok(end)
+    }
+
+    /// What the checks show of work that a limit has stopped. It gets no score, as nobody is paid to review it.
+    pub(super) async fn judge_stopped(
+        &self,
+        attempt: &mut Attempt,
+        work: &Work,
+    ) -> Result<Option<Evidence>, Error> {
+        let (spec, stop) = (self.round.spec(), &self.round.stop);
+        if spec.checks.is_empty() || stop.reason().is_some() {
+            return Ok(None);
+        }
+        let examined = self.examine_work(&*self.round.base().await?, attempt, work).await?;
+        let refusal = spec.race.as_ref().map(|_| "a stopped entrant cannot win a race".to_owned());
+        let evidence = Evidence { refusal, ..examined.evidence.clone() };
+        examined.discard().await?;
+        Ok(stop.reason().is_none().then_some(evidence))
+    }
+
+    async fn examine_work(
+        &self,
+        base: &PreparedBase,
+        attempt: &mut Attempt,
+        work: &Work,
+    ) -> Result<Examined, Error> {
+        let mut examined = self.examine(base, attempt, "verify", &work.tree).await?;
+        attempt.checks = examined.results.clone();
+        let evidence = &mut examined.evidence;
+        evidence.files_with_secrets.clone_from(&work.files_with_secrets);
+        evidence.edits_to_review.iter_mut().for_each(|diff| *diff = base.spawner().mask(None).hide(diff));
+        Ok(examined)
     }
 
     fn answer_is_the_work(&self, attempt: &Attempt, expected: Expected) -> bool {
@@ -119,10 +142,7 @@ impl Job<'_> {
     ) -> Result<AttemptEnd, Error> {
         let mut evidence = examined.evidence.clone();
         let score = self.score(attempt, examined, &mut evidence).await?;
-        // Work that was made within the budget keeps its pass when a rival then overspends.
-        let delivers = judge(&evidence).outcome().delivers();
-        let spoils = |reason: &StopReason| !(delivers && matches!(reason, StopReason::OthersOverspent(_)));
-        if let Some(reason) = self.round.stop.reason().filter(spoils) {
+        if let Some(reason) = self.round.stop.reason() {
             return Ok(reason.into());
         }
         attempt.score = Some(score.total);

@@ -7,7 +7,7 @@ use callboard_core::runner::Hold;
 use callboard_core::task::Pick;
 use callboard_core::text::count;
 use callboard_core::verdict::is_going_nowhere;
-use callboard_core::{Attempt, Error, Outcome};
+use callboard_core::{Attempt, Error, Limits, Outcome, RunnerId};
 use futures_util::future::join_all;
 
 use super::Round;
@@ -33,6 +33,9 @@ impl Round<'_> {
         Lineup(lineup): &Lineup,
         maker: &dyn Maker,
     ) -> Result<NoMoreAttempts, Error> {
+        for notice in self.services.agents.introduce(self.spec(), lineup) {
+            self.writer.record(notice).await?;
+        }
         let base = self.base().await?;
         if let Some(reason) = self.stop.reason() {
             return Ok(NoMoreAttempts::ByAnyone(reason.to_string()));
@@ -104,7 +107,7 @@ impl Round<'_> {
 
             let holds = self.services.connection.holds().await?;
             let so_far = SoFar { failed: &failed, attempts_left };
-            let choice = available(contenders, &made, &holds)
+            let choice = available(contenders, &made, &holds, spec.limits)
                 .and_then(|free| picker.choose(&free, so_far).map_err(NoMoreAttempts::ByAnyone));
             let contender = match choice {
                 Ok(contender) => contender,
@@ -120,7 +123,9 @@ impl Round<'_> {
             self.make_attempt(&mut attempt, maker, contender.can_edit, &made).await?;
             let is_over = match &spec.race {
                 Some(race) => self.apply_race_rules(race.pick, &mut attempt, used, attempts_left),
-                None => attempt.outcome.is_some_and(Outcome::delivers),
+                None => {
+                    attempt.outcome.is_some_and(Outcome::delivers) || attempt.was_stopped_with_good_work()
+                }
             };
             self.end_attempt(&attempt).await?;
 
@@ -165,6 +170,7 @@ fn available<'c>(
     contenders: &'c [Contender],
     made: &[Attempt],
     holds: &[Hold],
+    limits: Limits,
 ) -> Result<Vec<&'c Contender>, NoMoreAttempts> {
     let obstacle = |contender: &Contender| {
         let agent = &contender.entrant.agent;
@@ -177,6 +183,7 @@ fn available<'c>(
             .map(|hold| format!("{runner} is rate-limited until {}", hold.until.strftime("%F %H:%M:%S UTC")));
         // A runner that gave no chance in this round is not asked again, even if its hold was brief.
         let refusal = made.iter().find(|attempt| attempt.entrant.runner == *runner && !attempt.counts());
+        let refusal = refusal.or_else(|| stop_that_would_recur(runner, made, limits));
         held.or_else(|| Some(format!("{runner}: {}", refusal?.detail.as_deref().unwrap_or("cannot be used"))))
     };
     let free: Vec<&Contender> = contenders.iter().filter(|contender| obstacle(contender).is_none()).collect();
@@ -198,4 +205,19 @@ fn available<'c>(
         });
     }
     Ok(free)
+}
+
+/// The attempt on `runner` that was stopped by a limit which a fresh start would reach again. One silence may be a chance
+/// hang, and costs nothing, so only a second counts.
+fn stop_that_would_recur<'a>(runner: &RunnerId, made: &'a [Attempt], limits: Limits) -> Option<&'a Attempt> {
+    let stopped = made
+        .iter()
+        .filter(|it| it.entrant.runner == *runner && it.outcome.is_some_and(Outcome::is_stop_at_limit));
+    let fell_silent = |attempt: &Attempt| {
+        attempt.outcome == Some(Outcome::Timeout) && attempt.seconds < limits.timeout.duration().as_secs_f64()
+    };
+    stopped
+        .enumerate()
+        .find(|(earlier, attempt)| *earlier > 0 || !fell_silent(attempt))
+        .map(|(_, attempt)| attempt)
 }

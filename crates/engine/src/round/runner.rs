@@ -39,7 +39,6 @@ impl Maker for RunnerMaker {
             Failure::OverBudget(message) => {
                 // The vendor's own cap was all that the account had left.
                 job.stop.raise(StopReason::OverBudget(message.clone()));
-                job.round.stop.raise(StopReason::OthersOverspent(message.clone()));
                 AttemptEnd::new(Outcome::CostExceeded, message)
             }
             Failure::SignedOut(message) => AttemptEnd::unusable(format!("signed out: {message}")),
@@ -56,7 +55,7 @@ async fn call_agent(job: &Job<'_>, attempt: &mut Attempt, cell: &Cell) -> Result
     let spec = round.spec();
     let entrant = &attempt.entrant;
     let agent = round.services.agents.roster()?.get(entrant.agent.as_str())?;
-    let mut runner = round.services.agents.runner(&entrant.runner)?.clone();
+    let mut runner = round.services.agents.runner(&entrant.runner)?.into_owned();
     let write = agent.permissions.write && spec.purpose == Purpose::Work;
     let permissions = Permissions { write, ..agent.permissions.clone() };
     let base = round.base().await?;

@@ -175,7 +175,7 @@ impl Job<'_> {
             let system = system_prompt(agent);
             let inquiry = Inquiry {
                 task: self.round.task.id.clone(),
-                runner: agents.runner(&reviewer.runner)?,
+                runner: &*agents.runner(&reviewer.runner)?,
                 entrant: reviewer,
                 purpose: Purpose::Review,
                 system: system.as_deref(),

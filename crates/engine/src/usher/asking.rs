@@ -89,7 +89,7 @@ impl TurnSearch<'_> {
         let inquiry = Inquiry {
             task: self.queued.id.as_str().into(),
             entrant: Entrant { agent: "usher".into(), runner: runner.clone() },
-            runner: agents.runner(runner)?,
+            runner: &*agents.runner(runner)?,
             purpose: Purpose::Recall,
             system: None,
             prompt,

@@ -159,7 +159,7 @@ impl Worker<'_> {
             // There is nothing to pay a question with. Claiming the task ends it, with that as its reason.
             return Ok(Some(true));
         }
-        let runner = agents.runner(&volunteer.runner)?;
+        let runner = &*agents.runner(&volunteer.runner)?;
         let inquiry = Inquiry {
             task: task.id.clone(),
             entrant: Entrant { agent: volunteer.agent.id.clone(), runner: volunteer.runner.clone() },

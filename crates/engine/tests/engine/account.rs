@@ -3,7 +3,7 @@
 use crate::support::*;
 
 #[tokio::test]
-async fn a_running_agent_is_stopped_at_each_limit_and_its_work_is_kept() {
+async fn a_running_agent_is_stopped_at_each_limit_and_its_good_work_is_offered_for_review() {
     for (limit, outcome, why) in [
         ("timeout = '2s'", "timeout", "ran for its limit of 2s"),
         ("silence = '2s'", "timeout", "no sign of life"),
@@ -13,12 +13,36 @@ async fn a_running_agent_is_stopped_at_each_limit_and_its_work_is_kept() {
     ] {
         let project = Project::new();
         project.agent("spender", &format!("{FIX}; {}; {STALL}", spend(1000, 0.5)));
-        let task = project.run(request(&format!("attempts = 1, {limit}"))).await;
+        let task = project.run(request(&format!("attempts = 3, {limit}"))).await;
         assert_eq!(outcomes(&task), [outcome], "{limit}");
         assert!(task.attempts[0].detail.as_ref().unwrap().contains(why), "{task:?}");
         assert_eq!(task.usage.tokens, Some(1000));
         assert!(project.patch(&task, 1).await.contains("+fixed"));
+        assert_eq!((task.status, task.winning_attempt), (Status::NeedsReview, Some(1)));
+        assert!(task.branch.is_some() && task.attempts[0].checks[0].passed);
     }
+}
+
+#[tokio::test]
+async fn a_task_does_not_start_over_to_reach_the_same_limit() {
+    for (limit, expected) in [
+        ("max_tokens = 999", vec!["cost_exceeded"]),
+        ("timeout = '1s'", vec!["timeout"]),
+        ("silence = '1s'", vec!["timeout"; 2]),
+    ] {
+        let project = Project::new();
+        project.agent("spender", &format!("{WRONG}; {}; {STALL}", spend(1000, 0.0)));
+        let task = project.run(request(&format!("attempts = 4, {limit}"))).await;
+        assert_eq!((task.status, outcomes(&task)), (Status::Failed, expected), "{limit}");
+        assert!(!task.attempts[0].checks[0].passed);
+    }
+}
+
+#[tokio::test]
+async fn five_hundred_calls_that_each_read_a_large_cache_fit_the_default_limits() {
+    let project = Project::new();
+    project.agent("long", &format!("{}; {FIX}", spend(500 * 101_000, 17.0)));
+    assert_eq!(outcomes(&project.run(request("")).await), ["passed"]);
 }
 
 #[tokio::test]

@@ -11,7 +11,7 @@ pub fn read(fields: Fields<'_>, format: Format) -> Result<Permissions, &'static 
     type Reader = fn(&Node, Format) -> Option<Permissions>;
     const READERS: [(&str, Reader); 8] = [
         ("tools", allowed),
-        ("allowed-tools", allowed),
+        ("allowed-tools", allowed_unless_skill),
         ("disallowedTools", denied),
         ("permission", rules),
         ("permissionMode", permission_mode),
@@ -41,6 +41,11 @@ fn allowed(node: &Node, format: Format) -> Option<Permissions> {
         list => names(list, format)?,
     };
     Some(Permissions { tools: only(tools), ..Permissions::default() })
+}
+
+/// In a skill, the list names the tools that need no approval, and takes none away.
+fn allowed_unless_skill(node: &Node, format: Format) -> Option<Permissions> {
+    if format == Format::Skill { Some(Permissions::default()) } else { allowed(node, format) }
 }
 
 fn only(tools: Vec<String>) -> Option<Vec<String>> {

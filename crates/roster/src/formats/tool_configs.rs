@@ -85,14 +85,18 @@ fn included_prompt(reading: &mut Reading, file: &str) -> Result<String, String> 
 
 /// The name and `agents` folder of each Claude Code plugin that is installed for this project
 /// and not switched off.
-pub fn claude_plugins(home: &Path, project: &Path) -> Vec<(String, PathBuf)> {
+pub fn claude_plugins(users_folder: &Path, project: &Path) -> Vec<(String, PathBuf)> {
     let json = |path: PathBuf| syntax::json(&load(&path, Syntax::Json).ok()?.0).ok();
-    let Some(installed) = json(home.join(".claude/plugins/installed_plugins.json")) else {
+    let Some(installed) = json(users_folder.join("plugins/installed_plugins.json")) else {
         return Vec::new();
     };
-    let settings = [(project, "settings.local.json"), (project, "settings.json"), (home, "settings.json")];
-    let settings: Vec<Node> =
-        settings.iter().filter_map(|(base, name)| json(base.join(".claude").join(name))).collect();
+    let projects_folder = project.join(".claude");
+    let settings = [
+        projects_folder.join("settings.local.json"),
+        projects_folder.join("settings.json"),
+        users_folder.join("settings.json"),
+    ];
+    let settings: Vec<Node> = settings.into_iter().filter_map(json).collect();
     let folder = |(key, installs): &(String, Node)| {
         let switch =
             settings.iter().find_map(|file| file.fields().table("enabledPlugins").get(key)?.as_flag());

@@ -100,3 +100,10 @@ fn do_not_route_flags_are_honoured_even_when_garbled() {
         assert_eq!((agent.auto_route, agent.enabled), (auto_route, enabled), "{keys}");
     }
 }
+
+#[test]
+fn a_skills_allowed_tools_take_no_tool_away() {
+    let skill = markdown("a", "allowed-tools: Bash(gh *)");
+    let world = World::with(&[("project/.claude/skills/a/SKILL.md", &skill)]);
+    assert_eq!(world.agent("a").permissions, Permissions::default());
+}

@@ -42,7 +42,11 @@ pub(super) struct TaskView {
 #[derive(Serialize, JsonSchema)]
 struct Usage {
     tokens: Option<u64>,
+    /// What is billed.
     cost_usd: Option<f64>,
+    /// What the part that a subscription covered would have cost at list prices.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    list_cost_usd: Option<f64>,
 }
 
 #[derive(Serialize, JsonSchema)]
@@ -123,7 +127,11 @@ impl From<&Task> for TaskView {
 
 impl From<callboard_core::Usage> for Usage {
     fn from(usage: callboard_core::Usage) -> Self {
-        Self { tokens: usage.tokens, cost_usd: usage.cost_usd.map(Usd::dollars) }
+        Self {
+            tokens: usage.tokens,
+            cost_usd: usage.cost_usd.map(Usd::dollars),
+            list_cost_usd: usage.list_cost_usd.map(Usd::dollars),
+        }
     }
 }
 

@@ -1,7 +1,7 @@
 //! All that is known of one attempt: its receipt, its checks, its score and its log.
 
 use callboard_core::attempt::{Origin, Verdict};
-use callboard_core::figures::{cost, seconds, tokens, usage};
+use callboard_core::figures::{self, seconds, tokens, usage};
 use callboard_core::rubric::Score;
 use callboard_core::text::headline;
 use callboard_core::{Attempt, CheckResult, Outcome, Task};
@@ -34,7 +34,7 @@ pub fn card(task: &Task, attempt: &Attempt, doing: Option<&str>) -> Markup {
         ("Score", parts::gauge(attempt.score)),
         ("Time", html! { (seconds(attempt.seconds)) }),
         ("Tokens", html! { (tokens(attempt.usage.tokens)) }),
-        ("Cost", html! { (cost(attempt.usage.cost_usd)) }),
+        ("Cost", html! { (figures::receipt(attempt.usage)) }),
         ("Lines", changes),
     ];
     html! {

@@ -1,6 +1,6 @@
 //! A race's entrants, side by side.
 
-use callboard_core::figures::{UNKNOWN, cost, seconds, tokens};
+use callboard_core::figures::{self, UNKNOWN, seconds, tokens};
 use callboard_core::task::Pick;
 use callboard_core::text::headline;
 use callboard_core::verdict::same_change;
@@ -69,7 +69,7 @@ pub fn comparison(task: &Task, entrants: &[&Attempt], history: &History) -> Mark
                         }
                         (row("Time", &|one| html! { (seconds(one.seconds)) }))
                         (row("Tokens", &|one| html! { (tokens(one.usage.tokens)) }))
-                        (row("Cost", &|one| html! { (cost(one.usage.cost_usd)) }))
+                        (row("Cost", &|one| html! { (figures::receipt(one.usage)) }))
                         (row("Lines", &|one| parts::changed(&one.changes)))
                     }
                 }
