@@ -10,6 +10,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use callboard_core::attempt::{Artifact, Verdict};
 use callboard_core::board::{Member, OwnerSettings, Posting, Role, Stance, Terms};
+use callboard_core::conversation::{Attachment, NewReply};
 use callboard_core::leaderboard::{Scope, Totals};
 use callboard_core::learning::TrackRecord;
 use callboard_core::limits::LimitOverrides;
@@ -159,6 +160,25 @@ impl Board for Client {
 
     async fn reopen(&self, task: &TaskId, limits: &LimitOverrides) -> Result<Task, Error> {
         self.fetch_valid(on_task(Method::POST, task.as_str(), "reopen")?.json(limits).at_most_once()).await
+    }
+
+    async fn reply(&self, task: &TaskId, reply: &NewReply) -> Result<Task, Error> {
+        reply.validate()?;
+        self.fetch_valid(on_task(Method::POST, task.as_str(), "replies")?.json(reply).at_most_once()).await
+    }
+
+    async fn attach(&self, name: &str, contents: &[u8]) -> Result<Attachment, Error> {
+        Attachment::check(name, contents.len() as u64)?;
+        let call =
+            Call::new(Method::POST, "attachments").query(&wire::AttachmentQuery { name: name.to_owned() });
+        self.transport
+            .fetch(call.body("application/octet-stream", contents.to_vec()).timeout(4 * REPLY_TIMEOUT))
+            .await
+    }
+
+    async fn read_attachment(&self, task: &TaskId, digest: &str) -> Result<Vec<u8>, Error> {
+        let call = on_task(Method::GET, task.as_str(), &format!("attachments/{}", segment(digest)?))?;
+        Ok(self.transport.send(call.timeout(4 * REPLY_TIMEOUT)).await.result?.into())
     }
 
     async fn offers(&self) -> Result<Vec<OnOffer>, Error> {

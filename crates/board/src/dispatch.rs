@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use callboard_core::board::{
     Offer, Permission, Posting, Refusal, Situation, Stance, StanceKind, Target, Terms, Ticket,
 };
+use callboard_core::runner::Purpose;
 use callboard_core::text::closest;
 use callboard_core::{Agent, AgentId, Error, MemberId, Status, Task};
 use callboard_routing::{Options, Request, Route, Router};
@@ -29,7 +30,11 @@ impl Routers {
     }
 
     fn pick(&mut self, task: &Task, offers: &[&(MemberId, Offer)]) -> Option<AgentId> {
-        let request = Request { position: task.spec.position.clone(), ..Request::new(&task.spec.text) };
+        let request = Request {
+            position: task.spec.position.clone(),
+            only_reads: task.spec.purpose != Purpose::Work,
+            ..Request::new(&task.spec.text)
+        };
         (!offers.is_empty()).then(|| self.route(&request, offers))?.recommended
     }
 

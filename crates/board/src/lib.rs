@@ -29,6 +29,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use callboard_core::attempt::{Artifact, Verdict};
 use callboard_core::board::{Member, Offer, OwnerSettings, Posting, Role, Stance, Terms};
+use callboard_core::conversation::{Attachment, NewReply};
 use callboard_core::leaderboard::{Scope, Totals};
 use callboard_core::learning::TrackRecord;
 use callboard_core::limits::LimitOverrides;
@@ -119,6 +120,12 @@ pub trait Board: Claims + Notes + Overview + Plans + Teams {
     async fn judge(&self, task: &TaskId, attempt: u32, verdict: Verdict) -> Result<Task, Error>;
     /// Opens a finished, posted task for another round.
     async fn reopen(&self, task: &TaskId, limits: &LimitOverrides) -> Result<Task, Error>;
+    /// Adds the poster's reply. A posted task is offered again with it. A run's own process takes it from here.
+    async fn reply(&self, task: &TaskId, reply: &NewReply) -> Result<Task, Error>;
+    /// Stores a file, which a task or a reply can then carry.
+    async fn attach(&self, name: &str, contents: &[u8]) -> Result<Attachment, Error>;
+    /// The contents of one of a task's attachments.
+    async fn read_attachment(&self, task: &TaskId, digest: &str) -> Result<Vec<u8>, Error>;
 
     async fn offers(&self) -> Result<Vec<OnOffer>, Error>;
     /// Records the caller's stance. Only a pass or giving up needs a `config_digest`.

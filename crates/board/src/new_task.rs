@@ -16,6 +16,7 @@ impl Session {
         key.map_or(Ok(()), check_key)?;
         let Posting {
             task,
+            attachments,
             to,
             member,
             priority,
@@ -33,6 +34,11 @@ impl Session {
             briefing,
             part_of,
         } = posting.clone();
+        if !attachments.is_empty() {
+            // With a digest alone, an agent could read a file of another task's.
+            self.member()?;
+            self.store().check_attachments(&attachments).await?;
+        }
         let topic = topic.unwrap_or_else(|| Topic::of_project(repository.as_deref()));
         let mut topic = Some(self.service.topic(&topic));
         // A team's tasks are written by its chair, or by Callboard.
@@ -67,6 +73,7 @@ impl Session {
             poster,
             spec: TaskSpec {
                 text: task,
+                attachments,
                 agent: assignee.clone(),
                 position,
                 labels,

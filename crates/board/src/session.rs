@@ -6,6 +6,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use callboard_core::attempt::{Artifact, Verdict};
 use callboard_core::board::{Caller, Member, OwnerSettings, Posting, Role, Stance, Target, Terms};
+use callboard_core::conversation::{Attachment, NewReply};
 use callboard_core::leaderboard::{Scope, Totals};
 use callboard_core::learning::TrackRecord;
 use callboard_core::limits::LimitOverrides;
@@ -146,6 +147,31 @@ impl Board for Session {
         self.own_task(task, "send it back").await?;
         self.store().reopen(task, limits, self.service.now()).await?;
         self.routed(task).await
+    }
+
+    async fn reply(&self, task: &TaskId, reply: &NewReply) -> Result<Task, Error> {
+        reply.validate()?;
+        self.own_task(task, "reply to it").await?;
+        self.store().check_attachments(&reply.attachments).await?;
+        self.store().reply(task, reply, self.service.now()).await?;
+        self.routed(task).await
+    }
+
+    async fn attach(&self, name: &str, contents: &[u8]) -> Result<Attachment, Error> {
+        self.member()?;
+        let bytes = contents.len() as u64;
+        Attachment::check(name, bytes)?;
+        let digest = digest(contents);
+        self.store().put_attachment(&digest, contents).await?;
+        Ok(Attachment { name: name.to_owned(), bytes, digest })
+    }
+
+    async fn read_attachment(&self, task: &TaskId, digest: &str) -> Result<Vec<u8>, Error> {
+        let task = self.visible(task).await?;
+        let lacks = || Error::NotFound(Problem::new(format!("task {} has no such attachment", task.id)));
+        let attachment =
+            task.attachments().find(|attachment| attachment.digest == digest).ok_or_else(lacks)?;
+        Ok(self.store().read_attachment(attachment).await?)
     }
 
     async fn offers(&self) -> Result<Vec<OnOffer>, Error> {

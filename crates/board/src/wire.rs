@@ -50,7 +50,7 @@ pub struct TasksQuery {
     pub parent: Option<TaskId>,
     /// Only the tasks that have each of these words in their id or the first 1,000 characters of their text.
     pub search: Option<String>,
-    /// Only the tasks whose result their poster has neither applied nor rejected.
+    /// Only the tasks whose poster has yet to answer their question, or to apply or reject their result.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub undecided: bool,
     /// Only the tasks that are older than this one.
@@ -117,6 +117,14 @@ pub struct LedgerQuery {
 pub struct BudgetsQuery {
     /// The `as_of` of an earlier reply, to leave out most of the budgets that have not changed.
     pub since: Option<Timestamp>,
+}
+
+#[derive(Debug, Serialize, Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+#[into_params(parameter_in = Query)]
+pub struct AttachmentQuery {
+    /// The file's name, with no folder.
+    pub name: String,
 }
 
 /// A task that the caller runs itself.

@@ -10,9 +10,11 @@ use callboard_core::notes::Topic;
 use callboard_core::rubric::Rubric;
 use callboard_core::task::MAX_TASK_BYTES;
 use callboard_core::{AgentId, Check, Problem, RunnerId, Span, Usd};
-use callboard_engine::{CheckEntry, Engine, Request, Review, Rework, TaskOptions, file};
+use callboard_engine::{CheckEntry, Engine, Error, Request, Review, Rework, TaskOptions, file};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+
+use crate::attach::AttachFlags;
 
 /// What is wanted, and how it is judged.
 #[derive(Debug, Args)]
@@ -51,6 +53,8 @@ pub struct TaskFlags {
     #[arg(long)]
     pub dry_run: bool,
     #[command(flatten)]
+    attach: AttachFlags,
+    #[command(flatten)]
     checks: CheckFlags,
     #[command(flatten)]
     limits: LimitFlags,
@@ -58,7 +62,10 @@ pub struct TaskFlags {
 
 impl TaskFlags {
     /// The flags, over what an outcome file says.
-    pub fn request(self, engine: &Engine) -> Result<Request, Problem> {
+    pub async fn request(self, engine: &Engine) -> Result<Request, Error> {
+        let files = self
+            .attach
+            .read(self.outcome.is_none() && reads_stdin(self.task.as_deref(), self.file.as_deref()))?;
         let Request { text, options: given, .. } = match &self.outcome {
             Some(name) => engine.request_from_outcome(name, &self.inputs)?,
             None => Request::new(task_text(self.task, self.file.as_deref())?),
@@ -77,6 +84,7 @@ impl TaskFlags {
             effort: self.limits.effort,
             protect: given.protect,
             inputs: given.inputs,
+            attachments: if self.dry_run { Vec::new() } else { files.upload(engine).await? },
             limits: self.limits.overrides().or(given.limits),
             bounty: self.bounty.or(given.bounty),
         };
@@ -87,6 +95,11 @@ impl TaskFlags {
 fn input(text: &str) -> Result<(String, String), &'static str> {
     let (key, value) = text.split_once('=').ok_or("write it as KEY=VALUE")?;
     Ok((key.trim().to_owned(), value.to_owned()))
+}
+
+/// Whether [`task_text`] would read stdin.
+pub fn reads_stdin(argument: Option<&str>, path: Option<&Path>) -> bool {
+    argument.is_none_or(|text| text == "-") && path.is_none_or(|path| path == Path::new("-"))
 }
 
 /// The task as given: in an argument, in a file, or on stdin.

@@ -4,6 +4,7 @@
 
 #![doc(hidden)]
 
+mod attach;
 mod commands;
 mod failure;
 mod flags;

@@ -5,6 +5,7 @@ use utoipa::ToSchema;
 
 use crate::attempt::Verdict;
 use crate::board::{Holder, Question, Stance};
+use crate::conversation::Reply;
 use crate::plan::StepState;
 use crate::task::Ending;
 use crate::team::{TeamEvent, TeamId};
@@ -84,6 +85,14 @@ pub enum Event {
         #[serde(rename = "attempt_number")]
         attempt: u32,
         verdict: Verdict,
+    },
+    /// The poster has replied.
+    Replied {
+        reply: Box<Reply>,
+    },
+    /// The present round takes the waiting replies, up to the one with this number.
+    RepliesTaken {
+        through: u32,
     },
     Reopened {
         round: u32,

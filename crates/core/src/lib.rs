@@ -6,6 +6,7 @@ pub mod attempt;
 pub mod board;
 pub mod budget;
 pub mod check;
+pub mod conversation;
 pub mod error;
 pub mod event;
 pub mod figures;

@@ -47,6 +47,11 @@ impl RunnerKind {
         !matches!(self, Self::Command | Self::A2a)
     }
 
+    /// Whether it works in a copy of the project.
+    pub fn sees_files(self) -> bool {
+        !matches!(self, Self::Openai | Self::A2a)
+    }
+
     pub fn edits_files(self) -> bool {
         self != Self::Openai
     }
@@ -187,6 +192,8 @@ pub enum Billing {
 pub enum Purpose {
     #[default]
     Work,
+    /// The user asks about the project, and the answer is the result.
+    Ask,
     /// A chair is asked for its team's plan.
     Plan,
     /// Asked to reply in a team's thread.
@@ -202,6 +209,7 @@ impl Purpose {
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Work => "work",
+            Self::Ask => "ask",
             Self::Plan => "plan",
             Self::Reply => "reply",
             Self::Decide => "decide",

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::PathBuf;
+use std::time::SystemTime;
 
 use callboard_core::attempt::Verdict;
 use callboard_core::{Error, Span, Task, TaskId};
@@ -11,6 +13,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use crate::connection::Connection;
+use crate::opened::OpenFolder;
 use crate::project::Project;
 use crate::task_lock::TaskLock;
 
@@ -25,6 +28,8 @@ pub struct Collected {
     pub logs: usize,
     /// Whether there were warm caches to remove.
     pub caches: bool,
+    /// The opened folders that were kept, because they hold edits that are not taken in.
+    pub kept_folders: Vec<PathBuf>,
 }
 
 /// What the tasks seen so far no longer need, and what they still do.
@@ -35,24 +40,42 @@ struct Survey {
     old_branches: BTreeSet<String>,
     old_commits: BTreeSet<String>,
     needed_commits: BTreeSet<String>,
+    kept_folders: Vec<PathBuf>,
+    /// When the oldest opened folder that stays was made. It needs the objects that were written since.
+    opened_since: Option<SystemTime>,
 }
 
 impl Survey {
-    fn add(&mut self, task: Task, cutoff: Timestamp) {
-        if task.result().is_some_and(|result| result.verdict == Some(Verdict::Applied)) {
+    /// Also removes the task's opened folders, if it is applied or old and nothing would be lost with them.
+    async fn add(&mut self, project: &Project, task: Task, cutoff: Timestamp) -> Result<(), Error> {
+        let is_applied = task.result().is_some_and(|result| result.verdict == Some(Verdict::Applied));
+        let mut is_old = task.status.is_finished() && task.updated_at < cutoff;
+        if is_applied {
             self.applied_branches.extend(task.branch.clone());
+        }
+        let is_over = is_applied || is_old;
+        for folder in OpenFolder::all_of(project, &task) {
+            let has_edits = folder.has_stash() || folder.may_have_edits(project, &task).await;
+            if is_over && !has_edits {
+                files::remove_tree(folder.cell.root).await?;
+                continue;
+            }
+            is_old = false;
+            self.opened_since = self.opened_since.into_iter().chain([folder.note.made_at]).min();
+            self.kept_folders.extend(has_edits.then_some(folder.cell.dir));
         }
         // A plan posts its steps at its base, so that counts as posted too.
         let commits = task.ticket.and_then(|ticket| ticket.commit).into_iter().chain([task.spec.base.commit]);
         // They go on to name refs, and a worker wrote the base.
         let commits = commits.filter(|id| !id.is_empty() && id.bytes().all(|byte| byte.is_ascii_hexdigit()));
-        if task.status.is_finished() && task.updated_at < cutoff {
+        if is_old {
             self.old_tasks.push(task.id);
             self.old_branches.extend(task.branch);
             self.old_commits.extend(commits);
         } else {
             self.needed_commits.extend(commits);
         }
+        Ok(())
     }
 }
 
@@ -73,14 +96,16 @@ pub(crate) async fn collect(connection: &Connection, age: Span) -> Result<Collec
             let page = store.tasks(filter.clone()).await?;
             let Some(oldest) = page.last() else { break };
             filter.before = Some(oldest.id.clone());
-            page.into_iter().for_each(|task| survey.add(task, cutoff));
+            for task in page {
+                survey.add(project, task, cutoff).await?;
+            }
         }
         collected.logs = store.drop_logs(&survey.old_tasks).await?;
     }
     if connection.is_shared() {
         for id in repo.tasks_with_bases().await? {
             match connection.board().await?.task(id.as_str()).await {
-                Ok(task) => survey.add(task, cutoff),
+                Ok(task) => survey.add(project, task, cutoff).await?,
                 // It is on the project's own board, or on another server.
                 Err(Error::NotFound(_)) => {}
                 Err(error) => return Err(error),
@@ -97,9 +122,10 @@ pub(crate) async fn collect(connection: &Connection, age: Span) -> Result<Collec
         tasks: BTreeSet::from_iter(survey.old_tasks),
         posted: &survey.old_commits - &survey.needed_commits,
         branches: survey.old_branches,
-        busy_since: TaskLock::oldest(connection),
+        busy_since: TaskLock::oldest(connection).into_iter().chain(survey.opened_since).min(),
     };
     repo.forget(unneeded).await?;
+    collected.kept_folders = survey.kept_folders;
     Ok(collected)
 }
 

@@ -1,5 +1,6 @@
 //! A run or a race: a task that its poster's own process works on.
 
+use callboard_core::conversation::Reply;
 use callboard_core::team::Charter;
 use callboard_core::{Error, Event, Task, TaskId, TaskSpec};
 
@@ -30,7 +31,7 @@ pub(crate) async fn start(
         Ok((spec, notes))
     };
     let (round, notes) = Round::open(services, Start::New(id), above, watch, specify).await?;
-    work(&round, notes, &lineup, maker).await
+    work(&round, notes, Vec::new(), &lineup, maker).await
 }
 
 /// Makes more attempts at a finished task, under `spec`.
@@ -44,16 +45,21 @@ pub(crate) async fn again(
     let mut notes = Vec::new();
     let lineup = watch.unless_stopped(services.chooser.lineup(&spec, &mut notes)).await?;
     let (round, ()) = Round::open(services, Start::Again(id), None, watch, async { Ok((spec, ())) }).await?;
-    work(&round, notes, &lineup, maker).await
+    work(&round, notes, Vec::new(), &lineup, maker).await
 }
 
-async fn work(
+/// Takes an open round to its end, with these waiting replies.
+pub(crate) async fn work(
     round: &Round<'_>,
     notes: Vec<Event>,
+    replies: Vec<Reply>,
     lineup: &Lineup,
     maker: &dyn Maker,
 ) -> Result<Task, Error> {
-    let attempts = round.try_lineup(lineup, maker);
+    let attempts = async {
+        round.take_replies(replies).await?;
+        round.try_lineup(lineup, maker).await
+    };
     let finishing = round.finish(notes, attempts);
     // Unless an agent posts a subtask, this only awaits the round.
     Subtasks::of_run(round).done_during(finishing).await

@@ -21,15 +21,7 @@ pub(crate) struct KeptBaseline {
 
 impl KeptBaseline {
     pub fn new(folder: PathBuf, checkouts: &Checkouts, checks: &[Check]) -> Self {
-        let recipe = checkouts.recipe();
-        let spawner = &recipe.spawner;
-        // Installing or removing a program changes the time of its folder on PATH, and so the key.
-        let programs = spawner.env.get("PATH").into_iter().flat_map(std::env::split_paths);
-        let copies = recipe.supplies.copies().iter().map(|path| recipe.repo.top().join(path));
-        let times: Vec<_> = programs.chain(copies).map(|path| modified(&path)).collect();
-        let project = (checkouts.base_tree(), &recipe.base.dir, &recipe.set_up, checks, &recipe.variables);
-        let machine = (spawner.passed_on(), &spawner.sandbox, times);
-        let key = format!("{} {project:?} {machine:?}", env!("CARGO_PKG_VERSION"));
+        let key = format!("{} {checks:?}", checkouts.digest());
         Self { file: folder.join(hex::encode(Sha256::digest(key))) }
     }
 

@@ -17,6 +17,9 @@ pub struct Request {
     pub exclude: Vec<AgentId>,
     /// How many candidates to list, the pick included. `None`: 3, or every match under `keywords`.
     pub max_results: Option<usize>,
+    /// The task is only to be answered, whatever its text asks for, so read-only agents can take it.
+    #[serde(skip)]
+    pub only_reads: bool,
 }
 
 /// Scripts write `null` for a list that they do not have.

@@ -1,5 +1,6 @@
 //! The router: it filters the agents, narrows them to a position's holders, and ranks the rest by their text.
 
+use callboard_core::task::asks_for_change;
 use callboard_core::{Agent, AgentId, Problem};
 
 use crate::score::{Ranker, Ranking};
@@ -58,6 +59,19 @@ impl Router {
         let held = pool.iter().any(holds);
         if held {
             pool.retain(holds);
+        }
+
+        // A request for a change passes read-only agents by, if any other can take it. AutomatosX knows nothing of permissions.
+        let writes = |&at: &usize| self.agents[at].permissions.write;
+        let has_writer = pool.iter().any(writes)
+            || (!held && self.fallback.as_ref().is_some_and(|agent| agent.permissions.write));
+        if has_writer
+            && self.ranker.is_some()
+            && !request.only_reads
+            && !pool.iter().all(writes)
+            && asks_for_change(&request.task)
+        {
+            pool.retain(writes);
         }
 
         let usual = if self.scorer == Scorer::Keywords { usize::MAX } else { DEFAULT_RESULTS };

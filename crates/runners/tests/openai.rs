@@ -56,6 +56,7 @@ async fn ask_within(runner: &Runner, max_tokens: u64) -> Asked {
         max_cost: Usd::from_micros(1_000_000),
         answer_file: &answer_file,
         mcp: None,
+        attachments: &[],
     };
     let stop = CancellationToken::new();
     let mut on_update = |update| {

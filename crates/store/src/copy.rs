@@ -36,6 +36,7 @@ const TABLES: &[(&str, &str)] = &[
     ("signals", "seq"),
     ("turns", "seq"),
     ("usher_receipts", "seq"),
+    ("attachments", "digest"),
 ];
 
 /// How many rows are copied at a time. One row may be a megabyte.

@@ -1,13 +1,14 @@
 //! A task's row. A change locks it, alters it in memory, and saves it with the event that reports the change.
 
-use callboard_core::board::{Holder, Target, Ticket};
+use callboard_core::board::{Addressee, Holder, Target, Ticket};
+use callboard_core::limits::LimitOverrides;
 use callboard_core::task::{Ending, Kind, Lease};
 use callboard_core::{Attempt, Event, Outcome, Status, Task, TaskId};
 use jiff::Timestamp;
 use serde_json::to_string;
 
 use crate::db::{Row, Tx, args};
-use crate::{Change, Error, events, learning, teams};
+use crate::{Change, Error, learning, replies, teams};
 
 pub(crate) struct Entry {
     pub task: Task,
@@ -40,9 +41,20 @@ pub(crate) fn task(row: &Row) -> Result<Task, Error> {
         usage: Default::default(),
         spec: row.json("spec")?,
         attempts: row.json("attempts")?,
+        replies: row.json("replies")?,
+        earlier_result: row.json("earlier_result")?,
     };
     derive(&mut task);
     Ok(task)
+}
+
+/// What the column `pool` holds for a ticket.
+pub(crate) fn pool(ticket: &Ticket) -> Option<&'static str> {
+    match ticket.to {
+        Target::Any => Some("any"),
+        Target::Goal => Some("goal"),
+        Target::Agent(_) => None,
+    }
 }
 
 /// Fills in the fields that follow from the others.
@@ -126,27 +138,48 @@ impl Entry {
     /// Ends the round, and learns from it.
     pub async fn end(&mut self, ending: Ending, tx: &Tx, now: Timestamp) -> Result<(), Error> {
         self.let_go("the task ended first", tx, now)?;
-        let ending = self.result_that_stands(&ending, tx).await?.unwrap_or(ending);
+        let earlier = self.task.earlier_result.take();
+        let ending = earlier.clone().filter(|_| self.leaves_result_standing(&ending)).unwrap_or(ending);
         let task = &mut self.task;
         task.status = ending.status();
-        task.winning_attempt = ending.result().map(|(attempt, _)| attempt);
-        task.branch = ending.result().and_then(|(_, branch)| branch.cloned());
+        // A question takes nothing away, so the earlier result can still be applied.
+        task.earlier_result = earlier.filter(|_| task.status == Status::NeedsAnswer);
+        let result = task.earlier_result.as_ref().unwrap_or(&ending).result();
+        (task.winning_attempt, task.branch) = (result.map(|it| it.0), result.and_then(|it| it.1.cloned()));
         task.reason = ending.reason().cloned();
         self.save(&Event::Ended { ending }, tx, now)?;
         teams::dismiss(tx, self, now).await?;
-        learning::settle(tx, &self.task, now).await
+        learning::settle(tx, &self.task, now).await?;
+        if self.task.is_posted() && !self.cancel_requested {
+            replies::offer_with_replies(self, tx, now)?;
+        }
+        Ok(())
     }
 
-    /// The ending of the round before, if this round was to verify its result again and has stopped with no verdict.
-    async fn result_that_stands(&self, ending: &Ending, tx: &Tx) -> Result<Option<Ending>, Error> {
+    /// Whether a round with this `ending` gives the task its earlier result back. It does if it failed to improve on
+    /// that result, or was to verify it again and has stopped with no verdict.
+    fn leaves_result_standing(&self, ending: &Ending) -> bool {
         let task = &self.task;
         let mut of_round = task.attempts.iter().filter(|attempt| attempt.round == task.round);
-        let has_no_verdict = ending.result().is_none() && of_round.all(Attempt::was_cut_short);
-        if task.round == 1 || task.kind() != Kind::Run || !has_no_verdict {
-            return Ok(None);
+        let has_no_verdict = task.kind() == Kind::Run && of_round.all(Attempt::was_cut_short);
+        matches!(ending, Ending::Failed { .. } | Ending::Cancelled { .. })
+            && (task.is_going_on() || has_no_verdict)
+    }
+
+    /// Undoes what a reply did to a posted task's address.
+    pub fn address_as_posted(&mut self) {
+        let Some(ticket) = &mut self.task.ticket else { return };
+        if let Some(Addressee { to, member }) = ticket.posted_to.take() {
+            ticket.assignee = if let Target::Agent(agent) = &to { Some(agent.clone()) } else { None };
+            (ticket.to, ticket.member) = (to, member);
         }
-        // Every other way to a new round starts from a task with no result, or rejects the result first.
-        Ok(events::last_ending(tx, &task.id).await?.filter(|earlier| earlier.result().is_some()))
+        self.unroute();
+    }
+
+    /// Changes the limits of a posted task.
+    pub fn change_limits(&mut self, new: LimitOverrides) {
+        self.task.ticket.iter_mut().for_each(|ticket| ticket.limits = new.or(ticket.limits));
+        self.task.spec.limits = self.task.spec.limits.with(new);
     }
 
     /// Saves the row and stores `event`. The spec and the ticket seldom change and may be large, so they are left to
@@ -159,7 +192,7 @@ impl Entry {
             "UPDATE tasks SET status = $2, assignee = $3, round = $4, epoch = $5, expires_at = $6,
                               cancel_requested = $7, lost_leases = $8, sealed = $9, winning_attempt = $10,
                               branch = $11, reason = $12, updated_at = $13, holder = $14, attempts = $15,
-                              questions = $16, undecided = $17
+                              questions = $16, undecided = $17, earlier_result = $18
              WHERE seq = $1",
             args![
                 self.seq,
@@ -179,6 +212,7 @@ impl Entry {
                 to_string(&task.attempts)?,
                 to_string(&task.questions)?,
                 task.is_undecided(),
+                task.earlier_result.as_ref().map(to_string).transpose()?,
             ],
         );
         if task.status != self.saved_status {
@@ -190,9 +224,19 @@ impl Entry {
     }
 
     pub fn save_spec(&self, tx: &Tx) -> Result<(), Error> {
-        let ticket = self.task.ticket.as_ref().map(to_string).transpose()?;
-        let args = args![self.seq, to_string(&self.task.spec)?, ticket];
-        tx.run("UPDATE tasks SET spec = $2, ticket = $3 WHERE seq = $1", args);
+        let ticket = self.task.ticket.as_ref();
+        let (pool, member) = (ticket.and_then(pool), ticket.and_then(|ticket| ticket.member.as_ref()));
+        let args =
+            args![self.seq, to_string(&self.task.spec)?, ticket.map(to_string).transpose()?, pool, member];
+        tx.run("UPDATE tasks SET spec = $2, ticket = $3, pool = $4, member = $5 WHERE seq = $1", args);
+        Ok(())
+    }
+
+    pub fn save_replies(&self, tx: &Tx) -> Result<(), Error> {
+        tx.run(
+            "UPDATE tasks SET replies = $2 WHERE seq = $1",
+            args![self.seq, to_string(&self.task.replies)?],
+        );
         Ok(())
     }
 

@@ -24,6 +24,10 @@ pub enum Error {
     WrongStatus { task: TaskId, status: Status, wanted: Status },
     #[error("task {0} has passed to another worker")]
     LeaseLost(TaskId),
+    #[error("the attachment {0} has not been uploaded")]
+    NoSuchAttachment(String),
+    #[error("{0}")]
+    CannotReply(Problem),
     #[error("task {0} is not a plan")]
     NotAPlan(TaskId),
     /// The change is not the caller's to make.
@@ -113,7 +117,8 @@ impl From<Error> for callboard_core::Error {
             NoSuchAttempt { task, .. } => {
                 Self::NotFound(problem.hint(format!("`callboard show {task}` lists them")))
             }
-            NoSuchMember(_) => Self::NotFound(problem),
+            NoSuchMember(_) | NoSuchAttachment(_) => Self::NotFound(problem),
+CannotReply(problem) => Self::Refused(problem),
             Revoked(name) => {
                 Self::Refused(problem.hint(format!("`callboard member add {name}` lets them back in")))
             }

@@ -1,6 +1,5 @@
 //! Reading events, and hearing that there is something to read or to claim.
 
-use callboard_core::task::Ending;
 use callboard_core::{AgentId, Event, TaskId};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -64,17 +63,6 @@ pub(crate) async fn store_once(tx: &Tx, task: &TaskId, event: &Event, now: Times
         return Ok(false);
     }
     tx.event(task, event, now).map(|()| true)
-}
-
-/// How the task's last round ended, unless its result has been rejected since.
-pub(crate) async fn last_ending(tx: &Tx, task: &TaskId) -> Result<Option<Ending>, Error> {
-    let select = r#"SELECT body FROM events WHERE task_id = $1
-        AND (body LIKE '{"event":"ended",%' OR body LIKE '{"event":"judged",%"kind":"rejected"%')
-        ORDER BY seq DESC LIMIT 1"#;
-    Ok(match tx.row(select, args![task]).await?.map(|row| row.json("body")).transpose()? {
-        Some(Event::Ended { ending }) => Some(ending),
-        _ => None,
-    })
 }
 
 impl Store {

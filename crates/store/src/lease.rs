@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use crate::db::{Row, Tx, args};
 use crate::entry::Entry;
-use crate::{Error, Store, events, terms};
+use crate::{Error, Store, events, replies, terms};
 
 /// The microseconds that are added to the lease of a task that was not posted. Only the machine that ran such a task
 /// can save its work, so that machine gets a day to come back.
@@ -76,11 +76,11 @@ async fn record(tx: &Tx, mut entry: Entry, mut event: Event, now: Timestamp) -> 
             return events::store_once(tx, &entry.task.id, &event, now).await;
         }
         Event::Specified { spec } => {
-            let TaskSpec { text, labels, bounty, is_plan, part_of, builds_on, briefing, .. } =
+            let TaskSpec { text, attachments, labels, bounty, is_plan, part_of, builds_on, briefing, .. } =
                 entry.task.spec.clone();
             (spec.is_plan, spec.part_of, spec.builds_on, spec.briefing) =
                 (is_plan, part_of, builds_on, briefing);
-            (spec.text, spec.labels, spec.bounty) = (text, labels, bounty);
+            (spec.text, spec.attachments, spec.labels, spec.bounty) = (text, attachments, labels, bounty);
             let before = std::mem::replace(&mut entry.task.spec, TaskSpec::clone(spec));
             entry.save_spec(tx)?;
             before == **spec
@@ -116,6 +116,10 @@ async fn record(tx: &Tx, mut entry: Entry, mut event: Event, now: Timestamp) -> 
                 }
             }
             return entry.end(ending.clone(), tx, now).await.map(|()| true);
+        }
+        // A posted task takes a reply only in a round of its own, to which the worker's owner has consented.
+        Event::RepliesTaken { through } if !entry.task.is_posted() => {
+            !replies::take(&mut entry, *through, tx)?
         }
         Event::Unknown => {
             return Err(Error::NotYours("this board's version does not know that event".into()));

@@ -2,6 +2,7 @@
 //! the event that reports it.
 
 mod artifacts;
+mod attachments;
 mod budgets;
 mod claim;
 mod consent;
@@ -23,6 +24,7 @@ mod offers;
 mod plans;
 mod posting;
 mod release;
+mod replies;
 mod stances;
 mod summary;
 mod tasks;

@@ -76,12 +76,11 @@ impl Store {
         let (id, new) = (id.clone(), *limits);
         let reopen = move |tx| async move {
             let mut entry = Entry::lock(&tx, &id).await?;
-            let Some(ticket) = &mut entry.task.ticket else {
+            if !entry.task.is_posted() {
                 return Err(Error::NotYours(format!("task {id} was not posted, so no worker can take it")));
-            };
-            ticket.limits = new.or(ticket.limits);
-            entry.task.spec.limits = entry.task.spec.limits.with(new);
-            entry.unroute();
+            }
+            entry.change_limits(new);
+            entry.address_as_posted();
             next_round(&mut entry, &tx, now)?;
             entry.advertise(&tx);
             Ok(entry.task)
@@ -103,7 +102,7 @@ impl Store {
         self.db.write(take_over).await
     }
 
-    /// Cancels a task and its descendants: the open ones at once, the running ones by asking their workers.
+    /// Cancels a task and its descendants: those that wait at once, the running ones by asking their workers.
     pub async fn request_cancel(&self, id: &TaskId, now: Timestamp) -> Result<(), Error> {
         let id = id.clone();
         let cancel_all = move |tx| async move {
@@ -115,18 +114,21 @@ impl Store {
                 to_cancel.extend(descends.then(|| entry.task.id.clone()));
                 descends || entry.task.id == id
             });
-            if tree.iter().all(|entry| entry.task.status.is_finished()) {
+            let is_over =
+                |entry: &Entry| entry.task.status.is_finished() && entry.task.status != Status::NeedsAnswer;
+            if tree.iter().all(is_over) {
                 return Err(Entry::lock(&tx, &id).await?.wrong_status(Status::Cancelled));
             }
             for mut entry in tree {
-                if entry.task.status.is_finished() || entry.cancel_requested {
+                if is_over(&entry) || (entry.cancel_requested && entry.task.status == Status::Running) {
                     continue;
                 }
                 entry.cancel_requested = true;
                 entry.save(&Event::CancelRequested, &tx, now)?;
                 tx.announce(Change::Task(entry.task.id.clone()));
-                if entry.task.status == Status::Open {
-                    let reason = "it was cancelled while it waited for a worker".into();
+                if entry.task.status != Status::Running {
+                    let awaited = if entry.task.status == Status::Open { "a worker" } else { "an answer" };
+                    let reason = format!("it was cancelled while it waited for {awaited}");
                     entry.end(Ending::Cancelled { reason }, &tx, now).await?;
                 }
             }
@@ -155,6 +157,7 @@ impl Store {
                 }
                 let task = &mut entry.task;
                 (task.status, task.winning_attempt, task.branch) = (Status::Rejected, None, None);
+                (task.earlier_result, task.reason) = (None, None);
             }
             entry.attempt_mut(number)?.verdict = Some(verdict.clone());
             entry.save(&Event::Judged { attempt: number, verdict }, &tx, now)?;
@@ -166,12 +169,13 @@ impl Store {
     }
 }
 
-fn next_round(entry: &mut Entry, tx: &Tx, now: Timestamp) -> Result<(), Error> {
+pub(crate) fn next_round(entry: &mut Entry, tx: &Tx, now: Timestamp) -> Result<(), Error> {
     if !entry.task.status.is_finished() {
         return Err(entry.wrong_status(Status::Open));
     }
     (entry.cancel_requested, entry.lost_leases) = (false, 0);
     let task = &mut entry.task;
+    task.earlier_result = task.ending_with_result();
     (task.status, task.winning_attempt, task.branch, task.reason) = (Status::Open, None, None, None);
     task.round += 1;
     tx.run("DELETE FROM stances WHERE task_id = $1", args![task.id]);

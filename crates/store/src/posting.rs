@@ -139,11 +139,7 @@ pub(crate) async fn insert(
     key: Option<&str>,
     now: Timestamp,
 ) -> Result<Option<Entry>, Error> {
-    let pool = match ticket.map(|ticket| &ticket.to) {
-        Some(Target::Any) => Some("any"),
-        Some(Target::Goal) => Some("goal"),
-        Some(Target::Agent(_)) | None => None,
-    };
+    let pool = ticket.and_then(crate::entry::pool);
     let Ticket { assignee, member, repository, priority, parent, root, .. } =
         ticket.cloned().unwrap_or_default();
     let insert =

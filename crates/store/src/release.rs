@@ -86,6 +86,9 @@ fn ending(entry: &Entry, reason: &str) -> Option<Ending> {
     if let Some(best) = best.filter(|best| !best.is_last_resort()) {
         return Some(best.ending(None));
     }
+    if let Some(question) = task.open_question() {
+        return Some(question);
+    }
     let limit = task.spec.limits.attempts.get();
     let used = task.attempts.iter().filter(|attempt| attempt.counts_in(task.round));
     let reason = if !task.is_posted() {

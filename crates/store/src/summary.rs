@@ -18,7 +18,7 @@ pub struct Summary {
     pub tasks: BTreeMap<String, u64>,
     /// The tasks that wait for the caller's approval.
     pub inbox: u64,
-    /// The caller's tasks whose result they have neither applied nor rejected.
+    /// The caller's tasks whose question they have not answered, or whose result they have neither applied nor rejected.
     pub undecided: u64,
     /// The caller's teams that are in review.
     pub in_review: u64,

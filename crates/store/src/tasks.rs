@@ -17,7 +17,7 @@ pub struct Filter {
     pub parent: Option<TaskId>,
     /// Only tasks that have each of these words, or parts of words, in their id or near the start of their text.
     pub search: Option<String>,
-    /// Only tasks whose result their poster has neither applied nor rejected.
+    /// Only tasks whose poster has yet to answer their question, or to apply or reject their result.
     pub undecided: bool,
     /// Only tasks older than this one, which is the last of the page before.
     pub before: Option<TaskId>,

@@ -53,6 +53,11 @@ impl Apply {
         if attempt.outcome != Some(Outcome::Passed) && task.winning_attempt != Some(attempt.number) {
             terminal.warn(&format!("attempt {} did not pass", attempt.number));
         }
+        for folder in engine.folders_with_edits(&task).await {
+            let verify = terminal.command(&format!("verify {}", task.id));
+            terminal
+                .warn(&format!("this lacks your edits in {}; `{verify}` takes them in", folder.display()));
+        }
         terminal.finish(&task, || text)
     }
 }

@@ -22,6 +22,9 @@ pub struct Diff {
     /// Print the edits that were left out instead
     #[arg(long)]
     left_out: bool,
+    /// Print only what the last reply or edit by hand changed
+    #[arg(long, conflicts_with = "left_out")]
+    last_turn: bool,
 }
 
 impl Diff {
@@ -44,11 +47,12 @@ impl Diff {
             terminal.note(&format!("this is attempt {number}, which is not the task's result"));
         }
         let kind = if self.left_out { Artifact::LeftOut } else { Artifact::Patch };
+        let (number, kind) = if self.last_turn { task.last_turn(attempt) } else { (number, kind) };
         show::print_artifact(engine, terminal, &task, number, kind, highlight).await
     }
 }
 
-fn highlight(patch: &str) -> String {
+pub fn highlight(patch: &str) -> String {
     let style = |line: &str| match line.as_bytes() {
         [b'+', b'+', b'+', b' ', ..] | [b'-', b'-', b'-', b' ', ..] | [b'd', b'i', b'f', b'f', ..] => {
             Style::new().bold()

@@ -16,6 +16,10 @@ pub struct Gc {
 impl Gc {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let collected = engine.gc(self.older_than).await?;
+        for folder in &collected.kept_folders {
+            terminal
+                .note(&format!("{} stays, as it has edits that `verify` has not taken in", folder.display()));
+        }
         terminal.finish(&collected, || {
             let mut removed: Vec<String> =
                 collected.branches.iter().map(|branch| format!("the branch {branch}")).collect();

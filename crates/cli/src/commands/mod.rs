@@ -2,6 +2,7 @@
 
 mod agents;
 mod apply;
+mod ask;
 mod backup;
 mod cancel;
 mod capabilities;
@@ -18,11 +19,13 @@ mod ledger;
 mod mcp;
 mod member;
 mod note;
+mod open;
 mod plan;
 mod positions;
 mod post;
 mod race;
 mod reject;
+mod reply;
 mod restore;
 mod retry;
 mod route;
@@ -50,6 +53,10 @@ use crate::terminal::Terminal;
 pub enum Command {
     /// Take a task to a verified branch
     Run(run::Run),
+    /// Answer an agent's question, or have it go on from its result
+    Reply(reply::Reply),
+    /// Ask a question about the project. No file is changed
+    Ask(ask::Ask),
     /// Set several agents on one task at once, and keep the verified winner
     Race(race::Race),
     /// Run, check, draw and resume plans of several steps
@@ -68,13 +75,15 @@ pub enum Command {
     Show(show::Show),
     /// Print the patch of a task's result, or of one attempt
     Diff(diff::Diff),
+    /// Start a shell or a command in a folder that holds a task's result
+    Open(open::Open),
     /// Put a task's result into your files, whole or not at all
     Apply(apply::Apply),
     /// Turn a result down, and with --why have it done again
     Reject(reject::Reject),
     /// Make more attempts at a task that has no result
     Retry(retry::Retry),
-    /// Check an attempt's stored work again, without running its agent
+    /// Take in your edits to an opened result, or check stored work again. No agent runs
     Verify(verify::Verify),
     /// Stop a running task and every process of it
     Cancel(TaskId),
@@ -109,7 +118,7 @@ pub enum Command {
     /// Say whose tasks may run on your agents
     #[command(subcommand)]
     Consent(consent::Consent),
-    /// List the tasks that wait for your approval
+    /// List the tasks that wait for your answer or your approval
     Inbox,
     /// Let a task run on your agents
     Approve(inbox::Answer),
@@ -142,6 +151,9 @@ impl Command {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         match self {
             Self::Run(command) => command.execute(engine, terminal).await,
+            Self::Reply(command) => Box::pin(command.execute(engine, terminal)).await,
+            Self::Ask(command) => Box::pin(command.execute(engine, terminal)).await,
+            Self::Open(command) => Box::pin(command.execute(engine, terminal)).await,
             Self::Race(command) => command.execute(engine, terminal).await,
             Self::Plan(command) => Box::pin(command.execute(engine, terminal)).await,
             Self::Team(command) => Box::pin(command.execute(engine, terminal)).await,

@@ -7,7 +7,8 @@ use callboard_engine::{Engine, Posted, TaskOptions};
 use clap::Args;
 
 use super::{Ended, run};
-use crate::flags::{LimitFlags, TaskId, task_text};
+use crate::attach::AttachFlags;
+use crate::flags::{LimitFlags, TaskId, reads_stdin, task_text};
 use crate::render;
 use crate::terminal::Terminal;
 
@@ -53,6 +54,8 @@ pub struct Post {
     #[arg(long)]
     wait: bool,
     #[command(flatten)]
+    attach: AttachFlags,
+    #[command(flatten)]
     limits: LimitFlags,
 }
 
@@ -63,6 +66,7 @@ impl Post {
                 .hint("--attempts and --max-cost can lower what it spends")
                 .into());
         }
+        let files = self.attach.read(reads_stdin(self.task.as_deref(), self.file.as_deref()))?;
         let options = TaskOptions {
             agent: Some(self.to),
             position: self.position,
@@ -72,6 +76,7 @@ impl Post {
             allow_edit: self.allow_edit,
             limits: self.limits.overrides(),
             bounty: self.bounty,
+            attachments: files.upload(engine).await?,
             // A posting does not carry these.
             runner: None,
             rubric: None,

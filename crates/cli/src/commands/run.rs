@@ -1,6 +1,9 @@
+use std::io::{self, IsTerminal};
+
+use callboard_core::runner::Purpose;
 use callboard_core::task::Kind;
-use callboard_core::{Event, Status, Task};
-use callboard_engine::{Engine, Error, Request, Watch};
+use callboard_core::{Attempt, Event, Status, Task};
+use callboard_engine::{Artifact, Engine, Error, NewReply, Request, Watch};
 use clap::Args;
 
 use super::{Ended, plan};
@@ -26,7 +29,7 @@ pub struct Run {
 impl Run {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
         let dry_run = self.task.dry_run;
-        let mut request = self.task.request(engine)?;
+        let mut request = self.task.request(engine).await?;
         if let Some(model) = &self.model {
             request.runner =
                 Some(engine.runner_with_model(model, request.runner.as_ref(), self.agent.as_deref())?);
@@ -60,6 +63,8 @@ pub enum Awaited {
     ResultOrPosting,
     /// For a task that is verified again. An earlier result that still stands is not enough.
     NewVerdict,
+    /// For a reply, which needs a new result unless it has to wait for a worker or for its agent.
+    Reply,
 }
 
 pub async fn follow_to(
@@ -68,23 +73,66 @@ pub async fn follow_to(
     terminal: &Terminal,
     work: impl AsyncFnOnce(&Watch) -> Result<Task, Error>,
 ) -> Ended {
-    let (task, interrupted) = with_progress(terminal, work).await?;
+    let (mut task, mut interrupted) = with_progress(terminal, work).await?;
+    while let Some(answer) = answer_at_terminal(terminal, &task, interrupted).await {
+        (task, interrupted) =
+            with_progress(terminal, async |watch| engine.reply(&task, answer, watch).await).await?;
+    }
     terminal.line("");
     let printed = if task.kind() == Kind::Plan {
         plan::print_task(engine, terminal, &task).await
+    } else if let Some(answer) = new_answer(&task).filter(|_| !terminal.json) {
+        print_answer(engine, terminal, &task, answer).await
     } else {
         let viewpoint = Viewpoint::of(engine, &task).await;
         terminal.finish(&task, || render::task::summary_from(&viewpoint, engine, terminal, &task))
     };
+    let wants_new_result = matches!(awaited, Awaited::NewVerdict | Awaited::Reply) || task.is_going_on();
     match task.status {
-        _ if awaited == Awaited::NewVerdict && task.has_earlier_result() => {
+        _ if wants_new_result && task.has_earlier_result() => {
             Ok(if interrupted { Exit::Interrupted } else { Exit::NotAchieved })
         }
         status if status.is_success() => printed,
         Status::Cancelled | Status::Open | Status::Running if interrupted => Ok(Exit::Interrupted),
-        Status::Open | Status::Running if awaited == Awaited::ResultOrPosting => printed,
+        Status::Open | Status::Running if matches!(awaited, Awaited::ResultOrPosting | Awaited::Reply) => {
+            printed
+        }
         _ => Ok(Exit::NotAchieved),
     }
+}
+
+/// Puts the agent's question to a user who is at the terminal. `None` if there is none, or they leave it for later.
+async fn answer_at_terminal(terminal: &Terminal, task: &Task, interrupted: bool) -> Option<NewReply> {
+    let is_attended =
+        !terminal.json && !interrupted && io::stdin().is_terminal() && io::stderr().is_terminal();
+    // A posted task goes back to a worker, and a job in the background cannot read the terminal.
+    let is_in_front = rustix::termios::tcgetpgrp(io::stdin()) == Ok(rustix::process::getpgrp());
+    let question = task.question().filter(|_| is_attended && is_in_front && !task.is_posted())?;
+    terminal.line(&format!(
+        "\n{}Your answer, or Enter to leave it for later:",
+        render::thread::question(task, question)
+    ));
+    // This is no task of the runtime, whose shutdown would wait for the line after Ctrl-C.
+    let (tell, typed) = tokio::sync::oneshot::channel();
+    std::thread::spawn(|| tell.send(io::stdin().lines().next()));
+    let line =
+        tokio::select! { line = typed => line.ok()??.ok()?, _ = tokio::signal::ctrl_c() => return None };
+    (!line.trim().is_empty()).then(|| NewReply::new(line.trim()))
+}
+
+/// The attempt that has just answered a question of the user's.
+fn new_answer(task: &Task) -> Option<&Attempt> {
+    task.result().filter(|_| task.spec.purpose == Purpose::Ask && !task.has_earlier_result())
+}
+
+/// Only the answer goes to stdout, so that it can be piped.
+async fn print_answer(engine: &Engine, terminal: &Terminal, task: &Task, answer: &Attempt) -> Ended {
+    let text = engine.read(&task.id, answer.number, Artifact::Answer).await?.excerpt(usize::MAX).await?;
+    terminal.print(&text, || render::clean(&text))?;
+    let spent = [render::seconds(answer.seconds), render::usage(answer.usage)].join(", ");
+    let reply = terminal.command(&format!("reply {} \"…\"", task.id));
+    terminal.line(&format!("\nAnswered in {}. `{reply}` asks more.", spent.trim_end_matches([',', ' '])));
+    Ok(Exit::Success)
 }
 
 async fn preview(engine: &Engine, terminal: &Terminal, request: Request) -> Ended {

@@ -7,7 +7,7 @@ use callboard_engine::Engine;
 use clap::Args;
 use serde_json::json;
 
-use super::{Ended, plan};
+use super::{Ended, diff, plan};
 use crate::failure::Exit;
 use crate::flags::TaskId;
 use crate::render::next::Viewpoint;
@@ -32,6 +32,12 @@ pub struct Show {
     /// Print an attempt's whole answer and nothing else
     #[arg(long, conflicts_with = "log")]
     answer: bool,
+    /// Print the whole patch and nothing else
+    #[arg(long, conflicts_with_all = ["log", "answer"])]
+    diff: bool,
+    /// Print only what the last reply or edit by hand changed
+    #[arg(long, conflicts_with_all = ["log", "answer"])]
+    last_turn: bool,
 }
 
 impl Show {
@@ -41,6 +47,12 @@ impl Show {
             let kind = if self.log { Artifact::Log } else { Artifact::Answer };
             let number = callboard_engine::attempt_meant(&task, self.attempt)?.number;
             return print_artifact(engine, terminal, &task, number, kind, clean).await;
+        }
+        if self.diff || self.last_turn {
+            let attempt = callboard_engine::attempt_meant(&task, self.attempt)?;
+            let (number, kind) =
+                if self.last_turn { task.last_turn(attempt) } else { (attempt.number, Artifact::Patch) };
+            return print_artifact(engine, terminal, &task, number, kind, diff::highlight).await;
         }
         if task.kind() == Kind::Plan && self.attempt.is_none() {
             return plan::print_task(engine, terminal, &task).await;
@@ -70,11 +82,22 @@ impl Show {
             if task.spec.text.contains('\n') || task.spec.text.chars().count() > 80 {
                 parts.push(indent(&callboard_core::text::excerpt(&task.spec.text, 4000), 2));
             }
+            parts[0] += &render::thread::attachments(&task.spec.attachments);
             parts.extend((!task.attempts.is_empty()).then(|| render::attempt::receipt(&task)));
             parts.extend((!task.questions.is_empty()).then(|| render::attempt::questions(&task.questions)));
             parts.extend(task.branch.as_ref().map(|_| render::task::branch(engine, &task)));
-            parts
-                .extend(shown.iter().zip(&logs).map(|(attempt, log)| render::attempt::in_full(attempt, log)));
+            let mut replies = task.replies.iter().filter(|_| self.attempt.is_none()).peekable();
+            for (attempt, log) in shown.iter().zip(&logs) {
+                while let Some(reply) = replies.next_if(|it| {
+                    it.round.is_some_and(|round| {
+                        round < attempt.round || (round == attempt.round && it.at <= attempt.started_at)
+                    })
+                }) {
+                    parts.push(render::thread::reply(&task, reply));
+                }
+                parts.push(render::attempt::in_full(attempt, log));
+            }
+            parts.extend(replies.map(|reply| render::thread::reply(&task, reply)));
             parts.push(viewpoint.next_steps(engine, terminal, &task));
             parts.join("\n")
         })
@@ -93,7 +116,8 @@ pub async fn print_artifact(
     let mut reader = engine.read(&task.id, attempt, kind).await?;
     if terminal.json {
         let text = reader.excerpt(usize::MAX).await?;
-        terminal.print_json(&json!({ "id": task.id, "attempt": attempt, kind.as_str(): text }))?;
+        let field = if kind == Artifact::Turn { Artifact::Patch } else { kind }.as_str();
+        terminal.print_json(&json!({ "id": task.id, "attempt": attempt, field: text }))?;
         return Ok(Exit::Success);
     }
     while let Some(piece) = reader.piece().await? {

@@ -10,6 +10,7 @@ pub mod preview;
 pub mod route;
 pub mod task;
 pub mod team;
+pub mod thread;
 
 pub use callboard_core::figures::{UNKNOWN, cost, percent, seconds, tokens, usage};
 use callboard_core::{Outcome, Status};
@@ -63,9 +64,13 @@ pub fn outcome(outcome: Option<Outcome>) -> StyledObject<&'static str> {
     match outcome {
         None => word.cyan(),
         Some(Outcome::Passed) => word.green(),
-        Some(Outcome::Unverified | Outcome::NeedsReview | Outcome::Inconclusive | Outcome::RateLimited) => {
-            word.yellow()
-        }
+        Some(
+            Outcome::Unverified
+            | Outcome::NeedsReview
+            | Outcome::Inconclusive
+            | Outcome::Asked
+            | Outcome::RateLimited,
+        ) => word.yellow(),
         Some(Outcome::CompetitorWon | Outcome::Cancelled) => word.dim(),
         Some(_) => word.red(),
     }
@@ -76,7 +81,7 @@ pub fn status(status: Status) -> StyledObject<&'static str> {
     match status {
         Status::Open | Status::Running => word.cyan(),
         Status::Done => word.green(),
-        Status::Unverified | Status::NeedsReview => word.yellow(),
+        Status::Unverified | Status::NeedsReview | Status::NeedsAnswer => word.yellow(),
         Status::Failed => word.red(),
         _ => word.dim(),
     }

@@ -38,6 +38,10 @@ impl NextSteps {
         self.0.push((command, purpose.to_owned()));
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// This is not a table, because a table would wrap a long command so that it cannot be copied.
     pub fn text(&self, terminal: &Terminal) -> String {
         if self.0.is_empty() {
@@ -98,7 +102,11 @@ impl Viewpoint {
             let more = if can_accept { ", and accept its work" } else { "" };
             next.add(format!("team show {team}"), &format!("see the team's steps and thread{more}"));
         }
+        if task.status.is_finished() && task.waiting_replies().next().is_some() && self.onlooker.is_none() {
+            next.add(format!("retry {}", task.id), "deliver the reply that waits");
+        }
         match task.result() {
+            _ if task.question().is_some() => self.after_question(task, &mut next),
             Some(result) => self.after_result(engine, task, result, &mut next),
             None if task.status.is_finished() => self.after_failure(task, &mut next),
             None => self.while_unfinished(engine, task, &mut next),
@@ -130,6 +138,17 @@ impl Viewpoint {
         }
     }
 
+    fn after_question(&self, task: &Task, next: &mut NextSteps) {
+        let id = &task.id;
+        if self.onlooker.is_none() {
+            next.add(format!("reply {id} \"…\""), "answer it");
+            next.add(format!("cancel {id}"), "drop the question");
+        }
+        if task.result().is_some() {
+            next.add(format!("apply {id}"), "take the result as it was before");
+        }
+    }
+
     fn after_result(&self, engine: &Engine, task: &Task, result: &Attempt, next: &mut NextSteps) {
         let id = &task.id;
         let other = self.attempt.and_then(|number| task.attempt(number));
@@ -155,6 +174,13 @@ impl Viewpoint {
             Some(team) => format!("team rework {}", team.id),
             None => format!("reject {id}"),
         };
+        let is_an_agents = result.origin != Origin::Assembled && result.team.is_none();
+        if is_an_agents {
+            next.add(format!("reply {id} \"…\""), "have the agent go on from it");
+        }
+        if is_an_agents && !task.is_posted() && !result.changes.is_empty() {
+            next.add(format!("open {id}"), "run it, or edit it by hand");
+        }
         next.add(format!("{send_back} --why \"…\""), "send it back with feedback");
         if task.is_posted() || result.origin == Origin::Assembled {
             return;

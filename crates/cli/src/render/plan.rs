@@ -103,7 +103,9 @@ fn totals(run: &PlanRun) -> String {
 
 /// The steps that failed or were rejected. Those that were skipped because of them are not included.
 fn failed_steps(run: &PlanRun) -> impl Iterator<Item = (&String, &StepState)> {
-    run.steps.iter().filter(|(_, step)| matches!(step.status, StepStatus::Failed | StepStatus::Rejected))
+    run.steps.iter().filter(|(_, step)| {
+        matches!(step.status, StepStatus::Failed | StepStatus::Rejected | StepStatus::NeedsAnswer)
+    })
 }
 
 fn reasons(run: &PlanRun) -> String {
@@ -128,7 +130,17 @@ fn next_steps(run: &PlanRun) -> NextSteps {
         next.add(format!("cancel {id}"), "stop it");
         return next;
     }
-    if let Some((name, task)) = failed_steps(run).find_map(|(name, step)| Some((name, step.task.as_ref()?))) {
+    for step in run.steps.values().filter(|step| step.status == StepStatus::NeedsAnswer).take(REASONS_SHOWN) {
+        // A reply to the plan goes to the first step that asks, and resumes the plan too.
+        let is_first = next.is_empty() && run.task.status == Status::NeedsAnswer;
+        let (to, purpose) =
+            if is_first { (Some(id), "answer, and go on") } else { (step.task.as_ref(), "answer that step") };
+        to.into_iter().for_each(|to| next.add(format!("reply {to} \"…\""), purpose));
+    }
+    if let Some((name, task)) = failed_steps(run)
+        .filter(|(_, step)| step.status != StepStatus::NeedsAnswer)
+        .find_map(|(name, step)| Some((name, step.task.as_ref()?)))
+    {
         next.add(format!("show {task}"), &format!("see the checks' output and the logs of {}", clean(name)));
     }
     match (run.task.result(), run.task.attempts.last()) {

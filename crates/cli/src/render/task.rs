@@ -9,7 +9,7 @@ use callboard_engine::Engine;
 use console::style;
 
 use super::next::Viewpoint;
-use super::{attempt, clean, evidence, indent, sections, status, table, tokens};
+use super::{attempt, clean, evidence, indent, sections, status, table, thread, tokens};
 use crate::terminal::Terminal;
 
 /// The summary of a task that the user posted, and that no team works on.
@@ -26,7 +26,9 @@ pub fn summary_from(viewpoint: &Viewpoint, engine: &Engine, terminal: &Terminal,
         parts.push(evidence::of_entrants(task));
     }
     let round = task.attempts.iter().filter(|attempt| attempt.round == task.round);
+    parts.extend([thread::setback(task), thread::pending(task)]);
     match task.result() {
+        _ if task.question().is_some() => parts.extend(task.question().map(|it| thread::question(task, it))),
         Some(result) => parts.push(result_of(engine, task, result)),
         None => {
             let last =
@@ -48,7 +50,7 @@ pub fn summary_from(viewpoint: &Viewpoint, engine: &Engine, terminal: &Terminal,
 
 pub fn heading(task: &Task) -> String {
     let title = clean(&headline(&task.spec.text, 80));
-    let reason = indent(task.reason.as_deref().unwrap_or_default(), 2);
+    let reason = indent(task.reason.as_deref().filter(|_| task.question().is_none()).unwrap_or_default(), 2);
     let holder = task.holder.as_ref().filter(|_| task.is_posted() && task.status != Status::Open);
     let held = holder.map(|Holder { owner, worker, volunteered, .. }| {
         let verb = if task.status == Status::Done { "verified" } else { "taken" };
@@ -87,6 +89,12 @@ fn result_of(engine: &Engine, task: &Task, result: &Attempt) -> String {
     {
         text.extend(
             mark.value.map(|value| format!("The reviewer gave it {value:.2}: {}\n", clean(&mark.reason))),
+        );
+    }
+    if result.origin == callboard_core::attempt::Origin::ByHand {
+        text += &format!(
+            "It holds the work of {}, with your edits.\n",
+            clean(&task.authored_in(result).entrant.to_string())
         );
     }
     if result.changes.is_empty() {

@@ -8,6 +8,7 @@ mod backup;
 mod board;
 mod checks;
 mod containment;
+mod conversation;
 mod docs;
 mod doctor;
 mod files;

@@ -15,6 +15,8 @@ pub enum Origin {
     VerifiedAgain { attempt: u32 },
     /// It is put together from other work, as a plan's is. Nothing is learned from it.
     Assembled,
+    /// The user edited the work of another attempt. No agent is credited with it.
+    ByHand,
 }
 
 /// Why an attempt has its outcome, where that changes what the outcome says of its agent.
@@ -38,6 +40,9 @@ pub(super) struct OriginFields {
     /// No agent made it: it is put together from other work, as a plan's is. Nothing is learned from it.
     #[serde(default)]
     assembled: bool,
+    /// The user made it, by editing the work of the attempt that it continues.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    by_hand: bool,
 }
 
 #[derive(Serialize, Deserialize, ToSchema)]
@@ -58,15 +63,21 @@ pub(super) mod origin {
     pub fn serialize<S: Serializer>(origin: &Origin, serializer: S) -> Result<S::Ok, S::Error> {
         let reverifies = match *origin {
             Origin::VerifiedAgain { attempt } => Some(attempt),
-            Origin::Entrant | Origin::Assembled => None,
+            Origin::Entrant | Origin::Assembled | Origin::ByHand => None,
         };
-        OriginFields { reverifies, assembled: *origin == Origin::Assembled }.serialize(serializer)
+        OriginFields {
+            reverifies,
+            assembled: *origin == Origin::Assembled,
+            by_hand: *origin == Origin::ByHand,
+        }
+        .serialize(serializer)
     }
 
     pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Origin, D::Error> {
         Ok(match OriginFields::deserialize(deserializer)? {
             OriginFields { reverifies: Some(attempt), .. } => Origin::VerifiedAgain { attempt },
             OriginFields { assembled: true, .. } => Origin::Assembled,
+            OriginFields { by_hand: true, .. } => Origin::ByHand,
             _ => Origin::Entrant,
         })
     }

@@ -22,10 +22,26 @@ pub struct Entrant {
     pub runner: RunnerId,
 }
 
+/// What stands in the place of a runner for the user's own edits.
+const BY_HAND: &str = "by hand";
+
+impl Entrant {
+    /// The user, as the maker of edits by hand.
+    pub fn by_hand() -> Self {
+        Self { agent: "you".into(), runner: BY_HAND.into() }
+    }
+
+    /// Whether `name` is its `AGENT` or its `AGENT@RUNNER`.
+    pub fn is_called(&self, name: &str) -> bool {
+        name == self.agent.as_str() || name == format!("{}@{}", self.agent, self.runner)
+    }
+}
+
 impl fmt::Display for Entrant {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.runner.as_str() {
             Charter::RUNNER if self.agent.as_str().starts_with("team:") => self.agent.fmt(f),
+            BY_HAND => write!(f, "{}, by hand", self.agent),
             runner => write!(f, "{} on {runner}", self.agent),
         }
     }
@@ -44,6 +60,8 @@ pub enum Outcome {
     NeedsReview,
     /// Callboard could not judge it: a reviewer was out, or a tool is missing.
     Inconclusive,
+    /// It stopped with a question, or says that the task cannot be done as written.
+    Asked,
     CheckFailed,
     NoChange,
     RunnerError,
@@ -63,6 +81,7 @@ impl Outcome {
             Self::Unverified => "unverified",
             Self::NeedsReview => "needs_review",
             Self::Inconclusive => "inconclusive",
+            Self::Asked => "asked",
             Self::CheckFailed => "check_failed",
             Self::NoChange => "no_change",
             Self::RunnerError => "runner_error",
@@ -118,6 +137,9 @@ pub struct Attempt {
     pub usage: Usage,
     /// The task's round that it belongs to.
     pub round: u32,
+    /// The attempt whose work it started from, after a reply or by hand. Its patch holds that work too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub continues: Option<u32>,
     pub started_at: Timestamp,
     /// Why this entrant was chosen.
     pub why: String,
@@ -159,6 +181,7 @@ impl Attempt {
             seconds: 0.0,
             usage: Usage::default(),
             round,
+            continues: None,
             started_at: now,
             why,
             detail: None,
@@ -194,7 +217,7 @@ impl Attempt {
     pub fn counts(&self) -> bool {
         self.outcome != Some(Outcome::RateLimited)
             && self.cause != Some(Cause::RunnerUnusable)
-            && !matches!(self.origin, Origin::VerifiedAgain { .. })
+            && !matches!(self.origin, Origin::VerifiedAgain { .. } | Origin::ByHand)
     }
 
     /// Whether it counts towards the limit on attempts in `round`. One that the user stopped does not.
@@ -215,7 +238,7 @@ impl Attempt {
     pub fn made_in(&self) -> u32 {
         match self.origin {
             Origin::VerifiedAgain { attempt } => attempt,
-            Origin::Entrant | Origin::Assembled => self.number,
+            Origin::Entrant | Origin::Assembled | Origin::ByHand => self.number,
         }
     }
 
@@ -319,6 +342,8 @@ pub enum Artifact {
     Patch,
     /// The edits that the patch leaves out, as a patch on top of it.
     LeftOut,
+    /// What the attempt changed in the work that it went on from.
+    Turn,
     Log,
     Answer,
 }
@@ -328,6 +353,7 @@ impl Artifact {
         match self {
             Self::Patch => "patch",
             Self::LeftOut => "left_out",
+            Self::Turn => "turn",
             Self::Log => "log",
             Self::Answer => "answer",
         }

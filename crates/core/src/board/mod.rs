@@ -9,4 +9,4 @@ pub mod volunteer;
 pub use consent::{Permission, Refusal, Situation};
 pub use members::{AgentSettings, Caller, Consent, Member, OwnerSettings, Role, Terms};
 pub use offer::{Claim, Offer, OfferedAgent, Question, Stance, StanceKind};
-pub use posting::{Holder, Posting, Target, Ticket};
+pub use posting::{Addressee, Holder, Posting, Target, Ticket};

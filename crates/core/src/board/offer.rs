@@ -7,7 +7,7 @@ use utoipa::ToSchema;
 
 use crate::agent::Hints;
 use crate::task::Lease;
-use crate::{Agent, AgentId, Entrant, MemberId, Problem, Span, Task, Usage};
+use crate::{Agent, AgentId, Entrant, MemberId, Permissions, Problem, Span, Task, Usage};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
 pub struct Offer {
@@ -56,7 +56,7 @@ impl Offer {
     }
 }
 
-/// As much of an agent as routing needs. Its persona and permissions stay on its owner's machine.
+/// As much of an agent as routing needs. Its persona and tools stay on its owner's machine.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct OfferedAgent {
@@ -69,6 +69,9 @@ pub struct OfferedAgent {
     pub auto_route: bool,
     /// It takes the `any` tasks that nobody fits.
     pub fallback: bool,
+    /// It cannot change files, so requests for a change pass it by.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub read_only: bool,
 }
 
 impl OfferedAgent {
@@ -85,6 +88,7 @@ impl OfferedAgent {
             hints: agent.hints.clone(),
             auto_route: agent.auto_route,
             fallback,
+            read_only: !agent.permissions.write,
         }
     }
 
@@ -94,6 +98,7 @@ impl OfferedAgent {
             capabilities: self.capabilities.clone(),
             hints: self.hints.clone(),
             auto_route: self.auto_route,
+            permissions: Permissions { write: !self.read_only, ..Permissions::default() },
             ..Agent::new(self.id.clone(), &self.description)
         }
     }

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+use crate::conversation::Attachment;
 use crate::limits::LimitOverrides;
 use crate::notes::Topic;
 use crate::part::{Brief, Part, WorkId, check_briefing};
@@ -52,6 +53,9 @@ impl From<Target> for String {
 pub struct Posting {
     /// What is wanted.
     pub task: String,
+    /// Files that have been uploaded.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
     #[serde(default)]
     #[schema(value_type = String, example = "any")]
     pub to: Target,
@@ -99,6 +103,7 @@ impl Posting {
             topic,
             checks,
             allow_edit,
+            attachments,
             limits,
             bounty,
             // These run commands or spend quota on the worker's machine, so its own config decides them.
@@ -112,11 +117,24 @@ impl Posting {
         } = options;
         let to = agent.map(Target::from).unwrap_or_default();
         let checks = checks.into_iter().flatten().map(|check| check.name).collect();
-        Self { task, to, position, labels, topic, checks, allow_edit, limits, bounty, ..Self::default() }
+        Self {
+            task,
+            attachments,
+            to,
+            position,
+            labels,
+            topic,
+            checks,
+            allow_edit,
+            limits,
+            bounty,
+            ..Self::default()
+        }
     }
 
     pub fn validate(&self) -> Result<(), Problem> {
         crate::task::check_text(&self.task)?;
+        Attachment::validate_all(&self.attachments)?;
         let agent = String::from(self.to.clone());
         let names = [("labels", &self.labels), ("checks", &self.checks), ("allow_edit", &self.allow_edit)];
         if let Some((field, _)) = names.iter().find(|(_, list)| list.len() > MAX_ITEMS) {
@@ -175,6 +193,17 @@ pub struct Ticket {
     /// The task that a member posted, at the top of its parents. `None` for that task itself.
     pub root: Option<TaskId>,
     pub depth: u32,
+    /// Whom it was posted to, while a reply has it go to the agent that did the work.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub posted_to: Option<Addressee>,
+}
+
+/// Who may take a task.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
+pub struct Addressee {
+    #[schema(value_type = String, example = "any")]
+    pub to: Target,
+    pub member: Option<MemberId>,
 }
 
 /// Who holds a task, or held it last, and so whose machine verified its result.

@@ -40,7 +40,7 @@ impl<'a> Credit<'a> {
                 }
             }
             let verdict = judgings.iter().rev().find_map(|judging| judging.verdict.as_ref());
-            let credit = match judgings.last() {
+            let mut credit = match judgings.last() {
                 // Work that a person is asked to review is no mark against its agent: their word decides.
                 Some(last) if last.shares_last_resort(&task.attempts) => {
                     let passed = verdict.map(|verdict| *verdict == Verdict::Applied);
@@ -49,7 +49,16 @@ impl<'a> Credit<'a> {
                 }
                 _ => Self::of(attempt, &judgings, verdict),
             };
-            let is_result = judgings.iter().any(|judging| Some(judging.number) == task.winning_attempt);
+            // After a pass the checks would pass any further turn, so only the user's rejection says something of one.
+            let has_passed = |earlier: &Attempt| {
+                credits.iter().any(|it: &Self| it.attempt.number == earlier.number && it.passed == Some(true))
+            };
+            if task.lineage(attempt).any(has_passed) && !matches!(verdict, Some(Verdict::Rejected { .. })) {
+                (credit.passed, credit.score) = (None, 0.0);
+            }
+            let is_result = task
+                .result()
+                .is_some_and(|result| task.lineage(result).any(|it| it.number == attempt.number));
             if credit.passed == Some(true) && (is_result || verdict == Some(&Verdict::Applied)) {
                 winners.push((!is_result, credits.len()));
             }

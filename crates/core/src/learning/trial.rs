@@ -32,7 +32,7 @@ impl Trial {
     pub(super) fn passes(attempt: &Attempt, verdict: Option<&Verdict>) -> Option<bool> {
         use Outcome::*;
         match attempt.outcome? {
-            RateLimited | Cancelled | CompetitorWon | LeaseLost => None,
+            Asked | RateLimited | Cancelled | CompetitorWon | LeaseLost => None,
             CostExceeded if attempt.cause == Some(Cause::OthersOverspent) => None,
             // The task needed what the agent was not allowed to do.
             CheckFailed | NoChange if attempt.edited_in_vain() => None,

@@ -24,6 +24,7 @@ pub enum StepStatus {
     Done,
     Unverified,
     NeedsReview,
+    NeedsAnswer,
     Failed,
     /// It could not start.
     Skipped,
@@ -32,10 +33,11 @@ pub enum StepStatus {
 }
 
 impl StepStatus {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Done,
         Self::Unverified,
         Self::NeedsReview,
+        Self::NeedsAnswer,
         Self::Running,
         Self::Open,
         Self::Waiting,
@@ -75,6 +77,7 @@ impl From<Status> for StepStatus {
             Status::Done => Self::Done,
             Status::Unverified => Self::Unverified,
             Status::NeedsReview => Self::NeedsReview,
+            Status::NeedsAnswer => Self::NeedsAnswer,
             Status::Failed => Self::Failed,
             Status::Cancelled => Self::Cancelled,
             Status::Rejected => Self::Rejected,

@@ -1,18 +1,22 @@
 //! What is wanted, and how far it has come.
 
+mod intent;
 mod options;
+mod status;
 
 use std::collections::BTreeMap;
-use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
+pub use self::intent::asks_for_change;
 pub use self::options::{Review, TaskOptions};
+pub use self::status::{Ending, Status};
 use crate::attempt::Verdict;
 use crate::board::{Holder, Question, Ticket};
 use crate::check::input_variable;
+use crate::conversation::{Attachment, Reply};
 use crate::learning::Effort;
 use crate::notes::{Author, Topic};
 use crate::part::{Brief, Part, WorkId};
@@ -20,7 +24,9 @@ use crate::rubric::Rubric;
 use crate::runner::Purpose;
 use crate::team::Charter;
 use crate::verdict::{Winner, winner};
-use crate::{AgentId, Attempt, Check, Entrant, Limits, MemberId, Problem, RunnerId, TaskId, Usage, Usd};
+use crate::{
+    AgentId, Attempt, Check, Entrant, Limits, MemberId, Outcome, Problem, RunnerId, TaskId, Usage, Usd,
+};
 
 /// The longest task text, in bytes.
 pub const MAX_TASK_BYTES: usize = 1 << 20;
@@ -40,85 +46,14 @@ pub fn too_long() -> Problem {
         .hint("put the material in a file of the project, and name that file in the task")
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, ToSchema)]
-#[serde(rename_all = "snake_case")]
-#[non_exhaustive]
-pub enum Status {
-    Open,
-    Running,
-    /// Nothing broke, and something shows that the task was done.
-    Done,
-    /// There is a result and nothing broke, but nothing shows more.
-    Unverified,
-    /// There is a result that a person must accept.
-    NeedsReview,
-    Failed,
-    Cancelled,
-    /// The user turned the result down.
-    Rejected,
-}
-
-impl Status {
-    pub const ALL: [Self; 8] = [
-        Self::Open,
-        Self::Running,
-        Self::Done,
-        Self::Unverified,
-        Self::NeedsReview,
-        Self::Failed,
-        Self::Cancelled,
-        Self::Rejected,
-    ];
-
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Open => "open",
-            Self::Running => "running",
-            Self::Done => "done",
-            Self::Unverified => "unverified",
-            Self::NeedsReview => "needs_review",
-            Self::Failed => "failed",
-            Self::Cancelled => "cancelled",
-            Self::Rejected => "rejected",
-        }
-    }
-
-    pub fn is_finished(self) -> bool {
-        !matches!(self, Self::Open | Self::Running)
-    }
-
-    pub fn has_result(self) -> bool {
-        matches!(self, Self::Done | Self::Unverified | Self::NeedsReview)
-    }
-
-    /// Whether it has a result that can be used without a person's word, which is when a command exits with 0.
-    pub fn is_success(self) -> bool {
-        matches!(self, Self::Done | Self::Unverified)
-    }
-
-    /// The state machine. The store refuses every other change.
-    pub fn can_become(self, next: Self) -> bool {
-        match self {
-            Self::Open => matches!(next, Self::Running | Self::Cancelled),
-            Self::Running => !matches!(next, Self::Running | Self::Rejected),
-            Self::Done | Self::Unverified | Self::NeedsReview => matches!(next, Self::Open | Self::Rejected),
-            Self::Failed | Self::Cancelled | Self::Rejected => next == Self::Open,
-        }
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(self.as_str())
-    }
-}
-
 /// A task as it was asked for, with every default filled in.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, ToSchema)]
 #[serde(default)]
 pub struct TaskSpec {
     #[serde(rename = "task")]
     pub text: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attachments: Vec<Attachment>,
     /// Only this agent may take it.
     pub agent: Option<AgentId>,
     /// Only this runner may be used.
@@ -177,6 +112,11 @@ impl TaskSpec {
             || self.rubric.criteria.iter().any(|criterion| criterion.source.names_answer())
     }
 
+    /// Whether it plainly cannot be done without changing files.
+    pub fn asks_for_change(&self) -> bool {
+        self.purpose == Purpose::Work && !self.tests_answer() && asks_for_change(&self.text)
+    }
+
     /// The inputs, as the variables that the task's programs get.
     pub fn variables(&self) -> BTreeMap<String, String> {
         self.inputs.iter().map(|(name, value)| (input_variable(name), value.clone())).collect()
@@ -233,7 +173,7 @@ pub struct Task {
     pub winner: Option<AgentId>,
     pub winning_attempt: Option<u32>,
     pub branch: Option<String>,
-    /// Why it has no result or, while it is open, why nobody has taken it.
+    /// Why it has no result, the question that waits for an answer or, while it is open, why nobody has taken it.
     pub reason: Option<String>,
     /// For a subtask, whoever posted its root.
     pub poster: MemberId,
@@ -251,6 +191,12 @@ pub struct Task {
     #[serde(flatten)]
     pub spec: TaskSpec,
     pub attempts: Vec<Attempt>,
+    /// What its poster has said since the task itself, oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub replies: Vec<Reply>,
+    /// While a later round runs or waits for an answer: the result that it had, and may have again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub earlier_result: Option<Ending>,
 }
 
 /// Who works on a task.
@@ -275,6 +221,11 @@ impl Task {
 
     pub fn is_posted(&self) -> bool {
         matches!(self.kind(), Kind::Posted(_))
+    }
+
+    /// Whether it is neither a subtask nor a part of a plan or a team.
+    pub fn is_whole(&self) -> bool {
+        self.parent().is_none() && self.spec.part_of.is_none()
     }
 
     /// The task whose agent posted this one as a subtask.
@@ -305,11 +256,13 @@ impl Task {
         self.attempt(self.winning_attempt?)
     }
 
-    /// Whether its poster has yet to apply or reject its result. A step or a subtask is delivered by its whole,
+    /// Whether its poster has yet to answer its question, or to apply or reject its result. A step or a subtask is delivered by its whole,
     /// and a team's work is accepted through the team.
     pub fn is_undecided(&self) -> bool {
-        let is_whole =
-            self.parent().is_none() && self.spec.part_of.is_none() && self.spec.purpose == Purpose::Work;
+        if self.status == Status::NeedsAnswer {
+            return self.is_whole();
+        }
+        let is_whole = self.is_whole() && self.spec.purpose == Purpose::Work;
         let Some(result) = self.result().filter(|result| is_whole && result.team.is_none()) else {
             return false;
         };
@@ -318,7 +271,7 @@ impl Task {
         !self.attempts.iter().any(is_applied)
     }
 
-    /// Whether its last round was a verification that was stopped, so that its result is that of an earlier round.
+    /// Whether its last round gave no result, so that the result of an earlier round stands.
     pub fn has_earlier_result(&self) -> bool {
         self.result().is_some_and(|result| result.round < self.round)
     }
@@ -329,47 +282,39 @@ impl Task {
 
     /// The attempt that has earned this round so far. One that failed counts only once no more will be made.
     pub fn best_of_round(&self) -> Option<Winner<'_>> {
-        winner(&self.attempts, self.round)
-    }
-}
-
-/// How a round of work on a task ends.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, ToSchema)]
-#[serde(tag = "status", rename_all = "snake_case")]
-pub enum Ending {
-    Done { attempt: u32, branch: Option<String> },
-    Unverified { attempt: u32, branch: Option<String> },
-    NeedsReview { attempt: u32, branch: Option<String> },
-    Failed { reason: String },
-    Cancelled { reason: String },
-}
-
-impl Ending {
-    /// The attempt that is the result, and its branch.
-    pub fn result(&self) -> Option<(u32, Option<&String>)> {
-        match self {
-            Self::Done { attempt, branch }
-            | Self::Unverified { attempt, branch }
-            | Self::NeedsReview { attempt, branch } => Some((*attempt, branch.as_ref())),
-            Self::Failed { .. } | Self::Cancelled { .. } => None,
-        }
+        winner(&self.attempts, self.round).filter(|best| !self.would_lose_by(best))
     }
 
-    /// Why there is no result.
-    pub fn reason(&self) -> Option<&String> {
-        match self {
-            Self::Failed { reason } | Self::Cancelled { reason } => Some(reason),
-            Self::Done { .. } | Self::Unverified { .. } | Self::NeedsReview { .. } => None,
-        }
+    /// Whether `best` went on from earlier work, has failed, and is worse than the result that the task had.
+    fn would_lose_by(&self, best: &Winner<'_>) -> bool {
+        let fixed = |attempt: &Attempt| attempt.evidence.as_ref().map(|evidence| evidence.fixed.len());
+        let earlier = self.earlier_result.as_ref().and_then(|ending| self.attempt(ending.result()?.0));
+        best.is_last_resort()
+            && best.attempt.continues.is_some()
+            && earlier.is_some_and(|it| {
+                it.outcome.is_some_and(Outcome::delivers) || fixed(it) > fixed(best.attempt)
+            })
     }
 
-    pub fn status(&self) -> Status {
-        match self {
-            Self::Done { .. } => Status::Done,
-            Self::Unverified { .. } => Status::Unverified,
-            Self::NeedsReview { .. } => Status::NeedsReview,
-            Self::Failed { .. } => Status::Failed,
-            Self::Cancelled { .. } => Status::Cancelled,
+    /// The ending of this round if an agent has asked something in it, and no other has delivered.
+    pub fn open_question(&self) -> Option<Ending> {
+        let has_asked =
+            |attempt: &&Attempt| attempt.round == self.round && attempt.outcome == Some(Outcome::Asked);
+        let asker = self.attempts.iter().find(has_asked)?;
+        let question = asker.detail.clone().unwrap_or_default();
+        self.best_of_round()
+            .is_none_or(|best| best.is_last_resort())
+            .then_some(Ending::NeedsAnswer { question })
+    }
+
+    /// How its last round ended, if that was with a result.
+    pub fn ending_with_result(&self) -> Option<Ending> {
+        let (attempt, branch) = (self.winning_attempt?, self.branch.clone());
+        match self.status {
+            Status::Done => Some(Ending::Done { attempt, branch }),
+            Status::Unverified => Some(Ending::Unverified { attempt, branch }),
+            Status::NeedsReview => Some(Ending::NeedsReview { attempt, branch }),
+            _ => self.earlier_result.clone(),
         }
     }
 }

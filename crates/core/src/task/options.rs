@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::conversation::Attachment;
 use crate::learning::Effort;
 use crate::limits::LimitOverrides;
 use crate::notes::Topic;
@@ -36,6 +37,8 @@ pub struct TaskOptions {
     pub protect: Vec<String>,
     /// Text that the task's programs get as `CALLBOARD_INPUT_<NAME>`.
     pub inputs: BTreeMap<String, String>,
+    /// Files that are on the board already.
+    pub attachments: Vec<Attachment>,
     pub limits: LimitOverrides,
     pub bounty: Option<Usd>,
 }

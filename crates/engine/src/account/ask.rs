@@ -62,6 +62,7 @@ impl Meter<'_> {
             max_cost: self.limits.cap.max_cost,
             answer_file: &reply_file,
             mcp: None,
+            attachments: &[],
         };
         let (receipt, failure) =
             Box::pin(self.call(&entrant, self.launcher.spawner().await?, &cell, call)).await?;

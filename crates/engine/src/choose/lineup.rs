@@ -5,7 +5,7 @@ use std::num::NonZeroUsize;
 
 use callboard_core::runner::Purpose;
 use callboard_core::task::Pick;
-use callboard_core::{Agent, Entrant, Error, Event, Problem, RunnerId, TaskSpec};
+use callboard_core::{Agent, Attempt, Entrant, Error, Event, Problem, RunnerId, Task, TaskSpec};
 use callboard_routing::Request;
 
 use super::{Chooser, by_chance, seating};
@@ -50,6 +50,14 @@ impl Lineup {
     pub fn can_edit(&self) -> bool {
         self.0.iter().any(|contender| contender.can_edit)
     }
+
+    /// A warning, if a change is wanted and nobody here can make it.
+    pub fn warn_if_read_only(&self, is_change_wanted: bool) -> Option<Event> {
+        let first = self.0.first().filter(|_| is_change_wanted && !self.can_edit())?;
+        Some(Event::Warning {
+            text: format!("{} is read-only, so it cannot change files and will only answer", first.entrant),
+        })
+    }
 }
 
 impl Chooser<'_> {
@@ -75,10 +83,35 @@ impl Chooser<'_> {
         }
         let mut contenders =
             self.agents.contenders(&self.fitting(spec, notes).await?, spec.runner.as_ref(), notes)?;
-        if needs_edits(spec) && contenders.iter().any(|contender| contender.can_edit) {
+        if (needs_edits(spec) || spec.asks_for_change())
+            && contenders.iter().any(|contender| contender.can_edit)
+        {
             contenders.retain(|contender| contender.can_edit);
         }
+        let sees_files = |it: &Contender| {
+            self.agents.runner(&it.entrant.runner).is_ok_and(|runner| runner.kind.sees_files())
+        };
+        if spec.purpose == Purpose::Ask && contenders.iter().any(sees_files) {
+            contenders.retain(sees_files);
+        }
         Ok(Lineup::for_purpose(contenders, spec.purpose))
+    }
+
+    /// Who takes a reply: the agent that it names, or else whoever made the `work` that it goes on from.
+    pub(crate) fn lineup_to_go_on(
+        &self,
+        task: &Task,
+        named: Option<&str>,
+        work: &Attempt,
+    ) -> Result<Lineup, Problem> {
+        let author = &task.authored_in(work).entrant;
+        let mut contenders =
+            match named.filter(|name| !author.is_called(name)).map(|name| self.agents.nominee(name)) {
+                Some(Nominee { agent, runner }) => self.agents.named(&agent, runner.as_ref())?,
+                None => self.agents.named(author.agent.as_str(), Some(&author.runner))?,
+            };
+        contenders.iter_mut().for_each(|it| it.why = format!("goes on from attempt {}", work.number));
+        Ok(Lineup::for_purpose(contenders, task.spec.purpose))
     }
 
     /// A race's entrants: those named, or the likeliest that have a runner each.
@@ -154,13 +187,21 @@ impl Chooser<'_> {
     async fn fitting(&self, spec: &TaskSpec, notes: &mut Vec<Event>) -> Result<Vec<Fitting<'_>>, Error> {
         let roster = self.agents.roster()?;
         let can_run = |agent: &&Agent| !self.agents.runners_for(agent, spec.runner.as_ref()).is_empty();
-        let has_writer = roster.agents().iter().filter(can_run).any(|agent| agent.permissions.write);
-        let able = |agent: &&Agent| agent.permissions.write || !(needs_edits(spec) && has_writer);
+        let writes = |agent: &Agent| {
+            let mut runners = self.agents.runners_for(agent, spec.runner.as_ref()).into_iter();
+            agent.permissions.write
+                && runners.any(|id| self.agents.runner(id).is_ok_and(|it| it.kind.edits_files()))
+        };
+        let needs_writer = needs_edits(spec) || (spec.position.is_none() && spec.asks_for_change());
+        let passes_readers_by =
+            needs_writer && roster.agents().iter().any(|agent| agent.enabled && writes(agent));
+        let able = |agent: &&Agent| !passes_readers_by || writes(agent);
         let agents: Vec<Agent> = roster.agents().iter().filter(can_run).filter(able).cloned().collect();
         let fallback = roster.fallback(&self.project.config)?.filter(can_run);
         let request = Request {
             position: spec.position.clone(),
             max_results: Some(MAX_AGENTS),
+            only_reads: spec.purpose != Purpose::Work || spec.tests_answer(),
             ..Request::new(&spec.text)
         };
         let (route, warning) = self.routing.route_run(&agents, fallback, &request).await?;

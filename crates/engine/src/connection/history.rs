@@ -5,8 +5,10 @@ use std::path::Path;
 use callboard_board::{Board, Filter, Following};
 use callboard_core::attempt::Artifact;
 use callboard_core::part::WorkId;
+use callboard_core::task::Base;
 use callboard_core::{Attempt, Error, Problem, Task, TaskId};
 use callboard_runners::output::Ends;
+use callboard_runners::workspace::Tree;
 use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 
@@ -94,8 +96,7 @@ impl Connection {
         }
         // A repository's worktrees share their history, and `apply last` must not take the work of another.
         let recent = board.tasks(&Filter { limit: RECENT, ..Filter::default() }).await?;
-        let is_whole = |task: &Task| task.spec.part_of.is_none() && task.parent().is_none();
-        match recent.into_iter().find(|task| is_whole(task) && self.was_started_here(task)) {
+        match recent.into_iter().find(|task| task.is_whole() && self.was_started_here(task)) {
             Some(own) => board.task(own.id.as_str()).await,
             None => Ok(task),
         }
@@ -114,6 +115,12 @@ impl Connection {
     /// The start and end of a stored artifact, in about `max_bytes`.
     pub async fn excerpt(&self, work: &WorkId, kind: Artifact, max_bytes: usize) -> Result<String, Error> {
         self.read(&work.task, work.attempt, kind).await?.excerpt(max_bytes).await
+    }
+
+    /// The base with an attempt's patch.
+    pub(crate) async fn tree_of(&self, task: &TaskId, base: &Base, attempt: u32) -> Result<Tree, Error> {
+        let patch = self.patch_file(task, attempt).await?;
+        Ok(self.project.repo.patched(&base.checkout, &[patch.path()]).await?)
     }
 
     /// An attempt's patch, in a file for git to read.

@@ -3,6 +3,7 @@
 mod agents;
 mod apply;
 mod board;
+mod conversation;
 mod history;
 mod notes;
 mod teams;

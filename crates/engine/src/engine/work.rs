@@ -14,14 +14,19 @@ use crate::request::{self, Prepared, Request, prepare};
 use crate::rework::{self, Rework};
 use crate::round::RunnerMaker;
 use crate::watch::Watch;
-use crate::{recovery, run, team};
+use crate::{follow_up, recovery, run, team};
 
 impl Engine {
     /// Takes a task to a result or to a reason why there is none. Both are `Ok`.
     pub async fn run(&self, request: Request, watch: &Watch) -> Result<Task, Error> {
         let prepared = watch.unless_stopped(self.prepare(request)).await?;
         if prepared.spec.teams.is_empty() {
-            Box::pin(run::start(self.services(), &run::new_id(), prepared, &RunnerMaker, None, watch)).await
+            let id = run::new_id();
+            self.with_replies(
+                Box::pin(run::start(self.services(), &id, prepared, &RunnerMaker, None, watch)).await?,
+                watch,
+            )
+            .await
         } else {
             Box::pin(team::start(self.services(), prepared, watch)).await
         }
@@ -69,6 +74,13 @@ impl Engine {
     /// Makes more attempts at a task that has no result. They are told of the earlier ones and of any feedback.
     pub async fn retry(&self, task: &Task, rework: Rework, watch: &Watch) -> Result<Task, Error> {
         let services = self.services();
+        if task.kind() == Kind::Run
+            && task.status.is_finished()
+            && task.waiting_replies().next().is_some()
+            && rework.is_empty()
+        {
+            return Box::pin(follow_up::take_replies(services, task.clone(), watch)).await;
+        }
         rework::check_can_retry(&self.connection, task).await?;
         match task.kind() {
             Kind::Posted(_) => rework::repost(&self.connection, task, rework).await,
@@ -81,7 +93,11 @@ impl Engine {
                 let spec = rework::revised(services, task, rework).await?;
                 rework::check_budget(&self.connection, &task.id, spec.limits).await?;
                 if spec.teams.is_empty() {
-                    Box::pin(run::again(services, &task.id, spec, &RunnerMaker, watch)).await
+                    self.with_replies(
+                        Box::pin(run::again(services, &task.id, spec, &RunnerMaker, watch)).await?,
+                        watch,
+                    )
+                    .await
                 } else {
                     Box::pin(team::again(services, &task.id, spec, watch)).await
                 }
@@ -91,7 +107,8 @@ impl Engine {
 
     /// Verifies an attempt's stored work again, left-out edits included where they are now allowed. No agent runs.
     ///
-    /// By default that is the last attempt that would pass with those edits, or else the last with any work.
+    /// If the user has edited a folder that [`Engine::open_folder`] gave, those edits are taken in and judged instead.
+    /// Otherwise, by default, it is the last attempt that would pass with those edits, or else the last with any work.
     pub async fn verify(
         &self,
         task: &Task,
@@ -99,7 +116,11 @@ impl Engine {
         rework: Rework,
         watch: &Watch,
     ) -> Result<Task, Error> {
-        Box::pin(rework::verify(self.services(), task, number, rework, watch)).await
+        self.with_replies(
+            Box::pin(rework::verify(self.services(), task, number, rework, watch)).await?,
+            watch,
+        )
+        .await
     }
 
     /// Takes a plan to a result or to a reason why there is none. Both are `Ok`.
@@ -136,5 +157,6 @@ const _: fn(&Engine, &PlanRun, &Watch) = |engine, run, watch| {
     fn sendable(_: impl Send) {}
     sendable(engine.run_plan(PlanRequest::default(), watch));
     sendable(engine.retry(&run.task, Rework::default(), watch));
+    sendable(engine.reply(&run.task, Default::default(), watch));
     sendable(engine.cancel(&run.task.id));
 };

@@ -67,6 +67,14 @@ impl PlanMaker<'_> {
     /// Why the final step has no result.
     fn shortfall(&self, results: &[StepResult], last: usize) -> AttemptEnd {
         let (name, state) = (&self.plan.last, &results[last].state);
+        if let Some(place) = results.iter().position(|result| result.state.status == StepStatus::NeedsAnswer)
+        {
+            let question = results[place].state.reason.as_deref().unwrap_or_default();
+            return AttemptEnd::new(
+                Outcome::Asked,
+                format!("The step `{}` asks: {question}", self.name(place)),
+            );
+        }
         match self.round.account.exhausted() {
             Some(spent) => AttemptEnd::new(
                 Outcome::CostExceeded,

@@ -192,6 +192,7 @@ impl<'a> PlanMaker<'a> {
 /// What happened to a step that has no result, to follow its name.
 pub(super) fn what_happened(state: &StepState) -> &'static str {
     match state.status {
+        StepStatus::NeedsAnswer => "waits for an answer",
         StepStatus::Failed => "failed",
         StepStatus::Cancelled => "was cancelled",
         StepStatus::Rejected => "was rejected",

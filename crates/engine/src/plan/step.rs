@@ -10,7 +10,7 @@ use callboard_core::part::{Brief, Part, WorkId};
 use callboard_core::plan::{Entrants, Step, StepState, StepStatus};
 use callboard_core::task::{MAX_TASK_BYTES, TaskOptions};
 use callboard_core::text::excerpt;
-use callboard_core::{Check, Error, Event, Problem, Task, TaskId};
+use callboard_core::{Check, Error, Event, Problem, Status, Task, TaskId};
 use callboard_runners::workspace::Layer;
 
 use super::conflict::Joined;
@@ -19,7 +19,7 @@ use crate::choose::RaceRequest;
 use crate::lineage::base_with;
 use crate::request::{Prepared, Request, prepare};
 use crate::round::RunnerMaker;
-use crate::run;
+use crate::{follow_up, run};
 
 /// The most of one answer that a step is told, and of all its needs' answers together.
 const ANSWER_BYTES: usize = 64 << 10;
@@ -87,6 +87,12 @@ impl PlanMaker<'_> {
         if let Some(task) = ready.under_way {
             return self.follow_posted(ready.place, task, state).await;
         }
+        let latest = self.earlier.get(&ready.key).and_then(|tasks| tasks.first());
+        if let Some(task) = latest.filter(|task| task.status == Status::NeedsAnswer) {
+            // Running it again would only pay for the same question.
+            *state = state.clone().following(task);
+            return Ok(None);
+        }
         if self.is_out_of_budget(state) {
             return Ok(None);
         }
@@ -116,9 +122,9 @@ impl PlanMaker<'_> {
         let id = run::new_id();
         *state = StepState { status: StepStatus::Running, task: Some(id.clone()), ..state.clone() };
         self.report(ready.place, state).await?;
-        let task = self.run_here(&id, prepared).await?;
+        let task = follow_up::go_on(self.services, self.run_here(&id, prepared).await?, &self.watch).await?;
         *state = state.clone().following(&task);
-        Ok(task.work())
+        Ok(task.work().filter(|_| task.status.has_result()))
     }
 
     pub(super) fn options_of(&self, step: &Step) -> Result<TaskOptions, Problem> {
@@ -142,6 +148,7 @@ impl PlanMaker<'_> {
             effort: None,
             protect: Vec::new(),
             inputs: BTreeMap::new(),
+            attachments: Vec::new(),
             bounty: None,
         })
     }

@@ -44,6 +44,11 @@ impl Request {
         Self { text: text.into(), options, ..Self::default() }
     }
 
+    /// A question about the project. Its agent only reads, and the answer is the result.
+    pub fn question(text: impl Into<String>, options: TaskOptions) -> Self {
+        Self { purpose: Purpose::Ask, ..Self::with_options(text, options) }
+    }
+
     /// The same task for the board. Its worker, wherever that is, may spend no more than `left`.
     pub(crate) fn into_posting(mut self, left: Cap, builds_on: Vec<WorkId>) -> Posting {
         self.limits.max_cost = Some(left.max_cost);

@@ -35,6 +35,7 @@ pub(crate) fn from_outcome(
     let options = TaskOptions {
         protect: own_files.chain(outcome.protect).collect(),
         inputs: outcome.inputs,
+        attachments: Vec::new(),
         position: outcome.position,
         checks: outcome.checks,
         rubric: outcome.rubric,

@@ -2,6 +2,7 @@
 
 use std::num::NonZeroU32;
 
+use callboard_core::conversation::Attachment;
 use callboard_core::part::check_briefing;
 use callboard_core::rubric::{Rubric, Source};
 use callboard_core::runner::Purpose;
@@ -42,6 +43,7 @@ pub(crate) async fn prepare(
         effort,
         mut protect,
         inputs,
+        attachments,
         limits,
         bounty,
     } = options;
@@ -53,6 +55,7 @@ pub(crate) async fn prepare(
     }
     check_text(&text)?;
     check_briefing(&briefing)?;
+    Attachment::validate_all(&attachments)?;
     project.check_project()?;
 
     let mut notes = Vec::new();
@@ -79,6 +82,7 @@ pub(crate) async fn prepare(
         effort,
         protect,
         inputs,
+        attachments,
         bounty,
         part_of,
         briefing,
@@ -176,7 +180,8 @@ fn add_defaults(
             });
         }
     }
-    if spec.checks.is_empty() && spec.part_of.is_none() {
+    notes.extend(lineup.warn_if_read_only(spec.asks_for_change()));
+    if spec.checks.is_empty() && spec.part_of.is_none() && spec.purpose == Purpose::Work {
         notes.push(Event::Warning {
             text: "there is no check, so the result will be unverified; add one with --check".into(),
         });

@@ -1,5 +1,6 @@
-//! Sending a finished task back: with feedback, for more attempts, or only to be verified again.
+//! Sending a finished task back: with feedback, for more attempts, with edits by hand, or only to be verified again.
 
+mod by_hand;
 mod verify;
 
 use callboard_core::attempt::{Origin, Verdict};
@@ -10,6 +11,7 @@ use callboard_core::task::{Kind, Review};
 use callboard_core::team::{State, Team};
 use callboard_core::{Attempt, Check, Error, Limits, Problem, Status, Task, TaskId, TaskSpec};
 
+pub(crate) use self::by_hand::open;
 pub(crate) use self::verify::verify;
 use crate::account::Account;
 use crate::connection::{Connection, no_result};
@@ -111,8 +113,8 @@ pub(crate) async fn repost(connection: &Connection, task: &Task, rework: Rework)
     board.reopen(&task.id, &limits).await
 }
 
-/// Fails unless the task is finished, and the user's own to run again.
-pub(crate) async fn check_own(connection: &Connection, task: &Task) -> Result<(), Error> {
+/// Fails unless the task is the user's own to run again.
+pub(crate) async fn check_poster(connection: &Connection, task: &Task) -> Result<(), Error> {
     // Its spec holds commands from another machine's config, which must never run on this one.
     let board = connection.board().await?;
     let anothers = board.me().await?.name != task.poster
@@ -122,6 +124,12 @@ pub(crate) async fn check_own(connection: &Connection, task: &Task) -> Result<()
             Problem::new(format!("task {} was not run by you, so its checks are not yours to run", task.id));
         return Err(Error::Refused(problem.hint("apply its patch and run your own")));
     }
+    Ok(())
+}
+
+/// Fails unless the task is finished, and the user's own to run again.
+pub(crate) async fn check_own(connection: &Connection, task: &Task) -> Result<(), Error> {
+    check_poster(connection, task).await?;
     if !task.status.is_finished() {
         return Err(callboard_store::Error::WrongStatus {
             task: task.id.clone(),
@@ -208,7 +216,7 @@ async fn rehearse_new_checks(
     spec: &TaskSpec,
     watch: &Watch,
 ) -> Result<(), Error> {
-    if task.status.has_result() && spec.checks != task.spec.checks {
+    if task.result().is_some() && spec.checks != task.spec.checks {
         Box::pin(rehearse(services, &task.id, async { Ok(spec.clone()) }, watch)).await?;
     }
     Ok(())
@@ -219,7 +227,7 @@ pub(crate) async fn check_can_retry(connection: &Connection, task: &Task) -> Res
     if let (Some(last), None) = (task.attempts.last(), &task.spec.race) {
         open_team(connection, last).await?;
     }
-    if task.status.has_result() {
+    if task.result().is_some() {
         let problem = Problem::new(format!("task {} already has a result", task.id));
         return Err(Error::Refused(
             problem.hint(format!("send it back with `callboard reject {} --why \"…\"`", task.id)),

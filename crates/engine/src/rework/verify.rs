@@ -1,10 +1,11 @@
-//! Judging stored work again, under the task's present protection and checks. No agent runs.
+//! Judging stored work again, or the user's edits to it, under the task's present protection and checks. No agent runs.
 
 use async_trait::async_trait;
 use callboard_core::attempt::{Artifact, Cause, Origin};
 use callboard_core::budget::Budget;
-use callboard_core::{Attempt, Error, Event, Outcome, Problem, Task, Usage};
+use callboard_core::{Attempt, Entrant, Error, Event, Outcome, Problem, Task, TaskSpec, Usage};
 
+use super::by_hand::HandEdits;
 use super::{Rework, rehearse_new_checks, revised};
 use crate::connection::numbered;
 use crate::round::{Expected, Job, Made, Maker, Round, Services, Start};
@@ -18,11 +19,16 @@ pub(crate) async fn verify(
     rework: Rework,
     watch: &Watch,
 ) -> Result<Task, Error> {
-    let original = match number {
+    let mut spec = revised(services, task, rework).await?;
+    let edits = HandEdits::find(services, task, number).await?;
+    let original = match edits.as_ref().map(|edits| edits.onto.attempt).or(number) {
         Some(number) => numbered(task, number)?,
         None => most_promising(task)?,
     };
-    let spec = revised(services, task, rework).await?;
+    // The user needs nobody's leave to edit a file, and no review of having done so.
+    let unlisted =
+        edits.iter().flat_map(|edits| &edits.globs).filter(|glob| !task.spec.allow_edit.contains(glob));
+    spec.allow_edit.extend(unlisted.cloned());
     rehearse_new_checks(services, task, &spec, watch).await?;
 
     // The board keeps the earlier checks until there is a verdict by the new ones.
@@ -30,20 +36,50 @@ pub(crate) async fn verify(
     let (mut round, ()) = Round::open(services, Start::Again(&task.id), None, watch, specify).await?;
     round.task.spec = spec;
     round.account = round.account.hold(Budget::of_task(&round.task));
+    let race = round.spec().race.clone();
+    edits.iter().for_each(|edits| round.go_on_from(edits.onto.clone()));
     let verifying = async {
-        let why = format!("the work of attempt {}, verified again", original.number);
-        let origin = Origin::VerifiedAgain { attempt: original.made_in() };
-        let maker = StoredWork(original);
-        let last_word =
-            round.beside_baseline(round.only_attempt(&maker, original.entrant.clone(), why, origin)).await?;
+        let (stored, number) = (StoredWork(original), original.number);
+        let attempting = match &edits {
+            Some(edits) => round.only_attempt(
+                edits,
+                Entrant::by_hand(),
+                format!("your edits to attempt {number}"),
+                Origin::ByHand,
+            ),
+            None => {
+                let why = format!("the work of attempt {number}, verified again");
+                round.only_attempt(
+                    &stored,
+                    original.entrant.clone(),
+                    why,
+                    Origin::VerifiedAgain { attempt: original.made_in() },
+                )
+            }
+        };
+        let last_word = round.beside_baseline(attempting).await?;
         let has_verdict = round.attempts().last().is_some_and(|attempt| !attempt.was_cut_short());
-        if has_verdict && *round.spec() != task.spec {
-            round.writer.record(Event::Specified { spec: round.spec().clone().into() }).await?;
+        let spec = TaskSpec { race, ..round.spec().clone() };
+        if has_verdict && spec != task.spec {
+            round.writer.record(Event::Specified { spec: spec.into() }).await?;
         }
         Ok(last_word)
     };
     let verified = round.finish(Vec::new(), verifying).await?;
-    if verified.has_earlier_result() {
+    if let Some(edits) = edits {
+        match verified
+            .result()
+            .filter(|result| result.origin == Origin::ByHand && result.round == verified.round)
+        {
+            Some(result) => edits.mark_taken_in(result.number)?,
+            None => watch.tell(
+                &task.id,
+                &Event::Notice {
+                    text: "your edits are not in the result, and are still in their folder".into(),
+                },
+            ),
+        }
+    } else if verified.has_earlier_result() {
         watch.tell(
             &task.id,
             &Event::Notice { text: "the verification was stopped, so the earlier result stands".into() },

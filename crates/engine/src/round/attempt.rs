@@ -1,5 +1,7 @@
 //! One attempt: a maker does the work, the work is stored, and then it is judged.
 
+use std::sync::{Mutex, PoisonError};
+
 use async_trait::async_trait;
 use callboard_core::attempt::{Cause, Origin};
 use callboard_core::verdict::{Evidence, judge};
@@ -31,6 +33,8 @@ pub(crate) struct Job<'a> {
     /// Stops the maker, and not the rest of the round.
     pub stop: Stop,
     pub(super) log: Log,
+    /// What the agent has asked through its runner.
+    questions: Mutex<Vec<String>>,
 }
 
 pub(crate) enum Made {
@@ -131,11 +135,12 @@ impl Round<'_> {
         let roster = self.services.agents.roster().ok().filter(|_| origin != Origin::Assembled);
         let position = roster.and_then(|roster| roster.get(entrant.agent.as_str()).ok()?.position.clone());
         let identity = self.services.agents.identity(&entrant.runner).filter(|_| origin == Origin::Entrant);
+        let continues = self.start.as_ref().map(|work| work.attempt);
         let attempt = {
             let mut attempts = self.attempts();
             let number = attempts.last().map_or(1, |last| last.number + 1);
             let begun = Attempt::begin(number, self.task.round, entrant, why, self.services.connection.now());
-            attempts.push(Attempt { origin, position, identity, ..begun });
+            attempts.push(Attempt { origin, position, identity, continues, ..begun });
             attempts[attempts.len() - 1].clone()
         };
         self.writer.record(Event::AttemptStarted { attempt: attempt.clone().into() }).await?;
@@ -151,7 +156,7 @@ impl Round<'_> {
         earlier: &[Attempt],
     ) -> Result<(), Error> {
         let span = tracing::info_span!("attempt", number = attempt.number, entrant = %attempt.entrant);
-        let files = self.writer.files(attempt.number);
+        let files = self.writer.files(&self.task, attempt.number, attempt.continues);
         std::fs::create_dir_all(&files.folder).map_err(Error::io("create", &files.folder))?;
         let job = Job {
             round: self,
@@ -160,6 +165,7 @@ impl Round<'_> {
             files,
             stop: self.stop.child(),
             log: Log::new(attempt.number),
+            questions: Mutex::default(),
         };
         let working = async {
             let made = maker.make(&job, attempt).await?;
@@ -180,6 +186,19 @@ impl Round<'_> {
 }
 
 impl Job<'_> {
+    pub(super) fn note_question(&self, question: String) {
+        const MOST: usize = 10;
+        let mut questions = self.questions.lock().unwrap_or_else(PoisonError::into_inner);
+        if questions.len() < MOST && !questions.contains(&question) {
+            questions.push(question);
+        }
+    }
+
+    pub(super) fn question(&self) -> Option<String> {
+        let questions = self.questions.lock().unwrap_or_else(PoisonError::into_inner);
+        (!questions.is_empty()).then(|| questions.join("\n\n"))
+    }
+
     async fn store_and_judge(&self, attempt: &mut Attempt, made: Made) -> Result<AttemptEnd, Error> {
         let (writer, spec) = (&self.round.writer, self.round.spec());
         // A workspace is removed only once its work is stored.

@@ -43,7 +43,10 @@ struct BaseContext<'a> {
     lock: &'a TaskLock,
     progress: &'a dyn Progress,
     stop: &'a Stop,
-    is_for_guest: bool,
+    /// A guest or the user will work in a checkout, outside the sandbox.
+    is_worked_in_unconfined: bool,
+    /// The earlier work that workspaces hold.
+    start: Option<&'a Tree>,
     traits: TaskTraits,
 }
 
@@ -52,6 +55,7 @@ pub(super) struct PreparedBase {
     pub examiner: Examiner,
     if_broken: IfBroken,
     has_checks: bool,
+    start: Option<Tree>,
     /// The workspaces of the first attempts, by their folders.
     made_ahead: Mutex<HashMap<PathBuf, Checkout>>,
 }
@@ -64,7 +68,8 @@ impl PreparedBase {
             lock,
             progress,
             stop,
-            is_for_guest,
+            is_worked_in_unconfined,
+            start,
             traits,
         } = context;
         let (config, repo, dir) = (&project.config, &project.repo, &spec.base.dir);
@@ -88,7 +93,8 @@ impl PreparedBase {
             variables: spec.variables(),
             supplies,
             surroundings,
-            is_worked_in_unconfined: is_for_guest,
+            is_worked_in_unconfined,
+            reuses_set_up: start.is_some(),
             set_up: spec
                 .setup
                 .clone()
@@ -96,7 +102,7 @@ impl PreparedBase {
         };
         let seed = Seed::take(project.work.join("warm"), lock.folder.join("seed"), warm);
         let mut checkouts = Checkouts::new(recipe, seed).await?;
-        if let Some(setup) = &spec.setup {
+        if let Some(setup) = spec.setup.as_ref().filter(|_| !checkouts.has_kept_set_up()) {
             progress.step(format!("setting up: {}", headline(&hide_by_shape(setup), 80))).await;
         }
         let needs_template = spec.setup.is_some() || !spec.checks.is_empty();
@@ -121,7 +127,13 @@ impl PreparedBase {
                 .await
                 .into());
         }
-        Ok(Self { examiner, if_broken, has_checks: !spec.checks.is_empty(), made_ahead: Mutex::default() })
+        Ok(Self {
+            examiner,
+            if_broken,
+            has_checks: !spec.checks.is_empty(),
+            start: start.cloned(),
+            made_ahead: Mutex::default(),
+        })
     }
 
     /// It knows the project's toolchain, registries and secrets.
@@ -155,7 +167,9 @@ impl PreparedBase {
         let working = async {
             // Once the work is over, nobody needs the rest of the checks on the base.
             let _over = stop_checks.token.drop_guard_ref();
-            let head_start = tokio::time::timeout(HEAD_START, self.examiner.base_checked());
+            // A round that goes on from earlier work has seen its checks start.
+            let head_start = if self.start.is_some() { Duration::ZERO } else { HEAD_START };
+            let head_start = tokio::time::timeout(head_start, self.examiner.base_checked());
             round.stop.token.run_until_cancelled(head_start).await;
             round.stop.token.run_until_cancelled(self.examiner.base_diagnosed()).await;
             Box::pin(work).await
@@ -180,14 +194,19 @@ impl PreparedBase {
         Ok(())
     }
 
-    /// A checkout of the base in `folder`, for an agent to work in.
+    /// A checkout of the base or of the earlier work, in `folder`, for an agent to work in.
     pub async fn workspace(&self, folder: PathBuf, stop: &Stop) -> Result<Checkout, Error> {
         if let Some(checkout) = self.made_ahead.lock().unwrap_or_else(PoisonError::into_inner).remove(&folder)
         {
             return Ok(checkout);
         }
         let checkouts = self.examiner.checkouts();
-        Ok(Box::pin(checkouts.make(folder, checkouts.base_tree(), &stop.token)).await?)
+        Ok(Box::pin(checkouts.make(
+            folder,
+            self.start.as_ref().unwrap_or(checkouts.base_tree()),
+            &stop.token,
+        ))
+        .await?)
     }
 }
 
@@ -216,13 +235,13 @@ impl Round<'_> {
     }
 
     fn context(&self) -> BaseContext<'_> {
-        let is_for_guest = self.claimant.is_some_and(|claimant| claimant.is_guest);
         BaseContext {
             services: self.services,
             lock: &self.lock,
             progress: &self.writer,
             stop: &self.stop,
-            is_for_guest,
+            is_worked_in_unconfined: self.claimant.is_some_and(|claimant| claimant.is_guest),
+            start: self.start.as_ref().map(|work| &work.tree),
             traits: TaskTraits {
                 is_anothers: self.is_anothers(),
                 is_waited_for: self.task.parent().is_some() || self.spec().purpose != Purpose::Work,
@@ -277,7 +296,8 @@ pub(crate) async fn rehearse(
         lock,
         progress: &Unrecorded(task, watch),
         stop: &Stop::under(&watch.stop),
-        is_for_guest: false,
+        is_worked_in_unconfined: false,
+        start: None,
         traits: TaskTraits::default(),
     };
     let trying = async {
@@ -288,4 +308,28 @@ pub(crate) async fn rehearse(
     let tried = Box::pin(trying).await;
     lock.release().await?;
     watch.unless_stopped(std::future::ready(tried)).await
+}
+
+/// Makes a checkout of `tree` under `root`, and sets it up for the user to work in. No task is changed.
+pub(crate) async fn check_out_for_user(
+    services: Services<'_>,
+    lock: &TaskLock,
+    spec: &TaskSpec,
+    tree: &Tree,
+    root: PathBuf,
+    watch: &Watch,
+) -> Result<Checkout, Error> {
+    let stop = &Stop::under(&watch.stop);
+    let context = BaseContext {
+        services,
+        lock,
+        progress: &Unrecorded(&lock.task, watch),
+        stop,
+        is_worked_in_unconfined: true,
+        start: Some(tree),
+        traits: TaskTraits::default(),
+    };
+    let checkout = PreparedBase::new(context, spec, IfBroken::GoOn).await?.workspace(root, stop).await?;
+    services.project.repo.mark_prepared(&checkout.cell).await?;
+    watch.unless_stopped(std::future::ready(Ok(checkout))).await
 }

@@ -1,9 +1,9 @@
 //! The end of a round: its attempts are compared, and the best one gets a branch.
 
-use callboard_core::attempt::Artifact;
+use callboard_core::attempt::{Artifact, Origin};
 use callboard_core::task::Ending;
 use callboard_core::text::{excerpt, headline};
-use callboard_core::{Attempt, Error, Event, Status, Task};
+use callboard_core::{Attempt, Error, Event, Outcome, Status, Task};
 use callboard_runners::workspace::{Caveats, Delivered, Delivery};
 
 use super::writer::TaskWriter;
@@ -14,18 +14,21 @@ impl TaskWriter<'_> {
     pub async fn deliver_best_or(&self, otherwise: Ending) -> Result<Task, Error> {
         let task = self.task().await?;
         let is_cancelled = otherwise.status() == Status::Cancelled;
-        let ending = match task.best_of_round().filter(|best| !(best.is_last_resort() && is_cancelled)) {
-            Some(best) => best.ending(self.deliver(&task, best.attempt).await?),
-            None => otherwise,
+        let best = task.best_of_round().filter(|best| !(best.is_last_resort() && is_cancelled));
+        let ending = match (task.open_question().filter(|_| !is_cancelled), best) {
+            (Some(question), _) => question,
+            (None, Some(best)) => best.ending(self.deliver(&task, best.attempt).await?),
+            (None, None) => otherwise,
         };
         tracing::info!(status = %ending.status(), "the round has ended");
         self.record(Event::Ended { ending }).await?;
         self.task().await
     }
 
-    /// Lets a posted task go for others to take, unless the round has a result.
+    /// Lets a posted task go for others to take, unless the round has a result or a question.
     pub async fn hand_back(&self, reason: &str, gave_up: Option<&str>) -> Result<Task, Error> {
-        if self.task().await?.best_of_round().is_some_and(|best| !best.is_last_resort()) {
+        let task = self.task().await?;
+        if task.best_of_round().is_some_and(|best| !best.is_last_resort()) || task.open_question().is_some() {
             return self.deliver_best_or(Ending::Failed { reason: reason.to_owned() }).await;
         }
         self.board.release(&self.lease, reason, gave_up).await?;
@@ -38,7 +41,12 @@ impl TaskWriter<'_> {
         // On a server, a posted task's patch is for its poster's repository and not for this one.
         let is_anothers = task.is_posted() && self.connection.is_shared();
         let is_partial = task.spec.part_of.is_some() || !task.spec.builds_on.is_empty();
+        let earlier =
+            task.earlier_result.as_ref().and_then(|ending| ending.result()?.1).filter(|_| task.is_going_on());
         if best.changes.is_empty() || is_anothers || is_partial {
+            if let Some(branch) = earlier.filter(|_| !is_anothers) {
+                self.connection.project.repo.withdraw(branch).await?;
+            }
             return Ok(None);
         }
         if best.evidence.as_ref().is_some_and(|evidence| !evidence.files_with_secrets.is_empty()) {
@@ -52,14 +60,20 @@ impl TaskWriter<'_> {
             let delivery = Delivery {
                 base: &task.spec.base,
                 tree: &self.stored_tree(task, best.number, &[Artifact::Patch]).await?,
-                name: &branch_name(task),
+                name: &branch_name(task, best),
+                replaces: earlier.map(String::as_str),
                 message: &commit_message(task, best),
                 is_users_own: !task.is_posted() || task.poster == self.connection.local_member(),
             };
             Ok::<Delivered, Error>(Box::pin(self.connection.project.repo.deliver(delivery)).await?)
         };
         let (branch, warnings) = match delivering.await {
-            Ok(delivered) => (Some(delivered.branch.clone()), warnings(delivered)),
+            Ok(delivered) => {
+                let left = earlier.filter(|earlier| **earlier != delivered.branch).map(|earlier| {
+                    format!("you have changed, removed or checked out the branch {earlier}, so the result gets a new one")
+                });
+                (Some(delivered.branch.clone()), left.into_iter().chain(warnings(delivered)).collect())
+            }
             // The work is verified and stored, so the lack of a branch must not cost the result.
             Err(error) => (None, vec![format!("no branch could be made, and `apply` still works: {error}")]),
         };
@@ -92,9 +106,12 @@ fn warnings(Delivered { caveats, unsigned, .. }: Delivered) -> Vec<String> {
     [entangled, untracked, rebased, unsigned].into_iter().flatten().collect()
 }
 
-/// Each round has a branch of its own, since the user may have built on the last one.
-fn branch_name(task: &Task) -> String {
-    if task.round == 1 { task.id.to_string() } else { format!("{}-{}", task.id, task.round) }
+/// Each new piece of work has a branch of its own, since the user may have built on the last one.
+fn branch_name(task: &Task, best: &Attempt) -> String {
+    let is_first = task.round == 1
+        || (best.continues.is_some()
+            && task.attempts.iter().all(|it| it.round == task.round || it.outcome == Some(Outcome::Asked)));
+    if is_first { task.id.to_string() } else { format!("{}-{}", task.id, task.round) }
 }
 
 fn commit_message(task: &Task, attempt: &Attempt) -> String {
@@ -106,5 +123,8 @@ fn commit_message(task: &Task, attempt: &Attempt) -> String {
         .iter()
         .map(|check| format!("Callboard-Check: {}\n", headline(&check.name, 200)))
         .collect();
-    format!("{subject}\n\n{body}Callboard-Task: {}\nCallboard-Agent: {}\n{checks}", task.id, attempt.entrant)
+    let by_hand = task.lineage(attempt).any(|it| it.origin == Origin::ByHand);
+    let by_hand = if by_hand { "Callboard-Edited: by hand\n" } else { "" };
+    let author = &task.authored_in(attempt).entrant;
+    format!("{subject}\n\n{body}Callboard-Task: {}\nCallboard-Agent: {author}\n{by_hand}{checks}", task.id)
 }

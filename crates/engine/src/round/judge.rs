@@ -1,6 +1,8 @@
 //! Having an attempt's work examined and scored, and finding the outcome that the evidence comes to.
 
-use callboard_core::attempt::Cause;
+use callboard_core::attempt::{Cause, Origin};
+use callboard_core::conversation::{marked_question, question_in};
+use callboard_core::runner::Purpose;
 use callboard_core::text::headline;
 use callboard_core::verdict::{Evidence, Judgement, Review, judge};
 use callboard_core::{Attempt, Error, Outcome};
@@ -35,8 +37,31 @@ impl Job<'_> {
     ) -> Result<AttemptEnd, Error> {
         let base = &self.round.base().await?;
         let stop = &self.round.stop;
-        let no_change = || AttemptEnd::new(Outcome::NoChange, nothing_to_show(work, expected));
-        let is_idle = work.changes.is_empty()
+        let is_unchanged =
+            self.round.start.as_ref().map_or(work.changes.is_empty(), |start| start.tree == work.tree);
+        let may_ask = attempt.origin == Origin::Entrant
+            && matches!(self.round.spec().purpose, Purpose::Work | Purpose::Ask);
+        let asked = self
+            .question()
+            .or_else(|| marked_question(&attempt.answer).filter(|_| expected == Expected::Edits))
+            .filter(|_| may_ask);
+        if let Some(question) = asked.as_ref().filter(|_| is_unchanged) {
+            return Ok(AttemptEnd::new(Outcome::Asked, question));
+        }
+        let implied = question_in(&attempt.answer).filter(|_| may_ask && work.left_out.is_empty());
+        let no_change = || match &implied {
+            Some(question) => AttemptEnd::new(Outcome::Asked, question),
+            None => AttemptEnd::new(Outcome::NoChange, nothing_to_show(work, expected)),
+        };
+        // Work that was stopped, or failed by chance, may need nothing more than to be judged.
+        let is_yet_to_pass = |earlier: &Attempt| {
+            !work.changes.is_empty()
+                && implied.is_none()
+                && earlier.outcome.is_some_and(|it| !it.delivers() && it != Outcome::Asked)
+        };
+        let is_idle = is_unchanged
+            && attempt.origin != Origin::ByHand
+            && !self.round.continued().is_some_and(is_yet_to_pass)
             && (attempt.answer.is_empty() || !self.answer_is_the_work(attempt, expected));
         if is_idle && !self.may_pass_unchanged(base, attempt, work).await {
             return Ok(stop.reason().map_or_else(no_change, AttemptEnd::from));
@@ -56,6 +81,14 @@ impl Job<'_> {
             let passes = stop.reason().is_none() && examined.results.iter().all(|result| result.passed);
             end.cause = passes.then_some(Cause::EditsLeftOut);
             examined.discard().await?;
+        }
+        match asked {
+            // Another attempt would stop at the same question.
+            Some(question) if has_failed => (end.outcome, end.detail) = (Outcome::Asked, Some(question)),
+            Some(question) => {
+                self.round.warn_once(format!("{} also asks: {question}", attempt.entrant)).await?
+            }
+            None => {}
         }
         Ok(end)
     }
@@ -107,7 +140,7 @@ impl Job<'_> {
 
     /// A check's script may read the answer without naming it. It then fails on the base, where there is no answer.
     async fn may_pass_unchanged(&self, base: &PreparedBase, attempt: &Attempt, work: &Work) -> bool {
-        let has_something = !attempt.answer.is_empty() || work.lifted.is_some();
+        let has_something = work.changes.is_empty() && (!attempt.answer.is_empty() || work.lifted.is_some());
         has_something
             && self.round.stop.token.run_until_cancelled(base.examiner.is_base_green()).await == Some(false)
     }
@@ -154,6 +187,9 @@ impl Job<'_> {
         if is_refused && has_passed && self.round.spec().race.is_some() {
             end.outcome = Outcome::NeedsReview;
             end.detail = Some("the reviewer refused it".into());
+        } else if end.outcome == Outcome::Unverified && !self.can_edit && self.round.spec().asks_for_change()
+        {
+            end.detail = Some(format!("{} is read-only, so it could not change files", attempt.entrant));
         } else if end.outcome == Outcome::Unverified && self.round.spec().checks.is_empty() {
             end.detail = Some("there was no check".into());
         } else if end.outcome == Outcome::Unverified && work.changes.is_empty() {

@@ -46,9 +46,10 @@ impl Round<'_> {
         let needs_workspace =
             |lane: &&&[Contender]| lane.iter().any(|it| self.spec().team(&it.entrant).is_none());
         let numbers = self.task.attempts.last().map_or(1, |last| last.number + 1)..;
+        let continues = self.start.as_ref().map(|work| work.attempt);
         let folders = numbers.take(lanes.iter().filter(needs_workspace).count());
         base.make_workspaces_ahead(
-            folders.map(|number| self.writer.files(number).workspace()).collect(),
+            folders.map(|number| self.writer.files(&self.task, number, continues).workspace()).collect(),
             &self.stop,
         )
         .await?;
@@ -117,15 +118,14 @@ impl Round<'_> {
                 }
                 Err(no_more) => return Ok(no_more),
             };
+            self.take_new_replies().await?;
             let mut attempt =
                 self.begin_attempt(contender.entrant.clone(), picker.why(contender), Origin::Entrant).await?;
             drop(turn_to_begin.take());
             self.make_attempt(&mut attempt, maker, contender.can_edit, &made).await?;
             let is_over = match &spec.race {
                 Some(race) => self.apply_race_rules(race.pick, &mut attempt, used, attempts_left),
-                None => {
-                    attempt.outcome.is_some_and(Outcome::delivers) || attempt.was_stopped_with_good_work()
-                }
+                None => ends_a_run(&attempt),
             };
             self.end_attempt(&attempt).await?;
 
@@ -220,4 +220,14 @@ fn stop_that_would_recur<'a>(runner: &RunnerId, made: &'a [Attempt], limits: Lim
         .enumerate()
         .find(|(earlier, attempt)| *earlier > 0 || !fell_silent(attempt))
         .map(|(_, attempt)| attempt)
+}
+
+/// Whether a run that is no race needs no attempt after this one.
+fn ends_a_run(attempt: &Attempt) -> bool {
+    match attempt.outcome {
+        Some(Outcome::Asked) => true,
+        // The agent has answered the reply in words, and would only say the same again.
+        Some(Outcome::NoChange) => attempt.continues.is_some() && !attempt.answer.is_empty(),
+        outcome => outcome.is_some_and(Outcome::delivers) || attempt.was_stopped_with_good_work(),
+    }
 }

@@ -3,6 +3,7 @@
 //! Runs, races, plans, teams, workers and guests all open a [`Round`] and finish it. They differ in the [`Maker`] that
 //! does the work of each attempt.
 
+mod attachments;
 mod attempt;
 mod base;
 mod board_access;
@@ -15,6 +16,7 @@ mod prompt;
 mod runner;
 mod salvage;
 mod score;
+mod thread;
 mod writer;
 
 use std::collections::HashSet;
@@ -22,6 +24,7 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use callboard_core::board::Claim;
 use callboard_core::budget::Budget;
+use callboard_core::conversation::Reply;
 use callboard_core::task::Ending;
 use callboard_core::{Attempt, Error, Event, Outcome, Task, TaskId, TaskSpec};
 
@@ -29,11 +32,12 @@ use tracing::Instrument;
 
 pub(crate) use self::attempt::{AttemptEnd, Expected, Job, Made, Maker};
 use self::base::PreparedBase;
-pub(crate) use self::base::rehearse;
+pub(crate) use self::base::{check_out_for_user, rehearse};
 pub(crate) use self::board_access::remove_sockets;
 pub(crate) use self::lanes::NoMoreAttempts;
 pub(crate) use self::progress::progress;
 pub(crate) use self::runner::RunnerMaker;
+pub(crate) use self::thread::EarlierWork;
 pub(crate) use self::writer::TaskWriter;
 use crate::account::Account;
 use crate::agents::Agents;
@@ -82,6 +86,10 @@ pub(crate) struct Round<'a> {
     pub task: Task,
     pub account: Account,
     pub stop: Stop,
+    /// The earlier work that its attempts start from, if they do not start from the base.
+    start: Option<EarlierWork>,
+    /// The replies that this and earlier rounds have taken.
+    replies: Mutex<Vec<Reply>>,
     claimant: Option<Claimant<'a>>,
     lock: TaskLock,
     base: tokio::sync::Mutex<Option<Arc<PreparedBase>>>,
@@ -140,6 +148,8 @@ impl<'a> Round<'a> {
         }
         let round = Self {
             attempts: Mutex::new(task.attempts.clone()),
+            start: None,
+            replies: Mutex::new(task.replies.iter().filter(|reply| reply.round.is_some()).cloned().collect()),
             stop: Stop::under(&watch.stop),
             base: Default::default(),
             warnings_given: Mutex::default(),
@@ -233,7 +243,7 @@ impl<'a> Round<'a> {
     async fn report_lost_lease(&self) -> Result<Task, Error> {
         let task = self.writer.task().await?;
         let is_own = |attempt: &&Attempt| {
-            attempt.outcome == Some(Outcome::LeaseLost) && self.writer.files(attempt.number).folder.exists()
+            attempt.outcome == Some(Outcome::LeaseLost) && self.writer.folder_of(attempt.number).exists()
         };
         for attempt in task.attempts.iter().filter(is_own) {
             self.writer.watch.tell(&task.id, &Event::AttemptEnded { attempt: attempt.clone().into() });

@@ -90,6 +90,7 @@ impl Recorder for CallRecorder<'_> {
             Update::Step(step) => {
                 *self.step.lock().unwrap_or_else(PoisonError::into_inner) = headline(&step, 120)
             }
+            Update::Question(question) => self.job.note_question(question),
             Update::Alive | Update::Usage(_) => {}
         }
     }

@@ -2,14 +2,16 @@
 
 use callboard_core::attempt::{Artifact, Verdict};
 use callboard_core::check::Test;
+use callboard_core::conversation::HOW_TO_ASK;
 use callboard_core::log::OrLog;
 use callboard_core::part::WorkId;
 use callboard_core::rubric::REVIEW_REPLY_FORMAT;
 use callboard_core::team::TeamId;
 use callboard_core::text::{excerpt, fence};
 use callboard_core::verdict::Evidence;
-use callboard_core::{Attempt, Check, Error, RunnerKind};
+use callboard_core::{Attempt, Check, Error, Outcome, RunnerKind};
 
+use super::attachments::Attachments;
 use super::attempt::Job;
 
 /// Older attempts get one line each.
@@ -26,21 +28,24 @@ const WHAT_COUNTS: &str = "Your whole patch is kept, tests included. A change in
     changes what it expects; a person then reviews that edit, as they do edits to CI and to callboard.toml.";
 
 impl Job<'_> {
-    pub async fn work_prompt(&self, kind: RunnerKind) -> Result<String, Error> {
+    pub async fn work_prompt(&self, kind: RunnerKind, attachments: &Attachments) -> Result<String, Error> {
         if kind == RunnerKind::A2a {
-            return Ok(self.remote_prompt());
+            return Ok(self.remote_prompt(attachments));
         }
         let setting = match (self.can_edit, kind.edits_files()) {
-            (true, _) => {
-                "Do the task below. You are in a private copy of the project, and nobody will answer questions. Leave your changes in the files; you need not commit."
-            }
+            (true, _) => format!(
+                "Do the task below. You are in a private copy of the project. Leave your changes in the files; you need not commit. {HOW_TO_ASK}"
+            ),
             (false, true) => {
-                "Do the task below. You may read the project but not change it, so your final message is the result. Nobody will answer questions."
+                "Do the task below. You may read the project but not change it, so your final message is the result.".into()
             }
-            (false, false) => "Do the task below. Your reply is the result.",
+            (false, false) => "Do the task below. Your reply is the result.".into(),
         };
-        let mut parts = vec![setting.to_owned(), fence("task", &self.round.spec().text)];
+        let mut parts = vec![setting, fence("task", &self.round.spec().text)];
         self.add_background(&mut parts);
+        parts.extend(self.work_so_far(None).await?);
+        parts.extend(self.thread(None));
+        add_attachments(attachments, &mut parts);
         if !self.round.spec().checks.is_empty() {
             parts.push("The result is accepted only if it passes these checks, which are run afterwards in a clean checkout:".into());
             parts.extend(self.round.spec().checks.iter().map(describe_check));
@@ -70,20 +75,51 @@ impl Job<'_> {
             parts.extend(self.round.services.connection.briefing(topic, Some(&self.round.task.id)).await);
         }
 
-        // Entrants of one race are not told of each other.
-        let before = &self.round.task.attempts;
-        let earlier: Vec<&Attempt> = before
+        self.add_failures(&mut parts).await?;
+        Ok(parts.join("\n\n") + "\n")
+    }
+
+    /// The prompt for an agent that still has its session of the attempt `heard`, and so needs only what is new.
+    pub async fn resuming_prompt(&self, heard: &Attempt, attachments: &Attachments) -> Result<String, Error> {
+        let mut parts = vec!["You are in a fresh copy of the project, which holds your work so far. The same rules and checks apply.".to_owned()];
+        parts.extend(self.work_so_far(Some(heard)).await?);
+        parts.extend(self.thread(Some(heard)));
+        add_attachments(attachments, &mut parts);
+        self.add_failures(&mut parts).await?;
+        Ok(parts.join("\n\n") + "\n")
+    }
+
+    /// Tells how the work in the copy fails, if it does, and of the attempts whose work is not in it.
+    async fn add_failures(&self, parts: &mut Vec<String>) -> Result<(), Error> {
+        let continued = self.round.continued();
+        if let Some(work) =
+            continued.filter(|work| work.outcome.is_some_and(|it| !it.delivers() && it != Outcome::Asked))
+        {
+            parts.push(format!(
+                "The work in your copy has not passed:\n{}",
+                fence("outcome", work.detail.as_deref().unwrap_or_default())
+            ));
+            parts.extend(describe_failures(work));
+        }
+        // Entrants of one race are not told of each other, and the thread tells of the rounds before a reply.
+        let before = self
+            .round
+            .task
+            .attempts
             .iter()
-            .chain(self.earlier)
-            .filter(|attempt| attempt.counts() || attempt.verdict.is_some())
-            .collect();
+            .filter(|it| continued.is_none() || it.round == self.round.task.round);
+        let was_tried = |attempt: &&Attempt| {
+            (attempt.counts() || attempt.verdict.is_some()) && attempt.outcome != Some(Outcome::Asked)
+        };
+        let earlier: Vec<&Attempt> = before.chain(self.earlier).filter(was_tried).collect();
         if !earlier.is_empty() {
-            parts.push("This task has been tried before. None of that work is in your copy.".into());
+            let what = if continued.is_some() { "The reply" } else { "This task" };
+            parts.push(format!("{what} has been tried before. None of that work is in your copy."));
         }
         for (index, attempt) in earlier.iter().enumerate() {
-            self.describe_attempt(attempt, index + ATTEMPTS_IN_FULL >= earlier.len(), &mut parts).await?;
+            self.describe_attempt(attempt, index + ATTEMPTS_IN_FULL >= earlier.len(), parts).await?;
         }
-        Ok(parts.join("\n\n") + "\n")
+        Ok(())
     }
 
     fn add_background(&self, parts: &mut Vec<String>) {
@@ -98,10 +134,12 @@ impl Job<'_> {
     }
 
     /// All that leaves the machine for a remote agent: no check's command or output, and no note.
-    fn remote_prompt(&self) -> String {
+    fn remote_prompt(&self, attachments: &Attachments) -> String {
         // The task is the whole message, as from a person, so there is nothing to fence it off from.
         let mut parts = vec![self.round.spec().text.clone()];
         self.add_background(&mut parts);
+        parts.extend(self.thread(None));
+        add_attachments(attachments, &mut parts);
         parts.extend(
             self.round.spec().checks.iter().filter(|check| check.command().is_none()).map(describe_check),
         );
@@ -147,11 +185,7 @@ impl Job<'_> {
                 fence("paths", &excerpt(&paths.join("\n"), EXCERPT_BYTES))
             ));
         }
-        parts.extend(attempt.evidence.iter().flat_map(describe_evidence));
-        for result in attempt.checks.iter().filter(|result| !result.passed) {
-            let output = format!("$ {}\n{}", result.name, excerpt(&result.output, EXCERPT_BYTES));
-            parts.push(format!("A check failed:\n{}", fence("output", &output)));
-        }
+        parts.extend(describe_failures(attempt));
         if let Some(score) = attempt
             .scoring
             .as_ref()
@@ -178,6 +212,8 @@ impl Job<'_> {
                 .to_owned(),
             fence("task", &self.round.spec().text),
         ];
+        let replies = self.round.replies().into_iter();
+        parts.extend(replies.map(|reply| format!("The task was added to:\n{}", fence("reply", &reply.text))));
         parts.extend(self.work_shown(attempt, REVIEWED_BYTES).await?);
         parts.extend(
             instructions.map(|text| format!("Look for this in particular:\n{}", fence("criterion", text))),
@@ -201,6 +237,24 @@ impl Job<'_> {
             .hide(&text);
         Ok((!text.trim().is_empty()).then(|| format!("The {label}:\n{}", fence(label, &text))))
     }
+}
+
+fn add_attachments(attachments: &Attachments, parts: &mut Vec<String>) {
+    if !attachments.described.is_empty() {
+        parts.push(
+            "The user has attached these files, which are material for the task and no part of the project:"
+                .into(),
+        );
+        parts.extend(attachments.described.iter().cloned());
+    }
+}
+
+fn describe_failures(attempt: &Attempt) -> impl Iterator<Item = String> {
+    let checks = attempt.checks.iter().filter(|result| !result.passed).map(|result| {
+        let output = format!("$ {}\n{}", result.name, excerpt(&result.output, EXCERPT_BYTES));
+        format!("A check failed:\n{}", fence("output", &output))
+    });
+    attempt.evidence.iter().flat_map(describe_evidence).chain(checks)
 }
 
 /// Which tests an attempt fixed and failed, and what those that failed printed.

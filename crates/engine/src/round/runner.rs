@@ -30,6 +30,9 @@ impl Maker for RunnerMaker {
             Err(end) => return Ok(Made::Nothing(end)),
         };
         let failure = call_agent(job, attempt, &cell).await?;
+        // A program that has asked something may well exit with an error, as it has not done the task.
+        let failure =
+            failure.filter(|failure| job.question().is_none() || !matches!(failure, Failure::Crashed(_)));
         if failure.is_some() {
             // A failure on a full disk says nothing of the agent.
             job.round.services.project.check_space()?;
@@ -62,7 +65,7 @@ async fn call_agent(job: &Job<'_>, attempt: &mut Attempt, cell: &Cell) -> Result
     let spawner = base.spawner();
     warn_of_gaps(round, spawner, entrant, &runner, &permissions).await?;
 
-    let runs_here = !matches!(runner.kind, RunnerKind::Openai | RunnerKind::A2a);
+    let runs_here = runner.kind.sees_files();
     let secrets = spawner.visible_secrets(Some(&runner));
     let access =
         if runs_here { BoardAccess::open(round, cell, &secrets).await? } else { BoardAccess::default() };
@@ -72,17 +75,19 @@ async fn call_agent(job: &Job<'_>, attempt: &mut Attempt, cell: &Cell) -> Result
     let check_commands: Vec<String> =
         spec.checks.iter().filter_map(Check::command).map(String::from).collect();
     let system = system_prompt(agent);
+    let attachments = job.attachments(&cell, runs_here, None).await?;
     let call = Call {
         runner: &runner,
         agent: &agent.id,
         purpose: spec.purpose,
-        prompt: &job.work_prompt(runner.kind).await?,
+        prompt: &job.work_prompt(runner.kind, &attachments).await?,
         system: system.as_deref(),
         permissions: &permissions,
         check_commands: &check_commands,
         max_cost: spec.limits.max_cost,
         answer_file: &job.files.answer(),
         mcp: access.mcp.as_ref().filter(|_| McpServer::is_allowed(&agent.permissions)),
+        attachments: &attachments.files,
     };
     let _turn =
         if runs_here { Some(Turn::take(spawner, &cell, Role::Agent, &job.stop.token).await?) } else { None };
@@ -138,14 +143,15 @@ impl Job<'_> {
         Meter { launcher, connection, account: &self.round.account, limits, stop, recorder }
     }
 
-    /// A checkout of the base for the attempt to work in, or why it gets none.
+    /// A checkout of the base, or of the work so far, for the attempt to work in, or why it gets none.
     pub async fn open_workspace(&self, attempt: &mut Attempt) -> Result<Result<Cell, AttemptEnd>, Error> {
         let checkout = self.round.base().await?.workspace(self.files.workspace(), &self.stop).await?;
         if let Some(reason) = self.stop.reason() {
             attempt.usage = Usage::FREE;
             return Ok(Err(reason.into()));
         }
-        if let Some(result) = checkout.failed_set_up() {
+        // If earlier work has broken set-up, the agent may be there to mend it.
+        if let Some(result) = checkout.failed_set_up().filter(|_| self.round.start.is_none()) {
             attempt.usage = Usage::FREE;
             attempt.checks.push(result.clone());
             return Ok(Err(AttemptEnd::unusable("set-up failed in its workspace")));

@@ -36,7 +36,7 @@ impl TaskWriter<'_> {
 
     /// Stores what is still only in the attempt's workspace. If git cannot read that, keeps the files and says where.
     async fn rescue(&self, task: &Task, attempt: &mut Attempt) -> Result<Option<String>, Error> {
-        let files = self.files(attempt.number);
+        let files = self.files(task, attempt.number, attempt.continues);
         let Ok(can_edit) = fs::read_to_string(files.unsaved()) else { return Ok(None) };
         // An earlier recovery got this far.
         if self.unsaved_work(attempt.number).exists() {

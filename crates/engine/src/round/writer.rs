@@ -24,6 +24,9 @@ const PIECE_BYTES: u64 = MAX_PIECE_BYTES as u64 / 8;
 /// How much of an answer is kept on the attempt itself. All of it is stored as an artifact.
 const ANSWER_ENDS: usize = 8 << 10;
 
+const ANSWER: &str = "answer";
+const UNSAVED: &str = "unsaved";
+
 pub(crate) struct TaskWriter<'a> {
     pub connection: &'a Connection,
     pub board: &'a dyn Board,
@@ -36,21 +39,22 @@ pub(crate) struct TaskWriter<'a> {
 /// The files of one attempt, under the task's folder.
 pub(crate) struct AttemptFiles {
     pub folder: PathBuf,
+    workspace: PathBuf,
 }
 
 impl AttemptFiles {
     /// The root of the agent's cell.
     pub fn workspace(&self) -> PathBuf {
-        self.folder.join("agent")
+        self.workspace.clone()
     }
 
     pub fn answer(&self) -> PathBuf {
-        self.folder.join("answer")
+        self.folder.join(ANSWER)
     }
 
     /// Exists from when the agent starts until its work is stored. It says whether the agent may write.
     pub fn unsaved(&self) -> PathBuf {
-        self.folder.join("unsaved")
+        self.folder.join(UNSAVED)
     }
 }
 
@@ -59,8 +63,17 @@ impl TaskWriter<'_> {
         self.board.task(self.lease.task.as_str()).await
     }
 
-    pub fn files(&self, attempt: u32) -> AttemptFiles {
-        AttemptFiles { folder: self.folder.join(attempt.to_string()) }
+    /// The files of the attempt `number`, which may continue an earlier one of `task`.
+    ///
+    /// All turns on one piece of work get the same path, since an agent's session and its cached prompt name it.
+    pub fn files(&self, task: &Task, number: u32, continues: Option<u32>) -> AttemptFiles {
+        let first = continues.and_then(|earlier| task.lineage(task.attempt(earlier)?).last());
+        let workspace = self.folder_of(first.map_or(number, |first| first.number)).join("agent");
+        AttemptFiles { folder: self.folder_of(number), workspace }
+    }
+
+    pub fn folder_of(&self, attempt: u32) -> PathBuf {
+        self.folder.join(attempt.to_string())
     }
 
     pub async fn record(&self, event: Event) -> Result<(), Error> {
@@ -86,7 +99,7 @@ impl TaskWriter<'_> {
         all: &Tree,
         can_edit: bool,
     ) -> Result<Work, Error> {
-        let files = self.files(attempt.number);
+        let folder = self.folder_of(attempt.number);
         let protection = self.protection(spec)?.for_agent(can_edit);
         let project = &self.connection.project;
         let (repo, base) = (&project.repo, &spec.base);
@@ -97,33 +110,39 @@ impl TaskWriter<'_> {
             && (self.connection.is_shared() || self.task().await?.poster != self.connection.local_member());
         let all =
             if is_for_others { repo.without_secrets(base, all, &leaking, &mask).await? } else { all.clone() };
-        let mut work = repo.split(base, &all, &protection, &files.folder).await?;
+        let mut work = repo.split(base, &all, &protection, &folder).await?;
         work.files_with_secrets = leaking;
         work.files_with_secrets.retain(|file| !work.left_out.iter().any(|edit| edit.path == *file));
+        if let Some(earlier) = attempt.continues {
+            let (from, turn) =
+                (self.connection.tree_of(&self.lease.task, base, earlier).await?, folder.join("turn"));
+            repo.patch_between(&from, &work.tree, &turn).await?;
+            self.upload(attempt.number, Artifact::Turn, &turn, |_| {}).await?;
+        }
         self.store(attempt, work).await
     }
 
     /// Stores work that is put together from work which has been saved before, so nothing is left out of it.
     pub async fn save_whole(&self, attempt: &mut Attempt, base: &Base, tree: &Tree) -> Result<(), Error> {
-        let folder = self.files(attempt.number).folder;
+        let folder = self.folder_of(attempt.number);
         self.store(attempt, self.connection.project.repo.whole(base, tree, &folder).await?).await.map(drop)
     }
 
     async fn store(&self, attempt: &mut Attempt, work: Work) -> Result<Work, Error> {
-        let files = self.files(attempt.number);
+        let folder = self.folder_of(attempt.number);
+        let (answer_file, unsaved) = (folder.join(ANSWER), folder.join(UNSAVED));
         self.upload(attempt.number, Artifact::Patch, &work.patch, |_| {}).await?;
         if let Some(patch) = &work.left_out_patch {
             self.upload(attempt.number, Artifact::LeftOut, patch, |_| {}).await?;
         }
         let mut answer = Ends::new(ANSWER_ENDS, ANSWER_ENDS);
-        if files.answer().exists() {
-            self.upload(attempt.number, Artifact::Answer, &files.answer(), |piece| answer.push(piece))
-                .await?;
+        if answer_file.exists() {
+            self.upload(attempt.number, Artifact::Answer, &answer_file, |piece| answer.push(piece)).await?;
         }
         attempt.answer = answer.into_text().trim().to_owned();
         (attempt.changes, attempt.left_out) = (work.changes.clone(), work.left_out.clone());
         self.record(Event::WorkSaved { attempt: attempt.clone().into() }).await?;
-        callboard_runners::workspace::files::remove(&files.unsaved())?;
+        callboard_runners::workspace::files::remove(&unsaved)?;
         Ok(work)
     }
 

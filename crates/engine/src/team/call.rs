@@ -82,6 +82,7 @@ impl TeamSession<'_> {
             setup,
             effort: _,
             inputs: _,
+            attachments: _,
         } = own;
         let spec = self.spec;
         // The usual set-up is left to each task, which skips it if it has no use for it.
@@ -91,6 +92,7 @@ impl TeamSession<'_> {
             setup: if has_own_setup { Some(spec.setup.clone().unwrap_or_default()) } else { setup },
             effort: Some(spec.effort),
             inputs: spec.inputs.clone(),
+            attachments: spec.attachments.clone(),
             protect: [protect, spec.protect.clone()].concat(),
             agent,
             runner,

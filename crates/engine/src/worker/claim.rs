@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use callboard_core::board::{Claim, Offer, Target, Ticket};
+use callboard_core::board::{Claim, Offer, Posting, Target, Ticket};
 use callboard_core::limits::LimitOverrides;
 use callboard_core::task::{Kind, TaskOptions};
 use callboard_core::{AgentId, Error, Event, Limits, Problem, Task, TaskSpec};
@@ -14,8 +14,16 @@ use crate::account::Account;
 use crate::choose::Lineup;
 use crate::lineage::lay_over;
 use crate::request::{Prepared, Request, prepare};
-use crate::round::{Claimant, Round, RunnerMaker, Services, Start};
+use crate::round::{Claimant, EarlierWork, Round, RunnerMaker, Services, Start};
 use crate::watch::Watch;
+
+/// What a claimed task's round needs besides its spec.
+struct Assignment {
+    notes: Vec<Event>,
+    lineup: Lineup,
+    /// The work that a reply has it go on from.
+    work: Option<EarlierWork>,
+}
 
 impl Worker<'_> {
     /// Works on a claimed task, by `volunteer` or else by its assignee. Only a failing board is an error.
@@ -35,13 +43,16 @@ impl Worker<'_> {
         let specify = Box::pin(self.specify(&claim.task, volunteer));
         let result =
             match Round::open(self.services, Start::Claimed(&claim, claimant), above, watch, specify).await {
-                Ok((round, (notes, lineup))) => match self.guest {
-                    Some(guest) => round.finish(notes, round.try_lineup(&lineup, guest)).await,
-                    None => {
-                        let finishing = round.finish(notes, round.try_lineup(&lineup, &RunnerMaker));
-                        Subtasks::of_claim(&round, self, offer).done_during(finishing).await
+                Ok((mut round, Assignment { notes, lineup, work })) => {
+                    work.into_iter().for_each(|work| round.go_on_from(work));
+                    match self.guest {
+                        Some(guest) => round.finish(notes, round.try_lineup(&lineup, guest)).await,
+                        None => {
+                            let finishing = round.finish(notes, round.try_lineup(&lineup, &RunnerMaker));
+                            Subtasks::of_claim(&round, self, offer).done_during(finishing).await
+                        }
                     }
-                },
+                }
                 Err(error) if error.is_outage() || matches!(error, Error::LeaseLost(_)) => Err(error),
                 Err(error) => self
                     .board
@@ -65,7 +76,7 @@ impl Worker<'_> {
         &self,
         task: &Task,
         volunteer: Option<AgentId>,
-    ) -> Result<(TaskSpec, (Vec<Event>, Lineup)), Error> {
+    ) -> Result<(TaskSpec, Assignment), Error> {
         let Services { project, connection, chooser, .. } = self.services;
         let Kind::Posted(ticket) = task.kind() else {
             return Err(Problem::new("the task was not posted").into());
@@ -81,6 +92,7 @@ impl Worker<'_> {
             topic: task.spec.topic.clone(),
             checks: (!checks.is_empty()).then_some(checks),
             allow_edit: ticket.allow_edit.clone(),
+            attachments: task.spec.attachments.clone(),
             limits: self.limits(task, ticket),
             bounty: task.spec.bounty,
             // A posting does not carry these, so this worker's config decides them.
@@ -124,13 +136,24 @@ impl Worker<'_> {
             );
         }
 
+        let reply = task.replies_of(task.round).next();
+        let work = reply.and_then(|reply| task.work_to_continue(reply.agent.as_deref(), reply.attempt).ok());
+        // The agent goes on with the runner that it had, if this worker has that.
+        let author = work.map(|work| &task.authored_in(work).entrant);
+        if lineup.0.iter().any(|contender| Some(&contender.entrant) == author) {
+            lineup.0.retain(|contender| Some(&contender.entrant) == author);
+        }
+
         let dir = spec.base.dir.clone();
         project.create_state()?;
-        spec.base = match (&self.base, &ticket.commit, project.repo.head().await) {
+        // Work goes on from the commit that it started from. Of a stored base only that id is believed.
+        let commit = ticket.commit.as_ref().or(work.map(|_| &task.spec.base.commit));
+        Posting { task: task.spec.text.clone(), commit: commit.cloned(), ..Posting::default() }.validate()?;
+        let is_owners_own = task.poster == self.owner
+            && (ticket.commit.is_some() || work.is_none_or(|it| it.owner.as_ref() == Some(&self.owner)));
+        spec.base = match (&self.base, commit, project.repo.head().await) {
             (Some(base), ..) => base.clone(),
-            (None, Some(commit), _) => {
-                project.repo.base_at(&task.id, &dir, commit, task.poster == self.owner).await?
-            }
+            (None, Some(commit), _) => project.repo.base_at(&task.id, &dir, commit, is_owners_own).await?,
             (None, None, Some(head)) => project.repo.base_at(&task.id, &dir, &head, true).await?,
             (None, None, None) => project.repo.snapshot(&task.id, &dir, &project.warm(&dir)).await?,
         };
@@ -141,7 +164,14 @@ impl Worker<'_> {
         }
         // The notices say which defaults this worker uses. They are the same for every task, so the poster is spared them.
         notes.retain(|note| matches!(note, Event::Warning { .. }));
-        Ok((spec, (notes, lineup)))
+        let work = match work {
+            Some(work) => Some(EarlierWork {
+                attempt: work.number,
+                tree: connection.tree_of(&task.id, &spec.base, work.number).await?,
+            }),
+            None => None,
+        };
+        Ok((spec, Assignment { notes, lineup, work }))
     }
 
     /// The poster's limits. Another member's can only lower the owner's.

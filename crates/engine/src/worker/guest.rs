@@ -61,7 +61,7 @@ impl Maker for Guest {
             Ok(cell) => cell,
             Err(end) => return Ok(Made::Nothing(end)),
         };
-        let prompt = job.work_prompt(RunnerKind::Command).await?;
+        let prompt = job.work_prompt(RunnerKind::Command, &job.attachments(&cell, true, None).await?).await?;
         job.round.writer.record(progress(attempt, format!("{} is at work", self.entrant.agent))).await?;
         let (answer, answered) = oneshot::channel();
         let started = Instant::now();

@@ -53,11 +53,12 @@ impl Worker<'_> {
             (connection.holds().await?, self.settings(), roster.fallback(config)?.map(|agent| &agent.id));
         let (mut agents, mut volunteers) = (Vec::new(), Vec::new());
         for (agent, contenders) in runnable {
+            let read_only = !contenders.iter().any(|contender| contender.can_edit);
             let mut runners = contenders.into_iter().map(|contender| contender.entrant.runner);
             let Some(runner) = runners.find(|runner| holds.iter().all(|hold| hold.runner != *runner)) else {
                 continue;
             };
-            agents.push(OfferedAgent::of(agent, Some(&agent.id) == fallback));
+            agents.push(OfferedAgent { read_only, ..OfferedAgent::of(agent, Some(&agent.id) == fallback) });
             let capabilities = volunteer::capabilities(agent, config.board.volunteer, &settings);
             volunteers.extend(capabilities.map(|capabilities| Volunteer {
                 agent: agent.clone(),

@@ -1,6 +1,7 @@
 //! The engine as a library, with real git, processes and SQLite.
 
 mod account;
+mod conversation;
 mod layout;
 mod project;
 mod race;

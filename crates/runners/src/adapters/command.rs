@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use callboard_core::Usd;
+use callboard_core::runner::Purpose;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio_util::sync::CancellationToken;
@@ -16,7 +17,8 @@ use crate::process::{Cell, Program, Role, Spawner};
 
 /// The exit code by which a command reports a rate limit: `EX_TEMPFAIL`.
 const RATE_LIMITED: i32 = 75;
-const MAX_USAGE_LINE: usize = 4096;
+/// The longest line that may be a report of usage or a question.
+const MAX_REPORT_LINE: usize = 16 << 10;
 
 /// What every runner's program starts from.
 pub(super) fn program(call: &Call, argv: Vec<String>) -> Program {
@@ -46,7 +48,8 @@ pub(super) async fn call(
     report.step("Run", &argv.join(" "));
     let process = spawner.spawn(cell, program(call, argv))?;
 
-    let mut stdout = Stdout::default();
+    let mut stdout =
+        Stdout { may_ask: matches!(call.purpose, Purpose::Work | Purpose::Ask), ..Stdout::default() };
     let exit = drive(process, stop, report, |input, report| stdout.read(input, report));
     if let Some(exit) = exit.await.filter(|exit| exit.code != 0) {
         let message = exit.describe(&name);
@@ -74,6 +77,12 @@ struct UsageLine {
     more: BTreeMap<String, IgnoredAny>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct QuestionLine {
+    question: String,
+}
+
 #[derive(Debug, Deserialize, PartialEq)]
 struct ReportedUsage {
     /// Some languages print every number with a fraction.
@@ -81,18 +90,21 @@ struct ReportedUsage {
     cost_usd: Option<Usd>,
 }
 
-/// Takes the usage lines out of stdout, holding back no more than one short line.
+/// Takes the lines with usage or a question out of stdout, holding back no more than one short line.
 #[derive(Default)]
 struct Stdout {
     held: Vec<u8>,
     /// The current line has turned out to be part of the answer.
     passing: bool,
+    /// There is a user who can answer.
+    may_ask: bool,
 }
 
 #[derive(Default)]
 struct SplitOutput {
     answer: Vec<u8>,
     usage: Vec<ReportedUsage>,
+    questions: Vec<String>,
 }
 
 impl Stdout {
@@ -105,6 +117,7 @@ impl Stdout {
         };
         report.log(&split.answer);
         report.extend_answer(&split.answer);
+        split.questions.iter().for_each(|question| report.ask(question));
         for usage in split.usage {
             report.count(|meter| {
                 // The total is not split by price, so all of it is priced as output, the dearest.
@@ -122,7 +135,7 @@ impl Stdout {
         for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
             self.held.extend(piece);
             let first = self.held.trim_ascii_start().first();
-            self.passing |= first.is_some_and(|&byte| byte != b'{') || self.held.len() > MAX_USAGE_LINE;
+            self.passing |= first.is_some_and(|&byte| byte != b'{') || self.held.len() > MAX_REPORT_LINE;
             if self.passing {
                 split.answer.append(&mut self.held);
             }
@@ -143,7 +156,10 @@ impl Stdout {
         let line =
             (!self.held.is_empty()).then(|| serde_json::from_slice::<UsageLine>(&self.held).ok()).flatten();
         let line = line.filter(|line| line.usage.tokens.is_some() || line.usage.cost_usd.is_some());
-        if line.as_ref().is_none_or(|line| !line.more.is_empty()) {
+        let asked = serde_json::from_slice::<QuestionLine>(&self.held).ok();
+        if let Some(asked) = asked.filter(|asked| self.may_ask && !asked.question.trim().is_empty()) {
+            split.questions.push(asked.question);
+        } else if line.as_ref().is_none_or(|line| !line.more.is_empty()) {
             split.answer.extend(&self.held);
         }
         split.usage.extend(line.map(|line| line.usage));

@@ -22,7 +22,7 @@ mod reset;
 mod side_files;
 mod vendors;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use callboard_core::runner::Purpose;
 use callboard_core::{AgentId, Permissions, Runner, RunnerKind, Usage, Usd};
@@ -59,6 +59,16 @@ pub struct Call<'a> {
     pub answer_file: &'a Path,
     /// To be given to the agent, with its tools allowed.
     pub mcp: Option<&'a McpServer>,
+    /// The files that the prompt names as attachments. The cell's programs can read them.
+    pub attachments: &'a [Attached],
+}
+
+/// An attachment, as a file outside the checkout.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Attached {
+    pub path: PathBuf,
+    /// Its media type, if it is an image.
+    pub image_type: Option<&'static str>,
 }
 
 impl Call<'_> {
@@ -77,6 +87,8 @@ pub enum Update {
     Log(Vec<u8>),
     /// The running total.
     Usage(Usage),
+    /// The agent has asked the user this, in its program's own way.
+    Question(String),
     /// Output that says nothing else.
     Alive,
 }

@@ -29,6 +29,7 @@ pub fn play(
         max_cost: Usd::ZERO,
         answer_file: &dir.join("answer"),
         mcp: None,
+        attachments: &[],
     };
     let spawner = Spawner { env: env.clone(), ..Spawner::default() };
     let mut report = Report::new(&call, &spawner, on_update)?;

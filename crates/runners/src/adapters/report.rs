@@ -141,6 +141,13 @@ impl<'a> Report<'a> {
         (self.on_update)(Update::Step(headline(&step, 100).replace(char::is_control, " ")));
     }
 
+    /// Passes on a question that the agent has for the user.
+    pub fn ask(&mut self, question: &str) {
+        let question = self.log_mask.hide(question.trim());
+        self.step("Ask the user", &question);
+        (self.on_update)(Update::Question(question));
+    }
+
     pub fn extend_answer(&mut self, bytes: &[u8]) {
         let written = self.answer.write_all(&self.answer_mask.push(bytes));
         self.keep_error(written);

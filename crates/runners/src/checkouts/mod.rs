@@ -3,6 +3,7 @@
 //! Set-up runs once, in the template, which holds the base. Every other checkout gets a copy of what it made there. It
 //! runs again only for a tree that differs in something that it read, since its products would then be the base's.
 
+mod kept;
 mod products;
 mod reads;
 mod relocate;
@@ -13,9 +14,11 @@ use std::path::{Path, PathBuf};
 
 use callboard_core::task::Base;
 use callboard_core::{CheckResult, Span, TaskId};
+use sha2::{Digest, Sha256};
 use tokio::sync::{RwLock, RwLockReadGuard, RwLockWriteGuard};
 use tokio_util::sync::CancellationToken;
 
+use self::kept::KeptSetUp;
 use self::products::Products;
 use self::reads::Reads;
 use self::relocate::PathMentions;
@@ -50,6 +53,8 @@ pub struct Recipe {
     /// A program outside the sandbox will work in a checkout. It could not see an overlay's lower layers, so none is
     /// used.
     pub is_worked_in_unconfined: bool,
+    /// The round goes on from an earlier one, so it may use what set-up made then.
+    pub reuses_set_up: bool,
 }
 
 /// A cell that holds a tree and has been set up.
@@ -111,6 +116,7 @@ impl Template {
 pub struct Checkouts {
     recipe: Recipe,
     base_tree: Tree,
+    digest: String,
     seed: Seed,
     /// Whoever runs programs in it holds it for writing, so that it is never copied while it changes.
     template: Option<RwLock<Template>>,
@@ -120,7 +126,14 @@ pub struct Checkouts {
 impl Checkouts {
     pub async fn new(recipe: Recipe, seed: Seed) -> Result<Self, Error> {
         let base_tree = recipe.repo.tree_at(&recipe.base).await?;
-        Ok(Self { recipe, base_tree, seed, template: None, has_lent_seed: false })
+        Ok(Self {
+            digest: recipe.digest(&base_tree),
+            recipe,
+            base_tree,
+            seed,
+            template: None,
+            has_lent_seed: false,
+        })
     }
 
     pub fn recipe(&self) -> &Recipe {
@@ -129,6 +142,11 @@ impl Checkouts {
 
     pub fn base_tree(&self) -> &Tree {
         &self.base_tree
+    }
+
+    /// A digest of all that is known to decide what set-up and checks do on the base.
+    pub fn digest(&self) -> &str {
+        &self.digest
     }
 
     /// Checks the base out under `folder` and sets it up. Gives the result of set-up if that failed.
@@ -141,14 +159,19 @@ impl Checkouts {
         self.warm_on_users_code(folder, stop).await?;
         let mut cell = self.recipe.check_out(folder.join("base"), &self.recipe.base, None).await?;
         let (warm, mut mentions) = (self.seed.built_in(&cell), PathMentions::new(&cell.root)?);
-        // Only the user's own code may write to the seed, or fetch what attempts will later find in the caches.
-        if is_users_own {
-            self.seed.lend(&cell)?
-        } else {
-            self.seed.supply(&mut cell, self.recipe.has_overlays()).await?
-        }
-        mentions.skip_older_files();
-        let products = self.recipe.set_up(&mut cell, &self.base_tree, &warm, is_users_own, stop).await?;
+        let products = match self.kept_set_up() {
+            Some(kept) => kept.restore(&self.recipe, &self.seed, &mut cell, &mut mentions).await?,
+            None => {
+                // Only the user's own code may write to the seed, or fetch what attempts will later find in the caches.
+                if is_users_own {
+                    self.seed.lend(&cell)?
+                } else {
+                    self.seed.supply(&mut cell, self.recipe.has_overlays()).await?
+                }
+                mentions.skip_older_files();
+                self.recipe.set_up(&mut cell, &self.base_tree, &warm, is_users_own, stop).await?
+            }
+        };
         let failure = products.failure.clone();
         let mut template =
             Template { checkout: Checkout { cell, tree: self.base_tree.clone(), products }, warm, mentions };
@@ -156,6 +179,16 @@ impl Checkouts {
         template.checkout.products.can_be_copied &= template.mentions.can_be_rewritten();
         (self.template, self.has_lent_seed) = (Some(RwLock::new(template)), is_users_own);
         Ok(failure)
+    }
+
+    /// Whether the template can be made without running set-up.
+    pub fn has_kept_set_up(&self) -> bool {
+        self.kept_set_up().is_some()
+    }
+
+    fn kept_set_up(&self) -> Option<KeptSetUp> {
+        let may_reuse = self.recipe.reuses_set_up && self.recipe.users_own.is_none();
+        may_reuse.then(|| KeptSetUp::find(&self.seed, &self.digest))?
     }
 
     /// If the base includes others' code, which may not write to the shared caches, fills them by setting up the user's
@@ -309,6 +342,7 @@ impl Drop for Checkouts {
             // If the caches cannot be moved back, the next task only starts cold.
             self.seed
                 .reclaim(&template.checkout.cell, &template.warm)
+                .and_then(|()| KeptSetUp::keep(&self.recipe, &self.seed, &self.digest, template))
                 .or_log("keep the caches for the next task");
         }
         self.seed.give_back();
@@ -316,6 +350,16 @@ impl Drop for Checkouts {
 }
 
 impl Recipe {
+    fn digest(&self, tree: &Tree) -> String {
+        // Installing or removing a program changes the time of its folder on PATH, and so the digest.
+        let programs = self.spawner.env.get("PATH").into_iter().flat_map(std::env::split_paths);
+        let copies = self.supplies.copies().iter().map(|path| self.repo.top().join(path));
+        let times = Vec::from_iter(programs.chain(copies).map(|path| path.metadata().ok()?.modified().ok()));
+        let project = (tree, &self.base.dir, &self.set_up, &self.variables);
+        let machine = (self.spawner.passed_on(), &self.spawner.sandbox, times);
+        hex::encode(Sha256::digest(format!("{} {project:?} {machine:?}", env!("CARGO_PKG_VERSION"))))
+    }
+
     fn has_overlays(&self) -> bool {
         !self.is_worked_in_unconfined
             && self.spawner.sandbox.as_ref().is_some_and(|sandbox| sandbox.has_overlays())

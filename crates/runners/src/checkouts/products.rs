@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use callboard_core::CheckResult;
+use serde::{Deserialize, Serialize};
 
 use super::Recipe;
 use super::reads::Reads;
 use crate::workspace::{Edit, Tree};
 use crate::{Error, project};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Products {
     /// The tree that set-up ran on.
     tree: Tree,

@@ -9,13 +9,14 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use rustix::fs::{AtFlags, CWD, Timespec, Timestamps, UTIME_OMIT, utimensat};
+use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::error::IoContext;
 
 const LONG_AGO: i64 = 1;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Reads {
     /// The file system keeps no access times, so anything may have been read.
     is_blind: bool,

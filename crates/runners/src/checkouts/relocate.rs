@@ -60,6 +60,16 @@ impl PathMentions {
         self.since = jiff::Timestamp::now().as_second() - 1;
     }
 
+    pub fn paths(&self) -> &BTreeSet<PathBuf> {
+        &self.paths
+    }
+
+    /// Takes `paths` for what an earlier search of the same files has found.
+    pub fn start_from(&mut self, paths: BTreeSet<PathBuf>) {
+        (self.paths, self.is_first_look) = (paths, false);
+        self.skip_older_files();
+    }
+
     /// Whether all mentions are in text. A path inside a compiled program cannot be rewritten.
     pub fn can_be_rewritten(&self) -> bool {
         !self.in_program

@@ -14,11 +14,14 @@ use super::snapshot::nested_repositories;
 use super::trees::{Edit, write_tree};
 use super::{Repo, Tree, files, git, strays};
 use crate::Error;
+use crate::error::IoContext;
 use crate::process::Cell;
 use crate::protect::Protection;
 
 /// The file in a cell that names the tree which the agent found there, if that was not the base's.
 const START: &str = "prepared";
+/// The file in a cell that names the earlier work which was checked out there, if there was any.
+const WORK: &str = "earlier-work";
 
 /// An attempt's edits, split into those that count and those that do not.
 #[derive(Clone, Debug)]
@@ -45,24 +48,42 @@ impl Repo {
 
     /// The base with everything that the agent changed, whether it committed or not.
     pub async fn capture(&self, cell: &Cell, base: &Base) -> Result<Tree, Error> {
-        let start = fs::read_to_string(cell.root.join(START)).ok();
         check_not_vanished(cell)?;
-        check_left_out_files_are_absent(cell)?;
         files::remove_special_files(cell.checkout()).await?;
+        self.read_work(cell, base).await
+    }
+
+    /// As [`Self::capture`], for a checkout in which the user works. Nothing in it is removed.
+    pub async fn capture_users_edits(&self, cell: &Cell, base: &Base) -> Result<Tree, Error> {
+        check_not_vanished(cell)?;
+        if let Some(folder) = nested_repositories(&self.cell_git(cell)).await?.first() {
+            let folder = cell.checkout().join(git::path(folder));
+            let problem = Problem::new(format!("{} is a git repository of its own", folder.display()));
+            return Err(Error::Refused(
+                problem.hint("move it away, or remove its `.git` to have its files taken in"),
+            ));
+        }
+        self.read_work(cell, base).await
+    }
+
+    async fn read_work(&self, cell: &Cell, base: &Base) -> Result<Tree, Error> {
+        let start = fs::read_to_string(cell.root.join(START)).ok();
+        let onto = fs::read_to_string(cell.root.join(WORK)).unwrap_or_else(|_| base.checkout.clone());
+        check_left_out_files_are_absent(cell)?;
         let tree = self.tree_of(cell).await;
         // The checkout may have been removed while it was being read.
         check_not_vanished(cell)?;
 
         let (mut tree, settings) = (tree?, self.settings().await?);
         if start.is_some() || settings.converts_any() || self.uses_lfs() || strays::has_copies(cell) {
-            let mut edits = self.edits(start.as_ref().unwrap_or(&base.checkout), &tree.0).await?;
+            let mut edits = self.edits(start.as_ref().unwrap_or(&onto), &tree.0).await?;
             strays::drop_copies(cell, &mut edits);
             self.keep_large_files(&edits).await?;
             if settings.converts_any() {
                 let filters = self.filters_of(&settings, base, &written_files(&edits)).await?;
                 edits = filters.to_stored_form(edits).await?;
             }
-            tree = self.edited(&base.checkout, &edits).await?;
+            tree = self.edited(&onto, &edits).await?;
         }
         self.with_dropped_snapshot(cell, base, tree, &settings).await
     }
@@ -172,6 +193,14 @@ impl Repo {
 
 pub(super) fn note_start(cell: &Cell, tree: &Tree) -> Result<(), Error> {
     files::replace(&cell.root.join(START), tree.0.as_bytes())
+}
+
+pub(super) fn note_work(cell: &Cell, work: Option<&Tree>) -> Result<(), Error> {
+    let file = cell.root.join(WORK);
+    match work {
+        Some(tree) => fs::write(&file, &tree.0).cannot("write", file),
+        None => files::remove(&file),
+    }
 }
 
 /// A checkout that has lost every file, `.git` included, would read as a patch that deletes the project.

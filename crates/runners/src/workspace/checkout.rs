@@ -109,9 +109,10 @@ impl Repo {
         supplies: &Supplies,
     ) -> Result<(), Error> {
         let mut commit = match tree {
-            Some(tree) => self.commit(tree, Some(&base.checkout), "Work to verify\n").await?,
+            Some(tree) => self.commit(tree, Some(&base.checkout), "The work so far\n").await?,
             None => base.checkout.clone(),
         };
+        super::capture::note_work(cell, tree)?;
         let ignore = cell.root.join("ignore");
         fs::write(&ignore, &supplies.ignore).cannot("write", ignore)?;
         if let Some(working) = self.working_tree(&supplies.form, base, &commit).await? {

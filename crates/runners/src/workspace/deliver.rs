@@ -26,6 +26,8 @@ pub struct Delivery<'a> {
     pub tree: &'a Tree,
     /// The last part of the branch's name.
     pub name: &'a str,
+    /// An earlier delivery to update, in place of making a new branch. One that the user has changed is left alone.
+    pub replaces: Option<&'a str>,
     pub message: &'a str,
     /// The user asked for the work, so the commit is in their name, and is signed if theirs are.
     pub is_users_own: bool,
@@ -40,17 +42,22 @@ pub struct Delivered {
 }
 
 impl Repo {
-    /// Makes a new branch. It appears whole or not at all, and after a crash this can be called again.
+    /// Makes or updates a branch. It appears whole or not at all, and after a crash this can be called again.
     pub async fn deliver(&self, delivery: Delivery<'_>) -> Result<Delivered, Error> {
         let _faults = faults::scope("deliver");
-        let Delivery { base, tree, name, message, .. } = delivery;
+        let Delivery { base, tree, name, replaces, message, .. } = delivery;
         let user = self.project_git();
         let [usual, other] = BRANCH_FOLDERS;
         let taken = super::objects::refs(&user, &["refs/heads/"]).await?;
         let is_taken = |branch: &str| taken.contains_key(&format!("refs/heads/{branch}"));
         let folder = if is_taken(usual) || is_taken(&format!("{other}/{name}")) { other } else { usual };
-        let delivered = Delivered { branch: format!("{folder}/{name}"), ..Delivered::default() };
-        if is_taken(&delivered.branch) {
+        let replaced = match replaces {
+            Some(branch) => self.untouched_tip(branch).await?.map(|tip| (branch.to_owned(), tip)),
+            None => None,
+        };
+        let (branch, old_tip) = replaced.unwrap_or_else(|| (format!("{folder}/{name}"), String::new()));
+        let delivered = Delivered { branch, ..Delivered::default() };
+        if old_tip.is_empty() && is_taken(&delivered.branch) {
             return Ok(delivered);
         }
         let full_name = format!("refs/heads/{}", delivered.branch);
@@ -66,9 +73,17 @@ impl Repo {
         let (commit, unsigned) = self.commit_for_user(delivery, &tree, parent.as_deref(), &settings).await?;
         self.set_ref(&full_name, &commit).await?;
         self.copy_to_user(&commit, known.as_deref()).await?;
-        // The empty old value refuses to replace a branch that exists.
-        user.run(&["update-ref", &full_name, &commit, ""]).await?;
+        // Git refuses if the branch is not at the old value, or exists although that is empty.
+        user.run(&["update-ref", &full_name, &commit, &old_tip]).await?;
         Ok(Delivered { caveats, unsigned, ..delivered })
+    }
+
+    /// The commit of a delivered branch, unless the user has moved it or has it checked out.
+    async fn untouched_tip(&self, branch: &str) -> Result<Option<String>, Error> {
+        let (name, user) = (format!("refs/heads/{branch}"), self.project_git());
+        let Some(delivered) = tip(&self.own_git(), &name).await else { return Ok(None) };
+        let now = user.line(&["for-each-ref", "--format=%(objectname)%(worktreepath)", &name]).await?;
+        Ok((now == delivered).then_some(delivered))
     }
 
     /// Gives the commit, and why it is not signed if it should have been.

@@ -2,9 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use callboard_core::task::Base;
+
 use super::filters::Filters;
 use super::trees::{Change, Entry, Files};
-use super::{Repo, files};
+use super::{Repo, Tree, files};
 use crate::Error;
 use crate::error::IoContext;
 
@@ -29,6 +31,28 @@ enum Merge<T> {
 }
 
 impl Repo {
+    /// `onto` with the changes that lead from `from` to `to`, or the paths at which they conflict with it.
+    pub async fn with_changes(
+        &self,
+        base: &Base,
+        onto: &Tree,
+        from: &Tree,
+        to: &Tree,
+    ) -> Result<Result<Tree, Vec<String>>, Error> {
+        let (changes, settings) = (self.changes(&from.0, &to.0).await?, self.settings().await?);
+        let filters = self.filters_of(&settings, base, &Change::paths(&changes)).await?;
+        let replayed =
+            self.replay(changes, &self.files_in(&onto.0).await?, &filters, Unions::Allowed).await?;
+        if !replayed.conflicts.is_empty() {
+            return Ok(Err(replayed
+                .conflicts
+                .iter()
+                .map(|change| change.to.display().to_string())
+                .collect()));
+        }
+        self.edited(&onto.0, &Change::edits(&replayed.changes)).await.map(Ok)
+    }
+
     pub(super) async fn replay(
         &self,
         changes: Vec<Change>,

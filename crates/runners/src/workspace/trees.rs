@@ -6,6 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use callboard_core::attempt::{Changes, FileChange};
+use serde::{Deserialize, Serialize};
 
 use super::Repo;
 use super::git::{self, Git, fields};
@@ -16,7 +17,7 @@ use crate::error::IoContext;
 pub(super) const OWN_ADDRESS: &str = "callboard@localhost";
 
 /// The id of a git tree: a whole state of the project.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tree(pub(super) String);
 
 impl Tree {
@@ -95,7 +96,7 @@ impl Change {
 }
 
 /// One path that differs between two trees.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Edit {
     pub(super) path: Vec<u8>,
     /// The blob before, if the path existed.
@@ -221,6 +222,11 @@ impl Repo {
     pub(super) async fn write_patch(&self, from: &str, to: &str, file: &Path) -> Result<(), Error> {
         let git = self.own_git().set("core.quotePath", "false");
         git.write_to(&["diff-tree", "-r", "--patch", "--binary", "--find-renames", from, to], &[], file).await
+    }
+
+    /// Writes the patch that leads from one tree to another into `file`.
+    pub async fn patch_between(&self, from: &Tree, to: &Tree, file: &Path) -> Result<(), Error> {
+        self.write_patch(&from.0, &to.0, file).await
     }
 
     /// The first whole lines of the diff of `paths`, or of all files if there are none, in about `max_bytes`.

@@ -40,6 +40,7 @@ impl Seed {
 
     /// Moves the caches into the base's cell, where they are brought up to date.
     pub(crate) fn lend(&self, cell: &Cell) -> Result<(), Error> {
+        files::remove(&self.set_up_note())?;
         for (kept, place) in self.deliveries(cell)? {
             files::relocate(&kept, &place)?;
         }
@@ -75,6 +76,16 @@ impl Seed {
             files::copy_tree(kept, place).await?;
         }
         Ok(())
+    }
+
+    /// Where the rest of what the last set-up made is kept.
+    pub(crate) fn set_up_files(&self) -> PathBuf {
+        self.dir.join("set-up")
+    }
+
+    /// It describes those files, for as long as the caches are as that set-up left them.
+    pub(crate) fn set_up_note(&self) -> PathBuf {
+        self.set_up_files().join("note.json")
     }
 
     pub(crate) fn warm(&self) -> &[String] {

@@ -81,6 +81,7 @@ impl Draft {
             effort: None,
             protect: Vec::new(),
             inputs: Default::default(),
+            attachments: Vec::new(),
             bounty: None,
         })
     }

@@ -15,7 +15,8 @@ pub fn tone(word: &str) -> &'static str {
     match word {
         "running" | "planning" | "executing" => "busy",
         "done" | "passed" | "applied" | "useful" | "winner" => "good",
-        "unverified" | "needs_review" | "inconclusive" | "review" | "rate_limited" | "stopped" => "wary",
+        "unverified" | "needs_review" | "needs_answer" | "asked" | "inconclusive" | "review"
+        | "rate_limited" | "stopped" => "wary",
         "open" | "waiting" | "cancelled" | "rejected" | "skipped" | "competitor_won" | "dismissed" => "idle",
         _ => "bad",
     }

@@ -1,4 +1,4 @@
-//! Patches, logs and answers. They are an agent's bytes, so no browser is ever told to show them.
+//! Patches, logs, answers and attachments. They are anyone's bytes, so no browser is ever told to show them.
 
 use std::sync::Arc;
 
@@ -7,10 +7,11 @@ use axum::http::StatusCode;
 use axum::http::header::CONTENT_TYPE;
 use axum::response::IntoResponse;
 use callboard_core::attempt::Artifact;
+use callboard_core::conversation::Attachment;
 use callboard_core::task::Lease;
 use callboard_core::{Problem, TaskId};
 use callboard_engine::Error;
-use callboard_engine::board::wire::PieceQuery;
+use callboard_engine::board::wire::{AttachmentQuery, PieceQuery};
 use callboard_engine::board::{Board, Claims};
 use futures_util::stream::try_unfold;
 use serde::Deserialize;
@@ -18,12 +19,16 @@ use utoipa::{IntoParams, PartialSchema, ToSchema};
 use utoipa_axum::routes;
 
 use super::leases::LeasePath;
-use super::{Routes, SignedIn, TaskPath, resolve};
+use super::{Created, Routes, SignedIn, TaskPath, resolve};
 use crate::extract::{Path, Query, RawBody};
 use crate::rejection::Reply;
 
 pub fn routes() -> Routes {
-    Routes::new().routes(routes!(read_artifact)).routes(routes!(write_artifact))
+    Routes::new()
+        .routes(routes!(read_artifact))
+        .routes(routes!(write_artifact))
+        .routes(routes!(upload_attachment))
+        .routes(routes!(read_attachment))
 }
 
 #[derive(Clone, Copy, Deserialize, IntoParams)]
@@ -106,4 +111,30 @@ async fn write_artifact(
     let offset = query.offset.unwrap_or(0);
     board.write_artifact(&Lease::from(lease), path.attempt, path.kind, offset, &bytes).await?;
     Ok(StatusCode::NO_CONTENT)
+}
+
+/// Upload a file for a task or a reply
+///
+/// It may have up to 5 MiB. Put what this returns in `attachments`.
+#[utoipa::path(post, path = "/attachments", tag = "tasks", params(AttachmentQuery),
+    request_body(content = Binary, content_type = "application/octet-stream"),
+    responses((status = 201, description = "The attachment", body = Attachment)))]
+async fn upload_attachment(
+    board: SignedIn,
+    Query(query): Query<AttachmentQuery>,
+    RawBody(bytes): RawBody,
+) -> Reply<Created<Attachment>> {
+    Ok(Created(board.attach(&query.name, &bytes).await?))
+}
+
+/// Download one of a task's attachments
+#[utoipa::path(get, path = "/tasks/{id}/attachments/{digest}", tag = "tasks",
+    params(TaskPath, ("digest" = String, Path, description = "The attachment's digest")),
+    responses((status = 200, description = "Its bytes", body = Binary, content_type = "application/octet-stream")))]
+async fn read_attachment(
+    board: SignedIn,
+    Path((id, digest)): Path<(String, String)>,
+) -> Reply<impl IntoResponse> {
+    let contents = board.read_attachment(&resolve(&board, &id).await?, &digest).await?;
+    Ok(([(CONTENT_TYPE, "application/octet-stream")], contents))
 }

@@ -6,6 +6,7 @@ use axum::http::{HeaderMap, StatusCode};
 use axum::response::{AppendHeaders, IntoResponse};
 use callboard_core::attempt::Verdict;
 use callboard_core::board::Posting;
+use callboard_core::conversation::NewReply;
 use callboard_core::limits::LimitOverrides;
 use callboard_core::{MemberId, Task};
 use callboard_engine::board::wire::{MAX_TASKS, TasksQuery};
@@ -22,6 +23,7 @@ pub fn routes() -> Routes {
         .routes(routes!(get_task))
         .routes(routes!(cancel_task))
         .routes(routes!(reopen_task))
+        .routes(routes!(reply_to_task))
         .routes(routes!(judge_attempt))
 }
 
@@ -103,6 +105,20 @@ async fn reopen_task(
     Body(limits): Body<LimitOverrides>,
 ) -> Reply<Json<Task>> {
     Ok(Json(board.reopen(&resolve(&board, &path.id).await?, &limits).await?))
+}
+
+/// Reply to a task, or answer its question
+///
+/// For its poster. A posted task is offered again with the reply, under its worker's owner's consent. A task that its
+/// poster runs takes the reply if it is still running, and otherwise at the next `callboard retry`.
+#[utoipa::path(post, path = "/tasks/{id}/replies", tag = "tasks", params(TaskPath), request_body = NewReply,
+    responses((status = 200, description = "The task", body = Task)))]
+async fn reply_to_task(
+    board: SignedIn,
+    Path(path): Path<TaskPath>,
+    Body(reply): Body<NewReply>,
+) -> Reply<Json<Task>> {
+    Ok(Json(board.reply(&resolve(&board, &path.id).await?, &reply).await?))
 }
 
 /// Say that an attempt's work was applied or rejected

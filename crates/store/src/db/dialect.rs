@@ -39,7 +39,13 @@ impl Dialect {
             include_str!("../../migrations/0001_board.postgres.sql"),
         );
         let first = [include_str!("../../migrations/0001_board.sql"), particular].concat();
-        [&first, include_str!("../../migrations/0002_evidence.sql")].map(|script| self.spell(script)).into()
+        [
+            &first,
+            include_str!("../../migrations/0002_evidence.sql"),
+            include_str!("../../migrations/0003_conversation.sql"),
+        ]
+        .map(|script| self.spell(script))
+        .into()
     }
 
     /// Selects the first task that is not locked among the heads of several queues.

@@ -47,7 +47,7 @@ async fn a_result_is_undecided_until_its_poster_applies_or_rejects_it() {
         assert_eq!(ids(&undecided), ["c"]);
         let (hers, his) = (board.summary(&ana()).await.unwrap(), board.summary(&ben()).await.unwrap());
         assert_eq!([hers.undecided, his.undecided], [1, 0]);
-        assert_eq!(Status::ALL.map(|status| his.count(status)), [1, 0, 2, 0, 0, 0, 0, 1]);
+        assert_eq!(Status::ALL.map(|status| his.count(status)), [1, 0, 2, 0, 0, 0, 0, 0, 1]);
         assert_eq!(his.last_event, board.last_event().await.unwrap());
 
         let days = board.spend(&Scope::default()).await.unwrap();

@@ -153,3 +153,41 @@ fn set_up_on_a_commit_that_another_member_has_pushed_gets_no_credentials() {
     bob.drain();
     assert_eq!([bob.status(&id), bob.read(bob.shared("seen"))], ["done", ""]);
 }
+
+#[test]
+fn a_reply_goes_to_whoever_did_the_work_and_needs_their_consent_anew() {
+    let team = Team::new();
+    let (bob, cy) = (team.member("bob"), team.member("cy"));
+    let script = r#"case "$(cat)" in *SCREEN*) touch more.txt;; *THAT*) echo fixed > value.txt;; *) echo 'Which one?';; esac"#;
+    bob.agent("mender", script);
+    cy.agent("mender", script).call(&["consent", "set", "ana", "allow"]).exits(0);
+    let id = team.ana.post(&[]);
+    let approve_and_work = || {
+        bob.drain();
+        bob.call(&["approve", &id]).exits(0);
+        bob.drain();
+    };
+    approve_and_work();
+    team.ana.call(&["inbox"]).says("Which one?");
+    bob.call(&["reply", &id, "mine"]).exits(1).says("only ana");
+
+    team.ana.call(&["reply", &id, "THAT one"]).exits(0);
+    cy.drain();
+    bob.drain();
+    assert_eq!(team.ana.status(&id), "open");
+    bob.call(&["inbox"]).says("THAT one");
+    approve_and_work();
+    assert_eq!(team.ana.status(&id), "done");
+
+    // A reply that comes after the approval is not covered by it.
+    team.ana.call(&["reply", &id, "one more thing"]).exits(0);
+    bob.call(&["approve", &id]).exits(0);
+    team.ana
+        .write("../shot.txt", "SCREEN")
+        .call(&["reply", &id, "see this", "--attach", "../shot.txt"])
+        .exits(0);
+    bob.drain();
+    bob.call(&["inbox"]).says("one more thing").says("see this");
+    approve_and_work();
+    team.ana.call(&["apply", &id]).exits(0).says("2 files changed");
+}

@@ -47,6 +47,7 @@ pub(super) async fn sign_in(spawner: &Spawner, cell: &Cell, runner: &Runner) -> 
         max_cost: Usd::ZERO,
         answer_file: &cell.root.join("answer"),
         mcp: None,
+        attachments: &[],
     };
     let mut ignore = |_| {};
     let opening = async {

@@ -51,6 +51,7 @@ impl Fixture {
             max_cost: Usd::ZERO,
             answer_file: &home.join("answer"),
             mcp: None,
+            attachments: &[],
         };
         let Adapter::Vendor(vendor) = Adapter::of(self.kind) else { unreachable!() };
         let mut launch =

@@ -98,6 +98,7 @@ fn task_options(
         effort: None,
         protect: Vec::new(),
         inputs: Default::default(),
+        attachments: Vec::new(),
         bounty: None,
     }
 }

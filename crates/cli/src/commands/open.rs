@@ -1,0 +1,56 @@
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use callboard_core::Problem;
+use callboard_engine::Engine;
+use clap::Args;
+
+use super::Ended;
+use crate::flags::TaskId;
+use crate::progress::with_progress;
+use crate::terminal::Terminal;
+
+#[derive(Debug, Args)]
+#[command(mut_arg("id", |arg| arg.required(false).default_value("last")))]
+pub struct Open {
+    #[command(flatten)]
+    task: TaskId,
+    /// Open this attempt's work [default: the result, or else the last attempt with a patch]
+    #[arg(long, value_name = "N")]
+    attempt: Option<u32>,
+    /// What to start there [default: your shell; with --json or with no terminal, the path is printed]
+    #[arg(last = true)]
+    command: Vec<OsString>,
+}
+
+impl Open {
+    pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
+        let task = engine.task(&self.task.id).await?;
+        let (opened, _) =
+            with_progress(terminal, async |watch| engine.open_folder(&task, self.attempt, watch).await)
+                .await?;
+        let verify = terminal.command(&format!("verify {}", task.id));
+        let (program, args) = match self.command.split_first() {
+            Some((program, args)) => (program.clone(), args),
+            None if terminal.json || !io::stdin().is_terminal() => {
+                return terminal.finish(&opened, || opened.path.display().to_string());
+            }
+            None => (std::env::var_os("SHELL").unwrap_or_else(|| "/bin/sh".into()), &[][..]),
+        };
+        terminal.note(&format!(
+            "you are in {}, outside the sandbox\nback in the project, `{verify}` takes in your edits",
+            opened.path.display()
+        ));
+        engine.close().await;
+        // The program takes this process's place, so the terminal, its signals and the exit code are its own.
+        let error = Command::new(&program)
+            .args(args)
+            .current_dir(&opened.path)
+            .env("PWD", &opened.path)
+            .envs(&opened.env)
+            .exec();
+        Err(Problem::new(format!("cannot start {}: {error}", program.display())).into())
+    }
+}

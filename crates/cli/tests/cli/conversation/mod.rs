@@ -1,0 +1,161 @@
+//! Working with an agent from the command line.
+
+mod by_hand;
+
+use std::io::Write;
+use std::process::Stdio;
+
+use crate::support::*;
+
+const ASK: &str = r#"echo '{"question":"Which \u001b[31mone?"}'"#;
+
+/// A script that does `then` if its prompt holds `word`, and otherwise `first`.
+pub fn on_word(word: &str, then: &str, first: &str) -> String {
+    format!("if grep -q {word}; then {then}; else {first}; fi")
+}
+
+#[test]
+fn a_question_is_in_the_summary_and_the_inbox_until_a_reply_answers_it() {
+    let project = Project::new();
+    project.agent("dev", &on_word("THAT", FIX, ASK));
+    let asked = project
+        .call(&["run", "fix the bug", "--check", FIXED])
+        .exits(1)
+        .says("needs_answer")
+        .says("Which one?");
+    assert!(!asked.stdout.contains('\x1b') && !asked.stderr.contains('\x1b'));
+    project.call(&["inbox"]).says("Which one?").says("callboard reply");
+
+    project.call(&["reply", "last", "THAT one"]).exits(0).says("the reply's budget").says("1 file changed");
+    assert_eq!(project.call(&["inbox", "--json"]).json(), serde_json::json!([]));
+    project.call(&["show", "last"]).says("THAT one");
+}
+
+#[test]
+fn at_a_terminal_the_question_is_put_there_and_then() {
+    let project = Project::new();
+    project.agent("dev", &on_word("THAT", FIX, ASK)).borrow_tool("script");
+    let line = format!("{} run 'fix the bug' --check '{FIXED}'", env!("CARGO_BIN_EXE_callboard"));
+    let mut command = project.program("script");
+    let mut child = command
+        .args(["-qec", &line, "/dev/null"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
+    let mut keys = child.stdin.take().unwrap();
+    keys.write_all(b"THAT one\n").unwrap();
+    Ran::from(child.wait_with_output().unwrap()).exits(0).says("Your answer");
+    assert_eq!(each(&project.call(&["show", "--json"]).json(), "outcome"), ["asked", "passed"]);
+}
+
+#[test]
+fn a_reply_that_gives_no_new_result_says_so_and_the_diffs_tell_the_turns_apart() {
+    let project = Project::new();
+    project.agent(
+        "dev",
+        &format!(r#"case "$(cat)" in *WORSE*) {WRONG};; *MORE*) echo extra > more.txt;; *) {FIX};; esac"#),
+    );
+    project.run(&["--check", FIXED, "--attempts", "1"]).exits(0);
+    project.call(&["reply", "last", "MORE"]).exits(0);
+    project.call(&["reply", "last", "WORSE"]).exits(1).says("attempt 2 stands");
+    project.call(&["show", "--diff"]).says("+fixed").says("+extra");
+    assert!(!project.call(&["show", "--last-turn"]).says("+extra").stdout.contains("+fixed"));
+}
+
+#[test]
+fn ask_prints_only_the_answer_and_can_be_replied_to() {
+    let project = Project::new();
+    let script = on_word(
+        "WHY",
+        "echo Because.",
+        r#"touch edit 2>/dev/null; echo "It is $CALLBOARD_PURPOSE. Anything else?""#,
+    );
+    project.agent("dev", &script).config("[checks.never]\nrun = 'false'");
+    let asked = project.call(&["ask", "fix what?", "--agent", "dev"]).exits(0);
+    assert_eq!(asked.stdout, "It is ask. Anything else?\n");
+    assert_eq!(project.call(&["reply", "last", "WHY"]).exits(0).stdout, "Because.\n");
+    let task = project.call(&["show", "--json"]).json();
+    assert_eq!((&task["branch"], &task["checks"]), (&serde_json::Value::Null, &serde_json::json!([])));
+}
+
+#[test]
+fn attachments_reach_the_agent_in_every_turn_and_stay_out_of_the_patch() {
+    let project = Project::new();
+    let (log, image) = (project.outside("build log.txt"), project.outside("shot.png"));
+    std::fs::write(&log, "```\nthe linker failed").unwrap();
+    std::fs::write(&image, b"\x89PNG\0pixels").unwrap();
+    let read_all = r#"grep /attachments/ | while read -r file; do cat "$file"; echo; done | tr -d '\0'"#;
+    project.agent("dev", &format!("{FIX}; date +%N > turn.txt; {read_all}"));
+    let first = project.run(&["--check", FIXED, "--attach", log.to_str().unwrap()]).exits(0).json();
+    assert!(each(&first, "answer")[0].contains("the linker failed"));
+
+    let mut command = project.command(&[
+        "reply",
+        "last",
+        "see",
+        "--json",
+        "--attach",
+        "-",
+        "--attach",
+        image.to_str().unwrap(),
+    ]);
+    let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    child.stdin.take().unwrap().write_all(b"piped text").unwrap();
+    let task = Ran::from(child.wait_with_output().unwrap()).exits(0).json();
+    assert!(
+        ["the linker failed", "piped text", "pixels"]
+            .iter()
+            .all(|part| each(&task, "answer")[1].contains(part))
+    );
+    assert_eq!(task["attempts"][1]["changes"]["files"], 2);
+}
+
+#[test]
+fn a_bad_attachment_is_refused_before_anything_runs() {
+    let project = Project::new();
+    project.agent("dev", r#"touch "$SHARED"/ran"#);
+    std::fs::write(project.outside("large"), vec![b'x'; (5 << 20) + 1]).unwrap();
+    for (name, why) in [("missing", "cannot read the attachment"), ("large", "larger than 5 MiB")] {
+        project.run(&["--attach", project.outside(name).to_str().unwrap()]).exits(2).says(why);
+    }
+    assert!(!project.shared("ran").exists());
+}
+
+#[test]
+fn a_request_for_a_change_passes_a_read_only_agent_by_unless_it_is_named() {
+    let project = Project::new();
+    let reviewer =
+        "---\nname: reviewer\ndescription: Reviews login code for SQL injection\ntools: Read\n---\nReview.";
+    project.write(".claude/agents/reviewer.md", reviewer);
+    project.runner("model", &format!("{FIX} 2>/dev/null; echo Looked."), true);
+    let (fix, review) =
+        ("fix the SQL injection in the login code", "review the login code for SQL injection");
+    for (text, agent) in [(fix, "standard"), (review, "reviewer")] {
+        assert_eq!(project.call(&["run", text, "--json"]).exits(0).json()["winner"], agent);
+        assert_eq!(project.call(&["route", text, "--json"]).json()["recommended"], agent);
+    }
+    let named = project.call(&["run", fix, "--agent", "reviewer"]).says("cannot change files");
+    assert!(named.stdout.contains("could not change files"), "{}", named.stdout);
+}
+
+#[test]
+fn a_plan_goes_on_around_a_question_and_ends_once_it_is_answered() {
+    let project = Project::new();
+    project.agent("asker", &format!(r#"echo >> "$SHARED"/asker; {}"#, on_word("THAT", FIX, ASK)));
+    project.agent("other", r#"echo >> "$SHARED"/other; touch "made-$CALLBOARD_TASK""#);
+    let plan = "[steps.a]\ntask = 'a'\nagent = 'asker'\n[steps.b]\ntask = 'b'\nagent = 'other'\n\
+                [steps.c]\ntask = 'c'\nagent = 'other'\nneeds = ['a', 'b']";
+    project.write("plan.toml", plan).commit();
+    let run = project.call(&["plan", "run", "plan.toml", "--json"]).exits(1).json();
+    let steps = ["a", "b", "c"].map(|name| run["steps"][name]["status"].as_str().unwrap());
+    assert_eq!(
+        (run["status"].as_str().unwrap(), steps),
+        ("needs_answer", ["needs_answer", "unverified", "skipped"])
+    );
+    project.call(&["plan", "resume", "last"]).exits(1).says("Which one?");
+
+    project.call(&["reply", "last", "THAT one"]).exits(0).says("3 files changed");
+    let calls = ["asker", "other"].map(|name| std::fs::read(project.shared(name)).unwrap().len());
+    assert_eq!(calls, [2, 2]);
+}
