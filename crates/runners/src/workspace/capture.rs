@@ -1,7 +1,7 @@
 //! Turning what an agent left in its checkout into a patch.
 
 use std::collections::HashMap;
-use std::fs;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use callboard_core::Problem;
@@ -12,7 +12,7 @@ use super::checkout::{index_of, left_out_list};
 use super::filters::written_files;
 use super::snapshot::nested_repositories;
 use super::trees::{Edit, write_tree};
-use super::{Repo, Tree, files, git, strays};
+use super::{Repo, Tree, files, git, lock, strays};
 use crate::Error;
 use crate::error::IoContext;
 use crate::process::Cell;
@@ -56,6 +56,8 @@ impl Repo {
     /// As [`Self::capture`], for a checkout in which the user works. Nothing in it is removed.
     pub async fn capture_users_edits(&self, cell: &Cell, base: &Base) -> Result<Tree, Error> {
         check_not_vanished(cell)?;
+        // The dashboard and any command may look for edits at the same time, and all of them use the cell's one index.
+        let _alone = lock::wait_for(&cell.root.join("capture.lock"), File::try_lock).await?;
         if let Some(folder) = nested_repositories(&self.cell_git(cell)).await?.first() {
             let folder = cell.checkout().join(git::path(folder));
             let problem = Problem::new(format!("{} is a git repository of its own", folder.display()));
