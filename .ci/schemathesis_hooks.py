@@ -38,14 +38,18 @@ def call(method: str, path: str, body: object) -> Any:  # noqa: ANN401
 
 
 def furnish() -> None:
-    """Gives the board a running plan with a team, a note and a second member, anew for each operation."""
-    task = f"{int(known.get('task', '0')) + 1:010}"
-    call("POST", f"tasks/{task}/start", {"spec": {"task": "fix it", "is_plan": True}, **RUNS})
+    """Gives the board a plan with a team and a file, a run, a note and a member, anew for each operation."""
+    task = f"{int(known.get('task', '0')) + 2:010}"
+    run = f"{int(task) - 1:010}"
+    file = call("POST", "attachments?name=build.log", "it broke")
+    plan = {"task": "fix it", "is_plan": True, "attachments": [file]}
+    call("POST", f"tasks/{task}/start", {"spec": plan, **RUNS})
+    call("POST", f"tasks/{run}/start", {"spec": {"task": "fix it"}, **RUNS})
     call("PUT", f"leases/{task}/1/plan", {"plan": {"final": "a", "steps": {"a": {"task": "fix it"}}}})
     call("POST", "teams", {"id": task, "task": task, "charter": CHARTER})
     note = call("POST", "notes", {"topic": "project", "text": f"note {task}"})["id"]
     name = call("POST", "members", {"name": f"m{task}"})["name"]
-    known.update(task=task, note=note, name=name)
+    known.update(task=task, run=run, digest=file["digest"], note=note, name=name)
 
 
 @schemathesis.hook
@@ -65,7 +69,9 @@ def before_call(_: HookContext, case: Case, __: dict[str, Any]) -> None:
     if is_sound and zlib.crc32(repr((path, case.body)).encode()) % 4 and not case.path.endswith("/start"):
         real = {"id": known["note" if "/notes/" in case.path else "task"], "task": known["task"], "epoch": 1}
         path.update({name: value for name, value in real.items() if name in path})
-        path.update({"name": known["name"]} if "name" in path else {})
+        path.update({name: known[name] for name in ("name", "digest") if name in path})
+        # A plan takes no replies.
+        path.update({"id": known["run"]} if case.path.endswith("/replies") else {})
     if str(path.get("name")).strip().lower() == "ana" and "/members/" in case.path:
         path["name"] = known["name"]
 

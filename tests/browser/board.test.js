@@ -35,6 +35,12 @@ test("a member posts a task, and its agent's owner approves it", async (t) => {
   await owner.push("Approve");
   await poster.sees("#status", "done");
   await poster.sees(".diff ins", "fromisocalendar");
+  await poster.getByLabel("Your reply").fill(`Also add a note.\n${"A long line. ".repeat(3000)}\nThe end.`);
+  await poster.push("Send reply");
+  await owner.sees("#requests .reply", "The end.");
+  assert.equal((await owner.locator("#requests .reply").textContent()).match(/A long line/g).length, 3000);
+  await owner.push("Approve");
+  await poster.sees(".diff .file", "NOTES");
   await poster.sees("#actions", "callboard apply");
   await poster.push("Mark as applied");
   await poster.sees("#actions", "Applied.");
@@ -102,6 +108,9 @@ test("a wrong token is told, the script cannot read the cookie, and all works wi
   const plain = await signIn(t, server.url, server.token, { javaScriptEnabled: false });
   await plain.getByLabel("Task", { exact: true }).fill("Fix the date parser");
   await plain.push("Post task");
+  await plain.getByLabel("Your reply").fill("And quickly");
+  await plain.push("Send reply");
+  await plain.sees("#reply-1", "And quickly");
   await plain.push("Cancel");
   await plain.sees("#status", "cancelled");
   await plain.push("Sign out");

@@ -102,6 +102,12 @@ test("a race is watched to its end, and its entrants are compared", async (t) =>
   await page.getByLabel("What a row stands for").selectOption("runner");
   await page.sees("tr", "large");
   await audit(page, "leaderboard");
+
+  await page.goto("/tasks/last");
+  await page.getByLabel("Who goes on").selectOption("intern@local");
+  await page.getByLabel("Your reply").fill("Leave it as it is");
+  await page.push("Send reply");
+  await page.sees("#attempt-4", "intern on local");
   await page.leave();
 });
 

@@ -1,5 +1,6 @@
 // Sending forms without leaving the page, so that nothing typed is lost to an error.
 
+import { upload } from "./files.js";
 import { refresh } from "./live.js";
 import { Refusal, ask, markup, sentence } from "./server.js";
 
@@ -47,7 +48,9 @@ async function send(form, button) {
   form.ariaBusy = "true";
   document.getElementById("complaint")?.remove();
   try {
-    const reply = await ask(form.getAttribute("action") ?? "", { form: new FormData(form, button) });
+    const fields = new FormData(form, button);
+    await upload(form, fields);
+    const reply = await ask(form.getAttribute("action") ?? "", { form: fields });
     /** @type {{go: string | null, notice: string}} */
     const { go, notice } = await reply.json();
     if (go) {
@@ -111,12 +114,21 @@ document.addEventListener("submit", (event) => {
   else send(form, event.submitter);
 });
 
+// Such a link shows the same page in another way, so following it must not cost a draft.
+document.addEventListener("click", (event) => {
+  const { target, ctrlKey, metaKey, shiftKey } = event;
+  if (!(target instanceof HTMLAnchorElement) || !target.hasAttribute("data-in-place") || ctrlKey || metaKey || shiftKey) return;
+  event.preventDefault();
+  history.replaceState(null, "", target.href);
+  refresh().catch(complain);
+});
+
 document.addEventListener("reset", () => setTimeout(() => document.getElementById("forecast")?.replaceChildren()));
 
 document.addEventListener("keydown", (event) => {
   const { target, key } = event;
   if (key === "Enter" && target instanceof HTMLTextAreaElement && (event.ctrlKey || event.metaKey)) {
-    target.form?.requestSubmit(target.form.querySelector("button"));
+    target.form?.requestSubmit([...target.form.querySelectorAll("button")].find(({ type }) => type === "submit"));
   } else if (key === "Enter" && target instanceof HTMLInputElement && target.hasAttribute("data-no-enter")) {
     // The form has two answers, and neither is to be given by default.
     event.preventDefault();

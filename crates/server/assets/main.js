@@ -1,5 +1,6 @@
 // Every page works without this. It keeps one live, and spares its visitor the reloads.
 
+import { offerComments } from "./comments.js";
 import { offerTemplates } from "./editor.js";
 import { notify, notifyOfLast } from "./forms.js";
 import { load } from "./lazy.js";
@@ -24,6 +25,10 @@ async function copy(code) {
   }
 }
 
+function focusReplyBox() {
+  if (location.hash === "#reply-box") /** @type {HTMLElement | null} */ (document.querySelector("#reply-box textarea"))?.focus();
+}
+
 document.addEventListener("click", ({ target }) => {
   const button = target instanceof Element ? target.closest("button") : null;
   if (button?.hasAttribute("data-theme-switch")) switchTheme();
@@ -33,6 +38,9 @@ document.addEventListener("click", ({ target }) => {
 if (document.body.dataset.wait) {
   const positions = document.querySelector("#editor select[name=position]");
   if (positions instanceof HTMLSelectElement) offerTemplates(positions);
+  if (document.getElementById("comments")) offerComments();
+  addEventListener("hashchange", focusReplyBox);
+  focusReplyBox();
   notifyOfLast();
   load();
   follow();

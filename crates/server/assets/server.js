@@ -14,21 +14,17 @@ export class Refusal extends Error {
 }
 
 /**
- * A GET, or with `form` a POST.
+ * A GET, or with `form` or `bytes` a POST.
  * @param {string} url
- * @param {{form?: FormData, signal?: AbortSignal}} [options]
+ * @param {{form?: FormData, bytes?: ArrayBuffer, signal?: AbortSignal}} [options]
  * @returns {Promise<Response>}
  */
-export async function ask(url, { form, signal } = {}) {
-  /** @type {RequestInit} */
-  const request = { headers: { "x-callboard-script": "1" }, signal };
-  if (form) {
-    const body = new URLSearchParams([...form].map(([name, value]) => [name, String(value)]));
-    // The form's own may be from before the visitor signed in again.
-    body.set("csrf", document.body.dataset.csrf ?? "");
-    Object.assign(request, { method: "POST", body });
-  }
-  const response = await fetch(url, request);
+export async function ask(url, { form, bytes, signal } = {}) {
+  // A form's own proof may be from before the visitor signed in again.
+  const headers = { "x-callboard-script": "1", "x-callboard-csrf": document.body.dataset.csrf ?? "" };
+  const texts = [...(form ?? [])].flatMap(([name, value]) => (typeof value === "string" ? [[name, value]] : []));
+  const body = form ? new URLSearchParams(texts) : bytes;
+  const response = await fetch(url, { method: body ? "POST" : "GET", headers, body, signal });
   if (!response.ok) {
     const failure = await response.json().catch(() => ({}));
     throw new Refusal(response.status, failure.error ?? {});

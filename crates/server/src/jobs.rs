@@ -51,6 +51,14 @@ impl Jobs {
         lock(&self.by_task).get(task).filter(|job| !job.ended.is_cancelled()).cloned()
     }
 
+    /// Notes that the job which holds the task `held` goes on to work on the task `also`.
+    pub fn share(&self, held: &TaskId, also: &TaskId) {
+        let mut by_task = lock(&self.by_task);
+        if let Some(job) = by_task.get(held).cloned() {
+            by_task.insert(also.clone(), job);
+        }
+    }
+
     /// Starts `work` with an engine of its own, and gives the task's id as soon as it has one. Gives `None` if the
     /// work ends without an event. If `abandoned` resolves first, the work is stopped and this gives `None` too.
     pub async fn start(

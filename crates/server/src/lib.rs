@@ -15,7 +15,9 @@ mod metrics;
 mod openapi;
 mod rates;
 mod rejection;
+mod replying;
 mod routes;
+mod thread;
 
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr};

@@ -76,9 +76,11 @@ fn the_sdk_is_a_remote_agent_in_version_0_3() {
 
 #[test]
 #[ignore = "run by .ci/real-clis"]
-fn the_sdk_is_a_client_that_sends_streams_gets_and_cancels() {
+fn the_sdk_is_a_client_that_sends_streams_gets_cancels_and_answers() {
     let mut project = Project::new();
     project.agent("fixer", &format!("{FIX}; echo Fixed.")).agent("sleeper", "sleep 600");
+    let asks = r#"echo '{"question":"Which bug?"}'"#;
+    project.agent("asker", &format!("if grep -q shot.gif; then {FIX}; echo Fixed.; else {asks}; fi"));
     project.config(&format!("[checks.fixed]\nrun = '{FIXED}'")).commit();
     project.env.push(("CALLBOARD_TOKEN".into(), TOKEN.into()));
     let (_server, greeting) =
@@ -90,5 +92,5 @@ fn the_sdk_is_a_client_that_sends_streams_gets_and_cancels() {
     Ran::from(python("a2a_client.py").args([&url, TOKEN]).output().unwrap()).exits(0);
     let tasks = project.call(&["tasks", "--json"]).json();
     let statuses: Vec<_> = tasks.as_array().unwrap().iter().map(|task| &task["status"]).collect();
-    assert_eq!(statuses, ["cancelled", "done", "done"]);
+    assert_eq!(statuses, ["done", "cancelled", "done", "done"]);
 }

@@ -129,6 +129,49 @@ fn follow_the_manual(cli: Cli, nth: usize) {
     shell_in(&trial, "callboard tasks", url).says("from the CLI");
 }
 
+/// Claude Code is the user's own agent here, and a script is the agent that it works with.
+#[test]
+#[ignore = "run by .ci/real-clis"]
+fn claude_takes_a_task_through_a_question_an_answer_and_a_reply_and_applies_it() {
+    const TALKER: &str = r#"case "$(cat)" in
+        *"write a note"*) echo "It adds." > NOTES ;;
+        *"Plus, please"*) sed -i s/-/+/ sum.sh ;;
+        *) echo '{"question":"Which sign is wanted?"}' ;;
+    esac"#;
+    let on_task = |name| tool("callboard", name, json!({"id": "last"}));
+    let reply = |text| tool("callboard", "reply_task", json!({"id": "last", "text": text}));
+    let model = ModelServer::script([
+        tool("callboard", "run_task", json!({"task": "mend sum.sh", "agent": "talker", "checks": [CHECK]})),
+        on_task("wait_task"),
+        reply("Plus, please"),
+        on_task("wait_task"),
+        reply("Now write a note"),
+        on_task("wait_task"),
+        tool("callboard", "get_diff", json!({"id": "last", "last_turn": true})),
+        on_task("apply_task"),
+        Reply::text("Applied."),
+    ]);
+    let mut trial = Trial::new(Cli::Claude, NO_SANDBOX, &model);
+    trial.config = format!(
+        "[runners.script]\nkind = 'command'\ncommand = ['sh', '-c', {TALKER:?}]\n\
+         [agents.talker]\ndescription = 'Asks first'\nrunner = 'script'"
+    );
+    trial.configure();
+    set_up(&trial, 0, "");
+    let ask =
+        format!("echo Mend it | claude --print --allowedTools=mcp__callboard --model {}", trial.setup.model);
+    shell_in(&trial, &ask, "").says("Applied.");
+
+    let requests = model.requests();
+    let after = |calls: usize| requests.iter().rfind(|request| request.turn == calls).unwrap();
+    assert!(after(2).mentions("Which sign is wanted?") && !after(1).mentions("Which sign is wanted?"));
+    assert!(after(7).mentions("+It adds.") && !after(7).mentions(&format!("+{FIXED}")));
+    shell_in(&trial, "cat sum.sh NOTES", "").says(&format!("{FIXED}\nIt adds.\n"));
+    let task: Value = serde_json::from_str(&trial.callboard(&["show", "last", "--json"])).unwrap();
+    assert_eq!(support::each(&task, "outcome"), ["asked", "passed", "passed"]);
+    assert_eq!(task["attempts"][2]["verdict"]["kind"], "applied");
+}
+
 struct Running(Child);
 
 impl Drop for Running {

@@ -1,8 +1,9 @@
-//! The board as one A2A request sees it: posting a task, showing it and following it.
+//! The board as one A2A request sees it: posting a task, replying to it, showing it and following it.
 
 use std::sync::Arc;
 
 use a2a::{A2AError, SendMessageRequest, StreamResponse, TaskArtifactUpdateEvent, TaskStatusUpdateEvent};
+use callboard_core::conversation::{Attachment, NewReply};
 use callboard_core::text::headline;
 use callboard_core::{Task, TaskId};
 use callboard_engine::Error;
@@ -10,9 +11,10 @@ use callboard_engine::board::{Board, Session};
 use futures_util::stream::{self, BoxStream};
 use futures_util::{StreamExt, TryStreamExt};
 
+use super::message::{self, Contents, TextFiles};
 use super::{posting, view};
-use crate::App;
 use crate::routes::Follower;
+use crate::{App, replying};
 
 pub type Reply<T> = Result<T, A2AError>;
 
@@ -26,13 +28,54 @@ pub(super) struct Caller {
 }
 
 impl Caller {
-    pub async fn post(&self, request: &SendMessageRequest) -> Reply<Task> {
+    /// Replies to the task that the message names, or else posts a new one.
+    pub async fn send(&self, request: &SendMessageRequest) -> Reply<Task> {
         if let Some(id) = request.message.task_id.as_deref().filter(|id| !id.is_empty()) {
-            self.task(id).await?;
-            return Err(A2AError::unsupported_operation("a task takes one message; send this as a new task"));
+            return self.reply(self.task(id).await?, request).await;
         }
-        let (posting, key) = posting::read(request)?;
+        let Contents { text, files } = message::contents(request, TextFiles::InText)?;
+        let (mut posting, key) = posting::read(request, text)?;
+        posting.validate().map_err(|problem| self.fault(problem.into()))?;
+        posting.attachments.extend(self.upload(files).await?);
         self.board.post(&posting, Some(&key)).await.map_err(|error| self.fault(error))
+    }
+
+    async fn reply(&self, task: Task, request: &SendMessageRequest) -> Reply<Task> {
+        let context = request.message.context_id.as_deref().filter(|id| !id.is_empty());
+        if context.is_some_and(|context| context != view::context(&task)) {
+            return Err(A2AError::invalid_params("`contextId` is not that of the task"));
+        }
+        // The specification's section 3.1.1 requires this refusal.
+        if view::is_terminal(&task) {
+            return Err(A2AError::unsupported_operation(format!(
+                "the task has ended, so A2A lets it take no message; send a new task, or reply with \
+                 POST /api/v1/tasks/{}/replies",
+                task.id
+            )));
+        }
+        let Contents { text, files } = message::contents(request, TextFiles::Attached)?;
+        let mut reply: NewReply = message::with_settings(request, "text", text)?;
+        reply.validate().map_err(|problem| self.fault(problem.into()))?;
+        reply.attachments.extend(self.upload(files).await?);
+        // A client that lost the response sends its message again, which must not be paid for twice.
+        let is_repeated = task.replies.last().is_some_and(|last| {
+            !task.status.is_finished()
+                && last.round.is_none_or(|round| round == task.round)
+                && (&last.text, &last.attachments, &last.agent, last.attempt, last.limits)
+                    == (&reply.text, &reply.attachments, &reply.agent, reply.attempt, reply.limits)
+        });
+        if is_repeated && self.board.me().await.is_ok_and(|me| me.name == task.poster) {
+            return Ok(task);
+        }
+        replying::at_board(&self.board, &task, &reply).await.map_err(|error| self.fault(error))
+    }
+
+    async fn upload(&self, files: Vec<(String, Vec<u8>)>) -> Reply<Vec<Attachment>> {
+        let mut attachments = Vec::new();
+        for (name, contents) in files {
+            attachments.push(self.board.attach(&name, &contents).await.map_err(|error| self.fault(error))?);
+        }
+        Ok(attachments)
     }
 
     /// Finds a task by its whole id. A task that the token may not read is reported as not found.
@@ -51,7 +94,7 @@ impl Caller {
         Ok(a2a::Task { artifacts: Some(self.artifacts(task).await?), ..view::task(task, history_length) })
     }
 
-    /// The task once it has ended, or as it is when the server stops.
+    /// The task once it has ended or asks, or as it is when the server stops.
     pub async fn until_finished(&self, task: Task) -> Reply<Task> {
         self.changes(task.clone()).await?.try_fold(task, |_, task| async { Ok(task) }).await
     }
@@ -91,7 +134,7 @@ impl Caller {
         Ok(updates)
     }
 
-    /// The task each time that its status reads differently, until it has ended.
+    /// The task each time that its status reads differently, until it has ended or asks.
     async fn changes(&self, task: Task) -> Reply<BoxStream<'static, Reply<Task>>> {
         let after = self.app.service.last_event().await.map_err(|error| self.fault(error))?;
         let Self { app, board, token, .. } = self.clone();

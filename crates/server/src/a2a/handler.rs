@@ -32,7 +32,7 @@ impl RequestHandler for Caller {
         _: &ServiceParams,
         request: SendMessageRequest,
     ) -> Reply<SendMessageResponse> {
-        let (mut task, asked) = (self.post(&request).await?, request.configuration.as_ref());
+        let (mut task, asked) = (self.send(&request).await?, request.configuration.as_ref());
         if asked.and_then(|asked| asked.return_immediately) != Some(true) {
             task = self.until_finished(task).await?;
         }
@@ -40,13 +40,13 @@ impl RequestHandler for Caller {
     }
 
     async fn send_streaming_message(&self, _: &ServiceParams, request: SendMessageRequest) -> Reply<Events> {
-        let task = self.post(&request).await?;
+        let task = self.send(&request).await?;
         self.stream(task, request.configuration.and_then(|asked| asked.history_length)).await
     }
 
     async fn subscribe_to_task(&self, _: &ServiceParams, request: SubscribeToTaskRequest) -> Reply<Events> {
         let task = self.task(&request.id).await?;
-        if task.status.is_finished() {
+        if view::is_terminal(&task) {
             return Err(A2AError::unsupported_operation("the task has ended; get it with GetTask"));
         }
         self.stream(task, None).await
@@ -58,7 +58,7 @@ impl RequestHandler for Caller {
 
     async fn cancel_task(&self, _: &ServiceParams, request: CancelTaskRequest) -> Reply<a2a::Task> {
         let task = self.task(&request.id).await?;
-        if task.status.is_finished() && task.status != Status::Cancelled {
+        if view::is_terminal(&task) && task.status != Status::Cancelled {
             return Err(A2AError::task_not_cancelable(&request.id));
         }
         let task = match self.board.cancel(&task.id).await {

@@ -1,7 +1,8 @@
-//! The board as an A2A agent: a message posts a task, under its sender's token.
+//! The board as an A2A agent: a message posts a task or replies to one, under its sender's token.
 
 mod caller;
 mod handler;
+mod message;
 mod posting;
 mod view;
 
@@ -63,7 +64,14 @@ pub async fn card(headers: HeaderMap) -> impl IntoResponse {
             push_notifications: Some(false),
             ..AgentCapabilities::default()
         },
-        default_input_modes: texts(&["text/plain", "application/json"]),
+        default_input_modes: texts(&[
+            "text/plain",
+            "application/json",
+            "image/png",
+            "image/jpeg",
+            "image/gif",
+            "image/webp",
+        ]),
         default_output_modes: texts(&[view::ANSWER_TYPE, view::PATCH_TYPE]),
         skills: vec![skill],
         provider: None,

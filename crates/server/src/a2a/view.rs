@@ -10,7 +10,9 @@ use callboard_engine::Error;
 use callboard_engine::board::{Board, Session};
 use serde_json::json;
 
-use super::posting::{CONTEXT_LABEL, METADATA_KEY};
+use super::message::METADATA_KEY;
+use super::posting::CONTEXT_LABEL;
+use crate::thread::{self, Entry};
 
 pub const ANSWER_TYPE: &str = "text/plain";
 pub const PATCH_TYPE: &str = "text/x-diff";
@@ -25,10 +27,31 @@ pub fn task(task: &Task, history_length: Option<i32>) -> a2a::Task {
         context_id: context(task),
         status: status(task),
         artifacts: None,
-        history: (history_length != Some(0))
-            .then(|| vec![message(task, "task", Role::User, &task.spec.text)]),
+        history: (history_length != Some(0)).then(|| history(task, history_length)),
         metadata: Some([(METADATA_KEY.into(), facts)].into()),
     }
+}
+
+/// The task's text, its agents' questions and its poster's replies. With a `length`, only that many of the last.
+fn history(task: &Task, length: Option<i32>) -> Vec<Message> {
+    let later = thread::entries(task).into_iter().filter_map(|entry| match entry {
+        Entry::Reply(reply) => {
+            Some(message(task, &format!("reply-{}", reply.number), Role::User, &reply.text))
+        }
+        Entry::Question(attempt, question) => {
+            Some(message(task, &format!("question-{}", attempt.number), Role::Agent, question))
+        }
+        Entry::Answer(_) | Entry::EditByHand(_) => None,
+    });
+    let mut messages: Vec<_> =
+        [message(task, "task", Role::User, &task.spec.text)].into_iter().chain(later).collect();
+    let length = length.and_then(|length| usize::try_from(length).ok()).unwrap_or(usize::MAX);
+    messages.split_off(messages.len().saturating_sub(length))
+}
+
+/// Whether it has ended in A2A's sense, in which a task that waits for an answer is only interrupted.
+pub fn is_terminal(task: &Task) -> bool {
+    task.status.is_finished() && task.status != Status::NeedsAnswer
 }
 
 /// The context that the task's sender named, or else the task's id.
@@ -53,6 +76,12 @@ pub fn status(task: &Task) -> TaskStatus {
             }
             None => (TaskState::Working, "a worker has taken it".into()),
         },
+        Status::NeedsAnswer => (TaskState::InputRequired, task.question().unwrap_or_default().into()),
+        // The details of the failure are not shown.
+        _ if thread::setback(task).is_some() => (
+            TaskState::Completed,
+            format!("the reply gave no new result, so the earlier one {winner} stands"),
+        ),
         Status::Done => (TaskState::Completed, format!("done {winner}, and a test or a reviewer shows it")),
         Status::Unverified => {
             (TaskState::Completed, format!("done {winner}, and no check could tell if rightly"))
@@ -86,9 +115,9 @@ fn message(task: &Task, name: &str, role: Role, text: &str) -> Message {
     }
 }
 
-/// The answer and the patch of the task's result.
+/// The answer and the patch of the task's result, which a task that asks may still have.
 pub async fn artifacts(board: &Session, task: &Task, origin: &str) -> Result<Vec<a2a::Artifact>, Error> {
-    let Some(attempt) = task.winning_attempt.filter(|_| task.status.has_result()) else {
+    let Some(attempt) = task.winning_attempt else {
         return Ok(Vec::new());
     };
     let mut artifacts = Vec::new();

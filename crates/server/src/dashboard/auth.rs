@@ -160,7 +160,11 @@ pub(super) async fn admit(
     };
     if !is_read {
         let RawBody(form) = RawBody::from_request(Request::new(body), &()).await?;
-        let given = serde_html_form::from_bytes(&form).ok().and_then(|proof: CsrfField| proof.csrf);
+        // The script sends the proof in a header, since the body of an upload is the file.
+        let given = match head.headers.get("x-callboard-csrf") {
+            Some(proof) => proof.to_str().ok().map(str::to_owned),
+            None => serde_html_form::from_bytes(&form).ok().and_then(|proof: CsrfField| proof.csrf),
+        };
         if given.map(digest) != Some(digest(&visitor.csrf)) {
             let problem = Problem::new("this form is not from your present sign-in");
             return Err(Rejection::new(Code::Forbidden, problem.hint("reload the page, and send it again")));

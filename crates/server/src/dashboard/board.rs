@@ -5,7 +5,9 @@ use std::cmp::Reverse;
 use axum::response::Response;
 use callboard_core::attempt::Origin;
 use callboard_core::figures::{self, number};
+use callboard_core::runner::Purpose;
 use callboard_core::task::Kind;
+use callboard_core::text::headline;
 use callboard_core::{Status, Task};
 use callboard_engine::board::{Filter, Summary};
 use maud::{Markup, html};
@@ -23,10 +25,11 @@ const CARDS: usize = 8;
 const LOOKED_AT: u32 = 4 * CARDS as u32;
 const ROWS: usize = 50;
 
-/// Each with its statuses, and what it says when it has none.
-const COLUMNS: [(&str, &[Status], &str); 4] = [
+/// Each with its statuses, and what it says when it has none. One with nothing to say is then left out.
+const COLUMNS: [(&str, &[Status], &str); 5] = [
     ("Open", &[Status::Open], "Nothing waits for a worker."),
     ("Running", &[Status::Running], "Nothing is running."),
+    ("Needs an answer", &[Status::NeedsAnswer], ""),
     ("With a result", &[Status::Done, Status::Unverified, Status::NeedsReview], "No results yet."),
     ("No result", &[Status::Failed, Status::Rejected, Status::Cancelled], "Nothing has failed."),
 ];
@@ -110,6 +113,10 @@ async fn filters(visitor: &Visitor, search: &Search) -> Reply<Markup> {
 async fn columns(visitor: &Visitor, summary: &Summary) -> Reply<Markup> {
     let mut columns = Vec::new();
     for (name, statuses, vacant) in COLUMNS {
+        let count = statuses.iter().map(|status| summary.count(*status)).sum();
+        if count == 0 && vacant.is_empty() {
+            continue;
+        }
         let (mut tasks, present) = (Vec::new(), statuses.iter().filter(|status| summary.count(**status) > 0));
         for &status in present.clone() {
             let filter = Filter { status: Some(status), limit: LOOKED_AT, ..Filter::default() };
@@ -122,8 +129,7 @@ async fn columns(visitor: &Visitor, summary: &Summary) -> Reply<Markup> {
         }
         tasks.sort_by_key(|task| Reverse(task.created_at));
         tasks.truncate(CARDS);
-        let (count, is_capped) =
-            (statuses.iter().map(|status| summary.count(*status)).sum(), !statuses[0].is_finished());
+        let is_capped = !statuses[0].is_finished();
         columns.push(html! {
             section.column.vacant[tasks.is_empty()] id={ "column-" (statuses[0]) } aria-label=(name) {
                 h2.(parts::tone(statuses[0].as_str())) {
@@ -137,13 +143,14 @@ async fn columns(visitor: &Visitor, summary: &Summary) -> Reply<Markup> {
             }
         });
     }
-    Ok(html! { div.columns { @for column in columns { (column) } } })
+    Ok(html! { div.columns.five[columns.len() == 5] { @for column in columns { (column) } } })
 }
 
 fn kind(task: &Task) -> Option<String> {
     match (&task.spec.race, &task.spec.part_of) {
         _ if task.kind() == Kind::Plan => Some("plan".into()),
         (Some(race), _) => Some(format!("race of {}", race.entrants.len())),
+        _ if task.spec.purpose == Purpose::Ask && task.is_whole() => Some("question".into()),
         _ if !task.spec.teams.is_empty() => Some("team".into()),
         (_, Some(part)) => Some(format!("step: {}", part.name)),
         _ => task.parent().map(|_| "subtask".into()),
@@ -156,7 +163,9 @@ fn who(task: &Task) -> Option<String> {
     let at_work: Vec<&str> = at_work.map(|attempt| attempt.entrant.agent.as_str()).collect();
     let other = task.result().or(task.attempts.last()).filter(|attempt| attempt.origin != Origin::Assembled);
     match (&at_work[..], other) {
-        ([], Some(attempt)) if task.status != Status::Open => Some(attempt.entrant.agent.to_string()),
+        ([], Some(attempt)) if task.status != Status::Open => {
+            Some(task.authored_in(attempt).entrant.agent.to_string())
+        }
         ([], _) => Some(task.ticket.as_ref()?.assignee.as_ref()?.to_string()),
         _ => Some(at_work.join(", ")),
     }
@@ -168,7 +177,8 @@ fn card(task: &Task, shows_status: bool) -> Markup {
     html! {
         article.card.task id={ "task-" (task.id) } {
             h3 { (parts::link(task)) }
-            @if let Some(reason) = &task.reason { p.reason { (parts::sentence(reason)) } }
+            @if let Some(question) = task.question() { p.reason dir="auto" { (headline(question, 200)) } }
+            @else if let Some(reason) = &task.reason { p.reason { (parts::sentence(reason)) } }
             p.marks {
                 @if shows_status { (parts::badge(task.status.as_str())) " " }
                 (parts::tags(kind(task))) (parts::tags(labels.take(3)))

@@ -6,15 +6,16 @@ use axum::response::{Html, Response};
 use callboard_core::board::{Posting, Target};
 use callboard_core::limits::LimitOverrides;
 use callboard_core::log::OrLog;
+use callboard_core::runner::Purpose;
 use callboard_core::task::Pick;
-use callboard_core::{Problem, Usd, figures};
+use callboard_core::{Problem, figures};
 use callboard_engine::board::Forecast;
 use callboard_engine::{Check, Engine, Error, Preview, RaceRequest, Request, TaskOptions};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::parts;
-use super::visitor::{Form, Visitor, listed, typed};
+use super::visitor::{Form, Visitor, dollars, listed, typed};
+use super::{attachments, parts};
 use crate::rejection::{Rejection, Reply};
 
 const ENTRANTS_SHOWN: usize = 4;
@@ -25,9 +26,11 @@ enum Way {
     Run,
     RaceFirst,
     RaceBest,
+    Ask,
     #[default]
     Post,
     Goal,
+    AskWorker,
 }
 
 #[derive(Clone, Default, Deserialize)]
@@ -39,19 +42,20 @@ pub struct Draft {
     check: String,
     max_cost: String,
     labels: String,
+    attachments: Vec<String>,
 }
 
 impl Draft {
     fn is_posted(&self) -> bool {
-        matches!(self.way, Way::Post | Way::Goal)
+        matches!(self.way, Way::Post | Way::Goal | Way::AskWorker)
     }
 
-    fn limits(&self) -> Result<LimitOverrides, Problem> {
-        let max_cost = typed(&self.max_cost).map(|text| text.parse::<Usd>()).transpose();
-        Ok(LimitOverrides {
-            max_cost: max_cost.map_err(|error| Problem::new(error.to_string()))?,
-            ..LimitOverrides::default()
-        })
+    fn is_race(&self) -> bool {
+        matches!(self.way, Way::RaceFirst | Way::RaceBest)
+    }
+
+    fn is_question(&self) -> bool {
+        matches!(self.way, Way::Ask | Way::AskWorker)
     }
 
     fn posting(&self) -> Result<Posting, Problem> {
@@ -61,15 +65,25 @@ impl Draft {
             (_, agent) => agent.map(Target::from).unwrap_or_default(),
         };
         let checks = listed(&self.check, ',').into_iter().map(Check::run).collect();
-        Ok(Posting { to, ..Posting::new(typed(&self.task).unwrap_or_default(), self.options(Some(checks))?) })
+        let purpose = if self.is_question() { Purpose::Ask } else { Purpose::Work };
+        Ok(Posting {
+            to,
+            purpose,
+            ..Posting::new(typed(&self.task).unwrap_or_default(), self.options(Some(checks))?)
+        })
     }
 
     fn options(&self, checks: Option<Vec<Check>>) -> Result<TaskOptions, Problem> {
+        if self.is_question() && typed(&self.check).is_some() {
+            return Err(Problem::new("a question changes nothing, so it has no check")
+                .hint("empty Check, under Options"));
+        }
         Ok(TaskOptions {
-            agent: typed(&self.agents).filter(|_| self.way == Way::Run),
+            agent: typed(&self.agents).filter(|_| !self.is_race()),
             checks,
             labels: listed(&self.labels, ','),
-            limits: self.limits()?,
+            limits: LimitOverrides { max_cost: dollars(&self.max_cost)?, ..LimitOverrides::default() },
+            attachments: attachments::uploaded(&self.attachments)?,
             // The form has no fields for these.
             runner: None,
             position: None,
@@ -81,7 +95,6 @@ impl Draft {
             effort: None,
             protect: Vec::new(),
             inputs: Default::default(),
-            attachments: Vec::new(),
             bounty: None,
         })
     }
@@ -89,8 +102,12 @@ impl Draft {
     fn request(&self, engine: &Engine) -> Result<Request, Problem> {
         let check = typed(&self.check).map(|check| engine.resolve_check(&check)).transpose()?;
         let options = self.options(check.map(|check| vec![check]))?;
-        let mut request = Request::with_options(typed(&self.task).unwrap_or_default(), options);
-        if self.way != Way::Run {
+        let text = typed(&self.task).unwrap_or_default();
+        if self.is_question() {
+            return Ok(Request::question(text, options));
+        }
+        let mut request = Request::with_options(text, options);
+        if self.is_race() {
             let entrants = listed(&self.agents, ',').iter().map(|name| engine.nominee(name)).collect();
             let pick = if self.way == Way::RaceBest { Pick::Best } else { Pick::First };
             request.race = Some(RaceRequest::new(entrants, pick));
@@ -118,6 +135,7 @@ pub(super) async fn form(visitor: &Visitor) -> Reply<Markup> {
         ways.extend([("race_first", "Race: first to pass"), ("race_best", "Race: best score")]);
     }
     ways.extend([("post", "Post it for a worker"), ("goal", "Post it for volunteers")]);
+    ways.push((if visitor.project.is_some() { "ask" } else { "ask_worker" }, "Ask a question"));
     let usual =
         if visitor.project.as_ref().is_none_or(|project| project.is_shared()) { "post" } else { "run" };
     let field = |label: &str, name: &str, placeholder: &str| {
@@ -142,8 +160,9 @@ pub(super) async fn form(visitor: &Visitor) -> Reply<Markup> {
                 }
                 datalist #agents { @for agent in &agents { option value=(agent) {} } }
             }
+            (attachments::field())
             select name="way" aria-label="How it is to be done" { (parts::options(ways, usual)) }
-            button.primary { span.if-posted { "Post task" } span.if-run { "Start task" } }
+            button.primary { span.if-posted { "Post task" } span.if-run { "Start task" } span.if-asked { "Ask" } }
         }
     };
     Ok(
@@ -181,7 +200,7 @@ pub async fn forecast(visitor: Visitor, Form(draft): Form<Draft>) -> Html<String
         }
         let engine = visitor.project()?.engine().await?;
         let prepared = Box::pin(engine.prepare(draft.request(&engine)?)).await?;
-        Ok::<_, Error>(of_run(&engine.preview(&prepared).await?, draft.way != Way::Run))
+        Ok::<_, Error>(of_run(&engine.preview(&prepared).await?, &draft))
     };
     let told = match typed(&draft.task) {
         Some(_) => foreseen.await.unwrap_or_else(|error| {
@@ -213,7 +232,8 @@ fn of_posting(forecast: &Forecast) -> Markup {
     }
 }
 
-fn of_run(preview: &Preview, is_race: bool) -> Markup {
+fn of_run(preview: &Preview, draft: &Draft) -> Markup {
+    let is_race = draft.is_race();
     let mut order: Vec<_> =
         preview.entrants.iter().filter(|one| preview.order.contains(&one.entrant)).collect();
     order.sort_by_key(|one| preview.order.iter().position(|entrant| *entrant == one.entrant));
@@ -228,7 +248,8 @@ fn of_run(preview: &Preview, is_race: bool) -> Markup {
         }
         @if is_race && order.len() == 1 { p.wary { "The race has only one entrant. Name more under Options." } }
         p.quiet {
-            @if checks.is_empty() { "There is no check, so the result would be unverified." }
+            @if draft.is_question() { "The agent only reads, and its answer is the result." }
+            @else if checks.is_empty() { "There is no check, so the result would be unverified." }
             @else { "Checked by " @for check in checks { code { (check) } " " } }
             @if preview.expected.cost_usd.is_some() { " · expected to cost " (figures::cost(preview.expected.cost_usd)) }
         }

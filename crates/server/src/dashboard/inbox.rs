@@ -1,4 +1,4 @@
-//! Needs you: tasks to consent to, work to decide about, and runners that cannot work.
+//! Needs you: tasks to consent to, questions to answer, work to decide about, and runners that cannot work.
 
 use std::collections::BTreeMap;
 
@@ -8,16 +8,19 @@ use callboard_core::board::{Stance, StanceKind};
 use callboard_core::figures::cost;
 use callboard_core::team::{State, Team};
 use callboard_core::text::headline;
-use callboard_core::{Problem, Task};
+use callboard_core::{Problem, Status, Task};
+use callboard_engine::Error;
 use callboard_engine::board::teams::MAX_TEAMS;
+use callboard_engine::board::wire::MAX_TASKS;
 use callboard_engine::board::{Filter, Summary};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::frame::Section;
-use super::parts;
+use super::task::said;
 use super::visitor::{Form, Visitor, typed};
 use super::wait::Refresh;
+use super::{attachments, parts};
 use crate::extract::Path;
 use crate::rejection::Reply;
 
@@ -30,17 +33,24 @@ pub async fn page(visitor: Visitor) -> Reply<Response> {
     let requests = board.inbox().await?;
     let undecided =
         Filter { undecided: true, poster: Some(me.clone()), limit: LISTED as u32, ..Filter::default() };
-    let (results, mut teams) = (board.tasks(&undecided).await?, Vec::new());
+    let asking = Filter { status: Some(Status::NeedsAnswer), limit: MAX_TASKS, ..undecided.clone() };
+    let questions = board.tasks(&asking).await?;
+    let limit = MAX_TASKS.min(undecided.limit + questions.len() as u32);
+    let (mut results, mut teams) = (board.tasks(&Filter { limit, ..undecided }).await?, Vec::new());
+    results.retain(|task| task.status != Status::NeedsAnswer);
+    results.truncate(LISTED);
+    let to_accept =
+        (frame.summary.undecided + frame.summary.in_review).saturating_sub(questions.len() as u64);
     if frame.summary.in_review > 0 {
         teams = board.teams(MAX_TEAMS).await?;
         teams.retain(|team| team.state == State::Review && team.owner == *me);
     }
     let page = html! {
         header.heading { h1 { "Needs you" } }
-        @if requests.is_empty() && results.is_empty() && teams.is_empty() && runner_faults.is_empty() {
+        @if requests.is_empty() && questions.is_empty() && results.is_empty() && teams.is_empty() && runner_faults.is_empty() {
             (parts::empty(
                 "Nothing needs you",
-                "Requests to use your agents, results to accept and signed-out runners show up here. Post a task on the board to get things going.",
+                "Requests to use your agents, their questions, results to accept and signed-out runners show up here. Post a task on the board to get things going.",
                 None,
             ))
         }
@@ -48,6 +58,12 @@ pub async fn page(visitor: Visitor) -> Reply<Response> {
             section.stack #requests {
                 h2 { "Asking to use your agents " span.count { (requests.len()) } }
                 @for task in requests.iter().take(LISTED) { (request(&visitor, task)) }
+            }
+        }
+        @if !questions.is_empty() {
+            section.stack #questions {
+                h2 { "Waiting for your answer " span.count { (questions.len()) } }
+                @for task in questions.iter().take(LISTED) { (question(task)) }
             }
         }
         @if !runner_faults.is_empty() {
@@ -66,7 +82,7 @@ pub async fn page(visitor: Visitor) -> Reply<Response> {
             section #results {
                 h2 {
                     "Waiting for your acceptance "
-                    span.count { (parts::at_most(frame.summary.undecided + frame.summary.in_review, Summary::COUNTED)) }
+                    span.count { (parts::at_most(to_accept, Summary::COUNTED)) }
                 }
                 div.card.flush { (waiting(&teams, &results)) }
             }
@@ -102,9 +118,25 @@ async fn runner_faults(visitor: &Visitor) -> Reply<BTreeMap<String, Problem>> {
     Ok(faults.collect())
 }
 
+fn question(task: &Task) -> Markup {
+    html! {
+        article.card.stack id={ "question-" (task.id) } {
+            header.line { h3 { (parts::link(task)) } span.end.quiet { (parts::ago(task.updated_at)) } }
+            div.callout.wary { (said::question(task, task.question().unwrap_or_default())) }
+            div { a.button.primary href={ "/tasks/" (task.id) "#reply-box" } { "Answer" } }
+        }
+    }
+}
+
+/// The replies that an approval covers. The agent is told the earlier rounds' too.
+fn replies_to_approve(task: &Task) -> impl Iterator<Item = &callboard_engine::Reply> {
+    task.replies.iter().filter(|reply| reply.round.is_some())
+}
+
 fn request(visitor: &Visitor, task: &Task) -> Markup {
     let agent = task.ticket.as_ref().and_then(|ticket| ticket.assignee.as_ref());
     let answers = html! {
+        input type="hidden" name="replies" value=(replies_to_approve(task).count());
         button.primary name="kind" value="approved" { "Approve" }
         button.danger name="kind" value="declined" { "Decline" }
         input.wide name="why" placeholder="A word for the poster (optional)" aria-label="A word for the poster" data-no-enter;
@@ -117,6 +149,8 @@ fn request(visitor: &Visitor, task: &Task) -> Markup {
                 " · " (parts::ago(task.created_at))
             }
             @if let Some(rest) = parts::rest_of(task) { (rest) }
+            (attachments::list(task, &task.spec.attachments))
+            @for reply in replies_to_approve(task) { (said::reply(task, reply)) }
             (visitor.form("line", &format!("/tasks/{}/answer", task.id), answers))
         }
     }
@@ -158,6 +192,9 @@ pub struct Answer {
     kind: Decision,
     #[serde(default)]
     why: String,
+    /// How many replies the request showed.
+    #[serde(default)]
+    replies: usize,
 }
 
 pub async fn answer(visitor: Visitor, Path(id): Path<String>, Form(answer): Form<Answer>) -> Reply<Response> {
@@ -165,8 +202,12 @@ pub async fn answer(visitor: Visitor, Path(id): Path<String>, Form(answer): Form
         Decision::Approved => (StanceKind::Approved, "Approved. Your workers may take it."),
         Decision::Declined => (StanceKind::Declined, "Declined. Your workers will not take it."),
     };
-    let id = visitor.board.task(&id).await?.id;
-    visitor.board.take_stance(&id, "", &Stance { kind, why: typed(&answer.why) }).await?;
+    let task = visitor.board.task(&id).await?;
+    if kind == StanceKind::Approved && replies_to_approve(&task).count() > answer.replies {
+        let problem = Problem::new("the task has a new reply, which this page did not show");
+        return Err(Error::Refused(problem.hint("read it, and approve again")).into());
+    }
+    visitor.board.take_stance(&task.id, "", &Stance { kind, why: typed(&answer.why) }).await?;
     visitor.done(PAGE, notice)
 }
 

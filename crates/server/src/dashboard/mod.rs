@@ -5,6 +5,7 @@
 
 mod agents;
 mod assets;
+mod attachments;
 mod auth;
 mod board;
 mod compose;
@@ -82,6 +83,7 @@ impl Dashboard {
             .route("/", get(board::board))
             .route("/agents", get(agents::page))
             .route("/agents/edit", get(agents::editor::page).post(agents::editor::save))
+            .route("/attachments", post(attachments::upload))
             .route("/consent", post(agents::sharing::consent))
             .route("/forecast", post(compose::forecast))
             .route("/leaderboard", get(leaderboard::page))
@@ -95,11 +97,14 @@ impl Dashboard {
             .route("/tasks/{id}", get(task::page))
             .route("/tasks/{id}/answer", post(inbox::answer))
             .route("/tasks/{id}/apply", post(task::actions::apply))
+            .route("/tasks/{id}/attachments/{digest}", get(attachments::read))
             .route("/tasks/{id}/attempts/{number}/{kind}", get(task::artifacts::read))
             .route("/tasks/{id}/cancel", post(task::actions::cancel))
             .route("/tasks/{id}/diff", get(diff::page))
             .route("/tasks/{id}/reject", post(task::actions::reject))
+            .route("/tasks/{id}/reply", post(task::reply::send))
             .route("/tasks/{id}/retry", post(task::actions::retry))
+            .route("/tasks/{id}/take-in", post(task::by_hand::take_in))
             .route("/teams/{id}", get(team::page))
             .route("/teams/{id}/accept", post(team::actions::accept))
             .route("/teams/{id}/cancel", post(team::actions::cancel))

@@ -1,11 +1,12 @@
 //! The project that a dashboard works in: its files, its agents, and the runs started from the page.
 
 use std::future::pending;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
-use callboard_core::TaskId;
 use callboard_core::log::OrLog;
+use callboard_core::{Task, TaskId};
 use callboard_engine::board::Board;
 use callboard_engine::{Engine, Error, Finding, Watch};
 use tokio_util::sync::CancellationToken;
@@ -42,6 +43,10 @@ impl Project {
     /// With the config and the agent files as they are now.
     pub async fn engine(&self) -> Result<Engine, Error> {
         self.initial_engine.reload().await
+    }
+
+    pub async fn folders_with_edits(&self, task: &Task) -> Vec<PathBuf> {
+        Box::pin(self.initial_engine.folders_with_edits(task)).await
     }
 
     /// Ends the tasks of the project's processes that have died, as every command does when it starts.

@@ -8,7 +8,7 @@ use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use axum::response::{IntoResponse, Redirect, Response};
 use callboard_core::board::Member;
-use callboard_core::{MemberId, Problem};
+use callboard_core::{MemberId, Problem, Usd};
 use callboard_engine::Error;
 use callboard_engine::board::Board;
 use maud::{Markup, html};
@@ -102,6 +102,11 @@ impl<T: DeserializeOwned, S: Sync> FromRequest<S> for Form<T> {
 /// What was typed in a field, if anything, with the line ends that browsers send made plain.
 pub(super) fn typed(text: &str) -> Option<String> {
     Some(text.trim().replace("\r\n", "\n")).filter(|text| !text.is_empty())
+}
+
+/// The amount of money that was typed in a field, if any.
+pub(super) fn dollars(text: &str) -> Result<Option<Usd>, Problem> {
+    typed(text).map(|text| text.parse::<Usd>()).transpose().map_err(|error| Problem::new(error.to_string()))
 }
 
 /// The items of a field in which they are parted by `separator`.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
-use callboard_core::{Event, Problem, Task, TaskId};
+use callboard_core::{Event, Problem, Status, Task, TaskId};
 use callboard_engine::board::{Board, Client, Following, Session};
 use callboard_engine::{Engine, Error, Filter, Handover, Roster, Watch};
 use rmcp::RoleServer;
@@ -14,6 +14,9 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio_util::sync::CancellationToken;
 
 use crate::jobs::{Job, Jobs};
+
+/// How long another process is given to start the round for a reply that came while its task ran.
+const NEXT_ROUND: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub(super) enum Source {
@@ -118,7 +121,8 @@ impl Call {
         self.closing.run_until_cancelled(self.request.ct.cancelled()).await;
     }
 
-    /// Reports a task's progress until it has finished or is declined, `limit` has passed, or `until` resolves.
+    /// Reports a task's progress until it has finished with its replies or is declined, `limit` has passed, or `until`
+    /// resolves.
     pub async fn follow(
         &self,
         id: &TaskId,
@@ -128,15 +132,21 @@ impl Call {
         let board = self.board().await?;
         let following = async {
             let mut following = Following::new(board, id);
-            loop {
-                let (events, task) = following.news().await?;
+            let mut patience = Duration::MAX;
+            while let Ok(news) = tokio::time::timeout(patience, following.news()).await {
+                let (events, task) = news?;
                 if let Some(news) = events.iter().rev().find_map(|recorded| describe(&recorded.event)) {
                     self.notify(news).await;
                 }
-                if task.is_some_and(|task| following.is_over(&task)) {
-                    return Ok(());
-                }
+                patience = match task.filter(|task| following.is_over(task)) {
+                    None => Duration::MAX,
+                    Some(task) => match self.wait_for_next_round(&task) {
+                        Some(patience) => patience,
+                        None => break,
+                    },
+                };
             }
+            Ok(())
         };
         tokio::select! {
             biased;
@@ -144,6 +154,19 @@ impl Call {
             () = tokio::time::sleep(limit) => Ok(()),
             () = until => Ok(()),
             followed = following => followed,
+        }
+    }
+
+    /// How long to wait for a task that has ended to go on with a reply. `None` if it is not about to.
+    fn wait_for_next_round(&self, task: &Task) -> Option<Duration> {
+        let has_reply = task.status.is_finished()
+            && task.status != Status::Cancelled
+            && task.waiting_replies().next().is_some();
+        // A plan goes on waiting for its answer while the step that asked works on it.
+        let has_asking_step = task.spec.is_plan && task.status == Status::NeedsAnswer;
+        match self.job_holding(&task.id) {
+            Some(_) => (has_reply || has_asking_step).then_some(Duration::MAX),
+            None => has_reply.then_some(NEXT_ROUND),
         }
     }
 
@@ -166,6 +189,7 @@ fn describe(event: &Event) -> Option<String> {
         Event::AttemptStarted { attempt } => format!("attempt {}: {}", attempt.number, attempt.entrant),
         Event::Progress { attempt, text: step, .. } => format!("attempt {attempt}: {step}"),
         Event::AttemptEnded { attempt } => format!("attempt {}: {}", attempt.number, attempt.outcome?),
+        Event::Replied { reply } => format!("reply {}", reply.number),
         Event::Ended { ending } => ending.status().to_string(),
         _ => return None,
     })

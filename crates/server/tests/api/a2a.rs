@@ -66,7 +66,8 @@ async fn a_message_posts_one_task_however_often_it_is_sent() {
 #[tokio::test]
 async fn what_the_board_cannot_take_is_refused_with_the_protocol_s_own_error() {
     let site = Site::new().await;
-    let known = call(&site, ANA, "SendMessage", text("known")).await["task"]["id"].take();
+    let ended = running(&site.client(ANA)).await;
+    site.client(ANA).record(&ended, &failed()).await.unwrap();
     let with = |table: &str, key: &str, value: Value| {
         let mut request = text("a");
         request[table][key] = value;
@@ -76,17 +77,60 @@ async fn what_the_board_cannot_take_is_refused_with_the_protocol_s_own_error() {
         (sending("a", json!([])), -32602),
         (sending("", json!([{"text": "fix"}])), -32602),
         (sending("a", json!([{"url": format!("{}/healthz", site.url)}])), -32005),
-        (sending("a", json!([{"raw": "/w=="}])), -32005),
+        (sending("a", json!([{"raw": "/w=="}])), -32602),
+        (sending("a", json!([{"text": "fix"}, {"raw": "/w==", "filename": ".."}])), -32602),
         (with("metadata", "callboard", json!({"checks": ["cargo test"]})), -32602),
         (with("metadata", "callboard", json!({"position": "dev"})), -32602),
         (with("metadata", "callboard", json!({"prority": 1})), -32602),
         (with("configuration", "taskPushNotificationConfig", json!({"url": site.url})), -32003),
         (with("message", "taskId", json!("last")), -32001),
-        (with("message", "taskId", known), -32004),
+        (with("message", "taskId", json!(ended.task)), -32004),
     ] {
         assert_eq!(call(&site, ANA, "SendMessage", request.clone()).await, code, "{request}");
     }
     assert_eq!(call(&site, ANA, "ListTasks", json!({})).await["totalSize"], 1);
+}
+
+#[tokio::test]
+async fn a_question_is_input_required_and_a_message_that_names_the_task_answers_it_once() {
+    let site = Site::new().await;
+    let (bo, ana) = (site.add("bo").await, site.client(ANA));
+    let id = asking(&ana).await;
+    let status = call(&site, ANA, "GetTask", json!({"id": id})).await["status"].take();
+    assert_eq!(
+        [&status["state"], &status["message"]["parts"][0]["text"]],
+        ["TASK_STATE_INPUT_REQUIRED", "Which one?"]
+    );
+
+    let mut answer =
+        sending("b", json!([{"text": "That one"}, {"text": "it broke", "filename": "logs/build.log"}]));
+    answer["message"]["taskId"] = json!(id);
+    for (field, value) in [("contextId", json!("another")), ("parts", json!([{"text": " "}]))] {
+        let mut wrong = answer.clone();
+        wrong["message"][field] = value;
+        assert_eq!(call(&site, ANA, "SendMessage", wrong).await, -32602, "{field}");
+    }
+    for _ in 0..2 {
+        assert_eq!(call(&site, &bo, "SendMessage", answer.clone()).await, -32600);
+        let task = call(&site, ANA, "SendMessage", answer.clone()).await["task"].take();
+        assert_eq!([&task["id"], &task["status"]["state"]], [id.as_str(), "TASK_STATE_SUBMITTED"]);
+    }
+    let [reply] = &ana.task(id.as_str()).await.unwrap().replies[..] else { panic!("it was not stored once") };
+    assert_eq!([&reply.text, &reply.attachments[0].name], ["That one", "build.log"]);
+    assert_eq!(ana.read_attachment(&id, &reply.attachments[0].digest).await.unwrap(), b"it broke");
+    let history = call(&site, ANA, "GetTask", json!({"id": id, "historyLength": 2})).await["history"].take();
+    let said = history.as_array().unwrap().iter().map(|message| &message["parts"][0]["text"]);
+    assert_eq!(Vec::from_iter(said), ["Which one?", "That one"]);
+}
+
+#[tokio::test]
+async fn a_task_that_waits_for_an_answer_can_be_cancelled() {
+    let site = Site::new().await;
+    let id = asking(&site.client(ANA)).await;
+    assert_eq!(
+        call(&site, ANA, "CancelTask", json!({"id": id})).await["status"]["state"],
+        "TASK_STATE_CANCELED"
+    );
 }
 
 #[tokio::test]

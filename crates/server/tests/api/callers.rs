@@ -122,9 +122,11 @@ async fn every_mcp_tool_admits_only_those_it_is_for() {
             "recommend_agent" | "post_task" => (MEMBERS, json!({"task": "fix it"})),
             "add_note" => (MEMBERS, json!({"text": "a fact"})),
             "show_task" => (MEMBERS, json!({"id": id})),
-            "get_diff" => (MEMBERS, json!({"id": id, "attempt": 1})),
+            "get_diff" | "get_answer" => (MEMBERS, json!({"id": id, "attempt": 1})),
             "wait_task" => (MEMBERS, json!({"id": id, "seconds": 0})),
-            "cancel_task" => (NEITHER, json!({"id": id})),
+            "ask_question" => (MEMBERS, json!({"question": "why?"})),
+            "cancel_task" | "reject_task" => (NEITHER, json!({"id": id})),
+            "reply_task" => (NEITHER, json!({"id": id, "text": "and more"})),
             "post_subtask" => (AGENTS, json!({"task": "a part"})),
             "list_subtasks" | "read_thread" | "read_state" => (AGENTS, json!({})),
             "write_thread" => (AGENTS, json!({"text": "hello"})),
@@ -165,5 +167,10 @@ async fn every_a2a_method_admits_only_those_it_is_for() {
             _ => json!({"taskId": id, "id": "c"}),
         };
         assert_eq!(scene.admits("/a2a", method, &params).await, open_to, "{method}");
+    }
+    let (scene, mut reply) = (Scene::new().await, sending);
+    reply["message"]["taskId"] = json!(scene.lease.task);
+    for method in [SEND_MESSAGE, SEND_STREAMING_MESSAGE] {
+        assert_eq!(scene.admits("/a2a", method, &reply).await, NEITHER, "a reply by {method}");
     }
 }

@@ -1,10 +1,12 @@
 //! The dashboard's door. What its pages show is tested in a browser, under tests/browser.
 
+use callboard_core::board::Posting;
+use callboard_core::conversation::NewReply;
 use callboard_engine::board::{Board, Claims};
 use reqwest::redirect::Policy;
 use reqwest::{Client, Response};
 
-use crate::support::{ANA, Site, posting, running};
+use crate::support::{ANA, Site, asking, offer, posting, running};
 
 const PAGES: [&str; 9] =
     ["/", "/?q=x", "/needs-you", "/plans", "/agents", "/leaderboard", "/usher", "/tasks/{id}", "/tasks/last"];
@@ -114,6 +116,7 @@ async fn a_form_needs_the_proof_of_its_own_visit() {
     for proof in [String::new(), "csrf=".into(), other.csrf().await] {
         assert_eq!(ana.post("/tasks", &format!("task=forged&{proof}")).await.status(), 403);
     }
+    assert_eq!(ana.post("/attachments?name=a", "a file").await.status(), 403);
     let form = format!("task=two%0D%0Alines&{}", ana.csrf().await);
     let foreign = ana.http.post(format!("{}/tasks", site.url)).header("origin", "http://localhost:1");
     assert_eq!(foreign.header("cookie", &ana.cookie).body(form.clone()).send().await.unwrap().status(), 403);
@@ -132,6 +135,8 @@ async fn a_member_can_do_no_more_than_through_the_api() {
     for (path, form) in [
         (format!("/tasks/{id}/cancel"), ""),
         (format!("/tasks/{id}/retry"), ""),
+        (format!("/tasks/{id}/reply"), "text=more"),
+        (format!("/tasks/{id}/take-in"), ""),
         ("/tasks".into(), "task=run+this&way=run&check=id"),
         ("/agents/edit".into(), "name=mine"),
         ("/runners/examine".into(), ""),
@@ -140,4 +145,53 @@ async fn a_member_can_do_no_more_than_through_the_api() {
     }
     let command = format!("task=t&check=rm+-r+x&{}", bo.csrf().await);
     assert!(bo.post("/tasks", &command).await.text().await.unwrap().contains("cannot carry a command"));
+}
+
+#[tokio::test]
+async fn an_attachment_is_never_served_as_a_page() {
+    let site = Site::new().await;
+    let (board, ana) = (site.client(ANA), Tab::signed_in(&site, ANA).await);
+    for (name, contents, served_as) in [
+        ("a.html", &b"<h1>hello</h1>"[..], "text/plain; charset=utf-8"),
+        ("\"é.svg", b"<svg>\xff", "application/octet-stream"),
+        ("a.txt", b"GIF89a", "image/gif"),
+    ] {
+        let file = board.attach(name, contents).await.unwrap();
+        let task =
+            board.post(&Posting { attachments: vec![file.clone()], ..posting("look") }, None).await.unwrap();
+        let response = ana.get(&format!("/tasks/{}/attachments/{}", task.id, file.digest)).await;
+        assert_eq!(response.headers()["content-type"], served_as);
+        assert_eq!(response.bytes().await.unwrap(), contents);
+    }
+}
+
+#[tokio::test]
+async fn an_approval_does_not_cover_a_reply_that_its_page_did_not_show() {
+    let site = Site::new().await;
+    site.client(ANA).offer(&offer()).await.unwrap();
+    let (ana, bo) = (Tab::signed_in(&site, ANA).await, site.client(&site.add("bo").await));
+    let id = bo.post(&posting("fix it"), None).await.unwrap().id;
+    bo.reply(&id, &NewReply::new("and something else")).await.unwrap();
+    for (replies, status) in [(0, 409), (1, 303)] {
+        assert!(ana.page("/needs-you").await.contains("and something else"));
+        let form = format!("kind=approved&replies={replies}&{}", ana.csrf().await);
+        assert_eq!(ana.post(&format!("/tasks/{id}/answer"), &form).await.status(), status);
+    }
+}
+
+#[tokio::test]
+async fn only_the_poster_has_a_reply_box_and_a_bad_limit_sends_nothing() {
+    let site = Site::new().await;
+    let id = asking(&site.client(ANA)).await;
+    let (ana, bo) = (Tab::signed_in(&site, ANA).await, Tab::signed_in(&site, &site.add("bo").await).await);
+    let page = format!("/tasks/{id}");
+    assert!(ana.page(&page).await.contains("reply-box") && !bo.page(&page).await.contains("reply-box"));
+    for (fields, status) in
+        [("max_cost=lots", 400), ("max_total_tokens=0", 400), ("max_total_tokens=2,000", 303)]
+    {
+        let form = format!("text=That+one&{fields}&{}", ana.csrf().await);
+        assert_eq!(ana.post(&format!("{page}/reply"), &form).await.status(), status, "{fields}");
+    }
+    let task = site.client(ANA).task(id.as_str()).await.unwrap();
+    assert_eq!((task.replies.len(), task.spec.limits.max_total_tokens.get()), (1, 2000));
 }

@@ -4,7 +4,7 @@ use callboard_engine::board::{Board, Claims, Teams};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
-use crate::support::{ANA, Site, offer, refusal, running};
+use crate::support::{ANA, Site, asking, offer, refusal, running};
 use crate::teams::{agents_token, scene};
 
 fn request(site: &Site, method: &str, params: Value) -> RequestBuilder {
@@ -57,7 +57,7 @@ async fn a_member_can_post_work_and_cannot_have_the_server_run_anything() {
     let site = Site::new().await;
     let bo = site.add("bo").await;
     site.client(ANA).offer(&offer()).await.unwrap();
-    for tool in ["run_task", "race_task", "claim_task", "complete_task"] {
+    for tool in ["run_task", "race_task", "claim_task", "complete_task", "apply_task"] {
         let reply = ask(&site, &bo, "tools/call", json!({"name": tool, "arguments": {"task": "t"}})).await;
         assert_eq!(reply["error"]["code"], -32602, "{tool}");
     }
@@ -72,6 +72,27 @@ async fn a_member_can_post_work_and_cannot_have_the_server_run_anything() {
     assert_eq!(call(&site, &bo, "post_task", posting).await["id"], task["id"]);
     assert_eq!(call(&site, &bo, "list_tasks", json!({"status": "open"})).await["tasks"][0]["poster"], "bo");
     assert_eq!(call(&site, &bo, "cancel_task", json!({"id": task["id"]})).await["status"], "cancelled");
+}
+
+#[tokio::test]
+async fn a_member_answers_and_asks_with_files_that_never_come_from_the_servers_disk() {
+    let site = Site::new().await;
+    let id = asking(&site.client(ANA)).await;
+    assert_eq!(call(&site, ANA, "show_task", json!({"id": id})).await["question"], "Which one?");
+    let answer = |file: Value| json!({"id": id, "text": "That one", "attachments": [file]});
+    let picture = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/images/dashboard.png");
+    let complaint = call(&site, ANA, "reply_task", answer(json!({"image_path": picture}))).await;
+    assert!(complaint.as_str().unwrap().contains("cannot read your files"), "{complaint}");
+    let complaint = call(&site, ANA, "reject_task", json!({"id": id})).await;
+    assert!(complaint.as_str().unwrap().contains("no result to reject"), "{complaint}");
+
+    let task = call(&site, ANA, "reply_task", answer(json!({"name": "a.bin", "base64": "/w=="}))).await;
+    assert_eq!(task["status"], "open");
+    assert_eq!(task["thread"][1], json!({"kind": "reply", "text": "That one", "attachments": ["a.bin"]}));
+
+    let asked = call(&site, ANA, "ask_question", json!({"question": "where is the parser?"})).await;
+    let asked = site.client(ANA).task(asked["id"].as_str().unwrap()).await.unwrap();
+    assert_eq!(json!(asked.spec.purpose), "ask");
 }
 
 #[tokio::test]
@@ -93,10 +114,13 @@ async fn an_attempts_token_gets_an_agents_tools_for_as_long_as_its_lease() {
             .unwrap()
             .contains("only ana")
     );
-    assert_eq!(
-        ask(&site, &agent, "tools/call", json!({"name": "leaderboard"})).await["error"]["code"],
-        -32602
-    );
+    for tool in ["leaderboard", "reply_task", "reject_task", "apply_task"] {
+        assert_eq!(
+            ask(&site, &agent, "tools/call", json!({"name": tool})).await["error"]["code"],
+            -32602,
+            "{tool}"
+        );
+    }
 
     assert_eq!(
         call(&site, &agent, "write_thread", json!({"text": "hello"})).await,

@@ -6,6 +6,7 @@ use callboard_core::attempt::{Artifact, Verdict};
 use callboard_core::board::{
     Consent, OwnerSettings, Posting, Question, Role, Stance, StanceKind, Target, Terms,
 };
+use callboard_core::conversation::{Attachment, NewReply};
 use callboard_core::leaderboard::{By, Scope};
 use callboard_core::limits::LimitOverrides;
 use callboard_core::task::Ending;
@@ -58,6 +59,16 @@ async fn story(ana: &dyn Board, bo: &dyn Board) -> Vec<String> {
         ana.totals(&scope), ana.ledger(5), ana.ledger(0), bo.track_record(),
         ana.add_correction(&"dev".into(), "parsers"), ana.examples(),
         ana.reopen(id, &limits), ana.cancel(id), ana.events(Some(id), 1, 5000, no_wait),
+    }
+    let file = ana.attach("é &?.log", b"\0\xff").await.unwrap();
+    let with =
+        |file: &Attachment| NewReply { attachments: vec![file.clone()], ..NewReply::new("and\n<more>") };
+    let (reply, unsent) = (with(&file), with(&Attachment { digest: "0".repeat(64), ..file.clone() }));
+    tell! {
+        async { &file }, ana.attach("..", b"x"), ana.attach("empty", b""), ana.read_attachment(id, &file.digest),
+        ana.reply(id, &NewReply::new(" ")), ana.reply(id, &unsent), ana.reply(unknown, &reply), bo.reply(id, &reply),
+        ana.reply(id, &NewReply { attempt: Some(9), ..reply.clone() }), ana.reply(id, &reply),
+        bo.read_attachment(id, &file.digest), bo.next(&poll(None)), bo.inbox(), ana.cancel(id),
     }
     let goal = &bo.post(&Posting { to: Target::Goal, ..posting("a goal") }, None).await.unwrap().id;
     let question = Question {

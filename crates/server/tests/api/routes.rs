@@ -1,9 +1,10 @@
 //! What holds for every route. The list comes from the OpenAPI document, so a new one fails here until it has a rule.
 
 use callboard_core::attempt::Artifact;
+use callboard_core::conversation::{Attachment, NewReply};
 use callboard_core::task::Lease;
 use callboard_core::{Event, TaskSpec};
-use callboard_engine::board::{Board, Claims};
+use callboard_engine::board::{Board, Claims, digest};
 use reqwest::{Method, RequestBuilder};
 use serde_json::{Value, json};
 
@@ -20,6 +21,12 @@ enum For {
     Admins,
 }
 
+const ATTACHED: &[u8] = b"it broke";
+
+fn attachment() -> Attachment {
+    Attachment { name: "build.log".into(), bytes: ATTACHED.len() as u64, digest: digest(ATTACHED) }
+}
+
 fn rule(operation: &str) -> (For, Value) {
     let spec = TaskSpec { text: "fix it".into(), labels: vec!["a".into()], ..TaskSpec::default() };
     let start = json!({"spec": spec, "worker": "w", "lease": "1m"});
@@ -27,7 +34,7 @@ fn rule(operation: &str) -> (For, Value) {
     let usage = json!({"tokens": 1, "cost_usd": 0.5});
     match operation {
         "health" => (For::Anyone, Value::Null),
-        "list_tasks" | "get_task" | "read_artifact" => (For::AnyToken, Value::Null),
+        "list_tasks" | "get_task" | "read_artifact" | "read_attachment" => (For::AnyToken, Value::Null),
         "post_task" => (
             For::AnyToken,
             json!({"task": "t", "to": "dev", "member": "bo", "priority": 1, "labels": ["a"], "limits": limits}),
@@ -69,6 +76,11 @@ fn rule(operation: &str) -> (For, Value) {
         "cancel_task" | "await_cancellation" | "make_attempt_token" | "write_artifact" | "replace_token" => {
             (For::Bo, Value::Null)
         }
+        "upload_attachment" => (For::Members, json!("a file")),
+        "reply_to_task" => (
+            For::Bo,
+            json!({"text": "and more", "agent": "dev", "attachments": [attachment()], "limits": limits}),
+        ),
         "reopen_task" => (For::Bo, limits),
         "judge_attempt" => (For::Bo, json!({"kind": "applied"})),
         "renew_lease" => (For::Bo, json!({"lease": "1m"})),
@@ -138,6 +150,8 @@ impl Scene {
         let lease = running(&board).await;
         board.record(&lease, &Event::AttemptStarted { attempt: attempt() }).await.unwrap();
         board.write_artifact(&lease, 1, Artifact::Patch, 0, b"patch").await.unwrap();
+        let attachments = vec![board.attach("build.log", ATTACHED).await.unwrap()];
+        board.reply(&lease.task, &NewReply { attachments, ..NewReply::new("see the log") }).await.unwrap();
         found(&board, &lease).await;
         Self { site, bo, lease }
     }
@@ -152,11 +166,13 @@ impl Scene {
             ("kind", "patch"),
             ("number", "1"),
             ("name", "bo"),
+            ("digest", &attachment().digest),
         ];
         let path = parts
             .iter()
             .fold(template.to_owned(), |path, (name, part)| path.replace(&format!("{{{name}}}"), part));
-        let request = self.site.anonymous(route.method.clone(), &path);
+        let query = if path.ends_with("/attachments") { "?name=build.log" } else { "" };
+        let request = self.site.anonymous(route.method.clone(), &format!("{path}{query}"));
         if body.is_null() { request } else { request.body(body.to_string().replace("{task}", task)) }
     }
 }

@@ -3,7 +3,7 @@ use std::sync::{Arc, Mutex};
 
 use callboard_core::board::{Offer, OfferedAgent, Posting, Role, Target};
 use callboard_core::task::{Ending, Lease};
-use callboard_core::{Attempt, Entrant, Event, Span};
+use callboard_core::{Attempt, Entrant, Event, Outcome, Span, TaskId};
 use callboard_engine::board::{Board, Client, Next, OfferKey, Poll, Service};
 use callboard_server::Settings;
 use callboard_store::Store;
@@ -123,6 +123,22 @@ pub async fn running(board: &dyn Board) -> Lease {
 pub fn attempt() -> Box<Attempt> {
     let entrant = Entrant { agent: "dev".into(), runner: "script".into() };
     Attempt::begin(1, 1, entrant, "it was named".into(), NOW).into()
+}
+
+/// Posts a task, whose agent then asks "Which one?".
+pub async fn asking(board: &dyn Board) -> TaskId {
+    let (lease, mut asked) = (running(board).await, attempt());
+    let question = "Which one?".to_owned();
+    (asked.outcome, asked.detail, asked.answer) =
+        (Some(Outcome::Asked), Some(question.clone()), question.clone());
+    for event in [
+        Event::AttemptStarted { attempt: attempt() },
+        Event::AttemptEnded { attempt: asked },
+        Event::Ended { ending: Ending::NeedsAnswer { question } },
+    ] {
+        board.record(&lease, &event).await.unwrap();
+    }
+    lease.task
 }
 
 pub fn failed() -> Event {

@@ -6,6 +6,15 @@ while [ -e "$HOME/hold" ]; do sleep 0.1; done
 echo "Editing src/dates.py" >&2
 echo "{\"usage\":{\"tokens\":$1,\"cost_usd\":$2}}"
 
+# The latest reply comes first, since a prompt holds the earlier ones too.
+case $prompt in
+*"Leave it as it is"*) echo "I have changed nothing." && exit ;;
+*"Name the standard"*) sed -i 's/An ISO week/An ISO 8601 week/' src/dates.py && echo "It names the standard." && exit ;;
+*"add a note"*) echo "Weeks start on Monday." >NOTES && echo "I added a note." && exit ;;
+*"as ISO says"*) ;;
+*"ask me first"*) printf '{"question":"Should <b>weeks</b> start on \140Monday\140?"}\n' && exit ;;
+*"Where does"*) echo "In src/dates.py." && exit ;;
+esac
 case $CALLBOARD_AGENT in
 intern) sed -i 's/text/typed/g' src/dates.py ;;
 patcher) sed -i '/split/d; s/date(int.*/date.fromisoformat(text)/' src/dates.py ;;

@@ -3,6 +3,7 @@
 mod agents;
 mod at_work;
 mod claims;
+mod conversation;
 mod notes;
 mod protocol;
 mod tasks;

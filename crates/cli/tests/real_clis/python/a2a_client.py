@@ -1,4 +1,4 @@
-"""The official A2A SDK as a client of a board that has the agents `fixer` and `sleeper`.
+"""The official A2A SDK as a client of a board that has the agents `fixer`, `sleeper` and `asker`.
 
 Usage: a2a_client.py URL TOKEN
 """
@@ -66,12 +66,32 @@ async def cancel(client: Client) -> None:
     assert listed.total_size == 2, listed
 
 
+async def answer(client: Client) -> None:
+    [asked] = [reply.task async for reply in client.send_message(request("asker"))]
+    assert asked.status.state == TaskState.TASK_STATE_INPUT_REQUIRED, asked
+    assert asked.status.message.parts[0].text == "Which bug?", asked
+    parts = [Part(text="This one"), Part(raw=b"GIF89a\xff", filename="shot.gif", media_type="image/gif")]
+    message = Message(
+        message_id=str(uuid.uuid4()),
+        role=Role.ROLE_USER,
+        parts=parts,
+        task_id=asked.id,
+        context_id=asked.context_id,
+    )
+    [done] = [reply.task async for reply in client.send_message(SendMessageRequest(message=message))]
+    assert (done.id, done.status.state) == (asked.id, TaskState.TASK_STATE_COMPLETED), done
+    assert [said.parts[0].text for said in done.history] == ["fix the bug", "Which bug?", "This one"], done
+    assert_fixed(done.artifacts)
+
+
 async def main(url: str, token: str) -> None:
     async with httpx.AsyncClient(headers={"Authorization": f"Bearer {token}"}, timeout=120) as http:
-        await send(await create_client(url, ClientConfig(streaming=False, httpx_client=http)))
+        blocking = await create_client(url, ClientConfig(streaming=False, httpx_client=http))
+        await send(blocking)
         streaming = await create_client(url, ClientConfig(httpx_client=http))
         await stream(streaming)
         await cancel(streaming)
+        await answer(blocking)
 
 
 if __name__ == "__main__":

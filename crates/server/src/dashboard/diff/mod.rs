@@ -21,9 +21,36 @@ use crate::rejection::Reply;
 
 const ROWS: usize = 400;
 
+/// How much of an attempt's work a diff shows.
+#[derive(Clone, Copy, Default, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+pub enum Extent {
+    #[default]
+    Whole,
+    /// Only what the last reply or edit by hand changed.
+    Turn,
+}
+
+impl Extent {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Whole => "whole",
+            Self::Turn => "turn",
+        }
+    }
+
+    /// Whether the attempt's last turn went on from earlier changes.
+    pub fn differ(task: &Task, attempt: &Attempt) -> bool {
+        let earlier = task.attempt(attempt.made_in()).and_then(|made| task.attempt(made.continues?));
+        earlier.is_some_and(|earlier| !earlier.changes.is_empty())
+    }
+}
+
 #[derive(Deserialize)]
 pub struct DiffQuery {
     attempt: Option<u32>,
+    #[serde(default)]
+    extent: Extent,
     /// The first row.
     #[serde(default)]
     from: usize,
@@ -45,19 +72,28 @@ pub async fn page(
         header.heading {
             p.trail { a href="/" { "Board" } a href={ "/tasks/" (task.id) } { (task.id) } span { "Attempt " (attempt.number) } }
             h1 dir="auto" { (parts::title(&task)) }
-            p.quiet { (attempt.entrant) " changed " (count(attempt.changes.files, "file")) " " (parts::changed(&attempt.changes)) }
+            p.quiet {
+                @if which.extent == Extent::Turn { "Only what the last turn changed" }
+                @else if Extent::differ(&task, attempt) { "With the earlier turns, it changes " (count(attempt.changes.files, "file")) " " (parts::changed(&attempt.changes)) }
+                @else { (attempt.entrant) " changed " (count(attempt.changes.files, "file")) " " (parts::changed(&attempt.changes)) }
+            }
         }
         @if attempt.changes.is_empty() {
             (parts::empty("No changes", "This attempt has no patch. Its task's page has its answer and its log.", None))
         } @else {
-            div.card.flush.diff #diff data-keep { @if is_wanted { (part(&visitor, &task, attempt, which.from).await?) } }
+            div.card.flush.diff #diff data-keep { @if is_wanted { (part(&visitor, &task, attempt, which.extent, which.from).await?) } }
         }
     };
     frame.around(&parts::title(&task), Refresh::Slowly, page)
 }
 
 /// An attempt's patch, within its task's page. One that turns up later is fetched by the script.
-pub(super) async fn embedded(visitor: &Visitor, task: &Task, attempt: &Attempt) -> Reply<Markup> {
+pub(super) async fn embedded(
+    visitor: &Visitor,
+    task: &Task,
+    attempt: &Attempt,
+    extent: Extent,
+) -> Reply<Markup> {
     let files = html! {
         @for file in &attempt.changes.by_file {
             li {
@@ -68,36 +104,50 @@ pub(super) async fn embedded(visitor: &Visitor, task: &Task, attempt: &Attempt) 
         }
     };
     Ok(html! {
-        @if attempt.changes.files > 2 {
+        @if attempt.changes.files > 2 && extent == Extent::Whole {
             details.files { summary { (count(attempt.changes.files, "file")) } ul { (files) } }
         }
-        div.diff id={ "diff-" (attempt.number) } data-keep tabindex="0" role="group" aria-label={ "The diff of attempt " (attempt.number) } {
-            @if visitor.scripted { (more(task, attempt, 0)) } @else { (part(visitor, task, attempt, 0).await?) }
+        div.diff id={ "diff-" (attempt.number) @if extent == Extent::Turn { "-turn" } } data-keep tabindex="0" role="group" aria-label={ "The diff of attempt " (attempt.number) } {
+            @if visitor.scripted { (more(task, attempt, extent, 0)) } @else { (part(visitor, task, attempt, extent, 0).await?) }
         }
     })
 }
 
-fn more(task: &Task, attempt: &Attempt, from: usize) -> Markup {
+fn more(task: &Task, attempt: &Attempt, extent: Extent, from: usize) -> Markup {
     html! {
-        a.more data-more href={ "/tasks/" (task.id) "/diff?attempt=" (attempt.number) "&from=" (from) } { "Show more of the diff" }
+        a.more data-more href={ "/tasks/" (task.id) "/diff?attempt=" (attempt.number) "&extent=" (extent.as_str()) "&from=" (from) } { "Show more of the diff" }
     }
 }
 
-async fn part(visitor: &Visitor, task: &Task, attempt: &Attempt, from: usize) -> Reply<Markup> {
+async fn part(
+    visitor: &Visitor,
+    task: &Task,
+    attempt: &Attempt,
+    extent: Extent,
+    from: usize,
+) -> Reply<Markup> {
+    let (number, kind) = match extent {
+        Extent::Whole => (attempt.number, Artifact::Patch),
+        Extent::Turn => task.last_turn(attempt),
+    };
     let end = from.saturating_add(ROWS);
     let (mut window, mut offset) = (Window::new(from..end), 0);
     while !window.has_more() {
-        let piece = visitor.board.read_artifact(&task.id, attempt.number, Artifact::Patch, offset).await?;
+        let piece = visitor.board.read_artifact(&task.id, number, kind, offset).await?;
         if piece.is_empty() {
             break;
         }
         offset += piece.len() as u64;
         window.feed(&piece);
     }
-    let rest = window.has_more().then(|| more(task, attempt, end));
+    if offset == 0 {
+        return Ok(html! { div.remark { "No file was changed." } });
+    }
+    let rest = window.has_more().then(|| more(task, attempt, extent, end));
+    let first_file = window.file.clone();
     // Colouring takes CPU time, so it runs on another thread where it cannot hold up the workers' requests.
     let rows = tokio::task::spawn_blocking(move || rows(&window)).await.expect("painting does not panic");
-    Ok(html! { div.part { (rows) } @if let Some(rest) = rest { (rest) } })
+    Ok(html! { div.part data-file=(first_file) { (rows) } @if let Some(rest) = rest { (rest) } })
 }
 
 fn rows(window: &Window) -> Markup {

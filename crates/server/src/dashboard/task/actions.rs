@@ -5,11 +5,12 @@ use callboard_core::attempt::Verdict;
 use callboard_core::board::Role;
 use callboard_core::limits::LimitOverrides;
 use callboard_core::text::count;
-use callboard_core::{Attempt, Outcome, Problem, Task};
+use callboard_core::{Attempt, Outcome, Problem, Status, Task};
 use callboard_engine::{Applied, Engine, Error, Rework, attempt_meant};
 use maud::{Markup, html};
 use serde::Deserialize;
 
+use super::{by_hand, reply};
 use crate::dashboard::parts;
 use crate::dashboard::visitor::{Form, Visitor, typed};
 use crate::extract::Path;
@@ -28,14 +29,18 @@ fn can_rerun(visitor: &Visitor, task: &Task) -> bool {
 pub fn panel(visitor: &Visitor, task: &Task) -> Markup {
     let (is_own, is_whole) = (visitor.owns(&task.poster), task.spec.part_of.is_none());
     let team = task.result().or(task.attempts.last()).and_then(|attempt| attempt.team.as_ref());
+    let (is_asking, can_reply) = (task.status == Status::NeedsAnswer, reply::is_possible(visitor, task));
+    let cancel = if is_asking && task.result().is_some() { "Drop the question" } else { "Cancel" };
     let buttons = html! {
-        @if !task.status.is_finished() && (is_own || visitor.me.role == Role::Admin) {
-            (visitor.button("danger", &action(task, "cancel"), "Cancel"))
+        @if is_asking && can_reply { a.button.primary #to-answer href="#reply-box" { "Answer" } }
+        @if (is_asking || !task.status.is_finished()) && (is_own || visitor.me.role == Role::Admin) {
+            (visitor.button("danger", &action(task, "cancel"), cancel))
         }
         @if let Some(result) = task.result().filter(|_| is_whole) {
             (apply_controls(visitor, task, result))
+            @if can_reply && !is_asking { a.button #to-reply href="#reply-box" { "Reply" } }
             @if is_own && team.is_none() { (rejection(visitor, task)) }
-        } @else if task.status.is_finished() && is_own && is_whole && team.is_none() {
+        } @else if task.status.is_finished() && !is_asking && is_own && is_whole && team.is_none() {
             @if can_rerun(visitor, task) { (visitor.button("", &action(task, "retry"), "Try again")) }
             @else { (parts::copyable(&format!("callboard retry {}", task.id))) }
         }
@@ -48,7 +53,7 @@ pub fn panel(visitor: &Visitor, task: &Task) -> Markup {
 pub fn apply_controls(visitor: &Visitor, task: &Task, result: &Attempt) -> Markup {
     let (is_own, apply) = (visitor.owns(&task.poster), action(task, "apply"));
     let is_applied =
-        |attempt: &&Attempt| attempt.round == task.round && attempt.verdict == Some(Verdict::Applied);
+        |attempt: &&Attempt| attempt.round == result.round && attempt.verdict == Some(Verdict::Applied);
     html! {
         @if is_applied(&result) {
             p.good { @if result.changes.is_empty() { "Accepted." } @else { "Applied." } }
@@ -122,7 +127,9 @@ pub async fn apply(
             format!("Applied to {}. Nothing is staged or committed.", count(attempt.changes.files, "file"))
         }
     };
-    visitor.done(&format!("/tasks/{}", task.id), notice)
+    let has_edits = !by_hand::edited_folders(&visitor, &task).await.is_empty();
+    let lacking = if has_edits { " It lacks your edits, which are not taken in." } else { "" };
+    visitor.done(&format!("/tasks/{}", task.id), format!("{notice}{lacking}"))
 }
 
 #[derive(Default, Deserialize)]

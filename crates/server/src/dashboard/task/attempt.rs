@@ -8,10 +8,21 @@ use callboard_core::{Attempt, CheckResult, Outcome, Task};
 use maud::{Markup, html};
 
 use super::{artifacts, evidence};
+use crate::dashboard::diff::Extent;
 use crate::dashboard::parts;
+use crate::thread::question_of;
 
 pub fn outcome(attempt: &Attempt) -> Markup {
     parts::badge(attempt.outcome.map_or("running", Outcome::as_str))
+}
+
+/// Its number, with `maker` if an agent made it.
+pub fn title(task: &Task, attempt: &Attempt, maker: &str) -> Markup {
+    html! {
+        "Attempt " (attempt.number)
+        @if task.attempt(attempt.made_in()).is_some_and(|made| made.origin == Origin::ByHand) { ": " (task.poster) ", by hand" }
+        @else if attempt.origin != Origin::Assembled { ": " (maker) }
+    }
 }
 
 pub fn check_badge(check: &CheckResult) -> Markup {
@@ -29,25 +40,36 @@ pub fn card(task: &Task, attempt: &Attempt, doing: Option<&str>) -> Markup {
     let changes = html! {
         @if attempt.changes.is_empty() { (parts::changed(&attempt.changes)) }
         @else { a href={ "/tasks/" (task.id) "/diff?attempt=" (number) } { (parts::changed(&attempt.changes)) " diff" } }
+        @if Extent::differ(task, attempt) && !attempt.changes.is_empty() {
+            " · " a href={ "/tasks/" (task.id) "/diff?attempt=" (number) "&extent=turn" } { "this turn" }
+        }
     };
-    let receipt = [
-        ("Score", parts::gauge(attempt.score)),
-        ("Time", html! { (seconds(attempt.seconds)) }),
-        ("Tokens", html! { (tokens(attempt.usage.tokens)) }),
-        ("Cost", html! { (figures::receipt(attempt.usage)) }),
-        ("Lines", changes),
-    ];
+    let (is_by_hand, mut receipt) = (attempt.origin == Origin::ByHand, Vec::new());
+    if !is_by_hand {
+        receipt.extend([
+            ("Score", parts::gauge(attempt.score)),
+            ("Time", html! { (seconds(attempt.seconds)) }),
+            ("Tokens", html! { (tokens(attempt.usage.tokens)) }),
+            ("Cost", html! { (figures::receipt(attempt.usage)) }),
+        ]);
+    }
+    receipt.push(("Lines", changes));
+    if let Some(identity) = &attempt.identity {
+        receipt.push(("Model", html! { (identity.model_in_words()) }));
+        receipt.push(("Login", html! { (identity.login_in_words()) }));
+    }
     html! {
         article.card.stack.attempt {
             header.line {
-                h3 { "Attempt " (number) @if attempt.origin != Origin::Assembled { ": " (attempt.entrant) } }
+                h3 { (title(task, attempt, &attempt.entrant.to_string())) }
                 (outcome(attempt))
                 @if attempt.verdict == Some(Verdict::Applied) { (parts::badge("applied")) }
                 span.end.quiet { (parts::ago(attempt.started_at)) }
             }
             p.quiet { (parts::sentence(&attempt.why)) }
             @if let Some(doing) = doing { p.doing { (headline(doing, 200)) } }
-            @if let Some(detail) = &attempt.detail { p { (parts::sentence(detail)) } }
+            @if let Some(question) = question_of(attempt) { div.callout.wary { (parts::prose(question)) } }
+            @else if let Some(detail) = &attempt.detail { p { (parts::sentence(detail)) } }
             @if let Some(Verdict::Rejected { why }) = &attempt.verdict {
                 div.callout.idle { strong { "Rejected" } @if let Some(why) = why { (parts::prose(why)) } }
             }
@@ -67,10 +89,11 @@ pub fn card(task: &Task, attempt: &Attempt, doing: Option<&str>) -> Markup {
             div.folds id={ "folds-" (number) } {
                 @for (place, result) in attempt.checks.iter().enumerate() { (check(result, &format!("check-{number}-{place}"))) }
                 @if let Some(score) = &attempt.scoring { (breakdown(score, number)) }
-                @if !attempt.answer.is_empty() {
-                    details id={ "answer-" (number) } { summary { "Answer" } (parts::prose(&attempt.answer)) }
+                @if !attempt.answer.is_empty() && !is_by_hand {
+                    // What an agent says to a reply is part of the conversation, so it starts unfolded.
+                    details id={ "answer-" (number) } open[attempt.continues.is_some() && question_of(attempt).is_none()] { summary { "Answer" } (parts::prose(&attempt.answer)) }
                 }
-                @if attempt.origin != Origin::Assembled {
+                @if attempt.origin != Origin::Assembled && !is_by_hand {
                     details id={ "log-fold-" (number) } open[is_running] {
                         summary { "Log" @if is_running { " " span.quiet { "live" } } }
                         pre.output.log id={ "log-" (number) } tabindex="0" data-keep data-log={ (address) "/log" }

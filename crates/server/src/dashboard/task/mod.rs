@@ -3,12 +3,16 @@
 pub mod actions;
 pub mod artifacts;
 mod attempt;
+pub mod by_hand;
+mod comments;
 mod evidence;
 mod race;
+pub mod reply;
+pub mod said;
 mod timeline;
+mod work;
 
 use axum::response::Response;
-use callboard_core::attempt::{Origin, Verdict};
 use callboard_core::figures::tokens;
 use callboard_core::task::Kind;
 use callboard_core::team::TeamId;
@@ -16,16 +20,29 @@ use callboard_core::{Attempt, Status, Task, Usage};
 use callboard_engine::board::Filter;
 use callboard_engine::{Error, attempt_meant};
 use maud::{Markup, html};
+use serde::Deserialize;
 
 use self::timeline::History;
+use super::diff::Extent;
 use super::frame::Section;
 use super::visitor::Visitor;
 use super::wait::Refresh;
-use super::{board, diff, parts, plans};
-use crate::extract::Path;
+use super::{attachments, board, parts, plans};
+use crate::extract::{Path, Query};
 use crate::rejection::Reply;
+use crate::thread;
 
-pub async fn page(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
+#[derive(Deserialize)]
+pub struct PageQuery {
+    #[serde(default)]
+    extent: Extent,
+}
+
+pub async fn page(
+    visitor: Visitor,
+    Path(id): Path<String>,
+    Query(query): Query<PageQuery>,
+) -> Reply<Response> {
     let mut frame = visitor.frame(Section::Board).await?;
     let task = visitor.board.task(&id).await?;
     let history = History::read(&visitor, &task, frame.summary.last_event).await?;
@@ -40,8 +57,11 @@ pub async fn page(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
     let subtasks =
         visitor.board.tasks(&Filter { parent: Some(task.id.clone()), ..Filter::default() }).await?;
     let round: Vec<&Attempt> = task.attempts.iter().filter(|attempt| attempt.round == task.round).collect();
-    let is_race = task.spec.race.is_some() && round.len() > 1;
-    let mut shown = if is_race { round.clone() } else { attempt_meant(&task, None).into_iter().collect() };
+    let is_race = task.spec.race.is_some() && round.len() > 1 && !task.is_going_on();
+    // While a reply is worked on, the result that it may replace stays on the page.
+    let earlier = task.earlier_result.as_ref().and_then(|ending| ending.result()).map(|(number, _)| number);
+    let earlier = earlier.filter(|_| task.is_going_on());
+    let mut shown = if is_race { round.clone() } else { attempt_meant(&task, earlier).into_iter().collect() };
     shown.sort_by_key(|attempt| task.winning_attempt != Some(attempt.number));
     let lacks_workers = task.status == Status::Open && visitor.board.offers().await?.is_empty();
     // A plan's own receipt is made when it ends.
@@ -51,11 +71,13 @@ pub async fn page(visitor: Visitor, Path(id): Path<String>) -> Reply<Response> {
     let page = html! {
         (heading(&task, usage, lacks_workers))
         (actions::panel(&visitor, &task))
+        (by_hand::offer(&visitor, &task).await)
         @if let Some(result) = task.result() { (evidence::of_result(result)) }
         @if let Some(run) = &plan { (plans::steps(run)) }
         @if is_race { (race::comparison(&task, &round, &history)) }
-        (work(&visitor, &task, &shown).await?)
+        (work::section(&visitor, &task, &shown, query.extent).await?)
         (history.timeline(&task))
+        (reply::form(&visitor, &task).await?)
         @if !subtasks.is_empty() {
             section #subtasks { h2 { "Subtasks" } div.card.flush { (board::list("Subtasks", &subtasks)) } }
         }
@@ -98,46 +120,18 @@ fn heading(task: &Task, usage: Usage, lacks_workers: bool) -> Markup {
             }
             (parts::facts(facts))
         }
-        @if let Some(rest) = parts::rest_of(task) { div.card #asked { (rest) } }
-        @if let Some(reason) = &task.reason {
+        @let rest = parts::rest_of(task);
+        @if rest.is_some() || !spec.attachments.is_empty() {
+            div.card.stack #asked { @if let Some(rest) = rest { (rest) } (attachments::list(task, &spec.attachments)) }
+        }
+        @if let Some(setback) = thread::setback(task) { div.callout.wary #setback { p { (parts::sentence(&setback)) } } }
+        @if let Some(question) = task.question() {
+            div.callout.wary #question { (said::question(task, question)) }
+        } @else if let Some(reason) = &task.reason {
             div.callout.(parts::tone(task.status.as_str())) #reason {
                 p { (parts::sentence(reason)) }
                 @if lacks_workers { p.quiet { code { "callboard work" } " offers a project's agents to the board." } }
             }
         }
     }
-}
-
-/// The patches of `attempts` side by side, or the answers of those that have none.
-async fn work(visitor: &Visitor, task: &Task, attempts: &[&Attempt]) -> Reply<Markup> {
-    let mut panes = Vec::new();
-    for attempt in attempts.iter().filter(|attempt| attempt.outcome.is_some()) {
-        let is_result = task.winning_attempt == Some(attempt.number);
-        let body = match (attempt.changes.is_empty(), attempt.answer.is_empty()) {
-            (false, _) => diff::embedded(visitor, task, attempt).await?,
-            (true, false) if is_result => html! { div.answer { (parts::prose(&attempt.answer)) } },
-            (true, _) => continue,
-        };
-        let (kind, address) =
-            (if attempt.changes.is_empty() { "answer" } else { "patch" }, artifacts::url(task, attempt));
-        panes.push(html! {
-            article.card.flush id={ "work-" (attempt.number) } {
-                header.bar {
-                    h3 { "Attempt " (attempt.number) @if attempt.origin != Origin::Assembled { ": " (attempt.entrant.agent) } }
-                    @if matches!(attempt.verdict, Some(Verdict::Rejected { .. })) { (parts::badge("rejected")) }
-                    @else if is_result && attempts.len() > 1 { (parts::badge("winner")) }
-                    @else { (attempt::outcome(attempt)) }
-                    @if !attempt.changes.is_empty() { (parts::changed(&attempt.changes)) }
-                    @if attempts.len() > 1 { (actions::apply_entrant(visitor, task, attempt)) }
-                    a.end href={ (address) "/" (kind) } { @if kind == "patch" { "Download" } @else { "As plain text" } }
-                }
-                (body)
-            }
-        });
-    }
-    Ok(html! {
-        @if !panes.is_empty() {
-            section #work { h2 { "The work" } div.panes { @for pane in panes { (pane) } } }
-        }
-    })
 }

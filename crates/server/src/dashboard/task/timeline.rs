@@ -1,15 +1,16 @@
-//! What has happened to a task, in order.
+//! A task's thread: what was said, what was tried and what has happened, in order.
 
 use std::time::Duration;
 
 use callboard_core::attempt::{Origin, Verdict};
 use callboard_core::board::StanceKind;
+use callboard_core::task::Ending;
 use callboard_core::{Event, Outcome, Status, Task};
 use callboard_engine::board::Recorded;
 use callboard_engine::board::wire::MAX_EVENTS;
 use maud::{Markup, html};
 
-use super::attempt;
+use super::{attempt, said};
 use crate::dashboard::parts;
 use crate::dashboard::visitor::Visitor;
 use crate::rejection::Reply;
@@ -37,22 +38,29 @@ impl History {
 
     pub fn timeline(&self, task: &Task) -> Markup {
         let last = self.0.last().map(|recorded| recorded.seq);
+        let mut round = 1;
         let told = self.0.iter().filter_map(|Recorded { seq, at, event, .. }| {
-            let (tone, text) = describe(task, event, Some(*seq) == last)?;
+            if let Event::Reopened { round: next } = event {
+                round = *next;
+            }
+            let (tone, text) = describe(task, event, round, Some(*seq) == last)?;
             Some((*at, html! { li.(tone) id={ "event-" (seq) } { p { (parts::sentence(&text)) " " span.quiet { (parts::ago(*at)) } } } }))
         });
         let attempts = task.attempts.iter().filter(|one| one.origin != Origin::Assembled || one.outcome.is_some()).map(|one| {
             let tone = parts::tone(one.outcome.map_or("running", Outcome::as_str));
-            (one.started_at, html! { li.(tone).major id={ "attempt-" (one.number) } { (attempt::card(task, one, self.doing(one))) } })
+            (one.started_at, html! { li.(tone).major.own[one.origin == Origin::ByHand] id={ "attempt-" (one.number) } { (attempt::card(task, one, self.doing(one))) } })
         });
-        let mut entries: Vec<_> = told.chain(attempts).collect();
+        let replies = task.replies.iter().map(|reply| {
+            (reply.at, html! { li.own.major id={ "reply-" (reply.number) } { (said::reply(task, reply)) } })
+        });
+        let mut entries: Vec<_> = replies.chain(told).chain(attempts).collect();
         entries.sort_by_key(|(at, _)| *at);
-        html! { section #timeline { h2 { "Timeline" } ol.timeline { @for (_, entry) in entries { (entry) } } } }
+        html! { section #timeline { h2 { "Thread" } ol.timeline { @for (_, entry) in entries { (entry) } } } }
     }
 }
 
-/// An event's colour and text. `None` for an event that is not shown, or that an attempt's card covers.
-fn describe(task: &Task, event: &Event, is_last: bool) -> Option<(&'static str, String)> {
+/// An event's colour and text. `None` for an event that is not shown, or that a card covers.
+fn describe(task: &Task, event: &Event, round: u32, is_last: bool) -> Option<(&'static str, String)> {
     let text = match event {
         Event::Posted => format!("Posted by {}", task.poster),
         Event::Claimed { holder } if task.is_posted() => format!("Taken by {}'s worker", holder.owner),
@@ -83,11 +91,24 @@ fn describe(task: &Task, event: &Event, is_last: bool) -> Option<(&'static str, 
         Event::CancelRequested => "Asked to stop".into(),
         Event::Judged { attempt, verdict: Verdict::Applied } => format!("Attempt {attempt} was taken"),
         Event::Judged { attempt, .. } => format!("Attempt {attempt} was rejected"),
-        Event::Reopened { round } => format!("Sent back for round {round}"),
+        Event::Reopened { round } if !goes_on(task, *round) => format!("Sent back for round {round}"),
+        Event::Ended { ending: Ending::NeedsAnswer { .. } } => {
+            return Some(("wary", "Stopped for an answer".into()));
+        }
         Event::Ended { ending } => {
+            let result = ending.result().and_then(|(number, _)| task.attempt(number));
+            if let Some(earlier) = result.filter(|result| result.round < round) {
+                return Some(("wary", format!("No new result, so attempt {} stands", earlier.number)));
+            }
             return Some((parts::tone(ending.status().as_str()), format!("Ended: {}", ending.status())));
         }
         _ => return None,
     };
     Some(("idle", text))
+}
+
+/// Whether a round was started by a reply or an edit by hand.
+fn goes_on(task: &Task, round: u32) -> bool {
+    task.replies_of(round).next().is_some()
+        || task.attempts.iter().any(|attempt| attempt.round == round && attempt.continues.is_some())
 }

@@ -1,12 +1,11 @@
-//! Following a task: waiting for it, reading it, and stopping it.
+//! Following a task: waiting for it, showing it, and stopping it.
 
 use std::future::pending;
 use std::sync::Arc;
 use std::time::Duration;
 
-use callboard_core::attempt::Artifact;
-use callboard_core::{Problem, Status, TaskId};
-use callboard_engine::{Error, Filter, attempt_meant};
+use callboard_core::{Status, TaskId};
+use callboard_engine::{Error, Filter};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -17,8 +16,6 @@ use crate::mcp::{Call, Effect, Tool};
 /// Under the minute after which many clients give up on a call.
 pub(super) const USUAL_WAIT: Duration = Duration::from_secs(45);
 const LONGEST_WAIT: Duration = Duration::from_secs(300);
-/// Well under what clients let a tool give back.
-const DIFF_BYTES: usize = 30_000;
 const PAGE: u32 = 30;
 
 pub(super) static TOOLS: Tools = Tools::new(|| {
@@ -27,20 +24,15 @@ pub(super) static TOOLS: Tools = Tools::new(|| {
             "wait_task",
             Effect::Reads,
             "Wait for a task to finish, and show it. If its status is still open or running, the time ran out: call \
-             again, unless it was declined. While it is open, `reason` says why nobody has taken it.",
+             again, unless it was declined. While it is open, `reason` says why nobody has taken it. If it is \
+             needs_answer, its agent has stopped to ask the `question`.",
             wait,
         ),
         Tool::new(
             "show_task",
             Effect::Reads,
-            "Show a task as it is now: its status, its result, and each attempt with its checks and cost.",
+            "Show a task as it is now: its status, its result, its thread, and each attempt with its evidence and cost.",
             show,
-        ),
-        Tool::new(
-            "get_diff",
-            Effect::Reads,
-            "Get the patch of a task's result, as `git apply` takes it.",
-            diff,
         ),
         Tool::new(
             "cancel_task",
@@ -112,68 +104,6 @@ async fn cancel(call: Arc<Call>, which: WhichTask) -> Result<TaskView, Error> {
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct WhichDiff {
-    /// The task's id, or the start of it.
-    id: String,
-    /// Default: the result, or else the last attempt that has a patch.
-    attempt: Option<u32>,
-    /// For a long patch, the `next_offset` of the part before.
-    #[serde(default)]
-    offset: u64,
-}
-
-#[derive(Serialize, JsonSchema)]
-struct Diff {
-    attempt: u32,
-    /// If not, the patch is no verified result.
-    is_result: bool,
-    patch: String,
-    /// It is not all UTF-8, so only `callboard diff` gives it exactly.
-    is_lossy: bool,
-    /// Set if there is more.
-    next_offset: Option<u64>,
-}
-
-async fn diff(call: Arc<Call>, which: WhichDiff) -> Result<Diff, Error> {
-    let (task, board) = (call.task(&which.id).await?, call.board().await?);
-    let attempt = attempt_meant(&task, which.attempt)?.number;
-    // Pieces can be read only from their starts.
-    let (mut read, mut bytes) = (0, Vec::new());
-    while bytes.len() <= DIFF_BYTES {
-        let piece = board.read_artifact(&task.id, attempt, Artifact::Patch, read).await?;
-        if piece.is_empty() {
-            break;
-        }
-        let skipped = which.offset.saturating_sub(read).min(piece.len() as u64);
-        bytes.extend(&piece[skipped as usize..]);
-        read += piece.len() as u64;
-    }
-    if which.offset > read {
-        return Err(
-            Problem::new(format!("`offset` is past the end of the patch, which has {read} bytes")).into()
-        );
-    }
-    let end = part_end(&bytes, DIFF_BYTES);
-    Ok(Diff {
-        attempt,
-        is_result: task.winning_attempt == Some(attempt),
-        patch: String::from_utf8_lossy(&bytes[..end]).into_owned(),
-        is_lossy: str::from_utf8(&bytes[..end]).is_err(),
-        next_offset: (end < bytes.len()).then(|| which.offset + end as u64),
-    })
-}
-
-/// Where a part of up to `most` bytes ends: after a line if it can, and otherwise between two characters.
-fn part_end(bytes: &[u8], most: usize) -> usize {
-    if bytes.len() <= most {
-        return bytes.len();
-    }
-    let after_line = bytes[..most].iter().rposition(|&byte| byte == b'\n').map(|at| at + 1);
-    after_line.or_else(|| (1..=most).rfind(|&at| bytes[at] & 0xc0 != 0x80)).unwrap_or(most)
-}
-
-#[derive(Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
 struct WhichTasks {
     #[schemars(with = "Option<String>", extend("enum" = Status::ALL))]
     status: Option<Status>,
@@ -199,16 +129,4 @@ async fn list(call: Arc<Call>, WhichTasks { status, label, before }: WhichTasks)
 /// This needs no filter, because the board lists only its subtasks for an attempt's token.
 async fn subtasks(call: Arc<Call>, _: Nothing) -> Result<Tasks, Error> {
     list(call, WhichTasks { status: None, label: None, before: None }).await
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_part_ends_after_a_line_or_else_between_characters() {
-        assert_eq!(part_end(b"ab\ncd\nef", 7), 6);
-        assert_eq!(part_end("aéé".as_bytes(), 4), 3);
-        assert_eq!(part_end(&[0x80; 9], 4), 4);
-    }
 }

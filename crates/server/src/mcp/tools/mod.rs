@@ -3,19 +3,22 @@
 mod agents;
 mod automatosx;
 mod claim;
+mod decide;
+mod files;
 mod follow;
 mod leaderboard;
 mod notes;
 mod post;
 mod run;
 mod team;
+mod work;
 
 use std::num::{NonZeroU32, NonZeroU64};
 use std::sync::LazyLock;
 
 use callboard_core::limits::LimitOverrides;
 use callboard_core::{Span, Usd};
-use callboard_engine::{Check, TaskOptions};
+use callboard_engine::{Attachment, Check, TaskOptions};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
@@ -24,16 +27,25 @@ use super::{Audience, Tool};
 type Tools = LazyLock<Vec<Tool>>;
 
 pub(super) fn offered_to(audience: Audience) -> impl Iterator<Item = &'static Tool> {
-    let record = [&follow::LIST, &leaderboard::TOOLS, &notes::TOOLS];
+    let common = [
+        &follow::TOOLS,
+        &work::DIFF,
+        &work::ANSWER,
+        &decide::TOOLS,
+        &follow::LIST,
+        &leaderboard::TOOLS,
+        &notes::TOOLS,
+    ];
     let groups: Vec<&'static Tools> = match audience {
         Audience::Project { automatosx } => {
-            let own = [&agents::TOOLS, &run::TOOLS, &post::IN_PROJECT, &follow::TOOLS, &claim::TOOLS];
-            own.into_iter().chain(record).chain(automatosx.then_some(&automatosx::TOOLS)).collect()
+            let own = [&agents::TOOLS, &run::TOOLS, &post::IN_PROJECT, &decide::APPLY, &claim::TOOLS];
+            own.into_iter().chain(common).chain(automatosx.then_some(&automatosx::TOOLS)).collect()
         }
-        Audience::Member => {
-            [&agents::TOOLS, &post::AT_SERVER, &follow::TOOLS].into_iter().chain(record).collect()
+        Audience::Member => [&agents::TOOLS, &post::AT_SERVER].into_iter().chain(common).collect(),
+        // An agent at work decides nothing in its user's name, so it cannot reply, reject or apply.
+        Audience::Attempt => {
+            vec![&post::SUBTASK, &follow::TOOLS, &work::DIFF, &follow::SUBTASKS, &team::TOOLS]
         }
-        Audience::Attempt => vec![&post::SUBTASK, &follow::TOOLS, &follow::SUBTASKS, &team::TOOLS],
     };
     groups.into_iter().flat_map(|group| group.iter())
 }
@@ -80,12 +92,14 @@ fn task_options(
     agent: Option<String>,
     position: Option<String>,
     checks: Vec<Check>,
+    attachments: Vec<Attachment>,
     limits: Option<Limits>,
 ) -> TaskOptions {
     TaskOptions {
         agent,
         position,
         checks: (!checks.is_empty()).then_some(checks),
+        attachments,
         limits: limits.unwrap_or_default().into(),
         // A model is not offered these. They are the user's to decide, in the config.
         runner: None,
@@ -98,7 +112,6 @@ fn task_options(
         effort: None,
         protect: Vec::new(),
         inputs: Default::default(),
-        attachments: Vec::new(),
         bounty: None,
     }
 }

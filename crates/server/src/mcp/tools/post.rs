@@ -3,10 +3,12 @@
 use std::sync::Arc;
 
 use callboard_core::board::Posting;
+use callboard_core::runner::Purpose;
 use callboard_engine::{Check, Error};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::files::{self, File};
 use super::{Limits, Tools, task_options};
 use crate::mcp::view::TaskView;
 use crate::mcp::{Call, Effect, Tool};
@@ -16,8 +18,18 @@ const POST: &str = "Put a task on the board, for a worker to take with its owner
 
 pub(super) static IN_PROJECT: Tools = Tools::new(|| vec![Tool::new("post_task", Effect::Spends, POST, post)]);
 
-pub(super) static AT_SERVER: Tools =
-    Tools::new(|| vec![Tool::new("post_task", Effect::Spends, POST, post_at_commit)]);
+pub(super) static AT_SERVER: Tools = Tools::new(|| {
+    vec![
+        Tool::new("post_task", Effect::Spends, POST, post_at_commit),
+        Tool::new(
+            "ask_question",
+            Effect::Spends,
+            "Put a question about the project on the board, for a worker's agent to answer with its owner's consent. It \
+             changes nothing. It returns the task's id at once: wait_task gives the `answer`, and reply_task asks more.",
+            ask,
+        ),
+    ]
+});
 
 pub(super) static SUBTASK: Tools = Tools::new(|| {
     vec![Tool::new(
@@ -67,6 +79,8 @@ macro_rules! posting {
             priority: i32,
             #[serde(default)]
             labels: Vec<String>,
+            #[serde(default)]
+            attachments: Vec<File>,
             limits: Option<Limits>,
             /// Posting again with the same key gives the first task instead of a second.
             key: Option<String>,
@@ -74,10 +88,13 @@ macro_rules! posting {
         }
 
         impl $name {
-            fn split(self) -> (Posting, Option<String>) {
-                let Self { task, to, member, position, checks, priority, labels, limits, key, $($more,)* } = self;
+            /// Uploads its files, and gives the posting and its key.
+            async fn into_posting(self, call: &Call) -> Result<(Posting, Option<String>), Error> {
+                let Self { task, to, member, position, checks, priority, labels, attachments, limits, key, $($more,)* } =
+                    self;
+                let attachments = files::upload(call, attachments).await?;
                 let (member, usual) = (member.map(Into::into), Subtask { task, to, position, checks, limits });
-                (Posting { member, priority, labels, $($more,)* ..usual.into() }, key)
+                Ok((Posting { member, priority, labels, attachments, $($more,)* ..usual.into() }, key))
             }
         }
     };
@@ -93,7 +110,10 @@ posting!(PostAtCommit {
 
 impl From<Subtask> for Posting {
     fn from(Subtask { task, to, position, checks, limits }: Subtask) -> Self {
-        Self::new(task, task_options(to, position, checks.into_iter().map(Check::run).collect(), limits))
+        Self::new(
+            task,
+            task_options(to, position, checks.into_iter().map(Check::run).collect(), Vec::new(), limits),
+        )
     }
 }
 
@@ -105,15 +125,38 @@ struct Posted {
 }
 
 async fn post(call: Arc<Call>, post: Post) -> Result<Posted, Error> {
-    let (posting, key) = post.split();
+    let (posting, key) = post.into_posting(&call).await?;
     let posted = call.project()?.0.post(posting, key.as_deref()).await?;
     Ok(Posted { task: TaskView::from(&posted.task), warnings: posted.warnings })
 }
 
 async fn post_at_commit(call: Arc<Call>, post: PostAtCommit) -> Result<Posted, Error> {
-    let (posting, key) = post.split();
+    let (posting, key) = post.into_posting(&call).await?;
     let task = call.board().await?.post(&posting, key.as_deref()).await?;
     Ok(Posted { task: TaskView::from(&task), warnings: Vec::new() })
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Ask {
+    /// The agent sees the project, and nothing of this conversation.
+    question: String,
+    /// Default: the best fit on offer.
+    agent: Option<String>,
+    /// The repository's first commit, or its name in callboard.toml. Default: whichever the worker has.
+    repository: Option<String>,
+    /// The full id of a pushed commit to read. Default: the worker's HEAD.
+    commit: Option<String>,
+    #[serde(default)]
+    attachments: Vec<File>,
+    limits: Option<Limits>,
+}
+
+async fn ask(call: Arc<Call>, ask: Ask) -> Result<TaskView, Error> {
+    let Ask { question, agent, repository, commit, attachments, limits } = ask;
+    let options = task_options(agent, None, Vec::new(), files::upload(&call, attachments).await?, limits);
+    let posting = Posting { purpose: Purpose::Ask, repository, commit, ..Posting::new(question, options) };
+    Ok(TaskView::from(&call.board().await?.post(&posting, None).await?))
 }
 
 async fn post_subtask(call: Arc<Call>, subtask: Subtask) -> Result<TaskView, Error> {

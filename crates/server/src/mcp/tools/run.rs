@@ -1,4 +1,4 @@
-//! Running and racing, on the client's own machine.
+//! Running, racing and asking, on the client's own machine.
 
 use std::sync::Arc;
 
@@ -8,6 +8,7 @@ use callboard_engine::{Check, Error, RaceRequest, Request};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::files::{self, File};
 use super::{Limits, Tools, task_options};
 use crate::mcp::view::TaskView;
 use crate::mcp::{Call, Effect, Tool};
@@ -31,6 +32,13 @@ pub(super) static TOOLS: Tools = Tools::new(|| {
              that passes the checks wins.",
             race,
         ),
+        Tool::new(
+            "ask_question",
+            Effect::Spends,
+            "Have an agent read this project and answer a question about it. It changes nothing. It returns the task's \
+             id at once: wait_task gives the `answer`, and reply_task asks more.",
+            ask,
+        ),
     ]
 });
 
@@ -46,6 +54,8 @@ struct Run {
     /// Shell commands, or names of checks in callboard.toml, that the work must pass. Default: the project's tests.
     #[serde(default)]
     checks: Vec<String>,
+    #[serde(default)]
+    attachments: Vec<File>,
     limits: Option<Limits>,
 }
 
@@ -63,11 +73,33 @@ struct Race {
     /// Shell commands, or names of checks in callboard.toml, that the work must pass. Default: the project's tests.
     #[serde(default)]
     checks: Vec<String>,
+    #[serde(default)]
+    attachments: Vec<File>,
     limits: Option<Limits>,
 }
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Ask {
+    /// The agent sees the project, and nothing of this conversation.
+    question: String,
+    /// Default: the best fit.
+    agent: Option<String>,
+    #[serde(default)]
+    attachments: Vec<File>,
+    limits: Option<Limits>,
+}
+
+async fn ask(call: Arc<Call>, ask: Ask) -> Result<TaskView, Error> {
+    let attachments = files::upload(&call, ask.attachments).await?;
+    let options = task_options(ask.agent, None, Vec::new(), attachments, ask.limits);
+    start(&call, Request::question(ask.question, options)).await
+}
+
 async fn run(call: Arc<Call>, run: Run) -> Result<TaskView, Error> {
-    let options = task_options(run.agent, run.position, resolve(&call, &run.checks)?, run.limits);
+    let checks = resolve(&call, &run.checks)?;
+    let attachments = files::upload(&call, run.attachments).await?;
+    let options = task_options(run.agent, run.position, checks, attachments, run.limits);
     start(&call, Request::with_options(run.task, options)).await
 }
 
@@ -77,7 +109,9 @@ async fn race(call: Arc<Call>, race: Race) -> Result<TaskView, Error> {
     }
     let engine = call.project()?.0;
     let entrants = race.agents.iter().map(|name| engine.nominee(name)).collect();
-    let options = task_options(None, None, resolve(&call, &race.checks)?, race.limits);
+    let checks = resolve(&call, &race.checks)?;
+    let attachments = files::upload(&call, race.attachments).await?;
+    let options = task_options(None, None, checks, attachments, race.limits);
     let mut request = Request::with_options(race.task, options);
     request.race = Some(RaceRequest::new(entrants, race.pick.unwrap_or_default()));
     start(&call, request).await
