@@ -5,13 +5,17 @@ usage: run_speed.py CALLBOARD [--scale X]
                     [--agent-seconds N]
 
 With no project it makes small ones whose waits are sleeps: 3 s of set-up, a 10 s agent and a 10 s suite.
+It then times how soon the agent of a reply starts, with the same set-up.
 With one, the agent waits and then applies the commit. The floor is measured just before the run, in a plain
 checkout. A set-up that Callboard detects is not in the floor, so name it with --setup.
 """
 
 import argparse
+import json
 import shlex
+import statistics
 import tempfile
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,6 +25,7 @@ from scripted import CannotSetUp, Clone, Commands
 SETUP_SECONDS = 3
 AGENT_SECONDS = 10
 SUITE_SECONDS = 10
+REPLIES = 5
 TEST_FILES = 10
 TESTS_IN_A_FILE = 5
 BROKEN = "def double(n):\n    return abs(n) * 2\n"
@@ -88,6 +93,25 @@ def measure(name: str, clone: Clone, commit: str, check: str, agent_seconds: flo
     )
 
 
+def measure_reply(folder: Path, callboard: Path, setup_seconds: float) -> None:
+    """The agent's answer is the time at which it started."""
+    clone = Clone(folder, callboard, Commands("test -s turns.txt", f"sleep {setup_seconds}"))
+    clone.git("init", "-q")
+    commit_files(clone, {"calc.py": BROKEN})
+    agent = ["sh", "-c", "date +%s.%N | tee -a turns.txt"]
+    began = time.time()
+    task, _ = clone.play("scripted", agent, "Make the change")
+    waits = [float(task["attempts"][-1]["answer"]) - began]
+    for _ in range(REPLIES):
+        began = time.time()
+        ran = clone.timed([str(clone.callboard), "reply", task["id"], "Go on", "--json"], clone.env)
+        waits.append(float(json.loads(ran.stdout)["attempts"][-1]["answer"]) - began)
+    run, reply = waits[0], statistics.median(waits[1:])
+    print(
+        f"the agent starts after {run:.2f} s in a run and {reply:.2f} s in a reply, ratio {reply / run:.2f}"
+    )
+
+
 def measure_project(args: argparse.Namespace, folder: Path) -> None:
     clone = Clone(folder, args.callboard, Commands(args.check, args.setup, args.prepare))
     clone.copy_from(args.project)
@@ -132,6 +156,7 @@ def main() -> None:
             commit_files(clone, shape.base)
             commit = commit_files(clone, shape.change)
             measure(shape.name, clone, commit, shape.check, args.agent_seconds * args.scale)
+        measure_reply(Path(temp, "reply"), args.callboard, SETUP_SECONDS * args.scale)
 
 
 if __name__ == "__main__":

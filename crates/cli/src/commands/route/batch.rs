@@ -79,6 +79,7 @@ impl<'a> Batch<'a> {
         }
         let flags = self.flags.clone();
         Ok(Request {
+            only_reads: false,
             task: line.task,
             position: line.position.map(|name| self.roster.positions().canonical(&name)).or(flags.position),
             team: line.team.or(flags.team),

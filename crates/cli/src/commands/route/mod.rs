@@ -127,6 +127,7 @@ impl FilterFlags {
         let by_label = || Some(positions.for_labels(self.labels.iter().map(String::as_str))?.1);
         self.exclude.iter().for_each(|id| warn_if_nobody_to_exclude(id, roster, terminal));
         Request {
+            only_reads: false,
             task: String::new(),
             position: self.position.map(|name| positions.canonical(&name)).or_else(by_label),
             team: self.team,
