@@ -40,6 +40,7 @@ test("a member posts a task, and its agent's owner approves it", async (t) => {
   await owner.sees("#requests .reply", "The end.");
   assert.equal((await owner.locator("#requests .reply").textContent()).match(/A long line/g).length, 3000);
   await owner.push("Approve");
+  await poster.locator("#work-2").scrollIntoViewIfNeeded();
   await poster.sees(".diff .file", "NOTES");
   await poster.sees("#actions", "callboard apply");
   await poster.push("Mark as applied");

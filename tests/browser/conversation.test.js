@@ -7,6 +7,8 @@ const { Project, ROOT, audit } = require("./support");
 test("a task goes through a question, an answer, comments on lines and an edit by hand to one applied result", async (t) => {
   const shop = new Project(t);
   const page = await shop.ui(t);
+  // A diff is fetched only when it nears the screen.
+  const readsWork = (attempt) => page.locator(`#work-${attempt}`).scrollIntoViewIfNeeded();
   const picture = path.join(ROOT, "docs/images/dashboard.png");
   await page.getByLabel("Task", { exact: true }).fill("Fix the date parser, but ask me first");
   await page.getByLabel("Attach files").setInputFiles(picture);
@@ -22,7 +24,7 @@ test("a task goes through a question, an answer, comments on lines and an edit b
   await audit(page, "needs-answer");
 
   await page.getByRole("link", { name: "Answer" }).click();
-  await page.sees("#budget", "$9.69");
+  await page.sees("#budget", "$19.69");
   await page.push("Send answer");
   await page.sees("#complaint", "The reply is empty");
   await page.getByLabel("Your reply").fill("Yes, as ISO says");
@@ -37,13 +39,14 @@ test("a task goes through a question, an answer, comments on lines and an edit b
   await page.sees("#reply-1", /Yes, as ISO says.*weeks\.log/s);
   await page.sees("#status", "done");
 
-  await page.locator("#work").scrollIntoViewIfNeeded();
+  await readsWork(2);
   await page.locator(".row.new", { hasText: "An ISO week" }).hover();
   await page.push("Add a comment on src/dates.py, line 8");
   await page.keyboard.type("Name the standard");
   await page.getByLabel("Your reply").fill("Nearly there");
   // Another turn replaces the diff, and the draft is still there after it.
   const { id } = await shop.ask("reply", "last", "Also add a note");
+  await readsWork(3);
   await page.sees("#diff-3 .file", "NOTES");
   assert.equal(await page.getByLabel("Your comment on src/dates.py, line 8").inputValue(), "Name the standard");
   await page.getByRole("link", { name: "Last turn" }).click();
@@ -58,6 +61,7 @@ test("a task goes through a question, an answer, comments on lines and an edit b
   assert.equal(await page.locator("#diff-3 .comment textarea").inputValue(), "Keep this");
   await audit(page, "commenting");
   await page.push("Send reply");
+  await readsWork(4);
   await page.sees("#diff-4 ins", "ISO 8601");
   const { replies, attempts } = await shop.ask("show", id);
   assert.equal(attempts[3].continues, 3);

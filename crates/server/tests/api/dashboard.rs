@@ -6,7 +6,7 @@ use callboard_engine::board::{Board, Claims};
 use reqwest::redirect::Policy;
 use reqwest::{Client, Response};
 
-use crate::support::{ANA, Site, asking, offer, posting, running};
+use crate::support::{ANA, Site, asking, offer, poll, posting, running};
 
 const PAGES: [&str; 9] =
     ["/", "/?q=x", "/needs-you", "/plans", "/agents", "/leaderboard", "/usher", "/tasks/{id}", "/tasks/last"];
@@ -172,6 +172,7 @@ async fn an_approval_does_not_cover_a_reply_that_its_page_did_not_show() {
     let (ana, bo) = (Tab::signed_in(&site, ANA).await, site.client(&site.add("bo").await));
     let id = bo.post(&posting("fix it"), None).await.unwrap().id;
     bo.reply(&id, &NewReply::new("and something else")).await.unwrap();
+    site.client(ANA).next(&poll(None)).await.unwrap();
     for (replies, status) in [(0, 409), (1, 303)] {
         assert!(ana.page("/needs-you").await.contains("and something else"));
         let form = format!("kind=approved&replies={replies}&{}", ana.csrf().await);

@@ -86,7 +86,7 @@ fn an_agent_can_neither_approve_nor_pass_nor_see_other_tasks() {
     let replies = replies(&project, "replies");
     let tools: Vec<_> =
         replies[0]["result"]["tools"].as_array().unwrap().iter().map(|tool| &tool["name"]).collect();
-    assert_eq!(tools, ["post_subtask", "wait_task", "show_task", "get_diff", "cancel_task", "list_subtasks"]);
+    assert_eq!(tools, ["post_subtask", "wait_task", "show_task", "cancel_task", "get_diff", "list_subtasks"]);
     assert_eq!([&replies[1]["error"]["code"], &replies[2]["error"]["code"]], [-32602; 2]);
     assert!(replies[3..].iter().all(|reply| reply.to_string().contains("only its own task and subtasks")));
     let refusals = project.read(project.shared("refusals"));

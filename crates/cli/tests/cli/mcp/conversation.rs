@@ -122,7 +122,7 @@ fn a_question_carries_files_and_only_an_image_is_read_by_its_path() {
 
     let files =
         json!([{"image_path": project.shared("shot.gif")}, {"name": "build.log", "text": "it broke"}]);
-    client.call("ask_question", json!({"question": "what is wrong?", "attachments": files}));
+    client.call("ask_question", json!({"question": "what is wrong?", "agent": "dev", "attachments": files}));
     let task = client.call("wait_task", json!({"id": "last"}));
     assert_eq!([&task["attachments"], &task["branch"]], [&json!(["shot.gif", "build.log"]), &Value::Null]);
     assert!(project.read(project.shared("prompt")).contains("build.log"));
