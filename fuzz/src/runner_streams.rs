@@ -51,7 +51,7 @@ fn played(kind: RunnerKind, pieces: &[&[u8]]) -> Played {
     let mut on_update = |update| match update {
         Update::Log(bytes) => log.extend(bytes),
         Update::Step(step) => steps.push(step),
-        Update::Usage(_) | Update::Alive => {}
+        Update::Usage(_) | Update::Alive | Update::Question(_) => {}
     };
     let reply = play(kind, &env, &home, pieces, &mut on_update).unwrap();
     Played { reply, answer: fs::read(home.join("answer")).unwrap(), log, steps }
