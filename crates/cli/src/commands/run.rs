@@ -106,8 +106,8 @@ async fn answer_at_terminal(terminal: &Terminal, task: &Task, interrupted: bool)
     let is_attended =
         !terminal.json && !interrupted && io::stdin().is_terminal() && io::stderr().is_terminal();
     // A posted task goes back to a worker, and a job in the background cannot read the terminal.
-    let is_in_front = rustix::termios::tcgetpgrp(io::stdin()) == Ok(rustix::process::getpgrp());
-    let question = task.question().filter(|_| is_attended && is_in_front && !task.is_posted())?;
+    let is_in_front = || rustix::termios::tcgetpgrp(io::stdin()) == Ok(rustix::process::getpgrp());
+    let question = task.question().filter(|_| is_attended && is_in_front() && !task.is_posted())?;
     terminal.line(&format!(
         "\n{}Your answer, or Enter to leave it for later:",
         render::thread::question(task, question)
