@@ -18,7 +18,6 @@ test("a task goes through a question, an answer, comments on lines and an edit b
   await audit(page, "question");
   await page.goto("/");
   await page.sees("#column-needs_answer", "Should <b>weeks</b>");
-  await audit(page, "board-asking");
   await page.goto("/needs-you");
   await page.sees("#questions", "Should <b>weeks</b>");
   await audit(page, "needs-answer");
@@ -78,7 +77,6 @@ test("a task goes through a question, an answer, comments on lines and an edit b
 
   fs.appendFileSync(path.join((await shop.ask("open", id)).path, "NOTES"), "Edited by hand.\n");
   await page.reload();
-  await audit(page, "edits");
   await page.push("Take in my edits");
   await page.sees("#attempt-6", /ana, by hand.*passed/s);
   await page.push("Apply to my files");
@@ -93,6 +91,6 @@ test("a task goes through a question, an answer, comments on lines and an edit b
   await page.sees("#forecast", "The agent only reads");
   await page.push("Ask");
   await page.sees("#work .answer", "In src/dates.py.");
-  await audit(page, "answer");
+  assert.equal(await page.locator("#evidence").count(), 0);
   await page.leave();
 });

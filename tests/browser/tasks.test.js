@@ -104,8 +104,10 @@ test("a race is watched to its end, and its entrants are compared", async (t) =>
   await audit(page, "leaderboard");
 
   await page.goto("/tasks/last");
-  await page.getByLabel("Who goes on").selectOption("intern@local");
-  await page.getByLabel("Your reply").fill("Leave it as it is");
+  await page.locator("#work-3 .row.new").first().hover();
+  await page.getByRole("button", { name: "Add a comment" }).click();
+  await page.keyboard.type("Leave it as it is");
+  assert.equal(await page.getByLabel("Who goes on").inputValue(), "intern@local");
   await page.push("Send reply");
   await page.sees("#attempt-4", "intern on local");
   await page.leave();

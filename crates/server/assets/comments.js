@@ -99,6 +99,9 @@ function offerAt(row) {
 adder.onclick = () => {
   const row = /** @type {HTMLElement} */ (adder.parentElement);
   const place = placeOf(row);
+  // In a race, the first comment also chooses its diff's entrant to go on.
+  const entrant = document.querySelector(`#reply-box option[data-work="${place.attempt}"]`);
+  if (entrant instanceof HTMLOptionElement && !comments.size) entrant.selected = true;
   const { atLine } = comments.get(JSON.stringify(place)) ?? create(place);
   row.after(atLine);
   atLine.querySelector("textarea")?.focus();

@@ -2,6 +2,7 @@
 
 use callboard_core::attempt::{Origin, Verdict};
 use callboard_core::conversation::Attachment;
+use callboard_core::runner::Purpose;
 use callboard_core::text::{excerpt, headline};
 use callboard_core::verdict::{Evidence, same_change};
 use callboard_core::{Attempt, CheckResult, Status, Task, Usd};
@@ -158,6 +159,7 @@ impl From<&Task> for TaskView {
             branch_caveat: task.branch_caveat(),
             answer: task.result().map(|attempt| attempt.answer.clone()),
             to_settle: match task.status {
+                _ if task.spec.purpose == Purpose::Ask => None,
                 Status::Unverified => Some(Evidence::WHAT_WOULD_PROVE.to_owned()),
                 _ => task.result().and_then(|result| result.evidence.as_ref()?.edits_to_review.clone()),
             },

@@ -196,3 +196,11 @@ async fn only_the_poster_has_a_reply_box_and_a_bad_limit_sends_nothing() {
     let task = site.client(ANA).task(id.as_str()).await.unwrap();
     assert_eq!((task.replies.len(), task.spec.limits.max_total_tokens.get()), (1, 2000));
 }
+
+#[tokio::test]
+async fn an_attempt_names_its_model_and_its_login() {
+    let site = Site::new().await;
+    let id = asking(&site.client(ANA)).await;
+    let page = Tab::signed_in(&site, ANA).await.page(&format!("/tasks/{id}")).await;
+    assert!(page.contains("<dd>large-1</dd>") && page.contains("<dd>through THE_KEY</dd>"), "{page}");
+}

@@ -2,6 +2,7 @@ use std::io;
 use std::sync::{Arc, Mutex};
 
 use callboard_core::board::{Offer, OfferedAgent, Posting, Role, Target};
+use callboard_core::runner::Identity;
 use callboard_core::task::{Ending, Lease};
 use callboard_core::{Attempt, Entrant, Event, Outcome, Span, TaskId};
 use callboard_engine::board::{Board, Client, Next, OfferKey, Poll, Service};
@@ -131,6 +132,11 @@ pub async fn asking(board: &dyn Board) -> TaskId {
     let question = "Which one?".to_owned();
     (asked.outcome, asked.detail, asked.answer) =
         (Some(Outcome::Asked), Some(question.clone()), question.clone());
+    asked.identity = Some(Identity {
+        model: Some("large-1".into()),
+        login: Some("THE_KEY".into()),
+        ..Identity::default()
+    });
     for event in [
         Event::AttemptStarted { attempt: attempt() },
         Event::AttemptEnded { attempt: asked },

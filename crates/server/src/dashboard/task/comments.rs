@@ -67,6 +67,6 @@ impl Comments {
         }
         let problem =
             Problem::new("the comments are on the work of different attempts, and only one can go on");
-        Err(problem.hint("choose who goes on, or remove the comments on the others").into())
+        Err(problem.hint("remove the comments on all but one of them").into())
     }
 }

@@ -14,6 +14,7 @@ mod work;
 
 use axum::response::Response;
 use callboard_core::figures::tokens;
+use callboard_core::runner::Purpose;
 use callboard_core::task::Kind;
 use callboard_core::team::TeamId;
 use callboard_core::{Attempt, Status, Task, Usage};
@@ -72,7 +73,7 @@ pub async fn page(
         (heading(&task, usage, lacks_workers))
         (actions::panel(&visitor, &task))
         (by_hand::offer(&visitor, &task).await)
-        @if let Some(result) = task.result() { (evidence::of_result(result)) }
+        @if let Some(result) = task.result().filter(|_| task.spec.purpose != Purpose::Ask) { (evidence::of_result(result)) }
         @if let Some(run) = &plan { (plans::steps(run)) }
         @if is_race { (race::comparison(&task, &round, &history)) }
         (work::section(&visitor, &task, &shown, query.extent).await?)

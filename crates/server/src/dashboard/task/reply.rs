@@ -91,7 +91,7 @@ fn entrants(task: &Task) -> Markup {
                 @let name = format!("{}@{}", entrant.agent, entrant.runner);
                 @let work = task.work_to_continue(Some(&name), None).ok();
                 @if let Some(work) = work.filter(|work| task.authored_in(work).entrant == *entrant && usual != Some(entrant)) {
-                    option id={ "entrant-" (place) } value=(name) { "To " (entrant) ", from attempt " (work.number) }
+                    option id={ "entrant-" (place) } value=(name) data-work=(work.number) { "To " (entrant) ", from attempt " (work.number) }
                 }
             }
         }
@@ -102,7 +102,8 @@ fn entrants(task: &Task) -> Markup {
 #[serde(default)]
 pub struct Draft {
     text: String,
-    agent: String,
+    /// Only a race's box has this field, in which the usual choice is empty.
+    agent: Vec<String>,
     max_cost: String,
     max_total_tokens: String,
     attachments: Vec<String>,
@@ -128,9 +129,9 @@ pub async fn send(visitor: Visitor, Path(id): Path<String>, Form(draft): Form<Dr
     let comments = Comments::read(&draft.place, &draft.comment)?;
     let paragraphs = Vec::from_iter(typed(&draft.text).into_iter().chain(comments.paragraphs()));
     let mut reply = NewReply::new(paragraphs.join("\n\n"));
-    (reply.agent, reply.limits) = (typed(&draft.agent), draft.limits()?);
+    (reply.agent, reply.limits) = (typed(&draft.agent.concat()), draft.limits()?);
     reply.attachments = attachments::uploaded(&draft.attachments)?;
-    if reply.agent.is_none() {
+    if draft.agent.is_empty() {
         reply.attempt = comments.attempt_to_continue(&task)?;
     }
     reply.validate()?;

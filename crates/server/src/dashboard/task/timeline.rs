@@ -1,5 +1,6 @@
 //! A task's thread: what was said, what was tried and what has happened, in order.
 
+use std::collections::HashSet;
 use std::time::Duration;
 
 use callboard_core::attempt::{Origin, Verdict};
@@ -38,10 +39,13 @@ impl History {
 
     pub fn timeline(&self, task: &Task) -> Markup {
         let last = self.0.last().map(|recorded| recorded.seq);
-        let mut round = 1;
+        let (mut round, mut notices) = (1, HashSet::new());
         let told = self.0.iter().filter_map(|Recorded { seq, at, event, .. }| {
-            if let Event::Reopened { round: next } = event {
-                round = *next;
+            match event {
+                Event::Reopened { round: next } => round = *next,
+                // Each round repeats some notices, such as that there is no sandbox.
+                Event::Notice { text } if !notices.insert(text) => return None,
+                _ => {}
             }
             let (tone, text) = describe(task, event, round, Some(*seq) == last)?;
             Some((*at, html! { li.(tone) id={ "event-" (seq) } { p { (parts::sentence(&text)) " " span.quiet { (parts::ago(*at)) } } } }))

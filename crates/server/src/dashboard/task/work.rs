@@ -1,6 +1,7 @@
 //! The work that a task's page shows: patches side by side, or an answer.
 
-use callboard_core::attempt::Verdict;
+use callboard_core::attempt::{Artifact, Verdict};
+use callboard_core::runner::Purpose;
 use callboard_core::{Attempt, Task};
 use maud::{Markup, html};
 
@@ -20,7 +21,7 @@ pub async fn section(visitor: &Visitor, task: &Task, attempts: &[&Attempt], want
         let extent = if has_turns { wanted } else { Extent::Whole };
         let body = match (attempt.changes.is_empty(), attempt.answer.is_empty()) {
             (false, _) => diff::embedded(visitor, task, attempt, extent).await?,
-            (true, false) if is_result => html! { div.answer { (parts::prose(&attempt.answer)) } },
+            (true, false) if is_result => answer(visitor, task, attempt).await?,
             (true, _) => continue,
         };
         has_patch |= !attempt.changes.is_empty();
@@ -45,7 +46,7 @@ pub async fn section(visitor: &Visitor, task: &Task, attempts: &[&Attempt], want
     Ok(html! {
         @if !panes.is_empty() {
             section #work {
-                h2 { "The work" @if takes_comments && has_patch { " " span.quiet.if-scripted { "point at a line to comment on it" } } }
+                h2 { @if task.spec.purpose == Purpose::Ask { "The answer" } @else { "The work" } @if takes_comments && has_patch { " " span.quiet.if-scripted { "point at a line to comment on it" } } }
                 div.panes { @for pane in panes { (pane) } }
                 @if has_patch && by_hand::is_possible(visitor, task) {
                     p.quiet.footnote { "To edit it by hand: " (parts::copyable(&format!("callboard open {}", task.id))) }
@@ -53,6 +54,14 @@ pub async fn section(visitor: &Visitor, task: &Task, attempts: &[&Attempt], want
             }
         }
     })
+}
+
+/// The stored answer, of which an attempt itself has only the start and the end.
+async fn answer(visitor: &Visitor, task: &Task, attempt: &Attempt) -> Reply<Markup> {
+    let stored = visitor.board.read_artifact(&task.id, attempt.number, Artifact::Answer, 0).await?;
+    let text =
+        if stored.is_empty() { attempt.answer.as_str().into() } else { String::from_utf8_lossy(&stored) };
+    Ok(html! { div.answer { (parts::prose(&text)) } })
 }
 
 /// The switch between the whole diff and the last turn's.
