@@ -36,7 +36,7 @@ test("a task is foreseen, posted by keyboard, read, sent back and applied", asyn
   await page.sees(".diff ins .kw", "return");
   await page.sees(".diff ins mark", "strip");
   await page.getByText("Score breakdown").click();
-  await page.sees("#score-1 tr", /cost efficiency.*0\.97.*0\.20.*\$0\.31 of \$10\.00/is);
+  await page.sees("#score-1 tr", /cost efficiency.*0\.98.*0\.20.*\$0\.31 of \$20\.00/is);
   await page.sees("#attempt-1 .facts", /48,200.*\$0\.31/s);
 
   await page.getByText("Reject…").click();

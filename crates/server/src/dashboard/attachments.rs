@@ -65,7 +65,7 @@ pub(super) fn list(task: &Task, attachments: &[Attachment]) -> Markup {
 fn size(bytes: u64) -> String {
     match bytes {
         ..1024 => format!("{bytes} B"),
-        ..1_048_576 => format!("{} KiB", bytes >> 10),
+        1024..1_048_576 => format!("{} KiB", bytes >> 10),
         _ => format!("{:.1} MiB", bytes as f64 / 1_048_576.0),
     }
 }
