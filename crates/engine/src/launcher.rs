@@ -57,7 +57,7 @@ impl Launcher {
     }
 
     pub async fn confinement(&self) -> Result<&Confinement, Error> {
-        self.confinement.get_or_try_init(|| self.confine()).await
+        self.confinement.get_or_try_init(|| Box::pin(self.confine())).await
     }
 
     async fn confine(&self) -> Result<Confinement, Error> {

@@ -58,7 +58,7 @@ pub(crate) async fn work(
 ) -> Result<Task, Error> {
     let attempts = async {
         round.take_replies(replies).await?;
-        round.try_lineup(lineup, maker).await
+        Box::pin(round.try_lineup(lineup, maker)).await
     };
     let finishing = round.finish(notes, attempts);
     // Unless an agent posts a subtask, this only awaits the round.

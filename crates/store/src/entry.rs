@@ -157,13 +157,13 @@ impl Entry {
     }
 
     /// Whether a round with this `ending` gives the task its earlier result back. It does if it failed to improve on
-    /// that result, or was to verify it again and has stopped with no verdict.
+    /// that result, if it was to verify it again and has stopped with no verdict, or if its question is dropped.
     fn leaves_result_standing(&self, ending: &Ending) -> bool {
         let task = &self.task;
         let mut of_round = task.attempts.iter().filter(|attempt| attempt.round == task.round);
         let has_no_verdict = task.kind() == Kind::Run && of_round.all(Attempt::was_cut_short);
         matches!(ending, Ending::Failed { .. } | Ending::Cancelled { .. })
-            && (task.is_going_on() || has_no_verdict)
+            && (task.is_going_on() || has_no_verdict || task.status == Status::NeedsAnswer)
     }
 
     /// Undoes what a reply did to a posted task's address.

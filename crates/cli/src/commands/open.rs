@@ -8,15 +8,14 @@ use callboard_engine::Engine;
 use clap::Args;
 
 use super::Ended;
-use crate::flags::TaskId;
 use crate::progress::with_progress;
 use crate::terminal::Terminal;
 
 #[derive(Debug, Args)]
-#[command(mut_arg("id", |arg| arg.required(false).default_value("last")))]
 pub struct Open {
-    #[command(flatten)]
-    task: TaskId,
+    /// The task's id, the start of it, or `last` for your newest
+    #[arg(default_value = "last")]
+    id: String,
     /// Open this attempt's work [default: the result, or else the last attempt with a patch]
     #[arg(long, value_name = "N")]
     attempt: Option<u32>,
@@ -27,7 +26,7 @@ pub struct Open {
 
 impl Open {
     pub async fn execute(self, engine: &Engine, terminal: &Terminal) -> Ended {
-        let task = engine.task(&self.task.id).await?;
+        let task = engine.task(&self.id).await?;
         let (opened, _) =
             with_progress(terminal, async |watch| engine.open_folder(&task, self.attempt, watch).await)
                 .await?;

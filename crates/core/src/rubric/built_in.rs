@@ -93,7 +93,7 @@ mod tests {
     fn each_is_a_share_of_its_limit() {
         let mark = |built_in: BuiltIn| built_in.mark(&facts());
         assert_eq!(mark(BuiltIn::GoalCompletion), Mark::new(0.75, "passed 3 of 4 checks"));
-        assert_eq!(mark(BuiltIn::Turnaround), Mark::new(0.75, "took 450.0s of 30m"));
+        assert_eq!(mark(BuiltIn::Turnaround), Mark::new(0.875, "took 450.0s of 1h"));
         assert_eq!(mark(BuiltIn::Resilience), Mark::new(0.5, "took 2 attempts"));
     }
 
@@ -105,8 +105,8 @@ mod tests {
                 .value()
         };
         assert_eq!(value(None, None), 0.5);
-        assert_eq!(value(Some(2_500_000), Some(Usd::ZERO)), 0.75);
-        assert_eq!(value(Some(10), Some(Usd::from_micros(2_500_000))), 0.75);
+        assert_eq!(value(Some(25_000_000), Some(Usd::ZERO)), 0.75);
+        assert_eq!(value(Some(10), Some(Usd::from_micros(5_000_000))), 0.75);
         assert_eq!(value(None, Some(Usd::from_micros(99_000_000))), 0.0);
         assert_eq!(value(Some(0), Some(Usd::ZERO)), 1.0);
     }

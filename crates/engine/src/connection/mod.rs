@@ -152,7 +152,8 @@ impl Connection {
     }
 
     pub async fn boards(&self) -> Result<&Boards, Error> {
-        self.boards.get_or_try_init(|| self.connect()).await
+        // Boxed because nearly every future of the engine holds this one.
+        self.boards.get_or_try_init(|| Box::pin(self.connect())).await
     }
 
     async fn connect(&self) -> Result<Boards, Error> {
@@ -183,7 +184,7 @@ impl Connection {
                 let lock = self.lock_board(File::try_lock_shared)?;
                 let lock = lock.ok_or_else(|| Error::Refused(Problem::new("a backup is being restored")))?;
                 self.store_lock.get_or_init(|| lock);
-                Ok(Store::open(&self.project.database()).await?)
+                Ok(Box::pin(Store::open(&self.project.database())).await?)
             })
             .await
     }

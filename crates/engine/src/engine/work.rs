@@ -87,7 +87,7 @@ impl Engine {
             Kind::Plan => {
                 let run = self.plan(task.id.as_str()).await?;
                 let plan = Plan { limits: rework.only_limits(task)?.or(run.plan.limits), ..run.plan.clone() };
-                Ok(self.resume_plan(&run, plan, watch).await?.task)
+                Ok(Box::pin(self.resume_plan(&run, plan, watch)).await?.task)
             }
             Kind::Run => {
                 let spec = rework::revised(services, task, rework).await?;

@@ -17,7 +17,7 @@ impl TaskWriter<'_> {
         let best = task.best_of_round().filter(|best| !(best.is_last_resort() && is_cancelled));
         let ending = match (task.open_question().filter(|_| !is_cancelled), best) {
             (Some(question), _) => question,
-            (None, Some(best)) => best.ending(self.deliver(&task, best.attempt).await?),
+            (None, Some(best)) => best.ending(Box::pin(self.deliver(&task, best.attempt)).await?),
             (None, None) => otherwise,
         };
         tracing::info!(status = %ending.status(), "the round has ended");
@@ -29,7 +29,7 @@ impl TaskWriter<'_> {
     pub async fn hand_back(&self, reason: &str, gave_up: Option<&str>) -> Result<Task, Error> {
         let task = self.task().await?;
         if task.best_of_round().is_some_and(|best| !best.is_last_resort()) || task.open_question().is_some() {
-            return self.deliver_best_or(Ending::Failed { reason: reason.to_owned() }).await;
+            return Box::pin(self.deliver_best_or(Ending::Failed { reason: reason.to_owned() })).await;
         }
         self.board.release(&self.lease, reason, gave_up).await?;
         self.watch.tell(&self.lease.task, &Event::Released { reason: reason.to_owned() });

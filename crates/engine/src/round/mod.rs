@@ -118,7 +118,7 @@ impl<'a> Round<'a> {
         };
         let boards = connection.boards().await?;
         let lock = TaskLock::acquire(connection, id.clone(), claim.map(|claim| claim.lease.epoch)).await?;
-        let leasing = Box::pin(lease::obtain(connection, start, specify));
+        let leasing = Box::pin(lease::obtain(connection, start, Box::pin(specify)));
         let (lease, spec, rest) = match leasing.instrument(tracing::info_span!("task", %id)).await {
             Ok(leased) => leased,
             // A server that gave no answer may have stored the task. The lock stays, so that recovery finds out.
@@ -222,7 +222,8 @@ impl<'a> Round<'a> {
                 return writer.hand_back(&why, Some(claimant.config_digest)).await;
             }
             (Some(stop @ (StopReason::Interrupted | StopReason::CancelRequested)), ..) => {
-                return writer.deliver_best_or(Ending::Cancelled { reason: stop.to_string() }).await;
+                return Box::pin(writer.deliver_best_or(Ending::Cancelled { reason: stop.to_string() }))
+                    .await;
             }
             (Some(stop), ..) => stop.to_string(),
             (
@@ -235,7 +236,7 @@ impl<'a> Round<'a> {
         };
         match self.account.allowance_spent() {
             Some(spent) => writer.hand_back(&spent, None).await,
-            None => writer.deliver_best_or(Ending::Failed { reason }).await,
+            None => Box::pin(writer.deliver_best_or(Ending::Failed { reason })).await,
         }
     }
 

@@ -46,9 +46,10 @@ impl Worker<'_> {
                 Ok((mut round, Assignment { notes, lineup, work })) => {
                     work.into_iter().for_each(|work| round.go_on_from(work));
                     match self.guest {
-                        Some(guest) => round.finish(notes, round.try_lineup(&lineup, guest)).await,
+                        Some(guest) => Box::pin(round.finish(notes, round.try_lineup(&lineup, guest))).await,
                         None => {
-                            let finishing = round.finish(notes, round.try_lineup(&lineup, &RunnerMaker));
+                            let finishing =
+                                round.finish(notes, Box::pin(round.try_lineup(&lineup, &RunnerMaker)));
                             Subtasks::of_claim(&round, self, offer).done_during(finishing).await
                         }
                     }

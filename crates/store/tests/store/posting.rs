@@ -159,14 +159,14 @@ async fn the_counts_follow_a_task_through_its_rounds() {
             async || board.counts().await.unwrap().into_iter().map(|(_, count)| count).collect::<Vec<_>>();
         let lease = board.running(new("a", "coder")).await;
         board.put(new("b", "goal")).await;
-        assert_eq!(counts().await, [1, 1, 0, 0, 0, 0, 0, 0]);
+        assert_eq!(counts().await, [1, 1, 0, 0, 0, 0, 0, 0, 0]);
         board.pass(&lease).await;
-        assert_eq!(counts().await, [1, 0, 1, 0, 0, 0, 0, 0]);
+        assert_eq!(counts().await, [1, 0, 1, 0, 0, 0, 0, 0, 0]);
         board.judge(&lease.task, 1, Verdict::Rejected { why: None }, NOW).await.unwrap();
-        assert_eq!(counts().await, [1, 0, 0, 0, 0, 0, 0, 1]);
+        assert_eq!(counts().await, [1, 0, 0, 0, 0, 0, 0, 0, 1]);
         board.reopen(&lease.task, &Default::default(), NOW).await.unwrap();
         let ending = Ending::Failed { reason: "a NUL: \0".into() };
         board.record(&board.next("ana").await.unwrap().lease, &Event::Ended { ending }, NOW).await.unwrap();
-        assert_eq!(counts().await, [1, 0, 0, 0, 0, 1, 0, 0]);
+        assert_eq!(counts().await, [1, 0, 0, 0, 0, 0, 1, 0, 0]);
     }
 }

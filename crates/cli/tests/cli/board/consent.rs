@@ -169,7 +169,7 @@ fn a_reply_goes_to_whoever_did_the_work_and_needs_their_consent_anew() {
     };
     approve_and_work();
     team.ana.call(&["inbox"]).says("Which one?");
-    bob.call(&["reply", &id, "mine"]).exits(1).says("only ana");
+    bob.call(&["reply", &id, "mine"]).exits(2).says("only ana");
 
     team.ana.call(&["reply", &id, "THAT one"]).exits(0);
     cy.drain();

@@ -131,7 +131,7 @@ fn a_request_for_a_change_passes_a_read_only_agent_by_unless_it_is_named() {
     project.runner("model", &format!("{FIX} 2>/dev/null; echo Looked."), true);
     let (fix, review) =
         ("fix the SQL injection in the login code", "review the login code for SQL injection");
-    for (text, agent) in [(fix, "standard"), (review, "reviewer")] {
+    for (text, agent) in [(fix, "dev"), (review, "reviewer")] {
         assert_eq!(project.call(&["run", text, "--json"]).exits(0).json()["winner"], agent);
         assert_eq!(project.call(&["route", text, "--json"]).json()["recommended"], agent);
     }
@@ -144,7 +144,7 @@ fn a_plan_goes_on_around_a_question_and_ends_once_it_is_answered() {
     let project = Project::new();
     project.agent("asker", &format!(r#"echo >> "$SHARED"/asker; {}"#, on_word("THAT", FIX, ASK)));
     project.agent("other", r#"echo >> "$SHARED"/other; touch "made-$CALLBOARD_TASK""#);
-    let plan = "[steps.a]\ntask = 'a'\nagent = 'asker'\n[steps.b]\ntask = 'b'\nagent = 'other'\n\
+    let plan = "final = 'c'\n[steps.a]\ntask = 'a'\nagent = 'asker'\n[steps.b]\ntask = 'b'\nagent = 'other'\n\
                 [steps.c]\ntask = 'c'\nagent = 'other'\nneeds = ['a', 'b']";
     project.write("plan.toml", plan).commit();
     let run = project.call(&["plan", "run", "plan.toml", "--json"]).exits(1).json();

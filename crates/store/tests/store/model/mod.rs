@@ -41,6 +41,7 @@ enum Write {
     /// Names as the result the attempt this far before the next.
     Deliver(u32),
     Fail,
+    Ask,
     Renew,
     Release,
 }
@@ -62,6 +63,7 @@ fn steps() -> impl Strategy<Value = Vec<(usize, Step)>> {
         6 => prop::option::weighted(0.8, outcome).prop_map(Write::Report),
         3 => (1..3u32).prop_map(Write::Deliver),
         1 => Just(Write::Fail),
+        1 => Just(Write::Ask),
         1 => Just(Write::Renew),
         2 => Just(Write::Release),
     ];
@@ -205,6 +207,7 @@ async fn send(
         Write::Renew => return board.renew(lease, LEASE, now).await.map(drop),
         Write::Release => return board.release(lease, "stopped", None, now).await,
         Write::Fail => failed(),
+        Write::Ask => Event::Ended { ending: Ending::NeedsAnswer { question: "Which?".into() } },
         Write::Report(outcome) => {
             let attempt =
                 Attempt { round: model.seen.round, ..attempt(model.current_attempt(), outcome, 3) }.into();
@@ -232,6 +235,7 @@ fn apply(model: &mut Model, write: &Write, now: i64) -> bool {
         Write::Report(outcome) => model.report(outcome),
         Write::Deliver(back) => return model.deliver(named(model, back)),
         Write::Fail => model.stop(Status::Failed),
+        Write::Ask => model.ask(),
         Write::Renew => model.renew(now),
         Write::Release => model.release(),
     }
@@ -264,6 +268,17 @@ fn any_history_leaves_the_tasks_and_the_ledger_as_the_rules_say() {
         }
         Ok(())
     };
+    // A question after a result is too rare in random histories.
+    for outcome in [Outcome::Passed, Outcome::Unverified, Outcome::NeedsReview] {
+        for last in [Step::Cancel, Step::Reject] {
+            let write = |write| Step::Write { stale: false, write, twice: false };
+            let result = [Step::Claim, write(Write::Report(Some(outcome))), write(Write::Deliver(1))];
+            let question = [Step::Reopen, Step::Claim, write(Write::Ask), last];
+            runtime
+                .block_on(play(result.into_iter().chain(question).map(|step| (0, step)).collect()))
+                .unwrap();
+        }
+    }
     TestRunner::new(config).run(&steps(), |steps| runtime.block_on(play(steps))).unwrap();
 
     // The histories have made every move of the state machine, and no other.

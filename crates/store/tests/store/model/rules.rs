@@ -27,6 +27,8 @@ pub struct Model {
     pub epoch: i64,
     /// The attempt that was credited with the bounty.
     pub paid: Option<u32>,
+    /// The status and the result from before the present round, or its question.
+    earlier: Option<(Status, u32)>,
     expires_at: i64,
     is_to_be_cancelled: bool,
     lost_leases: usize,
@@ -36,7 +38,15 @@ pub struct Model {
 impl Model {
     pub fn posted() -> Self {
         let seen = Seen { status: Status::Open, round: 1, attempts: Vec::new(), result: None };
-        Self { seen, epoch: 0, paid: None, expires_at: 0, is_to_be_cancelled: false, lost_leases: 0 }
+        Self {
+            seen,
+            epoch: 0,
+            paid: None,
+            earlier: None,
+            expires_at: 0,
+            is_to_be_cancelled: false,
+            lost_leases: 0,
+        }
     }
 
     pub fn claim(&mut self, now: i64) -> bool {
@@ -96,6 +106,11 @@ impl Model {
         self.seen.status = status;
     }
 
+    pub fn ask(&mut self) {
+        self.stop(Status::NeedsAnswer);
+        self.seen.result = self.earlier.map(|(_, number)| number);
+    }
+
     pub fn release(&mut self) {
         self.stop(Status::Open);
         let outcomes =
@@ -128,6 +143,7 @@ impl Model {
     pub fn cancel(&mut self) -> bool {
         match self.seen.status {
             Status::Open => self.stop(Status::Cancelled),
+            Status::NeedsAnswer => self.stop(self.earlier.map_or(Status::Cancelled, |(status, _)| status)),
             Status::Running => self.is_to_be_cancelled = true,
             _ => return false,
         }
@@ -137,6 +153,9 @@ impl Model {
     pub fn reopen(&mut self) -> bool {
         let has_ended = !matches!(self.seen.status, Status::Open | Status::Running);
         if has_ended {
+            if self.seen.status != Status::NeedsAnswer {
+                self.earlier = self.seen.result.map(|number| (self.seen.status, number));
+            }
             (self.seen.status, self.seen.round, self.seen.result) = (Status::Open, self.seen.round + 1, None);
             (self.is_to_be_cancelled, self.lost_leases) = (false, 0);
         }
