@@ -149,7 +149,7 @@ impl Store {
         let judge = move |tx| async move {
             let mut entry = Entry::lock(&tx, &id).await?;
             if matches!(verdict, Verdict::Rejected { .. }) {
-                if !entry.task.status.can_become(Status::Rejected) {
+                if !entry.task.status.can_become(Status::Rejected) || entry.task.winning_attempt.is_none() {
                     return Err(entry.wrong_status(Status::Rejected));
                 }
                 if Some(entry.attempt_mut(number)?.number) != entry.task.winning_attempt {
