@@ -41,6 +41,10 @@ pub enum Reply {
         body: Vec<u8>,
         stall: bool,
     },
+    /// A reply with more headers.
+    Headed(&'static [(&'static str, &'static str)], Box<Reply>),
+    /// The connection is cut.
+    HangUp,
 }
 
 impl Reply {

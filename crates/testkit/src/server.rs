@@ -7,7 +7,7 @@ use axum::body::{Body, Bytes};
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::header::{CONTENT_TYPE, RETRY_AFTER};
 use axum::http::{HeaderMap, StatusCode, Uri};
-use axum::response::{IntoResponse, Response};
+use axum::response::{AppendHeaders, IntoResponse, Response};
 use futures_util::{StreamExt, stream};
 use serde_json::Value;
 use tokio::sync::oneshot;
@@ -99,6 +99,12 @@ fn render(wire: &dyn Wire, request: &Request, reply: Reply) -> Response {
             let wait = retry_after.map(|seconds| [(RETRY_AFTER, seconds.to_string())]);
             let body = wire.error(status, code(status).canonical_reason().unwrap_or_default()).to_string();
             (code(status), wait, [(CONTENT_TYPE, JSON)], body).into_response()
+        }
+        Reply::Headed(headers, reply) => {
+            (AppendHeaders(headers.iter().copied()), render(wire, request, *reply)).into_response()
+        }
+        Reply::HangUp => {
+            Body::from_stream(stream::iter([Err::<Bytes, _>(std::io::Error::other("cut"))])).into_response()
         }
         Reply::Raw { status, content_type, body, stall } => {
             let body = stream::iter([Ok::<_, Infallible>(body)]).chain(stream::pending().take(stall.into()));

@@ -13,6 +13,7 @@ pub enum Cli {
 pub struct Setup {
     /// The runner's kind, and the program.
     pub name: &'static str,
+    /// If it is empty, the runner names none.
     pub model: &'static str,
     /// Paths from the home folder.
     pub settings_file: &'static str,

@@ -43,7 +43,11 @@ macro_rules! for_each_cli {
 
 // After the macro, which it uses.
 mod acp;
+mod failures;
+mod installs;
+mod logins;
 mod mcp;
+mod settings;
 
 for_each_cli! {
     fixes_a_bug_in_the_sandbox => |cli| fix_a_bug(cli, SANDBOX);

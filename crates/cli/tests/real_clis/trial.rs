@@ -21,6 +21,8 @@ pub struct Trial {
     pub config: String,
     /// The command of its ACP agent, to run in place of the CLI.
     pub acp: Option<Vec<String>>,
+    /// The CLI's program, in place of the one from npm.
+    pub program: Option<PathBuf>,
     /// Lines for the `[sandbox]` table.
     sandbox: &'static str,
 }
@@ -35,7 +37,14 @@ impl Trial {
 
     pub fn in_folder(root: TempDir, cli: Cli, sandbox: &'static str, server: &ModelServer) -> Self {
         assert_isolated();
-        let trial = Self { root, setup: cli.setup(server.url()), config: String::new(), acp: None, sandbox };
+        let trial = Self {
+            root,
+            setup: cli.setup(server.url()),
+            config: String::new(),
+            acp: None,
+            program: None,
+            sandbox,
+        };
         write(&trial.home().join(trial.setup.settings_file), &trial.setup.settings);
         write(&trial.project().join("sum.sh"), &format!("{BUGGY}\n"));
         write(
@@ -53,7 +62,7 @@ impl Trial {
         self.root().join("home")
     }
 
-    fn project(&self) -> PathBuf {
+    pub fn project(&self) -> PathBuf {
         self.root().join("project")
     }
 
@@ -62,11 +71,15 @@ impl Trial {
         let clis = std::env::var("CALLBOARD_REAL_CLIS").expect(".ci/real-clis sets it");
         let (kind, command) = match &self.acp {
             Some(command) => ("acp", command.clone()),
-            None => (name, vec![format!("{clis}/{name}")]),
+            None => (
+                name,
+                vec![self.program.as_ref().map_or(format!("{clis}/{name}"), |it| it.display().to_string())],
+            ),
         };
+        let model = if model.is_empty() { String::new() } else { format!("model = '{model}'") };
         let config = format!(
             "[sandbox]\n{}\n[limits]\nattempts = 1\ntimeout = '2m'\n\
-             [runners.vendor]\nkind = '{kind}'\nmodel = '{model}'\ncommand = {command:?}\n\
+             [runners.vendor]\nkind = '{kind}'\n{model}\ncommand = {command:?}\n\
              env.npm_config_offline = 'true'\n{}",
             self.sandbox, self.config
         );
@@ -81,6 +94,14 @@ impl Trial {
         // Shown if the test fails.
         println!("{task:#}\n{}", self.callboard(&["show", task["id"].as_str().unwrap(), "--log"]));
         task
+    }
+
+    /// What `doctor` says of the runner.
+    pub fn doctor(&self) -> Vec<Value> {
+        self.configure();
+        let report: Value = serde_json::from_str(&self.callboard(&["doctor", "--quick", "--json"])).unwrap();
+        let findings = report["findings"].as_array().unwrap().iter();
+        findings.filter(|finding| finding["subject"] == "runner vendor").cloned().collect()
     }
 
     /// Its stdout.

@@ -1,18 +1,16 @@
 //! What is found, missing or signed out.
 
 mod commands;
+mod runners;
 mod trial;
 mod usher;
 
 use callboard_core::text::count;
-use callboard_core::{Error, Network, Problem, Runner, RunnerId, RunnerKind, TaskId};
-use callboard_runners::adapters::{self, SignIn};
-use callboard_runners::process::Spawner;
-use futures_util::future::join_all;
+use callboard_core::{Error, Network, Problem};
 use serde::Serialize;
 
 pub(crate) use self::trial::try_commands;
-use crate::agents::{Agents, no_runner};
+use crate::agents::Agents;
 use crate::connection::Connection;
 use crate::launcher::{Confinement, Launcher};
 use crate::models::Models;
@@ -111,74 +109,6 @@ impl Doctor<'_> {
         let mut findings = self.examine_runners(&self.launcher.confinement().await?.spawner).await?;
         findings.retain(|finding| finding.health >= Health::Warning);
         Ok(findings)
-    }
-
-    async fn examine_runners(&self, spawner: &Spawner) -> Result<Vec<Finding>, Error> {
-        let examined = join_all(
-            self.agents.runners().iter().map(|(id, runner)| self.examine_runner(spawner, id, runner)),
-        )
-        .await;
-        let mut findings = examined.into_iter().collect::<Result<Vec<_>, _>>()?;
-        if findings.is_empty() {
-            return Ok(vec![Finding::of("runners", Health::Error, no_runner())]);
-        }
-        if findings.iter().all(|finding| finding.health == Health::Warning) {
-            findings.push(Finding::new("runners", Health::Error, "none can take work now"));
-        }
-        if self.project.config.runners.is_empty() {
-            let absent = RunnerKind::VENDORS
-                .into_iter()
-                .filter(|kind| self.agents.runners().iter().all(|(_, runner)| runner.kind != *kind));
-            findings.extend(absent.map(|kind| Finding::new(kind.as_str(), Health::Note, "not on PATH")));
-        }
-        Ok(findings)
-    }
-
-    async fn examine_runner(
-        &self,
-        spawner: &Spawner,
-        id: &RunnerId,
-        runner: &Runner,
-    ) -> Result<Finding, Error> {
-        let subject = format!("runner {id}");
-        if let Some(problem) = adapters::missing(&self.project.env, runner, &self.project.dir) {
-            return Ok(Finding::of(subject, Health::Warning, problem));
-        }
-        let holds = self.connection.holds().await?;
-        if let Some(hold) = holds.iter().find(|hold| hold.runner == *id) {
-            let problem = Problem::new(format!(
-                "rate-limited until {}: {}",
-                hold.until.strftime("%F %H:%M:%S UTC"),
-                hold.reason
-            ));
-            return Ok(Finding::of(
-                subject,
-                Health::Warning,
-                problem.hint("`callboard doctor --clear-holds` lifts this"),
-            ));
-        }
-        if runner.kind == RunnerKind::A2a {
-            return Ok(match self.agents.fetch_card(runner, true).await {
-                Ok(card) => Finding::new(subject, Health::Ok, format!("a2a: {card}")),
-                Err(failure) => Finding::new(subject, Health::Warning, format!("a2a: {}", failure.message())),
-            });
-        }
-        let (_folder, cell, runner) =
-            &self.launcher.empty_cell(TaskId::from("doctor"), &self.project.work, runner)?;
-        let what = runner
-            .model
-            .as_ref()
-            .map_or_else(|| runner.kind.to_string(), |model| format!("{} {model}", runner.kind));
-        Ok(match adapters::sign_in(spawner, cell, runner).await {
-            SignIn::Yes(how) => Finding::new(subject, Health::Ok, format!("{what}: {how}")),
-            SignIn::No(remedy) => Finding::of(
-                subject,
-                Health::Warning,
-                Problem::new(format!("{what}: signed out")).hint(remedy),
-            ),
-            SignIn::Broken(why) => Finding::new(subject, Health::Warning, format!("{what}: {why}")),
-            SignIn::Unknown => Finding::new(subject, Health::Ok, format!("{what}: found")),
-        })
     }
 }
 

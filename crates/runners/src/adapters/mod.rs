@@ -126,6 +126,7 @@ pub async fn call(
     let call = Call { runner: &choice.apply_to(call.runner), ..call };
     let env = spawner.env.with(&call.runner.env);
     let mut report = Report::new(&call, spawner, on_update)?;
+    report.hide(&choice.secrets);
     report.count(|meter| meter.billing = choice.identity.billing);
     if let Some(problem) =
         discover::missing_program_or_key(&spawner.env, call.runner, &cell.dir).or(choice.refusal)

@@ -16,7 +16,7 @@ use super::{Call, Failure, Reply, Update};
 use crate::Error;
 use crate::error::IoContext;
 use crate::process::Spawner;
-use crate::secrets::Mask;
+use crate::secrets::{Mask, Secrets};
 
 const MAX_OUTPUT_MIB: usize = 256;
 /// How long a rate limit is waited out, rather than handed to another runner.
@@ -75,6 +75,13 @@ impl<'a> Report<'a> {
             failure: None,
             given_up: false,
         })
+    }
+
+    /// Hides more secrets. It is for the start of a call, before any output.
+    pub fn hide(&mut self, more: &Secrets) {
+        for mask in [&mut self.log_mask, &mut self.stderr_mask, &mut self.answer_mask] {
+            *mask = mask.with(more);
+        }
     }
 
     /// Notes that `bytes` of output arrived.

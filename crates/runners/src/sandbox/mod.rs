@@ -22,6 +22,7 @@ use callboard_core::{Network, Problem};
 use self::bubblewrap::Bubblewrap;
 use self::enter::Entry;
 use self::policy::Policy;
+pub(crate) use self::visible::is_code;
 use crate::network::{Gateway, Reach, Route, pasta};
 use crate::process::{Cell, Program, Role, Spawner};
 use crate::{Env, Error, project};

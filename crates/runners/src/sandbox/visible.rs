@@ -104,7 +104,7 @@ fn without_ignored(folder: PathBuf, cell: &Cell) -> Vec<PathBuf> {
 }
 
 /// A program or script, which may load its neighbours. Other files are shown alone.
-fn is_code(path: &Path) -> bool {
+pub(crate) fn is_code(path: &Path) -> bool {
     use std::os::unix::fs::PermissionsExt;
     let is_script =
         path.extension().is_some_and(|ending| ["sh", "py", "js", "mjs", "rb"].iter().any(|e| ending == *e));

@@ -111,6 +111,7 @@ async fn run(
         }
         None => OverAcp::default(),
     };
+    launch.wait_for_refreshes(stop).await?;
     let mut process = spawner.spawn(cell, std::mem::take(&mut launch.program))?;
 
     let ((lines, incoming), (tell, heard)) = (unbounded_channel(), unbounded_channel());

@@ -5,6 +5,8 @@ use std::collections::BTreeMap;
 use callboard_core::runner::{Billing, Identity};
 use callboard_core::{Problem, Runner};
 
+use crate::secrets::Secrets;
+
 #[derive(Default)]
 pub(in crate::adapters) struct Choice {
     pub identity: Identity,
@@ -14,6 +16,8 @@ pub(in crate::adapters) struct Choice {
     pub env: BTreeMap<String, String>,
     /// A key in the environment that the CLI must not get, because it would replace the terminal's login.
     pub withheld: Option<&'static str>,
+    /// The secrets in its settings, which the agent's output may repeat.
+    pub secrets: Secrets,
     pub login_check: LoginCheck,
     /// Why the CLI must not be started.
     pub refusal: Option<Problem>,

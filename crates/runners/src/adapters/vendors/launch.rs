@@ -5,19 +5,28 @@
 //! writes there, its history included, goes when the call ends.
 
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use callboard_core::{Problem, Runner};
+use serde_json::Value;
 use tempfile::TempDir;
+use tokio_util::sync::CancellationToken;
 
-use super::Terminal;
-use super::lent_login::LentLogin;
+use super::lent_login::{LentLogin, TURN};
+use super::project_files::ProjectFiles;
+use super::refresh_lock::RefreshLock;
+use super::{Terminal, references};
 use crate::adapters::report::Report;
 use crate::error::IoContext;
 use crate::network::Reach;
 use crate::process::{Cell, Program, Role, Spawner};
 use crate::sandbox::Sandbox;
+use crate::workspace::files;
 use crate::{Env, Error};
+
+/// The lock on refreshing, for a login whose CLI has none that Callboard knows of.
+pub(super) const OWN_LOCK: &str = ".callboard_refresh.lock";
 
 pub(in crate::adapters) struct Launch<'a> {
     pub runner: &'a Runner,
@@ -33,6 +42,8 @@ pub(in crate::adapters) struct Launch<'a> {
     /// The CLI's main folder, and where what it writes there can be read from outside the sandbox.
     pub folder: PathBuf,
     pub history: PathBuf,
+    cell: &'a Cell,
+    project_files: ProjectFiles<'a>,
     files: TempDir,
     stand_ins: TempDir,
     logins: Vec<LentLogin>,
@@ -55,6 +66,8 @@ impl<'a> Launch<'a> {
             program: Program { needs_network: true, role: Role::Agent, ..program },
             folder: PathBuf::new(),
             history: PathBuf::new(),
+            cell,
+            project_files: ProjectFiles::new(cell),
             files: TempDir::new_in(cell.scratch()).cannot("write in", cell.scratch())?,
             stand_ins: TempDir::new_in(&cell.root).cannot("write in", &cell.root)?,
             logins: Vec::new(),
@@ -141,7 +154,7 @@ impl<'a> Launch<'a> {
         let place = self.place_in_sandbox(&folder).cannot("create", &folder)?;
         self.history = self.stand_ins.path().join(self.program.replace.len().to_string());
         fs::create_dir(&self.history).cannot("create", &self.history)?;
-        self.program.read.extend(settings.iter().map(|name| place.join(name)));
+        settings.iter().for_each(|name| self.show_settings(place.join(name)));
         for text in settings
             .iter()
             .filter(|name| !name.ends_with(".md"))
@@ -150,9 +163,70 @@ impl<'a> Launch<'a> {
             self.program.reach.add(Reach::of_runner_settings(&text));
         }
         for name in logins {
+            files::create_parent(&self.history.join(name))?;
             self.logins.extend(LentLogin::lend(&folder.join(name), self.history.join(name))?);
         }
         self.program.replace.push((place, self.history.clone()));
+        Ok(())
+    }
+
+    /// Shows a file or folder of the user's settings, with the files that it leads to.
+    pub fn show_settings(&mut self, path: PathBuf) {
+        if self.sandboxed {
+            self.program.read.extend(references::of(&path, &self.env).into_iter().chain([path]));
+        }
+    }
+
+    /// Shows settings that are in the home folder, but outside the CLI's own.
+    pub fn show_settings_in_home(&mut self, names: &[&str]) {
+        let Some(home) = self.env.home() else { return };
+        names.iter().for_each(|name| self.show_settings(home.join(name)));
+    }
+
+    /// Gives the checkout those of these files and folders that only the user's copy of the project has.
+    pub fn lend_project_files(&mut self, names: &[impl AsRef<Path>]) -> Result<(), Error> {
+        self.project_files.lend(names)
+    }
+
+    /// A question is asked in an empty folder. This writes the project's settings about the model and the login to a
+    /// file there, so that the question goes where the work does.
+    pub fn lend_if_no_checkout(&mut self, file: &str, settings: &Value) -> Result<(), Error> {
+        if self.cell.copy_of.is_none() && settings.as_object().is_some_and(|fields| !fields.is_empty()) {
+            self.program.reach.add(Reach::of_runner_settings(&settings.to_string()));
+            self.project_files.add(Path::new(file), settings.to_string().into_bytes())?;
+        }
+        Ok(())
+    }
+
+    /// Whether the user's trust in the project may go over to the checkout. These files can name commands to run, so
+    /// outside the sandbox they must be as the user has them, and not as an earlier agent left them.
+    pub fn may_trust(&self, names: &[&str]) -> bool {
+        self.sandboxed || self.project_files.are_the_users(names)
+    }
+
+    /// The real paths of the folders from where the CLI starts up to the top of the checkout.
+    pub fn checkout_folders(&self) -> Vec<PathBuf> {
+        let inside = self.dir.ancestors().take_while(|folder| folder.starts_with(self.cell.checkout()));
+        inside.filter_map(|folder| folder.canonicalize().ok()).collect()
+    }
+
+    /// Has attempts take turns to refresh a login in the folder that was lent last. `expiry` is a JSON pointer into
+    /// it, and `lock` is the name of the lock in that folder.
+    pub fn take_turns_to_refresh(&mut self, login: &str, expiry: &str, lock: &str) {
+        let copy = self.history.join(login);
+        if let Some(login) = self.logins.iter_mut().find(|login| login.is_at(&copy)) {
+            login.take_turns(expiry, RefreshLock::new(self.folder.join(lock), self.history.join(lock)));
+        }
+    }
+
+    /// Waits while another attempt, or the user's own session, refreshes a login that the CLI would refresh too.
+    pub async fn wait_for_refreshes(&mut self, stop: &CancellationToken) -> Result<(), Error> {
+        let deadline = Instant::now() + 2 * TURN;
+        for login in &mut self.logins {
+            while !login.may_start()? && Instant::now() < deadline && !stop.is_cancelled() {
+                tokio::time::sleep(Duration::from_millis(100)).await;
+            }
+        }
         Ok(())
     }
 

@@ -7,67 +7,117 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
+use jiff::Timestamp;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
+use super::refresh_lock::{Holders, RefreshLock};
+use super::tokens;
 use crate::Error;
 use crate::adapters::side_files::open;
 use crate::error::IoContext;
+
+/// A CLI may refresh a token this long before it expires.
+const EARLY: Duration = Duration::from_secs(5 * 60);
+/// How long a CLI has to start and refresh, before the next gets its turn.
+pub(super) const TURN: Duration = Duration::from_secs(20);
 
 pub(super) struct LentLogin {
     real: PathBuf,
     copy: PathBuf,
     /// What both files held when they last agreed.
-    agreed: Vec<u8>,
+    agreed: Value,
+    turns: Option<Turns>,
+}
+
+/// What it takes to keep two CLIs from spending the same refresh token.
+struct Turns {
+    /// A JSON pointer to the expiry of the token that the CLI will use.
+    expiry: String,
+    lock: RefreshLock,
+    /// When this call took the lock, in order to start with a token that is due.
+    since: Option<Instant>,
 }
 
 impl LentLogin {
     /// `None` if there is no such login.
     pub fn lend(real: &Path, copy: PathBuf) -> Result<Option<Self>, Error> {
         let Ok(real) = real.canonicalize() else { return Ok(None) };
-        let agreed = read(&real).cannot("read", &real)?;
-        replace(&copy, &agreed).cannot("write", &copy)?;
-        Ok(Some(Self { real, copy, agreed }))
+        let bytes = read(&real).cannot("read", &real)?;
+        replace(&copy, &bytes).cannot("write", &copy)?;
+        Ok(Some(Self { real, copy, agreed: parse(&bytes).unwrap_or_default(), turns: None }))
     }
 
-    /// Copies a change from either file to the other. If both changed, the user's own file wins.
+    pub fn is_at(&self, copy: &Path) -> bool {
+        self.copy == copy
+    }
+
+    pub fn take_turns(&mut self, expiry: &str, lock: RefreshLock) {
+        self.turns = Some(Turns { expiry: expiry.into(), lock, since: None });
+    }
+
+    /// Whether the CLI can start now. If it would refresh at once, it has to wait until no other is doing so.
+    pub fn may_start(&mut self) -> Result<bool, Error> {
+        self.sync()?;
+        let is_due = self.is_due();
+        let Some(turns) = self.turns.as_mut().filter(|_| is_due) else { return Ok(true) };
+        if !turns.lock.take() {
+            // In a folder that cannot be written, nobody has the lock.
+            return Ok(!turns.lock.holders().another && !self.sync_files()?);
+        }
+        turns.since = Some(Instant::now());
+        // The last holder may have refreshed since the files were read.
+        self.sync().map(|()| true)
+    }
+
+    fn is_due(&self) -> bool {
+        let expiry =
+            self.turns.as_ref().and_then(|turns| tokens::expiry(self.agreed.pointer(&turns.expiry)?));
+        expiry.is_some_and(|expiry| expiry < Timestamp::now() + EARLY)
+    }
+
+    /// Carries a change of either file, or of either lock, over to the other.
     pub fn sync(&mut self) -> Result<(), Error> {
-        // A login that is gone was signed out of, and must not come back.
-        let Some(folder) = self.real.parent().filter(|_| self.real.exists()) else { return Ok(()) };
-        // Attempts take turns. A file system without locks only makes a rare race possible.
-        let _turn = File::open(folder).and_then(|folder| folder.lock().map(|()| folder));
-        let real = read(&self.real).cannot("read", &self.real)?;
-        let copy = read(&self.copy).unwrap_or_default();
-        if real != self.agreed && refresh_tokens(&real).is_some() {
-            replace(&self.copy, &real).cannot("write", &self.copy)?;
-            self.agreed = real;
-        } else if copy != self.agreed && is_refresh(&real, &copy) {
-            // In a container the user's file may be a mount itself.
-            replace(&self.real, &copy)
-                .or_else(|_| fs::write(&self.real, &copy))
-                .cannot("write", &self.real)?;
-            self.agreed = copy;
+        let holders = self.turns.as_ref().map(|turns| turns.lock.holders());
+        self.sync_files()?;
+        let is_due = self.is_due();
+        if let Some((turns, holders)) = self.turns.as_mut().zip(holders) {
+            turns.since = turns.since.filter(|since| is_due && since.elapsed() < TURN);
+            turns.lock.show(Holders { this_call: holders.this_call || turns.since.is_some(), ..holders });
         }
         Ok(())
     }
-}
 
-/// Whether `new` is a complete login. A CLI may leave a file half written, or blank it after losing a race to refresh.
-fn is_refresh(old: &[u8], new: &[u8]) -> bool {
-    refresh_tokens(old).zip(refresh_tokens(new)).is_some_and(|(old, new)| new >= old)
-}
-
-/// Counts the refresh tokens in a login. `None` if it is not a JSON object.
-fn refresh_tokens(login: &[u8]) -> Option<usize> {
-    fn count(name: &str, value: &Value) -> usize {
-        match value {
-            Value::Object(fields) => fields.iter().map(|(name, value)| count(name, value)).sum(),
-            Value::String(token) => usize::from(name.starts_with("refresh") && !token.is_empty()),
-            _ => 0,
+    /// Says whether anything has changed.
+    fn sync_files(&mut self) -> Result<bool, Error> {
+        // A login that is gone was signed out of, and must not come back.
+        let Some(folder) = self.real.parent().filter(|_| self.real.exists()) else { return Ok(false) };
+        // Attempts take turns. A file system without locks only makes a rare race possible.
+        let _turn = File::open(folder).and_then(|folder| folder.lock().map(|()| folder));
+        // Either file may be half written, and is then read again at the next sync.
+        let Some(real) = parse(&read(&self.real).cannot("read", &self.real)?) else { return Ok(false) };
+        let copy = read(&self.copy).ok().and_then(|bytes| parse(&bytes)).unwrap_or_default();
+        let joined = tokens::with_refreshes(&self.agreed, &real, &copy);
+        if joined != real {
+            let text = joined.to_string();
+            // In a container the user's file may be a mount itself.
+            replace(&self.real, text.as_bytes())
+                .or_else(|_| fs::write(&self.real, &text))
+                .cannot("write", &self.real)?;
         }
+        let has_changed = joined != self.agreed;
+        if has_changed && joined != copy {
+            replace(&self.copy, joined.to_string().as_bytes()).cannot("write", &self.copy)?;
+        }
+        self.agreed = joined;
+        Ok(has_changed)
     }
-    serde_json::from_slice(login).ok().filter(Value::is_object).map(|login| count("", &login))
+}
+
+fn parse(login: &[u8]) -> Option<Value> {
+    serde_json::from_slice(login).ok().filter(Value::is_object)
 }
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {
@@ -123,6 +173,22 @@ mod tests {
         cut.sync().unwrap();
         linked.sync().unwrap();
         assert_eq!(text(&cut.real), OLD);
+    }
+
+    #[test]
+    fn with_an_expired_token_the_second_attempt_waits_for_the_first_one_s_refresh() {
+        let folder = tempfile::tempdir().unwrap();
+        let (real, lock) = (folder.path().join("real"), folder.path().join("lock"));
+        fs::write(&real, r#"{"refresh":"old","expires":1}"#).unwrap();
+        let [mut first, mut second] = ["a", "b"].map(|name| {
+            let mut login = LentLogin::lend(&real, folder.path().join(name)).unwrap().unwrap();
+            login.take_turns("/expires", RefreshLock::new(lock.clone(), login.copy.with_extension("lock")));
+            login
+        });
+        assert!(first.may_start().unwrap() && !second.may_start().unwrap());
+        fs::write(&first.copy, r#"{"refresh":"new","expires":4000000000000}"#).unwrap();
+        first.sync().unwrap();
+        assert!(second.may_start().unwrap() && text(&second.copy).contains("new") && !lock.exists());
     }
 
     #[test]

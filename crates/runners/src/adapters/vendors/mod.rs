@@ -8,6 +8,9 @@ mod launch;
 mod lent_login;
 mod opencode;
 mod over_acp;
+mod project_files;
+mod references;
+mod refresh_lock;
 mod settings_file;
 mod terminal;
 mod tokens;
@@ -120,6 +123,7 @@ pub(super) async fn call(
     vendor.prepare(&mut launch)?;
     let mut reader = vendor.start(&mut launch, call, &access)?;
     launch.args(&call.runner.args);
+    launch.wait_for_refreshes(stop).await?;
     let process = spawner.spawn(cell, std::mem::take(&mut launch.program))?;
 
     let mut streams = Streams::default();
@@ -254,5 +258,7 @@ pub(super) fn relative(text: &str, dir: &Path) -> String {
     text.replace(&format!("{}/", dir.display()), "")
 }
 
+#[cfg(test)]
+mod choice_tests;
 #[cfg(test)]
 mod tests;

@@ -156,6 +156,18 @@ fn an_attempt_that_is_under_way_gets_more_retries() {
 }
 
 #[test]
+fn a_dropped_connection_gets_all_of_claude_s_retries_and_a_wrong_address_is_unusable() {
+    let retry = json!({"type": "system", "retry_delay_ms": 500, "error_status": null, "error": "unknown"});
+    let reply = json!({"type": "assistant", "message": {"id": "1", "usage": {"input_tokens": 5}}});
+    let failure =
+        |lines: &[&[Value]]| Fixture::new(RunnerKind::Claude).play(&jsonl(&lines.concat())).reply.failure;
+    let (reply, retries) = ([reply], vec![retry; 13]);
+    assert_eq!(failure(&[&retries[..3], &reply, &retries[..10]]), None);
+    assert!(matches!(failure(&[&reply, &retries]), Some(Failure::Disconnected(_))));
+    assert!(matches!(failure(&[&retries]), Some(Failure::Unusable(_))));
+}
+
+#[test]
 fn codex_counts_its_own_rollouts_and_its_subagents_but_no_other_run() {
     let fixture = Fixture::new(RunnerKind::Codex);
     for (name, meta, tokens) in [("a", "mine", 1), ("b", "child of mine", 20), ("c", "theirs", 300)] {

@@ -9,6 +9,7 @@ use crate::adapters::identity::login_at;
 use crate::adapters::vendors::choice::{LoginCheck, plan_name};
 use crate::adapters::vendors::settings_file::{self, strings, text};
 use crate::adapters::vendors::{Choice, Terminal};
+use crate::secrets;
 
 const KEY: &str = "ANTHROPIC_API_KEY";
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
@@ -36,7 +37,8 @@ pub(super) fn choose(terminal: &Terminal) -> Choice {
         let meaning = settings.env.get(&format!("ANTHROPIC_DEFAULT_{}_MODEL", model.to_uppercase()));
         meaning.map_or(model, str::to_owned)
     });
-    Choice { login_check: LoginCheck::Ask(&["auth", "status"]), ..choice }
+    let secrets = secrets::mask(&settings.env, None).secrets();
+    Choice { secrets, login_check: LoginCheck::Ask(&["auth", "status"]), ..choice }
 }
 
 fn at_anthropic(terminal: &Terminal, settings: &Settings) -> Choice {
@@ -70,9 +72,7 @@ fn other_login(settings: &Settings, state: &Value) -> Option<Choice> {
         let login = "the Claude subscription of CLAUDE_CODE_OAUTH_TOKEN";
         return Some(Choice::paid_by(login, Billing::Subscription));
     }
-    let console = |profile: &Profile| {
-        Choice::paid_by(format!("your Anthropic Console profile `{}`", profile.name), Billing::Metered)
-    };
+    let console = |profile: &Profile| Choice::paid_by(profile.login(), Billing::Metered);
     let profile = Profile::find(&settings.env);
     let stored_key = text(&state["primaryApiKey"]).map(|_| "the API key of your Anthropic Console login");
     (profile.as_ref().filter(|profile| profile.comes_first).map(console))
@@ -83,7 +83,7 @@ fn other_login(settings: &Settings, state: &Value) -> Option<Choice> {
 }
 
 fn subscription(settings: &Settings) -> Option<Choice> {
-    let credentials = settings_file::json(&settings::folder(&settings.env)?.join(".credentials.json"));
+    let credentials = settings_file::json(&settings::folder(&settings.env)?.join(super::CREDENTIALS));
     let login = &credentials["claudeAiOauth"];
     text(&login["accessToken"])?;
     strings(&login["scopes"]).find(|scope| *scope == "user:inference")?;

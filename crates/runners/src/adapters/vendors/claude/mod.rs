@@ -11,12 +11,15 @@ use callboard_core::runner::Billing;
 use callboard_core::{Permissions, Usd};
 use serde_json::json;
 
+use self::profile::Profile;
 use self::settings::Settings;
+use super::settings_file::only;
 use super::{Choice, Launch, OverAcp, Reader, Terminal, Vendor, VendorInfo};
 use crate::Error;
 use crate::adapters::access::{Access, WEB_TOOLS, WRITING_TOOLS, allows, tool_of};
 use crate::adapters::{Call, McpServer};
 use crate::error::IoContext;
+use crate::network::Reach;
 
 /// Not all of `CLAUDE_CODE_*`: inside Claude Code, some of those tie a process to that conversation.
 #[rustfmt::skip]
@@ -24,7 +27,11 @@ const VARIABLES: &[&str] = &[
     "ANTHROPIC_*", "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_OAUTH_TOKEN", "CLAUDE_CODE_USE_*", "CLAUDE_CODE_SKIP_*",
     "CLAUDE_CODE_CLIENT_*", "CLAUDE_CODE_MAX_*", "CLAUDE_CODE_DISABLE_*", "CLAUDE_CODE_SUBAGENT_MODEL",
     "DISABLE_TELEMETRY", "DISABLE_ERROR_REPORTING", "DISABLE_PROMPT_CACHING*", "API_TIMEOUT_MS",
-    "MAX_THINKING_TOKENS",
+    "MAX_THINKING_TOKENS", "CLAUDE_CODE_EFFORT_LEVEL", "CLAUDE_CODE_EXTRA_BODY", "CLAUDE_CODE_SHELL",
+    "CLAUDE_CODE_API_KEY_HELPER_TTL_MS", "CLAUDE_CODE_CERT_STORE", "CLAUDE_CODE_AUTO_COMPACT_WINDOW",
+    "CLAUDE_AUTOCOMPACT_PCT_OVERRIDE", "DISABLE_AUTO_COMPACT", "DISABLE_COMPACT", "DISABLE_INTERLEAVED_THINKING",
+    "ENABLE_PROMPT_CACHING_*", "ENABLE_TOOL_SEARCH", "BASH_DEFAULT_TIMEOUT_MS", "BASH_MAX_TIMEOUT_MS",
+    "BASH_MAX_OUTPUT_LENGTH", "MCP_TIMEOUT", "MCP_TOOL_TIMEOUT", "MAX_MCP_OUTPUT_TOKENS", "USE_BUILTIN_RIPGREP",
 ];
 const SETTINGS: &[&str] = &[
     "settings.json",
@@ -37,6 +44,10 @@ const SETTINGS: &[&str] = &[
     "rules",
     "skills",
 ];
+/// What Claude reads in a project, besides [`SETTINGS`] in its `.claude` folder.
+const PROJECT_FILES: &[&str] = &["CLAUDE.md", "CLAUDE.local.md", ".mcp.json", LOCAL_SETTINGS];
+const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
+const CREDENTIALS: &str = ".credentials.json";
 /// Tools besides `Bash` that run commands.
 const OTHER_SHELLS: [&str; 2] = ["Monitor", "PowerShell"];
 
@@ -48,7 +59,7 @@ impl Vendor for Claude {
             package: "@anthropic-ai/claude-code",
             tested: "2.1.358",
             aliases: &["sonnet", "opus"],
-            how_to_sign_in: "run `claude auth login`, or set ANTHROPIC_API_KEY",
+            how_to_sign_in: "run `claude auth login`, or set CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`",
         }
     }
 
@@ -58,7 +69,8 @@ impl Vendor for Claude {
 
     fn prepare(&self, launch: &mut Launch) -> Result<(), Error> {
         launch.pass(VARIABLES.iter().copied());
-        launch.program.withheld.extend(self.choose(&launch.terminal).withheld.map(String::from));
+        let (choice, settings) = (self.choose(&launch.terminal), Settings::of(&launch.terminal));
+        launch.program.withheld.extend(choice.withheld.map(String::from));
         launch.show_files_of(&[
             "CLAUDE_CODE_CLIENT_CERT",
             "CLAUDE_CODE_CLIENT_KEY",
@@ -66,24 +78,37 @@ impl Vendor for Claude {
         ]);
         launch.allow(&["api.anthropic.com", "claude.ai", "platform.claude.com", "console.anthropic.com"]);
         launch.set("DISABLE_AUTOUPDATER", "1");
-        launch.lend(launch.env.folder("CLAUDE_CONFIG_DIR", ".claude"), SETTINGS, &[".credentials.json"])?;
+        let pays = |profile: &Profile| {
+            choice.identity.login.as_ref().is_some_and(|it| it.starts_with(&profile.login()))
+        };
+        if let Some(profile) = Profile::find(&settings.env).filter(pays) {
+            profile.lend(launch)?;
+        }
+        launch.lend(settings::folder(&launch.env), SETTINGS, &[CREDENTIALS])?;
+        if choice.identity.billing != Billing::Metered
+            && settings.env.get("CLAUDE_CODE_OAUTH_TOKEN").is_none()
+        {
+            launch.take_turns_to_refresh(CREDENTIALS, "/claudeAiOauth/expiresAt", ".oauth_refresh.lock");
+        }
+        launch.pass_keyring();
+        lend_project(launch)?;
         if launch.sandboxed {
-            // This file names the account but also MCP servers, and Claude rewrites it at every start,
-            // so it gets a copy. With the variable set, Claude looks for it in its folder.
-            let state = launch.env.folder("CLAUDE_CONFIG_DIR", "").unwrap_or_default().join(".claude.json");
-            if state.is_file() {
-                fs::copy(&state, launch.history.join(".claude.json")).cannot("copy", &state)?;
+            // Claude rewrites this file at every start, so it gets a copy. With the variable set, Claude looks for it
+            // in its folder.
+            let state = settings::state(&launch.env);
+            if state.is_object() {
+                let state = settings::with_checkout(state, &launch.terminal, &launch.checkout_folders());
+                let copy = launch.history.join(".claude.json");
+                fs::write(&copy, state.to_string()).cannot("write", &copy)?;
             }
             launch.set("CLAUDE_CONFIG_DIR", &launch.folder.display().to_string());
             if cfg!(target_os = "macos") {
                 // Its entry in the keychain is named after its folder, unless this variable gives another name.
                 let folder = launch.env.get("CLAUDE_CONFIG_DIR").unwrap_or_default().to_owned();
                 launch.set("CLAUDE_SECURESTORAGE_CONFIG_DIR", &folder);
-                launch.pass_keyring();
             }
         }
 
-        let settings = Settings::of(&launch.terminal);
         let uses =
             |clouds: &[&str]| clouds.iter().any(|cloud| settings.is_on(&format!("CLAUDE_CODE_USE_{cloud}")));
         if uses(&["BEDROCK", "MANTLE", "ANTHROPIC_AWS"]) {
@@ -153,6 +178,14 @@ impl Vendor for Claude {
     fn unenforced(&self, _permissions: &Permissions) -> Vec<String> {
         Vec::new()
     }
+}
+
+fn lend_project(launch: &mut Launch) -> Result<(), Error> {
+    launch.lend_project_files(PROJECT_FILES)?;
+    launch.lend_project_files(&Vec::from_iter(SETTINGS.iter().map(|name| format!(".claude/{name}"))))?;
+    let own = settings::of_project(&launch.terminal);
+    launch.program.reach.add(Reach::of_runner_settings(&own["env"].to_string()));
+    launch.lend_if_no_checkout(LOCAL_SETTINGS, &only(&own, &["apiKeyHelper", "env", "model"]))
 }
 
 /// What runs without asking, beyond what the mode and the user's settings allow.

@@ -3,17 +3,19 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::Env;
+use crate::adapters::vendors::Launch;
+use crate::adapters::vendors::launch::OWN_LOCK;
 use crate::adapters::vendors::settings_file::{self, text};
+use crate::{Env, Error};
 
 pub(super) struct Profile {
     pub name: String,
     /// The folder of all profiles.
-    pub folder: PathBuf,
+    folder: PathBuf,
     /// The file with its tokens.
-    pub credentials: PathBuf,
+    credentials: PathBuf,
     /// The file with the token that a federated profile trades for its own.
-    pub identity_token: Option<PathBuf>,
+    identity_token: Option<PathBuf>,
     /// Whether it is used even when there is a claude.ai login.
     pub comes_first: bool,
 }
@@ -38,5 +40,25 @@ impl Profile {
             identity_token: text(&authentication["identity_token"]["path"]).map(PathBuf::from),
             comes_first: named.is_some() || !is_users,
         })
+    }
+
+    /// What pays, as the identity names it.
+    pub fn login(&self) -> String {
+        format!("your Anthropic Console profile `{}`", self.name)
+    }
+
+    /// Lends the tokens of this profile, and of no other.
+    pub fn lend(&self, launch: &mut Launch) -> Result<(), Error> {
+        launch.program.read.extend(self.identity_token.clone());
+        let inside = self.credentials.strip_prefix(&self.folder).ok().map(|path| path.to_string_lossy());
+        let config = format!("configs/{}.json", self.name);
+        launch.lend(Some(self.folder.clone()), &["active_config", &config], inside.as_deref().as_slice())?;
+        if let Some(credentials) = inside {
+            launch.take_turns_to_refresh(&credentials, "/expires_at", OWN_LOCK);
+        }
+        if launch.sandboxed {
+            launch.set("ANTHROPIC_CONFIG_DIR", &self.folder.to_string_lossy());
+        }
+        Ok(())
     }
 }

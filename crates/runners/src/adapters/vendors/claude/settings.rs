@@ -51,6 +51,19 @@ pub(super) fn folder(env: &Env) -> Option<PathBuf> {
     env.folder("CLAUDE_CONFIG_DIR", ".claude")
 }
 
+/// `state`, in which the checkout's `folders` have the user's answers and MCP servers for the project.
+pub(super) fn with_checkout(mut state: Value, terminal: &Terminal, folders: &[PathBuf]) -> Value {
+    let record = |folder: &Path| state["projects"].get(&*folder.to_string_lossy());
+    let known_as = terminal.known_as();
+    let mut own = merged(known_as.iter().rev().filter_map(|folder| record(folder).cloned()));
+    // Trust in a folder covers all that is in it.
+    let mut above = known_as.iter().flat_map(|folder| folder.ancestors()).filter_map(record);
+    own["hasTrustDialogAccepted"] = above.any(|record| record["hasTrustDialogAccepted"] == true).into();
+    // The records of other projects hold their servers' keys, and are of no use here.
+    state["projects"] = folders.iter().map(|folder| (folder.to_string_lossy(), own.clone())).collect();
+    state
+}
+
 /// The account, the user's answers about keys and folders, and the user's MCP servers.
 pub(super) fn state(env: &Env) -> Value {
     let file = env.folder("CLAUDE_CONFIG_DIR", "").map(|folder| folder.join(".claude.json"));

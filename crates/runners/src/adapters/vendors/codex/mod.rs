@@ -6,14 +6,17 @@ mod login;
 mod mcp;
 
 use callboard_core::Permissions;
+use callboard_core::runner::Billing;
 
 use self::config::Config;
-use super::settings_file::names;
+use super::launch::OWN_LOCK;
+use super::settings_file::{merged, names, text};
 use super::{Choice, Launch, OverAcp, Reader, Terminal, Vendor, VendorInfo};
 use crate::Error;
 use crate::adapters::access::{Access, WRITING_TOOLS, allows, rules};
 use crate::adapters::side_files::entries;
 use crate::adapters::{Call, McpServer};
+use crate::network::Reach;
 
 const SETTINGS: &[&str] = &[
     "config.toml",
@@ -26,6 +29,7 @@ const SETTINGS: &[&str] = &[
     "rules",
     "skills",
 ];
+const PROJECT_FILES: &[&str] = &["AGENTS.md", "AGENTS.override.md", ".agents/skills"];
 /// The features that give a tool, besides the shell.
 const OTHER_TOOLS: [&str; 7] =
     ["apps", "goals", "image_generation", "multi_agent", "plugins", "sleep_tool", "view_image"];
@@ -49,16 +53,30 @@ impl Vendor for Codex {
     }
 
     fn prepare(&self, launch: &mut Launch) -> Result<(), Error> {
-        launch.lend(launch.env.folder("CODEX_HOME", ".codex"), SETTINGS, &["auth.json"])?;
+        launch.lend(config::folder(&launch.env), SETTINGS, &["auth.json"])?;
         let profiles = entries(&launch.folder).into_iter();
-        launch.program.read.extend(profiles.filter(|path| path.to_string_lossy().ends_with(".config.toml")));
+        for profile in profiles.filter(|path| path.to_string_lossy().ends_with(".config.toml")) {
+            launch.show_settings(profile);
+        }
+        // The official installer puts Codex there, with the `rg` and the `bwrap` that it looks for beside itself.
+        let installed =
+            launch.env.home().map(|home| home.join(".codex")).into_iter().chain([launch.folder.clone()]);
+        launch.program.read.extend(installed.map(|folder| folder.join("packages")));
+        launch.show_settings_in_home(&[".agents/skills"]);
+        launch.lend_project_files(PROJECT_FILES)?;
+        launch.lend_project_files(&Vec::from_iter(SETTINGS.iter().map(|name| format!(".codex/{name}"))))?;
+        let choice = self.choose(&launch.terminal);
+        if choice.identity.billing == Billing::Subscription {
+            launch.take_turns_to_refresh("auth.json", "/tokens/access_token", OWN_LOCK);
+        }
         launch.pass(["CODEX_HOME", "CODEX_CA_CERTIFICATE", "OPENAI_*", login::KEY, login::ACCESS_TOKEN]);
-        launch.program.withheld.extend(self.choose(&launch.terminal).withheld.map(String::from));
+        launch.program.withheld.extend(choice.withheld.map(String::from));
         launch.show_files_of(&["CODEX_CA_CERTIFICATE"]);
         launch.allow(&["api.openai.com", "auth.openai.com", "chatgpt.com"]);
         launch.pass_keyring();
         let config = Config::of(&launch.terminal);
         launch.pass(config.provider_variables());
+        launch.program.reach.add(Reach::of_runner_settings(&config.provider().to_string()));
         if config.provider_name().contains("bedrock") {
             launch.pass_aws();
         }
@@ -127,7 +145,22 @@ fn configure(launch: &mut Launch, access: &Access) {
     // Unlike `--disable`, a setting is no error in a release that lacks the feature.
     let mut settings = vec!["approval_policy=\"never\"".to_owned()];
     let config = Config::of(&launch.terminal);
-    let servers: Vec<&str> = names(&config.all["mcp_servers"]).collect();
+    // The project's config may name the model, and a question is asked outside the project.
+    if let Some(model) = text(&config.all["model"]).filter(|_| launch.terminal.named_model().is_none()) {
+        settings.push(format!("model={}", toml::Value::from(model)));
+    }
+    // Codex ignores the config, the hooks and the rules in a folder that it has not been told to trust.
+    let mut trusted = launch.checkout_folders();
+    if config.trusts_project && launch.may_trust(&[".codex"]) {
+        let level = toml::Table::from_iter([("trust_level".into(), "trusted".into())]);
+        let projects =
+            trusted.iter().map(|folder| (folder.to_string_lossy().into_owned(), level.clone().into()));
+        settings.push(format!("projects={}", toml::Value::Table(projects.collect())));
+    } else {
+        trusted.clear();
+    }
+    let loaded = merged(trusted.iter().map(|folder| config::of_folder(folder)).chain([config.all]));
+    let servers: Vec<&str> = names(&loaded["mcp_servers"]).collect();
     if access.offline {
         settings.push("sandbox_workspace_write.network_access=false".into());
     }

@@ -20,7 +20,7 @@ pub(super) fn give(launch: &mut Launch, server: &McpServer) -> Result<(), Error>
     let own = fs::read_to_string(launch.folder.join(FILE)).unwrap_or_default();
     let Some(settings) = with_server(&own, server) else { return Ok(()) };
     if launch.sandboxed {
-        launch.program.read.retain(|path| !path.ends_with(FILE));
+        launch.program.read.retain(|path| !path.ends_with(Path::new(".gemini").join(FILE)));
     } else {
         let home = launch.private_folder().join("home");
         launch.history = home.join(".gemini");
@@ -47,6 +47,9 @@ fn with_server(text: &str, server: &McpServer) -> Option<Value> {
     {
         allowed.push(McpServer::NAME.into());
     }
+    // The project's settings may have that server too.
+    let own = settings.as_object_mut()?.entry("mcp").or_insert(json!({})).as_object_mut()?;
+    own.entry("excluded").or_insert(json!([])).as_array_mut()?.push(McpServer::USERS_OWN.into());
     Some(settings)
 }
 
@@ -70,7 +73,7 @@ mod tests {
         let server = McpServer { program: "/bin/callboard".into(), args: vec!["mcp".into()], env };
         let own = "\u{feff}{ // mine\r\n\"mcp\": {\"allowed\": [\"a\"]}, \"mcpServers\": {\"a\": {}, \"callboard\": {}}}";
         let entry = json!({"command": "/bin/callboard", "args": ["mcp"], "env": {"CALLBOARD_TOKEN": "${CALLBOARD_TOKEN}"}});
-        let expected = json!({"mcp": {"allowed": ["a", "callboard-agent"]}, "mcpServers": {"a": {}, "callboard-agent": entry}});
+        let expected = json!({"mcp": {"allowed": ["a", "callboard-agent"], "excluded": ["callboard"]}, "mcpServers": {"a": {}, "callboard-agent": entry}});
         assert_eq!(with_server(own, &server), Some(expected));
         assert_eq!(with_server("{", &server), None);
     }

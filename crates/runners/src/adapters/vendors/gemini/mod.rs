@@ -8,6 +8,7 @@ mod settings;
 use serde::Serialize;
 
 use self::settings::Settings;
+use super::settings_file::only;
 use super::{Choice, Launch, OverAcp, Reader, Terminal, Vendor, VendorInfo};
 use crate::Error;
 use crate::adapters::access::Access;
@@ -25,6 +26,12 @@ const SETTINGS: &[&str] = &[
     "settings.json", ".env", "GEMINI.md", "agents", "commands", "extensions", "hooks", "policies", "skills",
     "gemini-credentials.json", "installation_id", "trustedFolders.json",
 ];
+#[rustfmt::skip]
+const PROJECT_FILES: &[&str] = &[
+    "GEMINI.md", ".geminiignore", ".agents/skills", PROJECT_SETTINGS, ".gemini/agents", ".gemini/commands",
+    ".gemini/hooks", ".gemini/policies", ".gemini/skills",
+];
+const PROJECT_SETTINGS: &str = ".gemini/settings.json";
 const LOGINS: &[&str] = &["oauth_creds.json", "google_accounts.json"];
 
 const SHELL: &str = "run_shell_command";
@@ -72,6 +79,13 @@ impl Vendor for Gemini {
         ]);
         launch.pass_keyring();
         let settings = Settings::of(&launch.terminal);
+        launch.show_settings_in_home(&[".agents/skills"]);
+        launch.lend_project_files(PROJECT_FILES)?;
+        launch.lend_if_no_checkout(PROJECT_SETTINGS, &only(&settings.of_project, &["model", "security"]))?;
+        // `--skip-trust` lets Gemini run, but comes too late for it to load the project's settings.
+        if settings.trusts_project && launch.may_trust(&[".gemini"]) {
+            launch.set("GEMINI_CLI_TRUST_WORKSPACE", "true");
+        }
         if login::method(&settings, &launch.env).is_some_and(|method| login::CLOUD_METHODS.contains(&method))
         {
             launch.pass_google_cloud();

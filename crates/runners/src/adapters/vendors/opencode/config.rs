@@ -10,6 +10,7 @@ use serde_json::Value;
 use crate::Env;
 use crate::adapters::vendors::Terminal;
 use crate::adapters::vendors::settings_file::{self, merged, strings, text};
+use crate::project::normalized;
 
 /// Config that goes on top of the user's files.
 pub(super) const INLINE: &str = "OPENCODE_CONFIG_CONTENT";
@@ -56,7 +57,7 @@ impl Config {
         let mut referenced = Vec::new();
         let layers = files.into_iter().filter_map(read).chain(inline).chain(managed).map(|(text, folder)| {
             let text = FILE_REFERENCE.replace_all(&text, |found: &Captures| {
-                let path = env.expand_home(&found[1]).unwrap_or_else(|| folder.join(&found[1]));
+                let path = normalized(&env.expand_home(&found[1]).unwrap_or_else(|| folder.join(&found[1])));
                 referenced.push(path.clone());
                 format!("{{file:{}}}", path.display())
             });

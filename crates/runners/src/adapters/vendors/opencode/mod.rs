@@ -5,23 +5,33 @@ mod events;
 mod model;
 mod providers;
 
+use std::collections::BTreeSet;
+
 use callboard_core::Permissions;
 use serde_json::{Map, Value, json};
 
 use self::model::{Models, Selection};
 use self::providers::Catalog;
-use super::settings_file::{self, merged};
+use super::launch::OWN_LOCK;
+use super::settings_file::{self, merged, only};
 use super::{Choice, Launch, OverAcp, Reader, Terminal, Vendor, VendorInfo};
 use crate::Error;
 use crate::adapters::access::{Access, allows};
+use crate::adapters::side_files::entries;
 use crate::adapters::{Call, McpServer};
 use crate::network::Reach;
 
-#[rustfmt::skip]
-const SETTINGS: &[&str] = &[
-    "opencode.json", "opencode.jsonc", "config.json", "AGENTS.md", "agent", "agents", "command", "commands",
-    "plugin", "plugins", "skill", "skills", "tool", "tools",
+const PROJECT_FILES: &[&str] = &[
+    "AGENTS.md",
+    "CLAUDE.md",
+    "opencode.json",
+    "opencode.jsonc",
+    ".opencode",
+    ".agents/skills",
+    ".claude/skills",
 ];
+/// What OpenCode reads in the home folder, besides its own XDG folders.
+const IN_HOME: &[&str] = &[".opencode", ".agents/skills", ".claude/CLAUDE.md", ".claude/skills"];
 
 /// Claude Code's name for each of OpenCode's permissions.
 const TOOLS: &[(&str, &str)] = &[
@@ -55,17 +65,24 @@ impl Vendor for Opencode {
 
     fn prepare(&self, launch: &mut Launch) -> Result<(), Error> {
         let folder = |launch: &Launch, name, usual| config::folder(&launch.env, name, usual);
-        launch.lend(folder(launch, "XDG_CONFIG_HOME", ".config"), SETTINGS, &[])?;
+        // Its config folder holds no history, and its files may refer to anything in it.
+        let own = folder(launch, "XDG_CONFIG_HOME", ".config");
+        let settings = Vec::from_iter(own.iter().flat_map(entries));
+        let settings = Vec::from_iter(settings.iter().filter_map(|path| path.file_name()?.to_str()));
+        launch.lend(own, &settings, &[])?;
+        launch.show_settings_in_home(IN_HOME);
+        launch.lend_project_files(PROJECT_FILES)?;
         launch.lend(folder(launch, "XDG_STATE_HOME", ".local/state"), &["model.json"], &[])?;
         launch.lend(folder(launch, "XDG_DATA_HOME", ".local/share"), &[], &["auth.json"])?;
         let elsewhere = ["OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"].map(|name| launch.env.path(name));
-        launch.program.read.extend(elsewhere.into_iter().flatten());
+        elsewhere.into_iter().flatten().for_each(|path| launch.show_settings(path));
 
         launch.pass([
             "OPENCODE_CONFIG*",
             "OPENCODE_DISABLE_*",
             "OPENCODE_AUTH_CONTENT",
             "OPENCODE_MODELS_URL",
+            "OPENCODE_MODELS_PATH",
         ]);
         launch.allow(&["models.dev", "models.opencode.ai"]);
         // With the terminal's catalog it knows the same models, which its built-in one may be too old for.
@@ -76,6 +93,11 @@ impl Vendor for Opencode {
         let terminal = launch.terminal.clone();
         let models = Models::of(&terminal);
         launch.program.read.extend(models.config.referenced.clone());
+        // The project's config refers to its files from the checkout, where those that git ignores are missing.
+        let project = terminal.project();
+        let in_project = models.config.referenced.iter().filter_map(|file| file.strip_prefix(project?).ok());
+        launch.lend_project_files(&Vec::from_iter(in_project))?;
+        launch.lend_if_no_checkout("opencode.json", &only(&models.config.all, &["provider"]))?;
         // Where there is no model to select, the call has been refused already.
         if let Ok(selection) = models.select() {
             hold_to(launch, &models, selection);
@@ -108,23 +130,34 @@ impl Vendor for Opencode {
     }
 }
 
-/// Gives OpenCode what the selected provider needs, and turns off every other.
+/// Gives OpenCode the selected model, and turns off every provider that the user has not named for this work.
 fn hold_to(launch: &mut Launch, models: &Models, Selection { provider, model }: Selection) {
-    launch.pass(models.variables(&provider));
-    launch.allow(&providers::hosts(&provider));
-    let own = &models.config.all["provider"][&provider];
-    launch.program.reach.add(Reach::named_in(models.catalog.url(&provider).unwrap_or_default()));
+    launch.take_turns_to_refresh("auth.json", &format!("/{provider}/expires"), OWN_LOCK);
+    let all = &models.config.all;
+    let side_models = [&all["small_model"], &all["agent"]["compaction"]["model"]];
+    let side_providers = side_models.into_iter().filter_map(|model| Some(model.as_str()?.split_once('/')?.0));
+    let mut enabled = BTreeSet::from_iter(side_providers.chain([provider.as_str()]));
+    enabled.retain(|provider| models.config.allows(provider));
+    enabled.iter().for_each(|provider| open_to(launch, models, provider));
+    let mut config = json!({"enabled_providers": enabled});
+    if let Some(model) = model {
+        config["model"] = model.into();
+    }
+    add_config(launch, config);
+}
+
+/// Passes the variables of `provider`, and lets OpenCode reach it.
+fn open_to(launch: &mut Launch, models: &Models, provider: &str) {
+    launch.pass(models.variables(provider));
+    launch.allow(&providers::hosts(provider));
+    let own = &models.config.all["provider"][provider];
+    launch.program.reach.add(Reach::named_in(models.catalog.url(provider).unwrap_or_default()));
     launch.program.reach.add(Reach::of_runner_settings(&own.to_string()));
     if provider == "amazon-bedrock" {
         launch.pass_aws();
     } else if provider.starts_with("google-vertex") {
         launch.pass_google_cloud();
     }
-    let mut config = json!({"enabled_providers": [&provider]});
-    if let Some(model) = model {
-        config["model"] = model.into();
-    }
-    add_config(launch, config);
 }
 
 fn configure(launch: &mut Launch, call: &Call, access: &Access) {
