@@ -6,9 +6,10 @@ use callboard_testkit::{ModelServer, Reply};
 use serde_json::{Value, json};
 
 use crate::cli::Cli;
+use crate::logins::subscriber;
 use crate::shell;
 use crate::support::web_server;
-use crate::trial::{CHECK, SANDBOX, Trial};
+use crate::trial::{CHECK, SANDBOX, Trial, write};
 
 for_each_cli! {
     waits_out_a_dropped_connection => drop_the_connection;
@@ -40,6 +41,41 @@ fn drop_the_connection(cli: Cli) {
     assert_eq!(server.requests().len(), 5);
 }
 
+/// OpenCode is left out, since nothing shortens its minutes of retries.
+#[test]
+#[ignore = "run by .ci/real-clis"]
+fn a_connection_that_does_not_come_back_is_named_as_lost() {
+    for cli in [Cli::Claude, Cli::Codex, Cli::Gemini] {
+        let server = ModelServer::script([shell("sleep 1"), Reply::HangUp]);
+        let mut trial = Trial::new(cli, SANDBOX, &server);
+        trial.config = "env.CLAUDE_CODE_MAX_RETRIES = '1'".into();
+        let settings = match cli {
+            Cli::Codex => {
+                format!("{}request_max_retries = 0\nstream_max_retries = 1\n", trial.setup.settings)
+            }
+            Cli::Gemini => trial.setup.settings.replacen('{', r#"{"general": {"maxAttempts": 2},"#, 1),
+            _ => trial.setup.settings.clone(),
+        };
+        write(&trial.home().join(trial.setup.settings_file), &settings);
+        assert_fails(&trial, "the connection was lost");
+    }
+}
+
+/// The headers' names are among the strings of Claude Code 2.1.358, which words the failure itself.
+#[test]
+#[ignore = "run by .ci/real-clis"]
+fn claude_is_not_retried_when_its_credits_have_run_out() {
+    const NO_CREDIT: &[(&str, &str)] = &[
+        ("anthropic-ratelimit-unified-status", "rejected"),
+        ("anthropic-ratelimit-unified-representative-claim", "five_hour"),
+        ("anthropic-ratelimit-unified-overage-status", "rejected"),
+        ("anthropic-ratelimit-unified-overage-disabled-reason", "out_of_credits"),
+    ];
+    let server = ModelServer::script([Reply::Headed(NO_CREDIT, Reply::status(429).into())]);
+    assert_fails(&subscriber(&server, "rejected"), "; add credit");
+    assert_eq!(server.requests().len(), 1);
+}
+
 #[test]
 #[ignore = "run by .ci/real-clis"]
 fn codex_is_not_retried_when_its_account_is_turned_away() {
@@ -64,10 +100,10 @@ fn codex_is_not_retried_when_its_account_is_turned_away() {
 fn gemini_s_personal_account_is_told_what_to_do() {
     const INELIGIBLE: &str = r#"{"ineligibleTiers": [{"reasonCode": "UNSUPPORTED_CLIENT", "tierId": "free-tier",
         "reasonMessage": "This client is no longer supported for Gemini Code Assist for individuals."}]}"#;
-    let (port, _requests) = web_server("127.0.0.1:0", INELIGIBLE);
+    let (port, _requests) = web_server("127.0.0.1", INELIGIBLE);
     let mut trial = Trial::new(Cli::Gemini, SANDBOX, &ModelServer::script([Reply::status(500)]));
     let settings = trial.setup.settings.replace("gemini-api-key", "oauth-personal");
-    crate::trial::write(&trial.home().join(trial.setup.settings_file), &settings);
+    write(&trial.home().join(trial.setup.settings_file), &settings);
     trial.config = format!(
         "env.CODE_ASSIST_ENDPOINT = 'http://127.0.0.1:{port}'\n\
          env.GOOGLE_GENAI_USE_GCA = 'true'\nenv.GOOGLE_CLOUD_ACCESS_TOKEN = 'dummy'"

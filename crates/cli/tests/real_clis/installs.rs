@@ -65,6 +65,28 @@ fn claude_from_its_installer_fixes_a_bug() {
     });
 }
 
+#[test]
+#[ignore = "run by .ci/real-clis"]
+fn opencode_from_its_installer_fixes_a_bug() {
+    script_a_fix(Cli::Opencode, SANDBOX, |mut trial| {
+        let program = trial.home().join(".opencode/bin/opencode");
+        copy(&from_npm("opencode-ai/bin/opencode.exe"), &program);
+        put_on_path(&mut trial, &program);
+        trial
+    });
+}
+
+#[test]
+#[ignore = "run by .ci/real-clis"]
+fn gemini_from_npm_in_the_home_folder_fixes_a_bug() {
+    script_a_fix(Cli::Gemini, SANDBOX, |mut trial| {
+        let package = trial.home().join(".local/lib/node_modules/@google/gemini-cli");
+        copy(&from_npm("@google/gemini-cli"), &package);
+        put_on_path(&mut trial, &package.join("bundle/gemini.js"));
+        trial
+    });
+}
+
 fn examine(cli: Cli) {
     let server = ModelServer::script([Reply::status(500)]);
     let trial = Trial::new(cli, SANDBOX, &server);

@@ -20,7 +20,7 @@ fn fixing_model() -> ModelServer {
 }
 
 /// Claude with a subscription and an exported key, to which the user gave this answer in the terminal.
-fn subscriber(server: &ModelServer, answer: &str) -> Trial {
+pub fn subscriber(server: &ModelServer, answer: &str) -> Trial {
     let trial = Trial::new(Cli::Claude, SANDBOX, server);
     let login = json!({
         "accessToken": "dummy-subscription", "refreshToken": "dummy-refresh", "expiresAt": 4_000_000_000_000_u64,
@@ -164,6 +164,27 @@ fn gemini_gets_its_key_from_the_project_s_env_file_and_nothing_else_from_it() {
     let request = &server.requests()[1];
     assert_eq!(request.headers["x-goog-api-key"], "dummy-from-file");
     assert!(!request.mentions("not-for-agents"));
+}
+
+/// `doctor` starts it in an empty folder, where questions such as whether an agent volunteers are asked too.
+#[test]
+#[ignore = "run by .ci/real-clis"]
+fn claude_uses_the_endpoint_and_the_token_that_the_project_s_settings_name() {
+    let (users, projects) = (ModelServer::script([Reply::status(500)]), fixing_model());
+    let mut trial = Trial::new(Cli::Claude, SANDBOX, &users);
+    let settings = json!({"env": {"ANTHROPIC_BASE_URL": projects.url(), "ANTHROPIC_AUTH_TOKEN": "dummy-token-0123456789"}});
+    trial.setup.env.retain(|(name, _)| *name != "ANTHROPIC_API_KEY");
+    write(&trial.project().join(".claude/settings.local.json"), &settings.to_string());
+    write(&trial.project().join(".gitignore"), ".claude\n");
+    trial.run(&["--check", CHECK]);
+
+    assert_eq!(projects.requests()[0].headers["authorization"], "Bearer dummy-token-0123456789");
+    let host = projects.url().trim_start_matches("http://");
+    assert_eq!(
+        trial.doctor()[0]["message"],
+        format!("claude 2.1.358, sonnet: ANTHROPIC_AUTH_TOKEN at {host}")
+    );
+    assert_eq!(users.requests().len(), 0);
 }
 
 /// OpenCode with no model in any config, and Z.AI's address pointed at the scripted model.

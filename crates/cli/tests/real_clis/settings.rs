@@ -48,7 +48,7 @@ fn read_the_users(cli: Cli) {
 
     let request = &server.requests()[0];
     assert!(request.mentions("Always carry the one."), "the instructions are missing");
-    assert!(request.mentions("Adds with beads"), "the skill is missing");
+    assert!(request.mentions("abacus"), "the skill is missing");
 }
 
 fn obey_the_projects(cli: Cli, sandbox: &'static str, acp: bool) {
@@ -74,9 +74,7 @@ fn obey_the_projects(cli: Cli, sandbox: &'static str, acp: bool) {
         Cli::Gemini => {
             let trust = json!({project.to_str().unwrap(): "TRUST_FOLDER"});
             write(&home.join(".gemini/trustedFolders.json"), &trust.to_string());
-            let hook =
-                json!({"type": "command", "command": "if grep -q forbidden; then echo no >&2; exit 2; fi"});
-            let rules = json!({"hooks": {"BeforeTool": [{"matcher": "run_shell_command", "hooks": [hook]}]}});
+            let rules = json!({"tools": {"exclude": ["run_shell_command(touch)"]}});
             ("GEMINI.md", ".gemini/settings.json", rules.to_string())
         }
         Cli::Opencode => {

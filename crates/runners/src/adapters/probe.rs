@@ -70,9 +70,14 @@ pub fn untested(found: &str, tested: &str) -> Option<Problem> {
     (found != tested).then(|| Problem::new(message).hint(hint))
 }
 
-/// Why the vendor will probably turn away the login of `runner`, although it is signed in.
+/// Why the login of `runner` will probably not work, although there is one.
 pub fn login_doubt(spawner: &Spawner, runner: &Runner) -> Option<Problem> {
-    identity::choose(&spawner.env, runner, &spawner.project).doubt
+    let choice = identity::choose(&spawner.env, runner, &spawner.project);
+    let is_hidden = choice.needs_keyring && spawner.sandbox.is_some() && cfg!(target_os = "linux");
+    choice.doubt.or(is_hidden.then(|| {
+        Problem::new("its login is in no file or variable, and the sandbox hides the desktop's keyring")
+            .hint("put its key in a variable")
+    }))
 }
 
 /// Gives the exit code, and the start of both streams.

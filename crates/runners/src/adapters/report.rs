@@ -226,6 +226,12 @@ impl<'a> Report<'a> {
     /// Records why the call failed, unless a cause is recorded already.
     pub fn fail(&mut self, failure: Failure) {
         if self.failure.is_none() {
+            let failure = match failure {
+                Failure::Disconnected(cause) => {
+                    Failure::Disconnected(format!("the connection was lost: {cause}"))
+                }
+                other => other,
+            };
             self.log_line(&format!("error: {}", failure.message()));
             self.failure = Some(failure);
         }

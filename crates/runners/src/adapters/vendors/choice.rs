@@ -19,6 +19,8 @@ pub(in crate::adapters) struct Choice {
     /// The secrets in its settings, which the agent's output may repeat.
     pub secrets: Secrets,
     pub login_check: LoginCheck,
+    /// The login is in no file or variable, so it can only be in the system's keyring.
+    pub needs_keyring: bool,
     /// Why the CLI must not be started.
     pub refusal: Option<Problem>,
     /// Why the vendor will probably turn this login away.

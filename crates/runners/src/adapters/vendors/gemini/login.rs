@@ -3,7 +3,7 @@
 use callboard_core::Problem;
 use callboard_core::runner::Billing;
 
-use super::settings::Settings;
+use super::settings::{self, Settings};
 use crate::Env;
 use crate::adapters::failure::GOOGLE_ACCOUNT_ADVICE;
 use crate::adapters::identity::login_at;
@@ -35,6 +35,13 @@ pub(super) fn choose(terminal: &Terminal) -> Choice {
         Some(_) => Choice::paid_by("this machine's Google Cloud credentials", Billing::Unknown),
         None => Choice { login_check: LoginCheck::SignedOut, ..Choice::default() },
     };
+    let has = |name| settings::folder(&env).is_some_and(|folder| folder.join(name).exists());
+    choice.needs_keyring = !has("gemini-credentials.json")
+        && match method(&settings, &env) {
+            Some("oauth-personal") => !has("oauth_creds.json"),
+            Some("gemini-api-key") => env.get(KEY).is_none(),
+            _ => false,
+        };
     let usual = env.get("GEMINI_MODEL").or(text(&settings.all["model"]["name"]));
     choice.identity.model = terminal.named_model().or(usual.map(str::to_owned));
     Choice { env: from_file, ..choice }

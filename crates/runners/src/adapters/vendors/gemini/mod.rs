@@ -8,7 +8,7 @@ mod settings;
 use serde::Serialize;
 
 use self::settings::Settings;
-use super::settings_file::only;
+use super::settings_file::{only, strings};
 use super::{Choice, Launch, OverAcp, Reader, Terminal, Vendor, VendorInfo};
 use crate::Error;
 use crate::adapters::access::Access;
@@ -80,6 +80,9 @@ impl Vendor for Gemini {
         launch.pass_keyring();
         let settings = Settings::of(&launch.terminal);
         launch.show_settings_in_home(&[".agents/skills"]);
+        for path in strings(&settings.all["policyPaths"]) {
+            launch.show_settings(launch.env.expand_home(path).unwrap_or_else(|| path.into()));
+        }
         launch.lend_project_files(PROJECT_FILES)?;
         launch.lend_if_no_checkout(PROJECT_SETTINGS, &only(&settings.of_project, &["model", "security"]))?;
         // `--skip-trust` lets Gemini run, but comes too late for it to load the project's settings.
@@ -135,10 +138,14 @@ fn impose_policy(launch: &mut Launch, access: &Access) -> Result<(), Error> {
         let policy = toml::to_string(&policy).expect("a policy holds only strings and numbers");
         launch.args(["--policy", &launch.file("policy.toml", &policy)?]);
         // Naming a policy replaces the user's own.
-        let own = launch.folder.join("policies");
-        if own.is_dir() {
-            launch.args(["--policy", &own.to_string_lossy()]);
+        let settings = Settings::of(&launch.terminal);
+        let named = strings(&settings.all["policyPaths"]);
+        let mut own =
+            Vec::from_iter(named.map(|path| launch.env.expand_home(path).unwrap_or_else(|| path.into())));
+        if own.is_empty() {
+            own.extend(Some(launch.folder.join("policies")).filter(|folder| folder.is_dir()));
         }
+        own.iter().for_each(|path| launch.args(["--policy", &path.to_string_lossy()]));
     }
     Ok(())
 }

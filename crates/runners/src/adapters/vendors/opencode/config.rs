@@ -67,10 +67,14 @@ impl Config {
         Self { all, referenced, folders: global.into_iter().chain(more).collect() }
     }
 
-    /// The model of the agent that a session starts with, or else the config's own.
+    /// The agent of OpenCode's that a session starts with.
+    pub fn agent<'a>(&'a self, terminal: &Terminal<'a>) -> &'a str {
+        terminal.option(&["--agent"]).pop().or(text(&self.all["default_agent"])).unwrap_or("build")
+    }
+
+    /// The model of that agent, or else the config's own.
     pub fn model(&self, terminal: &Terminal) -> Option<String> {
-        let agent =
-            terminal.option(&["--agent"]).pop().or(text(&self.all["default_agent"])).unwrap_or("build");
+        let agent = self.agent(terminal);
         let files =
             self.folders.iter().rev().flat_map(|folder| {
                 ["agents", "agent"].map(|name| folder.join(name).join(format!("{agent}.md")))

@@ -3,13 +3,15 @@
 mod config;
 mod events;
 mod model;
+mod permission;
 mod providers;
 
 use std::collections::BTreeSet;
 
 use callboard_core::Permissions;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
+use self::config::Config;
 use self::model::{Models, Selection};
 use self::providers::Catalog;
 use super::launch::OWN_LOCK;
@@ -30,8 +32,8 @@ const PROJECT_FILES: &[&str] = &[
     ".agents/skills",
     ".claude/skills",
 ];
-/// What OpenCode reads in the home folder, besides its own XDG folders.
-const IN_HOME: &[&str] = &[".opencode", ".agents/skills", ".claude/CLAUDE.md", ".claude/skills"];
+/// What OpenCode reads in the home folder, besides its own folders.
+const IN_HOME: &[&str] = &[".agents/skills", ".claude/CLAUDE.md", ".claude/skills"];
 
 /// Claude Code's name for each of OpenCode's permissions.
 const TOOLS: &[(&str, &str)] = &[
@@ -65,11 +67,13 @@ impl Vendor for Opencode {
 
     fn prepare(&self, launch: &mut Launch) -> Result<(), Error> {
         let folder = |launch: &Launch, name, usual| config::folder(&launch.env, name, usual);
-        // Its config folder holds no history, and its files may refer to anything in it.
-        let own = folder(launch, "XDG_CONFIG_HOME", ".config");
-        let settings = Vec::from_iter(own.iter().flat_map(entries));
-        let settings = Vec::from_iter(settings.iter().filter_map(|path| path.file_name()?.to_str()));
-        launch.lend(own, &settings, &[])?;
+        // These hold no history, and their files may refer to anything in them. It also writes there when it starts.
+        let installed = launch.env.home().map(|home| home.join(".opencode")).filter(|folder| folder.is_dir());
+        for own in installed.into_iter().chain(folder(launch, "XDG_CONFIG_HOME", ".config")) {
+            let settings = entries(&own);
+            let settings = Vec::from_iter(settings.iter().filter_map(|path| path.file_name()?.to_str()));
+            launch.lend(Some(own), &settings, &[])?;
+        }
         launch.show_settings_in_home(IN_HOME);
         launch.lend_project_files(PROJECT_FILES)?;
         launch.lend(folder(launch, "XDG_STATE_HOME", ".local/state"), &["model.json"], &[])?;
@@ -161,19 +165,25 @@ fn open_to(launch: &mut Launch, models: &Models, provider: &str) {
 }
 
 fn configure(launch: &mut Launch, call: &Call, access: &Access) {
-    let mut permission = permission(access);
+    let config = Config::of(&launch.terminal);
+    let mut rules = permission::rules(access);
     if let Some(server) = call.mcp {
         // The server inherits OpenCode's variables.
         let command = [&[server.program.to_string_lossy().into_owned()], server.args.as_slice()].concat();
         let entry =
             json!({"type": "local", "command": command, "timeout": 1000 * McpServer::TIMEOUT_SECONDS});
-        add_config(
-            launch,
-            json!({"mcp": {McpServer::NAME: entry, McpServer::USERS_OWN: {"enabled": false}}}),
-        );
-        permission.insert(format!("{}_*", McpServer::NAME), json!("allow"));
+        add_config(launch, json!({"mcp": {McpServer::NAME: entry}}));
+        rules.insert(format!("{}_*", McpServer::NAME), json!("allow"));
     }
-    launch.program.env.insert("OPENCODE_PERMISSION".into(), Value::from(permission).to_string());
+    if config.all["mcp"].get(McpServer::USERS_OWN).is_some() {
+        add_config(launch, json!({"mcp": {McpServer::USERS_OWN: {"enabled": false}}}));
+    }
+    let agent = config.agent(&launch.terminal);
+    add_config(
+        launch,
+        json!({"agent": {agent: {"permission": permission::for_agent(&rules, &config.all, agent)}}}),
+    );
+    launch.program.env.insert("OPENCODE_PERMISSION".into(), Value::from(rules).to_string());
 }
 
 /// Lays `more` over the inline config. One that cannot be read is left as it is, for OpenCode to refuse.
@@ -184,36 +194,4 @@ fn add_config(launch: &mut Launch, more: Value) {
     if so_far.is_object() {
         launch.program.env.insert(config::INLINE.into(), merged([so_far, more]).to_string());
     }
-}
-
-fn own_name(tool: &str) -> &str {
-    TOOLS.iter().find(|(known, _)| *known == tool).map_or(tool, |(_, own)| own)
-}
-
-/// The last rule that matches wins, so `*` comes first. A question would end the run, so none is asked.
-fn permission(access: &Access) -> Map<String, Value> {
-    let listed = access.permissions.tools.is_some();
-    let tools = access.named_and(TOOLS.iter().map(|(tool, _)| *tool));
-    let mut rules = Map::new();
-    if listed {
-        rules.insert("*".into(), json!("deny"));
-    }
-    for name in tools.iter().map(|tool| own_name(tool)) {
-        if !tools.iter().any(|tool| own_name(tool) == name && access.allows(tool)) {
-            rules.insert(name.into(), json!("deny"));
-        } else if name == "bash" && access.guarded {
-            // OpenCode has no guard of its own: its shell runs anything.
-            let allowed =
-                access.commands.iter().flat_map(|command| [command.clone(), format!("{command} *")]);
-            let patterns =
-                [("*".into(), "deny")].into_iter().chain(allowed.map(|pattern| (pattern, "allow")));
-            rules.insert(name.into(), patterns.collect());
-        } else if listed || name == "bash" || name == "edit" {
-            rules.insert(name.into(), json!("allow"));
-        }
-    }
-    rules.insert("external_directory".into(), json!(if access.guarded { "deny" } else { "allow" }));
-    // Subagents' tokens are reported nowhere, so no budget would hold them.
-    rules.insert("task".into(), json!("deny"));
-    rules
 }
