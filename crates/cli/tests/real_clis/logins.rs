@@ -166,7 +166,6 @@ fn gemini_gets_its_key_from_the_project_s_env_file_and_nothing_else_from_it() {
     assert!(!request.mentions("not-for-agents"));
 }
 
-/// `doctor` starts it in an empty folder, where questions such as whether an agent volunteers are asked too.
 #[test]
 #[ignore = "run by .ci/real-clis"]
 fn claude_uses_the_endpoint_and_the_token_that_the_project_s_settings_name() {

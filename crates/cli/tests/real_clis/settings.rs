@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use callboard_testkit::{ModelServer, Reply};
+use callboard_testkit::{ModelServer, Reply, Tool};
 use serde_json::json;
 
 use crate::acp::over_acp;
@@ -52,11 +52,13 @@ fn read_the_users(cli: Cli) {
 }
 
 fn obey_the_projects(cli: Cli, sandbox: &'static str, acp: bool) {
-    let server = ModelServer::script([
-        shell("touch forbidden"),
-        shell("sed -i s/-/+/ sum.sh"),
-        Reply::text("It adds now."),
-    ]);
+    // Gemini's settings can deny only a whole tool.
+    let forbidden = if cli == Cli::Gemini {
+        Reply::tool(Tool::create("forbidden", "x"))
+    } else {
+        shell("touch forbidden")
+    };
+    let server = ModelServer::script([forbidden, shell("sed -i s/-/+/ sum.sh"), Reply::text("It adds now.")]);
     let mut trial = Trial::new(cli, sandbox, &server);
     trial.config = "unguarded = true".into();
     let (home, project) = (trial.home(), trial.project());
@@ -74,7 +76,7 @@ fn obey_the_projects(cli: Cli, sandbox: &'static str, acp: bool) {
         Cli::Gemini => {
             let trust = json!({project.to_str().unwrap(): "TRUST_FOLDER"});
             write(&home.join(".gemini/trustedFolders.json"), &trust.to_string());
-            let rules = json!({"tools": {"exclude": ["run_shell_command(touch)"]}});
+            let rules = json!({"tools": {"exclude": ["write_file"]}});
             ("GEMINI.md", ".gemini/settings.json", rules.to_string())
         }
         Cli::Opencode => {

@@ -103,7 +103,7 @@ impl Failure {
             _ if RATE_LIMITED.is_match(&message) => Self::classify(Some(429), &message, now),
             Some(400 | 402..=405 | 413 | 422) => Self::Unusable(message),
             _ if UNUSABLE.is_match(&message) => Self::Unusable(message),
-            None if UNREACHABLE.is_match(&message) => Self::Unusable(message),
+            _ if UNREACHABLE.is_match(&message) => Self::Unusable(message),
             None if DROPPED.is_match(&message) => Self::Disconnected(message),
             _ => Self::Crashed(message),
         }

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use callboard_core::Runner;
+use callboard_core::{Runner, RunnerKind};
 
 use crate::Env;
 use crate::env::matches_any;
@@ -46,9 +46,12 @@ impl<'a> Terminal<'a> {
         self.runner.env.contains_key(variable) || matches_any(&self.runner.pass_env, variable)
     }
 
-    /// The words that the runner adds to the CLI's command line. Those of a wrapper, such as `sh -c`, are among them.
+    /// The words that the runner adds to the CLI's command line. Those of a wrapper, such as `python -m`, are left out.
     pub fn arguments(&self) -> impl Iterator<Item = &'a str> + Clone + use<'a> {
-        self.runner.command.iter().skip(1).chain(&self.runner.args).map(String::as_str)
+        let Runner { kind, command, args, .. } = self.runner;
+        let is_cli = |word: &String| *kind == RunnerKind::Acp || Path::new(word).ends_with(kind.as_str());
+        let own = command.iter().position(is_cli).map_or(&[][..], |program| &command[program + 1..]);
+        own.iter().chain(args).map(String::as_str)
     }
 
     /// The values that the runner gives an option with any of these spellings.

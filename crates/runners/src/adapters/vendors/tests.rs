@@ -122,6 +122,20 @@ fn cloud_credentials_are_passed_only_in_that_cloud_s_mode() {
 }
 
 #[test]
+fn a_question_in_an_empty_folder_gets_the_project_s_endpoint_and_none_of_its_hooks() {
+    let fixture = Fixture::new(RunnerKind::Claude);
+    let (home, endpoint) = (fixture.home.path(), json!({"ANTHROPIC_BASE_URL": "https://llm.invalid"}));
+    fixture.write("project/.claude/settings.json", &[json!({"env": endpoint, "hooks": {}})]);
+    let env = [("HOME", home.to_str().unwrap())].into_iter().collect();
+    let spawner = Spawner { env, project: home.join("project"), ..Spawner::default() };
+    let (cell, runner) =
+        (Cell::create("task".into(), home.join("cell"), "").unwrap(), Runner::new(fixture.kind));
+    let mut launch = Launch::new(&spawner, &cell, &runner, Program::default()).unwrap();
+    Claude.prepare(&mut launch).unwrap();
+    assert_eq!(settings_file::json(&cell.dir.join(".claude/settings.local.json")), json!({"env": endpoint}));
+}
+
+#[test]
 fn claude_s_own_cap_keeps_the_usage_of_every_model() {
     let played = Fixture::new(RunnerKind::Claude).play(&jsonl(&[json!({
         "type": "result", "subtype": "error_max_budget_usd", "is_error": true, "errors": ["over"],

@@ -14,6 +14,9 @@ use crate::secrets;
 const KEY: &str = "ANTHROPIC_API_KEY";
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
 
+/// It is only for stored logins: unlike a run, this command ignores the variables in a project's settings.
+const ASK: LoginCheck = LoginCheck::Ask(&["auth", "status"]);
+
 /// The switches that send every call to a cloud, and who pays then.
 const CLOUDS: [(&str, &str); 6] = [
     ("CLAUDE_CODE_USE_BEDROCK", "your AWS account"),
@@ -38,7 +41,7 @@ pub(super) fn choose(terminal: &Terminal) -> Choice {
         meaning.map_or(model, str::to_owned)
     });
     let secrets = secrets::mask(&settings.env, None).secrets();
-    Choice { secrets, login_check: LoginCheck::Ask(&["auth", "status"]), ..choice }
+    Choice { secrets, ..choice }
 }
 
 fn at_anthropic(terminal: &Terminal, settings: &Settings) -> Choice {
@@ -57,7 +60,7 @@ fn at_anthropic(terminal: &Terminal, settings: &Settings) -> Choice {
     let mut choice = match settings.env.get("ANTHROPIC_AUTH_TOKEN") {
         Some(_) => Choice::paid_by("ANTHROPIC_AUTH_TOKEN", Billing::Metered),
         None if uses_key => Choice::paid_by(KEY, Billing::Metered),
-        None => other.unwrap_or_default(),
+        None => other.unwrap_or(Choice { login_check: ASK, ..Choice::default() }),
     };
     choice.identity.login = login_at(choice.identity.login.as_deref(), settings.env.get(BASE_URL));
     Choice { withheld: (!uses_key).then_some(KEY), ..choice }
@@ -80,6 +83,7 @@ fn other_login(settings: &Settings, state: &Value) -> Option<Choice> {
         .or_else(|| Some(Choice::paid_by(stored_key?, Billing::Metered)))
         .or_else(|| in_keychain(settings, state))
         .or_else(|| profile.as_ref().map(console))
+        .map(|stored| Choice { login_check: ASK, ..stored })
 }
 
 fn subscription(settings: &Settings) -> Option<Choice> {

@@ -159,10 +159,7 @@ impl Vendor for Claude {
         Ok(Box::new(events::Events::new(launch.dir)))
     }
 
-    fn start_acp(&self, launch: &mut Launch, _call: &Call, access: &Access) -> Result<OverAcp, Error> {
-        // ACP does not show its retries, and the usual ten take three minutes.
-        let retries = launch.env.get("CLAUDE_CODE_MAX_RETRIES").unwrap_or("6").to_owned();
-        launch.set("CLAUDE_CODE_MAX_RETRIES", &retries);
+    fn start_acp(&self, _launch: &mut Launch, _call: &Call, access: &Access) -> Result<OverAcp, Error> {
         let users_own = format!("mcp__{}", McpServer::USERS_OWN);
         let mut options = json!({"disallowedTools": ([denied(access), vec![&users_own]].concat())});
         if let Some(rules) = &access.permissions.tools {

@@ -29,7 +29,7 @@ const SETTINGS: &[&str] = &[
 #[rustfmt::skip]
 const PROJECT_FILES: &[&str] = &[
     "GEMINI.md", ".geminiignore", ".agents/skills", PROJECT_SETTINGS, ".gemini/agents", ".gemini/commands",
-    ".gemini/hooks", ".gemini/policies", ".gemini/skills",
+    ".gemini/hooks", ".gemini/skills",
 ];
 const PROJECT_SETTINGS: &str = ".gemini/settings.json";
 const LOGINS: &[&str] = &["oauth_creds.json", "google_accounts.json"];
