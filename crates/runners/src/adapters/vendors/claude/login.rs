@@ -9,9 +9,13 @@ use crate::adapters::identity::login_at;
 use crate::adapters::vendors::choice::{LoginCheck, plan_name};
 use crate::adapters::vendors::settings_file::{self, strings, text};
 use crate::adapters::vendors::{Choice, Terminal};
+use crate::secrets;
 
 const KEY: &str = "ANTHROPIC_API_KEY";
 const BASE_URL: &str = "ANTHROPIC_BASE_URL";
+
+/// It is only for stored logins: unlike a run, this command ignores the variables in a project's settings.
+const ASK: LoginCheck = LoginCheck::Ask(&["auth", "status"]);
 
 /// The switches that send every call to a cloud, and who pays then.
 const CLOUDS: [(&str, &str); 6] = [
@@ -36,7 +40,8 @@ pub(super) fn choose(terminal: &Terminal) -> Choice {
         let meaning = settings.env.get(&format!("ANTHROPIC_DEFAULT_{}_MODEL", model.to_uppercase()));
         meaning.map_or(model, str::to_owned)
     });
-    Choice { login_check: LoginCheck::Ask(&["auth", "status"]), ..choice }
+    let secrets = secrets::mask(&settings.env, None).secrets();
+    Choice { secrets, ..choice }
 }
 
 fn at_anthropic(terminal: &Terminal, settings: &Settings) -> Choice {
@@ -55,7 +60,7 @@ fn at_anthropic(terminal: &Terminal, settings: &Settings) -> Choice {
     let mut choice = match settings.env.get("ANTHROPIC_AUTH_TOKEN") {
         Some(_) => Choice::paid_by("ANTHROPIC_AUTH_TOKEN", Billing::Metered),
         None if uses_key => Choice::paid_by(KEY, Billing::Metered),
-        None => other.unwrap_or_default(),
+        None => other.unwrap_or(Choice { login_check: ASK, ..Choice::default() }),
     };
     choice.identity.login = login_at(choice.identity.login.as_deref(), settings.env.get(BASE_URL));
     Choice { withheld: (!uses_key).then_some(KEY), ..choice }
@@ -70,9 +75,7 @@ fn other_login(settings: &Settings, state: &Value) -> Option<Choice> {
         let login = "the Claude subscription of CLAUDE_CODE_OAUTH_TOKEN";
         return Some(Choice::paid_by(login, Billing::Subscription));
     }
-    let console = |profile: &Profile| {
-        Choice::paid_by(format!("your Anthropic Console profile `{}`", profile.name), Billing::Metered)
-    };
+    let console = |profile: &Profile| Choice::paid_by(profile.login(), Billing::Metered);
     let profile = Profile::find(&settings.env);
     let stored_key = text(&state["primaryApiKey"]).map(|_| "the API key of your Anthropic Console login");
     (profile.as_ref().filter(|profile| profile.comes_first).map(console))
@@ -80,10 +83,11 @@ fn other_login(settings: &Settings, state: &Value) -> Option<Choice> {
         .or_else(|| Some(Choice::paid_by(stored_key?, Billing::Metered)))
         .or_else(|| in_keychain(settings, state))
         .or_else(|| profile.as_ref().map(console))
+        .map(|stored| Choice { login_check: ASK, ..stored })
 }
 
 fn subscription(settings: &Settings) -> Option<Choice> {
-    let credentials = settings_file::json(&settings::folder(&settings.env)?.join(".credentials.json"));
+    let credentials = settings_file::json(&settings::folder(&settings.env)?.join(super::CREDENTIALS));
     let login = &credentials["claudeAiOauth"];
     text(&login["accessToken"])?;
     strings(&login["scopes"]).find(|scope| *scope == "user:inference")?;
