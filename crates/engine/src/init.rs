@@ -10,7 +10,7 @@ use crate::project::Project;
 const TEMPLATE: &str = include_str!("init.toml");
 
 const RUNNER_EXAMPLE: &str = "\
-# None of claude, codex, gemini and opencode was found on PATH. With one installed:
+# No coding CLI was found on PATH. With one installed:
 # [runners.sonnet]
 # kind = \"claude\"
 # model = \"sonnet\"
@@ -28,7 +28,10 @@ pub(crate) fn write_config(project: &Project, overwrite: bool) -> Result<PathBuf
     let runners: String = (callboard_runners::adapters::detect(&project.env).iter())
         .map(|(id, runner)| {
             let model = runner.model.as_deref().map(|model| format!("model = {}\n", quoted(model)));
-            format!("[runners.{id}]\nkind = \"{}\"\n{}\n", runner.kind, model.unwrap_or_default())
+            let words = [runner.command.as_slice(), &runner.args].concat();
+            let command = (!words.is_empty()).then(|| format!("command = {}\n", Value::from(words)));
+            let lines: String = command.into_iter().chain(model).collect();
+            format!("[runners.{id}]\nkind = \"{}\"\n{lines}\n", runner.kind)
         })
         .collect();
     let (usual, limits) = (project.usual(), Limits::default());

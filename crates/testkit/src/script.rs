@@ -86,6 +86,11 @@ pub enum Tool {
         name: String,
         arguments: Value,
     },
+    /// A tool by the client's own name for it, which every wire format passes on as it is.
+    Own {
+        name: String,
+        arguments: Value,
+    },
 }
 
 impl Tool {

@@ -2,6 +2,7 @@
 
 mod a2a;
 mod cli;
+mod presets;
 #[allow(dead_code)]
 #[path = "../cli/support.rs"]
 mod support;

@@ -99,7 +99,8 @@ impl Agents {
 
 pub(crate) fn no_runner() -> Problem {
     Problem::new(
-        "there is no runner: none is configured, and none of claude, codex, gemini and opencode is on PATH",
+        "there is no runner: none is configured, and none of claude, codex, gemini, opencode, copilot, qwen, cline, \
+         droid and vibe-acp is on PATH",
     )
     .hint(
         "install one, for example with `npm install -g @anthropic-ai/claude-code`, \

@@ -4,10 +4,10 @@ use std::path::Path;
 
 use callboard_core::{Runner, RunnerId, RunnerKind};
 
-use super::Adapter;
+use super::{Adapter, presets};
 use crate::Env;
 
-/// A runner for each vendor's CLI on PATH, then the stronger models of those with stable aliases.
+/// A runner for each vendor's CLI on PATH and for each preset's, then the stronger models of those with stable aliases.
 pub fn detect(env: &Env) -> Vec<(RunnerId, Runner)> {
     let mut found = Vec::new();
     for kind in RunnerKind::VENDORS {
@@ -24,6 +24,7 @@ pub fn detect(env: &Env) -> Vec<(RunnerId, Runner)> {
             }
         }
     }
+    found.extend(presets::ALL.iter().filter_map(|preset| Some((0, preset.name.into(), preset.detect(env)?))));
     found.sort_by_key(|(strength, ..)| *strength);
     found.into_iter().map(|(_, id, runner)| (id, runner)).collect()
 }

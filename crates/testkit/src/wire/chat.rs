@@ -47,7 +47,8 @@ fn finish_reason(turn: &Turn) -> &'static str {
 fn tool_calls(request: &Request, turn: &Turn) -> Option<Value> {
     let qualified;
     let (name, arguments) = match turn.tool.as_ref()? {
-        Tool::Mcp { server, name, arguments } => {
+        Tool::Own { name, arguments } => (name.as_str(), arguments.clone()),
+Tool::Mcp { server, name, arguments } => {
             qualified = format!("{server}_{name}");
             (qualified.as_str(), arguments.clone())
         }

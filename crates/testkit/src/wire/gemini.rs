@@ -22,7 +22,8 @@ impl Wire for Gemini {
         let call = tool.as_ref().map(|tool| {
             let qualified;
             let (name, args) = match tool {
-                Tool::Mcp { server, name, arguments } => {
+                Tool::Own { name, arguments } => (name.as_str(), arguments.clone()),
+Tool::Mcp { server, name, arguments } => {
                     qualified = format!("mcp_{server}_{name}");
                     (qualified.as_str(), arguments.clone())
                 }

@@ -17,7 +17,8 @@ impl Wire for Messages {
         let tool_use = turn.tool.as_ref().map(|tool| {
             let qualified;
             let (name, input) = match tool {
-                Tool::Mcp { server, name, arguments } => {
+                Tool::Own { name, arguments } => (name.as_str(), arguments.clone()),
+Tool::Mcp { server, name, arguments } => {
                     qualified = format!("mcp__{server}__{name}");
                     (qualified.as_str(), arguments.clone())
                 }

@@ -39,7 +39,8 @@ impl Wire for Responses {
                 "name": name,
                 "arguments": arguments.to_string(),
             }),
-            Tool::Shell(command) => run(command),
+            Tool::Own { name, arguments } => json!({"type": "function_call", "call_id": call_id, "name": name, "arguments": arguments.to_string()}),
+Tool::Shell(command) => run(command),
             Tool::Read(path) => run(&format!("cat '{path}'")),
             Tool::Edit { path, old, new } => patch(format!("*** Update File: {path}\n@@\n-{old}\n+{new}\n")),
             Tool::Create { path, content } => {

@@ -9,7 +9,7 @@ use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
     CancelNotification, Implementation, InitializeRequest, McpServer, Meta, NewSessionRequest,
     NewSessionResponse, PromptRequest, PromptResponse, RequestPermissionOutcome, RequestPermissionRequest,
-    RequestPermissionResponse, SessionConfigOptionCategory, SessionId, SessionNotification, SessionUpdate,
+    RequestPermissionResponse, SessionConfigKind, SessionConfigOption, SessionConfigOptionCategory, SessionId, SessionNotification, SessionUpdate,
     SetSessionConfigOptionRequest,
 };
 use agent_client_protocol::v1::{ConnectionTo, Responder};
@@ -185,9 +185,12 @@ async fn choose_model(
 ) -> Result<(), Error> {
     let (id, mut options) = (session.session_id.clone(), session.config_options.iter().flatten());
     match options.find(|option| option.category == Some(SessionConfigOptionCategory::Model)) {
+        // Some agents save a choice as the user's default, so none is made without need.
+        Some(option) if is_set_to(option, model) => Ok(()),
         Some(option) => {
             let request = SetSessionConfigOptionRequest::new(id, option.id.clone(), model);
-            agent.send_request(request).block_task().await.map(drop)
+            // The reply is not read, because Droid leaves out the options that the protocol requires in it.
+            agent.send_request(UntypedMessage::new("session/set_config_option", request)?).block_task().await.map(drop)
         }
         // Gemini CLI has no config options, and still uses this older method to set the model.
         None => {
@@ -196,6 +199,10 @@ async fn choose_model(
             agent.send_request(request).block_task().await.map(drop)
         }
     }
+}
+
+fn is_set_to(option: &SessionConfigOption, value: &str) -> bool {
+    matches!(&option.kind, SessionConfigKind::Select(select) if &*select.current_value.0 == value)
 }
 
 fn internal_error(message: String) -> Error {

@@ -2,6 +2,7 @@
 
 mod conversation;
 mod gate;
+mod ledger;
 mod transcript;
 
 use agent_client_protocol::v1::schema::{self, EnvVariable, McpServerStdio};
@@ -12,10 +13,12 @@ use tokio_util::sync::CancellationToken;
 
 use self::conversation::Conversation;
 use self::gate::Gate;
+pub(super) use self::ledger::Ledger;
 use self::transcript::Transcript;
 use super::access::Access;
 use super::drive::{Input, drive};
 use super::lines::{Line, Lines};
+use super::presets::Preset;
 use super::report::Report;
 use super::vendors::{self, Launch, OverAcp};
 use super::{Call, Failure, McpServer, SignIn, command};
@@ -105,17 +108,21 @@ async fn run(
     let mut launch =
         Launch::new(spawner, cell, runner, Program { converses: true, ..command::program(call, argv) })?;
     let vendor = vendors::behind(&runner.command).map(|(_, vendor)| vendor);
-    let mut extras = match vendor {
-        Some(vendor) => {
+    let preset = Preset::of(runner);
+    let mut extras = match (vendor, preset) {
+        (Some(vendor), _) => {
             vendor.prepare(&mut launch).and_then(|()| vendor.start_acp(&mut launch, call, &access))?
         }
-        None => OverAcp::default(),
+        (None, Some(preset)) => preset.start(&mut launch, call, &access)?,
+        (None, None) => OverAcp::default(),
     };
     let mut process = spawner.spawn(cell, std::mem::take(&mut launch.program))?;
 
     let ((lines, incoming), (tell, heard)) = (unbounded_channel(), unbounded_channel());
     let (meta, has_no_tools) = (extras.meta.take(), access.has_no_tools());
-    let mcp_servers = Vec::from_iter(call.mcp.map(|server| described(server, extras.fills_in_variables)));
+    let server = call.mcp.filter(|_| !extras.has_server);
+    let mcp_servers = Vec::from_iter(server.map(|server| described(server, extras.fills_in_variables)));
+    let model = runner.model.clone().filter(|_| !extras.has_model);
     let mut transcript = Transcript::new(heard, &cell.dir, extras, has_no_tools);
     // Some agents outlive their stdin, and some leave tools running, so every call ends with a kill.
     let over = CancellationToken::new();
@@ -123,14 +130,15 @@ async fn run(
         dir: cell.dir.clone(),
         mcp_servers,
         meta,
-        model: runner.model.clone(),
+        model,
         prompt,
         stop: stop.clone(),
         over: over.clone(),
         tell,
     };
     let stdin = process.take_stdin().expect("a program that converses keeps its stdin");
-    let talking = conversation.hold(stdin, incoming, Gate::new(access, cell, call.mcp.is_some()));
+    let tools = preset.map(|preset| preset.tools).unwrap_or_default();
+    let talking = conversation.hold(stdin, incoming, Gate::new(access, tools, cell, call.mcp.is_some()));
 
     let (mut stdout, mut lines) = (Lines::default(), Some(lines));
     let reading = drive(process, &over, report, |input, report| {
@@ -162,10 +170,10 @@ async fn run(
     if let Some(exit) = exit.filter(|_| !transcript.is_complete()) {
         report.fail(exit.failure(&runner.command[0], report));
     }
-    report.advise_if_signed_out(vendor.map_or(
+    let advice = vendor.map(|vendor| vendor.info().how_to_sign_in).or(preset.map(|preset| preset.how_to_sign_in));
+    report.advise_if_signed_out(advice.unwrap_or(
         "sign in with the agent itself, and give the runner its key with `pass_env` or its login with \
          `read` under [sandbox]",
-        |vendor| vendor.info().how_to_sign_in,
     ));
     Ok(transcript.name)
 }

@@ -1,6 +1,7 @@
 //! Turning what an ACP agent says into steps, usage, an answer and failures.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use agent_client_protocol::v1::schema::{
     ContentBlock, ContentChunk, PlanEntryStatus, PromptResponse, SessionUpdate, StopReason, ToolCallContent,
@@ -9,6 +10,7 @@ use agent_client_protocol::v1::schema::{
 use agent_client_protocol::{Error, ErrorCode, is_incoming_transport_closed};
 use callboard_core::Usd;
 use callboard_core::text::headline;
+use regex::Regex;
 use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::conversation::SessionEvent;
@@ -25,10 +27,13 @@ pub(super) struct Transcript {
     dir: PathBuf,
     extras: OverAcp,
     history: SideFiles,
+    session: Option<String>,
     has_no_tools: bool,
     /// The latest tool call, and the title last shown for it.
     tool: Option<(ToolCallId, String)>,
     refused: Option<String>,
+    /// An error that the agent sent as text, and after which it has done nothing.
+    last_error: Option<String>,
     /// Whether the next text goes on with the answer, rather than starting one.
     answering: bool,
     complete: bool,
@@ -47,9 +52,11 @@ impl Transcript {
             dir: dir.to_owned(),
             extras,
             history: SideFiles::default(),
+            session: None,
             has_no_tools,
             tool: None,
             refused: None,
+            last_error: None,
             answering: false,
             complete: false,
         }
@@ -68,7 +75,8 @@ impl Transcript {
                         Some(headline(&format!("{} {}", info.title.unwrap_or(info.name), info.version), 80));
                 }
                 SessionEvent::Session(id) => {
-                    self.extras.history.iter_mut().for_each(|it| it.set_session(&id.0))
+                    self.extras.history.iter_mut().for_each(|it| it.set_session(&id.0));
+                    self.session = Some(id.to_string());
                 }
                 SessionEvent::Idle => self.complete = true,
                 SessionEvent::Update(update) => self.update(*update, report),
@@ -90,6 +98,9 @@ impl Transcript {
     }
 
     pub fn read_history(&mut self, report: &mut Report) {
+        if let Some((ledger, session)) = self.extras.ledger.as_mut().zip(self.session.as_deref()) {
+            ledger.read_files(session, report);
+        }
         let Some(reader) = &mut self.extras.history else { return };
         for path in reader.side_files() {
             self.history.follow(path, report, |line, report| reader.side_line(line, report));
@@ -98,18 +109,16 @@ impl Transcript {
 
     fn update(&mut self, update: SessionUpdate, report: &mut Report) {
         match update {
-            SessionUpdate::AgentMessageChunk(ContentChunk { content: ContentBlock::Text(text), .. })
-                if !text.text.is_empty() =>
-            {
-                report.log(text.text.as_bytes());
-                if std::mem::replace(&mut self.answering, true) {
-                    report.extend_answer(text.text.as_bytes());
-                } else {
-                    report.set_answer(&text.text);
+            SessionUpdate::AgentMessageChunk(ContentChunk { content, meta, .. }) => {
+                self.extras.ledger.iter().for_each(|ledger| ledger.read_update(meta.as_ref(), report));
+                if let ContentBlock::Text(text) = content
+                    && !text.text.is_empty()
+                {
+                    self.text(&text.text, report);
                 }
             }
             SessionUpdate::ToolCall(call) => {
-                self.answering = false;
+                (self.answering, self.last_error) = (false, None);
                 self.tool_call(call.into(), report);
             }
             SessionUpdate::ToolCallUpdate(call) => self.tool_call(call, report),
@@ -120,12 +129,27 @@ impl Transcript {
             }
             // Only the cost is read. The field `used` is the size of the context, not the tokens spent.
             SessionUpdate::UsageUpdate(usage) => {
+                self.extras.ledger.iter().for_each(|ledger| ledger.read_update(usage.meta.as_ref(), report));
                 // An agent that knows no prices reports zero.
                 let cost = usage.cost.filter(|cost| cost.currency == "USD" && cost.amount > 0.0);
                 let cost = cost.and_then(|cost| Usd::try_from(cost.amount).ok());
                 report.count(|meter| meter.cost = cost.or(meter.cost));
             }
             _ => {}
+        }
+    }
+
+    fn text(&mut self, text: &str, report: &mut Report) {
+        let is_notice = ["Info: ", "Warning: "].iter().any(|start| text.starts_with(start));
+        if self.extras.sends_notices && is_notice && !self.answering {
+            return report.log_line(text);
+        }
+        self.last_error = text.strip_prefix("Error: ").filter(|_| self.extras.sends_notices).map(String::from);
+        report.log(text.as_bytes());
+        if std::mem::replace(&mut self.answering, true) {
+            report.extend_answer(text.as_bytes());
+        } else {
+            report.set_answer(text);
         }
     }
 
@@ -157,6 +181,9 @@ impl Transcript {
         self.complete = true;
         self.count(reply, report);
         report.log(b"\n");
+        if let Some(message) = &self.last_error {
+            report.fail(report.classify(status_in(message), message));
+        }
         match (reply.stop_reason, &self.refused) {
             (StopReason::MaxTokens | StopReason::MaxTurnRequests, _) => {
                 report.log_line("[cut off at the agent's own limit]");
@@ -196,7 +223,10 @@ fn tokens(usage: &Usage) -> Tokens {
 /// Classifies an agent's error. Depending on the agent, the cause is in its code, its message or its data.
 fn failure(error: &Error, report: &Report) -> Failure {
     let data = error.data.as_ref().filter(|data| !data.is_null());
-    let data = data.map(|data| data["message"].as_str().map_or_else(|| data.to_string(), String::from));
+    let data = data.map(|data| {
+        let text = [data, &data["message"], &data["details"]].into_iter().find_map(|it| it.as_str());
+        text.map_or_else(|| data.to_string(), String::from)
+    });
     let message = [error.message.clone()].into_iter().chain(data).collect::<Vec<_>>().join(": ");
     let status = match error.code {
         ErrorCode::AUTH_REQUIRED => Some(401),
@@ -204,7 +234,14 @@ fn failure(error: &Error, report: &Report) -> Failure {
         _ if error.message.contains("Unauthorized") => Some(401),
         code => u16::try_from(code.value()).ok().filter(|status| (400..600).contains(status)),
     };
-    report.classify(status, &message)
+    report.classify(status.or_else(|| status_in(&message)), &message)
+}
+
+/// The status in `Internal error: 401 …`, as the SDKs of OpenAI and Anthropic word it, or in Copilot's `(HTTP 401)`.
+fn status_in(message: &str) -> Option<u16> {
+    static STATUS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?:^|error: |\(HTTP )([45]\d\d)[ )]").expect("the pattern is valid"));
+    STATUS.captures(message)?[1].parse().ok()
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use callboard_core::RunnerKind;
 use serde_json::{Map, Value};
 
 use super::{Claude, Codex, Gemini, Opencode, Reader, Vendor};
+use crate::adapters::acp::Ledger;
 
 /// Programs that fetch a package and run it.
 const LAUNCHERS: [&str; 2] = ["npx", "bunx"];
@@ -20,6 +21,14 @@ pub(in crate::adapters) struct OverAcp {
     pub fills_in_variables: bool,
     /// The usage that it reports for a turn is that of the turn's last call to the model.
     pub counts_last_call_only: bool,
+    /// Where an agent that has no reader of its history records its tokens.
+    pub ledger: Option<Ledger>,
+    /// The agent was told the model when it was started, so the session does not choose one.
+    pub has_model: bool,
+    /// The same for the MCP server.
+    pub has_server: bool,
+    /// It sends its own notices and errors as the model's text, each in one piece that starts with a word such as `Info:`.
+    pub sends_notices: bool,
 }
 
 impl OverAcp {
@@ -30,9 +39,7 @@ impl OverAcp {
 
 /// The vendor whose CLI `command` starts. An argument that merely names one does not count.
 pub(in crate::adapters) fn behind(command: &[String]) -> Option<(RunnerKind, &'static dyn Vendor)> {
-    let mut names = command.iter().filter(|word| !word.starts_with('-')).map(|word| name(word));
-    let program = names.next()?;
-    Some(match if LAUNCHERS.contains(&program) { names.next()? } else { program } {
+    Some(match program_of(command)?.name {
         "claude-agent-acp" | "claude-code-acp" => (RunnerKind::Claude, &Claude),
         "codex-acp" => (RunnerKind::Codex, &Codex),
         "gemini" | "gemini-cli" => (RunnerKind::Gemini, &Gemini),
@@ -41,7 +48,25 @@ pub(in crate::adapters) fn behind(command: &[String]) -> Option<(RunnerKind, &'s
     })
 }
 
-/// A program's name without its folder, npm scope or version.
+/// The program that a command starts, by itself or through a launcher.
+pub(in crate::adapters) struct ProgramName<'a> {
+    /// Without its folder, npm scope or version.
+    pub name: &'a str,
+    /// The package that a launcher fetches, without its version.
+    pub package: Option<&'a str>,
+}
+
+pub(in crate::adapters) fn program_of(command: &[String]) -> Option<ProgramName<'_>> {
+    let mut words = command.iter().filter(|word| !word.starts_with('-'));
+    let program = name(words.next()?);
+    if !LAUNCHERS.contains(&program) {
+        return Some(ProgramName { name: program, package: None });
+    }
+    let fetched = words.next()?;
+    let versioned = fetched.rsplit_once('@').filter(|(package, _)| !package.is_empty());
+    Some(ProgramName { name: name(fetched), package: Some(versioned.map_or(fetched, |(package, _)| package)) })
+}
+
 fn name(program: &str) -> &str {
     let last = program.rsplit_once('/').map_or(program, |(_, last)| last);
     last.split_once('@').map_or(last, |(name, _)| name)

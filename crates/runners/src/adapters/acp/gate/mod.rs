@@ -1,5 +1,7 @@
 //! Answering an ACP agent's requests for permission, from its position and its tool limits.
 
+mod input;
+
 use std::collections::VecDeque;
 use std::path::{Component, Path, PathBuf};
 
@@ -8,10 +10,10 @@ use agent_client_protocol::v1::schema::{
     SessionUpdate, ToolCallContent, ToolCallId, ToolCallUpdate, ToolKind,
 };
 use globset::Glob;
-use serde_json::Value;
 
 use crate::adapters::McpServer;
 use crate::adapters::access::{Access, WEB_TOOLS, tool_of};
+use crate::adapters::presets::Tools;
 use crate::process::Cell;
 
 /// More tool calls than any agent has under way at once.
@@ -19,6 +21,8 @@ const REMEMBERED: usize = 64;
 
 pub(super) struct Gate {
     access: Access,
+    /// The agent's own names for its tools, if it is a preset's CLI.
+    tools: Tools,
     checkout: PathBuf,
     dir: PathBuf,
     /// Whether the agent was given Callboard's MCP server.
@@ -40,8 +44,8 @@ struct KnownCall {
 }
 
 impl Gate {
-    pub fn new(access: Access, cell: &Cell, has_server: bool) -> Self {
-        Self { access, checkout: cell.checkout(), dir: cell.dir.clone(), has_server, recent: VecDeque::new() }
+    pub fn new(access: Access, tools: Tools, cell: &Cell, has_server: bool) -> Self {
+        Self { access, tools, checkout: cell.checkout(), dir: cell.dir.clone(), has_server, recent: VecDeque::new() }
     }
 
     pub fn watch(&mut self, update: &SessionUpdate) {
@@ -79,16 +83,20 @@ impl Gate {
             ToolCallContent::Diff(diff) => Some(diff.path.clone()),
             _ => None,
         });
-        let paths: Vec<_> =
+        let mut paths: Vec<_> =
             fields.locations.iter().flatten().map(|at| at.path.clone()).chain(diffs).collect();
+        if paths.is_empty() {
+            paths.extend(fields.raw_input.iter().flat_map(input::paths));
+        }
+        let name = input::tool_name(call);
         let used = KnownCall {
             kind: fields.kind.unwrap_or(earlier.kind),
-            name: fields.name.clone().or(earlier.name),
+            name: name.map(String::from).or(earlier.name),
             title: fields.title.clone().unwrap_or(earlier.title),
             server: earlier
                 .server
-                .or_else(|| fields.name.iter().chain(&fields.title).find_map(|it| server(it))),
-            command: fields.raw_input.as_ref().and_then(command).or(earlier.command),
+                .or_else(|| name.into_iter().chain(fields.title.as_deref()).find_map(server)),
+            command: fields.raw_input.as_ref().and_then(input::command).or(earlier.command),
             paths: if paths.is_empty() { earlier.paths } else { paths },
         };
         self.recent.push_front((call.tool_call_id.clone(), used.clone()));
@@ -103,7 +111,7 @@ impl Gate {
             let subjects = paths.as_deref().filter(|paths| !paths.is_empty());
             self.rules_allow(tools, subjects) && (subjects.is_some() || !access.guarded)
         };
-        match used.kind {
+        match self.kind_of(used) {
             ToolKind::Read => on_files(&["Read"]),
             ToolKind::Search => on_files(&["Grep", "Glob"]),
             ToolKind::Edit | ToolKind::Delete | ToolKind::Move => on_files(&["Edit", "Write"]),
@@ -126,6 +134,21 @@ impl Gate {
                 let name = used.name.as_deref().unwrap_or(&used.title);
                 self.rules_allow(&[name], None) && (free || permissions.tools.is_some())
             }
+        }
+    }
+
+    /// Agents call some of their tools `other`, or give a search of the web the kind of a search of files. A preset says
+    /// what those are.
+    fn kind_of(&self, used: &KnownCall) -> ToolKind {
+        // Cline's titles start with the tool's name.
+        let name = used.name.as_deref().or(used.title.split(':').next()).unwrap_or_default();
+        match (used.kind, self.tools.known_as(name).next()) {
+            (ToolKind::Other | ToolKind::Search, Some("WebFetch" | "WebSearch")) => ToolKind::Fetch,
+            (ToolKind::Other, Some("Edit" | "Write")) => ToolKind::Edit,
+            (ToolKind::Other, Some("Bash")) => ToolKind::Execute,
+            // These do nothing by themselves. The tools that they lead to are asked about in turn.
+            (ToolKind::Other, Some("Agent" | "Skill" | "TodoWrite")) => ToolKind::Think,
+            (kind, _) => kind,
         }
     }
 
@@ -159,21 +182,12 @@ impl Gate {
 
 /// ACP has no field for a tool's server, and each agent spells it into the title in its own way.
 fn server(title: &str) -> Option<&'static str> {
-    let qualified = title.trim_start_matches("Tool: ").trim_start_matches("mcp__");
+    // Vibe spells the hyphen in a server's name as an underscore.
+    let qualified = title.replacen("mcp_callboard_agent.", "callboard-agent.", 1);
+    let qualified = qualified.trim_start_matches("Tool: ").trim_start_matches("mcp_").trim_start_matches('_');
     [McpServer::NAME, McpServer::USERS_OWN].into_iter().find(|name| {
-        qualified.strip_prefix(name).is_some_and(|tool| tool.starts_with(['_', '/']))
+        qualified.strip_prefix(name).is_some_and(|tool| tool.starts_with(['_', '/', '-', '.']))
             || title.ends_with(&format!("({name} MCP Server)"))
-    })
-}
-
-fn command(input: &Value) -> Option<String> {
-    let words: Vec<&str> = match &input["command"] {
-        Value::String(command) => return Some(command.clone()),
-        words => words.as_array()?.iter().map(Value::as_str).collect::<Option<_>>()?,
-    };
-    Some(match words[..] {
-        [shell, "-c" | "-lc", script] if shell.ends_with("sh") => script.into(),
-        _ => words.join(" "),
     })
 }
 

@@ -1,11 +1,12 @@
 use callboard_core::Permissions;
-use serde_json::{from_value, json};
+use serde_json::{Value, from_value, json};
 
 use super::*;
 
 fn gate(permissions: Permissions, guarded: bool) -> Gate {
     let access = Access { permissions, guarded, offline: false, commands: vec!["make check".into()] };
-    Gate { access, checkout: "/work".into(), dir: "/work".into(), has_server: true, recent: VecDeque::new() }
+    let tools = Tools { names: &[("Edit", "apply_patch"), ("WebSearch", "web_search")], harmless: &[] };
+    Gate { access, tools, checkout: "/work".into(), dir: "/work".into(), has_server: true, recent: VecDeque::new() }
 }
 
 /// The id of the option that is chosen.
@@ -113,4 +114,27 @@ fn a_request_that_holds_only_an_id_is_judged_by_the_call_that_was_announced() {
         json!({"sessionUpdate": "tool_call", "toolCallId": "call", "title": "ls", "kind": "execute"});
     gate.watch(&from_value(announced).unwrap());
     assert_eq!(chosen(&mut gate, json!({})), "reject_once");
+}
+
+#[test]
+fn a_call_with_no_locations_is_judged_by_its_arguments_and_its_tool_s_name() {
+    let patch = |file: &str| {
+        let input = format!("*** Begin Patch\n*** Update File: a\n*** Add File: {file}\n*** End Patch");
+        json!({"kind": "other", "title": "apply_patch: …", "rawInput": {"input": input}})
+    };
+    let commands = |commands: &[&str]| json!({"kind": "execute", "rawInput": {"commands": commands}});
+    let read = |path: &str| json!({"kind": "read", "rawInput": {"files": [{"path": "a"}, {"path": path}]}});
+    let cases = [
+        (patch("b"), true),
+        (patch("../b"), false),
+        (commands(&["make check"]), true),
+        (commands(&["make check", "rm a"]), false),
+        (read("/work/b"), true),
+        (read("/etc/b"), false),
+        (json!({"kind": "search", "rawInput": {"queries": ["sum"]}}), true),
+        (json!({"kind": "search", "title": "web_search: sums"}), true),
+    ];
+    expect(&Permissions::default(), true, &cases);
+    expect(&Permissions { write: false, ..Permissions::default() }, false, &[(patch("b"), false)]);
+    expect(&Permissions { web: false, ..Permissions::default() }, false, &[(cases[7].0.clone(), false)]);
 }
