@@ -5,6 +5,7 @@ use std::path::Path;
 use callboard_core::{Permissions, Problem, Runner, RunnerKind};
 
 use super::access::{WEB_TOOLS, allows, rules};
+use super::presets::Preset;
 use super::{Adapter, acp, identity, vendors};
 use crate::Env;
 use crate::process::{Cell, Spawner};
@@ -72,8 +73,10 @@ pub async fn sign_in(spawner: &Spawner, cell: &Cell, runner: &Runner) -> SignIn 
 
 /// The limits in `permissions` that `runner` cannot be held to, each as a phrase.
 pub fn unenforced(runner: &Runner, permissions: &Permissions, sandboxed: bool) -> Vec<String> {
-    let shell = allows(permissions, "Bash");
-    let no_web = !WEB_TOOLS.iter().any(|tool| allows(permissions, tool));
+    if let Some(preset) = Preset::of(runner) {
+        return [through_the_shell(runner, permissions, sandboxed), preset.tools.unenforced(permissions)]
+            .concat();
+    }
     let mut gaps = Vec::new();
     match Adapter::of(runner.kind) {
         Adapter::Openai => {}
@@ -94,19 +97,23 @@ pub fn unenforced(runner: &Runner, permissions: &Permissions, sandboxed: bool) -
             gaps.extend(limits.iter().filter(|(unmet, _)| *unmet).map(|(_, words)| (*words).to_owned()));
         }
         Adapter::Vendor(vendor) => {
-            if !permissions.write
-                && shell
-                && !sandboxed
-                && runner.unguarded
-                && runner.kind != RunnerKind::Codex
-            {
-                gaps.push("no writing (its shell is unguarded and there is no sandbox)".into());
-            }
-            if no_web && shell && (sandboxed || runner.unguarded) {
-                gaps.push("no web (its web tools are off, but its shell can reach the network)".into());
-            }
+            gaps.extend(through_the_shell(runner, permissions, sandboxed));
             gaps.extend(vendor.unenforced(permissions));
         }
+    }
+    gaps
+}
+
+/// The limits that a CLI's shell can get round.
+fn through_the_shell(runner: &Runner, permissions: &Permissions, sandboxed: bool) -> Vec<String> {
+    let shell = allows(permissions, "Bash");
+    let no_web = !WEB_TOOLS.iter().any(|tool| allows(permissions, tool));
+    let mut gaps = Vec::new();
+    if !permissions.write && shell && !sandboxed && runner.unguarded && runner.kind != RunnerKind::Codex {
+        gaps.push("no writing (its shell is unguarded and there is no sandbox)".into());
+    }
+    if no_web && shell && (sandboxed || runner.unguarded) {
+        gaps.push("no web (its web tools are off, but its shell can reach the network)".into());
     }
     gaps
 }

@@ -6,6 +6,7 @@ use callboard_core::runner::{Billing, Identity};
 use callboard_core::{Runner, RunnerKind};
 
 use super::Adapter;
+use super::presets::Preset;
 use super::vendors::{self, Choice, Terminal, Vendor};
 use crate::Env;
 
@@ -28,6 +29,9 @@ pub(super) fn vendor_of(runner: &Runner) -> Option<&'static dyn Vendor> {
 pub(super) fn choose(env: &Env, runner: &Runner, project: &Path) -> Choice {
     if let Some(vendor) = vendor_of(runner) {
         return vendor.choose(&Terminal::new(env, runner, project));
+    }
+    if let Some(preset) = Preset::of(runner) {
+        return preset.choose(&Terminal::new(env, runner, project));
     }
     let identity = match runner.kind {
         RunnerKind::Command => Identity::default(),

@@ -16,6 +16,7 @@ mod meter;
 mod openai;
 #[cfg(feature = "playback")]
 mod playback;
+mod presets;
 mod probe;
 mod report;
 mod reset;

@@ -8,6 +8,7 @@ use callboard_core::{Problem, Runner, RunnerKind};
 use regex::Regex;
 
 use super::identity::{self, vendor_of};
+use super::presets::Preset;
 use super::vendors::{self, Launch};
 use crate::Error;
 use crate::output::Ends;
@@ -51,6 +52,9 @@ pub fn version_in(text: &str) -> Option<String> {
 
 /// The version of the program of `runner` that the tests run, if they run it.
 pub fn tested_version(runner: &Runner) -> Option<&'static str> {
+    if let Some(preset) = Preset::of(runner) {
+        return Some(preset.tested);
+    }
     let wrapped = vendors::behind(&runner.command).filter(|_| runner.kind == RunnerKind::Acp);
     let wrapper = wrapped.and_then(|(kind, _)| TESTED_WRAPPERS.iter().find(|(wrapped, _)| *wrapped == kind));
     wrapper.map(|(_, version)| *version).or_else(|| Some(vendor_of(runner)?.info().tested))

@@ -48,7 +48,7 @@ fn tool_calls(request: &Request, turn: &Turn) -> Option<Value> {
     let qualified;
     let (name, arguments) = match turn.tool.as_ref()? {
         Tool::Own { name, arguments } => (name.as_str(), arguments.clone()),
-Tool::Mcp { server, name, arguments } => {
+        Tool::Mcp { server, name, arguments } => {
             qualified = format!("{server}_{name}");
             (qualified.as_str(), arguments.clone())
         }

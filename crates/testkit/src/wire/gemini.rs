@@ -23,7 +23,7 @@ impl Wire for Gemini {
             let qualified;
             let (name, args) = match tool {
                 Tool::Own { name, arguments } => (name.as_str(), arguments.clone()),
-Tool::Mcp { server, name, arguments } => {
+                Tool::Mcp { server, name, arguments } => {
                     qualified = format!("mcp_{server}_{name}");
                     (qualified.as_str(), arguments.clone())
                 }

@@ -133,7 +133,9 @@ impl Cli {
     pub fn edit(self, path: &str, old: &str, new: &str) -> Reply {
         match self {
             Self::Copilot => call("edit", json!({"path": path, "old_str": old, "new_str": new})),
-            Self::Qwen | Self::Vibe => call("edit", json!({"file_path": path, "old_string": old, "new_string": new})),
+            Self::Qwen | Self::Vibe => {
+                call("edit", json!({"file_path": path, "old_string": old, "new_string": new}))
+            }
             Self::Cline => call("editor", json!({"path": path, "old_text": old, "new_text": new})),
             Self::Droid => call("Edit", json!({"file_path": path, "old_str": old, "new_str": new})),
         }
@@ -144,7 +146,10 @@ impl Cli {
         match self {
             Self::Copilot => vec![call(&format!("{server}-{tool}"), arguments)],
             Self::Qwen => {
-                vec![call("tool_call", json!({"name": format!("mcp__{server}__{tool}"), "arguments": arguments}))]
+                vec![call(
+                    "tool_call",
+                    json!({"name": format!("mcp__{server}__{tool}"), "arguments": arguments}),
+                )]
             }
             Self::Cline => vec![call(&format!("{server}__{tool}"), arguments)],
             Self::Droid => {
@@ -163,7 +168,8 @@ impl Cli {
 /// Cline's file of providers. The first was used last.
 pub fn cline_providers(all: &[Value]) -> String {
     let entry = |settings: &Value| {
-        let entry = json!({"settings": settings, "updatedAt": "2026-01-01T00:00:00.000Z", "tokenSource": "manual"});
+        let entry =
+            json!({"settings": settings, "updatedAt": "2026-01-01T00:00:00.000Z", "tokenSource": "manual"});
         (settings["provider"].as_str().unwrap().to_owned(), entry)
     };
     json!({"version": 1, "lastUsedProvider": all[0]["provider"], "providers": Value::from_iter(all.iter().map(entry))})

@@ -22,7 +22,7 @@ macro_rules! for_each_preset {
                 $cli:
                 is_found_and_fixes_a_bug_in_the_sandbox,
                 is_held_to_reading_and_to_a_shell_that_is_off,
-                slow_takes_the_runner_s_model_and_runs_only_checks_without_the_sandbox,
+                slow_takes_another_model_and_runs_only_checks_without_the_sandbox,
                 slow_works_under_landlock_and_is_named_by_doctor,
                 slow_answers_with_no_tools,
                 slow_keeps_the_user_s_deny_rule,
@@ -48,8 +48,15 @@ for_each_preset!(copilot Copilot, qwen Qwen, slow_cline Cline, slow_droid Droid,
 fn installed(cli: Cli, sandbox: &str) -> Project {
     assert_isolated();
     let (project, presets) = (Project::new(), std::env::var("CALLBOARD_REAL_PRESETS").unwrap());
-    let folder = if cli == Cli::Vibe { "bin" } else { "node_modules/.bin" };
-    for (folder, name) in [(format!("{}/{folder}", cli.name()), cli.program()), ("node/bin".into(), "node".into())] {
+    let folder = match cli {
+        Cli::Vibe => "bin",
+        // Two of its packages have a program of this name. A global install links this one.
+        Cli::Cline => "node_modules/cline/bin",
+        _ => "node_modules/.bin",
+    };
+    for (folder, name) in
+        [(format!("{}/{folder}", cli.name()), cli.program()), ("node/bin".into(), "node".into())]
+    {
         symlink(Path::new(&presets).join(folder).join(&name), project.outside("bin").join(name)).unwrap();
     }
     project.borrow_tool("bash");
@@ -117,7 +124,10 @@ fn is_found_and_fixes_a_bug_in_the_sandbox(cli: Cli) {
     let ran = project.call(&["run", "fix the bug", "--check", FIXED]);
     println!("{}", project.call(&["show", "last", "--log"]).stdout);
     let host = server.url().trim_start_matches("http://");
-    ran.exits(0).says(&format!("runners found on PATH: {}\n", cli.name())).says(USUAL).says(&format!("at {host}"));
+    ran.exits(0)
+        .says(&format!("runners found on PATH: {}\n", cli.name()))
+        .says(USUAL)
+        .says(&format!("at {host}"));
 
     let task = project.call(&["show", "last", "--json"]).json();
     assert_eq!(task["status"], "done");
@@ -156,22 +166,19 @@ fn is_held_to_reading_and_to_a_shell_that_is_off(cli: Cli) {
     }
 }
 
-fn slow_takes_the_runner_s_model_and_runs_only_checks_without_the_sandbox(cli: Cli) {
+fn slow_takes_another_model_and_runs_only_checks_without_the_sandbox(cli: Cli) {
     let server = model(move |file| {
         let edit = cli.edit(file, "broken", "fixed");
         vec![cli.read(file), edit, cli.shell("sh check.sh"), cli.shell("touch planted")]
     });
     let project = signed_in(cli, NO_SANDBOX, &server);
     project.write("check.sh", &format!("{FIXED} && echo passed-$((6 * 7))")).commit();
-    project.call(&["init", "--force"]).exits(0);
-    let table = format!("[runners.{}]\n", cli.name());
-    let config = project.read("callboard.toml").replace(&table, &format!("{table}model = '{}'\n", cli.model(OTHER)));
-    project.write("callboard.toml", &config.replace("[sandbox]\n", ""));
-    project.write("../home/.config/callboard/callboard.toml", &format!("[sandbox]\n{NO_SANDBOX}"));
-    let task = run(&project, &["--check", "sh check.sh", "--attempts", "1"]);
+    let task = run(&project, &["--check", "sh check.sh", "--model", &cli.model(OTHER)]);
 
     assert!(server.requests().iter().all(|request| request.body["model"] == OTHER));
-    assert!(last_request(&server).mentions("passed-42") && last_request(&server).mentions("The project likes"));
+    assert!(
+        last_request(&server).mentions("passed-42") && last_request(&server).mentions("The project likes")
+    );
     assert_eq!(task["status"], "done");
     assert!(!project.call(&["diff", "last"]).stdout.contains("planted"));
     // The user's next session starts with the model that they chose.
@@ -220,8 +227,10 @@ fn slow_keeps_the_user_s_deny_rule(cli: Cli) {
             project.write(&in_home(".copilot/hooks/mine.json"), &hooks.to_string())
         }
         Cli::Qwen => add(r#""permissions": {"deny": ["Bash(seq *)"]}"#),
-        Cli::Cline => project
-            .write(&in_home(".cline/data/settings/global-settings.json"), r#"{"disabledTools": ["run_commands"]}"#),
+        Cli::Cline => project.write(
+            &in_home(".cline/data/settings/global-settings.json"),
+            r#"{"disabledTools": ["run_commands"]}"#,
+        ),
         Cli::Droid => add(r#""commandDenylist": ["seq"]"#),
         Cli::Vibe => project.write(&file, &format!("{}tools.bash.denylist = ['seq']\n", project.read(&file))),
     };
@@ -240,11 +249,15 @@ fn slow_posts_a_subtask(cli: Cli) {
             .collect()
     });
     let project = signed_in(cli, SANDBOX, &server);
+    // Detection ends once a runner is configured, so the CLI's is written down first.
     project.call(&["init", "--force"]).exits(0);
     project.agent("helper", "echo fixed > value.txt").config(&format!("[checks.fixed]\nrun = '{FIXED}'"));
     // With a list of tools, a request that is not seen to be for Callboard's server is refused.
-    project.config("[agents.lead]\ndescription = 'Leads'\npermissions.tools = ['Read', 'Edit', 'mcp__callboard']");
-    let task = run(&project, &["--agent", "lead", "--attempts", "1", "--check", "grep done \"$CALLBOARD_ANSWER\""]);
+    project.config(
+        "[agents.lead]\ndescription = 'Leads'\npermissions.tools = ['Read', 'Edit', 'mcp__callboard']",
+    );
+    let task =
+        run(&project, &["--agent", "lead", "--attempts", "1", "--check", "grep done \"$CALLBOARD_ANSWER\""]);
 
     let subtask = &project.call(&["tasks", "--json"]).json()[0];
     assert_eq!([&subtask["ticket"]["parent"], &subtask["status"]], [&task["id"], &json!("done")]);
@@ -318,7 +331,9 @@ fn slow_droid_keeps_a_token_that_it_refreshed_in_the_sandbox() {
         fs.writeFileSync('auth.v2.key', key.toString('base64'));
         fs.writeFileSync('auth.v2.file', [nonce, cipher.getAuthTag(), text].map(it => it.toString('base64')).join(':'));";
     let issuer = WebServer::start(|visit| match visit.path.as_str() {
-        "/authenticate" => Page::ok(json!({"access_token": VALID, "refresh_token": "dummy-new", "user": {"id": "a"}})),
+        "/authenticate" => {
+            Page::ok(json!({"access_token": VALID, "refresh_token": "dummy-new", "user": {"id": "a"}}))
+        }
         _ => Page::status(404),
     });
     let server = fixing(Cli::Droid, "true");
@@ -327,7 +342,10 @@ fn slow_droid_keeps_a_token_that_it_refreshed_in_the_sandbox() {
     project.env.push(("FACTORY_WORKOS_BASE_URL".into(), issuer.url().into()));
     let login = json!({"access_token": EXPIRED, "refresh_token": "dummy-old"}).to_string();
     let mut node = project.program("node");
-    Ran::from(node.current_dir(project.outside("home/.factory")).args(["-e", SEAL, &login]).output().unwrap()).exits(0);
+    Ran::from(
+        node.current_dir(project.outside("home/.factory")).args(["-e", SEAL, &login]).output().unwrap(),
+    )
+    .exits(0);
 
     assert_eq!(run(&project, &["--check", FIXED])["status"], "done");
     let refreshes = issuer.visits().len();
@@ -342,8 +360,12 @@ fn slow_droid_keeps_a_token_that_it_refreshed_in_the_sandbox() {
 fn slow_vibe_does_not_replace_an_unknown_model_with_its_own() {
     let server = ModelServer::script([Reply::text("Nobody chose me.")]);
     let mut project = installed(Cli::Vibe, SANDBOX);
-    let mistral = format!("name = 'mistral'\napi_base = '{}/v1'\napi_key_env_var = 'MISTRAL_API_KEY'", server.url());
-    project.write(&in_home(".vibe/config.toml"), &format!("active_model = 'misspelt'\n[[providers]]\n{mistral}"));
+    let mistral =
+        format!("name = 'mistral'\napi_base = '{}/v1'\napi_key_env_var = 'MISTRAL_API_KEY'", server.url());
+    project.write(
+        &in_home(".vibe/config.toml"),
+        &format!("active_model = 'misspelt'\n[[providers]]\n{mistral}"),
+    );
     project.env.push(("MISTRAL_API_KEY".into(), KEY.into()));
     let attempt = &run(&project, &["--check", FIXED])["attempts"][0];
 

@@ -9,8 +9,8 @@ use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
     CancelNotification, Implementation, InitializeRequest, McpServer, Meta, NewSessionRequest,
     NewSessionResponse, PromptRequest, PromptResponse, RequestPermissionOutcome, RequestPermissionRequest,
-    RequestPermissionResponse, SessionConfigKind, SessionConfigOption, SessionConfigOptionCategory, SessionId, SessionNotification, SessionUpdate,
-    SetSessionConfigOptionRequest,
+    RequestPermissionResponse, SessionConfigKind, SessionConfigOption, SessionConfigOptionCategory,
+    SessionId, SessionNotification, SessionUpdate, SetSessionConfigOptionRequest,
 };
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{
@@ -190,7 +190,11 @@ async fn choose_model(
         Some(option) => {
             let request = SetSessionConfigOptionRequest::new(id, option.id.clone(), model);
             // The reply is not read, because Droid leaves out the options that the protocol requires in it.
-            agent.send_request(UntypedMessage::new("session/set_config_option", request)?).block_task().await.map(drop)
+            agent
+                .send_request(UntypedMessage::new("session/set_config_option", request)?)
+                .block_task()
+                .await
+                .map(drop)
         }
         // Gemini CLI has no config options, and still uses this older method to set the model.
         None => {

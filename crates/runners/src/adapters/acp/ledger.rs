@@ -22,7 +22,12 @@ type Find = fn(&Path, &str) -> Vec<PathBuf>;
 pub(in crate::adapters) enum Ledger {
     /// In the `_meta` of its updates.
     Updates(Count),
-    Files { sessions: PathBuf, find: Find, count: Count, seen: Seen },
+    Files {
+        sessions: PathBuf,
+        find: Find,
+        count: Count,
+        seen: Seen,
+    },
 }
 
 /// What has been read of the files so far.

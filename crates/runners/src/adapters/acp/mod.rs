@@ -171,7 +171,8 @@ async fn run(
     if let Some(exit) = exit.filter(|_| !transcript.is_complete()) {
         report.fail(exit.failure(&runner.command[0], report));
     }
-    let advice = vendor.map(|vendor| vendor.info().how_to_sign_in).or(preset.map(|preset| preset.how_to_sign_in));
+    let advice =
+        vendor.map(|vendor| vendor.info().how_to_sign_in).or(preset.map(|preset| preset.how_to_sign_in));
     report.advise_if_signed_out(advice.unwrap_or(
         "sign in with the agent itself, and give the runner its key with `pass_env` or its login with \
          `read` under [sandbox]",

@@ -144,7 +144,8 @@ impl Transcript {
         if self.extras.sends_notices && is_notice && !self.answering {
             return report.log_line(text);
         }
-        self.last_error = text.strip_prefix("Error: ").filter(|_| self.extras.sends_notices).map(String::from);
+        self.last_error =
+            text.strip_prefix("Error: ").filter(|_| self.extras.sends_notices).map(String::from);
         report.log(text.as_bytes());
         if std::mem::replace(&mut self.answering, true) {
             report.extend_answer(text.as_bytes());

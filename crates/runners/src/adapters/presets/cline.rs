@@ -9,7 +9,7 @@ use callboard_core::Usd;
 use callboard_core::runner::Billing;
 use serde_json::{Value, json};
 
-use super::{Preset, Start, Tools};
+use super::{Preset, Start, Tools, scratch_folder};
 use crate::adapters::McpServer;
 use crate::adapters::acp::Ledger;
 use crate::adapters::identity::login_at;
@@ -91,9 +91,13 @@ struct Provider {
 impl Provider {
     fn of(env: &Env, folder: &Path) -> Option<Self> {
         let file = json(&folder.join(PROVIDERS_FILE));
-        let id = env.get("CLINE_PROVIDER").or(text(&file["lastUsedProvider"])).or(env.get(KEY).map(|_| "cline"))?;
+        let id = env
+            .get("CLINE_PROVIDER")
+            .or(text(&file["lastUsedProvider"]))
+            .or(env.get(KEY).map(|_| "cline"))?;
         // ClinePass is a plan of the Cline account, and uses that account's login.
-        let account = (id == "cline-pass").then(|| json!({"auth": file["providers"]["cline"]["settings"]["auth"]}));
+        let account =
+            (id == "cline-pass").then(|| json!({"auth": file["providers"]["cline"]["settings"]["auth"]}));
         let settings = merged(account.into_iter().chain([file["providers"][id]["settings"].clone()]));
         let known = PROVIDERS.iter().find(|(name, ..)| *name == id);
         let (variables, hosts) = known.map(|(_, variables, hosts)| (*variables, *hosts)).unwrap_or_default();
@@ -121,7 +125,9 @@ fn choose(terminal: &Terminal, folder: &Path) -> Choice {
         ("openai-codex", _) => ("your ChatGPT plan".into(), Billing::Subscription),
         (_, Some(variable)) => (variable.into(), Billing::Metered),
         _ if provider.has_account() => (format!("your {id} account"), Billing::Metered),
-        _ if provider.stored_key().is_some() => (format!("the key that Cline has for {id}"), Billing::Metered),
+        _ if provider.stored_key().is_some() => {
+            (format!("the key that Cline has for {id}"), Billing::Metered)
+        }
         _ => (id.into(), Billing::Unknown),
     };
     let mut choice = Choice::paid_by(login_at(Some(&login), url).unwrap_or(login), billing);
@@ -141,7 +147,11 @@ fn connect(launch: &mut Launch) -> Result<(), Error> {
     launch.set("CLINE_NO_AUTO_UPDATE", "1");
     let Some(provider) = Provider::of(&launch.env, &launch.folder) else { return Ok(()) };
     let account = if provider.id == "cline-pass" { "cline" } else { &provider.id };
-    launch.take_turns_to_refresh(PROVIDERS_FILE, &format!("/providers/{account}/settings/auth/expiresAt"), OWN_LOCK);
+    launch.take_turns_to_refresh(
+        PROVIDERS_FILE,
+        &format!("/providers/{account}/settings/auth/expiresAt"),
+        OWN_LOCK,
+    );
     launch.set("CLINE_PROVIDER", &provider.id);
     // With no key at all Cline would fall back on another provider's account. It trims this one to nothing, and then
     // takes the token of the named provider's account, if there is one.
@@ -172,16 +182,18 @@ fn start(launch: &mut Launch, start: &Start) -> Result<OverAcp, Error> {
 
     // Cline ignores the servers that an ACP session names. Those in its file inherit its variables.
     let own = users_file(launch, "CLINE_MCP_SETTINGS_PATH", "cline_mcp_settings.json");
-    let mut servers = own["mcpServers"].as_object().filter(|_| !start.access.has_no_tools()).cloned().unwrap_or_default();
+    let mut servers =
+        own["mcpServers"].as_object().filter(|_| !start.access.has_no_tools()).cloned().unwrap_or_default();
     servers.remove(McpServer::USERS_OWN);
     if let Some(server) = start.mcp {
-        let entry = json!({"command": server.program, "args": server.args, "timeout": McpServer::TIMEOUT_SECONDS});
+        let entry =
+            json!({"command": server.program, "args": server.args, "timeout": McpServer::TIMEOUT_SECONDS});
         servers.insert(McpServer::NAME.into(), entry);
     }
     let file = launch.file("mcp.json", &json!({"mcpServers": servers}).to_string())?;
     launch.program.env.insert("CLINE_MCP_SETTINGS_PATH".into(), file);
 
-    let sessions = launch.scratch_folder("sessions")?;
+    let sessions = scratch_folder(launch, "sessions")?;
     launch.program.env.insert("CLINE_SESSION_DATA_DIR".into(), sessions.to_string_lossy().into_owned());
     let ledger = Ledger::documents(sessions, |sessions, session| entries(sessions.join(session)), count);
     Ok(OverAcp { ledger: Some(ledger), has_server: true, ..OverAcp::default() })
@@ -194,8 +206,9 @@ fn users_file(launch: &Launch, variable: &str, name: &str) -> Value {
 /// The files of messages have each call's figures as it ends. The session's own file has the total once the turn has.
 fn count(document: &Value, meter: &mut Meter) {
     let tokens = |usage: &Value| {
-        let [input, cache_read, cache_write, output] = ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"]
-            .map(|name| usage[name].as_u64().unwrap_or(0));
+        let [input, cache_read, cache_write, output] =
+            ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"]
+                .map(|name| usage[name].as_u64().unwrap_or(0));
         Tokens::with_cache_in_input(input, cache_read, cache_write, output)
     };
     for message in document["messages"].as_array().into_iter().flatten() {

@@ -90,7 +90,11 @@ fn choose(terminal: &Terminal, folder: &Path) -> Choice {
     // A Copilot plan bills what goes beyond its allowance, and the CLI does not say when that is.
     let mut choice = match login(env, folder) {
         Login::Endpoint => {
-            let keys = ["COPILOT_PROVIDER_BEARER_TOKEN", "COPILOT_PROVIDER_API_KEY_COMMAND", "COPILOT_PROVIDER_API_KEY"];
+            let keys = [
+                "COPILOT_PROVIDER_BEARER_TOKEN",
+                "COPILOT_PROVIDER_API_KEY_COMMAND",
+                "COPILOT_PROVIDER_API_KEY",
+            ];
             let key = keys.into_iter().find(|name| env.get(name).is_some());
             let billing = if key.is_some() { Billing::Metered } else { Billing::Unknown };
             Choice::paid_by(login_at(key, env.get(OWN_ENDPOINT)).unwrap_or(OWN_ENDPOINT.into()), billing)
@@ -101,7 +105,8 @@ fn choose(terminal: &Terminal, folder: &Path) -> Choice {
         Login::None => Choice::default(),
     };
     let of_project = terminal.folders.first().map(|top| top.join(".github/copilot/settings.json"));
-    let settings = merged([folder.join("settings.json")].into_iter().chain(of_project).map(|file| json(&file)));
+    let settings =
+        merged([folder.join("settings.json")].into_iter().chain(of_project).map(|file| json(&file)));
     let usual = env.get("COPILOT_MODEL").or(text(&settings["model"]));
     choice.identity.model = terminal.named_model().or(usual.map(str::to_owned));
     // A question is asked in an empty folder, where Copilot does not see the project's settings.
@@ -111,7 +116,8 @@ fn choose(terminal: &Terminal, folder: &Path) -> Choice {
 /// A GitHub token can do more than call a model, so Copilot gets only the one that it would use.
 fn connect(launch: &mut Launch) -> Result<(), Error> {
     for name in ["providers.json", "mcp-config.json"] {
-        launch.pass(variables::referred_to(&fs::read_to_string(launch.folder.join(name)).unwrap_or_default()));
+        launch
+            .pass(variables::referred_to(&fs::read_to_string(launch.folder.join(name)).unwrap_or_default()));
     }
     launch.show_files_of(&["COPILOT_PROVIDERS_CONFIG"]);
     let instructions = launch.env.get("COPILOT_CUSTOM_INSTRUCTIONS_DIRS").unwrap_or_default().split(',');
@@ -131,7 +137,9 @@ fn connect(launch: &mut Launch) -> Result<(), Error> {
     launch.allow(&["api.github.com", "*.githubcopilot.com"]);
     let config = json(&launch.folder.join("config.json"));
     let named = launch.env.get("COPILOT_GH_HOST").or(launch.env.get("GH_HOST"));
-    if let Some(host) = named.or(text(&config["lastLoggedInUser"]["host"])).filter(|it| it.ends_with(".ghe.com")) {
+    if let Some(host) =
+        named.or(text(&config["lastLoggedInUser"]["host"])).filter(|it| it.ends_with(".ghe.com"))
+    {
         launch.allow(&[&format!("*.{}", host.trim_start_matches("https://"))]);
     }
     Ok(())
@@ -149,7 +157,8 @@ fn start(launch: &mut Launch, start: &Start) -> Result<OverAcp, Error> {
     }
     // Of the servers that an ACP session names, Copilot connects only to those on HTTP.
     if let Some(server) = start.mcp {
-        let entry = merged([server.entry(), json!({"tools": ["*"], "timeout": McpServer::TIMEOUT_SECONDS * 1000})]);
+        let entry =
+            merged([server.entry(), json!({"tools": ["*"], "timeout": McpServer::TIMEOUT_SECONDS * 1000})]);
         let file = launch.file("mcp.json", &json!({"mcpServers": {McpServer::NAME: entry}}).to_string())?;
         launch.args(["--additional-mcp-config", &format!("@{file}")]);
     }
@@ -169,8 +178,12 @@ fn events_file(sessions: &Path, session: &str) -> Vec<PathBuf> {
 
 fn count(event: &Value, meter: &mut Meter) {
     if event["type"] == "session.usage_record" {
-        let [input, cache_read, cache_write, output] = ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"]
-            .map(|name| event["data"]["usage"][name].as_u64().unwrap_or(0));
-        meter.call(&event["id"].to_string(), Tokens::with_cache_in_input(input, cache_read, cache_write, output));
+        let [input, cache_read, cache_write, output] =
+            ["inputTokens", "cacheReadTokens", "cacheWriteTokens", "outputTokens"]
+                .map(|name| event["data"]["usage"][name].as_u64().unwrap_or(0));
+        meter.call(
+            &event["id"].to_string(),
+            Tokens::with_cache_in_input(input, cache_read, cache_write, output),
+        );
     }
 }

@@ -63,7 +63,8 @@ const LOGINS: [&str; 3] = ["auth.v2.file", "auth.v2.keyring", "auth.v2.loginkeyc
 
 /// The user's settings, and then the project's.
 fn layers(terminal: &Terminal, folder: &Path) -> Vec<Value> {
-    let folders = [folder.to_owned()].into_iter().chain(terminal.folders.iter().map(|it| it.join(".factory")));
+    let folders =
+        [folder.to_owned()].into_iter().chain(terminal.folders.iter().map(|it| it.join(".factory")));
     folders.flat_map(|it| ["settings.json", "settings.local.json"].map(|name| json(&it.join(name)))).collect()
 }
 
@@ -76,7 +77,10 @@ fn choose(terminal: &Terminal, folder: &Path) -> Choice {
         Some(id) => {
             let mut custom = settings["customModels"].as_array().into_iter().flatten();
             let url = custom.find(|entry| entry["id"] == id).and_then(|entry| text(&entry["baseUrl"]));
-            Choice::paid_by(login_at(Some("the custom model's key"), url).unwrap_or_default(), Billing::Metered)
+            Choice::paid_by(
+                login_at(Some("the custom model's key"), url).unwrap_or_default(),
+                Billing::Metered,
+            )
         }
         None if terminal.env.get(KEY).is_some() => Choice::paid_by(KEY, Billing::Unknown),
         None if LOGINS.iter().any(|name| folder.join(name).exists()) => {
@@ -106,7 +110,8 @@ fn start(launch: &mut Launch, start: &Start) -> Result<OverAcp, Error> {
     let blocked = Vec::from_iter(layers.iter().flat_map(|layer| strings(&layer["commandDenylist"])));
     let users_server = format!("{}___.*", McpServer::USERS_OWN);
     let denied = Vec::from_iter(start.denied.iter().copied().chain([users_server.as_str()]));
-    let refusal = json!({"type": "command", "command": "echo 'This agent may not use that tool.' >&2; exit 2"});
+    let refusal =
+        json!({"type": "command", "command": "echo 'This agent may not use that tool.' >&2; exit 2"});
     let settings = json!({
         "sessionDefaultSettings": {"interactionMode": "auto", "autonomyLevel": "off"},
         "commandBlocklist": blocked,
@@ -127,8 +132,9 @@ fn session_file(sessions: &Path, session: &str) -> Vec<PathBuf> {
 
 /// The inclusive figures cover subagents. Input leaves out the cache.
 fn count(session: &Value, meter: &mut Meter) {
-    let [input, cache_read, cache_write, output] = ["inputTokens", "cacheReadTokens", "cacheCreationTokens", "outputTokens"]
-        .map(|name| session["inclusiveTokenUsage"][name].as_u64().unwrap_or(0));
+    let [input, cache_read, cache_write, output] =
+        ["inputTokens", "cacheReadTokens", "cacheCreationTokens", "outputTokens"]
+            .map(|name| session["inclusiveTokenUsage"][name].as_u64().unwrap_or(0));
     let tokens = Tokens { input, cache_read, cache_write, output };
     if tokens != Tokens::default() {
         meter.raise_total(tokens);

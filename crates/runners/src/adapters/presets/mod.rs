@@ -12,6 +12,7 @@ mod tools;
 mod variables;
 mod vibe;
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use callboard_core::{Runner, RunnerKind};
@@ -20,6 +21,7 @@ pub(super) use self::tools::Tools;
 use super::access::Access;
 use super::vendors::{Choice, Launch, OverAcp, Terminal, program_of};
 use super::{Call, McpServer};
+use crate::error::IoContext;
 use crate::{Env, Error};
 
 pub(super) const ALL: [&Preset; 5] =
@@ -72,9 +74,8 @@ impl Preset {
     /// The preset whose CLI `runner` starts.
     pub fn of(runner: &Runner) -> Option<&'static Self> {
         let program = program_of(&runner.command).filter(|_| runner.kind == RunnerKind::Acp)?;
-        let is_named = |preset: &&Self| {
-            program.name == preset.program || program.package == Some(preset.package)
-        };
+        let is_named =
+            |preset: &&Self| program.name == preset.program || program.package == Some(preset.package);
         ALL.into_iter().find(is_named)
     }
 
@@ -99,6 +100,14 @@ impl Preset {
         let start = Start { access, denied: self.tools.denied(&access.permissions), mcp: call.mcp };
         (self.start)(launch, &start)
     }
+}
+
+/// Makes a folder for the CLI to write in, which goes when the call ends.
+fn scratch_folder(launch: &mut Launch, name: &str) -> Result<PathBuf, Error> {
+    let folder = launch.private_folder().join(name);
+    fs::create_dir(&folder).cannot("create", &folder)?;
+    launch.program.write.push(folder.clone());
+    Ok(folder)
 }
 
 #[cfg(test)]

@@ -177,7 +177,8 @@ fn choose(terminal: &Terminal, folder: &Path) -> Choice {
         choice.env =
             needed.filter_map(|name| Some((name.into(), setup.out_of_sight.get(name)?.clone()))).collect();
     } else if setup.auth_type.as_deref() == Some(OAUTH) {
-        let doubt = Problem::new("Qwen's free tier for this way of signing in has ended").hint(PRESET.how_to_sign_in);
+        let doubt =
+            Problem::new("Qwen's free tier for this way of signing in has ended").hint(PRESET.how_to_sign_in);
         choice = Choice { doubt: Some(doubt), ..Choice::paid_by("your Qwen account", Billing::Subscription) };
     }
     choice.identity.model = setup.model;
@@ -219,8 +220,10 @@ fn start(launch: &mut Launch, start: &Start) -> Result<OverAcp, Error> {
     launch.args(["--approval-mode", "default", "--exclude-tools", &format!("mcp__{}", McpServer::USERS_OWN)]);
 
     // The lowest layer of settings. Lists of disabled tools add up, and the user's own word on memory stands.
-    let usual = if cfg!(target_os = "macos") { "/Library/Application Support/QwenCode" } else { "/etc/qwen-code" };
-    let defaults = json(&launch.env.path(SYSTEM_DEFAULTS).unwrap_or(Path::new(usual).join("system-defaults.json")));
+    let usual =
+        if cfg!(target_os = "macos") { "/Library/Application Support/QwenCode" } else { "/etc/qwen-code" };
+    let defaults =
+        json(&launch.env.path(SYSTEM_DEFAULTS).unwrap_or(Path::new(usual).join("system-defaults.json")));
     let disabled = strings(&defaults["tools"]["disabled"]).chain(NEVER).chain(start.denied.iter().copied());
     let ours = json!({
         "tools": {"disabled": Vec::from_iter(disabled)},

@@ -106,7 +106,10 @@ fn qwen_takes_another_vendor_s_key_only_with_a_model_and_an_endpoint() {
     let home = Home::new();
     let key = [("OPENAI_API_KEY", "dummy")];
     assert_eq!(home.identity("qwen", &key), Identity::default());
-    home.write("project/.env", "OPENAI_MODEL=coder\nexport OPENAI_BASE_URL=\"https://coding.dashscope.aliyuncs.com/v1\"");
+    home.write(
+        "project/.env",
+        "OPENAI_MODEL=coder\nexport OPENAI_BASE_URL=\"https://coding.dashscope.aliyuncs.com/v1\"",
+    );
     let expected = Identity {
         model: Some("coder".into()),
         login: Some("OPENAI_API_KEY at coding.dashscope.aliyuncs.com".into()),
@@ -119,9 +122,11 @@ fn qwen_takes_another_vendor_s_key_only_with_a_model_and_an_endpoint() {
 fn cline_keeps_the_plan_of_the_terminal_beside_an_exported_key() {
     let home = Home::new();
     let settings = json!({"model": "gpt", "auth": {"accessToken": "dummy"}});
-    let file = json!({"lastUsedProvider": "openai-codex", "providers": {"openai-codex": {"settings": settings}}});
+    let file =
+        json!({"lastUsedProvider": "openai-codex", "providers": {"openai-codex": {"settings": settings}}});
     home.write(".cline/data/settings/providers.json", file);
-    let Identity { model, login, billing } = home.identity("cline", &[("CLINE_API_KEY", "a"), ("OPENAI_API_KEY", "b")]);
+    let Identity { model, login, billing } =
+        home.identity("cline", &[("CLINE_API_KEY", "a"), ("OPENAI_API_KEY", "b")]);
     assert_eq!([model.unwrap(), login.unwrap()], ["gpt", "your ChatGPT plan"]);
     assert_eq!(billing, Billing::Subscription);
 }
@@ -142,10 +147,16 @@ fn limits_that_turning_tools_off_cannot_keep_are_reported() {
     let denying = |rule: &str| Permissions { denied_tools: vec![rule.into()], ..Permissions::default() };
     for preset in ALL {
         assert_eq!(gaps(preset.program, Permissions::no_tools()), [""; 0]);
-        assert_eq!(gaps(preset.program, Permissions { write: false, shell: false, ..denying("Read") }), [""; 0]);
+        assert_eq!(
+            gaps(preset.program, Permissions { write: false, shell: false, ..denying("Read") }),
+            [""; 0]
+        );
         assert_eq!(gaps(preset.program, denying("Bash(git push *)")).len(), 1);
         assert_eq!(gaps(preset.program, denying("mcp__mail")).len(), 1);
-        assert!(gaps(preset.program, Permissions { web: false, ..Permissions::default() })[0].starts_with("no web"));
+        assert!(
+            gaps(preset.program, Permissions { web: false, ..Permissions::default() })[0]
+                .starts_with("no web")
+        );
     }
     assert_eq!(gaps("cline", denying("Write")), ["no `Write` (its tool `editor` does that too)"]);
 }

@@ -7,7 +7,7 @@ use std::path::Path;
 use callboard_core::runner::Billing;
 use serde_json::{Value, json};
 
-use super::{Preset, Start, Tools, variables};
+use super::{Preset, Start, Tools, scratch_folder, variables};
 use crate::Error;
 use crate::adapters::acp::Ledger;
 use crate::adapters::identity::login_at;
@@ -65,11 +65,14 @@ struct Setup {
 
 impl Setup {
     fn of(terminal: &Terminal, folder: &Path) -> Self {
-        let of_project = terminal.folders.iter().rev().map(|it| it.join(".vibe").join(CONFIG)).find(|it| it.is_file());
-        let files = of_project.filter(|_| !is_distrusted(terminal, folder)).into_iter().chain([folder.join(CONFIG)]);
+        let of_project =
+            terminal.folders.iter().rev().map(|it| it.join(".vibe").join(CONFIG)).find(|it| it.is_file());
+        let files =
+            of_project.filter(|_| !is_distrusted(terminal, folder)).into_iter().chain([folder.join(CONFIG)]);
         // The project's settings go before the user's.
         let layers: Vec<Value> = files.map(|file| settings_file::toml(&file)).collect();
-        let entries = |list| layers.iter().flat_map(move |layer| layer[list].as_array().into_iter().flatten());
+        let entries =
+            |list| layers.iter().flat_map(move |layer| layer[list].as_array().into_iter().flatten());
 
         let usual = terminal.env.get(MODEL).or(layers.iter().find_map(|layer| text(&layer["active_model"])));
         let model = terminal.runner.model.as_deref().or(usual);
@@ -77,11 +80,18 @@ impl Setup {
         let built_in = if model == Some("local") { "llamacpp" } else { "mistral" };
         let name = entry.and_then(|entry| text(&entry["provider"])).unwrap_or(built_in);
         let (key, url) = match entries("providers").find(|provider| provider["name"] == name) {
-            Some(provider) => (text(&provider["api_key_env_var"]), text(&provider["api_base"]).unwrap_or_default()),
+            Some(provider) => {
+                (text(&provider["api_key_env_var"]), text(&provider["api_base"]).unwrap_or_default())
+            }
             None if name == "llamacpp" => (None, "http://127.0.0.1:8080"),
             None => (Some("MISTRAL_API_KEY"), "https://api.mistral.ai"),
         };
-        Self { model: model.map(Into::into), is_mistral: name == "mistral", key: key.map(Into::into), url: url.into() }
+        Self {
+            model: model.map(Into::into),
+            is_mistral: name == "mistral",
+            key: key.map(Into::into),
+            url: url.into(),
+        }
     }
 }
 
@@ -132,7 +142,8 @@ fn start(launch: &mut Launch, start: &Start) -> Result<OverAcp, Error> {
     settings.extend(launch.runner.model.clone().map(|model| (MODEL, model)));
     if access.guarded {
         // Its usual agent edits without asking.
-        settings.extend([("VIBE_DEFAULT_AGENT", "ask".into()), ("VIBE_BYPASS_TOOL_PERMISSIONS", "false".into())]);
+        settings
+            .extend([("VIBE_DEFAULT_AGENT", "ask".into()), ("VIBE_BYPASS_TOOL_PERMISSIONS", "false".into())]);
     }
     if !access.allows("Agent") {
         settings.push(("VIBE_ENABLE_SUBAGENTS", "false".into()));
@@ -147,14 +158,17 @@ fn start(launch: &mut Launch, start: &Start) -> Result<OverAcp, Error> {
 
 /// Vibe adds the variable's list to those in its files.
 fn disabled_tools(launch: &Launch, start: &Start) -> String {
-    let own = settings_file::parse_json(launch.env.get("VIBE_DISABLED_TOOLS").unwrap_or("[]"), "VIBE_DISABLED_TOOLS");
+    let own = settings_file::parse_json(
+        launch.env.get("VIBE_DISABLED_TOOLS").unwrap_or("[]"),
+        "VIBE_DISABLED_TOOLS",
+    );
     json!(Vec::from_iter(strings(&own).chain(start.denied.iter().copied()))).to_string()
 }
 
 /// Vibe reads a project's instructions and settings only in a folder that its own file lists as trusted, and the
 /// workspace is new each time. So it gets a folder for this call, with the user's settings and such a file.
 fn make_home(launch: &mut Launch) -> Result<(), Error> {
-    let home = launch.scratch_folder("vibe")?;
+    let home = scratch_folder(launch, "vibe")?;
     for name in PRESET.settings.iter().filter(|name| launch.folder.join(name).exists()) {
         let (own, lent) = (launch.folder.join(name), home.join(name));
         // Vibe rewrites this file when it migrates it, or when a model is chosen.

@@ -37,7 +37,7 @@ pub(in crate::adapters) enum LoginCheck {
 }
 
 impl Choice {
-    pub(super) fn paid_by(login: impl Into<String>, billing: Billing) -> Self {
+    pub fn paid_by(login: impl Into<String>, billing: Billing) -> Self {
         Self { identity: Identity { model: None, login: Some(login.into()), billing }, ..Self::default() }
     }
 

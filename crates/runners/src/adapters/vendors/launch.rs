@@ -26,7 +26,7 @@ use crate::workspace::files;
 use crate::{Env, Error};
 
 /// The lock on refreshing, for a login whose CLI has none that Callboard knows of.
-pub(super) const OWN_LOCK: &str = ".callboard_refresh.lock";
+pub(in crate::adapters) const OWN_LOCK: &str = ".callboard_refresh.lock";
 
 pub(in crate::adapters) struct Launch<'a> {
     pub runner: &'a Runner,

@@ -13,6 +13,7 @@ use jiff::Timestamp;
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
+use super::login_text::{self, parse};
 use super::refresh_lock::{Holders, RefreshLock};
 use super::tokens;
 use crate::Error;
@@ -101,7 +102,7 @@ impl LentLogin {
         let copy = read(&self.copy).ok().and_then(|bytes| parse(&bytes)).unwrap_or_default();
         let joined = tokens::with_refreshes(&self.agreed, &real, &copy);
         if joined != real {
-            let text = joined.to_string();
+            let text = login_text::text(&joined);
             // In a container the user's file may be a mount itself.
             replace(&self.real, text.as_bytes())
                 .or_else(|_| fs::write(&self.real, &text))
@@ -109,15 +110,11 @@ impl LentLogin {
         }
         let has_changed = joined != self.agreed;
         if has_changed && joined != copy {
-            replace(&self.copy, joined.to_string().as_bytes()).cannot("write", &self.copy)?;
+            replace(&self.copy, login_text::text(&joined).as_bytes()).cannot("write", &self.copy)?;
         }
         self.agreed = joined;
         Ok(has_changed)
     }
-}
-
-fn parse(login: &[u8]) -> Option<Value> {
-    serde_json::from_slice(login).ok().filter(Value::is_object)
 }
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {

@@ -64,7 +64,10 @@ pub(in crate::adapters) fn program_of(command: &[String]) -> Option<ProgramName<
     }
     let fetched = words.next()?;
     let versioned = fetched.rsplit_once('@').filter(|(package, _)| !package.is_empty());
-    Some(ProgramName { name: name(fetched), package: Some(versioned.map_or(fetched, |(package, _)| package)) })
+    Some(ProgramName {
+        name: name(fetched),
+        package: Some(versioned.map_or(fetched, |(package, _)| package)),
+    })
 }
 
 fn name(program: &str) -> &str {

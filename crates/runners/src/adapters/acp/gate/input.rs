@@ -6,7 +6,8 @@ use agent_client_protocol::v1::schema::ToolCallUpdate;
 use serde_json::Value;
 
 /// How a patch in OpenAI's format names each file that it touches.
-const PATCH_HEADERS: [&str; 4] = ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
+const PATCH_HEADERS: [&str; 4] =
+    ["*** Add File: ", "*** Update File: ", "*** Delete File: ", "*** Move to: "];
 
 /// Qwen Code and Vibe put the name into `_meta`.
 pub(super) fn tool_name(call: &ToolCallUpdate) -> Option<&str> {
@@ -34,7 +35,8 @@ pub(super) fn paths(input: &Value) -> Vec<PathBuf> {
     let files = input["files"].as_array().into_iter().flatten().chain([input]);
     let named = files.filter_map(|file| file["path"].as_str());
     let patch = input["input"].as_str().unwrap_or_default().lines();
-    let patched = patch.filter_map(|line| PATCH_HEADERS.iter().find_map(|header| line.trim().strip_prefix(header)));
+    let patched =
+        patch.filter_map(|line| PATCH_HEADERS.iter().find_map(|header| line.trim().strip_prefix(header)));
     // Its search takes no path, and covers the workspace.
     let searched = input.get("queries").map(|_| ".");
     named.chain(patched).chain(searched).map(|path| path.trim().into()).collect()

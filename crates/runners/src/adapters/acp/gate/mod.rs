@@ -45,7 +45,14 @@ struct KnownCall {
 
 impl Gate {
     pub fn new(access: Access, tools: Tools, cell: &Cell, has_server: bool) -> Self {
-        Self { access, tools, checkout: cell.checkout(), dir: cell.dir.clone(), has_server, recent: VecDeque::new() }
+        Self {
+            access,
+            tools,
+            checkout: cell.checkout(),
+            dir: cell.dir.clone(),
+            has_server,
+            recent: VecDeque::new(),
+        }
     }
 
     pub fn watch(&mut self, update: &SessionUpdate) {

@@ -6,7 +6,14 @@ use super::*;
 fn gate(permissions: Permissions, guarded: bool) -> Gate {
     let access = Access { permissions, guarded, offline: false, commands: vec!["make check".into()] };
     let tools = Tools { names: &[("Edit", "apply_patch"), ("WebSearch", "web_search")], harmless: &[] };
-    Gate { access, tools, checkout: "/work".into(), dir: "/work".into(), has_server: true, recent: VecDeque::new() }
+    Gate {
+        access,
+        tools,
+        checkout: "/work".into(),
+        dir: "/work".into(),
+        has_server: true,
+        recent: VecDeque::new(),
+    }
 }
 
 /// The id of the option that is chosen.
