@@ -23,7 +23,7 @@ macro_rules! for_each_preset {
                 is_found_and_fixes_a_bug_in_the_sandbox,
                 is_held_to_reading_and_to_a_shell_that_is_off,
                 slow_takes_another_model_and_runs_only_checks_without_the_sandbox,
-                slow_works_under_landlock_and_is_named_by_doctor,
+                slow_is_named_by_doctor_and_works_in_each_sandbox_after_use,
                 slow_answers_with_no_tools,
                 slow_keeps_the_user_s_deny_rule,
                 slow_posts_a_subtask,
@@ -60,6 +60,8 @@ fn installed(cli: Cli, sandbox: &str) -> Project {
         symlink(Path::new(&presets).join(folder).join(&name), project.outside("bin").join(name)).unwrap();
     }
     project.borrow_tool("bash");
+    // Without it, Droid takes its own process for dead and kills each command.
+    project.borrow_tool("ps");
     project.write("AGENTS.md", "The project likes short lines.\n").commit();
     project.config(&format!("[sandbox]\n{sandbox}\n[limits]\nattempts = 1\ntimeout = '2m'"));
     project
@@ -180,24 +182,34 @@ fn slow_takes_another_model_and_runs_only_checks_without_the_sandbox(cli: Cli) {
         last_request(&server).mentions("passed-42") && last_request(&server).mentions("The project likes")
     );
     assert_eq!(task["status"], "done");
+    // The agent went on after its last command was refused.
+    assert_eq!(task["attempts"][0]["answer"], "All done.");
+    assert_eq!(task["attempts"][0]["usage"]["tokens"], tokens(cli, 5));
     assert!(!project.call(&["diff", "last"]).stdout.contains("planted"));
     // The user's next session starts with the model that they chose.
     let settings = project.read(in_home(cli.setup("").settings_file));
     assert_eq!(settings.matches(USUAL).count(), cli.setup("").settings.matches(USUAL).count(), "{settings}");
 }
 
-fn slow_works_under_landlock_and_is_named_by_doctor(cli: Cli) {
+fn slow_is_named_by_doctor_and_works_in_each_sandbox_after_use(cli: Cli) {
     let server = fixing(cli, "echo ran-$((6 * 7))");
-    let project = signed_in(cli, SANDBOX, &server);
+    let project = signed_in(cli, NO_SANDBOX, &server);
+    // With no sandbox, this leaves in the home folder what the CLI writes there on its first start.
     let Ran { stdout, .. } = project.call(&["doctor"]).says("opens a session").says(USUAL);
     assert!(!stdout.contains("tested with"), "{stdout}");
     assert_eq!(server.requests().len(), 0);
 
+    project.write("callboard.toml", &project.read("callboard.toml").replace(NO_SANDBOX, SANDBOX));
+    let fix = || {
+        let task = run(&project, &["--check", FIXED]);
+        assert_eq!(task["status"], "done");
+        assert_eq!(task["attempts"][0]["usage"]["tokens"], tokens(cli, 4));
+        assert!(last_request(&server).mentions("ran-42"));
+        assert!(last_request(&server).mentions("The user likes plain words."));
+    };
+    fix();
     project.break_bubblewrap();
-    let task = run(&project, &["--check", FIXED]);
-    assert_eq!(task["status"], "done");
-    assert_eq!(task["attempts"][0]["usage"]["tokens"], tokens(cli, 4));
-    assert!(last_request(&server).mentions("ran-42") && last_request(&server).mentions("The user likes"));
+    fix();
 }
 
 fn slow_answers_with_no_tools(cli: Cli) {
@@ -299,24 +311,71 @@ fn slow_fails_when_its_key_is_refused(cli: Cli) {
 #[test]
 #[ignore = "run by .ci/real-clis"]
 fn slow_cline_keeps_a_token_that_it_refreshed_in_the_sandbox() {
-    let issuer = WebServer::start(|visit| match visit.path.as_str() {
+    // One address serves both the tokens and the model.
+    let service = WebServer::start(|visit| match visit.path.as_str() {
         "/api/v1/auth/refresh" => Page::ok(json!({"success": true, "data": {
             "accessToken": "dummy-access", "refreshToken": "dummy-new", "expiresAt": "2099-01-01T00:00:00Z",
             "userInfo": {"clineUserId": "a"},
         }})),
+        "/chat/completions" => streamed("Signed in."),
         _ => Page::status(404),
     });
-    let server = fixing(Cli::Cline, "true");
     let mut project = installed(Cli::Cline, SANDBOX);
-    project.env.push(("CLINE_API_BASE_URL".into(), issuer.url().into()));
+    project.env.push(("CLINE_API_BASE_URL".into(), service.url().into()));
     let auth = json!({"accessToken": "workos:expired", "refreshToken": "dummy-old", "expiresAt": 1000, "accountId": "a"});
-    let account = json!({"provider": "cline", "model": USUAL, "baseUrl": server.url(), "auth": auth});
+    let account = json!({"provider": "cline", "model": USUAL, "baseUrl": service.url(), "auth": auth});
     let file = in_home(Cli::Cline.setup("").settings_file);
     project.write(&file, &cline_providers(&[account]));
 
-    assert_eq!(run(&project, &["--check", FIXED])["status"], "done");
+    assert_eq!(run(&project, &[])["attempts"][0]["answer"], "Signed in.");
     assert!(project.read(&file).contains("dummy-new"));
-    assert_eq!(last_request(&server).headers["authorization"], "Bearer workos:dummy-access");
+    assert_eq!(token_of_call(&service), "Bearer workos:dummy-access");
+}
+
+/// A chat completion.
+fn streamed(text: &str) -> Page {
+    let choice =
+        json!({"index": 0, "delta": {"role": "assistant", "content": text}, "finish_reason": "stop"});
+    let events = format!("data: {}\n\ndata: [DONE]\n\n", json!({"id": "a", "choices": [choice]}));
+    Page::ok(events).header("content-type", "text/event-stream")
+}
+
+fn token_of_call(service: &WebServer) -> String {
+    let call = service.visits().into_iter().find(|visit| visit.path == "/chat/completions");
+    call.expect("the model was called").headers["authorization"].clone()
+}
+
+#[test]
+#[ignore = "run by .ci/real-clis"]
+fn slow_copilot_signs_in_to_github_with_its_stored_token() {
+    let github = WebServer::start(|visit| match visit.path.as_str() {
+        "/copilot_internal/user" => Page::ok(json!({
+            "login": "ana", "copilot_plan": "individual", "chat_enabled": true,
+            "endpoints": {"api": format!("http://{}", visit.headers["host"])},
+        })),
+        "/models" => Page::ok(json!({"data": [{
+            "id": "gpt-4.1", "name": "GPT-4.1", "model_picker_enabled": true, "policy": {"state": "enabled"},
+            "capabilities": {
+                "type": "chat", "supports": {"streaming": true, "tool_calls": true},
+                "limits": {"max_prompt_tokens": 128_000, "max_context_window_tokens": 128_000},
+            },
+        }]})),
+        "/chat/completions" => streamed("Signed in."),
+        _ => Page::status(404),
+    });
+    let project = installed(Cli::Copilot, SANDBOX);
+    let account = json!({"host": "https://github.com", "login": "ana"});
+    let tokens = json!({"https://github.com:ana:github": {"token": "gho_dummy"}});
+    let config = json!({"lastLoggedInUser": account, "loggedInUsers": [account], "authTokens": tokens});
+    project.write(&in_home(".copilot/config.json"), &config.to_string());
+    project.config(&format!(
+        "[runners.copilot]\nkind = 'acp'\ncommand = ['copilot', '--acp']\nmodel = 'gpt-4.1'\n\
+         env.COPILOT_DEBUG_GITHUB_API_URL = '{}'",
+        github.url()
+    ));
+
+    assert_eq!(run(&project, &[])["attempts"][0]["answer"], "Signed in.");
+    assert_eq!(token_of_call(&github), "Bearer gho_dummy");
 }
 
 #[test]

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -32,6 +33,9 @@ const OPEN_TIMEOUT: Duration = Duration::from_secs(90);
 /// How long a cancelled agent has to say what it spent, before it is killed.
 const GRACE: Duration = Duration::from_secs(2);
 
+const GO_ON: &str =
+    "That use of a tool is not allowed here, and nobody can be asked. Go on with the task without it.";
+
 /// What the conversation sends to the transcript, in the order in which it happened.
 pub(super) enum SessionEvent {
     Greeting(Implementation),
@@ -41,6 +45,8 @@ pub(super) enum SessionEvent {
     Update(Box<SessionUpdate>),
     /// The title of a tool call that was not permitted.
     Refused(String),
+    /// It stopped at a refusal, and was told to go on.
+    Resumed,
     Answered(PromptResponse),
     /// It answered `session/cancel`.
     Stopped(PromptResponse),
@@ -54,6 +60,8 @@ pub(super) struct Conversation {
     pub meta: Option<Meta>,
     pub model: Option<String>,
     pub prompt: Option<String>,
+    /// The agent ends its turn at a refusal, so it has to be told to go on.
+    pub stops_when_refused: bool,
     pub stop: CancellationToken,
     /// Cancelled when the agent is no longer needed.
     pub over: CancellationToken,
@@ -77,6 +85,8 @@ impl Conversation {
         let gate = Arc::new(Mutex::new(gate));
         let (watcher, updates, refusals) = (gate.clone(), self.tell.clone(), self.tell.clone());
         let (stop, over, failures) = (self.stop.clone(), self.over.clone(), self.tell.clone());
+        let was_refused = Arc::new(AtomicBool::new(false));
+        let refusal_seen = was_refused.clone();
 
         // Requests for files and terminals get "method not found": the agent works on the workspace itself.
         let client = Client
@@ -98,6 +108,7 @@ impl Conversation {
                         false => gate.lock().unwrap_or_else(PoisonError::into_inner).answer(&request),
                     };
                     if let Some(title) = refused {
+                        refusal_seen.store(true, Ordering::Relaxed);
                         let _ = refusals.send(SessionEvent::Refused(title));
                     }
                     responder.respond(RequestPermissionResponse::new(outcome))
@@ -106,14 +117,16 @@ impl Conversation {
             );
         Box::pin(async move {
             let _over = over.drop_guard();
-            let held = client.connect_with(Lines::new(outgoing, incoming), |agent| self.talk(agent)).await;
+            let held = client
+                .connect_with(Lines::new(outgoing, incoming), |agent| self.talk(agent, was_refused))
+                .await;
             if let Err(error) = held {
                 let _ = failures.send(SessionEvent::Failed(error));
             }
         })
     }
 
-    async fn talk(self, agent: ConnectionTo<Agent>) -> Result<(), Error> {
+    async fn talk(self, agent: ConnectionTo<Agent>, was_refused: Arc<AtomicBool>) -> Result<(), Error> {
         // Have the agent killed before the connection closes. Closing would wait for an agent that may never read
         // again.
         let _over = self.over.drop_guard_ref();
@@ -124,7 +137,7 @@ impl Conversation {
             })
         };
         match (self.stop.run_until_cancelled(opening).await, &self.prompt) {
-            (Some(Ok(session)), Some(prompt)) => self.ask(&agent, session, prompt).await?,
+            (Some(Ok(session)), Some(prompt)) => self.ask(&agent, session, prompt, &was_refused).await?,
             (Some(Err(error)), _) => self.tell(SessionEvent::NotOpened(error)),
             _ => self.tell(SessionEvent::Idle),
         }
@@ -157,20 +170,33 @@ impl Conversation {
         Ok(session.session_id)
     }
 
-    async fn ask(&self, agent: &ConnectionTo<Agent>, session: SessionId, prompt: &str) -> Result<(), Error> {
-        let request = PromptRequest::new(session.clone(), vec![prompt.to_owned().into()]);
-        let mut turn = Box::pin(agent.send_request(request).block_task());
-        match self.stop.run_until_cancelled(&mut turn).await {
-            Some(reply) => self.tell(reply.map_or_else(SessionEvent::Failed, SessionEvent::Answered)),
-            None => {
-                self.tell(SessionEvent::Idle);
-                agent.send_notification(CancelNotification::new(session))?;
-                if let Ok(Ok(reply)) = timeout(GRACE, turn).await {
-                    self.tell(SessionEvent::Stopped(reply));
+    async fn ask(
+        &self,
+        agent: &ConnectionTo<Agent>,
+        session: SessionId,
+        mut prompt: &str,
+        was_refused: &AtomicBool,
+    ) -> Result<(), Error> {
+        loop {
+            let request = PromptRequest::new(session.clone(), vec![prompt.to_owned().into()]);
+            let mut turn = Box::pin(agent.send_request(request).block_task());
+            match self.stop.run_until_cancelled(&mut turn).await {
+                Some(Ok(_)) if self.stops_when_refused && was_refused.swap(false, Ordering::Relaxed) => {
+                    self.tell(SessionEvent::Resumed);
+                    prompt = GO_ON;
+                    continue;
+                }
+                Some(reply) => self.tell(reply.map_or_else(SessionEvent::Failed, SessionEvent::Answered)),
+                None => {
+                    self.tell(SessionEvent::Idle);
+                    agent.send_notification(CancelNotification::new(session))?;
+                    if let Ok(Ok(reply)) = timeout(GRACE, turn).await {
+                        self.tell(SessionEvent::Stopped(reply));
+                    }
                 }
             }
+            return Ok(());
         }
-        Ok(())
     }
 
     fn tell(&self, heard: SessionEvent) {

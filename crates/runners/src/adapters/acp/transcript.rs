@@ -84,6 +84,7 @@ impl Transcript {
                     report.step("Refused:", &relative(&title, &self.dir));
                     (self.refused, self.answering) = (Some(title), false);
                 }
+                SessionEvent::Resumed => (self.answering, self.last_error) = (false, None),
                 SessionEvent::Answered(reply) => self.end(&reply, report),
                 SessionEvent::Stopped(reply) => self.count(&reply, report),
                 SessionEvent::NotOpened(error) | SessionEvent::Failed(error)
@@ -233,6 +234,8 @@ fn failure(error: &Error, report: &Report) -> Failure {
         ErrorCode::AUTH_REQUIRED => Some(401),
         // OpenCode gives the text of an HTTP status without its number.
         _ if error.message.contains("Unauthorized") => Some(401),
+        // Cline, when a login can no longer be refreshed.
+        _ if message.contains("requires re-authentication") => Some(401),
         code => u16::try_from(code.value()).ok().filter(|status| (400..600).contains(status)),
     };
     report.classify(status.or_else(|| status_in(&message)), &message)

@@ -168,6 +168,7 @@ fn start(launch: &mut Launch, start: &Start) -> Result<OverAcp, Error> {
         has_model: true,
         has_server: true,
         sends_notices: true,
+        stops_when_refused: true,
         ..OverAcp::default()
     })
 }

@@ -122,7 +122,7 @@ fn start(launch: &mut Launch, start: &Start) -> Result<OverAcp, Error> {
     // Otherwise the model of this session becomes the user's default.
     launch.set("FACTORY_DISABLE_SETTINGS_PERSISTENCE", "true");
     let ledger = Ledger::documents(launch.history.join("sessions"), session_file, count);
-    Ok(OverAcp { ledger: Some(ledger), ..OverAcp::default() })
+    Ok(OverAcp { ledger: Some(ledger), stops_when_refused: true, ..OverAcp::default() })
 }
 
 /// Sessions are kept in a folder for each working directory.

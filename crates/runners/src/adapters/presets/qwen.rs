@@ -41,19 +41,25 @@ pub(super) const PRESET: Preset = Preset {
             ("Agent", "agent"), ("Agent", "list_agents"), ("Agent", "workflow"),
             ("Bash", "run_shell_command"), ("Bash", "monitor"), ("Edit", "edit"), ("Write", "write_file"),
             ("NotebookEdit", "notebook_edit"), ("Glob", "glob"), ("Glob", "list_directory"), ("Grep", "grep_search"),
-            ("Read", "read_file"), ("Skill", "skill"), ("TodoWrite", "todo_write"),
+            ("Read", "read_file"), ("Read", "zoom_image"), ("Skill", "skill"), ("TodoWrite", "todo_write"),
             ("WebFetch", "web_fetch"), ("WebSearch", "web_search"),
         ],
-        harmless: &["get_goal", "update_goal", "tool_search", "tool_call"],
+        harmless: &[
+            "get_goal", "update_goal", "tool_search", "tool_call", "read_mcp_resource", "record_artifact",
+            "report_findings", "send_message", "task_stop",
+        ],
     },
     choose,
     connect,
     start,
 };
 
-/// These wait for a person, or move the work out of the workspace.
-const NEVER: [&str; 5] =
-    ["ask_user_question", "enter_plan_mode", "exit_plan_mode", "enter_worktree", "exit_worktree"];
+/// These wait for a person, move the work out of the workspace, or plan work for after the call.
+#[rustfmt::skip]
+const NEVER: [&str; 9] = [
+    "ask_user_question", "enter_plan_mode", "exit_plan_mode", "enter_worktree", "exit_worktree", "cron_create",
+    "cron_delete", "cron_list", "loop_wakeup",
+];
 const PROJECT_SETTINGS: &str = ".qwen/settings.json";
 const SYSTEM_DEFAULTS: &str = "QWEN_CODE_SYSTEM_DEFAULTS_PATH";
 const OAUTH: &str = "qwen-oauth";
@@ -233,7 +239,12 @@ fn start(launch: &mut Launch, start: &Start) -> Result<OverAcp, Error> {
     });
     let file = launch.file("defaults.json", &merged([defaults, ours]).to_string())?;
     launch.program.env.insert(SYSTEM_DEFAULTS.into(), file);
-    Ok(OverAcp { ledger: Some(Ledger::Updates(count)), has_model: true, ..OverAcp::default() })
+    Ok(OverAcp {
+        ledger: Some(Ledger::Updates(count)),
+        has_model: true,
+        stops_when_refused: true,
+        ..OverAcp::default()
+    })
 }
 
 /// Each call to the model is followed by an empty piece of text that carries its usage.
