@@ -347,14 +347,15 @@ fn token_of_call(service: &WebServer) -> String {
 
 #[test]
 #[ignore = "run by .ci/real-clis"]
-fn slow_copilot_signs_in_to_github_with_its_stored_token() {
+fn slow_copilot_uses_its_stored_github_login_and_only_a_model_of_its_plan() {
     let github = WebServer::start(|visit| match visit.path.as_str() {
         "/copilot_internal/user" => Page::ok(json!({
             "login": "ana", "copilot_plan": "individual", "chat_enabled": true,
             "endpoints": {"api": format!("http://{}", visit.headers["host"])},
         })),
         "/models" => Page::ok(json!({"data": [{
-            "id": "gpt-4.1", "name": "GPT-4.1", "model_picker_enabled": true, "policy": {"state": "enabled"},
+            "id": "claude-sonnet-4.6", "name": "Sonnet", "supported_endpoints": ["/chat/completions"],
+            "model_picker_enabled": true, "policy": {"state": "enabled"},
             "capabilities": {
                 "type": "chat", "supports": {"streaming": true, "tool_calls": true},
                 "limits": {"max_prompt_tokens": 128_000, "max_context_window_tokens": 128_000},
@@ -369,11 +370,14 @@ fn slow_copilot_signs_in_to_github_with_its_stored_token() {
     let config = json!({"lastLoggedInUser": account, "loggedInUsers": [account], "authTokens": tokens});
     project.write(&in_home(".copilot/config.json"), &config.to_string());
     project.config(&format!(
-        "[runners.copilot]\nkind = 'acp'\ncommand = ['copilot', '--acp']\nmodel = 'gpt-4.1'\n\
+        "[runners.copilot]\nkind = 'acp'\ncommand = ['copilot', '--acp']\nmodel = 'claude-sonnet-4.6'\n\
          env.COPILOT_DEBUG_GITHUB_API_URL = '{}'",
         github.url()
     ));
 
+    let refused = &run(&project, &["--model", "misspelt"])["attempts"][0];
+    assert!(refused["detail"].as_str().unwrap().contains("does not take the model `misspelt`"));
+    assert!(github.visits().iter().all(|visit| visit.path != "/chat/completions"));
     assert_eq!(run(&project, &[])["attempts"][0]["answer"], "Signed in.");
     assert_eq!(token_of_call(&github), "Bearer gho_dummy");
 }

@@ -13,6 +13,7 @@ use crate::adapters::identity::login_at;
 use crate::adapters::meter::{Meter, Tokens};
 use crate::adapters::vendors::settings_file::{json, merged, text};
 use crate::adapters::vendors::{Choice, Launch, OverAcp, Terminal};
+use crate::error::IoContext;
 use crate::{Env, Error};
 
 #[rustfmt::skip]
@@ -29,9 +30,8 @@ pub(super) const PRESET: Preset = Preset {
     // VS Code puts a script on PATH that offers to install the CLI.
     namesakes: &["\x04\0\0\0Go\0\0", " Go build ID: ", "aws-copilot", "github.copilot-chat"],
     folder: |env| env.folder("COPILOT_HOME", ".copilot"),
-    // Without a keyring the token is in `config.json`. GitHub's tokens are not refreshed, so it is only read.
     settings: &[
-        "settings.json", "config.json", "providers.json", "permissions-config.json", "mcp-config.json",
+        "settings.json", "providers.json", "permissions-config.json", "mcp-config.json",
         "lsp-config.json", "copilot-instructions.md", "instructions", "agents", "hooks", "skills", "installed-plugins",
     ],
     settings_in_home: &[".agents/skills"],
@@ -119,6 +119,11 @@ fn connect(launch: &mut Launch) -> Result<(), Error> {
         launch
             .pass(variables::referred_to(&fs::read_to_string(launch.folder.join(name)).unwrap_or_default()));
     }
+    // Copilot does not start unless it can write this file. Without a keyring it holds the token, which is never refreshed.
+    let config = launch.folder.join("config.json");
+    if launch.sandboxed && config.is_file() {
+        fs::copy(&config, launch.history.join("config.json")).cannot("copy", &config)?;
+    }
     launch.show_files_of(&["COPILOT_PROVIDERS_CONFIG"]);
     let instructions = launch.env.get("COPILOT_CUSTOM_INSTRUCTIONS_DIRS").unwrap_or_default().split(',');
     launch.program.read.extend(instructions.map(PathBuf::from).filter(|folder| folder.is_absolute()));
@@ -135,7 +140,7 @@ fn connect(launch: &mut Launch) -> Result<(), Error> {
         }
     }
     launch.allow(&["api.github.com", "*.githubcopilot.com"]);
-    let config = json(&launch.folder.join("config.json"));
+    let config = json(&config);
     let named = launch.env.get("COPILOT_GH_HOST").or(launch.env.get("GH_HOST"));
     if let Some(host) =
         named.or(text(&config["lastLoggedInUser"]["host"])).filter(|it| it.ends_with(".ghe.com"))
@@ -165,7 +170,9 @@ fn start(launch: &mut Launch, start: &Start) -> Result<OverAcp, Error> {
     let ledger = Ledger::lines(launch.history.join("session-state"), events_file, count);
     Ok(OverAcp {
         ledger: Some(ledger),
-        has_model: true,
+        // Copilot replaces a model that the plan lacks with another, so the session is checked for it. With an endpoint of
+        // the user's own, a session has no models to choose from.
+        has_model: launch.env.get(OWN_ENDPOINT).is_some(),
         has_server: true,
         sends_notices: true,
         stops_when_refused: true,

@@ -97,6 +97,11 @@ fn connect(launch: &mut Launch) -> Result<(), Error> {
     for name in ["settings.json", "settings.local.json", "mcp.json"] {
         launch.pass(variables::referred_to(&json(&launch.folder.join(name)).to_string()));
     }
+    // A sandbox without mounts shows Droid's folder through a link, and Droid reads no instructions through one.
+    let instructions = launch.folder.join("AGENTS.md");
+    if launch.sandboxed && !launch.can_nest && instructions.is_file() {
+        launch.args(["--append-system-prompt-file", &instructions.to_string_lossy()]);
+    }
     launch.pass_keyring();
     // WorkOS refreshes the login.
     launch.allow(&["api.factory.ai", "api.eu.factory.ai", "api.workos.com"]);
