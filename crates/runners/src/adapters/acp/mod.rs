@@ -125,6 +125,8 @@ async fn run(
     let server = call.mcp.filter(|_| !extras.has_server);
     let mcp_servers = Vec::from_iter(server.map(|server| described(server, extras.fills_in_variables)));
     let model = runner.model.clone().filter(|_| !extras.has_model);
+    let prompt = prompt
+        .map(|prompt| Vec::from_iter(extras.instructions.take().into_iter().chain([prompt])).join("\n\n"));
     let stops_when_refused = extras.stops_when_refused;
     let mut transcript = Transcript::new(heard, &cell.dir, extras, has_no_tools);
     // Some agents outlive their stdin, and some leave tools running, so every call ends with a kill.

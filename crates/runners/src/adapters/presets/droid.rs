@@ -3,6 +3,7 @@
 //! Over ACP, Droid ignores its options for the model, the tools and the level of autonomy. It does read a file of
 //! settings for one process, whose hooks and lists are added to the user's.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use callboard_core::runner::Billing;
@@ -97,11 +98,6 @@ fn connect(launch: &mut Launch) -> Result<(), Error> {
     for name in ["settings.json", "settings.local.json", "mcp.json"] {
         launch.pass(variables::referred_to(&json(&launch.folder.join(name)).to_string()));
     }
-    // A sandbox without mounts shows Droid's folder through a link, and Droid reads no instructions through one.
-    let instructions = launch.folder.join("AGENTS.md");
-    if launch.sandboxed && !launch.can_nest && instructions.is_file() {
-        launch.args(["--append-system-prompt-file", &instructions.to_string_lossy()]);
-    }
     launch.pass_keyring();
     // WorkOS refreshes the login.
     launch.allow(&["api.factory.ai", "api.eu.factory.ai", "api.workos.com"]);
@@ -127,7 +123,10 @@ fn start(launch: &mut Launch, start: &Start) -> Result<OverAcp, Error> {
     // Otherwise the model of this session becomes the user's default.
     launch.set("FACTORY_DISABLE_SETTINGS_PERSISTENCE", "true");
     let ledger = Ledger::documents(launch.history.join("sessions"), session_file, count);
-    Ok(OverAcp { ledger: Some(ledger), stops_when_refused: true, ..OverAcp::default() })
+    // A sandbox without mounts shows Droid's folder through a link, and Droid reads no instructions through one.
+    let is_linked = launch.sandboxed && !launch.can_nest;
+    let instructions = is_linked.then(|| fs::read_to_string(launch.folder.join("AGENTS.md")).ok()).flatten();
+    Ok(OverAcp { ledger: Some(ledger), instructions, stops_when_refused: true, ..OverAcp::default() })
 }
 
 /// Sessions are kept in a folder for each working directory.

@@ -31,6 +31,8 @@ pub(in crate::adapters) struct OverAcp {
     pub sends_notices: bool,
     /// It ends its turn when a tool is refused, and waits to be told what to do instead.
     pub stops_when_refused: bool,
+    /// The user's instructions, if the agent cannot read them itself. They go before the prompt.
+    pub instructions: Option<String>,
 }
 
 impl OverAcp {
