@@ -59,16 +59,20 @@ impl Cli {
                     "$version": 4,
                     "security": {"auth": {"selectedType": "openai"}},
                     "model": {"name": USUAL},
-                    "modelProviders": {"openai": both.map(|id| json!({"id": id, "baseUrl": url, "envKey": KEY_VARIABLE}))},
+                    "modelProviders": {
+                        "openai": both.map(|id| json!({"id": id, "baseUrl": url, "envKey": KEY_VARIABLE})),
+                    },
                     "privacy": {"usageStatisticsEnabled": false},
                 })
                 .to_string(),
                 env: vec![key],
             },
             Self::Cline => {
-                let chosen = json!({"provider": "openai-compatible", "apiKey": KEY, "model": USUAL, "baseUrl": url});
+                let chosen =
+                    json!({"provider": "openai-compatible", "apiKey": KEY, "model": USUAL, "baseUrl": url});
                 // Left to itself, Cline's ACP agent would use this account.
-                let account = json!({"provider": "cline", "auth": {"accessToken": "workos:a", "refreshToken": "r"}});
+                let account =
+                    json!({"provider": "cline", "auth": {"accessToken": "workos:a", "refreshToken": "r"}});
                 Setup {
                     settings_file: ".cline/data/settings/providers.json",
                     instructions_file: "Documents/Cline/Rules/mine.md",
@@ -92,13 +96,15 @@ impl Cli {
                 }
             }
             Self::Vibe => {
-                let models = both.map(|name| format!("{{ name = '{name}', alias = '{name}', provider = 'scripted' }}"));
+                let models = both
+                    .map(|name| format!("{{ name = '{name}', alias = '{name}', provider = 'scripted' }}"));
                 Setup {
                     settings_file: ".vibe/config.toml",
                     instructions_file: ".vibe/AGENTS.md",
                     settings: format!(
                         "active_model = '{USUAL}'\nmodels = [{}]\n\
-                         providers = [{{ name = 'scripted', api_base = '{url}', api_key_env_var = '{KEY_VARIABLE}' }}]\n",
+                         providers = [{{ name = 'scripted', api_base = '{url}', \
+                         api_key_env_var = '{KEY_VARIABLE}' }}]\n",
                         models.join(", ")
                     ),
                     env: vec![key],

@@ -234,7 +234,7 @@ fn slow_keeps_the_user_s_deny_rule(cli: Cli) {
     let add = |rule: &str| project.write(&file, &project.read(&file).replacen('{', &format!("{{{rule},"), 1));
     match cli {
         Cli::Copilot => {
-            let deny = r#"grep -q 4242 && echo '{"permissionDecision": "deny", "permissionDecisionReason": "No."}'; true"#;
+            let deny = r#"grep -q 4242 && echo '{"permissionDecision": "deny"}'; true"#;
             let hooks = json!({"version": 1, "hooks": {"preToolUse": [{"type": "command", "bash": deny}]}});
             project.write(&in_home(".copilot/hooks/mine.json"), &hooks.to_string())
         }
@@ -322,7 +322,8 @@ fn slow_cline_keeps_a_token_that_it_refreshed_in_the_sandbox() {
     });
     let mut project = installed(Cli::Cline, SANDBOX);
     project.env.push(("CLINE_API_BASE_URL".into(), service.url().into()));
-    let auth = json!({"accessToken": "workos:expired", "refreshToken": "dummy-old", "expiresAt": 1000, "accountId": "a"});
+    let auth =
+        json!({"accessToken": "workos:a", "refreshToken": "dummy-old", "expiresAt": 1000, "accountId": "a"});
     let account = json!({"provider": "cline", "model": USUAL, "baseUrl": service.url(), "auth": auth});
     let file = in_home(Cli::Cline.setup("").settings_file);
     project.write(&file, &cline_providers(&[account]));
@@ -392,7 +393,8 @@ fn slow_droid_keeps_a_token_that_it_refreshed_in_the_sandbox() {
         const cipher = crypto.createCipheriv('aes-256-gcm', key, nonce);
         const text = Buffer.concat([cipher.update(process.argv[1]), cipher.final()]);
         fs.writeFileSync('auth.v2.key', key.toString('base64'));
-        fs.writeFileSync('auth.v2.file', [nonce, cipher.getAuthTag(), text].map(it => it.toString('base64')).join(':'));";
+        const parts = [nonce, cipher.getAuthTag(), text];
+        fs.writeFileSync('auth.v2.file', parts.map(it => it.toString('base64')).join(':'));";
     let issuer = WebServer::start(|visit| match visit.path.as_str() {
         "/authenticate" => {
             Page::ok(json!({"access_token": VALID, "refresh_token": "dummy-new", "user": {"id": "a"}}))

@@ -119,7 +119,8 @@ fn connect(launch: &mut Launch) -> Result<(), Error> {
         launch
             .pass(variables::referred_to(&fs::read_to_string(launch.folder.join(name)).unwrap_or_default()));
     }
-    // Copilot does not start unless it can write this file. Without a keyring it holds the token, which is never refreshed.
+    // Copilot does not start unless it can write this file. Without a keyring it holds GitHub's token,
+    // which is not refreshed.
     let config = launch.folder.join("config.json");
     if launch.sandboxed && config.is_file() {
         fs::copy(&config, launch.history.join("config.json")).cannot("copy", &config)?;
@@ -170,8 +171,8 @@ fn start(launch: &mut Launch, start: &Start) -> Result<OverAcp, Error> {
     let ledger = Ledger::lines(launch.history.join("session-state"), events_file, count);
     Ok(OverAcp {
         ledger: Some(ledger),
-        // Copilot replaces a model that the plan lacks with another, so the session is checked for it. With an endpoint of
-        // the user's own, a session has no models to choose from.
+        // Copilot replaces a model that the plan lacks with another, so the session is checked for it. With an
+        // endpoint of the user's own, a session has no models to choose from.
         has_model: launch.env.get(OWN_ENDPOINT).is_some(),
         has_server: true,
         sends_notices: true,

@@ -46,8 +46,8 @@ pub(super) const PRESET: Preset = Preset {
     tools: Tools {
         names: &[
             ("Agent", "Task"), ("Bash", "Execute"), ("Edit", "Edit"), ("Edit", "ApplyPatch"), ("Write", "ApplyPatch"),
-            ("Write", "Create"), ("Write", "GenerateImage"), ("Write", "GenerateDroid"), ("Glob", "Glob"), ("Glob", "LS"),
-            ("Grep", "Grep"), ("Read", "Read"), ("Skill", "Skill"), ("TodoWrite", "TodoWrite"),
+            ("Write", "Create"), ("Write", "GenerateImage"), ("Write", "GenerateDroid"), ("Glob", "Glob"),
+            ("Glob", "LS"), ("Grep", "Grep"), ("Read", "Read"), ("Skill", "Skill"), ("TodoWrite", "TodoWrite"),
             ("WebFetch", "FetchUrl"), ("WebSearch", "WebSearch"),
         ],
         harmless: &["ToolSearch", "TaskOutput", "TaskStop", "ExitSpecMode"],

@@ -21,8 +21,8 @@ pub(super) fn find(preset: &Preset, env: &Env) -> Option<String> {
     Some(if earlier == 0 { preset.program.into() } else { path.to_string_lossy().into_owned() })
 }
 
-/// A package's files say what they are. A program from an installer, or a version manager's shim, does not, so it counts
-/// only if the user has used the CLI or given it a login.
+/// A package's files say what they are. A program from an installer, or a version manager's shim, does not, so it
+/// counts only if the user has used the CLI or given it a login.
 fn is_the_cli(preset: &Preset, path: &Path, env: &Env) -> bool {
     let Some(evidence) = path_and_head(path) else { return false };
     let has_any = |marks: &[&str]| marks.iter().any(|mark| evidence.contains(mark));

@@ -27,7 +27,8 @@ pub(in crate::adapters) struct OverAcp {
     pub has_model: bool,
     /// The same for the MCP server.
     pub has_server: bool,
-    /// It sends its own notices and errors as the model's text, each in one piece that starts with a word such as `Info:`.
+    /// It sends its own notices and errors as the model's text, each in one piece that starts with a word such
+    /// as `Info:`.
     pub sends_notices: bool,
     /// It ends its turn when a tool is refused, and waits to be told what to do instead.
     pub stops_when_refused: bool,

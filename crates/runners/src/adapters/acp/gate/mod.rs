@@ -144,8 +144,8 @@ impl Gate {
         }
     }
 
-    /// Agents call some of their tools `other`, or give a search of the web the kind of a search of files. A preset says
-    /// what those are.
+    /// Agents call some of their tools `other`, or give a search of the web the kind of a search of files. A preset
+    /// says what those are.
     fn kind_of(&self, used: &KnownCall) -> ToolKind {
         // Cline's titles start with the tool's name.
         let name = used.name.as_deref().or(used.title.split(':').next()).unwrap_or_default();
