@@ -95,7 +95,7 @@ async fn take_over(
         let writer =
             TaskWriter { connection, board, lease: lease?, folder: place.folder, watch: &Watch::default() };
         let task = writer.salvage("Callboard stopped before the task ended", None).await?;
-        if !task.is_posted() && !task.status.has_result() {
+        if !task.is_posted() && !task.status.has_result() && task.question().is_none() {
             // As when a run fails. It is refused if no subtask is left.
             board.cancel(id).await.or_log("cancel the subtasks of a recovered task");
         }
