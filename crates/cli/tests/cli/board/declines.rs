@@ -38,5 +38,5 @@ fn a_member_is_offered_only_what_they_may_do_with_anothers_task() {
     assert_eq!(next(&team.ana, "show"), ["wait", "cancel"]);
     bob.drain();
     assert_eq!([next(&bob, "show"), next(&bob, "wait")], [["diff", "apply"]; 2]);
-    assert_eq!(next(&team.ana, "show"), ["diff", "apply", "reject --why \"…\""]);
+    assert_eq!(next(&team.ana, "show"), ["diff", "apply", "reply \"…\"", "reject --why \"…\""]);
 }

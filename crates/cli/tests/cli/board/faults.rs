@@ -173,13 +173,20 @@ fn every_task_ends_with_one_result_under_fire() {
 }
 
 #[test]
-#[ignore = "takes minutes; CI runs it"]
+#[ignore = "needs an empty PostgreSQL database in CALLBOARD_TEST_POSTGRES; CI runs it"]
+fn two_hundred_tasks_end_with_one_result_each_on_each_database() {
+    drain_under_fire(200, None);
+    drain_under_fire(200, Some(&std::env::var("CALLBOARD_TEST_POSTGRES").unwrap()));
+}
+
+#[test]
+#[ignore = "takes minutes; bench/figures runs it"]
 fn a_thousand_tasks_end_with_one_result_each_on_sqlite() {
     drain_under_fire(1000, None);
 }
 
 #[test]
-#[ignore = "takes minutes and needs an empty PostgreSQL database in CALLBOARD_TEST_POSTGRES; CI runs it"]
+#[ignore = "takes minutes and needs an empty PostgreSQL database in CALLBOARD_TEST_POSTGRES; bench/figures runs it"]
 fn a_thousand_tasks_end_with_one_result_each_on_postgres() {
     drain_under_fire(1000, Some(&std::env::var("CALLBOARD_TEST_POSTGRES").unwrap()));
 }
