@@ -161,7 +161,7 @@ fn a_dry_run_gives_what_is_known_of_the_cost_and_calls_nothing() {
     let preview = project.call(&dry).json();
     assert_eq!(preview["entrants"][0]["usage"]["cost_usd"], 0.25);
     assert_eq!([&preview["entrants"][1]["chance"], &preview["expected"]["cost_usd"]], [&Value::Null; 2]);
-    project.call(&dry[..5]).says("unknown").says("$10.00 or 30,000,000 tokens");
+    project.call(&dry[..5]).says("unknown").says("$20.00 or 300,000,000 tokens");
 
     checked(&project, &["--agent", "b"]);
     assert_eq!(project.call(&dry).json()["expected"], json!({"tokens": 2000, "cost_usd": 0.75}));
