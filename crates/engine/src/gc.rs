@@ -46,7 +46,7 @@ struct Survey {
 }
 
 impl Survey {
-    /// Also removes the task's opened folders, if it is applied or old and nothing would be lost with them.
+    /// Also removes the sessions of a task that is applied or old, and its opened folders if nothing would be lost with them.
     async fn add(&mut self, project: &Project, task: Task, cutoff: Timestamp) -> Result<(), Error> {
         let is_applied = task.result().is_some_and(|result| result.verdict == Some(Verdict::Applied));
         let mut is_old = task.status.is_finished() && task.updated_at < cutoff;
@@ -54,6 +54,9 @@ impl Survey {
             self.applied_branches.extend(task.branch.clone());
         }
         let is_over = is_applied || is_old;
+        if is_over {
+            files::remove_tree(project.sessions().join(task.id.as_str())).await?;
+        }
         for folder in OpenFolder::all_of(project, &task) {
             let has_edits = folder.has_stash() || folder.may_have_edits(project, &task).await;
             if is_over && !has_edits {
@@ -113,6 +116,8 @@ pub(crate) async fn collect(connection: &Connection, age: Span) -> Result<Collec
         }
     }
 
+    remove_old_sessions(project, cutoff).await?;
+
     for branch in survey.applied_branches {
         if repo.withdraw(&branch).await? {
             collected.branches.push(branch);
@@ -129,6 +134,17 @@ pub(crate) async fn collect(connection: &Connection, age: Span) -> Result<Collec
     Ok(collected)
 }
 
+/// These go by their own age, since their task may be on a board that is no longer in use.
+async fn remove_old_sessions(project: &Project, cutoff: Timestamp) -> Result<(), Error> {
+    for task in fs::read_dir(project.sessions()).into_iter().flatten().flatten() {
+        if task.metadata().and_then(|folder| folder.modified()).is_ok_and(|at| at < SystemTime::from(cutoff))
+        {
+            files::remove_tree(task.path()).await?;
+        }
+    }
+    Ok(())
+}
+
 /// Those of other projects too, since a project that has been deleted cannot run `gc`.
 fn remove_empty_work_folders(project: &Project) {
     let own = &project.work;
@@ -137,7 +153,12 @@ fn remove_empty_work_folders(project: &Project) {
         let name = entry.file_name();
         if Some(name.len()) == length && name.as_encoded_bytes().iter().all(u8::is_ascii_hexdigit) {
             // Removing a folder fails unless it is empty.
-            for folder in [entry.path().join("tasks"), entry.path().join("warm"), entry.path()] {
+            for folder in [
+                entry.path().join("tasks"),
+                entry.path().join("warm"),
+                entry.path().join("sessions"),
+                entry.path(),
+            ] {
                 let _ = fs::remove_dir(folder);
             }
         }

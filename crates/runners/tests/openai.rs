@@ -40,6 +40,10 @@ fn stream(chunks: &[Value]) -> String {
 
 /// Stops the call once it has used more than `max_tokens`.
 async fn ask_within(runner: &Runner, max_tokens: u64) -> Asked {
+    ask_with(runner, max_tokens, &[]).await
+}
+
+async fn ask_with(runner: &Runner, max_tokens: u64, attachments: &[adapters::Attached]) -> Asked {
     let folder = tempfile::tempdir().unwrap();
     let cell = Cell::create("task".into(), folder.path().into(), "").unwrap();
     let env = [("THE_KEY", "dummy")].into_iter().collect();
@@ -56,7 +60,8 @@ async fn ask_within(runner: &Runner, max_tokens: u64) -> Asked {
         max_cost: Usd::from_micros(1_000_000),
         answer_file: &answer_file,
         mcp: None,
-        attachments: &[],
+        attachments,
+        session: None,
     };
     let stop = CancellationToken::new();
     let mut on_update = |update| {
@@ -275,4 +280,21 @@ async fn without_its_key_nothing_is_sent() {
         ask_within(&Runner { api_key_env: Some("OTHER_KEY".into()), ..runner(server.url()) }, 0).await;
     assert!(asked.failure.unwrap().message().starts_with("OTHER_KEY is not set"));
     assert_eq!((asked.answer.len(), server.requests().len()), (0, 0));
+}
+
+#[tokio::test]
+async fn an_image_is_sent_as_a_part_and_left_out_for_a_model_that_refuses_it() {
+    let server = ModelServer::start(|request| {
+        let body = json!({"error": {"message": "image input is not supported"}}).to_string().into();
+        let refusal = Reply::Raw { status: 500, content_type: "application/json", body, stall: false };
+        if request.mentions("image_url") { refusal } else { Reply::text("Hello") }
+    });
+    let image = tempfile::NamedTempFile::new().unwrap();
+    std::fs::write(&image, "GIF89a").unwrap();
+    let attached = adapters::Attached { path: image.path().into(), image_type: Some("image/gif") };
+    assert_eq!(ask_with(&runner(server.url()), u64::MAX, &[attached]).await.answer, "Hello");
+    let prompts =
+        Value::from_iter(server.requests().iter().map(|it| it.body["messages"][1]["content"].clone()));
+    let part = json!({"type": "image_url", "image_url": {"url": "data:image/gif;base64,R0lGODlh"}});
+    assert_eq!(prompts, json!([[{"type": "text", "text": "Say hello"}, part], "Say hello"]));
 }

@@ -44,6 +44,7 @@ macro_rules! for_each_cli {
 
 // After the macro, which it uses.
 mod acp;
+mod conversation;
 mod failures;
 mod installs;
 mod logins;

@@ -63,6 +63,7 @@ impl Meter<'_> {
             answer_file: &reply_file,
             mcp: None,
             attachments: &[],
+            session: None,
         };
         let (receipt, failure) =
             Box::pin(self.call(&entrant, self.launcher.spawner().await?, &cell, call)).await?;

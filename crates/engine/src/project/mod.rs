@@ -110,6 +110,11 @@ impl Project {
         self.work.join("baselines")
     }
 
+    /// Holds the sessions of vendors' CLIs that replies can resume, by task and attempt.
+    pub(crate) fn sessions(&self) -> PathBuf {
+        self.work.join("sessions")
+    }
+
     pub(crate) fn create_state(&self) -> Result<PathBuf, Error> {
         self.state.create().map(|()| self.state())
     }

@@ -38,8 +38,7 @@ impl Job<'_> {
             // A board on a server could have sent any name.
             Attachment::validate_all(std::slice::from_ref(attachment))?;
             let contents = self.round.writer.board.read_attachment(&task.id, &attachment.digest).await?;
-            let path =
-                cell.scratch().join("attachments").join((place + 1).to_string()).join(&attachment.name);
+            let path = Attached::folder(cell).join((place + 1).to_string()).join(&attachment.name);
             files::replace(&path, &contents)?;
             if round <= after {
                 continue;

@@ -16,6 +16,7 @@ mod prompt;
 mod runner;
 mod salvage;
 mod score;
+mod session;
 mod thread;
 mod writer;
 

@@ -1,5 +1,7 @@
 //! What agents and reviewers are told. Text from anyone else enters only through a fence.
 
+use std::path::Path;
+
 use callboard_core::attempt::{Artifact, Verdict};
 use callboard_core::check::Test;
 use callboard_core::conversation::HOW_TO_ASK;
@@ -80,8 +82,17 @@ impl Job<'_> {
     }
 
     /// The prompt for an agent that still has its session of the attempt `heard`, and so needs only what is new.
-    pub async fn resuming_prompt(&self, heard: &Attempt, attachments: &Attachments) -> Result<String, Error> {
-        let mut parts = vec!["You are in a fresh copy of the project, which holds your work so far. The same rules and checks apply.".to_owned()];
+    pub async fn resuming_prompt(
+        &self,
+        heard: &Attempt,
+        dir: &Path,
+        attachments: &Attachments,
+    ) -> Result<String, Error> {
+        // On a shared board the path differs from turn to turn.
+        let mut parts = vec![format!(
+            "You are in {}, a fresh copy of the project that holds your work so far. The same rules and checks apply.",
+            dir.display()
+        )];
         parts.extend(self.work_so_far(Some(heard)).await?);
         parts.extend(self.thread(Some(heard)));
         add_attachments(attachments, &mut parts);

@@ -76,6 +76,7 @@ async fn call_agent(job: &Job<'_>, attempt: &mut Attempt, cell: &Cell) -> Result
         spec.checks.iter().filter_map(Check::command).map(String::from).collect();
     let system = system_prompt(agent);
     let attachments = job.attachments(&cell, runs_here, None).await?;
+    let session = Box::pin(job.session(attempt, runner.kind, &cell)).await;
     let call = Call {
         runner: &runner,
         agent: &agent.id,
@@ -88,6 +89,7 @@ async fn call_agent(job: &Job<'_>, attempt: &mut Attempt, cell: &Cell) -> Result
         answer_file: &job.files.answer(),
         mcp: access.mcp.as_ref().filter(|_| McpServer::is_allowed(&agent.permissions)),
         attachments: &attachments.files,
+        session: session.as_ref(),
     };
     let _turn =
         if runs_here { Some(Turn::take(spawner, &cell, Role::Agent, &job.stop.token).await?) } else { None };

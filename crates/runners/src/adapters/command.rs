@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 
 use callboard_core::Usd;
-use callboard_core::runner::Purpose;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use tokio_util::sync::CancellationToken;
@@ -48,8 +47,7 @@ pub(super) async fn call(
     report.step("Run", &argv.join(" "));
     let process = spawner.spawn(cell, program(call, argv))?;
 
-    let mut stdout =
-        Stdout { may_ask: matches!(call.purpose, Purpose::Work | Purpose::Ask), ..Stdout::default() };
+    let mut stdout = Stdout { may_ask: call.may_ask(), ..Stdout::default() };
     let exit = drive(process, stop, report, |input, report| stdout.read(input, report));
     if let Some(exit) = exit.await.filter(|exit| exit.code != 0) {
         let message = exit.describe(&name);

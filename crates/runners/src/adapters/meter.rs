@@ -30,6 +30,15 @@ impl Tokens {
         self.zip(other, u64::saturating_add)
     }
 
+    pub fn minus(self, other: Self) -> Self {
+        self.zip(other, u64::saturating_sub)
+    }
+
+    /// The larger figure in each field.
+    pub fn max(self, other: Self) -> Self {
+        self.zip(other, u64::max)
+    }
+
     fn zip(self, other: Self, join: impl Fn(u64, u64) -> u64) -> Self {
         Self {
             input: join(self.input, other.input),
@@ -82,12 +91,12 @@ impl Meter {
         let earlier = self.recent.iter().rposition(|(known, _)| *known == id);
         let counted =
             earlier.and_then(|at| self.recent.remove(at)).map(|(_, tokens)| tokens).unwrap_or_default();
-        let new = tokens.zip(counted, u64::saturating_sub);
+        let new = tokens.minus(counted);
         self.by_call = Some(self.by_call.unwrap_or_default().plus(new));
         if self.is_in_overage {
             self.overage = self.overage.plus(new);
         }
-        self.recent.push_back((id, tokens.zip(counted, u64::max)));
+        self.recent.push_back((id, tokens.max(counted)));
         if self.recent.len() > REMEMBERED {
             self.recent.pop_front();
         }

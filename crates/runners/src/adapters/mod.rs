@@ -3,6 +3,7 @@
 mod a2a;
 mod access;
 mod acp;
+mod attached;
 mod command;
 mod detect;
 mod discover;
@@ -30,6 +31,7 @@ use callboard_core::{AgentId, Permissions, Runner, RunnerKind, Usage, Usd};
 use tokio_util::sync::CancellationToken;
 
 pub use self::a2a::{Card, fetch_card};
+pub use self::attached::Attached;
 pub use self::detect::detect;
 pub use self::discover::{SignIn, missing, sign_in, unenforced};
 pub use self::failure::Failure;
@@ -62,17 +64,38 @@ pub struct Call<'a> {
     pub mcp: Option<&'a McpServer>,
     /// The files that the prompt names as attachments. The cell's programs can read them.
     pub attachments: &'a [Attached],
+    /// Without it, no session is kept or resumed.
+    pub session: Option<&'a Session>,
 }
 
-/// An attachment, as a file outside the checkout.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Attached {
-    pub path: PathBuf,
-    /// Its media type, if it is an image.
-    pub image_type: Option<&'static str>,
+/// What becomes of the session of a runner that [`can_resume`].
+#[derive(Clone, Debug)]
+pub struct Session {
+    /// The folder that gets this call's session.
+    pub keep_in: PathBuf,
+    pub earlier: Option<EarlierSession>,
+}
+
+/// A kept session to go on from, which stays as it is. If it cannot be resumed, the call's own prompt starts a new one.
+#[derive(Clone, Debug)]
+pub struct EarlierSession {
+    pub folder: PathBuf,
+    /// What is new since that session. It takes the place of the call's prompt, as these do of its attachments.
+    pub prompt: String,
+    pub attachments: Vec<Attached>,
+}
+
+/// Whether a runner of this kind can go on from the session of an earlier call.
+pub fn can_resume(kind: RunnerKind) -> bool {
+    matches!(Adapter::of(kind), Adapter::Vendor(vendor) if vendor.info().resumes)
 }
 
 impl Call<'_> {
+    /// Whether there is a user who can answer a question.
+    fn may_ask(&self) -> bool {
+        matches!(self.purpose, Purpose::Work | Purpose::Ask)
+    }
+
     /// The input of a program that takes no separate system prompt.
     fn whole_prompt(&self) -> Vec<u8> {
         self.system.into_iter().chain([self.prompt]).collect::<Vec<_>>().join("\n\n").into_bytes()
@@ -148,11 +171,13 @@ pub async fn call(
         report.give_up(Failure::Unusable(words.join("; ")));
     } else if !stop.is_cancelled() {
         match Adapter::of(call.runner.kind) {
-            Adapter::Vendor(vendor) => vendors::call(vendor, spawner, cell, &call, stop, &mut report).await?,
+            Adapter::Vendor(vendor) => {
+                Box::pin(vendors::call(vendor, spawner, cell, &call, stop, &mut report)).await?
+            }
             Adapter::Acp => Box::pin(acp::call(spawner, cell, &call, stop, &mut report)).await?,
             Adapter::A2a => Box::pin(a2a::call(spawner, cell, &call, stop, &mut report)).await?,
             Adapter::Command => command::call(spawner, cell, &call, stop, &mut report).await?,
-            Adapter::Openai => openai::call(&env, &call, stop, &mut report).await,
+            Adapter::Openai => openai::call(&env, &call, stop, &mut report).await?,
         }
     }
     report.finish()

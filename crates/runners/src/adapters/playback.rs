@@ -30,6 +30,7 @@ pub fn play(
         answer_file: &dir.join("answer"),
         mcp: None,
         attachments: &[],
+        session: None,
     };
     let spawner = Spawner { env: env.clone(), ..Spawner::default() };
     let mut report = Report::new(&call, &spawner, on_update)?;

@@ -202,7 +202,7 @@ impl<'a> Report<'a> {
     }
 
     /// Whether any call has reached the model.
-    fn is_under_way(&self) -> bool {
+    pub fn is_under_way(&self) -> bool {
         self.usage().tokens > Some(0)
     }
 
@@ -248,6 +248,18 @@ impl<'a> Report<'a> {
     pub fn give_up(&mut self, failure: Failure) {
         self.fail(failure);
         self.given_up = true;
+    }
+
+    /// Forgets a failure that has cost nothing and that a new session might not have. Returns whether there was one.
+    pub fn start_over(&mut self) -> bool {
+        let may_pass = matches!(self.failure, Some(Failure::Crashed(_) | Failure::Unusable(_)));
+        if !may_pass || self.given_up || self.is_under_way() {
+            return false;
+        }
+        (self.failure, self.failed_requests) = (None, 0);
+        (self.meter.total, self.meter.cost) = (None, None);
+        self.set_answer("");
+        true
     }
 
     pub fn has_given_up(&self) -> bool {

@@ -31,7 +31,7 @@ fn a_huge_or_broken_reply_is_an_outcome_that_names_its_cause() {
         (Page::status(401), "runner_error", "set the runner's `api_key_env`"),
         (Page::status(429).header("retry-after", "3600"), "rate_limited", "429"),
         (ended("FAILED"), "runner_error", "it failed: Which dialect?"),
-        (ended("INPUT_REQUIRED"), "runner_error", "nobody can answer: Which dialect?"),
+        (ended("INPUT_REQUIRED"), "asked", "Which dialect?"),
     ] {
         let download = Page::ok("").endless(&filler);
         let server = agent(move |visit| match visit.body["method"].as_str() {

@@ -67,6 +67,8 @@ pub(super) async fn call(
         work.fetch_links(&remote.origin, report).await
     };
     match stop.run_until_cancelled(working).await {
+        // The answer starts a new remote task, whose prompt has the whole thread.
+        Some(Ok(())) if work.state == TaskState::InputRequired => ask(&work, call, report),
         Some(Ok(())) => return files::deliver(work.into_pieces(), spawner, cell, call, stop, report).await,
         Some(Err(failure)) => report.fail(failure),
         None => {}
@@ -84,7 +86,20 @@ pub(super) async fn call(
     Ok(())
 }
 
-/// Sends the prompt, and ends once the agent has completed it.
+fn ask(work: &RemoteWork, call: &Call, report: &mut Report) {
+    if call.may_ask() {
+        let question = work.question();
+        report.set_answer(&question);
+        report.ask(&question);
+    } else {
+        report.fail(Failure::Crashed(format!(
+            "it asked a question, which nobody can answer: {}",
+            work.last_message()
+        )));
+    }
+}
+
+/// Sends the prompt, and ends once the agent has completed it or needs input.
 async fn follow(
     remote: &Remote,
     prompt: &str,
@@ -122,9 +137,8 @@ async fn follow(
         words => format!("{what}: {words}"),
     };
     Err(match work.state {
-        TaskState::Completed => return Ok(()),
+        TaskState::Completed | TaskState::InputRequired => return Ok(()),
         TaskState::AuthRequired => Failure::SignedOut(because("it asks for authorisation")),
-        TaskState::InputRequired => Failure::Crashed(because("it asked a question, which nobody can answer")),
         TaskState::Rejected => Failure::Crashed(because("it declined the task")),
         TaskState::Canceled => Failure::Crashed(because("the task was cancelled at its end")),
         _ => Failure::Crashed(because("it failed")),

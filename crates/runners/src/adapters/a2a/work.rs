@@ -2,7 +2,7 @@
 
 use a2a::{Artifact, Message, Part, PartContent, Role, StreamResponse, TaskState, TaskStatus};
 use callboard_core::json::whole_numbers;
-use callboard_core::text::headline;
+use callboard_core::text::{excerpt, headline};
 use reqwest::Method;
 
 use super::origin::Origin;
@@ -42,6 +42,16 @@ impl RemoteWork {
     pub fn last_message(&self) -> String {
         let text = self.said.iter().find(|piece| piece.file.is_none());
         text.map(|piece| headline(&String::from_utf8_lossy(&piece.bytes), 500)).unwrap_or_default()
+    }
+
+    /// What an agent that needs input has said.
+    pub fn question(&self) -> String {
+        let texts = self.said.iter().filter(|piece| piece.is_answer());
+        let text = Vec::from_iter(texts.map(|piece| String::from_utf8_lossy(&piece.bytes))).join("\n");
+        match text.trim() {
+            "" => "The agent needs more input, and does not say what.".into(),
+            text => excerpt(text, 4 << 10),
+        }
     }
 
     pub fn apply(&mut self, event: StreamResponse, report: &mut Report) -> Result<(), Failure> {

@@ -51,6 +51,7 @@ pub(super) async fn sign_in(spawner: &Spawner, cell: &Cell, runner: &Runner) -> 
         answer_file: &cell.root.join("answer"),
         mcp: None,
         attachments: &[],
+        session: None,
     };
     let mut ignore = |_| {};
     let opening = async {

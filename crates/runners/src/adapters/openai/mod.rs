@@ -15,30 +15,39 @@ use tokio_util::sync::CancellationToken;
 
 use self::chunk::Chunk;
 use self::reader::Reader;
+use super::attached::images;
 use super::http::{client, is_event_stream, read_body, retry_after, transport};
 use super::report::{Report, is_soon};
 use super::{Call, Failure};
-use crate::Env;
+use crate::{Env, Error};
 
 const RETRIES: u32 = 2;
 /// With pauses that double from a second, these wait out a quarter of a minute.
 const RECONNECTIONS: u32 = 4;
 
-pub(super) async fn call(env: &Env, call: &Call<'_>, stop: &CancellationToken, report: &mut Report<'_>) {
+pub(super) async fn call(
+    env: &Env,
+    call: &Call<'_>,
+    stop: &CancellationToken,
+    report: &mut Report<'_>,
+) -> Result<(), Error> {
+    let images = image_parts(call)?;
     report.step("Ask", call.runner.model.as_deref().unwrap_or("the model"));
-    if let Some(Err(failure)) = stop.run_until_cancelled(ask(env, call, report)).await {
+    if let Some(Err(failure)) = stop.run_until_cancelled(ask(env, call, &images, report)).await {
         report.fail(failure);
     }
     let key = call.runner.api_key_env.as_deref();
     report.advise_if_signed_out(
         &key.map_or("set the runner's `api_key_env`".into(), |key| format!("check {key}")),
     );
+    Ok(())
 }
 
 /// Sends the request again after a failure that is likely to be brief.
-async fn ask(env: &Env, call: &Call<'_>, report: &mut Report<'_>) -> Result<(), Failure> {
+async fn ask(env: &Env, call: &Call<'_>, images: &[Value], report: &mut Report<'_>) -> Result<(), Failure> {
     let client = client(env).and_then(ClientBuilder::build).map_err(transport)?;
-    let mut body = body(call);
+    let mut body = body(call, images);
+    let mut has_images = !images.is_empty();
     let (mut retries, mut was_dropped) = (0, false);
     loop {
         let mut request = client.post(endpoint(call.runner)).json(&body);
@@ -59,6 +68,13 @@ async fn ask(env: &Env, call: &Call<'_>, report: &mut Report<'_>) -> Result<(), 
                     && text.contains("stream_options")
                     && body.remove("stream_options").is_some()
                 {
+                    continue;
+                }
+                if has_images && refuses_images(status.as_u16(), &text) {
+                    report
+                        .log_line("warning: the model does not take the images, so it is asked without them");
+                    body.insert("messages".into(), messages(call, &[]));
+                    has_images = false;
                     continue;
                 }
                 let error = serde_json::from_str(&text).ok().and_then(|json| Chunk::of(&json).error);
@@ -106,11 +122,34 @@ fn endpoint(runner: &Runner) -> String {
     format!("{}/chat/completions{query}", path.trim_end_matches('/').trim_end_matches("/chat/completions"))
 }
 
-fn body(call: &Call) -> Map<String, Value> {
-    let roles = call.system.map(|system| ("system", system)).into_iter().chain([("user", call.prompt)]);
-    let messages = roles.map(|(role, content)| json!({"role": role, "content": content}));
+fn image_parts(call: &Call) -> Result<Vec<Value>, Error> {
+    let parts = images(call.attachments).map(|image| {
+        let url = format!("data:{};base64,{}", image.media_type, image.base64()?);
+        Ok(json!({"type": "image_url", "image_url": {"url": url}}))
+    });
+    parts.collect()
+}
+
+/// There is no standard error for this, and some servers give it the status 500.
+fn refuses_images(status: u16, text: &str) -> bool {
+    let text = text.to_lowercase();
+    status != 429 && ["image", "multimodal", "vision input"].iter().any(|word| text.contains(word))
+}
+
+fn messages(call: &Call, images: &[Value]) -> Value {
+    let prompt = match images {
+        [] => json!(call.prompt),
+        _ => {
+            [json!({"type": "text", "text": call.prompt})].into_iter().chain(images.iter().cloned()).collect()
+        }
+    };
+    let roles = call.system.map(|system| ("system", json!(system))).into_iter().chain([("user", prompt)]);
+    roles.map(|(role, content)| json!({"role": role, "content": content})).collect()
+}
+
+fn body(call: &Call, images: &[Value]) -> Map<String, Value> {
     let mut body: Map<String, Value> = call.runner.params.clone().into_iter().collect();
-    body.insert("messages".into(), messages.collect());
+    body.insert("messages".into(), messages(call, images));
     body.extend(call.runner.model.clone().map(|model| ("model".into(), model.into())));
     if *body.entry("stream").or_insert(true.into()) == true {
         body.entry("stream_options").or_insert(json!({"include_usage": true}));

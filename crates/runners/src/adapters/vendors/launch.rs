@@ -2,7 +2,7 @@
 //!
 //! In the sandbox, the folder where a CLI keeps its things is replaced by an empty one. The user's
 //! settings are mounted into it read-only, and the login is lent. Everything else that the CLI
-//! writes there, its history included, goes when the call ends.
+//! writes there, its history included, goes when the call ends, except for a session that is kept.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -16,7 +16,9 @@ use tokio_util::sync::CancellationToken;
 use super::lent_login::{LentLogin, TURN};
 use super::project_files::ProjectFiles;
 use super::refresh_lock::RefreshLock;
+use super::session::Kept;
 use super::{Terminal, references};
+use crate::adapters::attached::{Attached, images};
 use crate::adapters::report::Report;
 use crate::error::IoContext;
 use crate::network::Reach;
@@ -42,6 +44,8 @@ pub(in crate::adapters) struct Launch<'a> {
     /// The CLI's main folder, and where what it writes there can be read from outside the sandbox.
     pub folder: PathBuf,
     pub history: PathBuf,
+    /// The session to go on from.
+    pub earlier: Option<Kept>,
     cell: &'a Cell,
     project_files: ProjectFiles<'a>,
     files: TempDir,
@@ -66,6 +70,7 @@ impl<'a> Launch<'a> {
             program: Program { needs_network: true, role: Role::Agent, ..program },
             folder: PathBuf::new(),
             history: PathBuf::new(),
+            earlier: None,
             cell,
             project_files: ProjectFiles::new(cell),
             files: TempDir::new_in(cell.scratch()).cannot("write in", cell.scratch())?,
@@ -137,6 +142,32 @@ impl<'a> Launch<'a> {
         let path = self.files.path().join(name);
         fs::write(&path, text).cannot("write", &path)?;
         Ok(path.to_string_lossy().into_owned())
+    }
+
+    /// Copies the earlier session's file to where the CLI can read it, and gives the path.
+    pub fn earlier_session_file(&self) -> Result<Option<String>, Error> {
+        let Some(earlier) = &self.earlier else { return Ok(None) };
+        let path = self.files.path().join("session.jsonl");
+        earlier.copy_file(&path)?;
+        Ok(Some(path.to_string_lossy().into_owned()))
+    }
+
+    /// Passes each image with `flag`. They get plain names, since Codex splits a name at commas, and OpenCode takes the
+    /// type from its ending.
+    pub fn attach_images(&mut self, flag: &str, attachments: &[Attached]) -> Result<(), Error> {
+        for (place, image) in images(attachments).enumerate() {
+            let ending = image.media_type.trim_start_matches("image/");
+            let path = self.files.path().join(format!("image-{}.{ending}", place + 1));
+            fs::copy(image.path, &path).cannot("copy", image.path)?;
+            self.args([format!("{flag}={}", path.display())]);
+        }
+        Ok(())
+    }
+
+    /// The folder of the attachments, if there are any. It has those of earlier turns too.
+    pub fn attachments_folder(&self) -> Option<String> {
+        let folder = Attached::folder(self.cell);
+        folder.is_dir().then(|| folder.to_string_lossy().into_owned())
     }
 
     /// A folder that goes when the call ends. The sandbox does not show it.

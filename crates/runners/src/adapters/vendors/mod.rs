@@ -12,13 +12,14 @@ mod over_acp;
 mod project_files;
 mod references;
 mod refresh_lock;
-pub(super) mod settings_file;
+pub(super) mod session;
+mod settings_file;
 mod terminal;
 mod tokens;
 
 use std::path::{Path, PathBuf};
 
-use callboard_core::{Permissions, Runner};
+use callboard_core::{Permissions, Problem, Runner};
 use serde::Deserialize;
 use tokio_util::sync::CancellationToken;
 
@@ -30,6 +31,7 @@ pub(super) use self::gemini::Gemini;
 pub(super) use self::launch::{Launch, OWN_LOCK};
 pub(super) use self::opencode::Opencode;
 pub(super) use self::over_acp::{OverAcp, behind, program_of};
+use self::session::{Kept, Written};
 pub(super) use self::terminal::Terminal;
 use super::access::{Access, rules};
 use super::drive::{Exit, Input, drive};
@@ -49,6 +51,8 @@ pub(super) struct VendorInfo {
     /// Names of models that stay valid across releases, the cheaper first.
     pub aliases: &'static [&'static str],
     pub how_to_sign_in: &'static str,
+    /// Whether it can go on from a kept session.
+    pub resumes: bool,
 }
 
 pub(super) trait Vendor: Sync {
@@ -60,7 +64,8 @@ pub(super) trait Vendor: Sync {
     /// Gives the CLI its variables, its settings and its login.
     fn prepare(&self, launch: &mut Launch) -> Result<(), Error>;
 
-    /// Adds the arguments of `call`, and gives the reader of the output that they ask for.
+    /// Adds the arguments of `call`, and gives the reader of the output that they ask for. It goes on from a copy of
+    /// the launch's earlier session, if there is one.
     fn start(&self, launch: &mut Launch, call: &Call, access: &Access) -> Result<Box<dyn Reader>, Error>;
 
     /// Applies `access` to the CLI's ACP agent. ACP itself cannot limit the tools that an agent uses without asking.
@@ -103,6 +108,11 @@ pub(super) trait Reader: Send {
 
     fn side_line(&mut self, _json: &str, _report: &mut Report) {}
 
+    /// The session of this run, once the CLI has ended.
+    fn session(&mut self) -> Option<Written> {
+        None
+    }
+
     /// Lets a reader refine the failure, for a CLI whose exit code says more than its events.
     fn exited(&mut self, _exit: &Exit, _report: &mut Report) {}
 }
@@ -119,10 +129,46 @@ pub(super) async fn call(
     stop: &CancellationToken,
     report: &mut Report<'_>,
 ) -> Result<(), Error> {
-    let access = Access::new(call, spawner.sandbox.as_ref());
-    let mut launch = Launch::new(spawner, cell, call.runner, command::program(call, argv(call.runner)))?;
-    vendor.prepare(&mut launch)?;
-    let mut reader = vendor.start(&mut launch, call, &access)?;
+    let runner = call.runner;
+    let launch = |call: &Call, earlier| {
+        let mut launch = Launch::new(spawner, cell, runner, command::program(call, argv(runner)))?;
+        launch.earlier = earlier;
+        vendor.prepare(&mut launch)?;
+        let reader = vendor.start(&mut launch, call, &Access::new(call, spawner.sandbox.as_ref()))?;
+        Ok::<_, Error>((launch, reader))
+    };
+    if let Some(earlier) = call.session.and_then(|session| session.earlier.as_ref()) {
+        let resuming = Call { prompt: &earlier.prompt, attachments: &earlier.attachments, ..*call };
+        let kept =
+            Kept::open(&earlier.folder, runner.kind).ok_or_else(|| Problem::new("it was not kept").into());
+        let cause = match kept.and_then(|kept| launch(&resuming, Some(kept))) {
+            Ok(launched) => {
+                report.log_line("[going on from the earlier session]");
+                run(vendor, launched, spawner, cell, &resuming, stop, report).await?;
+                if stop.is_cancelled() || !report.start_over() {
+                    return Ok(());
+                }
+                format!("{} could not go on from it", runner.kind)
+            }
+            Err(error) => error.to_string(),
+        };
+        report.log_line(&format!(
+            "[the earlier session cannot be resumed, so a new one gets the whole task: {cause}]"
+        ));
+    }
+    run(vendor, launch(call, None)?, spawner, cell, call, stop, report).await
+}
+
+/// Runs the CLI once, and keeps its session.
+async fn run(
+    vendor: &dyn Vendor,
+    (mut launch, mut reader): (Launch<'_>, Box<dyn Reader>),
+    spawner: &Spawner,
+    cell: &Cell,
+    call: &Call<'_>,
+    stop: &CancellationToken,
+    report: &mut Report<'_>,
+) -> Result<(), Error> {
     launch.args(&call.runner.args);
     launch.wait_for_refreshes(stop).await?;
     let process = spawner.spawn(cell, std::mem::take(&mut launch.program))?;
@@ -144,6 +190,14 @@ pub(super) async fn call(
         }
     }
     report.advise_if_signed_out(vendor.info().how_to_sign_in);
+    // A session in which the model never answered may lack the prompt.
+    if let Some(session) = call.session.filter(|_| report.is_under_way())
+        && let Some(written) = reader.session()
+        && let Err(error) =
+            written.keep(call.runner.kind, &launch.history, launch.earlier.as_ref(), &session.keep_in)
+    {
+        report.log_line(&format!("warning: a reply cannot resume this session: {error}"));
+    }
     Ok(())
 }
 

@@ -52,6 +52,7 @@ impl Fixture {
             answer_file: &home.join("answer"),
             mcp: None,
             attachments: &[],
+            session: None,
         };
         let Adapter::Vendor(vendor) = Adapter::of(self.kind) else { unreachable!() };
         let mut launch =

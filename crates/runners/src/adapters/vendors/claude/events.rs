@@ -1,26 +1,40 @@
 //! Claude Code's `stream-json` output.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use callboard_core::Usd;
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::question;
 use crate::adapters::Failure;
-use crate::adapters::meter::Tokens;
+use crate::adapters::meter::{Meter, Tokens};
 use crate::adapters::report::Report;
-use crate::adapters::vendors::{Reader, ToolInput};
+use crate::adapters::side_files::entries;
+use crate::adapters::vendors::{Launch, Reader, ToolInput, Written};
 
 #[derive(Deserialize)]
 #[serde(tag = "type", rename_all = "snake_case")]
 enum Entry {
     System(Retry),
-    StreamEvent { event: Partial, api_message_id: Option<String> },
-    Assistant { message: Message, error: Option<String>, parent_tool_use_id: Option<String> },
-    User { message: Message },
-    RateLimitEvent { rate_limit_info: Limit },
+    StreamEvent {
+        event: Partial,
+        api_message_id: Option<String>,
+    },
+    Assistant {
+        message: Message,
+        error: Option<String>,
+        parent_tool_use_id: Option<String>,
+        session_id: Option<String>,
+    },
+    User {
+        message: Message,
+    },
+    RateLimitEvent {
+        rate_limit_info: Limit,
+    },
     Result(ResultEvent),
 }
 
@@ -81,6 +95,8 @@ struct ApiUsage {
     cache_creation_input_tokens: Option<u64>,
     #[serde(alias = "outputTokens")]
     output_tokens: Option<u64>,
+    #[serde(rename = "costUSD")]
+    cost: Option<Usd>,
 }
 
 impl ApiUsage {
@@ -118,11 +134,37 @@ struct ResultEvent {
     /// Unlike `usage`, it covers subagents and side calls, and it is right when the budget ran out.
     #[serde(rename = "modelUsage")]
     model_usage: BTreeMap<String, ApiUsage>,
+    /// In a resumed session, `model_usage` and `total_cost_usd` cover the earlier runs too, and this does not.
+    model_usage_since_last_result: Option<BTreeMap<String, ApiUsage>>,
+    terminal_reason: Option<String>,
+}
+
+impl ResultEvent {
+    fn set_usage(&self, meter: &mut Meter) {
+        let by_model = self.model_usage.values().map(ApiUsage::tokens).reduce(Tokens::plus);
+        meter.total = by_model.or(self.usage.as_ref().map(ApiUsage::tokens));
+        meter.cost = self.total_cost_usd;
+    }
+
+    /// Without these figures, the calls that were seen to stream are the count.
+    fn add_new_usage(&self, meter: &mut Meter) {
+        for usage in self.model_usage_since_last_result.iter().flat_map(BTreeMap::values) {
+            meter.total = Some(meter.total.unwrap_or_default().plus(usage.tokens()));
+            let costs = meter.cost.into_iter().chain(usage.cost).map(Usd::micros);
+            meter.cost = costs.reduce(u64::saturating_add).map(Usd::from_micros);
+        }
+    }
 }
 
 #[derive(Default)]
 pub(super) struct Events {
     dir: PathBuf,
+    /// Holds a folder of sessions for each place that Claude has run in.
+    projects: PathBuf,
+    session: Option<String>,
+    is_resumed: bool,
+    /// What it has last tried to ask the user.
+    question: Option<String>,
     /// The id of the message that began last.
     streaming: String,
     reset: Option<Timestamp>,
@@ -130,17 +172,25 @@ pub(super) struct Events {
 }
 
 impl Events {
-    pub fn new(dir: &Path) -> Self {
-        Self { dir: dir.to_owned(), ..Self::default() }
+    pub fn new(launch: &Launch) -> Self {
+        Self {
+            dir: launch.dir.to_owned(),
+            projects: launch.history.join("projects"),
+            is_resumed: launch.earlier.is_some(),
+            ..Self::default()
+        }
     }
 
     fn close(&mut self, closing: ResultEvent, report: &mut Report) {
         self.complete = true;
-        let by_model = closing.model_usage.values().map(ApiUsage::tokens).reduce(Tokens::plus);
-        report.count(|meter| {
-            meter.total = by_model.or(closing.usage.as_ref().map(ApiUsage::tokens));
-            meter.cost = closing.total_cost_usd;
-        });
+        report.count(
+            |meter| if self.is_resumed { closing.add_new_usage(meter) } else { closing.set_usage(meter) },
+        );
+        let was_stopped_by_hook = closing.terminal_reason.as_deref() == Some("hook_stopped");
+        if let Some(question) = self.question.take().filter(|_| was_stopped_by_hook) {
+            report.ask(&question);
+            return report.set_answer(&question);
+        }
         if !closing.is_error && !closing.subtype.starts_with("error") {
             return report.set_answer(&closing.result.unwrap_or_default());
         }
@@ -178,7 +228,10 @@ impl Reader for Events {
             }
             // The closing event repeats the error, with its status.
             Entry::Assistant { error: Some(_), .. } => {}
-            Entry::Assistant { message, parent_tool_use_id, .. } => {
+            Entry::Assistant { message, parent_tool_use_id, session_id, .. } => {
+                if parent_tool_use_id.is_none() {
+                    self.session = session_id;
+                }
                 count(&message, report);
                 for block in message.content {
                     match block {
@@ -187,6 +240,9 @@ impl Reader for Events {
                             if parent_tool_use_id.is_none() {
                                 report.set_answer(&text);
                             }
+                        }
+                        Block::ToolUse { name, input } if name == question::TOOL => {
+                            self.question = question::text(&input)
                         }
                         Block::ToolUse { name, input } => {
                             report.step(&name, &ToolInput::subject(input, &self.dir))
@@ -208,6 +264,14 @@ impl Reader for Events {
 
     fn is_complete(&self) -> bool {
         self.complete
+    }
+
+    fn session(&mut self) -> Option<Written> {
+        let id = self.session.clone()?;
+        let mut places =
+            entries(&self.projects).into_iter().map(|project| project.join(format!("{id}.jsonl")));
+        let file = places.find(|path| path.exists())?;
+        Some(Written { id, files: vec![file], needs_earlier: false })
     }
 }
 

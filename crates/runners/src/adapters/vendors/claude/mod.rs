@@ -3,6 +3,7 @@
 mod events;
 mod login;
 mod profile;
+mod question;
 mod settings;
 
 use std::fs;
@@ -17,6 +18,7 @@ use super::settings_file::only;
 use super::{Choice, Launch, OverAcp, Reader, Terminal, Vendor, VendorInfo};
 use crate::Error;
 use crate::adapters::access::{Access, WEB_TOOLS, WRITING_TOOLS, allows, tool_of};
+use crate::adapters::attached::images;
 use crate::adapters::{Call, McpServer};
 use crate::error::IoContext;
 use crate::network::Reach;
@@ -60,6 +62,7 @@ impl Vendor for Claude {
             tested: "2.1.358",
             aliases: &["sonnet", "opus"],
             how_to_sign_in: "run `claude auth login`, or set CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`",
+            resumes: true,
         }
     }
 
@@ -139,7 +142,17 @@ impl Vendor for Claude {
             let config = json!({"mcpServers": {McpServer::NAME: server.entry()}});
             launch.args(["--mcp-config", &launch.file("mcp.json", &config.to_string())?]);
         }
-        let settings = json!({"permissions": {"allow": allow, "deny": deny}});
+        // The first slash marks the path as absolute.
+        allow.extend(launch.attachments_folder().map(|folder| format!("Read(/{folder}/**)")));
+        // With the tool, a refused request for permission reads like a fault. A guarded agent makes many of those.
+        let may_ask = call.may_ask() && access.allows(question::TOOL) && !access.guarded;
+        let mut settings = json!({});
+        if may_ask {
+            launch.args(question::FLAGS);
+            deny.extend(question::PLAN_TOOLS);
+            settings["hooks"] = question::hooks();
+        }
+        settings["permissions"] = json!({"allow": allow, "deny": deny});
         launch.args(["--settings", &launch.file("settings.json", &settings.to_string())?]);
 
         if let Some(rules) = &access.permissions.tools {
@@ -155,8 +168,11 @@ impl Vendor for Claude {
                 if access.has_no_tools() { "--system-prompt-file" } else { "--append-system-prompt-file" };
             launch.args([flag, &launch.file("system.md", system)?]);
         }
-        launch.program.stdin = call.prompt.into();
-        Ok(Box::new(events::Events::new(launch.dir)))
+        if let Some(file) = launch.earlier_session_file()? {
+            launch.args(["--resume", &file, "--fork-session"]);
+        }
+        give_prompt(launch, call)?;
+        Ok(Box::new(events::Events::new(launch)))
     }
 
     fn start_acp(&self, _launch: &mut Launch, _call: &Call, access: &Access) -> Result<OverAcp, Error> {
@@ -175,6 +191,23 @@ impl Vendor for Claude {
     fn unenforced(&self, _permissions: &Permissions) -> Vec<String> {
         Vec::new()
     }
+}
+
+/// Images need the input to be a message in JSON.
+fn give_prompt(launch: &mut Launch, call: &Call) -> Result<(), Error> {
+    let mut content = Vec::new();
+    for image in images(call.attachments) {
+        let source = json!({"type": "base64", "media_type": image.media_type, "data": image.base64()?});
+        content.push(json!({"type": "image", "source": source}));
+    }
+    launch.program.stdin = if content.is_empty() {
+        call.prompt.into()
+    } else {
+        launch.args(["--input-format", "stream-json"]);
+        content.push(json!({"type": "text", "text": call.prompt}));
+        format!("{}\n", json!({"type": "user", "message": {"role": "user", "content": content}})).into()
+    };
+    Ok(())
 }
 
 fn lend_project(launch: &mut Launch) -> Result<(), Error> {

@@ -1,5 +1,6 @@
 //! The output of `codex exec --json`, and the rollout files that have its usage call by call.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -8,7 +9,7 @@ use serde::Deserialize;
 use crate::adapters::meter::Tokens;
 use crate::adapters::report::Report;
 use crate::adapters::side_files::{entries, start_of};
-use crate::adapters::vendors::{Reader, relative};
+use crate::adapters::vendors::{Reader, Written, relative};
 
 #[derive(Deserialize)]
 #[serde(tag = "type")]
@@ -74,11 +75,11 @@ enum Record {
     TokenUsageRecord {
         response_id: String,
         usage: ApiUsage,
+        #[serde(default)]
+        thread_token_usage: ApiUsage,
     },
     /// The older Codex inside `codex-acp` reports usage only in this record, after each call's tools have run.
-    EventMsg {
-        info: Totals,
-    },
+    EventMsg { info: Totals },
 }
 
 #[derive(Deserialize)]
@@ -91,6 +92,9 @@ pub(super) struct Events {
     sessions: PathBuf,
     since: SystemTime,
     thread: Option<String>,
+    /// The calls of the session that it goes on from, and their tokens. Codex has those in its files and its totals too.
+    earlier_calls: HashSet<String>,
+    earlier_total: Tokens,
     complete: bool,
 }
 
@@ -98,7 +102,28 @@ impl Events {
     pub fn new(dir: &Path, sessions: PathBuf) -> Self {
         // File times are coarser than the clock.
         let since = SystemTime::now() - Duration::from_secs(2);
-        Self { dir: dir.to_owned(), sessions, since, thread: None, complete: false }
+        Self {
+            dir: dir.to_owned(),
+            sessions,
+            since,
+            thread: None,
+            earlier_calls: HashSet::new(),
+            earlier_total: Tokens::default(),
+            complete: false,
+        }
+    }
+
+    /// Takes note of a line of the session that it goes on from, so that its tokens are not counted again.
+    pub fn note_earlier(&mut self, json: &str) {
+        let total = match serde_json::from_str(json) {
+            Ok(Record::TokenUsageRecord { response_id, thread_token_usage, .. }) => {
+                self.earlier_calls.insert(response_id);
+                thread_token_usage
+            }
+            Ok(Record::EventMsg { info }) => info.total_token_usage,
+            Err(_) => return,
+        };
+        self.earlier_total = self.earlier_total.max(total.tokens());
     }
 }
 
@@ -136,7 +161,8 @@ impl Reader for Events {
             }
             Event::TurnCompleted { usage } => {
                 self.complete = true;
-                report.count(|meter| meter.total = usage.as_ref().map(ApiUsage::tokens));
+                report
+                    .count(|meter| meter.total = usage.map(|usage| usage.tokens().minus(self.earlier_total)));
             }
             Event::TurnFailed { error } => report.fail(report.classify(None, &error.message)),
         }
@@ -163,14 +189,21 @@ impl Reader for Events {
         days.take(3).flat_map(entries).filter(is_new).filter(is_ours).collect()
     }
 
+    /// A fork's file has only its own turns, and refers to its parent's for the rest.
+    fn session(&mut self) -> Option<Written> {
+        let files = self.side_files();
+        Some(Written { id: self.thread.clone().filter(|_| !files.is_empty())?, files, needs_earlier: true })
+    }
+
     fn side_line(&mut self, json: &str, report: &mut Report) {
         match serde_json::from_str(json) {
-            Ok(Record::TokenUsageRecord { response_id, usage }) => {
+            Ok(Record::TokenUsageRecord { response_id, .. }) if self.earlier_calls.contains(&response_id) => {
+            }
+            Ok(Record::TokenUsageRecord { response_id, usage, .. }) => {
                 report.count(|meter| meter.call(&response_id, usage.tokens()));
             }
-            Ok(Record::EventMsg { info }) => {
-                report.count(|meter| meter.raise_total(info.total_token_usage.tokens()))
-            }
+            Ok(Record::EventMsg { info }) => report
+                .count(|meter| meter.raise_total(info.total_token_usage.tokens().minus(self.earlier_total))),
             Err(_) => {}
         }
     }

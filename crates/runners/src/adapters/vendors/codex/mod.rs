@@ -45,6 +45,7 @@ impl Vendor for Codex {
             tested: "0.177.3",
             aliases: &[],
             how_to_sign_in: "run `codex login`, or set CODEX_API_KEY",
+            resumes: true,
         }
     }
 
@@ -91,8 +92,19 @@ impl Vendor for Codex {
         if let Some(server) = call.mcp {
             launch.args(["--config", &mcp::setting(server)]);
         }
+        let mut events = events::Events::new(launch.dir, launch.history.join("sessions"));
+        if let Some(earlier) = &launch.earlier {
+            earlier.restore(&launch.history)?;
+            earlier.lines().for_each(|line| events.note_earlier(&line));
+            // A thread's id is the key of its prompt cache, and only `resume` keeps that. It adds to the thread's own
+            // file, which is a copy only in the sandbox.
+            let command = if launch.sandboxed { "resume" } else { "fork" };
+            let thread = earlier.id.clone();
+            launch.args([command, &thread]);
+        }
+        launch.attach_images("--image", call.attachments)?;
         launch.args(["-"]);
-        Ok(Box::new(events::Events::new(launch.dir, launch.history.join("sessions"))))
+        Ok(Box::new(events))
     }
 
     fn start_acp(&self, launch: &mut Launch, _call: &Call, access: &Access) -> Result<OverAcp, Error> {

@@ -1,5 +1,6 @@
 //! Gemini's `stream-json` output, and the chat files that have its usage call by call.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use serde::Deserialize;
@@ -11,7 +12,7 @@ use crate::adapters::drive::Exit;
 use crate::adapters::meter::Tokens;
 use crate::adapters::report::Report;
 use crate::adapters::side_files::{entries, start_of};
-use crate::adapters::vendors::{Reader, ToolInput};
+use crate::adapters::vendors::{Reader, ToolInput, Written};
 
 const EXIT_SIGNED_OUT: i32 = 41;
 const EXIT_BAD_SETTINGS: i32 = 52;
@@ -69,6 +70,8 @@ pub(super) struct Events {
     projects: PathBuf,
     session: Option<String>,
     chat: Option<PathBuf>,
+    /// The replies of the session that it goes on from, which its chat file has too.
+    earlier_replies: HashSet<String>,
     /// Whether the next text goes on with the answer, rather than starting one.
     answering: bool,
     /// The last error that it announced. A result may say that the turn failed, and not say why.
@@ -83,6 +86,11 @@ pub(super) struct Events {
 impl Events {
     pub fn new(dir: &Path, projects: PathBuf) -> Self {
         Self { dir: dir.to_owned(), projects, ..Self::default() }
+    }
+
+    /// Takes note of a line of the session that it goes on from, so that its tokens are not counted again.
+    pub fn note_earlier(&mut self, json: &str) {
+        self.earlier_replies.extend(serde_json::from_str(json).map(|record: Record| record.id));
     }
 }
 
@@ -164,8 +172,14 @@ impl Reader for Events {
             .collect()
     }
 
+    fn session(&mut self) -> Option<Written> {
+        Some(Written { id: self.session.clone()?, files: vec![self.chat.clone()?], needs_earlier: false })
+    }
+
     fn side_line(&mut self, json: &str, report: &mut Report) {
-        if let Ok(Record { id, tokens }) = serde_json::from_str(json) {
+        if let Ok(Record { id, tokens }) = serde_json::from_str(json)
+            && !self.earlier_replies.contains(&id)
+        {
             let stats =
                 Stats { total_tokens: tokens.total, input_tokens: tokens.input, cached: tokens.cached };
             report.count(|meter| meter.call(&id, stats.tokens()));

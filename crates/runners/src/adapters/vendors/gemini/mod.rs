@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use self::settings::Settings;
 use super::settings_file::{only, strings};
-use super::{Choice, Launch, OverAcp, Reader, Terminal, Vendor, VendorInfo};
+use super::{Choice, Kept, Launch, OverAcp, Reader, Terminal, Vendor, VendorInfo};
 use crate::Error;
 use crate::adapters::access::Access;
 use crate::adapters::{Call, McpServer};
@@ -61,6 +61,7 @@ impl Vendor for Gemini {
             tested: "0.72.0",
             aliases: &["flash", "pro"],
             how_to_sign_in: "run `gemini` and sign in, or set GEMINI_API_KEY",
+            resumes: true,
         }
     }
 
@@ -111,7 +112,17 @@ impl Vendor for Gemini {
             mcp::give(launch, server)?;
         }
         impose_policy(launch, access)?;
-        Ok(Box::new(events::Events::new(launch.dir, launch.history.join("tmp"))))
+        // Its tools read only in the folders that it is given. That is how it gets an image too.
+        if let Some(folder) = launch.attachments_folder() {
+            launch.args(["--include-directories", &folder]);
+        }
+        // It copies the file into a new session.
+        if let Some(file) = launch.earlier_session_file()? {
+            launch.args(["--session-file", &file]);
+        }
+        let mut events = events::Events::new(launch.dir, launch.history.join("tmp"));
+        launch.earlier.iter().flat_map(Kept::lines).for_each(|line| events.note_earlier(&line));
+        Ok(Box::new(events))
     }
 
     fn start_acp(&self, launch: &mut Launch, call: &Call, access: &Access) -> Result<OverAcp, Error> {

@@ -58,6 +58,8 @@ impl Vendor for Opencode {
             tested: "1.19.5",
             aliases: &[],
             how_to_sign_in: "run `opencode auth login`",
+            // Its sessions are rows of one database, which it has to be started twice more to export and import.
+            resumes: false,
         }
     }
 
@@ -116,6 +118,7 @@ impl Vendor for Opencode {
         // Only its log shows that it is retrying.
         launch.args(["--print-logs", "--log-level", "ERROR"]);
         launch.model();
+        launch.attach_images("--file", call.attachments)?;
         configure(launch, call, access);
         Ok(Box::new(events::Events::new(launch.dir)))
     }
@@ -167,6 +170,9 @@ fn open_to(launch: &mut Launch, models: &Models, provider: &str) {
 fn configure(launch: &mut Launch, call: &Call, access: &Access) {
     let config = Config::of(&launch.terminal);
     let mut rules = permission::rules(access);
+    if let Some(folder) = launch.attachments_folder().filter(|_| access.guarded) {
+        rules.insert("external_directory".into(), json!({"*": "deny", format!("{folder}/*"): "allow"}));
+    }
     if let Some(server) = call.mcp {
         // The server inherits OpenCode's variables.
         let command = [&[server.program.to_string_lossy().into_owned()], server.args.as_slice()].concat();
