@@ -13,7 +13,7 @@ mod project_files;
 mod references;
 mod refresh_lock;
 pub(super) mod session;
-mod settings_file;
+pub(super) mod settings_file;
 mod terminal;
 mod tokens;
 
