@@ -137,8 +137,9 @@ pub(crate) async fn collect(connection: &Connection, age: Span) -> Result<Collec
 /// These go by their own age, since their task may be on a board that is no longer in use.
 async fn remove_old_sessions(project: &Project, cutoff: Timestamp) -> Result<(), Error> {
     for task in fs::read_dir(project.sessions()).into_iter().flatten().flatten() {
-        if task.metadata().and_then(|folder| folder.modified()).is_ok_and(|at| at < SystemTime::from(cutoff))
-        {
+        let changed_at = task.metadata().and_then(|folder| folder.modified()).ok();
+        let since_epoch = changed_at.and_then(|at| at.duration_since(SystemTime::UNIX_EPOCH).ok());
+        if since_epoch.is_some_and(|time| time.as_secs().cast_signed() < cutoff.as_second()) {
             files::remove_tree(task.path()).await?;
         }
     }

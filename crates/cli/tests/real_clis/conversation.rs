@@ -29,13 +29,18 @@ tests! {
     codex_resumes_under_landlock => resume(Cli::Codex, SANDBOX, break_bubblewrap);
     claude_resumes_under_landlock => resume(Cli::Claude, SANDBOX, break_bubblewrap);
     gemini_resumes_in_the_sandbox => resume(Cli::Gemini, SANDBOX, |_| {});
+    gemini_resumes_without_the_sandbox => resume(Cli::Gemini, NO_SANDBOX, |_| {});
+    gemini_resumes_under_landlock => resume(Cli::Gemini, SANDBOX, break_bubblewrap);
     claude_goes_on_without_a_session_that_it_cannot_load => lose_the_session(Cli::Claude);
     codex_goes_on_without_a_session_that_it_cannot_load => lose_the_session(Cli::Codex);
     gemini_goes_on_without_a_session_that_it_cannot_load => lose_the_session(Cli::Gemini);
-    claude_gets_attachments_without_the_sandbox => attach(Cli::Claude);
-    codex_gets_attachments_without_the_sandbox => attach(Cli::Codex);
-    gemini_gets_attachments_without_the_sandbox => attach(Cli::Gemini);
-    opencode_gets_attachments_without_the_sandbox => attach(Cli::Opencode);
+    claude_gets_attachments_without_the_sandbox => attach(Cli::Claude, NO_SANDBOX, false);
+    codex_gets_attachments_without_the_sandbox => attach(Cli::Codex, NO_SANDBOX, false);
+    gemini_gets_attachments_without_the_sandbox => attach(Cli::Gemini, NO_SANDBOX, false);
+    opencode_gets_attachments_without_the_sandbox => attach(Cli::Opencode, NO_SANDBOX, false);
+    claude_gets_attachments_over_acp => attach(Cli::Claude, NO_SANDBOX, true);
+    gemini_gets_attachments_in_the_sandbox => attach(Cli::Gemini, SANDBOX, false);
+    codex_gets_attachments_in_the_sandbox => attach(Cli::Codex, SANDBOX, false);
 }
 
 fn break_bubblewrap(trial: &mut Trial) {
@@ -82,6 +87,10 @@ fn resume(cli: Cli, sandbox: &'static str, adapt: fn(&mut Trial)) {
     let mut trial = Trial::new(cli, sandbox, &server);
     adapt(&mut trial);
     trial.config = "prices = { input = 3, output = 15 }".into();
+    if cli == Cli::Codex {
+        // Its subcommands for resuming do not take this flag.
+        trial.config += "\nargs = ['--color', 'never']";
+    }
     let first = trial.run(&["--check", "true"])["attempts"][0].take();
     assert_eq!(first["usage"]["tokens"], 2 * CALL);
     let dollars = |attempt: &Value| attempt["usage"]["cost_usd"].as_f64().unwrap();
@@ -152,7 +161,7 @@ fn claude_asks_with_its_own_tool_and_hears_the_answer() {
 }
 
 /// The model reads a text whose middle is not in the prompt. Gemini gets an image only by reading it too.
-fn attach(cli: Cli) {
+fn attach(cli: Cli, sandbox: &'static str, is_over_acp: bool) {
     let server = ModelServer::start(move |request| {
         let body = request.body.to_string();
         let read = |name: &str| {
@@ -165,7 +174,17 @@ fn attach(cli: Cli) {
             _ => Reply::text("Seen."),
         }
     });
-    let trial = Trial::new(cli, NO_SANDBOX, &server);
+    let mut trial = Trial::new(cli, sandbox, &server);
+    if is_over_acp {
+        trial = acp::over_acp(trial, cli);
+    }
+    if cli == Cli::Opencode {
+        let model = r#""model":{"modalities":{"input":["text","image"],"output":["text"]}}"#;
+        write(
+            &trial.home().join(trial.setup.settings_file),
+            &trial.setup.settings.replace(r#""model":{}"#, model),
+        );
+    }
     let (log, image) = (trial.root().join("long.log"), trial.root().join("a, b.png"));
     write(&log, &format!("{0}the-middle\n{0}", "some line of the log\n".repeat(200)));
     fs::write(&image, PNG).unwrap();

@@ -8,10 +8,11 @@ use std::time::Duration;
 
 use agent_client_protocol::schema::ProtocolVersion;
 use agent_client_protocol::v1::schema::{
-    CancelNotification, Implementation, InitializeRequest, McpServer, Meta, NewSessionRequest,
-    NewSessionResponse, PromptRequest, PromptResponse, RequestPermissionOutcome, RequestPermissionRequest,
-    RequestPermissionResponse, SessionConfigKind, SessionConfigOption, SessionConfigOptionCategory,
-    SessionId, SessionNotification, SessionUpdate, SetSessionConfigOptionRequest,
+    CancelNotification, ContentBlock, ImageContent, Implementation, InitializeRequest, McpServer, Meta,
+    NewSessionRequest, NewSessionResponse, PromptRequest, PromptResponse, RequestPermissionOutcome,
+    RequestPermissionRequest, RequestPermissionResponse, SessionConfigKind, SessionConfigOption,
+    SessionConfigOptionCategory, SessionId, SessionNotification, SessionUpdate,
+    SetSessionConfigOptionRequest,
 };
 use agent_client_protocol::v1::{ConnectionTo, Responder};
 use agent_client_protocol::{
@@ -60,6 +61,8 @@ pub(super) struct Conversation {
     pub meta: Option<Meta>,
     pub model: Option<String>,
     pub prompt: Option<String>,
+    /// They go with the prompt, if the agent says that it takes images.
+    pub images: Vec<ImageContent>,
     /// The agent ends its turn at a refusal, so it has to be told to go on.
     pub stops_when_refused: bool,
     pub stop: CancellationToken,
@@ -137,14 +140,19 @@ impl Conversation {
             })
         };
         match (self.stop.run_until_cancelled(opening).await, &self.prompt) {
-            (Some(Ok(session)), Some(prompt)) => self.ask(&agent, session, prompt, &was_refused).await?,
+            (Some(Ok((session, takes_images))), Some(prompt)) => {
+                let images = self.images.iter().filter(|_| takes_images).cloned().map(ContentBlock::Image);
+                let prompt = [prompt.clone().into()].into_iter().chain(images).collect();
+                self.ask(&agent, session, prompt, &was_refused).await?
+            }
             (Some(Err(error)), _) => self.tell(SessionEvent::NotOpened(error)),
             _ => self.tell(SessionEvent::Idle),
         }
         Ok(())
     }
 
-    async fn open(&self, agent: &ConnectionTo<Agent>) -> Result<SessionId, Error> {
+    /// Gives the new session, and whether the agent takes images.
+    async fn open(&self, agent: &ConnectionTo<Agent>) -> Result<(SessionId, bool), Error> {
         let client = Implementation::new("callboard", env!("CARGO_PKG_VERSION"));
         let greeting = InitializeRequest::new(ProtocolVersion::V1).client_info(client);
         let greeting = agent.send_request(greeting).block_task().await?;
@@ -167,23 +175,23 @@ impl Conversation {
                 error
             })?;
         }
-        Ok(session.session_id)
+        Ok((session.session_id, greeting.agent_capabilities.prompt_capabilities.image))
     }
 
     async fn ask(
         &self,
         agent: &ConnectionTo<Agent>,
         session: SessionId,
-        mut prompt: &str,
+        mut prompt: Vec<ContentBlock>,
         was_refused: &AtomicBool,
     ) -> Result<(), Error> {
         loop {
-            let request = PromptRequest::new(session.clone(), vec![prompt.to_owned().into()]);
+            let request = PromptRequest::new(session.clone(), prompt);
             let mut turn = Box::pin(agent.send_request(request).block_task());
             match self.stop.run_until_cancelled(&mut turn).await {
                 Some(Ok(_)) if self.stops_when_refused && was_refused.swap(false, Ordering::Relaxed) => {
                     self.tell(SessionEvent::Resumed);
-                    prompt = GO_ON;
+                    prompt = vec![GO_ON.to_owned().into()];
                     continue;
                 }
                 Some(reply) => self.tell(reply.map_or_else(SessionEvent::Failed, SessionEvent::Answered)),

@@ -5,7 +5,7 @@ mod gate;
 mod ledger;
 mod transcript;
 
-use agent_client_protocol::v1::schema::{self, EnvVariable, McpServerStdio};
+use agent_client_protocol::v1::schema::{self, EnvVariable, ImageContent, McpServerStdio};
 use callboard_core::runner::Purpose;
 use callboard_core::{Permissions, Runner, Usd};
 use tokio::sync::mpsc::unbounded_channel;
@@ -16,6 +16,7 @@ use self::gate::Gate;
 pub(super) use self::ledger::Ledger;
 use self::transcript::Transcript;
 use super::access::Access;
+use super::attached::images;
 use super::drive::{Input, drive};
 use super::lines::{Line, Lines};
 use super::presets::Preset;
@@ -118,6 +119,9 @@ async fn run(
         (None, Some(preset)) => preset.start(&mut launch, call, &access)?,
         (None, None) => OverAcp::default(),
     };
+    let images =
+        images(call.attachments).map(|image| Ok(ImageContent::new(image.base64()?, image.media_type)));
+    let images = images.collect::<Result<_, Error>>()?;
     launch.wait_for_refreshes(stop).await?;
     let mut process = spawner.spawn(cell, std::mem::take(&mut launch.program))?;
 
@@ -138,6 +142,7 @@ async fn run(
         meta,
         model,
         prompt,
+        images,
         stops_when_refused,
         stop: stop.clone(),
         over: over.clone(),

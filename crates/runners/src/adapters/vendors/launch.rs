@@ -41,6 +41,8 @@ pub(in crate::adapters) struct Launch<'a> {
     /// Where the CLI starts.
     pub dir: &'a Path,
     pub program: Program,
+    /// Arguments that go after the runner's own, such as a subcommand that would not take those.
+    pub last_args: Vec<String>,
     /// The CLI's main folder, and where what it writes there can be read from outside the sandbox.
     pub folder: PathBuf,
     pub history: PathBuf,
@@ -71,6 +73,7 @@ impl<'a> Launch<'a> {
             folder: PathBuf::new(),
             history: PathBuf::new(),
             earlier: None,
+            last_args: Vec::new(),
             cell,
             project_files: ProjectFiles::new(cell),
             files: TempDir::new_in(cell.scratch()).cannot("write in", cell.scratch())?,
@@ -152,16 +155,17 @@ impl<'a> Launch<'a> {
         Ok(Some(path.to_string_lossy().into_owned()))
     }
 
-    /// Passes each image with `flag`. They get plain names, since Codex splits a name at commas, and OpenCode takes the
-    /// type from its ending.
-    pub fn attach_images(&mut self, flag: &str, attachments: &[Attached]) -> Result<(), Error> {
+    /// The arguments that pass each image with `flag`. The files get plain names, since Codex splits a name at commas,
+    /// and OpenCode takes the type from its ending.
+    pub fn image_args(&self, flag: &str, attachments: &[Attached]) -> Result<Vec<String>, Error> {
+        let mut args = Vec::new();
         for (place, image) in images(attachments).enumerate() {
             let ending = image.media_type.trim_start_matches("image/");
             let path = self.files.path().join(format!("image-{}.{ending}", place + 1));
             fs::copy(image.path, &path).cannot("copy", image.path)?;
-            self.args([format!("{flag}={}", path.display())]);
+            args.push(format!("{flag}={}", path.display()));
         }
-        Ok(())
+        Ok(args)
     }
 
     /// The folder of the attachments, if there are any. It has those of earlier turns too.

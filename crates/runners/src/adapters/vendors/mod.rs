@@ -170,6 +170,7 @@ async fn run(
     report: &mut Report<'_>,
 ) -> Result<(), Error> {
     launch.args(&call.runner.args);
+    launch.program.argv.append(&mut launch.last_args);
     launch.wait_for_refreshes(stop).await?;
     let process = spawner.spawn(cell, std::mem::take(&mut launch.program))?;
 

@@ -11,9 +11,9 @@ use agent_client_protocol::v1::schema::{
 };
 use globset::Glob;
 
-use crate::adapters::McpServer;
 use crate::adapters::access::{Access, WEB_TOOLS, tool_of};
 use crate::adapters::presets::Tools;
+use crate::adapters::{Attached, McpServer};
 use crate::process::Cell;
 
 /// More tool calls than any agent has under way at once.
@@ -24,6 +24,8 @@ pub(super) struct Gate {
     /// The agent's own names for its tools, if it is a preset's CLI.
     tools: Tools,
     checkout: PathBuf,
+    /// The folder of the attachments, which even a guarded agent may read.
+    attachments: PathBuf,
     dir: PathBuf,
     /// Whether the agent was given Callboard's MCP server.
     has_server: bool,
@@ -49,6 +51,7 @@ impl Gate {
             access,
             tools,
             checkout: cell.checkout(),
+            attachments: Attached::folder(cell),
             dir: cell.dir.clone(),
             has_server,
             recent: VecDeque::new(),
@@ -118,7 +121,12 @@ impl Gate {
             let subjects = paths.as_deref().filter(|paths| !paths.is_empty());
             self.rules_allow(tools, subjects) && (subjects.is_some() || !access.guarded)
         };
+        let is_attached = |path: &PathBuf| {
+            path.starts_with(&self.attachments) && path.components().all(|part| part != Component::ParentDir)
+        };
+        let on_attachments = !used.paths.is_empty() && used.paths.iter().all(is_attached);
         match self.kind_of(used) {
+            ToolKind::Read if on_attachments => access.allows("Read"),
             ToolKind::Read => on_files(&["Read"]),
             ToolKind::Search => on_files(&["Grep", "Glob"]),
             ToolKind::Edit | ToolKind::Delete | ToolKind::Move => on_files(&["Edit", "Write"]),

@@ -10,6 +10,7 @@ fn gate(permissions: Permissions, guarded: bool) -> Gate {
         access,
         tools,
         checkout: "/work".into(),
+        attachments: "/attached".into(),
         dir: "/work".into(),
         has_server: true,
         recent: VecDeque::new(),
@@ -144,4 +145,14 @@ fn a_call_with_no_locations_is_judged_by_its_arguments_and_its_tool_s_name() {
     expect(&Permissions::default(), true, &cases);
     expect(&Permissions { write: false, ..Permissions::default() }, false, &[(patch("b"), false)]);
     expect(&Permissions { web: false, ..Permissions::default() }, false, &[(cases[7].0.clone(), false)]);
+}
+
+#[test]
+fn a_guarded_agent_may_read_an_attachment_and_not_change_it() {
+    let cases = [
+        (on("read", "/attached/1/log"), true),
+        (on("read", "/attached/../secret"), false),
+        (on("edit", "/attached/1/log"), false),
+    ];
+    expect(&Permissions::default(), true, &cases);
 }

@@ -93,17 +93,17 @@ impl Vendor for Codex {
             launch.args(["--config", &mcp::setting(server)]);
         }
         let mut events = events::Events::new(launch.dir, launch.history.join("sessions"));
+        let prompt = [launch.image_args("--image", call.attachments)?, vec!["-".into()]].concat();
         if let Some(earlier) = &launch.earlier {
             earlier.restore(&launch.history)?;
             earlier.lines().for_each(|line| events.note_earlier(&line));
             // A thread's id is the key of its prompt cache, and only `resume` keeps that. It adds to the thread's own
             // file, which is a copy only in the sandbox.
             let command = if launch.sandboxed { "resume" } else { "fork" };
-            let thread = earlier.id.clone();
-            launch.args([command, &thread]);
+            launch.last_args = [vec![command.into(), earlier.id.clone()], prompt].concat();
+        } else {
+            launch.args(prompt);
         }
-        launch.attach_images("--image", call.attachments)?;
-        launch.args(["-"]);
         Ok(Box::new(events))
     }
 

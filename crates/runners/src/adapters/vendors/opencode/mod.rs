@@ -118,7 +118,7 @@ impl Vendor for Opencode {
         // Only its log shows that it is retrying.
         launch.args(["--print-logs", "--log-level", "ERROR"]);
         launch.model();
-        launch.attach_images("--file", call.attachments)?;
+        launch.args(launch.image_args("--file", call.attachments)?);
         configure(launch, call, access);
         Ok(Box::new(events::Events::new(launch.dir)))
     }
