@@ -10,6 +10,7 @@ use callboard_core::text::count;
 use callboard_core::{Error, Event, Problem, Status, Task, TaskId, TaskSpec, figures};
 
 use crate::choose::Lineup;
+use crate::connection::Connection;
 use crate::rework::{self, Rework};
 use crate::round::{EarlierWork, Round, RunnerMaker, Services, Start};
 use crate::task_lock::TaskLock;
@@ -19,6 +20,8 @@ use crate::{opened, run};
 /// How often a task is looked at while another process is clearing up after it, or about to take its replies.
 const PAUSE: Duration = Duration::from_millis(20);
 const PAUSES: u32 = 500;
+/// A process lets go of a task for a moment before it takes the replies. After this many pauses it is taken to be gone.
+const PAUSES_BETWEEN_ROUNDS: u32 = 100;
 
 /// A round that is ready to take replies.
 struct Turn {
@@ -77,6 +80,25 @@ pub(crate) async fn go_on(services: Services<'_>, task: Task, watch: &Watch) -> 
             services.connection.task(id.as_str()).await
         }
         taken => taken,
+    }
+}
+
+/// Follows a task until it has ended, and its own process has no more replies to take.
+pub(crate) async fn wait(connection: &Connection, id: &TaskId, watch: &Watch) -> Result<Task, Error> {
+    let mut unattended = 0;
+    loop {
+        let task = connection.follow(id, watch, |_| {}).await?;
+        let mut now = task.clone();
+        while now.round == task.round {
+            let may_go_on =
+                !now.is_posted() && now.status != Status::Cancelled && now.waiting_replies().next().is_some();
+            if !may_go_on || unattended == PAUSES_BETWEEN_ROUNDS || watch.stop.is_cancelled() {
+                return Ok(now);
+            }
+            unattended = if TaskLock::find(connection, id).is_some() { 0 } else { unattended + 1 };
+            tokio::time::sleep(PAUSE).await;
+            now = connection.task(id.as_str()).await?;
+        }
     }
 }
 

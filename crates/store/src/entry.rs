@@ -139,7 +139,8 @@ impl Entry {
     pub async fn end(&mut self, ending: Ending, tx: &Tx, now: Timestamp) -> Result<(), Error> {
         self.let_go("the task ended first", tx, now)?;
         let earlier = self.task.earlier_result.take();
-        let ending = earlier.clone().filter(|_| self.leaves_result_standing(&ending)).unwrap_or(ending);
+        let ending =
+            earlier.clone().filter(|earlier| self.leaves_result_standing(earlier, &ending)).unwrap_or(ending);
         let task = &mut self.task;
         task.status = ending.status();
         // A question takes nothing away, so the earlier result can still be applied.
@@ -158,12 +159,15 @@ impl Entry {
 
     /// Whether a round with this `ending` gives the task its earlier result back. It does if it failed to improve on
     /// that result, if it was to verify it again and has stopped with no verdict, or if its question is dropped.
-    fn leaves_result_standing(&self, ending: &Ending) -> bool {
+    fn leaves_result_standing(&self, earlier: &Ending, ending: &Ending) -> bool {
         let task = &self.task;
+        let result = earlier.result().and_then(|(number, _)| task.attempt(number));
+        let is_verifying = task.attempts.last().is_some_and(|last| last.made_in() != last.number);
+        let is_retry = !is_verifying && result.is_some_and(Attempt::was_stopped_with_good_work);
         let mut of_round = task.attempts.iter().filter(|attempt| attempt.round == task.round);
         let has_no_verdict = task.kind() == Kind::Run && of_round.all(Attempt::was_cut_short);
         matches!(ending, Ending::Failed { .. } | Ending::Cancelled { .. })
-            && (task.is_going_on() || has_no_verdict || task.status == Status::NeedsAnswer)
+            && (task.is_going_on() || is_retry || has_no_verdict || task.status == Status::NeedsAnswer)
     }
 
     /// Undoes what a reply did to a posted task's address.

@@ -30,7 +30,7 @@ impl Gc {
             if removed.is_empty() {
                 "Nothing to remove.".into()
             } else {
-                format!("Removed {}. Every patch is kept.", removed.join(" and "))
+                format!("Removed {}. Every patch is kept.", removed.join(", "))
             }
         })
     }

@@ -30,7 +30,9 @@ impl Open {
         let (opened, _) =
             with_progress(terminal, async |watch| engine.open_folder(&task, self.attempt, watch).await)
                 .await?;
-        let verify = terminal.command(&format!("verify {}", task.id));
+        // It names the project, so that it also works in the folder.
+        let verify =
+            Terminal::new(terminal.json, Some(&engine.project().dir)).command(&format!("verify {}", task.id));
         let (program, args) = match self.command.split_first() {
             Some((program, args)) => (program.clone(), args),
             None if terminal.json || !io::stdin().is_terminal() => {
@@ -39,7 +41,7 @@ impl Open {
             None => (std::env::var_os("SHELL").unwrap_or_else(|| "/bin/sh".into()), &[][..]),
         };
         terminal.note(&format!(
-            "you are in {}, outside the sandbox\nback in the project, `{verify}` takes in your edits",
+            "you are in {}, outside the sandbox\n`{verify}` takes in your edits",
             opened.path.display()
         ));
         engine.close().await;

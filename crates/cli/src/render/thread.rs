@@ -37,8 +37,18 @@ pub fn setback(task: &Task) -> String {
         return String::new();
     };
     let detail = clean(last.detail.as_deref().unwrap_or_default());
-    let said =
-        format!("Attempt {} gave no new result, so attempt {} stands: {detail}.", last.number, result.number);
+    let (number, standing) = (last.number, result.number);
+    let said = match last.outcome {
+        Some(Outcome::Asked) => format!("The question was dropped, so attempt {standing} stands."),
+        Some(outcome) if outcome.delivers() => {
+            let lost = if last.changes.is_empty() { "undoes all the work" } else { "has lost its witness" };
+            format!(
+                "Attempt {number} {lost}, so attempt {standing} stands. `verify {} --attempt {number}` makes it the result.",
+                task.id
+            )
+        }
+        _ => format!("Attempt {number} gave no new result, so attempt {standing} stands: {detail}."),
+    };
     let answer = match last.outcome {
         Some(Outcome::NoChange) => indent(&excerpt(&last.answer, 4000), 2),
         _ => super::attempt::failed_checks(last).collect(),

@@ -113,7 +113,7 @@ fn no_score_makes_up_for_a_failed_check() {
 fn daws_only_ranks_until_it_is_named_and_says_that_it_had_no_reviewer() {
     let project = Project::new();
     let once = r#"test -e "$SHARED"/again || { touch "$SHARED"/again; exit 1; }"#;
-    project.agent("mender", &format!(r#"{once}; {FIX}; echo '{{"usage":{{"cost_usd":10}}}}'"#));
+    project.agent("mender", &format!(r#"{once}; {FIX}; echo '{{"usage":{{"cost_usd":20}}}}'"#));
     project.runner("critic", r#"echo '{"score": 0}'"#, true);
 
     let task = project.run(&["--agent", "mender", "--check", FIXED]).exits(0).json();
@@ -232,7 +232,7 @@ fn a_reviewer_that_crashes_stalls_or_gives_no_score_gives_nothing() {
 #[test]
 fn a_review_that_the_ceiling_cuts_short_leaves_the_work_for_a_person_to_review() {
     let project = mender();
-    project.runner("critic", r#"echo '{"usage":{"cost_usd":11}}'; sleep 600"#, true);
+    project.runner("critic", r#"echo '{"usage":{"cost_usd":21}}'; sleep 600"#, true);
     project.config("[rubrics.r.criteria]\nq = { weight = 1, review = '' }");
     assert_eq!(each(&run(&project, &["--rubric", "r"]).exits(1).json(), "outcome"), ["inconclusive"]);
     assert_eq!(each(&run(&project, &["--review"]).exits(1).json(), "outcome"), ["inconclusive"]);

@@ -13,7 +13,7 @@ use utoipa::ToSchema;
 pub use self::intent::asks_for_change;
 pub use self::options::{Review, TaskOptions};
 pub use self::status::{Ending, Status};
-use crate::attempt::Verdict;
+use crate::attempt::{Origin, Verdict};
 use crate::board::{Holder, Question, Ticket};
 use crate::check::input_variable;
 use crate::conversation::{Attachment, Reply};
@@ -285,15 +285,23 @@ impl Task {
         winner(&self.attempts, self.round).filter(|best| !self.would_lose_by(best))
     }
 
-    /// Whether `best` went on from earlier work, has failed, and is worse than the result that the task had.
+    /// Whether `best` went on from earlier work, and is worse than the result that the task had.
     fn would_lose_by(&self, best: &Winner<'_>) -> bool {
-        let fixed = |attempt: &Attempt| attempt.evidence.as_ref().map(|evidence| evidence.fixed.len());
         let earlier = self.earlier_result.as_ref().and_then(|ending| self.attempt(ending.result()?.0));
-        best.is_last_resort()
-            && best.attempt.continues.is_some()
-            && earlier.is_some_and(|it| {
-                it.outcome.is_some_and(Outcome::delivers) || fixed(it) > fixed(best.attempt)
-            })
+        let Some(earlier) = earlier.filter(|_| best.attempt.continues.is_some()) else { return false };
+        if best.is_last_resort() {
+            let fixed = |attempt: &Attempt| attempt.evidence.as_ref().map(|evidence| evidence.fixed.len());
+            return earlier.outcome.is_some_and(Outcome::delivers) || fixed(earlier) > fixed(best.attempt);
+        }
+        // An edit by hand, or a turn on other work than the result, is the user's own choice.
+        let is_agents_turn_on_it = best.attempt.origin == Origin::Entrant
+            && self.lineage(best.attempt).any(|it| it.number == earlier.number);
+        let is_proven = |attempt: &Attempt| {
+            attempt.outcome == Some(Outcome::Passed)
+                || attempt.evidence.as_ref().is_some_and(|it| !it.witnesses.is_empty())
+        };
+        let loses_work = best.attempt.changes.is_empty() && !earlier.changes.is_empty();
+        is_agents_turn_on_it && (loses_work || (is_proven(earlier) && !is_proven(best.attempt)))
     }
 
     /// The ending of this round if an agent has asked something in it, and no other has delivered.

@@ -40,7 +40,16 @@ impl Engine {
             let (patch, base) =
                 (self.connection.patch_file(&task.id, attempt.number).await?, &task.spec.base);
             let warm = self.project.warm(&base.dir);
-            let applying = Box::pin(self.project.repo.apply(patch.path(), base, &warm));
+            let earlier = task
+                .lineage(attempt)
+                .skip(1)
+                .find(|it| it.verdict == Some(Verdict::Applied) && !it.changes.is_empty());
+            let earlier = match earlier {
+                Some(earlier) => Some(self.connection.patch_file(&task.id, earlier.number).await?),
+                None => None,
+            };
+            let earlier = earlier.as_ref().map(|file| file.path());
+            let applying = Box::pin(self.project.repo.apply_after(earlier, patch.path(), base, &warm));
             let stopped = || Error::Refused(Problem::new("nothing was applied, as it was interrupted"));
             applied = watch.stop.run_until_cancelled(applying).await.ok_or_else(stopped)??;
         }

@@ -51,7 +51,7 @@ impl Engine {
     /// Follows a task until it has finished, the one member that it is for declines it, or `watch` is stopped. Gives it
     /// as it then is.
     pub async fn wait(&self, id: &TaskId, watch: &Watch) -> Result<Task, Error> {
-        self.connection.follow(id, watch, |_| {}).await
+        crate::follow_up::wait(&self.connection, id, watch).await
     }
 
     /// Posts a task for workers: at this project's repository and commit, unless the posting names either.

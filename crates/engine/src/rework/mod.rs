@@ -227,7 +227,7 @@ pub(crate) async fn check_can_retry(connection: &Connection, task: &Task) -> Res
     if let (Some(last), None) = (task.attempts.last(), &task.spec.race) {
         open_team(connection, last).await?;
     }
-    if task.result().is_some() {
+    if task.result().is_some_and(|result| !result.was_stopped_with_good_work()) {
         let problem = Problem::new(format!("task {} already has a result", task.id));
         return Err(Error::Refused(
             problem.hint(format!("send it back with `callboard reject {} --why \"…\"`", task.id)),

@@ -23,6 +23,15 @@ pub(crate) async fn verify(
     let edits = HandEdits::find(services, task, number).await?;
     let original = match edits.as_ref().map(|edits| edits.onto.attempt).or(number) {
         Some(number) => numbered(task, number)?,
+        None if task.question().is_some() => {
+            let problem = Problem::new(format!(
+                "task {} waits for an answer, and there are no edits to take in",
+                task.id
+            ));
+            return Err(Error::Refused(
+                problem.hint(format!("answer with `callboard reply {} \"…\"`", task.id)),
+            ));
+        }
         None => most_promising(task)?,
     };
     // The user needs nobody's leave to edit a file, and no review of having done so.

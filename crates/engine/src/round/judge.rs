@@ -183,12 +183,13 @@ impl Job<'_> {
         let is_refused = evidence.review == Review::NotApproved;
         let mut end = AttemptEnd::judged(evidence);
         let timed_out = attempt.checks.iter().find(|result| result.timed_out && !end.outcome.delivers());
+        let spec = self.round.spec();
+        let may_want_change = spec.asks_for_change() || (!spec.checks.is_empty() && !spec.tests_answer());
         let has_passed = matches!(end.outcome, Outcome::Passed | Outcome::Unverified);
         if is_refused && has_passed && self.round.spec().race.is_some() {
             end.outcome = Outcome::NeedsReview;
             end.detail = Some("the reviewer refused it".into());
-        } else if end.outcome == Outcome::Unverified && !self.can_edit && self.round.spec().asks_for_change()
-        {
+        } else if end.outcome == Outcome::Unverified && !self.can_edit && may_want_change {
             end.detail = Some(format!("{} is read-only, so it could not change files", attempt.entrant));
         } else if end.outcome == Outcome::Unverified && self.round.spec().checks.is_empty() {
             end.detail = Some("there was no check".into());

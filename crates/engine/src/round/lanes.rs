@@ -3,7 +3,7 @@
 
 use callboard_core::attempt::{Cause, Origin, Verdict};
 use callboard_core::learning::Trial;
-use callboard_core::runner::Hold;
+use callboard_core::runner::{Hold, RunnerKind};
 use callboard_core::task::Pick;
 use callboard_core::text::count;
 use callboard_core::verdict::is_going_nowhere;
@@ -134,12 +134,26 @@ impl Round<'_> {
             {
                 return Ok(NoMoreAttempts::ByAnyone(detail));
             }
+            if self.may_have_spent_the_budget(&attempt) {
+                return Ok(NoMoreAttempts::ByAnyone(format!(
+                    "{detail}; what that cost is unknown, so another attempt might pass the task's limit"
+                )));
+            }
             if is_going_nowhere(&attempt, &made) {
                 return Ok(NoMoreAttempts::ByAnyone(format!("two attempts came to the same end: {detail}")));
             }
             failed.extend(Trial::of(&attempt));
             made.push(attempt);
         }
+    }
+
+    /// Claude holds itself to all the dollars that the task has left, and tells its cost only if it gets to its end.
+    fn may_have_spent_the_budget(&self, attempt: &Attempt) -> bool {
+        let runner = self.services.agents.runner(&attempt.entrant.runner);
+        runner.is_ok_and(|runner| runner.kind == RunnerKind::Claude)
+            && attempt.outcome.is_some_and(Outcome::is_stop_at_limit)
+            && attempt.usage.tokens > Some(0)
+            && attempt.usage.cost_usd.is_none()
     }
 
     /// Changes the outcome of an attempt that came second or was its entrant's last. Says whether its lane is over.

@@ -53,7 +53,7 @@ async fn work_that_the_reviewer_refused_loses_to_approved_work_that_is_slower_an
     for pick in [Pick::First, Pick::Best] {
         let project = Project::new();
         project.agent("quick", &format!("{FIX}; echo hack > quick.txt; {}", spend(1, 0.01)));
-        project.agent("careful", &format!("{}; {FIX}; {}", meet("x", &["refused"]), spend(9_000_000, 9.0)));
+        project.agent("careful", &format!("{}; {FIX}; {}", meet("x", &["refused"]), spend(90_000_000, 18.0)));
         let review = r#"if grep -q quick.txt; then echo '{"score": 0.6, "reason": "a hack"}'; touch "$SHARED"/refused
                         else echo '{"score": 0.9, "reason": "sound"}'; fi"#;
         project.runner("critic", review, true);

@@ -85,7 +85,13 @@ pub(super) fn named_by(program: &Program, env: &Env, cell: &Cell) -> impl Iterat
         words.iter().take(if is_shell { words.len() } else { 1 }).filter(|word| !word.contains(' '));
     let executables = started.filter_map(|name| env.which(name, &cell.dir));
     let executables = executables.filter(|path| !is_writable(path, cell));
-    let targets = executables.flat_map(|path| [path.canonicalize().ok(), Some(path)]).flatten();
+    let targets = executables.flat_map(|path| {
+        // A link may lead through a conda environment, whose programs find their files by where they really lie.
+        let bins = spellings(&path).into_iter().filter_map(|step| Some(step.parent()?.to_owned()));
+        let of_conda =
+            bins.filter(|bin| bin.with_file_name("conda-meta").is_dir()).flat_map(|bin| needed_by(&bin, env));
+        of_conda.chain(path.canonicalize().ok()).chain([path])
+    });
     let paths: Vec<PathBuf> = named.chain(targets).collect();
     paths.into_iter().flat_map(|path| {
         let surroundings = is_code(&path).then(|| package_of(&path)).flatten();

@@ -159,3 +159,69 @@ fn a_plan_goes_on_around_a_question_and_ends_once_it_is_answered() {
     let calls = ["asker", "other"].map(|name| std::fs::read(project.shared(name)).unwrap().len());
     assert_eq!(calls, [2, 2]);
 }
+
+#[test]
+fn a_reply_that_undoes_all_the_work_leaves_the_result_and_its_branch() {
+    let project = Project::new();
+    let undo = "echo broken > value.txt";
+    project.agent("dev", &format!(r#"case "$(cat)" in *UNDO*) {undo};; *) {FIX};; esac"#));
+    let branch = project.run(&["--check", "true"]).exits(0).json()["branch"].clone();
+    project.call(&["reply", "last", "UNDO"]).exits(1).says("undoes all the work, so attempt 1 stands");
+    assert_eq!(project.git(&["show", &format!("{}:value.txt", branch.as_str().unwrap())]).trim(), "fixed");
+}
+
+#[test]
+fn a_result_that_went_on_from_an_applied_one_brings_just_what_the_files_lack() {
+    let project = Project::new();
+    let first = format!("{FIX}; echo a > notes; echo x > scrap; echo y > undone");
+    project.agent("dev", &on_word("MORE", "echo b >> notes; rm scrap", &first));
+    project.run(&["--check", FIXED]).exits(0);
+    project.call(&["apply", "last"]).exits(0);
+    std::fs::remove_file(project.dir.join("undone")).unwrap();
+    project.call(&["reply", "last", "MORE"]).exits(0);
+    project.call(&["apply", "last"]).exits(0);
+    let read = |name| std::fs::read_to_string(project.dir.join(name)).ok();
+    assert_eq!(["notes", "scrap", "undone"].map(read), [Some("a\nb\n".into()), None, Some("y\n".into())]);
+}
+
+#[test]
+fn waiting_for_a_reply_to_a_running_task_lasts_until_the_reply_is_acted_on() {
+    let project = Project::new();
+    let slow =
+        format!(r#"echo >> "$SHARED"/started; until test -e "$SHARED"/go; do sleep 0.02; done; {FIX}"#);
+    project.agent("dev", &on_word("MORE", "echo b > more", &slow));
+    let spawn =
+        |args: &[&str]| project.command(args).stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    let running = spawn(&["run", "fix the bug", "--check", FIXED]);
+    wait_until("the agent starts", || project.shared("started").exists());
+    let waiting = spawn(&["reply", "last", "MORE", "--wait", "--json"]);
+    wait_until("the reply is stored", || project.call(&["show", "--json"]).json()["replies"][0].is_object());
+    std::fs::write(project.shared("go"), "").unwrap();
+    assert_eq!(Ran::from(waiting.wait_with_output().unwrap()).exits(0).json()["winning_attempt"], 2);
+    Ran::from(running.wait_with_output().unwrap()).exits(0);
+}
+
+#[test]
+fn verify_with_no_edits_leaves_a_question_waiting() {
+    let project = Project::new();
+    project.agent("dev", ASK).run(&["--check", FIXED]).exits(1);
+    project.call(&["verify", "last"]).exits(1).says("waits for an answer");
+    project.call(&["inbox"]).says("Which one?");
+}
+
+#[test]
+fn a_reply_that_loses_the_witness_leaves_the_result_unless_the_user_takes_it() {
+    let project = Project::new();
+    project.write("tests/old_test.sh", "true\n").commit();
+    project.agent(
+        "dev",
+        &on_word("DROP", "rm tests/new_test.sh", &format!("{FIX}; echo '{FIXED}' > tests/new_test.sh")),
+    );
+    let task = project.run(&["--check", "for test in tests/*; do sh $test || exit 1; done"]).exits(0).json();
+    assert_eq!(task["status"], "done");
+    project.call(&["reply", "last", "DROP"]).exits(1).says("has lost its witness, so attempt 1 stands");
+    assert_eq!(
+        project.call(&["verify", "last", "--attempt", "2", "--json"]).exits(0).json()["status"],
+        "unverified"
+    );
+}

@@ -23,6 +23,7 @@ use self::transaction::Transaction;
 use super::filters::Filters;
 use super::git::{self, fields};
 use super::replay::Unions;
+use super::settings::Settings;
 use super::trees::{Change, Files, write_tree};
 use super::{Edit, Repo};
 use crate::{Error, faults};
@@ -48,17 +49,35 @@ impl Repo {
     ///
     /// The future may be dropped at any time: it changes the user's files only after its last `await`.
     pub async fn apply(&self, patch: &Path, base: &Base, warm: &[String]) -> Result<Applied, Error> {
+        self.apply_after(None, patch, base, warm).await
+    }
+
+    /// As [`Repo::apply`], for work that went on from the patch `applied`, which the user has applied before.
+    pub async fn apply_after(
+        &self,
+        applied: Option<&Path>,
+        patch: &Path,
+        base: &Base,
+        warm: &[String],
+    ) -> Result<Applied, Error> {
         let _faults = faults::scope("apply");
         let _held = self.hold_objects().await?;
         let transaction = Transaction::begin(&self.top, &self.journal_folder()).await?;
         let settings = self.settings().await?;
 
         // The files are noted before they are read, so that any later save is noticed.
-        let paths = self.paths_in(patch).await?;
+        let mut paths = self.paths_in(patch).await?;
+        if let Some(applied) = applied {
+            paths =
+                Vec::from_iter(BTreeSet::from_iter(paths.into_iter().chain(self.paths_in(applied).await?)));
+        }
         let mut surroundings = FilesBefore::note(&self.top, &paths)?;
         let mut users = self.users_files(&settings, &surroundings.distinct_files(&paths)).await?;
         let changes = match self.changes_on_base(patch, base).await {
             Some(mut changes) => {
+                if let Some(applied) = applied {
+                    changes = self.changes_since(applied, patch, base, &users, &settings).await?;
+                }
                 let moved = self.follow_users_renames(&mut changes, &users, base, warm).await?;
                 surroundings.note_also(&moved)?;
                 users.extend(self.users_files(&settings, &moved).await?);
@@ -130,6 +149,24 @@ impl Repo {
         self.has_base(base).await.then_some(())?;
         let patched = self.patched(&base.checkout, &[patch]).await.ok()?;
         self.changes(&base.checkout, &patched.0).await.ok()
+    }
+
+    /// What leads from the patch `applied` to `patch`. A file in which the user has undone `applied` starts from the base.
+    async fn changes_since(
+        &self,
+        applied: &Path,
+        patch: &Path,
+        base: &Base,
+        users: &Files,
+        settings: &Settings,
+    ) -> Result<Vec<Change>, Error> {
+        let earlier = self.patched(&base.checkout, &[applied]).await?;
+        let mut in_place = self.changes(&base.checkout, &earlier.0).await?;
+        let filters = self.filters_now(settings, &Change::paths(&in_place)).await?;
+        let undone = self.replay(in_place.clone(), users, &filters, Unions::Refused).await?.changes;
+        in_place.retain(|change| !undone.iter().any(|it| it.to == change.to));
+        let from = self.edited(&base.checkout, &Change::edits(&in_place)).await?;
+        self.changes(&from.0, &self.patched(&base.checkout, &[patch]).await?.0).await
     }
 
     /// Points each change to a file that the user has since renamed at its new name, and gives those names.
