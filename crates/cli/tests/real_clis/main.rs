@@ -128,6 +128,16 @@ fn overspend(cli: Cli, sandbox: &'static str) {
     assert_eq!(task["attempts"][0]["usage"]["tokens"], 2 * CALL);
 }
 
+#[test]
+#[ignore = "run by .ci/real-clis"]
+fn no_attempt_follows_one_of_claudes_whose_cost_is_unknown() {
+    let server = ModelServer::start(|_| shell("sleep 1"));
+    let trial = Trial::new(Cli::Claude, SANDBOX, &server);
+    let task = trial.run(&["--check", CHECK, "--attempts", "2", "--max-tokens", &(2 * CALL - 1).to_string()]);
+    assert_eq!(support::each(&task, "outcome"), ["cost_exceeded"]);
+    assert!(task["reason"].as_str().unwrap().contains("what that cost is unknown"));
+}
+
 fn write_when_read_only(cli: Cli, sandbox: &'static str) {
     let root = folder();
     let (path, (seen, at_the_end)) = (root.path().to_owned(), mpsc::channel());

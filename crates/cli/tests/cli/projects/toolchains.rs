@@ -43,6 +43,22 @@ fn a_version_file_that_is_ignored_or_lies_above_is_found_and_is_no_part_of_the_p
 }
 
 #[test]
+fn a_program_that_is_linked_to_through_a_conda_environment_finds_its_own_files() {
+    for project in with_each_backend() {
+        let conda = project.outside("home/conda");
+        install(&project, "conda/tool/bin/tool", r#"$(cat "$(dirname "$(readlink -f "$0")")"/../data)"#);
+        project.write("../home/conda/tool/data", "found");
+        for folder in ["bin", "conda-meta"] {
+            fs::create_dir(conda.join(folder)).unwrap();
+        }
+        std::os::unix::fs::symlink("../tool/bin/tool", conda.join("bin/tool")).unwrap();
+        std::os::unix::fs::symlink(conda.join("bin/tool"), project.outside("bin/tool")).unwrap();
+        let task = project.agent("a", &format!("tool ; {FIX}")).run(&["--check", FIXED]).exits(0).json();
+        assert_eq!(task["attempts"][0]["answer"], "found");
+    }
+}
+
+#[test]
 fn a_program_on_path_brings_its_own_folder_and_nothing_private() {
     for mut project in with_each_backend() {
         let home = project.outside("home");
