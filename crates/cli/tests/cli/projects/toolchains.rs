@@ -45,6 +45,7 @@ fn a_version_file_that_is_ignored_or_lies_above_is_found_and_is_no_part_of_the_p
 #[test]
 fn a_program_that_is_linked_to_through_a_conda_environment_finds_its_own_files() {
     for project in with_each_backend() {
+        assert!(project.borrow_tool("readlink"));
         let conda = project.outside("home/conda");
         install(&project, "conda/tool/bin/tool", r#"$(cat "$(dirname "$(readlink -f "$0")")"/../data)"#);
         project.write("../home/conda/tool/data", "found");
