@@ -7,7 +7,7 @@ use callboard_core::limits::LimitOverrides;
 use callboard_core::runner::Purpose;
 use callboard_core::task::asks_for_change;
 use callboard_core::text::count;
-use callboard_core::{Error, Event, Problem, Status, Task, TaskId, TaskSpec, figures};
+use callboard_core::{Error, Event, Problem, Task, TaskId, TaskSpec, figures};
 
 use crate::choose::Lineup;
 use crate::connection::Connection;
@@ -69,7 +69,7 @@ async fn check_usable(services: Services<'_>, task: &Task, new: &NewReply) -> Re
 
 /// Takes the replies that came while `task` ran. If that cannot be done, they go on waiting, and the task is as it was.
 pub(crate) async fn go_on(services: Services<'_>, task: Task, watch: &Watch) -> Result<Task, Error> {
-    if task.waiting_replies().next().is_none() || task.status == Status::Cancelled {
+    if !task.has_reply_due() {
         return Ok(task);
     }
     let id = task.id.clone();
@@ -90,8 +90,7 @@ pub(crate) async fn wait(connection: &Connection, id: &TaskId, watch: &Watch) ->
         let task = connection.follow(id, watch, |_| {}).await?;
         let mut now = task.clone();
         while now.round == task.round {
-            let may_go_on =
-                !now.is_posted() && now.status != Status::Cancelled && now.waiting_replies().next().is_some();
+            let may_go_on = !now.is_posted() && now.has_reply_due();
             if !may_go_on || unattended == PAUSES_BETWEEN_ROUNDS || watch.stop.is_cancelled() {
                 return Ok(now);
             }

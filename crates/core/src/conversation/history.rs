@@ -16,6 +16,13 @@ impl Task {
         self.replies.iter().filter(|reply| reply.round.is_none())
     }
 
+    /// Whether it has ended, other than by being cancelled, with a reply that another round should take.
+    pub fn has_reply_due(&self) -> bool {
+        self.status.is_finished()
+            && self.status != Status::Cancelled
+            && self.waiting_replies().next().is_some()
+    }
+
     /// The waiting replies that one turn can take: the first, and those after it that are for the same agent.
     pub fn next_replies(&self) -> impl Iterator<Item = &Reply> + Clone {
         let waiting = self.waiting_replies().enumerate();

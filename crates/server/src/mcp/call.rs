@@ -159,9 +159,7 @@ impl Call {
 
     /// How long to wait for a task that has ended to go on with a reply. `None` if it is not about to.
     fn wait_for_next_round(&self, task: &Task) -> Option<Duration> {
-        let has_reply = task.status.is_finished()
-            && task.status != Status::Cancelled
-            && task.waiting_replies().next().is_some();
+        let has_reply = task.has_reply_due();
         // A plan goes on waiting for its answer while the step that asked works on it.
         let has_asking_step = task.spec.is_plan && task.status == Status::NeedsAnswer;
         match self.job_holding(&task.id) {
