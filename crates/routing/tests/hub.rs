@@ -16,24 +16,34 @@ fn checksum() -> String {
     hex::encode(Sha256::digest(CONTENT))
 }
 
-/// Promises [`CONTENT`] for `tokenizer.json` and `onnx/model.onnx` of `acme/tiny`, and sends `network` for the latter.
-fn hub(network: &'static str) -> (Hub, TempDir) {
+/// Starts a server that answers each request with the status, headers and body from `answer`, and gives its address.
+fn serve(answer: impl Fn(&str) -> String + Send + 'static) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let endpoint = format!("http://{}", listener.local_addr().unwrap());
+    let address = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
             let lines = BufReader::new(&stream).lines().map_while(Result::ok);
             let request = lines.take_while(|line| !line.is_empty()).collect::<Vec<_>>().join("\n");
-            let (status, etag, body) = match request.split(' ').nth(1).unwrap_or_default() {
-                path if !path.starts_with("/acme/tiny/resolve/") => ("401 Unauthorized", String::new(), ""),
-                path if path.ends_with("/tokenizer.json") => ("200 OK", "a".repeat(40), CONTENT),
-                path if path.ends_with("/onnx/model.onnx") => ("200 OK", checksum(), network),
-                _ => ("404 Not Found", String::new(), ""),
-            };
-            let (length, body) = (CONTENT.len(), if request.starts_with("GET") { body } else { "" });
-            let head = format!("etag: \"{etag}\"\r\nx-repo-commit: {COMMIT}\r\ncontent-length: {length}");
-            write!(stream, "HTTP/1.1 {status}\r\n{head}\r\nconnection: close\r\n\r\n{body}").unwrap();
+            let answer = answer(&request).replacen("\r\n", "\r\nconnection: close\r\n", 1);
+            write!(stream, "HTTP/1.1 {answer}").unwrap();
         }
+    });
+    address
+}
+
+/// Promises [`CONTENT`] for `tokenizer.json` and `onnx/model.onnx` of `acme/tiny`, and sends `network` for the latter.
+fn hub(network: &'static str) -> (Hub, TempDir) {
+    let endpoint = serve(move |request| {
+        let (etag, body) = match request.split(' ').nth(1).unwrap_or_default() {
+            path if !path.starts_with("/acme/tiny/resolve/") => return "401 Unauthorized\r\n\r\n".into(),
+            path if path.ends_with("/tokenizer.json") => ("a".repeat(40), CONTENT),
+            path if path.ends_with("/onnx/model.onnx") => (checksum(), network),
+            _ => return "404 Not Found\r\n\r\n".into(),
+        };
+        let length = CONTENT.len();
+        format!(
+            "200 OK\r\netag: \"{etag}\"\r\nx-repo-commit: {COMMIT}\r\ncontent-length: {length}\r\n\r\n{body}"
+        )
     });
     let cache = tempfile::tempdir().unwrap();
     (Hub { endpoint, ..Hub::new(cache.path()) }, cache)
@@ -67,6 +77,28 @@ async fn a_model_lands_in_the_standard_layout_and_is_not_fetched_again() {
     assert_eq!(nowhere.fetch(&model("acme/tiny"), |_| ()).await, Ok(files));
 }
 
+/// As on the real hub, a large file is described by a redirect to its storage, whose own `etag` means something else.
+#[tokio::test]
+async fn a_file_is_checked_against_its_redirect_and_the_token_stays_with_the_hub() {
+    for (sent, is_whole) in [(CONTENT, true), ("NOT REALLY A MODEL", false)] {
+        let storage = serve(move |request| match request.contains("the-token") {
+            true => "400 Bad Request\r\n\r\n".to_owned(),
+            false => format!("200 OK\r\netag: \"{}\"\r\n\r\n{sent}", "b".repeat(64)),
+        });
+        let endpoint = serve(move |request| match request.contains("Bearer the-token") {
+            true => format!(
+                "302 Found\r\nlocation: {storage}/file\r\nx-repo-commit: {COMMIT}\r\nx-linked-etag: \"{}\"\r\n\r\n",
+                checksum()
+            ),
+            false => "401 Unauthorized\r\n\r\n".to_owned(),
+        });
+        let cache = tempfile::tempdir().unwrap();
+        let hub = Hub { endpoint, token: Some("the-token".into()), ..Hub::new(cache.path()) };
+        assert_eq!(hub.fetch(&model("acme/tiny"), |_| ()).await.is_ok(), is_whole);
+        assert_eq!(cache.path().join("models--acme--tiny/blobs").join(checksum()).exists(), is_whole);
+    }
+}
+
 #[tokio::test]
 async fn a_download_that_breaks_off_or_is_damaged_is_not_kept() {
     for (sent, cause) in [("not really", "end of file before"), ("NOT REALLY A MODEL", "arrived damaged")] {
@@ -80,7 +112,7 @@ async fn a_download_that_breaks_off_or_is_damaged_is_not_kept() {
 #[tokio::test]
 async fn a_refusal_a_silent_server_and_being_offline_are_told_apart() {
     let (hub, _cache) = hub(CONTENT);
-    assert!(failure(&hub, "acme/secret").await.contains("Authentication required"));
+    assert!(failure(&hub, "acme/secret").await.contains("401 Unauthorized"));
     assert!(
         failure(&Hub { offline: true, ..hub.clone() }, "acme/tiny")
             .await

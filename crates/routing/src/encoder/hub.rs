@@ -1,28 +1,15 @@
 //! Fetching a model into the standard Hugging Face cache, which other tools read and write too.
-//!
-//! The `hf-hub` crate has no time-outs and does not verify a plain download, so this adds both.
 
 use std::error::Error;
-use std::path::PathBuf;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use callboard_core::Problem;
-use hf_hub::progress::{DownloadEvent, ProgressEvent, ProgressHandler};
-use hf_hub::{HFClient, HFError};
-use sha2::{Digest, Sha256};
-use tokio::sync::watch;
 
+use super::download::{Downloaded, Failure, download};
 use super::model::{NETWORKS, Source, TOKENIZER};
-use super::{Model, ModelFiles, is_hex};
-
-/// The longest wait for a first answer. It is short so that routing soon falls back to words when there is no network.
-const FIRST_ANSWER: Duration = Duration::from_secs(4);
-
-type Failure = Box<dyn Error + Send + Sync>;
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0} arrived damaged")]
-struct Damaged(String);
+use super::{Model, ModelFiles};
 
 /// Where models come from and where they are kept.
 #[derive(Clone)]
@@ -44,29 +31,6 @@ pub struct Progress<'a> {
     pub file: &'a str,
     pub bytes: u64,
     pub total: Option<u64>,
-}
-
-/// Passes on how many bytes of a file have come, and its size.
-struct Counter(watch::Sender<(u64, u64)>);
-
-impl ProgressHandler for Counter {
-    fn on_progress(&self, event: &ProgressEvent) {
-        let counted = match event {
-            ProgressEvent::Download(DownloadEvent::Start { total_bytes, .. }) => Some((0, *total_bytes)),
-            ProgressEvent::Download(DownloadEvent::Progress { files }) => {
-                files.first().map(|file| (file.bytes_completed, file.total_bytes))
-            }
-            ProgressEvent::Download(DownloadEvent::AggregateProgress {
-                bytes_completed,
-                total_bytes,
-                ..
-            }) => Some((*bytes_completed, *total_bytes)),
-            _ => None,
-        };
-        if let Some(counted) = counted {
-            self.0.send_replace(counted);
-        }
-    }
 }
 
 impl Hub {
@@ -111,12 +75,7 @@ impl Hub {
                 "the model {model} is not in {cache}, and downloads are turned off"
             )));
         }
-        let mut downloaded = self.download(name, revision, &mut progress).await;
-        // The damage may have been to a copy in the cache, which is now gone.
-        if downloaded.as_ref().is_err_and(|failure| failure.is::<Damaged>()) {
-            downloaded = self.download(name, revision, &mut progress).await;
-        }
-        downloaded.map_err(|failure| {
+        self.download(name, revision, &mut progress).await.map_err(|failure| {
             let causes = std::iter::successors(Some(&*failure as &dyn Error), |&cause| cause.source());
             let root = causes.last().map(ToString::to_string).unwrap_or_default();
             Problem::new(format!("cannot download the model {model} from {}: {root}", self.endpoint))
@@ -129,53 +88,29 @@ impl Hub {
         revision: &str,
         progress: &mut impl FnMut(Progress),
     ) -> Result<ModelFiles, Failure> {
-        let mut client =
-            HFClient::builder().endpoint(&self.endpoint).cache_dir(&self.cache).retry_max_attempts(0);
-        if let Some(token) = &self.token {
-            client = client.token(token);
+        let (tokenizer, commit) = self.download_first(name, revision, &[TOKENIZER], progress).await?;
+        let (network, _) = self.download_first(name, &commit, &NETWORKS, progress).await?;
+        if revision != commit {
+            write_whole(&self.folder(name).join("refs").join(revision), commit.as_bytes())?;
         }
-        let client = client.build()?;
-        let tokenizer = self.download_first(&client, name, revision, &[TOKENIZER], progress).await?;
-        let network = self.download_first(&client, name, revision, &NETWORKS, progress).await?;
         Ok(ModelFiles { network, tokenizer })
     }
 
-    /// Downloads the first of `files` that the repository has.
+    /// Downloads the first of `files` that the repository has. Gives its path, and the commit that it is from.
     async fn download_first(
         &self,
-        client: &HFClient,
         name: &str,
         revision: &str,
         files: &[&str],
         progress: &mut impl FnMut(Progress),
-    ) -> Result<PathBuf, Failure> {
-        let (owner, name) = hf_hub::split_id(name);
-        let repository = client.model(owner, name);
-        for &file in files {
-            let (counter, mut counted) = watch::channel((0, 0));
-            let request = repository.download_file().filename(file).revision(revision);
-            let mut download = Box::pin(request.progress(Counter(counter)).send());
-            // The client has no time-outs of its own.
-            let mut patience = self.timeout.min(FIRST_ANSWER);
-            let downloaded = loop {
-                tokio::select! {
-                    biased;
-                    Ok(()) = counted.changed() => {
-                        let (bytes, total) = *counted.borrow();
-                        progress(Progress { file, bytes, total: (total > 0).then_some(total) });
-                        patience = self.timeout;
-                    }
-                    downloaded = &mut download => break downloaded,
-                    () = tokio::time::sleep(patience) => return Err("the request timed out".into()),
-                }
-            };
-            match downloaded {
-                Err(HFError::EntryNotFound { .. }) => {}
-                downloaded => {
-                    let (bytes, total) = *counted.borrow();
-                    progress(Progress { file, bytes, total: (total > 0).then_some(total) });
-                    return verified(downloaded?, file, total);
-                }
+    ) -> Result<(PathBuf, String), Failure> {
+        for file in files {
+            if let Some(downloaded) = download(self, name, revision, file, progress).await? {
+                let folder = self.folder(name);
+                let stored = store(&folder, file, &downloaded);
+                let path =
+                    stored.map_err(|cause| format!("cannot write in {}: {cause}", folder.display()))?;
+                return Ok((path, downloaded.commit));
             }
         }
         Err(format!("it has no {}", files[files.len() - 1]).into())
@@ -186,15 +121,26 @@ impl Hub {
     }
 }
 
-/// Removes a download that is not the file which the hub promised. The client stores whatever it gets, even an error
-/// page. In the cache, a large file is named after its SHA-256.
-fn verified(path: PathBuf, file: &str, size: u64) -> Result<PathBuf, Failure> {
-    let (blob, bytes) = (path.canonicalize()?, std::fs::read(&path)?);
-    let checksum = blob.file_name().and_then(|name| name.to_str()).filter(|name| is_hex(name, 64));
-    let has_size = size == 0 || size == bytes.len() as u64;
-    if has_size && checksum.is_none_or(|checksum| checksum == hex::encode(Sha256::digest(&bytes))) {
-        return Ok(path);
-    }
-    [&path, &blob].into_iter().try_for_each(std::fs::remove_file)?;
-    Err(Damaged(file.to_owned()).into())
+/// Puts a file among a repository's blobs, with a link to it in its commit's snapshot. Gives the link.
+fn store(repository: &Path, file: &str, downloaded: &Downloaded) -> io::Result<PathBuf> {
+    let blob = Path::new("blobs").join(&downloaded.etag);
+    write_whole(&repository.join(&blob), &downloaded.bytes)?;
+    let path = repository.join("snapshots").join(&downloaded.commit).join(file);
+    let target = Path::new(&"../".repeat(2 + file.matches('/').count())).join(blob);
+    replace(&path, |draft| std::os::unix::fs::symlink(&target, draft))?;
+    Ok(path)
+}
+
+fn write_whole(path: &Path, bytes: &[u8]) -> io::Result<()> {
+    replace(path, |draft| {
+        let mut file = std::fs::File::create_new(draft)?;
+        file.write_all(bytes).and_then(|()| file.sync_all())
+    })
+}
+
+/// Puts what `make` makes at `path` in one step, whatever another process is doing there.
+fn replace(path: &Path, make: impl FnMut(&Path) -> io::Result<()>) -> io::Result<()> {
+    let folder = path.with_file_name("");
+    std::fs::create_dir_all(&folder)?;
+    Ok(tempfile::Builder::new().make_in(folder, make)?.persist(path)?)
 }

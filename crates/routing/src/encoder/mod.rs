@@ -1,6 +1,7 @@
 //! A local sentence encoder. Nothing here knows about agents.
 
 mod cache;
+mod download;
 mod embedding;
 mod hub;
 mod model;

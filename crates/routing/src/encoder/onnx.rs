@@ -171,7 +171,7 @@ fn windows(ids: &[u32]) -> impl Iterator<Item = &[u32]> {
 }
 
 fn tokenizer(path: &Path) -> tokenizers::Result<Tokenizer> {
-    let mut tokenizer = Tokenizer::from_file(path)?;
+    let mut tokenizer: Tokenizer = std::fs::read_to_string(path)?.parse()?;
     tokenizer.with_padding(None).with_truncation(None)?;
     Ok(tokenizer)
 }

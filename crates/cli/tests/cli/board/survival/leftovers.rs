@@ -2,8 +2,9 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::path::Path;
+use std::sync::mpsc;
 
 use super::super::{Running, Team};
 use crate::support::*;
@@ -84,40 +85,35 @@ fn names(folder: &Path) -> Vec<String> {
     entries.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect()
 }
 
-/// A hub that sends half of each file. It leaves its first download hanging, and breaks off the others.
-fn halting_hub() -> String {
+/// A hub that sends half of each file. It leaves its first download hanging, which it tells, and breaks off the others.
+fn halting_hub() -> (String, mpsc::Receiver<TcpStream>) {
+    let (tell, hanging) = mpsc::channel();
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
-        let mut hanging = None;
-        for mut stream in listener.incoming().flatten() {
-            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
-            let is_get =
-                Vec::from_iter(lines.take_while(|line| !line.is_empty())).concat().starts_with("GET");
-            let head = format!(
-                "etag: {0}\r\nx-repo-commit: {0}\r\ncontent-length: 8\r\nconnection: close",
-                "a".repeat(40)
-            );
-            write!(stream, "HTTP/1.1 200 OK\r\n{head}\r\n\r\n{}", if is_get { "half" } else { "" }).unwrap();
-            if is_get {
-                hanging.get_or_insert(stream);
+        for (place, mut stream) in listener.incoming().flatten().enumerate() {
+            BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
+            let head = format!("etag: {0}\r\nx-repo-commit: {0}\r\ncontent-length: 8", "a".repeat(40));
+            write!(stream, "HTTP/1.1 200 OK\r\n{head}\r\n\r\nhalf").unwrap();
+            if place == 0 {
+                tell.send(stream).unwrap();
             }
         }
     });
-    url
+    (url, hanging)
 }
 
 #[test]
 fn half_of_a_model_is_never_used_and_does_not_pile_up() {
     let mut project = Project::new();
     project.agent("first", FIX).agent("second", FIX).config("[routing]\nscorer = 'hybrid'");
-    project.env = vec![("HF_HUB_OFFLINE".into(), "0".into()), ("HF_ENDPOINT".into(), halting_hub())];
-    let blobs = project.outside("home/.cache/huggingface/hub/models--Xenova--all-MiniLM-L6-v2/blobs");
+    let (hub, hanging) = halting_hub();
+    project.env = vec![("HF_HUB_OFFLINE".into(), "0".into()), ("HF_ENDPOINT".into(), hub)];
     let killed = Running(project.spawn(&["route", "fix the bug"]));
-    wait_until("half has come", || names(&blobs).iter().any(|name| project.read(blobs.join(name)) == "half"));
+    let _hanging = hanging.recv().unwrap();
     drop(killed);
 
     project.run(&["--check", FIXED]).exits(0).says("cannot download the model");
 
-    assert_eq!(names(&blobs), ["a".repeat(40) + ".incomplete"]);
+    assert!(!project.outside("home/.cache/huggingface").exists());
 }
