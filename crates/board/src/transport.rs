@@ -130,7 +130,8 @@ impl Transport {
     }
 
     pub async fn fetch<T: DeserializeOwned>(&self, call: Call) -> Result<T, Error> {
-        serde_json::from_slice(&self.send(call).await.result?).map_err(|error| {
+        // The store reads these types from text too, and a reader of bytes would be compiled all over again.
+        serde_json::from_str(&String::from_utf8_lossy(&self.send(call).await.result?)).map_err(|error| {
             let problem = Problem::new(format!("the reply from {} cannot be read: {error}", self.url()));
             Error::Unavailable(problem.hint("check that it is a Callboard server of this version"))
         })

@@ -17,14 +17,13 @@ static VALIDATORS: Mutex<BTreeMap<TypeId, Arc<Validator>>> = Mutex::new(BTreeMap
 pub(super) fn read<T: DeserializeOwned + ToSchema + 'static>(json: &[u8]) -> Result<T, String> {
     let body: Value = serde_json::from_slice(json).map_err(|error| error.to_string())?;
     // Serde goes first, since its complaints are the clearer. Only in the text can it see a repeated key.
-    let value = match deserialize(&mut serde_json::Deserializer::from_slice(json)) {
-        Ok(value) => value,
-        Err(error) => {
-            // To a schema, `3.0` is an integer.
-            let whole = Some(whole_numbers(body.clone())).filter(|whole| *whole != body);
-            whole.ok_or(error).and_then(deserialize).map_err(|error| error.to_string())?
-        }
-    };
+    let read = |json: &[u8]| deserialize(&mut serde_json::Deserializer::from_slice(json));
+    let value = read(json).or_else(|error| {
+        // To a schema, `3.0` is an integer.
+        let whole = Some(whole_numbers(body.clone())).filter(|whole| *whole != body);
+        whole.ok_or(error).and_then(|whole| read(whole.to_string().as_bytes()))
+    });
+    let value = value.map_err(|error| error.to_string())?;
     let validator = {
         let mut validators = VALIDATORS.lock().unwrap_or_else(PoisonError::into_inner);
         validators.entry(TypeId::of::<T>()).or_insert_with(|| compile::<T>().into()).clone()

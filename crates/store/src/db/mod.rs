@@ -7,10 +7,13 @@ mod sqlite;
 mod tx;
 mod value;
 
+use std::any::Any;
 use std::fmt;
 use std::path::Path;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, TryFutureExt};
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 use tokio::sync::broadcast;
@@ -24,6 +27,10 @@ use crate::{Change, Error};
 
 const MAKE_MIGRATIONS: &str = "CREATE TABLE IF NOT EXISTS migrations (version BIGINT PRIMARY KEY)";
 const VERSION: &str = "SELECT COUNT(*) AS version FROM migrations";
+
+/// A transaction's work, with its types hidden so that each database's code is compiled once and not for every caller.
+type Work = Box<dyn Fn(Tx) -> BoxFuture<'static, Result<Output, Error>> + Send>;
+type Output = Box<dyn Any + Send>;
 
 #[derive(Clone)]
 pub(crate) enum Db {
@@ -107,18 +114,20 @@ impl Db {
     pub async fn write<T, F>(&self, work: impl FnOnce(Tx) -> F + Clone + Send + 'static) -> Result<T, Error>
     where
         T: Send + 'static,
-        F: Future<Output = Result<T, Error>> + Send,
+        F: Future<Output = Result<T, Error>> + Send + 'static,
     {
-        match self {
-            Self::Sqlite(db) => db.write(work).await,
-            Self::Postgres(db) => db.write(work).await,
-        }
+        let work: Work = Box::new(move |tx| work.clone()(tx).map_ok(|value| Box::new(value) as _).boxed());
+        let value = match self {
+            Self::Sqlite(db) => db.write(work).await?,
+            Self::Postgres(db) => db.write(work).await?,
+        };
+        Ok(*value.downcast().expect("a transaction gives what its work gave"))
     }
 
     /// Runs one statement that writes, as a transaction of its own.
     pub async fn run(&self, sql: &'static str, args: Vec<Value>) -> Result<Vec<Row>, Error> {
         match self {
-            Self::Sqlite(db) => db.write(move |tx| async move { tx.rows(sql, args).await }).await,
+            Self::Sqlite(_) => self.write(move |tx| async move { tx.rows(sql, args).await }).await,
             Self::Postgres(db) => db.send((sql.into(), args)).await,
         }
     }

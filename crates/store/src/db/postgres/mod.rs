@@ -21,7 +21,7 @@ use self::pool::Pool;
 pub(super) use self::session::Session;
 use super::hub::Hub;
 use super::tx::{Link, Statement};
-use super::{Dialect, MAKE_MIGRATIONS, Row, Tx, VERSION, args, closed, locked, upgrade};
+use super::{Dialect, MAKE_MIGRATIONS, Output, Row, Tx, VERSION, Work, args, closed, locked, upgrade};
 use crate::{Change, Error};
 
 const CONNECTIONS: usize = 10;
@@ -92,21 +92,14 @@ impl Postgres {
         self.with_session(|_, session| async move { session.send(&[statement]).await }).await
     }
 
-    pub(super) async fn write<T, F>(
-        self: &Arc<Self>,
-        work: impl FnOnce(Tx) -> F + Clone + Send + 'static,
-    ) -> Result<T, Error>
-    where
-        T: Send + 'static,
-        F: Future<Output = Result<T, Error>> + Send,
-    {
+    pub(super) async fn write(self: &Arc<Self>, work: Work) -> Result<Output, Error> {
         self.with_session(|db, session| async move {
             let mut retries = 0..DEADLOCK_RETRIES;
             loop {
                 let tx = Tx::new(Link::Postgres(session.clone()));
                 tx.run("BEGIN", args![]);
-                let work = work.clone();
-                let result = match work(tx.clone()).await {
+                let working = work(tx.clone());
+                let result = match working.await {
                     Ok(value) => db.commit(&session, &tx).await.map(|()| value),
                     Err(error) => Err(error),
                 };

@@ -19,7 +19,7 @@ use self::watch::Watch;
 use self::writer::{Done, Job, Writer};
 use super::hub::Hub;
 use super::tx::{Link, Statement};
-use super::{Dialect, MAKE_MIGRATIONS, Row, Tx, VERSION, closed, locked, upgrade};
+use super::{Dialect, MAKE_MIGRATIONS, Output, Row, Tx, VERSION, Work, closed, locked, upgrade};
 use crate::{Change, Error};
 
 const READERS: usize = 4;
@@ -93,11 +93,7 @@ impl Sqlite {
         read.await.map_err(Error::database)?
     }
 
-    pub(super) async fn write<T, F>(&self, work: impl FnOnce(Tx) -> F + Send + 'static) -> Result<T, Error>
-    where
-        T: Send + 'static,
-        F: Future<Output = Result<T, Error>>,
-    {
+    pub(super) async fn write(&self, work: Work) -> Result<Output, Error> {
         let (runtime, (reply, answer)) = (Handle::current(), oneshot::channel());
         let job: Job = Box::new(move |tx| {
             let result = tx.and_then(|tx| runtime.block_on(work(tx)));
