@@ -77,7 +77,7 @@ impl<'a> Stage<'a> {
 
     pub async fn close(self) -> Result<(), Error> {
         self.connection.close().await;
-        Ok(self.project.repo.forget_sealed_histories().await?)
+        Ok(self.project.repo.forget_packed_histories().await?)
     }
 
     /// Ends the rounds of an audition that was killed, and saves their work.

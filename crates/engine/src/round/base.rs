@@ -16,7 +16,7 @@ use callboard_runners::process::Spawner;
 use callboard_runners::project::Surroundings;
 use callboard_runners::protect::{Protection, checking_scripts, scoring_scripts};
 use callboard_runners::secrets::hide_by_shape;
-use callboard_runners::workspace::{Seed, Tree};
+use callboard_runners::workspace::{Objects, Seed, Tree};
 use futures_util::future::{BoxFuture, try_join_all};
 
 use super::attempt::Job;
@@ -79,8 +79,9 @@ impl PreparedBase {
         let (config, repo, dir) = (&project.config, &project.repo, &spec.base.dir);
         let (warm, copy) = (project.warm(dir), project.copy_globs(dir));
         let mut spawner = launcher.spawner_for(traits).await?;
+        let objects = if traits.is_anothers { Objects::OfBase } else { Objects::All };
         let (mut supplies, surroundings) = tokio::try_join!(
-            Box::pin(repo.supplies(&spec.base, &copy, &warm)),
+            Box::pin(repo.supplies(&spec.base, &copy, &warm, objects)),
             Box::pin(Surroundings::find(repo, dir, &mut spawner)),
         )?;
         let forges = &spawner.forges;

@@ -24,6 +24,8 @@ pub(super) struct KeptSetUp {
     root: PathBuf,
     env: BTreeMap<String, String>,
     read: Vec<PathBuf>,
+    /// The history that it could read, if that was not all of the user's.
+    history: Option<PathBuf>,
     products: Products,
     /// The files that name `root`.
     mentions: BTreeSet<PathBuf>,
@@ -49,6 +51,7 @@ impl KeptSetUp {
             root: cell.root.clone(),
             env: cell.env.clone(),
             read: cell.read.clone(),
+            history: recipe.supplies.packed_history().map(Path::to_owned),
             products: products.clone(),
             mentions: template.mentions.paths().clone(),
         };
@@ -56,11 +59,11 @@ impl KeptSetUp {
         note.and_then(|note| fs::write(seed.set_up_note(), note)).cannot("write", seed.set_up_note())
     }
 
-    /// What the seed has kept, if it was made for this digest.
-    pub fn find(seed: &Seed, digest: &str) -> Option<Self> {
+    /// What the seed has kept, if it was made for this digest and with the same history.
+    pub fn find(recipe: &Recipe, seed: &Seed, digest: &str) -> Option<Self> {
         let kept: Self =
             serde_json::from_slice(&fs::read(seed.set_up_note()).ok()?).or_log("read a kept set-up")?;
-        (kept.digest == digest).then_some(kept)
+        (kept.digest == digest && kept.history.as_deref() == recipe.supplies.packed_history()).then_some(kept)
     }
 
     /// Makes a fresh checkout of the base what the template was after set-up, and lends it the seed.

@@ -188,7 +188,7 @@ impl Checkouts {
 
     fn kept_set_up(&self) -> Option<KeptSetUp> {
         let may_reuse = self.recipe.reuses_set_up && self.recipe.users_own.is_none();
-        may_reuse.then(|| KeptSetUp::find(&self.seed, &self.digest))?
+        may_reuse.then(|| KeptSetUp::find(&self.recipe, &self.seed, &self.digest))?
     }
 
     /// If the base includes others' code, which may not write to the shared caches, fills them by setting up the user's

@@ -3,70 +3,20 @@
 //! Callboard only writes it. It reads a checkout with its own repository and index.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::checkout::{Supplies, index_of};
-use super::deliver::BRANCH_FOLDERS;
-use super::settings::Settings;
 use super::trees::OWN_ADDRESS;
+use super::users_refs::UsersRefs;
 use super::{Repo, files, git, lfs};
 use crate::Error;
 use crate::error::IoContext;
 use crate::process::Cell;
 
 /// The branch that a clone has checked out.
-const BRANCH: &str = "refs/heads/work";
-
-/// What a clone has of the user's refs. Checks compare with these, and builds take their version from them.
-#[derive(Clone, Debug, Default)]
-pub(super) struct UsersRefs {
-    /// The tags, the remotes' branches and the default branch, each with its object.
-    direct: Vec<(String, String)>,
-    /// Each remote's `HEAD`, with the ref that it stands for.
-    symbolic: Vec<(String, String)>,
-    /// Without any login.
-    origin: Option<String>,
-}
-
-impl UsersRefs {
-    pub fn only(direct: Vec<(String, String)>) -> Self {
-        Self { direct, ..Self::default() }
-    }
-}
+pub(super) const BRANCH: &str = "refs/heads/work";
 
 impl Repo {
-    pub(super) async fn users_refs(&self, settings: &Settings) -> Result<UsersRefs, Error> {
-        let args = [
-            "for-each-ref",
-            "--format=%(refname) %(objectname) %(symref)",
-            "refs/tags",
-            "refs/remotes",
-            "refs/heads",
-        ];
-        let (listing, mut refs) = (self.project_git().line(&args).await?, UsersRefs::default());
-        for line in listing.lines() {
-            match Vec::from_iter(line.split(' '))[..] {
-                [name, id, ""] => refs.direct.push((name.into(), id.into())),
-                [name, _, target] if name.starts_with("refs/remotes/") => {
-                    refs.symbolic.push((name.into(), target.into()))
-                }
-                _ => {}
-            }
-        }
-        let of_remotes = refs.symbolic.iter().filter_map(|(_, target)| target.splitn(4, '/').nth(3));
-        let usual =
-            ["main", "master", "trunk", "develop"].into_iter().chain(settings.get("init.defaultbranch"));
-        let defaults = Vec::from_iter(of_remotes.chain(usual).map(|name| format!("refs/heads/{name}")));
-        // A delivered branch is another task's work, also once it has been pushed.
-        let is_delivered = |name: &str| name.split('/').nth(3).is_some_and(|it| BRANCH_FOLDERS.contains(&it));
-        refs.direct.retain(|(name, _)| match name.starts_with("refs/heads/") {
-            true => defaults.contains(name) && !Path::new(name).starts_with(BRANCH),
-            false => !is_delivered(name),
-        });
-        refs.origin = settings.get("remote.origin.url").and_then(without_login);
-        Ok(refs)
-    }
-
     pub(super) async fn make_clone(
         &self,
         cell: &mut Cell,
@@ -76,8 +26,8 @@ impl Repo {
         let dir = cell.checkout().join(".git");
         files::remove(&dir)?;
         // Callboard's own objects hold other tasks' work, so the clone gets a copy of only those that it needs.
-        let mut lenders = match &supplies.sealed_objects {
-            Some(history) => vec![history.clone()],
+        let mut lenders = match &supplies.history {
+            Some(history) => vec![history.objects.clone()],
             None => self.object_folders().split_off(1),
         };
         lenders.insert(0, self.copy_own_objects(cell, commit, supplies).await?);
@@ -111,7 +61,7 @@ impl Repo {
         Ok(())
     }
 
-    /// Packs what `commit` needs and the user's repository lacks, in a folder that the cell's programs can only read.
+    /// Packs what `commit` needs and the clone cannot borrow, in a folder that the cell's programs can only read.
     async fn copy_own_objects(
         &self,
         cell: &Cell,
@@ -121,17 +71,25 @@ impl Repo {
         let objects = cell.scratch().join("git/objects");
         files::remove(&cell.scratch().join("git"))?;
         fs::create_dir_all(objects.join("pack")).cannot("create", &objects)?;
-        let known = supplies.refs.direct.iter().filter(|(name, _)| !name.starts_with("refs/tags/"));
-        let mut requests =
-            vec![format!("{commit}\n{}", String::from_iter(known.map(|(_, id)| format!("^{id}\n"))))];
+        let refs = supplies.refs.direct.iter();
+        let others: String = match &supplies.history {
+            Some(history) => {
+                refs.map(|(_, id)| format!("{id}\n")).chain([format!("^{}\n", history.commit)]).collect()
+            }
+            None => {
+                let branches = refs.filter(|(name, _)| !name.starts_with("refs/tags/"));
+                branches.map(|(_, id)| format!("^{id}\n")).collect()
+            }
+        };
+        let mut requests = vec![format!("{commit}\n{others}")];
         // What a partial clone lacked has been fetched into Callboard's repository, even if the user's history has it.
-        requests.extend(supplies.source.iter().map(|_| format!("{commit}^{{tree}}\n")));
+        requests.extend(supplies.is_partial.then(|| format!("{commit}^{{tree}}\n")));
         for request in requests {
             let args = [
                 "pack-objects",
                 "--revs",
-                // A sealed clone borrows nothing from the user, so it also needs what only their repository has.
-                if self.is_sealed { "--no-local" } else { "--local" },
+                // A clone that borrows nothing from the user also needs what only their repository has.
+                if supplies.history.is_some() { "--no-local" } else { "--local" },
                 "--quiet",
                 "--non-empty",
                 "--window=0",

@@ -7,9 +7,10 @@ use std::time::Duration;
 use callboard_core::Problem;
 use callboard_core::task::Base;
 
-use super::agents_clone::UsersRefs;
 use super::git::{self, Git, fields};
-use super::partial::Source;
+use super::packed_history::PackedHistory;
+use super::partial::{Source, promisor};
+use super::users_refs::UsersRefs;
 use super::working_form::WorkingForm;
 use super::{Repo, Tree, files, lfs};
 use crate::Error;
@@ -31,15 +32,29 @@ pub struct Supplies {
     pub(super) form: WorkingForm,
     /// The files that checkouts do without, as the user's sparse and partial clone does.
     left_out: Vec<PathBuf>,
+    pub(super) is_partial: bool,
     pub(super) source: Option<Source>,
-    /// The only history that the checkouts of a sealed repository get.
-    pub(super) sealed_objects: Option<PathBuf>,
+    /// What checkouts borrow, if they may not borrow the user's objects.
+    pub(super) history: Option<PackedHistory>,
+}
+
+/// Which of the user's git objects a task's checkouts can read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Objects {
+    All,
+    /// Only the history of the task's base: no stash, and no other branch.
+    OfBase,
 }
 
 impl Supplies {
     /// The ignored files that each checkout gets, from the top of the project.
     pub fn copies(&self) -> &[PathBuf] {
         &self.copies
+    }
+
+    /// The folder of objects that checkouts borrow in place of the user's.
+    pub(crate) fn packed_history(&self) -> Option<&Path> {
+        self.history.as_ref().map(|history| history.objects.as_path())
     }
 
     /// Takes the files for which `is_withheld` holds out of the copies, and gives them.
@@ -52,7 +67,13 @@ impl Repo {
     /// Finds the files that the `copy` globs name. They and the `warm` folders are given from the top.
     ///
     /// It fails if `base` cannot be checked out as the user has it, as in a locked repository.
-    pub async fn supplies(&self, base: &Base, copy: &[String], warm: &[String]) -> Result<Supplies, Error> {
+    pub async fn supplies(
+        &self,
+        base: &Base,
+        copy: &[String],
+        warm: &[String],
+        objects: Objects,
+    ) -> Result<Supplies, Error> {
         self.prepare().await?;
         let mut supplies =
             Supplies { ignore: self.ignore_rules(&[copy, warm].concat()).await, ..Supplies::default() };
@@ -61,12 +82,19 @@ impl Repo {
             let present;
             (present, supplies.left_out) = self.files_to_check_out(&base.checkout, &settings).await?;
             supplies.form = self.working_form(base, &present, &settings).await?;
+            supplies.is_partial = promisor(&settings).is_some();
             if self.is_sealed {
-                let (refs, objects) = self.sealed_history(base).await?;
-                (supplies.refs, supplies.sealed_objects) = (refs, Some(objects));
+                supplies.refs = self.refs_as_of(&base.commit).await?;
+                supplies.history = Some(self.packed_history(&base.commit).await?);
             } else {
                 supplies.refs = self.users_refs(&settings).await?;
                 supplies.source = self.source_of_missing_objects(&settings).await;
+                if objects == Objects::OfBase {
+                    // A snapshot is in no later task's history, so its pack could not be shared.
+                    let last = self.last_commit_under(base).await?.unwrap_or_else(|| base.commit.clone());
+                    supplies.refs = self.refs_up_to(&last, supplies.refs).await?;
+                    supplies.history = Some(self.packed_history(&last).await?);
+                }
             }
         }
         supplies.copies = self.files_to_copy(copy).await?;

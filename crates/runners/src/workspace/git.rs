@@ -209,7 +209,8 @@ impl Git {
         connect: impl FnOnce(&mut Command) -> &mut Command,
     ) -> Result<(Child, Option<CommandLog>), Error> {
         faults::step().cannot("run git in", &self.dir)?;
-        let mut command = Command::new("git");
+        // For a bare name and a PATH of its own, the standard library has to copy this whole process to start it.
+        let mut command = Command::new(self.full_env.which("git", &self.dir).unwrap_or_else(|| "git".into()));
         command
             .args(self.settings.iter().flat_map(|setting| ["-c".as_ref(), setting.as_os_str()]))
             .args(args)

@@ -34,6 +34,7 @@ pub mod lock;
 mod lookup;
 mod objects;
 pub(crate) mod overlay;
+mod packed_history;
 mod partial;
 mod past_commits;
 mod pull_branch;
@@ -45,6 +46,7 @@ mod shared;
 mod snapshot;
 mod strays;
 mod trees;
+mod users_refs;
 mod warm;
 mod working_form;
 
@@ -57,7 +59,7 @@ pub use self::apply::{Applied, Committed, HookPolicy, MadeCommit, NewCommit, Pat
 pub use self::branch_contents::Caveats;
 pub use self::capture::Work;
 pub use self::carry::{Carried, Moved};
-pub use self::checkout::Supplies;
+pub use self::checkout::{Objects, Supplies};
 pub use self::deliver::{Delivered, Delivery};
 use self::git::Git;
 pub use self::landed::Taken;

@@ -212,6 +212,9 @@ impl Repo {
         let old: Vec<PathBuf> = all_files(&objects).filter(|name| is_old(name)).collect();
         old.iter().try_for_each(|name| files::remove(&objects.join(name)))?;
 
+        if unneeded.busy_since.is_none() {
+            self.forget_packed_histories().await?;
+        }
         let kept = refs(&self.own_git(), &[]).await?;
         if kept.is_empty() && unneeded.busy_since.is_none() {
             files::remove_tree(self.pins()).await?;

@@ -35,3 +35,45 @@ fn another_members_task_reaches_nothing_of_its_workers_and_is_stopped_inside_the
     assert_eq!(each(&team.ana.ask(&["cancel", &id]), "outcome"), ["cancelled"]);
     wait_until("neither is left", || sleepers() == 0);
 }
+
+#[test]
+fn another_members_task_reads_the_history_of_its_commit_and_none_of_the_workers_own_work() {
+    if !sandbox_works() {
+        return;
+    }
+    let team = Team::new();
+    let bob = team.helper("bob");
+    let probe = format!(
+        r#"git cat-file --batch-all-objects --batch | grep -ac 'not for others'
+        ls "$SHARED"/../project/.git/objects 2>/dev/null; git fsck --no-dangling 2>&1
+        git log --format=%s; git tag; git diff --name-only origin/HEAD...HEAD; {FIX}"#
+    );
+    bob.agent("prober", &probe).config("[board]\nunsandboxed = false");
+    for (name, tags) in [("second", "v-second"), ("third", "v-second\nv-third")] {
+        team.origin.write(name, name).git(&["add", name]);
+        team.origin.git(&["commit", "-qm", name]);
+        team.origin.git(&["tag", "-am", name, &format!("v-{name}")]);
+        team.ana.git(&["pull", "-q"]);
+        bob.git(&["fetch", "-q", "--tags"]);
+        bob.write("value.txt", &format!("not for others: stashed before the {name}")).git(&[
+            "stash",
+            "push",
+            "-q",
+            "value.txt",
+        ]);
+        bob.write("unpushed", &format!("not for others: committed before the {name}"))
+            .git(&["add", "unpushed"]);
+        bob.git(&["commit", "-qm", "not for others"]);
+        bob.git(&["tag", &format!("private-{name}")]);
+        let history = team.origin.git(&["log", "--format=%s"]);
+
+        let id = team.ana.post(&["--to", "prober"]);
+        bob.drain();
+
+        assert_eq!(each(&team.ana.task(&id), "answer"), [format!("0\n{history}{tags}")]);
+    }
+    let packs = || std::fs::read_dir(bob.state().join("git/histories")).into_iter().flatten().flatten();
+    assert_eq!(packs().flat_map(|folder| folder.path().read_dir().unwrap()).count(), 1);
+    bob.call(&["gc"]).exits(0);
+    assert_eq!(packs().count(), 0);
+}
