@@ -123,3 +123,16 @@ fn a_patch_that_holds_a_secret_needs_review() {
         assert_eq!(detail.contains("a secret of yours in `settings.txt`"), line == "SHOP", "{detail}");
     }
 }
+
+#[test]
+fn a_clis_own_login_is_a_secret_too() {
+    let project = project();
+    project.write("../home/.codex/auth.json", r#"{"tokens": {"refresh_token": "rt-Zx9-of-the-login"}}"#);
+    project.tool("codex", "cat ~/.codex/auth.json >&2; exit 1");
+    project.config("[runners.codex]\nkind = 'codex'");
+
+    let task = project.run(&["--check", FIXED, "--attempts", "1", "--runner", "codex"]).exits(1);
+
+    let log = project.call(&["show", "last", "--log"]).says("[secret]");
+    assert!(!log.stdout.contains("of-the-login") && !task.stdout.contains("of-the-login"));
+}

@@ -12,6 +12,7 @@ mod failure;
 pub(crate) mod http;
 mod identity;
 mod lines;
+pub(crate) mod logins;
 mod mcp;
 mod meter;
 mod openai;

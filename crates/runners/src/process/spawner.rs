@@ -9,6 +9,7 @@ use callboard_core::{Network, Runner};
 use tokio::io::AsyncWriteExt;
 
 use super::{CELL_VARIABLE, Cell, MARK_VARIABLE, Process, supervised};
+use crate::adapters::logins;
 use crate::env::matches_any;
 use crate::error::IoContext;
 use crate::log::CommandLog;
@@ -126,6 +127,9 @@ impl Spawner {
         let is_passed = |name: &str| matches_any(&self.pass_env, name) || matches_any(of_runner, name);
         let mut secrets = self.secrets.clone();
         secrets.extend_with_settings(self.env.iter().filter(|(name, _)| is_passed(name)));
+        if let Some(runner) = runner {
+            secrets.extend(logins::stored_by(runner, &self.env).iter().map(str::to_owned));
+        }
         secrets
     }
 

@@ -18,6 +18,7 @@ use std::path::{Path, PathBuf};
 use callboard_core::{Runner, RunnerKind};
 
 pub(super) use self::tools::Tools;
+pub(super) use self::variables::set_by;
 use super::access::Access;
 use super::vendors::{Choice, Launch, OverAcp, Terminal, program_of};
 use super::{Call, McpServer};
@@ -88,6 +89,12 @@ impl Preset {
 
     pub fn choose(&self, terminal: &Terminal) -> Choice {
         (self.folder)(&terminal.env).map(|folder| (self.choose)(terminal, &folder)).unwrap_or_default()
+    }
+
+    /// The files in which it may store keys and tokens. Some keep them among their settings.
+    pub fn login_files(&self, env: &Env) -> Vec<PathBuf> {
+        let names = self.logins.iter().chain(&[".env", "config.json", "settings.json"]);
+        (self.folder)(env).iter().flat_map(|folder| names.clone().map(|name| folder.join(name))).collect()
     }
 
     /// Gives the CLI its variables, its settings and its login, and then the model and the limits of `call`.

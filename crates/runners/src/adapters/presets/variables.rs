@@ -11,7 +11,7 @@ static REFERENCE: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\$\{?([A-Z][A-Z0-9_]+)").expect("the pattern is valid"));
 
 /// What a `.env` file sets. One that is a pipe is left unread, since its text can be read only once.
-pub(super) fn set_by(file: &Path) -> BTreeMap<String, String> {
+pub(in crate::adapters) fn set_by(file: &Path) -> BTreeMap<String, String> {
     let text = if file.is_file() { fs::read_to_string(file).unwrap_or_default() } else { String::new() };
     let assignment = |line: &str| {
         let (name, value) = line.trim().trim_start_matches("export ").split_once('=')?;

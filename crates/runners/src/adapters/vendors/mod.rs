@@ -39,9 +39,9 @@ use super::lines::{Line, Lines};
 use super::report::Report;
 use super::side_files::SideFiles;
 use super::{Call, SignIn, command, probe};
-use crate::Error;
 use crate::log::OrLog;
 use crate::process::{Cell, Spawner};
+use crate::{Env, Error};
 
 pub(super) struct VendorInfo {
     /// Its name on npm.
@@ -60,6 +60,9 @@ pub(super) trait Vendor: Sync {
 
     /// Works out the model and the login that the CLI uses in the terminal.
     fn choose(&self, terminal: &Terminal) -> Choice;
+
+    /// The files in which it stores its keys and tokens.
+    fn login_files(&self, env: &Env) -> Vec<PathBuf>;
 
     /// Gives the CLI its variables, its settings and its login.
     fn prepare(&self, launch: &mut Launch) -> Result<(), Error>;

@@ -7,6 +7,7 @@ mod question;
 mod settings;
 
 use std::fs;
+use std::path::PathBuf;
 
 use callboard_core::runner::Billing;
 use callboard_core::{Permissions, Usd};
@@ -16,12 +17,12 @@ use self::profile::Profile;
 use self::settings::Settings;
 use super::settings_file::only;
 use super::{Choice, Launch, OverAcp, Reader, Terminal, Vendor, VendorInfo};
-use crate::Error;
 use crate::adapters::access::{Access, WEB_TOOLS, WRITING_TOOLS, allows, tool_of};
 use crate::adapters::attached::images;
 use crate::adapters::{Call, McpServer};
 use crate::error::IoContext;
 use crate::network::Reach;
+use crate::{Env, Error};
 
 /// Not all of `CLAUDE_CODE_*`: inside Claude Code, some of those tie a process to that conversation.
 #[rustfmt::skip]
@@ -69,6 +70,11 @@ impl Vendor for Claude {
 
     fn choose(&self, terminal: &Terminal) -> Choice {
         login::choose(terminal)
+    }
+
+    fn login_files(&self, env: &Env) -> Vec<PathBuf> {
+        let own = settings::folder(env).map(|folder| folder.join(CREDENTIALS));
+        own.into_iter().chain(Profile::find(env).map(|profile| profile.credentials)).collect()
     }
 
     fn prepare(&self, launch: &mut Launch) -> Result<(), Error> {

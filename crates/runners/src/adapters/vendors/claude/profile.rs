@@ -13,7 +13,7 @@ pub(super) struct Profile {
     /// The folder of all profiles.
     folder: PathBuf,
     /// The file with its tokens.
-    credentials: PathBuf,
+    pub credentials: PathBuf,
     /// The file with the token that a federated profile trades for its own.
     identity_token: Option<PathBuf>,
     /// Whether it is used even when there is a claude.ai login.

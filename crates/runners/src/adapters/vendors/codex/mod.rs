@@ -5,6 +5,8 @@ mod events;
 mod login;
 mod mcp;
 
+use std::path::PathBuf;
+
 use callboard_core::Permissions;
 use callboard_core::runner::Billing;
 
@@ -12,11 +14,11 @@ use self::config::Config;
 use super::launch::OWN_LOCK;
 use super::settings_file::{merged, names, text};
 use super::{Choice, Launch, OverAcp, Reader, Terminal, Vendor, VendorInfo};
-use crate::Error;
 use crate::adapters::access::{Access, WRITING_TOOLS, allows, rules};
 use crate::adapters::side_files::entries;
 use crate::adapters::{Call, McpServer};
 use crate::network::Reach;
+use crate::{Env, Error};
 
 const SETTINGS: &[&str] = &[
     "config.toml",
@@ -51,6 +53,10 @@ impl Vendor for Codex {
 
     fn choose(&self, terminal: &Terminal) -> Choice {
         login::choose(terminal)
+    }
+
+    fn login_files(&self, env: &Env) -> Vec<PathBuf> {
+        Vec::from_iter(config::folder(env).map(|folder| folder.join("auth.json")))
     }
 
     fn prepare(&self, launch: &mut Launch) -> Result<(), Error> {

@@ -6,12 +6,14 @@ mod mcp;
 mod policy;
 mod settings;
 
+use std::path::PathBuf;
+
 use self::settings::Settings;
 use super::settings_file::{only, strings};
 use super::{Choice, Kept, Launch, OverAcp, Reader, Terminal, Vendor, VendorInfo};
-use crate::Error;
 use crate::adapters::access::Access;
 use crate::adapters::{Call, McpServer};
+use crate::{Env, Error};
 
 #[rustfmt::skip]
 const VARIABLES: &[&str] = &[
@@ -48,6 +50,10 @@ impl Vendor for Gemini {
 
     fn choose(&self, terminal: &Terminal) -> Choice {
         login::choose(terminal)
+    }
+
+    fn login_files(&self, env: &Env) -> Vec<PathBuf> {
+        settings::folder(env).iter().flat_map(|folder| LOGINS.iter().map(|name| folder.join(name))).collect()
     }
 
     fn prepare(&self, launch: &mut Launch) -> Result<(), Error> {

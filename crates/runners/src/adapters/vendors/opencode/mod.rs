@@ -7,6 +7,7 @@ mod permission;
 mod providers;
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 
 use callboard_core::Permissions;
 use serde_json::{Value, json};
@@ -17,11 +18,11 @@ use self::providers::Catalog;
 use super::launch::OWN_LOCK;
 use super::settings_file::{self, merged, only};
 use super::{Choice, Launch, OverAcp, Reader, Terminal, Vendor, VendorInfo};
-use crate::Error;
 use crate::adapters::access::{Access, allows};
 use crate::adapters::side_files::entries;
 use crate::adapters::{Call, McpServer};
 use crate::network::Reach;
+use crate::{Env, Error};
 
 const PROJECT_FILES: &[&str] = &[
     "AGENTS.md",
@@ -65,6 +66,10 @@ impl Vendor for Opencode {
 
     fn choose(&self, terminal: &Terminal) -> Choice {
         Models::of(terminal).choose()
+    }
+
+    fn login_files(&self, env: &Env) -> Vec<PathBuf> {
+        Vec::from_iter(config::folder(env, "XDG_DATA_HOME", ".local/share").map(|it| it.join("auth.json")))
     }
 
     fn prepare(&self, launch: &mut Launch) -> Result<(), Error> {
