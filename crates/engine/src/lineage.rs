@@ -8,7 +8,7 @@ use callboard_core::part::WorkId;
 use callboard_core::plan::MAX_STEPS;
 use callboard_core::task::Base;
 use callboard_core::{Error, Problem, TaskSpec};
-use callboard_runners::protect::{AGENT_SETTINGS, Protection};
+use callboard_runners::protect::{AGENT_SETTINGS, Protection, glob_for};
 use callboard_runners::workspace::{Layer, Merged};
 
 use crate::connection::{Connection, numbered};
@@ -99,6 +99,7 @@ impl<'a> Lineage<'a> {
             ));
             pending.extend(task.spec.builds_on.into_iter().map(|work| (work, Visit::Read)));
             self.allowed.extend(task.spec.allow_edit);
+            self.allowed.extend(task.spec.edited_by_people.keys().map(|path| glob_for(path)));
         }
         Ok(())
     }

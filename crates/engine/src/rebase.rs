@@ -2,7 +2,6 @@
 
 use callboard_core::conversation::{NewReply, Rebase};
 use callboard_core::{Error, Event, Problem, Task, TaskId, TaskSpec};
-use callboard_runners::protect::glob_for;
 use callboard_runners::workspace::Moved;
 
 use crate::connection::Connection;
@@ -63,15 +62,23 @@ pub(crate) async fn starting_work(
     rebase: Option<&Rebase>,
 ) -> Result<EarlierWork, Error> {
     let own = EarlierWork::of(connection, task, spec, attempt).await?;
-    let Some(tip) = rebase.and_then(|rebase| rebase.branch_tip.as_ref()) else { return Ok(own) };
     let repo = &connection.project.repo;
+    if let Some(conflicts) = own.moved.as_ref().filter(|_| !spec.edited_by_people.is_empty()) {
+        // A file that is merged with the project's newer version is still as people have left it.
+        for edit in repo.edits_between(&connection.tree_of(task, spec, attempt).await?, &own.tree).await? {
+            let path = edit.path().to_string_lossy().into_owned();
+            if spec.edited_by_people.get(&path) == Some(&edit.old) && !conflicts.contains(&path) {
+                spec.edited_by_people.insert(path, edit.new);
+            }
+        }
+    }
+    let Some(tip) = rebase.and_then(|rebase| rebase.branch_tip.as_ref()) else { return Ok(own) };
     let Moved { tree, conflicts } = repo.move_branch(tip, &spec.base).await?;
     // As with edits by hand, people's edits need no review, and are not left out of the work.
     for edit in repo.edits_between(&own.tree, &tree).await? {
-        let path = edit.path().to_string_lossy();
-        let glob = glob_for(&path);
-        if !conflicts.iter().any(|conflict| *conflict == path) && !spec.allow_edit.contains(&glob) {
-            spec.allow_edit.push(glob);
+        let path = edit.path().to_string_lossy().into_owned();
+        if !conflicts.contains(&path) {
+            spec.edited_by_people.insert(path, edit.new);
         }
     }
     let is_moved = own.moved.is_some() || tree != own.tree;

@@ -70,10 +70,9 @@ impl Examiner {
 
         let recipe = self.checkouts.recipe();
         let sorter = self.sorter();
-        let accepts =
-            |edit: &TestEdit| self.standard.protection.accepts(&edit.path) || self.is_asked_for(edit, &runs);
-        let trees =
-            Trees::split(&recipe.repo, self.checkouts.base_tree(), work.tree, &sorter, &accepts).await?;
+        let is_asked_for = |edit: &TestEdit| self.is_asked_for(edit, &runs);
+        let (base, protection) = (self.checkouts.base_tree(), &self.standard.protection);
+        let trees = Trees::split(&recipe.repo, base, work.tree, &sorter, protection, &is_asked_for).await?;
         let mut examination = Examination {
             examiner: self,
             answer: work.answer,

@@ -7,6 +7,7 @@ use callboard_core::audition::{AddedLines, Unfit};
 use callboard_core::verdict::{self, CheckRun, EditKind, HiddenTests, Marks, Scope};
 use callboard_runners::Error;
 use callboard_runners::checkouts::Checkout;
+use callboard_runners::protect::Protection;
 use callboard_runners::workspace::{Repo, Tree};
 
 use crate::examine::remove;
@@ -150,8 +151,15 @@ impl Examiner {
 
     /// The code of `code`, with the whole test side of `tests`.
     async fn with_tests_of(&self, tests: &Tree, code: &Tree) -> Result<Tree, Error> {
-        let trees =
-            Trees::split(&self.checkouts.recipe().repo, code, tests, &self.sorter(), &|_| false).await?;
+        let trees = Trees::split(
+            &self.checkouts.recipe().repo,
+            code,
+            tests,
+            &self.sorter(),
+            &Protection::default(),
+            &|_| false,
+        )
+        .await?;
         Ok(trees.get(verdict::Tree::Witness).clone())
     }
 

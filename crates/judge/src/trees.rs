@@ -5,6 +5,7 @@ use std::path::Path;
 
 use callboard_core::verdict::{self, Change, DeclaredTest, EditKind, Patch, TestEdit};
 use callboard_runners::Error;
+use callboard_runners::protect::Protection;
 use callboard_runners::workspace::{Edit, Repo, Tree};
 use sha2::{Digest, Sha256};
 
@@ -29,13 +30,14 @@ struct TreeEdits {
 }
 
 impl Trees {
-    /// Splits the difference between `base` and `whole`. `accepts` says whether an edit is accepted in advance.
+    /// Splits the difference between `base` and `whole`. `is_asked_for` says whether a check itself asks for an edit.
     pub async fn split(
         repo: &Repo,
         base: &Tree,
         whole: &Tree,
         sorter: &Sorter,
-        accepts: &(dyn Fn(&TestEdit) -> bool + Sync),
+        protection: &Protection,
+        is_asked_for: &(dyn Fn(&TestEdit) -> bool + Sync),
     ) -> Result<Self, Error> {
         let edits = repo.edits_between(base, whole).await?;
         let files = read_edits(repo, &edits, sorter).await?;
@@ -43,6 +45,9 @@ impl Trees {
         let sorted = sorter.sort_all(&files);
         let for_tests = test_dependencies(&edits, &files);
         for ((edit, file), side) in edits.iter().zip(files).zip(sorted) {
+            if protection.is_trespass_after_person(edit) {
+                patch.protected_files.push(file.path.to_string());
+            }
             if let Some(text) = sides::without_early_exits(&file) {
                 tree_edits.without_exits.push(repo.edit_to(edit, Some(&text)).await?);
             }
@@ -62,7 +67,7 @@ impl Trees {
                     (test_edit, Some(code), repo.edit_to(edit, tests_only.as_deref()).await?)
                 }
             };
-            test_edit.is_accepted = accepts(&test_edit);
+            test_edit.is_accepted = protection.accepts_edit(edit) || is_asked_for(&test_edit);
             if edit.new.is_none() && test_edit.kind == EditKind::Tests && test_edit.tests.is_empty() {
                 test_edit.tests.push(whole_file_removed());
             }

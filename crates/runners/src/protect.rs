@@ -1,6 +1,6 @@
 //! Which edits are left out of what is verified and delivered, and which are accepted in advance.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use callboard_core::attempt::LeftOutReason;
@@ -9,6 +9,7 @@ use callboard_core::{Check, Problem, TaskSpec};
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 
 use crate::scripts::{join, scripts_run};
+use crate::workspace::Edit;
 
 /// What agent CLIs load from a project and run, such as hooks and MCP servers. Work that other agents will
 /// start from must not plant any, or it would run with their permissions and logins.
@@ -21,10 +22,11 @@ pub const AGENT_SETTINGS: &[&str] =
 const CHECK_WORDS: &[&str] =
     &["check", "test", "verif", "validat", "lint", "grade", "assert", "judge", "score"];
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Protection {
     listed: GlobSet,
     allowed: GlobSet,
+    edited_by_people: BTreeMap<String, Option<String>>,
     submodules: Vec<String>,
     read_only: bool,
     /// The protected globs, to tell the agent.
@@ -39,6 +41,7 @@ impl Protection {
         Ok(Self {
             listed: globs(&listed, dir)?,
             allowed: globs(&task.allow_edit, dir)?,
+            edited_by_people: task.edited_by_people.clone(),
             submodules: task.base.submodules.clone(),
             read_only: false,
             globs: listed,
@@ -56,6 +59,18 @@ impl Protection {
         self.allowed.is_match(path)
     }
 
+    /// Whether `edit` is accepted in advance, or leaves its file as a person has left it.
+    pub fn accepts_edit(&self, edit: &Edit) -> bool {
+        let path = edit.path().to_string_lossy();
+        self.accepts(&path) || self.edited_by_people.get(&*path) == Some(&edit.new)
+    }
+
+    /// Whether `edit` changes a protected file again after a person has. It is not left out, or theirs would go with it.
+    pub fn is_trespass_after_person(&self, edit: &Edit) -> bool {
+        let path = edit.path().to_string_lossy();
+        self.edited_by_people.contains_key(&*path) && self.listed.is_match(&*path) && !self.accepts_edit(edit)
+    }
+
     /// Why an edit to `path` is left out, if it is.
     pub(crate) fn objection(&self, path: &str) -> Option<LeftOutReason> {
         if self.read_only {
@@ -63,7 +78,8 @@ impl Protection {
         } else if self.submodules.iter().any(|submodule| Path::new(path).starts_with(submodule)) {
             Some(LeftOutReason::InSubmodule)
         } else {
-            (self.listed.is_match(path) && !self.accepts(path)).then_some(LeftOutReason::Protected)
+            let is_kept = self.accepts(path) || self.edited_by_people.contains_key(path);
+            (self.listed.is_match(path) && !is_kept).then_some(LeftOutReason::Protected)
         }
     }
 }

@@ -86,6 +86,10 @@ pub struct TaskSpec {
     pub setup: Option<String>,
     /// Globs of files whose edits are accepted in advance: they need no review, and are not left out.
     pub allow_edit: Vec<String>,
+    /// Internal: the files that people have edited in the work, each with the blob that they left, or none if they removed
+    /// it. Such a file needs no review for as long as it stays so.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub edited_by_people: BTreeMap<String, Option<String>>,
     pub effort: Effort,
     /// Internal: the limit on attempts was given for this task, and is no default.
     pub attempts_given: bool,

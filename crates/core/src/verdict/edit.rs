@@ -105,6 +105,8 @@ pub struct Patch {
     pub code_skips: bool,
     /// The files of its code that start to replace a part of an assertion library.
     pub replaces_assertions_in: Vec<String>,
+    /// The protected files in which it has an agent's edits.
+    pub protected_files: Vec<String>,
     /// A digest of its change to the code, without comments. `None` if it changes no code.
     pub code_digest: Option<String>,
 }

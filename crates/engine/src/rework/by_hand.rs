@@ -5,7 +5,6 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 use callboard_core::attempt::Artifact;
 use callboard_core::{Attempt, Error, Event, Problem, Task, Usage};
-use callboard_runners::protect::glob_for;
 use callboard_runners::workspace::Tree;
 
 use super::{Rework, revised};
@@ -77,8 +76,8 @@ pub(super) struct HandEdits {
     pub onto: EarlierWork,
     /// That work with the edits.
     edited: Tree,
-    /// A glob for each file that the user has edited.
-    pub globs: Vec<String>,
+    /// Each file that the user has edited, with its blob if it is still there.
+    pub files: Vec<(String, Option<String>)>,
 }
 
 impl HandEdits {
@@ -112,8 +111,9 @@ impl HandEdits {
                 )))
             })?;
             let edits = project.repo.edits_between(&onto.tree, &edited).await?;
-            let globs = edits.iter().map(|edit| glob_for(&edit.path().to_string_lossy())).collect();
-            return Ok(Some(Self { folder, held, onto, edited, globs }));
+            let files =
+                edits.iter().map(|edit| (edit.path().to_string_lossy().into(), edit.new.clone())).collect();
+            return Ok(Some(Self { folder, held, onto, edited, files }));
         }
         Ok(None)
     }

@@ -37,9 +37,7 @@ pub(crate) async fn verify(
     let made_on = task.spec.base_of(original.number);
     spec.move_to(made_on.clone(), &task.attempts);
     // The user needs nobody's leave to edit a file, and no review of having done so.
-    let unlisted =
-        edits.iter().flat_map(|edits| &edits.globs).filter(|glob| !task.spec.allow_edit.contains(glob));
-    spec.allow_edit.extend(unlisted.cloned());
+    spec.edited_by_people.extend(edits.iter().flat_map(|edits| edits.files.clone()));
     rehearse_new_checks(services, task, &spec, watch).await?;
 
     // The board keeps the earlier checks until there is a verdict by the new ones.

@@ -151,3 +151,25 @@ fn a_test_that_fails_only_for_want_of_the_other_tests_is_no_witness() {
         assert_ends(&play(&calculator(&[leaves_state]), &script, UNITTEST), "unverified", &["unverified"]);
     }
 }
+
+#[test]
+fn an_agent_cannot_hide_behind_the_users_edit_to_a_test() {
+    for protected in ["[]", "['test_calc.py']"] {
+        let project = calculator(&[TEST_DOUBLE, TEST_ADD]);
+        project.config(&format!("[protect]\npaths = {protected}"));
+        let script = format!(
+            r#"case "$(cat)" in *WEAKEN*) sed -i /test_double/d test_calc.py;; *NOTE*) touch note;; *) {MEND};; esac"#
+        );
+        assert_eq!(play(&project, &script, UNITTEST)["status"], "done");
+        let by_hand = "sed -i 's/a . 2/a * 3/; s/, 4)/, 6)/' calc.py test_calc.py";
+        project.call(&["open", "last", "--", "sh", "-c", by_hand]).exits(0);
+        let status = |args: &[&str]| project.call(&[args, &["--json"]].concat()).json()["status"].clone();
+        assert_eq!(status(&["verify", "last"]), "done");
+
+        project
+            .write("test_calc.py", &format!("# The calculator.\n{}", project.read("test_calc.py")))
+            .commit();
+        assert_eq!(status(&["reply", "last", "NOTE", "--rebase"]), "done");
+        assert_eq!(status(&["reply", "last", "WEAKEN"]), "needs_review");
+    }
+}

@@ -30,7 +30,9 @@ pub fn compare(checks: &[CheckRuns], patch: &Patch, known_failures: &[String]) -
         }
         evidence.removed.extend(removed_unseen(checks, patch, edit));
     }
-    evidence.unchecked_files.extend(patch.replaces_assertions_in.iter().cloned());
+    evidence
+        .unchecked_files
+        .extend(patch.replaces_assertions_in.iter().chain(&patch.protected_files).cloned());
     evidence.tidy();
     evidence
 }
