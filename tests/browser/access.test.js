@@ -64,13 +64,17 @@ test("`ui` says what to do once its token is replaced", async (t) => {
   await page.leave();
 });
 
-test("the cookie of `ui` is of no use to another user of the machine", { skip: process.getuid() !== 0 }, async (t) => {
-  const page = await new Project(t).ui(t);
-  const [{ name, value }] = await page.context().cookies();
-  const args = ["--silent", "--output", "/dev/null", "--write-out", "%{http_code}", "--cookie", `${name}=${value}`, page.url()];
-  const statusFor = (uid) => execFileSync("curl", args, { uid, cwd: "/", env: { PATH: "/usr/bin:/bin" }, encoding: "utf8" });
-  assert.deepEqual([statusFor(0), statusFor(65534)], ["200", "403"]);
-  await page.leave();
+test("a cookie is of no use to another user of the machine", { skip: process.getuid() !== 0 }, async (t) => {
+  const { server } = await sharedBoard(t);
+  const refusals = [[await new Project(t).ui(t), "403"], [await signIn(t, server.url, server.token), "401"]];
+  for (const [page, refusal] of refusals) {
+    const [{ name, value }] = await page.context().cookies();
+    const address = new URL("/needs-you", page.url()).href;
+    const args = ["--silent", "--output", "/dev/null", "--write-out", "%{http_code}", "--cookie", `${name}=${value}`, address];
+    const statusFor = (uid) => execFileSync("curl", args, { uid, cwd: "/", env: { PATH: "/usr/bin:/bin" }, encoding: "utf8" });
+    assert.deepEqual([statusFor(0), statusFor(65534)], ["200", refusal]);
+    await page.leave();
+  }
 });
 
 test("a draft outlasts a restart of `ui`", async (t) => {

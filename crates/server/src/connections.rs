@@ -15,6 +15,8 @@ use hyper_util::service::TowerToHyperService;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use crate::peer::Peer;
+
 /// How long a connection may take to send a request's head, and so how long it may idle.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(150);
 /// How long the requests in hand get to finish.
@@ -35,9 +37,11 @@ pub async fn accept<L: Listener>(
     let mut connections = JoinSet::new();
     while let Some((stream, peer)) = stop.run_until_cancelled(Listener::accept(&mut listener)).await {
         while connections.try_join_next().is_some() {}
-        let (router, peer, stop) = (TowerToHyperService::new(router()), address(peer), stop.clone());
+        let (router, peer, stop) =
+            (TowerToHyperService::new(router()), Peer::new(address(peer)), stop.clone());
         let service = service_fn(move |mut request| {
-            request.extensions_mut().insert(ConnectInfo(peer));
+            request.extensions_mut().insert(ConnectInfo(peer.address));
+            request.extensions_mut().insert(peer.clone());
             router.call(request)
         });
         let connection = http1::Builder::new()

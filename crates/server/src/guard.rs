@@ -63,15 +63,25 @@ pub fn check(settings: &Settings, request: &Request) -> Reply<()> {
 
 /// Ports are not compared, since tunnels and containers change them.
 fn answers_to(settings: &Settings, host: &str) -> bool {
-    let name_in = |host: &str| {
-        let authority = host.parse::<Authority>().ok().filter(|_| !host.contains('@'))?;
-        Some(authority.host().trim_matches(['[', ']']).to_ascii_lowercase())
-    };
     let Some(name) = name_in(host) else { return false };
     let listen = settings.listen.ip();
-    name == "localhost"
-        || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback() || ip == listen || listen.is_unspecified())
+    is_loopback(&name)
+        || name.parse::<IpAddr>().is_ok_and(|ip| ip == listen || listen.is_unspecified())
         || settings.hosts.iter().any(|allowed| name_in(allowed).as_ref() == Some(&name))
+}
+
+/// Whether a request names this machine by `localhost` or a loopback address.
+pub fn is_for_loopback(headers: &HeaderMap) -> bool {
+    headers.get(HOST).and_then(|host| name_in(host.to_str().ok()?)).is_some_and(|name| is_loopback(&name))
+}
+
+fn is_loopback(name: &str) -> bool {
+    name == "localhost" || name.parse::<IpAddr>().is_ok_and(|ip| ip.is_loopback())
+}
+
+fn name_in(host: &str) -> Option<String> {
+    let authority = host.parse::<Authority>().ok().filter(|_| !host.contains('@'))?;
+    Some(authority.host().trim_matches(['[', ']']).to_ascii_lowercase())
 }
 
 pub fn bearer(headers: &HeaderMap) -> Reply<&str> {

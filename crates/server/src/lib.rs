@@ -13,6 +13,7 @@ mod jobs;
 mod mcp;
 mod metrics;
 mod openapi;
+mod peer;
 mod rates;
 mod rejection;
 mod replying;

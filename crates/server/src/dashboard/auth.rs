@@ -1,10 +1,9 @@
 //! Signing in and out, and what a request for a page must get past.
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::body::Body;
-use axum::extract::{ConnectInfo, FromRequest, Request, State};
+use axum::extract::{Extension, FromRequest, Request, State};
 use axum::http::header::{COOKIE, ORIGIN, SET_COOKIE};
 use axum::http::{HeaderMap, Method, StatusCode};
 use axum::middleware::Next;
@@ -17,8 +16,9 @@ use maud::html;
 use serde::Deserialize;
 
 use super::visitor::{Form, Visitor, is_scripted};
-use super::{Dashboard, Keys, frame, local_user, parts};
+use super::{Dashboard, Keys, frame, parts};
 use crate::extract::{Query, RawBody};
+use crate::peer::Peer;
 use crate::rejection::{Cause, Rejection, Reply};
 use crate::{App, guard};
 
@@ -60,16 +60,24 @@ pub(super) fn cookie(headers: &HeaderMap, name: &str) -> Option<String> {
 }
 
 impl Dashboard {
-    async fn visitor(&self, peer: SocketAddr, headers: &HeaderMap) -> Reply<Visitor> {
+    /// The user of this machine who has sent a request to a loopback name, whose cookies all local servers get.
+    async fn local_user(&self, peer: &Peer, headers: &HeaderMap) -> Option<u32> {
+        let is_local = matches!(self.access, Access::Keys(_)) || guard::is_for_loopback(headers);
+        if is_local { peer.user(self.listen.port()).await } else { None }
+    }
+
+    async fn visitor(&self, peer: &Peer, headers: &HeaderMap) -> Reply<Visitor> {
         let secret = cookie(headers, &self.cookie).ok_or_else(signed_out)?;
+        let user = self.local_user(peer, headers).await;
         let (board, project): (Arc<dyn Board>, _) = match (&self.access, &self.project) {
             (Access::Members { app, operator }, project) => {
-                let visit = guard::within_rates(app, peer, &secret, app.service.visit(&secret)).await?;
+                let visit =
+                    guard::within_rates(app, peer.address, &secret, app.service.visit(&secret, user)).await?;
                 let is_operator = operator.as_ref().is_some_and(|token| visit.was_opened_with(token));
                 (Arc::new(visit.session), project.clone().filter(|_| is_operator))
             }
             (Access::Keys(keys), Some(project)) if keys.is_visit(&secret) => {
-                if !keys.was_opened_by(&secret, local_user::of_connection(peer, self.listen).await) {
+                if !keys.was_opened_by(&secret, user) {
                     let problem = Problem::new("another user of this machine has signed in with this cookie");
                     return Err(Rejection::new(Code::Forbidden, problem));
                 }
@@ -101,16 +109,15 @@ impl Dashboard {
         matches!(&self.access, Access::Keys(keys) if keys.is_visit(&secret))
     }
 
-    async fn open_visit(&self, peer: SocketAddr, token: &str) -> Reply<String> {
+    async fn open_visit(&self, peer: &Peer, headers: &HeaderMap, token: &str) -> Reply<String> {
+        let user = self.local_user(peer, headers).await;
         match &self.access {
             Access::Members { app, .. } => {
-                guard::within_rates(app, peer, token, app.service.open_visit(token)).await
+                guard::within_rates(app, peer.address, token, app.service.open_visit(token, user)).await
             }
-            Access::Keys(keys) => {
-                keys.open_visit(token, local_user::of_connection(peer, self.listen).await).ok_or_else(|| {
-                    Error::Unauthorized(Problem::new("that link is used up, or from an earlier start")).into()
-                })
-            }
+            Access::Keys(keys) => keys.open_visit(token, user).ok_or_else(|| {
+                Error::Unauthorized(Problem::new("that link is used up, or from an earlier start")).into()
+            }),
         }
     }
 
@@ -123,19 +130,13 @@ impl Dashboard {
         cookie.same_site(SameSite::Lax).secure(is_secure).max_age(lifetime).build()
     }
 
-    async fn finish_sign_in(
-        &self,
-        peer: SocketAddr,
-        headers: &HeaderMap,
-        token: &str,
-        next: &str,
-    ) -> Response {
+    async fn finish_sign_in(&self, peer: &Peer, headers: &HeaderMap, token: &str, next: &str) -> Response {
         // Only a path on this site is followed, so that a link cannot redirect the visitor elsewhere.
         let is_own = next.starts_with('/')
             && !next.starts_with("//")
             && next.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
         let next = if is_own { next } else { "/" };
-        match self.open_visit(peer, token.trim()).await {
+        match self.open_visit(peer, headers, token.trim()).await {
             Ok(secret) => ([(SET_COOKIE, self.cookie_of(secret, headers).to_string())], Redirect::to(next))
                 .into_response(),
             Err(rejection) => {
@@ -181,13 +182,13 @@ fn token_refused(headers: &HeaderMap) -> Response {
 /// Wraps every page. It gives the handler its [`Visitor`], and checks every form, so that none can forget to.
 pub(super) async fn admit(
     State(dashboard): State<Arc<Dashboard>>,
-    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    Extension(peer): Extension<Peer>,
     request: Request,
     next: Next,
 ) -> Reply<Response> {
     let (mut head, mut body) = request.into_parts();
     let is_read = matches!(head.method, Method::GET | Method::HEAD);
-    let visitor = match dashboard.visitor(peer, &head.headers).await {
+    let visitor = match dashboard.visitor(&peer, &head.headers).await {
         Err(rejection)
             if rejection.code() == Code::Unauthorized && is_read && !is_scripted(&head.headers) =>
         {
@@ -230,11 +231,11 @@ pub(super) struct SignIn {
 
 pub(super) async fn sign_in(
     State(dashboard): State<Arc<Dashboard>>,
-    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    Extension(peer): Extension<Peer>,
     headers: HeaderMap,
     Form(form): Form<SignIn>,
 ) -> Response {
-    dashboard.finish_sign_in(peer, &headers, &form.token, &form.next).await
+    dashboard.finish_sign_in(&peer, &headers, &form.token, &form.next).await
 }
 
 #[derive(Deserialize)]
@@ -245,12 +246,12 @@ pub(super) struct Link {
 /// A member's token is never taken from a URL, which logs and histories keep.
 pub(super) async fn follow_link(
     State(dashboard): State<Arc<Dashboard>>,
-    ConnectInfo(peer): ConnectInfo<SocketAddr>,
+    Extension(peer): Extension<Peer>,
     headers: HeaderMap,
     Query(link): Query<Link>,
 ) -> Response {
     match (&dashboard.access, link.key) {
-        (Access::Keys(_), Some(key)) => dashboard.finish_sign_in(peer, &headers, &key, "/").await,
+        (Access::Keys(_), Some(key)) => dashboard.finish_sign_in(&peer, &headers, &key, "/").await,
         _ => Redirect::to("/").into_response(),
     }
 }
@@ -258,6 +259,7 @@ pub(super) async fn follow_link(
 /// It asks the board nothing about the visitor, so that it works after their token has been revoked too.
 pub(super) async fn sign_out(
     State(dashboard): State<Arc<Dashboard>>,
+    Extension(peer): Extension<Peer>,
     headers: HeaderMap,
     Form(proof): Form<Proof>,
 ) -> Reply<Response> {
@@ -266,7 +268,9 @@ pub(super) async fn sign_out(
     };
     check_proof(proof.csrf, &proof_of(&secret))?;
     match &dashboard.access {
-        Access::Members { app, .. } => app.service.end_visit(&secret).await?,
+        Access::Members { app, .. } => {
+            app.service.end_visit(&secret, dashboard.local_user(&peer, &headers).await).await?
+        }
         Access::Keys(keys) => keys.end_visit(&secret),
     }
     let mut cookie = dashboard.cookie_of(String::new(), &headers);

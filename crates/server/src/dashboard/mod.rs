@@ -17,7 +17,6 @@ mod hints;
 mod inbox;
 mod keys;
 mod leaderboard;
-mod local_user;
 mod parts;
 mod plans;
 mod policy;
