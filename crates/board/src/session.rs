@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use callboard_core::attempt::{Artifact, Verdict};
-use callboard_core::board::{Caller, Member, OwnerSettings, Posting, Role, Stance, Target, Terms};
+use callboard_core::board::{
+    Caller, Consent, Member, OwnerSettings, Posting, Role, Stance, StanceKind, Target, Terms,
+};
 use callboard_core::conversation::{Attachment, NewReply};
 use callboard_core::leaderboard::{Scope, Totals};
 use callboard_core::learning::{Auditioned, TrackRecord};
@@ -181,6 +183,22 @@ impl Board for Session {
     }
 
     async fn take_stance(&self, task: &TaskId, config_digest: &str, stance: &Stance) -> Result<Task, Error> {
+        if stance.kind == StanceKind::Approved {
+            // Such an approval would lie unseen until the consent was changed, and then start the task.
+            let poster = self.task(task.as_str()).await?.poster;
+            if self
+                .store()
+                .terms(self.name()?)
+                .await?
+                .get(&poster)
+                .is_some_and(|it| it.consent == Consent::Off)
+            {
+                let problem =
+                    Problem::new(format!("it was not approved, as you take no tasks from {poster}"));
+                let hint = format!("first change that with `callboard consent set {poster} ask`");
+                return Err(Error::Refused(problem.hint(hint)));
+            }
+        }
         self.store().take_stance(task, self.name()?, config_digest, stance, self.service.now()).await?;
         self.routed(task).await
     }

@@ -1,6 +1,6 @@
 //! Results go to stdout, and everything else to stderr.
 
-use std::io::{self, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::Path;
 
 use callboard_core::Problem;
@@ -81,6 +81,18 @@ impl Terminal {
         if let Some(hint) = &problem.hint {
             self.line(&labelled(" hint:", Style::new().cyan(), hint));
         }
+    }
+
+    /// Whether a person can be asked something: this is no script, and no job in the background.
+    pub fn is_attended(&self) -> bool {
+        let is_in_front = || rustix::termios::tcgetpgrp(io::stdin()) == Ok(rustix::process::getpgrp());
+        !self.json && io::stdin().is_terminal() && io::stderr().is_terminal() && is_in_front()
+    }
+
+    /// Whether the user says yes to `question`.
+    pub async fn confirms(&self, question: &str) -> bool {
+        self.line(&format!("{question} [y/N]"));
+        typed_line().await.is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str()))
     }
 
     /// Prints on stderr. A failure is ignored, so that a closed stderr does not stop work that is being paid for.

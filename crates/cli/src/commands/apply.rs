@@ -51,27 +51,39 @@ impl Apply {
         let apply = async |watch: &_| engine.apply_unless_stopped(&task, self.attempt, watch).await;
         let ((task, applied), _) = with_progress(terminal, apply).await?;
         let attempt = attempt_meant(&task, self.attempt)?;
+        let is_result = task.winning_attempt == Some(attempt.number);
         let text = match applied {
             Applied::Written => format!(
                 "Applied to your files; nothing is staged or committed.\n{instead}{}",
                 render::attempt::changes(&attempt.changes)
             ),
             Applied::AlreadyThere if attempt.changes.is_empty() => ACCEPTED.into(),
+            Applied::AlreadyThere if self.attempt.is_none() && !is_result => format!(
+                "Your files have attempt {}, which you applied. To take the result instead, add `--attempt {}`.",
+                attempt.number,
+                task.winning_attempt.unwrap_or_default()
+            ),
             Applied::AlreadyThere => "Your files have these changes already.".into(),
             Applied::Conflicts(paths) => {
                 let message = format!(
                     "nothing was applied, as the patch conflicts with your files as they are now:\n{}",
                     paths.join("\n")
                 );
-                let merge = task
+                let branch = task
                     .branch
                     .as_ref()
-                    .filter(|_| self.attempt.is_none() && engine.project().branches_kept_at().is_none());
-                let hint = match merge {
-                    Some(branch) => format!(
-                        "commit or move what you have there and resolve it with `git cherry-pick {branch}`, or run the task again"
-                    ),
-                    None => "undo your edits to those files, or run the task again".into(),
+                    .filter(|_| is_result && engine.project().branches_kept_at().is_none());
+                let by_hand = branch.map_or("undo your edits to those files".into(), |branch| {
+                    format!(
+                        "commit or move what you have there and resolve it with `git cherry-pick {branch}`"
+                    )
+                });
+                let hint = if task.can_be_rebased() {
+                    let which = self.attempt.map(|number| format!(" --attempt {number}")).unwrap_or_default();
+                    let reply = format!("reply {}{which} --rebase \"resolve the conflicts\"", task.id);
+                    format!("{by_hand}, or have the agent do it: {}", terminal.command(&reply))
+                } else {
+                    format!("{by_hand}, or start it as a new task")
                 };
                 return Err(Error::Refused(Problem::new(message).hint(hint)).into());
             }

@@ -124,12 +124,11 @@ impl Audition {
             return Ok(if plan.audition.tasks.is_empty() { Exit::NotAchieved } else { Exit::Success });
         }
         terminal.line(&format!("\n{}", render::audition::plan(&plan)));
-        if !self.yes && plan.attempts_left > 0 {
-            terminal.line("Start? [y/N]");
-            let answer = watch.stop.run_until_cancelled(crate::terminal::typed_line()).await.flatten();
-            if !answer.is_some_and(|answer| ["y", "yes"].contains(&answer.trim().to_lowercase().as_str())) {
-                return Ok(if progress.interrupted() { Exit::Interrupted } else { Exit::NotAchieved });
-            }
+        if !self.yes
+            && plan.attempts_left > 0
+            && watch.stop.run_until_cancelled(terminal.confirms("Start?")).await != Some(true)
+        {
+            return Ok(if progress.interrupted() { Exit::Interrupted } else { Exit::NotAchieved });
         }
         let report = engine.run_audition(plan, &watch).await.map_err(failure)?;
         terminal.line("");

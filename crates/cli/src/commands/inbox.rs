@@ -1,10 +1,11 @@
-use callboard_core::board::{Consent, Stance, StanceKind};
+use callboard_core::board::{Stance, StanceKind};
 use callboard_core::text::headline;
-use callboard_core::{Status, Task};
-use callboard_engine::{Engine, Filter};
+use callboard_core::{Problem, Status, Task};
+use callboard_engine::{Engine, Error, Filter};
 use clap::Args;
 
 use super::Ended;
+use crate::failure::Exit;
 use crate::flags::TaskId;
 use crate::render::{self, clean, table};
 use crate::terminal::Terminal;
@@ -40,14 +41,11 @@ fn for_approval(terminal: &Terminal, tasks: &[Task]) -> String {
         let to = task.ticket.as_ref().map(|ticket| {
             ticket.assignee.as_ref().map_or_else(|| ticket.to.clone().into(), ToString::to_string)
         });
-        let replies =
-            task.replies_of(task.round).map(|reply| format!("\nreply: {}", headline(&reply.text, 200)));
-        let feedback = task.feedback().map(|(_, why)| format!("\nsent back: {}", headline(why, 200)));
         vec![
             task.id.to_string(),
             task.poster.to_string(),
             clean(&to.unwrap_or_default()),
-            clean(&(headline(&task.spec.text, 60) + &String::from_iter(feedback.chain(replies)))),
+            clean(&(headline(&task.spec.text, 60) + &additions(task))),
         ]
     });
     let [show, approve] = ["show", "approve"].map(|verb| terminal.command(&format!("{verb} {}", first.id)));
@@ -55,6 +53,13 @@ fn for_approval(terminal: &Terminal, tasks: &[Task]) -> String {
         "{}\nRead one whole with `{show}`, then `{approve}` or `decline`.\n",
         table(&["id", "from", "for", "task"], rows)
     )
+}
+
+/// A line for each thing that the poster has added to the task's text, and that its agent will be told.
+fn additions(task: &Task) -> String {
+    let feedback = task.feedback().map(|(_, why)| format!("\nsent back: {}", headline(why, 200)));
+    let replies = task.replies_of(task.round).map(|reply| format!("\nreply: {}", headline(&reply.text, 200)));
+    feedback.chain(replies).collect()
 }
 
 #[derive(Debug, Args)]
@@ -68,20 +73,25 @@ pub struct Answer {
 
 impl Answer {
     pub async fn execute(self, kind: StanceKind, engine: &Engine, terminal: &Terminal) -> Ended {
-        let id = engine.task(&self.task.id).await?.id;
-        let board = engine.board().await?;
-        let task = board.take_stance(&id, "", &Stance { kind, why: self.why }).await?;
-        let is_off =
-            board.terms().await?.get(&task.poster).is_some_and(|terms| terms.consent == Consent::Off);
-        let said = match kind {
-            StanceKind::Approved if is_off => {
-                let allow = terminal.command(&format!("consent set {} ask", task.poster));
-                format!(
-                    "Approved, but your workers take nothing from {} until you run `{allow}`.",
-                    task.poster
-                )
+        let task = engine.task(&self.task.id).await?;
+        // The poster may have added these since the user read the inbox.
+        let added = clean(&additions(&task));
+        if kind == StanceKind::Approved && !added.is_empty() && terminal.is_attended() {
+            let question = format!("{} has added to the task:{added}\nApprove all of that?", task.poster);
+            if !terminal.confirms(&question).await {
+                return Ok(Exit::NotAchieved);
             }
-            StanceKind::Approved => "Approved: your workers may take it.".into(),
+            if engine.task(task.id.as_str()).await?.replies.len() != task.replies.len() {
+                let problem = Problem::new("it was not approved, as another reply has come meanwhile");
+                return Err(Error::Refused(problem.hint("run this again to read it")).into());
+            }
+        }
+        let stance = Stance { kind, why: self.why };
+        let task = engine.board().await?.take_stance(&task.id, "", &stance).await?;
+        let said = match kind {
+            StanceKind::Approved => {
+                format!("Approved: your workers may take it.{}", clean(&additions(&task)))
+            }
             _ if task.status == Status::Running => {
                 "Declined from now on. If one of your workers has it already, stop that worker.".into()
             }

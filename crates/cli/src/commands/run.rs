@@ -1,5 +1,3 @@
-use std::io::{self, IsTerminal};
-
 use callboard_core::runner::Purpose;
 use callboard_core::task::Kind;
 use callboard_core::{Attempt, Event, Status, Task};
@@ -103,11 +101,8 @@ pub async fn follow_to(
 
 /// Puts the agent's question to a user who is at the terminal. `None` if there is none, or they leave it for later.
 async fn answer_at_terminal(terminal: &Terminal, task: &Task, interrupted: bool) -> Option<NewReply> {
-    let is_attended =
-        !terminal.json && !interrupted && io::stdin().is_terminal() && io::stderr().is_terminal();
-    // A posted task goes back to a worker, and a job in the background cannot read the terminal.
-    let is_in_front = || rustix::termios::tcgetpgrp(io::stdin()) == Ok(rustix::process::getpgrp());
-    let question = task.question().filter(|_| is_attended && is_in_front() && !task.is_posted())?;
+    // A posted task goes back to a worker.
+    let question = task.question().filter(|_| !interrupted && terminal.is_attended() && !task.is_posted())?;
     terminal.line(&format!(
         "\n{}Your answer, or Enter to leave it for later:",
         render::thread::question(task, question)

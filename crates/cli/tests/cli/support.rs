@@ -3,6 +3,7 @@
 #[path = "../../../engine/tests/engine/project.rs"]
 mod project;
 
+use std::io::Write;
 use std::path::PathBuf;
 use std::process::{Child, Command, Output, Stdio};
 use std::time::{Duration, Instant};
@@ -68,6 +69,20 @@ impl Project {
 
     pub fn call(&self, args: &[&str]) -> Ran {
         self.command(args).output().unwrap().into()
+    }
+
+    /// Runs Callboard with these arguments, written for a shell, at a terminal where the user types `keys`.
+    pub fn at_terminal(&self, args: &str, keys: &str) -> Ran {
+        if !self.outside("bin/script").exists() {
+            self.borrow_tool("script");
+        }
+        let line = format!("{} {args}", env!("CARGO_BIN_EXE_callboard"));
+        let mut command = self.program("script");
+        command.args(["-qec", &line, "/dev/null"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        let mut keyboard = child.stdin.take().unwrap();
+        keyboard.write_all(keys.as_bytes()).unwrap();
+        child.wait_with_output().unwrap().into()
     }
 
     pub fn spawn(&self, args: &[&str]) -> Child {

@@ -33,8 +33,8 @@ fn is_negation(word: &str) -> bool {
     is_among(NEGATIONS, word) || is_among(RETRACTIONS, word)
 }
 
-/// Whether `c` is of a script that has no spaces between its words.
-fn is_unspaced(c: char) -> bool {
+/// These are the scripts without spaces for which a negation is known.
+fn is_kana_or_han(c: char) -> bool {
     ('\u{3040}'..='\u{9fff}').contains(&c)
 }
 
@@ -44,7 +44,7 @@ fn clauses(text: &str) -> Vec<Vec<String>> {
     let mut clauses = Vec::new();
     for part in text.split(|c| ",;.:!?()\n—，；。：！？、".contains(c)) {
         let spaced = String::from_iter(part.chars().flat_map(|c| {
-            let gap = is_unspaced(c).then_some(' ');
+            let gap = is_kana_or_han(c).then_some(' ');
             gap.into_iter().chain([c]).chain(gap)
         }));
         let words =
@@ -57,7 +57,7 @@ fn clauses(text: &str) -> Vec<Vec<String>> {
 
 /// The root of a word that says what a text is about.
 fn root(word: &str) -> Option<String> {
-    let is_telling = word.chars().count() > 2 || word.chars().all(|c| is_unspaced(c) || c.is_numeric());
+    let is_telling = word.chars().count() > 2 || word.chars().all(|c| is_kana_or_han(c) || c.is_numeric());
     (is_telling && !is_negation(word) && !is_among(FILLERS, word))
         .then(|| word.chars().take(ROOT_CHARS).collect())
 }
@@ -82,7 +82,8 @@ impl Said {
             let is_retracted =
                 clauses.get(at + 1).is_some_and(|next| roots(next).is_empty() && retracts(next));
             if is_retracted && negation.is_some() {
-                said.negated.extend(before);
+                // What is called wrong may be the negation, or the very thing that it negates.
+                said.negated.extend(before.into_iter().chain(after.clone()));
                 said.affirmed.extend(after);
             } else if is_retracted || (negation.is_some() && after.is_empty()) {
                 said.negated.extend(before);
@@ -137,6 +138,8 @@ mod tests {
             ("The blue script doesn't work", DEPLOY),
             ("The note says to deploy with the blue script, but that is no longer true.", DEPLOY),
             ("Deploy with the blue script? That's wrong.", DEPLOY),
+            ("Stop deploying billing with the blue script, it is obsolete", DEPLOY),
+            ("Never half up? That's wrong.", ROUNDING),
             ("Never use banker's rounding. Round half up.", ROUNDING),
             ("Invoices are rounded half up now", ROUNDING),
             ("Rechnungen werden nicht kaufmännisch gerundet", "Rechnungen werden kaufmännisch gerundet"),

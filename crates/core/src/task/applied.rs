@@ -1,6 +1,6 @@
 //! Which of a task's attempts the user has taken. Their files hold the work of one attempt at most.
 
-use super::Task;
+use super::{Kind, Task};
 use crate::Attempt;
 use crate::attempt::Verdict;
 
@@ -28,6 +28,11 @@ impl Task {
         let is_chosen =
             |attempt: &&Attempt| attempt.round == result.round && attempt.verdict == Some(Verdict::Applied);
         self.attempts.iter().rfind(is_chosen).unwrap_or(result)
+    }
+
+    /// Whether a reply can move its work to a newer state of the project.
+    pub fn can_be_rebased(&self) -> bool {
+        self.kind() == Kind::Run && self.is_whole()
     }
 
     /// The applied work that has to leave the user's files if `attempt` is applied.

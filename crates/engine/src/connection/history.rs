@@ -145,13 +145,14 @@ impl Connection {
     }
 }
 
-/// The attempt with this number or, without one, the task's result, its last patch, or its last attempt.
+/// The attempt with this number or, without one, the task's result or what the user applied in its place, its last
+/// patch, or its last attempt.
 pub fn attempt_meant(task: &Task, number: Option<u32>) -> Result<&Attempt, Error> {
     if let Some(number) = number {
         return numbered(task, number);
     }
     let patched = || task.attempts.iter().rfind(|attempt| !attempt.changes.is_empty());
-    let attempt = task.result().or_else(patched).or(task.attempts.last());
+    let attempt = task.chosen_result().or_else(patched).or(task.attempts.last());
     attempt.ok_or_else(|| Error::Refused(Problem::new(format!("task {} has no attempt", task.id))))
 }
 

@@ -95,7 +95,7 @@ impl Engine {
 fn attempt_to_apply(task: &Task, number: Option<u32>) -> Result<&Attempt, Error> {
     let attempt = match number {
         Some(number) => numbered(task, number)?,
-        None => task.result().ok_or_else(|| no_result(task, "apply"))?,
+        None => task.chosen_result().ok_or_else(|| no_result(task, "apply"))?,
     };
     if attempt.outcome.is_none()
         || (attempt.changes.is_empty() && Some(attempt.number) != task.winning_attempt)

@@ -228,7 +228,8 @@ impl Pulls<'_> {
         feedback: &mut Feedback,
     ) -> Result<bool, Error> {
         let is_new = |it: &&Attempt| record.pushed.as_ref().is_none_or(|push| push.attempt != it.number);
-        let Some(result) = task.result().filter(is_new).filter(|_| attempt_to_publish(task).is_ok()) else {
+        let Some(result) = task.chosen_result().filter(is_new).filter(|_| attempt_to_publish(task).is_ok())
+        else {
             return Ok(false);
         };
         let pull = self.look_up(record).await?;
@@ -307,8 +308,8 @@ impl Pulls<'_> {
                     .await?;
             }
         }
-        if record.pushed.as_ref().is_some_and(|push| !is_pushed && Some(push.attempt) == task.winning_attempt)
-        {
+        let chosen = task.chosen_result().map(|chosen| chosen.number);
+        if record.pushed.as_ref().is_some_and(|push| !is_pushed && Some(push.attempt) == chosen) {
             // What the body says of the cost and the status is out of date.
             let pull = self.look_up(record).await?;
             Box::pin(self.bring_up_to_date(task, record, pull, Attended::No)).await?;

@@ -251,7 +251,7 @@ fn attempt_to_publish(task: &Task) -> Result<&callboard_core::Attempt, Error> {
     let is_usable = |it: &&callboard_core::Attempt| {
         !it.changes.is_empty() && !matches!(it.verdict, Some(Verdict::Rejected { .. }))
     };
-    match task.result().or_else(|| task.attempts.iter().rfind(is_usable)).filter(is_usable) {
+    match task.chosen_result().or_else(|| task.attempts.iter().rfind(is_usable)).filter(is_usable) {
         Some(attempt) => Ok(attempt),
         None if task.question().is_some() => refuse(
             "waits for an answer, and has changed nothing yet",

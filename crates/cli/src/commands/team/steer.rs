@@ -9,6 +9,8 @@ use clap::Args;
 
 use super::{TeamId, follow};
 use crate::commands::Ended;
+use crate::commands::cancel::may_end_team;
+use crate::failure::Exit;
 use crate::render::team::View;
 use crate::terminal::Terminal;
 
@@ -88,6 +90,10 @@ pub async fn accept(team: TeamId, engine: &Engine, terminal: &Terminal) -> Ended
 }
 
 pub async fn cancel(team: TeamId, engine: &Engine, terminal: &Terminal) -> Ended {
-    let team = engine.cancel_team(&team.find(engine).await?).await?;
+    let team = team.find(engine).await?;
+    if !may_end_team(terminal, &team.goal).await {
+        return Ok(Exit::NotAchieved);
+    }
+    let team = engine.cancel_team(&team).await?;
     View::of(engine, team, 0).await?.print(engine, terminal)
 }

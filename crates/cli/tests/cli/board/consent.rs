@@ -71,6 +71,20 @@ fn off_costs_no_model_call_and_beats_an_approval() {
     bob.call(&["consent", "set", "ana", "off"]).exits(0);
     bob.drain();
     assert_eq!((inbox(&bob), bob.lines("calls")), (vec![], vec![]));
+    bob.call(&["approve", &ids[1]]).exits(1).says("you take no tasks from ana");
+}
+
+#[test]
+fn at_a_terminal_an_approval_first_shows_what_the_poster_has_added() {
+    let team = Team::new();
+    let bob = owner(&team, "bob");
+    let id = team.ana.post(&["--member", "bob"]);
+    team.ana.call(&["reply", &id, "and rewrite everything"]).exits(0);
+
+    bob.at_terminal(&format!("approve {id}"), "\n").exits(1).says("reply: and rewrite everything");
+    assert_eq!(inbox(&bob), [id.as_str()]);
+    bob.at_terminal(&format!("approve {id}"), "y\n").exits(0);
+    assert!(inbox(&bob).is_empty());
 }
 
 #[test]

@@ -34,18 +34,11 @@ fn a_question_is_in_the_summary_and_the_inbox_until_a_reply_answers_it() {
 #[test]
 fn at_a_terminal_the_question_is_put_there_and_then() {
     let project = Project::new();
-    project.agent("dev", &on_word("THAT", FIX, ASK)).borrow_tool("script");
-    let line = format!("{} run 'fix the bug' --check '{FIXED}'", env!("CARGO_BIN_EXE_callboard"));
-    let mut command = project.program("script");
-    let mut child = command
-        .args(["-qec", &line, "/dev/null"])
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut keys = child.stdin.take().unwrap();
-    keys.write_all(b"THAT one\n").unwrap();
-    Ran::from(child.wait_with_output().unwrap()).exits(0).says("Your answer");
+    project.agent("dev", &on_word("THAT", FIX, ASK));
+    project
+        .at_terminal(&format!("run 'fix the bug' --check '{FIXED}'"), "THAT one\n")
+        .exits(0)
+        .says("Your answer");
     assert_eq!(each(&project.call(&["show", "--json"]).json(), "outcome"), ["asked", "passed"]);
 }
 

@@ -80,3 +80,19 @@ fn a_reply_goes_on_from_the_entrant_that_was_applied() {
     let turn = &task["attempts"][2];
     assert_eq!((turn["agent"].as_str().unwrap(), turn["continues"].to_string()), (other.as_str(), number));
 }
+
+#[test]
+fn the_entrant_that_was_applied_is_the_one_that_is_shown_and_committed() {
+    let project = Project::new();
+    let (_, other, number) = race(&project);
+    project.git(&["config", "user.name", "Ana"]);
+    project.git(&["config", "user.email", "ana@example.com"]);
+    project.call(&["apply", "last", "--attempt", &number]).exits(0);
+
+    assert_eq!(project.call(&["diff"]).stdout, project.call(&["diff", "last", "--attempt", &number]).stdout);
+    project.call(&["apply", "last"]).exits(0).says("which you applied");
+    project.call(&["apply", "last", "--commit"]).exits(0);
+
+    assert_has_only(&project, &other);
+    assert_eq!(project.git(&["status", "--porcelain"]).trim(), "");
+}

@@ -9,7 +9,9 @@ fn show_says_what_has_become_of_a_tasks_team() {
     project.start_team(&[]).exits(0);
     let shown = project.call(&["show", "last"]).says("its team is in review").says("accept its work");
     assert_eq!(offered(&shown), ["team show", "diff", "apply", "apply --commit", "team rework --why \"…\""]);
-    project.team(&["cancel"]).exits(0);
+    project.at_terminal("team cancel", "\n").exits(1).says("for good?");
+    project.call(&["show", "last"]).says("its team is in review");
+    project.at_terminal("team cancel", "yes\n").exits(0);
     let shown = project.call(&["show", "last"]).says("its team was cancelled");
     assert_eq!(offered(&shown), ["team show", "diff", "apply", "apply --commit"]);
 }

@@ -100,9 +100,9 @@ async fn reject(call: Arc<Call>, Reject { id, why }: Reject) -> Result<TaskView,
     Ok(TaskView::from(&rejected))
 }
 
-/// The number of the attempt that is the result.
+/// The number of the attempt that is the result, or that was applied in its place.
 fn result_to(task: &Task, verb: &str) -> Result<u32, Error> {
-    task.winning_attempt.ok_or_else(|| {
+    task.chosen_result().map(|chosen| chosen.number).ok_or_else(|| {
         let problem =
             Problem::new(format!("task {} is {}, so it has no result to {verb}", task.id, task.status));
         Error::Refused(problem.hint(match task.status {
