@@ -105,3 +105,20 @@ test("notes are shown by tier, and a signal is marked useful", async (t) => {
   await page.sees("#precision", "100.0%");
   await page.leave();
 });
+
+test("a field that was changed elsewhere too is replaced only once the visitor says so", async (t) => {
+  const shop = new Project(t);
+  const page = await shop.ui(t);
+  await page.goto("/agents/edit?id=backend");
+  await page.getByLabel("The tasks that it should get").fill("Typed on the page");
+  await shop.ask("agents", "edit", "backend", "--description", "Written in the file");
+  await page.push("Save");
+  await page.sees("#complaint", "its description is now “Written in the file”");
+  assert.match(shop.read("callboard.toml"), /Written in the file/);
+  await page.getByLabel("Replace what was changed elsewhere").check();
+  await page.push("Save");
+  await page.sees("#notice", "Saved backend");
+  assert.match(shop.read("callboard.toml"), /Typed on the page/);
+  page.forgive(/status of 409/);
+  await page.leave();
+});

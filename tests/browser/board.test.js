@@ -1,6 +1,6 @@
 const assert = require("node:assert/strict");
 const { test } = require("node:test");
-const { audit, browse, sharedBoard, signIn, stop } = require("./support");
+const { Project, audit, browse, sharedBoard, signIn, stop } = require("./support");
 
 test("a member posts a task, and its agent's owner approves it", async (t) => {
   const { ana, bo, server } = await sharedBoard(t);
@@ -102,4 +102,25 @@ test("a wrong token is told, the script cannot read the cookie, and all works wi
   await plain.push("Sign out");
   await plain.sees("h1", "Sign in");
   await plain.leave();
+});
+
+test("a draft outlasts a look at other pages, until it is sent", async (t) => {
+  const shop = new Project(t);
+  const { id } = await shop.ask("run", "Fix the date parser");
+  const page = await shop.ui(t);
+  const [task, reply] = [page.getByLabel("Task", { exact: true }), page.getByLabel("Your reply")];
+  await task.fill("Where are dates parsed?");
+  await page.locator(".compose [name=way]").selectOption("post");
+  await page.goto(`/tasks/${id}`);
+  await reply.fill("Also week 53");
+  await page.getByRole("link", { name: "Board" }).first().click();
+  await page.waitForURL("/");
+  assert.deepEqual([await task.inputValue(), await page.locator(".compose [name=way]").inputValue()], ["Where are dates parsed?", "post"]);
+  await task.press("Control+Enter");
+  await page.sees("h1", "Where are dates parsed?");
+  await page.goto("/");
+  assert.equal(await task.inputValue(), "");
+  await page.goto(`/tasks/${id}`);
+  assert.equal(await reply.inputValue(), "Also week 53");
+  await page.leave();
 });

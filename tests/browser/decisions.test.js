@@ -52,7 +52,7 @@ test("an answer that comes too late is refused, and a request shows the feedback
   await page.freeze();
   await ana.ask("consent", "set", "bo", "off");
   await page.push("Approve");
-  await page.sees("#complaint", "you have set bo to Never");
+  await page.sees("#complaint", /you take no tasks from bo.*Agents page/s);
 
   await ana.ask("consent", "set", "bo", "ask");
   await page.reload();
@@ -200,5 +200,38 @@ test("a task that is over its budget is tried again with a higher one, and commi
   await page.push("Commit");
   await page.sees("#notice", /Committed on \w+: Read ISO weeks/);
   page.forgive(/status of 409/);
+  await page.leave();
+});
+
+test("a request that takes a cancelled one's place under the pointer is not answered by the next click", async (t) => {
+  const board = await sharedBoard(t);
+  await requests(board, 4);
+  const page = await signIn(t, `${board.server.url}/needs-you`, board.server.token);
+  await page.getByRole("button", { name: "Decline" }).first().click();
+  await page.sees("#requests", "You declined it.");
+  const [first] = await board.ana.ask("inbox");
+  await page.locator(`#request-${first.id}`).getByRole("button", { name: "Approve" }).hover();
+  await board.bo.ask("cancel", first.id);
+  await page.locator(`#request-${first.id}`).waitFor({ state: "detached" });
+  const click = () => page.mouse.down().then(() => page.mouse.up());
+  await click();
+  await page.sees("#notice", "that click did nothing");
+  await page.sees("#requests", "You declined it.");
+  assert.equal((await board.ana.ask("inbox")).length, 2);
+  page.forgive(/status of 401/);
+  await page.leave();
+});
+
+test("a form that was shown before consent was taken away does not give it back", async (t) => {
+  const { ana, server } = await sharedBoard(t);
+  await ana.ask("consent", "set", "bo", "allow");
+  const page = await signIn(t, `${server.url}/agents`, server.token);
+  await page.freeze();
+  await page.getByLabel("The most tokens a day for bo").fill("5,000");
+  await ana.ask("consent", "set", "bo", "off");
+  await page.push("Save for bo");
+  await page.sees("#complaint", "bo has been set to Never");
+  assert.equal((await ana.ask("consent", "list")).bo.consent, "off");
+  page.forgive(/status of 4/);
   await page.leave();
 });

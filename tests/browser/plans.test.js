@@ -51,3 +51,17 @@ test("Try again on a plan reads its corrected file, and needs a higher limit onc
   await page.sees("#heading", /\$0\.75 of \$2\.00/);
   await page.leave();
 });
+
+test("a plan whose steps conflict says how to mend that, and its work so far can be applied", async (t) => {
+  const shop = new Project(t);
+  shop.write("tools/agent.sh", `echo "$CALLBOARD_TASK" >both.txt`);
+  shop.write("plan.toml", `final = "release"\n${step("api", [])}${step("docs", [])}${step("release", ["api", "docs"])}`);
+  const { id } = await shop.ask("plan", "run", "plan.toml");
+  const page = await shop.ui(t);
+  await page.goto(`/tasks/${id}`);
+  await page.sees("#steps tr", /release.*Have one step need the other.*try again/s);
+  await page.push("Apply the work so far");
+  await page.sees("#actions", "The work so far is applied.");
+  assert.match(shop.read("both.txt"), /^\w+\n$/);
+  await page.leave();
+});

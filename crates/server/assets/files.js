@@ -23,6 +23,11 @@ function choose(form, files) {
   form.querySelector(".attached")?.replaceChildren(...tags);
 }
 
+/** @param {HTMLFormElement} form */
+export function hasFiles(form) {
+  return Boolean(chosen.get(form)?.length);
+}
+
 /**
  * Uploads the form's files, and puts what the server calls each among `fields`.
  * @param {HTMLFormElement} form

@@ -62,8 +62,8 @@ async function send(form, button) {
     const { go, at, notice } = await reply.json();
     if (go) {
       sessionStorage.setItem(NOTICE, notice);
-      location.assign(go);
       form.reset();
+      location.assign(go);
       return;
     }
     if (at) history.replaceState(history.state, "", at);
@@ -74,8 +74,10 @@ async function send(form, button) {
     await refresh().catch(() => {});
   } catch (error) {
     complain(error);
+    const isConflict = error instanceof Refusal && error.status === 409;
+    if (isConflict) form.querySelector("[data-after-conflict]")?.removeAttribute("hidden");
     // The visitor has now been told what has changed, so a form that was held to its version moves on with the page.
-    if (error instanceof Refusal && error.status === 409 && form.elements.namedItem("seen")) {
+    if (isConflict && form.elements.namedItem("seen")) {
       form.closest("[data-keep-if-edited]")?.setAttribute("data-told", "");
       await refresh().catch(() => {});
     }

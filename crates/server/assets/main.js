@@ -1,10 +1,12 @@
 // Every page works without this. It keeps one live, and spares its visitor the reloads.
 
 import { offerComments } from "./comments.js";
+import { keepDrafts } from "./drafts.js";
 import { offerTemplates } from "./editor.js";
 import { notify, notifyOfLast } from "./forms.js";
 import { load } from "./lazy.js";
 import { follow, refresh } from "./live.js";
+import { guardClicks } from "./pointer.js";
 import { whenSignedOut } from "./visit.js";
 
 function switchTheme() {
@@ -37,6 +39,8 @@ document.addEventListener("click", ({ target }) => {
 });
 
 whenSignedOut(() => refresh().catch(() => {}));
+guardClicks(notify);
+keepDrafts();
 
 if (document.body.dataset.wait) {
   const positions = document.querySelector("#editor select[name=position]");

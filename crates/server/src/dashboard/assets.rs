@@ -30,6 +30,7 @@ const ASSETS: &[(&str, &str)] = &assets!(
     "files.js",
     "comments.js",
     "lazy.js",
+    "drafts.js",
     "editor.js"
 );
 

@@ -139,7 +139,8 @@ async fn columns(visitor: &Visitor, summary: &Summary) -> Reply<Markup> {
         }
         // Finished steps and calls are on the page of their plan or team, and would crowd out all else.
         let is_news = |task: &Task| !task.status.is_finished() || task.spec.part_of.is_none();
-        if tasks.iter().any(is_news) {
+        let hides_parts = tasks.iter().any(is_news) && !tasks.iter().all(is_news);
+        if hides_parts {
             tasks.retain(is_news);
         }
         tasks.sort_by_key(|task| Reverse(task.created_at));
@@ -152,6 +153,7 @@ async fn columns(visitor: &Visitor, summary: &Summary) -> Reply<Markup> {
                 }
                 @for task in &tasks { (card(task, statuses.len() > 1)) }
                 @if tasks.is_empty() { p.quiet { (vacant) } }
+                @if hides_parts { p.quiet { "Steps of plans and teams are counted too, and shown on their pages." } }
                 @if count > tasks.len() as u64 {
                     p.all { @for status in present { a href={ "/?status=" (status) } data-in-place { "All " (status) } " " } }
                 }

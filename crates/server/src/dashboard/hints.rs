@@ -1,7 +1,8 @@
 //! Advice for a page. The engine's hints name the flags of the command line, and a page has controls in their place.
 
 /// The words that name a flag or a command, each with the advice that names its control.
-const CONTROLS: [(&str, &str); 11] = [
+const CONTROLS: [(&str, &str); 12] = [
+    ("consent set", "first change that under “Whose tasks may use your agents”, on the Agents page"),
     ("--max-cost", "raise the dollars or the tokens under Limits"),
     ("team rework", "send it back on the team's page"),
     ("--why", "press “Reject…”, and say what is wrong"),

@@ -17,7 +17,7 @@ use super::frame::Section;
 use super::task::said;
 use super::visitor::Visitor;
 use super::wait::Refresh;
-use super::{parts, requests};
+use super::{hints, parts, requests};
 use crate::extract::Query;
 use crate::rejection::Reply;
 
@@ -194,7 +194,7 @@ fn waiting(teams: &[Team], results: &[Task]) -> Markup {
             tr id={ "team-" (team.id) } {
                 td.main {
                     a.title href={ "/teams/" (team.id) } { (headline(&team.goal, 120)) } " " span.tag { "team" }
-                    @if let Some(why) = &team.stopped { p.quiet { (parts::sentence(&headline(why, 200))) } }
+                    @if let Some(why) = &team.stopped { p.quiet { (parts::sentence(&hints::for_page(&headline(why, 400)))) } }
                 }
                 td { (parts::badge(team.standing())) }
                 td {}

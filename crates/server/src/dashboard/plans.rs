@@ -10,7 +10,7 @@ use maud::{Markup, html};
 use super::frame::Section;
 use super::visitor::Visitor;
 use super::wait::Refresh;
-use super::{board, graph, parts};
+use super::{board, graph, hints, parts};
 use crate::rejection::Reply;
 
 const LISTED: u32 = 50;
@@ -74,7 +74,10 @@ pub(super) fn steps(run: &PlanRun) -> Markup {
                 td { (state.agent.as_ref().map_or(UNKNOWN, |agent| agent.as_str())) }
                 td.main {
                     (headline(&run.plan.steps[*name].task, 100))
-                    @if let Some(reason) = &state.reason { p.quiet { (parts::sentence(&headline(reason, 200))) } }
+                    // A reason's second line says what to do about it.
+                    @for line in state.reason.iter().flat_map(|reason| reason.lines().take(2)) {
+                        p.quiet { (parts::sentence(&hints::for_page(&headline(line, 400)))) }
+                    }
                 }
                 td.figure { (parts::score(state.score)) }
                 td.figure { (cost(state.usage.cost_usd)) }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 
 use axum::response::Response;
-use callboard_core::board::{Consent, Stance, StanceKind};
+use callboard_core::board::{Stance, StanceKind};
 use callboard_core::log::OrLog;
 use callboard_core::{Problem, Status, Task};
 use callboard_engine::Error;
@@ -122,12 +122,6 @@ pub async fn answer(visitor: Visitor, Path(id): Path<String>, Form(answer): Form
     let task = visitor.board.task(&id).await?;
     check_is_open(&task)?;
     answer.seen.check(&task)?;
-    if kind == StanceKind::Approved
-        && visitor.board.terms().await?.get(&task.poster).is_some_and(|it| it.consent == Consent::Off)
-    {
-        let problem = Problem::new(format!("it was not approved, as you have set {} to Never", task.poster));
-        return Err(Error::Refused(problem.hint("change that on the Agents page first")).into());
-    }
     let task = visitor.board.take_stance(&task.id, "", &Stance { kind, why: typed(&answer.why) }).await?;
     if kind == StanceKind::Declined {
         // A worker may have taken it between the two calls.

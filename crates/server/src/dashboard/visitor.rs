@@ -1,5 +1,6 @@
 //! Who is looking, what they have sent, and how they are told that it is done.
 
+use std::str::FromStr;
 use std::sync::Arc;
 
 use axum::Json;
@@ -112,6 +113,17 @@ pub(super) fn typed(text: &str) -> Option<String> {
 /// The amount of money that was typed in a field, if any.
 pub(super) fn dollars(text: &str) -> Result<Option<Usd>, Problem> {
     typed(text).map(|text| text.parse::<Usd>()).transpose().map_err(|error| Problem::new(error.to_string()))
+}
+
+/// Takes a number as the page writes it, with commas between its thousands.
+pub(super) fn whole_number<T: FromStr>(text: &str, of: &str) -> Result<Option<T>, Problem> {
+    let parse = |text: String| {
+        let problem =
+            || Problem::new(format!("`{text}` is no limit on {of}")).hint("give a whole number, such as 500");
+        let is_grouped = text.split(',').skip(1).all(|group| group.len() == 3);
+        text.replace([',', '_', ' '], "").parse().ok().filter(|_| is_grouped).ok_or_else(problem)
+    };
+    typed(text).map(parse).transpose()
 }
 
 /// The items of a field in which they are parted by `separator`.

@@ -1,6 +1,7 @@
 //! Editing an agent. What changes is written to the project's config, and never to another tool's file.
 
 use axum::response::Response;
+use callboard_core::text::headline;
 use callboard_core::{Agent, Problem};
 use callboard_engine::{AgentEntry, Engine, Error, Position};
 use maud::{Markup, html};
@@ -86,6 +87,7 @@ fn fields(engine: &Engine, known: Option<&Agent>, positions: &[Position]) -> Mar
             }
             label.tick { input type="checkbox" name="enabled" value="true" checked[agent.enabled]; "It takes work" }
             label.tick { input type="checkbox" name="auto_route" value="true" checked[agent.auto_route]; "It gets tasks without being named" }
+            label.tick.wary hidden data-after-conflict { input type="checkbox" name="replaces" value="true"; "Replace what was changed elsewhere" }
             div.line { button.primary { "Save" } a.button.ghost href="/agents" { "Cancel" } }
         }
         div.stack {
@@ -141,6 +143,9 @@ pub struct Edited {
     /// The other fields as the page first showed them, in JSON.
     #[serde(skip_serializing)]
     shown: String,
+    /// The visitor has been told that a field was changed elsewhere too, and wants their own text.
+    #[serde(skip_serializing)]
+    replaces: bool,
     name: String,
     position: String,
     description: String,
@@ -179,18 +184,32 @@ impl Edited {
     }
 
     /// A field that was left as it was shown takes its present value, so an edit made elsewhere meanwhile stays.
-    fn over(mut self, agent: &Agent) -> Self {
-        let Ok(shown) = serde_json::from_str::<Self>(&self.shown) else { return self };
-        let now = Self::of(agent);
+    /// It fails if a field was changed both here and elsewhere.
+    fn over(mut self, agent: &Agent) -> Result<Self, Error> {
+        let Ok(shown) = serde_json::from_str::<Self>(&self.shown) else { return Ok(self) };
+        let (now, mut conflicts) = (Self::of(agent), Vec::new());
         macro_rules! follow {
             ($($field:ident)*) => {$(
-                if typed(&self.$field.to_string()) == typed(&shown.$field.to_string()) {
-                    self.$field = now.$field;
+                let [given, was, is] = [&self, &shown, &now].map(|it| typed(&it.$field.to_string()));
+                if given == was {
+                    self.$field.clone_from(&now.$field);
+                } else if is != was && is != given {
+                    let text = headline(&one_line(&is.unwrap_or_default()), 200);
+                    conflicts.push(format!("its {} is now “{text}”", stringify!($field)));
                 }
             )*};
         }
         follow!(position description role character goal bio skills capabilities examples persona runner enabled auto_route);
-        self
+        if conflicts.is_empty() || self.replaces {
+            return Ok(self);
+        }
+        let message = format!(
+            "nothing was saved, as the agent has changed since you saw it: {}",
+            conflicts.join(", and ")
+        );
+        Err(Error::Refused(
+            Problem::new(message).hint("to keep your text, tick “Replace what was changed elsewhere”"),
+        ))
     }
 
     /// What differs from `agent`, and the keys to remove. A field that is left to the template is not written,
@@ -248,13 +267,13 @@ impl Edited {
         (entry, unset)
     }
 
-    fn save(self, engine: &Engine, id: Option<&str>) -> Result<String, Problem> {
+    fn save(self, engine: &Engine, id: Option<&str>) -> Result<String, Error> {
         let (roster, blank, none) = (engine.roster()?, Agent::default(), Position::default());
         let agent = id.map(|id| roster.get(id)).transpose()?;
         let position =
             |name: Option<&str>| name.and_then(|name| roster.positions().resolve(name)).unwrap_or(&none);
         let old = position(agent.and_then(|agent| agent.position.as_deref()));
-        let edited = self.over(agent.unwrap_or(&blank));
+        let edited = self.over(agent.unwrap_or(&blank))?;
         let (entry, unset) = edited.changes(agent.unwrap_or(&blank), old, position(Some(&edited.position)));
         let (id, after) = match agent {
             Some(_) if entry == AgentEntry::default() && unset.is_empty() => {

@@ -2,16 +2,19 @@
 
 use axum::response::Response;
 use callboard_core::board::{Consent, OwnerSettings, Terms};
-use callboard_core::{AgentId, Problem};
-use callboard_engine::Engine;
+use callboard_core::figures::number;
+use callboard_core::{AgentId, MemberId, Problem};
 use callboard_engine::board::OnOffer;
+use callboard_engine::{Engine, Error};
 use maud::{Markup, html};
 use serde::Deserialize;
 
 use super::{Listing, PAGE};
 use crate::dashboard::parts;
-use crate::dashboard::visitor::{Form, Visitor, typed};
+use crate::dashboard::visitor::{Form, Visitor, whole_number};
 use crate::rejection::Reply;
+
+const CHOICES: [(&str, &str); 3] = [("allow", "Always allow"), ("ask", "Ask me each time"), ("off", "Never")];
 
 /// `set` is the board's switch, and `configured` that of the owner's workers or else of this project, where one is
 /// known. By default the master switch is on, and an agent's own is off.
@@ -49,7 +52,6 @@ pub(super) async fn panels(
     let of_workers =
         offers.iter().filter(|on| on.owner == visitor.me.name).filter_map(|on| on.offer.volunteer);
     let configured = of_workers.max().or(engine.map(|engine| engine.project().config.board.volunteer));
-    let choices = [("allow", "Always allow"), ("ask", "Ask me each time"), ("off", "Never")];
     Ok(html! {
         div.halves #sharing {
             section {
@@ -70,8 +72,9 @@ pub(super) async fn panels(
                         div id={ "consent-" (member) } {
                             (visitor.form("line consent", "/consent", html! {
                                 input type="hidden" name="member" value=(member);
+                                input type="hidden" name="seen" value=(version(terms));
                                 strong.wide { (member) }
-                                select name="consent" aria-label={ "Consent for " (member) } { (parts::options(choices, terms.consent.as_str())) }
+                                select name="consent" aria-label={ "Consent for " (member) } { (parts::options(CHOICES, terms.consent.as_str())) }
                                 input name="daily_tokens" inputmode="numeric" value=[terms.daily_tokens] placeholder="Tokens a day"
                                     aria-label={ "The most tokens a day for " (member) };
                                 button aria-label={ "Save for " (member) } { "Save" }
@@ -101,21 +104,32 @@ pub async fn volunteer(visitor: Visitor, Form(switch): Form<Switch>) -> Reply<Re
     visitor.done(PAGE, "")
 }
 
+/// Terms in words, which also tell whether they are still those that a form was shown with.
+fn version(terms: &Terms) -> String {
+    let (_, words) =
+        CHOICES.into_iter().find(|(word, _)| *word == terms.consent.as_str()).unwrap_or_default();
+    let cap = terms.daily_tokens.map(|tokens| format!(", with {} tokens a day", number(tokens)));
+    format!("{words}{}", cap.unwrap_or_default())
+}
+
 #[derive(Deserialize)]
 pub struct ConsentForm {
-    member: String,
+    member: MemberId,
+    seen: Option<String>,
     consent: Consent,
     #[serde(default)]
     daily_tokens: String,
 }
 
 pub async fn consent(visitor: Visitor, Form(form): Form<ConsentForm>) -> Reply<Response> {
-    let daily_tokens = typed(&form.daily_tokens).map(|text| {
-        text.replace([',', '_', ' '], "")
-            .parse()
-            .map_err(|_| Problem::new(format!("`{text}` is not a whole number of tokens")))
-    });
-    let terms = Terms { consent: form.consent, daily_tokens: daily_tokens.transpose()? };
-    visitor.board.set_terms(&form.member, &terms).await?;
+    let terms = Terms { consent: form.consent, daily_tokens: whole_number(&form.daily_tokens, "tokens")? };
+    let now = visitor.board.terms().await?.get(&form.member).map(version);
+    if let Some((_, now)) = form.seen.zip(now).filter(|(seen, now)| seen != now) {
+        let message = format!("nothing was saved, as {} has been set to {now} since you saw it", form.member);
+        return Err(
+            Error::Refused(Problem::new(message).hint("look at it as it is now, and decide again")).into()
+        );
+    }
+    visitor.board.set_terms(form.member.as_str(), &terms).await?;
     visitor.done(PAGE, format!("Saved for {}.", form.member))
 }

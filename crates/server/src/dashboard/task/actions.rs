@@ -4,13 +4,13 @@ use axum::response::Response;
 use callboard_core::attempt::Verdict;
 use callboard_core::board::Role;
 use callboard_core::limits::LimitOverrides;
-use callboard_core::plan::{PlanRun, StepStatus};
+use callboard_core::plan::PlanRun;
 use callboard_core::{Problem, Status, Task};
 use callboard_engine::{Engine, Error, Rework, attempt_meant};
 use maud::{Markup, html};
 use serde::Deserialize;
 
-use super::apply::apply_controls;
+use super::apply::{apply_controls, work_so_far_control};
 use super::version::{self, Seen};
 use super::{limits, reply};
 use crate::dashboard::parts;
@@ -38,13 +38,13 @@ pub fn panel(visitor: &Visitor, task: &Task, plan: Option<&PlanRun>) -> Markup {
     let team = task.result().or(task.attempts.last()).and_then(|attempt| attempt.team.as_ref());
     let (is_asking, can_reply) = (task.status == Status::NeedsAnswer, reply::is_possible(visitor, task));
     let cancel = if is_asking && task.result().is_some() { "Drop the question" } else { "Cancel" };
-    let has_failed_step =
-        plan.is_some_and(|run| run.steps.values().any(|step| step.status == StepStatus::Failed));
-    let lacks_work = task.status.is_finished() && !is_asking && (task.result().is_none() || has_failed_step);
+    let has_steps_left = plan.is_some_and(PlanRun::has_steps_left);
+    let lacks_work = task.status.is_finished() && !is_asking && (task.result().is_none() || has_steps_left);
     let buttons = html! {
         @if is_asking && can_reply { a.button.primary #to-answer href="#reply-box" { "Answer" } }
         @if (is_asking || !task.status.is_finished()) && (is_own || visitor.me.role == Role::Admin) {
-            (button(visitor, task, "danger", "cancel", cancel))
+            @let question = (!task.spec.teams.is_empty()).then_some("This ends its team for good. Go on?");
+            (form(visitor, task, "inline", "cancel", html! { button.danger data-confirm=[question] { (cancel) } }))
         }
         @if let Some(result) = task.result().filter(|_| is_whole) {
             (apply_controls(visitor, task, result))
@@ -56,6 +56,7 @@ pub fn panel(visitor: &Visitor, task: &Task, plan: Option<&PlanRun>) -> Markup {
                 (form(visitor, task, "line retrying", "retry", html! { button { "Try again" } (limits::fields(task)) }))
             } @else { (parts::copyable(&format!("callboard retry {}", task.id))) }
         }
+        @if is_whole { (work_so_far_control(visitor, task)) }
         @if let Some(team) = team { a.button href={ "/teams/" (team) } { "Go to the team" } }
         @if let Some(applied) = task.applied().filter(|it| task.status == Status::Rejected && !it.changes.is_empty()) {
             p.wary.aside #still-applied { "Attempt " (applied.number) " was applied, and rejecting it has not taken it out. Applying a new result will." }

@@ -2,6 +2,7 @@
 
 use axum::response::Response;
 use callboard_core::attempt::Verdict;
+use callboard_core::task::Kind;
 use callboard_core::text::count;
 use callboard_core::{Attempt, Outcome, Problem, Task};
 use callboard_engine::{Applied, CommitRequest, Error, HookPolicy, Watch, attempt_meant};
@@ -80,6 +81,19 @@ fn commit_drawer(visitor: &Visitor, task: &Task, attempt: &Attempt) -> Markup {
     }
 }
 
+/// For a plan that has failed after some of its steps had done their work.
+pub fn work_so_far_control(visitor: &Visitor, task: &Task) -> Markup {
+    let has_ended = task.kind() == Kind::Plan && task.status.is_finished() && task.result().is_none();
+    let work = task.attempts.last().filter(|last| has_ended && !last.changes.is_empty());
+    html! {
+        @if let Some(work) = work {
+            @if task.has_applied(work) { p.good { "The work so far is applied." } }
+            @else if visitor.project.is_some() { (form(visitor, task, work, "inline", html! { button { "Apply the work so far" } })) }
+            @else { (parts::copyable(&format!("callboard apply {} --attempt {}", task.id, work.number))) }
+        }
+    }
+}
+
 /// For one of a race's entrants.
 pub fn entrant_control(visitor: &Visitor, task: &Task, attempt: &Attempt) -> Markup {
     let is_usable = attempt.outcome.is_some_and(Outcome::delivers) && !attempt.changes.is_empty();
@@ -151,8 +165,13 @@ async fn write(
         None => "Marked as applied.".into(),
         Some(Applied::Conflicts(paths)) => {
             let message = format!("nothing was applied, as the patch conflicts with {}", paths.join(", "));
-            let problem = Problem::new(message).hint("undo your edits there, or have the task done again");
-            return Err(Error::Refused(problem));
+            let other_way = match task.can_be_rebased() {
+                true => "send a reply with “Go on from the project as it is now” ticked",
+                false => "start it as a new task",
+            };
+            return Err(Error::Refused(
+                Problem::new(message).hint(format!("undo your edits there, or {other_way}")),
+            ));
         }
         Some(Applied::AlreadyThere) => "Your files have these changes already.".into(),
         Some(_) => {

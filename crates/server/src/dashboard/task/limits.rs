@@ -6,7 +6,7 @@ use callboard_core::{Problem, Task};
 use maud::{Markup, html};
 
 use crate::dashboard::parts::limit_field;
-use crate::dashboard::visitor::{dollars, listed, typed};
+use crate::dashboard::visitor::{dollars, whole_number};
 
 /// They are unfolded if the task has nothing left.
 pub fn fields(task: &Task) -> Markup {
@@ -23,11 +23,9 @@ pub fn fields(task: &Task) -> Markup {
 }
 
 pub fn read(max_cost: &str, max_total_tokens: &str) -> Result<LimitOverrides, Problem> {
-    let tokens = typed(&listed(max_total_tokens, ',').concat()).map(|digits| digits.parse());
     Ok(LimitOverrides {
         max_cost: dollars(max_cost)?,
-        max_total_tokens: (tokens.transpose())
-            .map_err(|_| Problem::new("the limit on tokens takes a whole number, such as 2,000,000"))?,
+        max_total_tokens: whole_number(max_total_tokens, "tokens")?,
         ..LimitOverrides::default()
     })
 }

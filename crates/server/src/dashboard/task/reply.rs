@@ -43,7 +43,7 @@ pub async fn form(visitor: &Visitor, task: &Task) -> Reply<Markup> {
     let budgets = BudgetTree::from_iter(visitor.board.budgets(&task.id, None).await?.budgets);
     let (id, limits) = (BudgetId::Task(task.id.clone()), task.spec.limits);
     let (left, spent) = (budgets.left(&id), budgets.exhausted(&id));
-    let can_rebase = visitor.project.is_some() && task.kind() == Kind::Run && task.is_whole();
+    let can_rebase = visitor.project.is_some() && task.can_be_rebased();
     let fields = html! {
         (version::field(task))
         textarea name="text" rows="3" dir="auto" aria-label="Your reply"

@@ -1,7 +1,5 @@
 //! The fields with which an owner raises a team's caps.
 
-use std::str::FromStr;
-
 use callboard_core::Problem;
 use callboard_core::figures::{cost, number, tokens};
 use callboard_core::team::Team;
@@ -10,7 +8,7 @@ use maud::{Markup, html};
 use serde::Deserialize;
 
 use crate::dashboard::parts::limit_field;
-use crate::dashboard::visitor::{dollars, typed};
+use crate::dashboard::visitor::{dollars, whole_number};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -50,15 +48,4 @@ impl Caps {
             None => Ok(allowance),
         }
     }
-}
-
-/// Takes a number as the page writes it, with commas between its thousands.
-fn whole_number<T: FromStr>(text: &str, of: &str) -> Result<Option<T>, Problem> {
-    let parse = |text: String| {
-        let problem =
-            || Problem::new(format!("`{text}` is no limit on {of}")).hint("give a whole number, such as 500");
-        let is_grouped = text.split(',').skip(1).all(|group| group.len() == 3);
-        text.replace(',', "").parse().ok().filter(|_| is_grouped).ok_or_else(problem)
-    };
-    typed(text).map(parse).transpose()
 }
