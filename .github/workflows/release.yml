@@ -43,7 +43,7 @@ jobs:
           rust-toolchain: stable
           # On Linux it builds in a container with glibc 2.28, so that the program runs on older systems too.
           manylinux: "2_28"
-          args: --release --out wheels
+          args: --profile dist --out wheels
       - name: Make the archive, and put its program to work
         run: |
           # The container's files belong to root.

@@ -1,6 +1,6 @@
 //! Times the store beside graphile-worker, on one PostgreSQL in one run:
 //!
-//! `.ci/postgres cargo run --release -p callboard-bench-board`
+//! `.ci/postgres cargo run --profile dist -p callboard-bench-board`
 
 mod backlog;
 mod board;

@@ -1,6 +1,6 @@
 //! Measures choosing against a no-op run, with a long history in a real database.
 //!
-//! `cargo run --release -p callboard-bench-choosing -- [AGENTS [ATTEMPTS]]`
+//! `cargo run --profile dist -p callboard-bench-choosing -- [AGENTS [ATTEMPTS]]`
 
 mod history;
 

@@ -1,6 +1,6 @@
 //! Times claims through HTTP, on SQLite and, if `CALLBOARD_TEST_POSTGRES` is set, on PostgreSQL:
 //!
-//! `.ci/postgres cargo run --release -p callboard-bench-http [TASKS [ROUNDS]]`
+//! `.ci/postgres cargo run --profile dist -p callboard-bench-http [TASKS [ROUNDS]]`
 
 mod served;
 

@@ -1,7 +1,7 @@
 //! What a step of a plan costs, in a small plan and in a large one.
 //!
 //! ```text
-//! cargo run --release -p callboard-bench-plans
+//! cargo run --profile dist -p callboard-bench-plans
 //! ```
 //!
 //! The clock runs from the plan file's text to the finished run, through the engine and a new SQLite board. Each

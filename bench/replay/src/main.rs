@@ -1,6 +1,6 @@
 //! Measures the learning policy, and draws cost against solved.
 //!
-//! `cargo run --release -p callboard-bench-replay -- DATA [PLOT.svg [FIRST_SEED]]`, where each folder
+//! `cargo run --profile dist -p callboard-bench-replay -- DATA [PLOT.svg [FIRST_SEED]]`, where each folder
 //! in `DATA` holds a `tasks.jsonl`.
 
 mod blind;

@@ -1,6 +1,6 @@
 //! Times `/bin/sh -c :` started bare, and started in the sandbox with each kind of network that this machine has.
 //!
-//! usage: cargo run --release -p callboard-bench-sandbox
+//! usage: cargo run --profile dist -p callboard-bench-sandbox
 
 use std::error::Error;
 use std::path::Path;

@@ -1,6 +1,6 @@
 //! Measures a turn against 250 faded notes and against 10,000, with the real encoder and a real database.
 //!
-//! `cargo run --release -p callboard-bench-usher -- [MANY]`
+//! `cargo run --profile dist -p callboard-bench-usher -- [MANY]`
 
 use std::error::Error;
 use std::sync::Arc;
