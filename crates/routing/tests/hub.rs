@@ -40,10 +40,12 @@ fn hub(network: &'static str) -> (Hub, TempDir) {
             path if path.ends_with("/onnx/model.onnx") => (checksum(), network),
             _ => return "404 Not Found\r\n\r\n".into(),
         };
-        let length = CONTENT.len();
-        format!(
-            "200 OK\r\netag: \"{etag}\"\r\nx-repo-commit: {COMMIT}\r\ncontent-length: {length}\r\n\r\n{body}"
-        )
+        // A mirror may describe a file only in its answer to HEAD.
+        let rest = match request.starts_with("HEAD") {
+            true => format!("etag: \"{etag}\"\r\nx-repo-commit: {COMMIT}\r\n\r\n"),
+            false => format!("\r\n{body}"),
+        };
+        format!("200 OK\r\ncontent-length: {}\r\n{rest}", CONTENT.len())
     });
     let cache = tempfile::tempdir().unwrap();
     (Hub { endpoint, ..Hub::new(cache.path()) }, cache)

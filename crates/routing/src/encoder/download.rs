@@ -5,16 +5,14 @@
 use std::error::Error;
 use std::time::Duration;
 
-use reqwest::header::LOCATION;
 use reqwest::redirect::Policy;
-use reqwest::{Client, Response, StatusCode, Url};
+use reqwest::{Client, Method, StatusCode};
 use sha2::{Digest, Sha256};
 
 use super::{Hub, Progress, is_hex};
 
 /// The longest wait for a connection. It is short so that routing soon falls back to words when there is no network.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
-const MAX_REDIRECTS: usize = 5;
 
 pub(super) type Failure = Box<dyn Error + Send + Sync>;
 
@@ -34,23 +32,34 @@ pub(super) async fn download(
     file: &str,
     progress: &mut impl FnMut(Progress),
 ) -> Result<Option<Downloaded>, Failure> {
-    let url = format!("{}/{repository}/resolve/{revision}/{file}", hub.endpoint.trim_end_matches('/'));
-    let answers = follow(hub, url.parse()?).await?;
-    // The hub describes a file in the answer that redirects to its storage. Both values become file names.
-    let hash_in = |header: &str| {
-        let values = answers.iter().filter_map(|answer| answer.headers().get(header)?.to_str().ok());
-        let mut values = values.map(|value| value.trim_start_matches("W/").trim_matches('"'));
-        values.find(|value| is_hex(value, 40) || is_hex(value, 64)).map(str::to_owned)
+    let endpoint = hub.endpoint.trim_end_matches('/');
+    let request = |client: &Client, method, revision: &str| {
+        let request = client.request(method, format!("{endpoint}/{repository}/resolve/{revision}/{file}"));
+        // The client drops the token at a redirect to another host.
+        hub.token.iter().fold(request, |request, token| request.bearer_auth(token)).send()
     };
-    let (commit, etag) = (hash_in("x-repo-commit"), hash_in("x-linked-etag").or_else(|| hash_in("etag")));
-    let mut answer = answers.into_iter().next_back().ok_or("the server did not answer")?;
-    match answer.status() {
-        StatusCode::OK => {}
+    // The hub describes a file in its answer to HEAD, which may redirect to the file's storage.
+    let within_hub = Policy::custom(|hop| match hop.previous() {
+        [first, ..] if first.origin() == hop.url().origin() => Policy::default().redirect(hop),
+        _ => hop.stop(),
+    });
+    let described = request(&client(hub, within_hub)?, Method::HEAD, revision).await?;
+    match described.status() {
         StatusCode::NOT_FOUND => return Ok(None),
-        status => return Err(format!("the server answered {status}").into()),
+        status if status.as_u16() >= 400 => return Err(format!("the server answered {status}").into()),
+        _ => {}
     }
-    let commit = commit.ok_or("the server did not name the revision")?;
+    // Both values become file names, so only hashes are taken.
+    let hash_in = |header: &str| {
+        let value =
+            described.headers().get(header)?.to_str().ok()?.trim_start_matches("W/").trim_matches('"');
+        (is_hex(value, 40) || is_hex(value, 64)).then(|| value.to_owned())
+    };
+    let commit = hash_in("x-repo-commit").ok_or("the server did not name the revision")?;
+    let etag = hash_in("x-linked-etag").or_else(|| hash_in("etag"));
 
+    let mut answer =
+        request(&client(hub, Policy::default())?, Method::GET, &commit).await?.error_for_status()?;
     let (total, mut bytes) = (answer.content_length(), Vec::new());
     while let Some(chunk) = answer.chunk().await? {
         bytes.extend_from_slice(&chunk);
@@ -64,24 +73,11 @@ pub(super) async fn download(
     Ok(Some(Downloaded { bytes, commit, etag: etag.unwrap_or(checksum) }))
 }
 
-/// The answers to `url` and to each redirect from it. The token goes only to the hub itself.
-async fn follow(hub: &Hub, mut url: Url) -> Result<Vec<Response>, Failure> {
-    let client = Client::builder()
+fn client(hub: &Hub, redirects: Policy) -> reqwest::Result<Client> {
+    Client::builder()
         .user_agent(concat!("callboard/", env!("CARGO_PKG_VERSION")))
         .connect_timeout(CONNECT_TIMEOUT)
         .read_timeout(hub.timeout)
-        .redirect(Policy::none())
-        .build()?;
-    let (origin, mut answers) = (url.origin(), Vec::new());
-    while answers.len() <= MAX_REDIRECTS {
-        let token = hub.token.iter().filter(|_| url.origin() == origin);
-        let answer = token.fold(client.get(url.clone()), |get, token| get.bearer_auth(token)).send().await?;
-        let next = answer.headers().get(LOCATION).filter(|_| answer.status().is_redirection()).cloned();
-        answers.push(answer);
-        match next {
-            Some(next) => url = url.join(next.to_str()?)?,
-            None => break,
-        }
-    }
-    Ok(answers)
+        .redirect(redirects)
+        .build()
 }

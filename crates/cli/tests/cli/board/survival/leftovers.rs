@@ -91,11 +91,17 @@ fn halting_hub() -> (String, mpsc::Receiver<TcpStream>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
-        for (place, mut stream) in listener.incoming().flatten().enumerate() {
-            BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
-            let head = format!("etag: {0}\r\nx-repo-commit: {0}\r\ncontent-length: 8", "a".repeat(40));
-            write!(stream, "HTTP/1.1 200 OK\r\n{head}\r\n\r\nhalf").unwrap();
-            if place == 0 {
+        let mut tell = Some(tell);
+        for mut stream in listener.incoming().flatten() {
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            let is_get =
+                Vec::from_iter(lines.take_while(|line| !line.is_empty())).concat().starts_with("GET");
+            let head = format!(
+                "etag: {0}\r\nx-repo-commit: {0}\r\ncontent-length: 8\r\nconnection: close",
+                "a".repeat(40)
+            );
+            write!(stream, "HTTP/1.1 200 OK\r\n{head}\r\n\r\n{}", if is_get { "half" } else { "" }).unwrap();
+            if let Some(tell) = tell.take_if(|_| is_get) {
                 tell.send(stream).unwrap();
             }
         }
