@@ -11,8 +11,8 @@ use sha2::{Digest, Sha256};
 
 use super::{Hub, Progress, is_hex};
 
-/// The longest wait for a connection. It is short so that routing soon falls back to words when there is no network.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
+/// The longest wait for a first answer. It is short so that routing soon falls back to words when there is no network.
+const FIRST_ANSWER: Duration = Duration::from_secs(4);
 
 pub(super) type Failure = Box<dyn Error + Send + Sync>;
 
@@ -36,14 +36,15 @@ pub(super) async fn download(
     let request = |client: &Client, method, revision: &str| {
         let request = client.request(method, format!("{endpoint}/{repository}/resolve/{revision}/{file}"));
         // The client drops the token at a redirect to another host.
-        hub.token.iter().fold(request, |request, token| request.bearer_auth(token)).send()
+        hub.token.iter().fold(request, |request, token| request.bearer_auth(token))
     };
     // The hub describes a file in its answer to HEAD, which may redirect to the file's storage.
     let within_hub = Policy::custom(|hop| match hop.previous() {
         [first, ..] if first.origin() == hop.url().origin() => Policy::default().redirect(hop),
         _ => hop.stop(),
     });
-    let described = request(&client(hub, within_hub)?, Method::HEAD, revision).await?;
+    let described =
+        request(&client(hub, within_hub)?, Method::HEAD, revision).timeout(FIRST_ANSWER).send().await?;
     match described.status() {
         StatusCode::NOT_FOUND => return Ok(None),
         status if status.as_u16() >= 400 => return Err(format!("the server answered {status}").into()),
@@ -59,7 +60,7 @@ pub(super) async fn download(
     let etag = hash_in("x-linked-etag").or_else(|| hash_in("etag"));
 
     let mut answer =
-        request(&client(hub, Policy::default())?, Method::GET, &commit).await?.error_for_status()?;
+        request(&client(hub, Policy::default())?, Method::GET, &commit).send().await?.error_for_status()?;
     let (total, mut bytes) = (answer.content_length(), Vec::new());
     while let Some(chunk) = answer.chunk().await? {
         bytes.extend_from_slice(&chunk);
@@ -76,7 +77,7 @@ pub(super) async fn download(
 fn client(hub: &Hub, redirects: Policy) -> reqwest::Result<Client> {
     Client::builder()
         .user_agent(concat!("callboard/", env!("CARGO_PKG_VERSION")))
-        .connect_timeout(CONNECT_TIMEOUT)
+        .connect_timeout(FIRST_ANSWER)
         .read_timeout(hub.timeout)
         .redirect(redirects)
         .build()

@@ -4,10 +4,13 @@ use callboard_core::Runner;
 use serde_json::Value;
 
 use super::identity::vendor_of;
-use super::presets::Preset;
+use super::presets::{Preset, set_by};
 use super::vendors::settings_file;
 use crate::Env;
 use crate::secrets::{Secrets, is_secret};
+
+/// A shorter key is a word that a local model's server ignores, such as `lm-studio`.
+const MIN_TOKEN_BYTES: usize = 16;
 
 /// The keys and tokens that the CLI of `runner` has stored at this moment.
 pub(crate) fn stored_by(runner: &Runner, env: &Env) -> Secrets {
@@ -20,9 +23,9 @@ pub(crate) fn stored_by(runner: &Runner, env: &Env) -> Secrets {
     let mut secrets = Secrets::default();
     for file in files {
         if file.ends_with(".env") {
-            secrets.extend_with_settings(
-                super::presets::set_by(&file).into_iter().filter(|(name, value)| is_secret(name, value)),
-            );
+            set_by(&file)
+                .into_iter()
+                .for_each(|(name, value)| add_tokens(&name, &value.into(), &mut secrets));
         } else {
             add_tokens("", &settings_file::json(&file), &mut secrets);
         }
@@ -33,7 +36,10 @@ pub(crate) fn stored_by(runner: &Runner, env: &Env) -> Secrets {
 /// Adds the strings in `value` whose names show them to be secrets. A login also holds scopes, names and addresses.
 fn add_tokens(name: &str, value: &Value, secrets: &mut Secrets) {
     // OpenCode calls its tokens `access` and `refresh`.
-    let is_token = |text: &str| is_secret(name, text) || ["access", "refresh"].contains(&name);
+    let is_named = |text: &str| is_secret(name, text) || ["access", "refresh"].contains(&name);
+    // A setting may also refer to a variable, as `$NAME` or `{env:NAME}`.
+    let is_token =
+        |text: &str| is_named(text) && text.len() >= MIN_TOKEN_BYTES && !text.starts_with(['$', '{']);
     match value {
         Value::String(text) if is_token(text) => secrets.extend([text.clone()]),
         Value::Array(items) => items.iter().for_each(|item| add_tokens(name, item, secrets)),
@@ -73,12 +79,16 @@ mod tests {
             (
                 Runner::new(RunnerKind::Opencode),
                 ".local/share/opencode/auth.json",
-                r#"{"openai": {"type": "oauth", "access": "SECRET"}}"#,
+                r#"{"openai": {"type": "oauth", "access": "SECRET"}, "local": {"key": "not-needed"}}"#,
             ),
-            (acp("qwen"), ".qwen/oauth_creds.json", r#"{"refresh_token": "SECRET"}"#),
+            (
+                acp("qwen"),
+                ".qwen/oauth_creds.json",
+                r#"{"refresh_token": "SECRET", "apiKey": "$MY_OPENAI_API_KEY"}"#,
+            ),
             (acp("vibe-acp"), ".vibe/.env", "MISTRAL_API_KEY='SECRET'\nEDITOR=my-own-editor\n"),
         ];
-        let token = |place: usize| format!("Token-number-{place}");
+        let token = |place: usize| format!("The-token-with-number-{place}");
         for (place, (_, file, text)) in logins.iter().enumerate() {
             fs::create_dir_all(home.path().join(file).with_file_name("")).unwrap();
             fs::write(home.path().join(file), text.replace("SECRET", &token(place))).unwrap();
