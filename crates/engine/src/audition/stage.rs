@@ -77,7 +77,7 @@ impl<'a> Stage<'a> {
 
     pub async fn close(self) -> Result<(), Error> {
         self.connection.close().await;
-        Ok(self.project.repo.forget_packed_histories().await?)
+        Ok(self.project.repo.forget_histories_unused_since(std::time::SystemTime::now()).await?)
     }
 
     /// Ends the rounds of an audition that was killed, and saves their work.

@@ -84,21 +84,12 @@ impl Repo {
         let mut requests = vec![format!("{commit}\n{others}")];
         // What a partial clone lacked has been fetched into Callboard's repository, even if the user's history has it.
         requests.extend(supplies.is_partial.then(|| format!("{commit}^{{tree}}\n")));
+        // A clone that borrows nothing from the user also needs what only their repository has.
+        let options = [if supplies.history.is_some() { "--no-local" } else { "--local" }, "--window=0"];
         for request in requests {
-            let args = [
-                "pack-objects",
-                "--revs",
-                // A clone that borrows nothing from the user also needs what only their repository has.
-                if supplies.history.is_some() { "--no-local" } else { "--local" },
-                "--quiet",
-                "--non-empty",
-                "--window=0",
-                "--missing=allow-any",
-            ];
-            let git = self.own_git().set("pack.compression", "1");
             // Git makes a pack among its own objects and then renames it, which fails across file systems.
             let draft = self.temp()?;
-            git.then(draft.path().join("pack")).feed(&args, request.as_bytes()).await?;
+            self.write_pack(draft.path(), &request, &options, supplies).await?;
             for file in fs::read_dir(&draft).cannot("read", &draft)?.flatten() {
                 files::link_or_copy(&file.path(), &objects.join("pack").join(file.file_name()))?;
             }

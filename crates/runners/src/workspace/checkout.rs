@@ -85,7 +85,7 @@ impl Repo {
             supplies.is_partial = promisor(&settings).is_some();
             if self.is_sealed {
                 supplies.refs = self.refs_as_of(&base.commit).await?;
-                supplies.history = Some(self.packed_history(&base.commit).await?);
+                supplies.history = Some(self.packed_history(&base.commit, &supplies).await?);
             } else {
                 supplies.refs = self.users_refs(&settings).await?;
                 supplies.source = self.source_of_missing_objects(&settings).await;
@@ -93,7 +93,7 @@ impl Repo {
                     // A snapshot is in no later task's history, so its pack could not be shared.
                     let last = self.last_commit_under(base).await?.unwrap_or_else(|| base.commit.clone());
                     supplies.refs = self.refs_up_to(&last, supplies.refs).await?;
-                    supplies.history = Some(self.packed_history(&last).await?);
+                    supplies.history = Some(self.packed_history(&last, &supplies).await?);
                 }
             }
         }

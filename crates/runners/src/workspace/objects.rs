@@ -181,6 +181,7 @@ impl Repo {
         if !self.own.exists() {
             return Ok(());
         }
+        let asked_at = SystemTime::now();
         self.prepare().await?;
         let _alone = lock::wait_for(&self.objects_lock(), File::try_lock).await?;
         let now = SystemTime::now();
@@ -212,9 +213,7 @@ impl Repo {
         let old: Vec<PathBuf> = all_files(&objects).filter(|name| is_old(name)).collect();
         old.iter().try_for_each(|name| files::remove(&objects.join(name)))?;
 
-        if unneeded.busy_since.is_none() {
-            self.forget_packed_histories().await?;
-        }
+        self.forget_histories_unused_since(unneeded.busy_since.unwrap_or(asked_at)).await?;
         let kept = refs(&self.own_git(), &[]).await?;
         if kept.is_empty() && unneeded.busy_since.is_none() {
             files::remove_tree(self.pins()).await?;

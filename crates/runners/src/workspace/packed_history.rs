@@ -4,12 +4,13 @@
 //! that must not see those borrows a pack of one commit's history instead, and gets a copy of what lies between that
 //! commit and its base. So tasks share a pack until the project has moved far from it.
 
-use std::fs;
-use std::path::PathBuf;
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use sha2::{Digest, Sha256};
 
-use super::{Repo, files};
+use super::{Repo, Supplies, files};
 use crate::Error;
 use crate::error::IoContext;
 
@@ -25,7 +26,12 @@ pub(super) struct PackedHistory {
 
 impl Repo {
     /// A pack of the history of `commit`, or of a recent ancestor's.
-    pub(super) async fn packed_history(&self, commit: &str) -> Result<PackedHistory, Error> {
+    pub(super) async fn packed_history(
+        &self,
+        commit: &str,
+        supplies: &Supplies,
+    ) -> Result<PackedHistory, Error> {
+        let _held = self.hold_objects().await?;
         // A pack that was made before a shallow clone was deepened lacks commits.
         let boundary = Sha256::digest(fs::read(self.own.join("shallow")).unwrap_or_default());
         let packs = self.packed_histories().join(hex::encode(&boundary[..8]));
@@ -36,15 +42,19 @@ impl Repo {
         for entry in fs::read_dir(&packs).into_iter().flatten().flatten() {
             let packed = entry.file_name().to_string_lossy().into_owned();
             if self.is_recent_ancestor(&packed, commit).await? {
-                return Ok(of(&packed));
+                // `gc` goes by the time of its last use.
+                let touched = File::open(entry.path()).and_then(|it| it.set_modified(SystemTime::now()));
+                return touched.cannot("write", entry.path()).map(|()| of(&packed));
             }
         }
 
+        // A pack of a side branch would serve no other.
+        let commit = match supplies.refs.default_branch() {
+            Some(trunk) if self.is_recent_ancestor(trunk, commit).await? => trunk,
+            _ => commit,
+        };
         let (draft, folder) = (self.temp()?, packs.join(commit));
-        let pack = draft.path().join("objects/pack/pack");
-        files::create_parent(&pack)?;
-        let args = ["pack-objects", "--revs", "--quiet", "--missing=allow-any"];
-        self.own_git().then(pack).feed(&args, format!("{commit}\n").as_bytes()).await?;
+        self.write_pack(&draft.path().join("objects/pack"), &format!("{commit}\n"), &[], supplies).await?;
         files::create_parent(&folder)?;
         // Of several that start at once, one rename wins.
         fs::rename(&draft, &folder)
@@ -61,9 +71,41 @@ impl Repo {
         Ok(since.lines().count() <= MAX_COMMITS_COPIED)
     }
 
-    /// Removes the packs that clones have been given. None of those clones may still be in use.
-    pub async fn forget_packed_histories(&self) -> Result<(), Error> {
-        files::remove_tree(self.packed_histories()).await
+    /// Writes a pack of `revisions` into `folder`. It leaves out what a partial clone lacks.
+    pub(super) async fn write_pack(
+        &self,
+        folder: &Path,
+        revisions: &str,
+        options: &[&str],
+        supplies: &Supplies,
+    ) -> Result<(), Error> {
+        let (start, args) =
+            (folder.join("pack"), [&["pack-objects", "--quiet", "--non-empty"], options].concat());
+        files::create_parent(&start)?;
+        let packer = self.own_git().set("pack.compression", "1");
+        if !supplies.is_partial {
+            let args = [&args[..], &["--revs", "--missing=allow-any"]].concat();
+            return packer.then(start).feed(&args, revisions.as_bytes()).await.map(drop);
+        }
+        // Only this command can pass over a missing tree.
+        let list = ["rev-list", "--objects", "--missing=allow-any", "--stdin"];
+        let objects = self.own_git().feed(&list, revisions.as_bytes()).await?;
+        for name in String::from_utf8_lossy(&packer.then(start).feed(&args, &objects).await?).lines() {
+            // This tells git that the objects which the pack refers to and lacks can be fetched.
+            files::replace(&folder.join(format!("pack-{name}.promisor")), b"")?;
+        }
+        Ok(())
+    }
+
+    /// Removes the packs that no clone has been given since `time`.
+    pub async fn forget_histories_unused_since(&self, time: SystemTime) -> Result<(), Error> {
+        let entries =
+            |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten().map(|it| it.path());
+        let packs = Vec::from_iter(entries(self.packed_histories()).flat_map(entries));
+        for pack in packs.into_iter().filter(|pack| !files::has_changed_since(pack, time)) {
+            files::remove_tree(pack).await?;
+        }
+        Ok(())
     }
 
     fn packed_histories(&self) -> PathBuf {

@@ -19,6 +19,16 @@ pub(super) struct UsersRefs {
     pub origin: Option<String>,
 }
 
+impl UsersRefs {
+    /// The commit of a remote's default branch, or else of the user's own.
+    pub fn default_branch(&self) -> Option<&str> {
+        let of_remote =
+            self.direct.iter().find(|(name, _)| self.symbolic.iter().any(|(_, target)| target == name));
+        let own = || self.direct.iter().find(|(name, _)| name.starts_with("refs/heads/"));
+        of_remote.or_else(own).map(|(_, id)| id.as_str())
+    }
+}
+
 impl Repo {
     pub(super) async fn users_refs(&self, settings: &Settings) -> Result<UsersRefs, Error> {
         let args = [

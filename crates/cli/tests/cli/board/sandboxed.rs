@@ -72,8 +72,44 @@ fn another_members_task_reads_the_history_of_its_commit_and_none_of_the_workers_
 
         assert_eq!(each(&team.ana.task(&id), "answer"), [format!("0\n{history}{tags}")]);
     }
-    let packs = || std::fs::read_dir(bob.state().join("git/histories")).into_iter().flatten().flatten();
-    assert_eq!(packs().flat_map(|folder| folder.path().read_dir().unwrap()).count(), 1);
+    assert_eq!(packed_histories(&bob), 1);
     bob.call(&["gc"]).exits(0);
-    assert_eq!(packs().count(), 0);
+    assert_eq!(packed_histories(&bob), 0);
+}
+
+#[test]
+fn another_members_task_works_in_a_partial_clone_and_side_branches_share_a_pack() {
+    for filter in ["--filter=blob:none", "--filter=tree:0"] {
+        let team = Team::new();
+        team.origin.git(&["config", "uploadpack.allowFilter", "true"]);
+        team.origin.write("second", "second").commit();
+        let bob = team.helper("bob");
+        let config = bob.read("callboard.toml");
+        std::fs::remove_dir_all(&bob.dir).and_then(|()| std::fs::create_dir(&bob.dir)).unwrap();
+        bob.git(&["clone", "-q", filter, &format!("file://{}", team.origin.dir.display()), "."]);
+        bob.write("callboard.toml", &config).agent("prober", &format!("git fsck --no-dangling 2>&1; {FIX}"));
+        let trunk = team.origin.git(&["branch", "--show-current"]);
+        for side in ["one", "another"] {
+            team.origin.git(&["switch", "-qc", side, trunk.trim()]);
+            team.origin.write(side, side).commit().git(&["switch", "-q", trunk.trim()]);
+            team.ana.git(&["fetch", "-q"]);
+            team.ana.git(&["switch", "-q", side]);
+
+            let id = team.ana.post(&["--to", "prober"]);
+            bob.drain();
+
+            let task = team.ana.task(&id);
+            assert_eq!(
+                (task["status"].as_str(), each(&task, "answer")),
+                (Some("done"), vec![""]),
+                "{filter}"
+            );
+        }
+        assert_eq!(packed_histories(&bob), 1);
+    }
+}
+
+fn packed_histories(project: &Project) -> usize {
+    let by_boundary = project.state().join("git/histories").read_dir().unwrap().flatten();
+    by_boundary.flat_map(|folder| folder.path().read_dir().unwrap()).count()
 }
