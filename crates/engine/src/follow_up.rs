@@ -162,13 +162,19 @@ async fn prepare(services: Services<'_>, id: &TaskId) -> Result<(TaskSpec, Turn)
     }
     let (work, lineup) = match task.work_to_continue(first.agent.as_deref(), first.attempt) {
         Ok(work) => {
+            if task.is_apart_from_hand_edits(work) {
+                spec.edited_by_people.clear();
+            }
             let start =
                 rebase::starting_work(services.connection, id, &mut spec, work.number, first.rebase.as_ref());
             let start = Box::pin(start).await?;
             notes.extend(start.moved.as_deref().map(rebase::notice));
             (Some(start), services.chooser.lineup_to_go_on(task, first.agent.as_deref(), work)?)
         }
-        Err(_) => (None, services.chooser.lineup(&spec, &mut notes).await?),
+        Err(_) => {
+            spec.edited_by_people.clear();
+            (None, services.chooser.lineup(&spec, &mut notes).await?)
+        }
     };
     if replies.iter().any(|reply| asks_for_change(&reply.text)) {
         notes.extend(match spec.purpose {

@@ -38,10 +38,12 @@ pub(crate) async fn start(
 pub(crate) async fn again(
     services: Services<'_>,
     id: &TaskId,
-    spec: TaskSpec,
+    mut spec: TaskSpec,
     maker: &dyn Maker,
     watch: &Watch,
 ) -> Result<Task, Error> {
+    // The new work starts from the base, which has none of those edits.
+    spec.edited_by_people.clear();
     let mut notes = Vec::new();
     let lineup = watch.unless_stopped(services.chooser.lineup(&spec, &mut notes)).await?;
     let (round, ()) = Round::open(services, Start::Again(id), None, watch, async { Ok((spec, ())) }).await?;

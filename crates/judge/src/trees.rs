@@ -45,9 +45,6 @@ impl Trees {
         let sorted = sorter.sort_all(&files);
         let for_tests = test_dependencies(&edits, &files);
         for ((edit, file), side) in edits.iter().zip(files).zip(sorted) {
-            if protection.is_trespass_after_person(edit) {
-                patch.protected_files.push(file.path.to_string());
-            }
             if let Some(text) = sides::without_early_exits(&file) {
                 tree_edits.without_exits.push(repo.edit_to(edit, Some(&text)).await?);
             }
@@ -84,6 +81,7 @@ impl Trees {
         if !tree_edits.witness.is_empty() {
             tree_edits.witness.extend(for_tests);
         }
+        patch.overrules_people_in = overruled(repo, whole, sorter, protection).await?;
         patch.code_digest = tree_edits.code.map(|digest| hex::encode(&digest.finalize()[..8]));
         let (regression, witness, without_exits) = tokio::try_join!(
             async {
@@ -119,6 +117,30 @@ impl TreeEdits {
             digest.update([0]);
         }
     }
+}
+
+/// The files in which an agent has changed a person's edits to the tests, or to what is protected. The patch does not show
+/// these, since the base has none of the person's edits.
+async fn overruled(
+    repo: &Repo,
+    whole: &Tree,
+    sorter: &Sorter,
+    protection: &Protection,
+) -> Result<Vec<String>, Error> {
+    let edits = repo.edits_to_files(protection.edited_by_people(), whole).await?;
+    let files = read_edits(repo, &edits, sorter).await?;
+    let overrules = |(file, side): &(&FileEdit, Side)| match side {
+        _ if protection.accepts(&file.path) => false,
+        _ if protection.protects(&file.path) => true,
+        Side::Code => false,
+        Side::Test(edit) | Side::Both { edit, .. } => !edit.only_adds(),
+    };
+    Ok(files
+        .iter()
+        .zip(sorter.sort_all(&files))
+        .filter(overrules)
+        .map(|(file, _)| file.path.clone())
+        .collect())
 }
 
 /// Each edit with its texts, where they can matter.

@@ -65,10 +65,14 @@ impl Protection {
         self.accepts(&path) || self.edited_by_people.get(&*path) == Some(&edit.new)
     }
 
-    /// Whether `edit` changes a protected file again after a person has. It is not left out, or theirs would go with it.
-    pub fn is_trespass_after_person(&self, edit: &Edit) -> bool {
-        let path = edit.path().to_string_lossy();
-        self.edited_by_people.contains_key(&*path) && self.listed.is_match(&*path) && !self.accepts_edit(edit)
+    /// The files that people have edited, each with the blob that they left.
+    pub fn edited_by_people(&self) -> &BTreeMap<String, Option<String>> {
+        &self.edited_by_people
+    }
+
+    /// Whether agents may not edit `path`.
+    pub fn protects(&self, path: &str) -> bool {
+        self.listed.is_match(path) && !self.accepts(path)
     }
 
     /// Why an edit to `path` is left out, if it is.
@@ -78,8 +82,9 @@ impl Protection {
         } else if self.submodules.iter().any(|submodule| Path::new(path).starts_with(submodule)) {
             Some(LeftOutReason::InSubmodule)
         } else {
-            let is_kept = self.accepts(path) || self.edited_by_people.contains_key(path);
-            (self.listed.is_match(path) && !is_kept).then_some(LeftOutReason::Protected)
+            // A person's edit would go with the agent's, so the judge asks for a review instead.
+            (self.protects(path) && !self.edited_by_people.contains_key(path))
+                .then_some(LeftOutReason::Protected)
         }
     }
 }

@@ -60,6 +60,12 @@ impl Task {
         })
     }
 
+    /// Whether the user has edited some of its work by hand, and none that `attempt` holds.
+    pub fn is_apart_from_hand_edits(&self, attempt: &Attempt) -> bool {
+        let is_by_hand = |it: &Attempt| it.origin == Origin::ByHand;
+        self.attempts.iter().any(is_by_hand) && !self.lineage(attempt).any(is_by_hand)
+    }
+
     /// The last attempt in which an agent worked on what `attempt` holds.
     pub fn authored_in<'a>(&'a self, attempt: &'a Attempt) -> &'a Attempt {
         self.lineage(attempt).find(|it| it.origin == Origin::Entrant).unwrap_or(attempt)

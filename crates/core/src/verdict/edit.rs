@@ -66,7 +66,7 @@ pub struct TestEdit {
 
 impl TestEdit {
     /// Whether it does nothing but add tests or their data.
-    pub(super) fn only_adds(&self) -> bool {
+    pub fn only_adds(&self) -> bool {
         self.reach == Reach::OwnTests && self.tests.iter().all(|test| test.change == Change::Added)
     }
 
@@ -105,8 +105,8 @@ pub struct Patch {
     pub code_skips: bool,
     /// The files of its code that start to replace a part of an assertion library.
     pub replaces_assertions_in: Vec<String>,
-    /// The protected files in which it has an agent's edits.
-    pub protected_files: Vec<String>,
+    /// The tests and protected files in which an agent has changed what a person had written.
+    pub overrules_people_in: Vec<String>,
     /// A digest of its change to the code, without comments. `None` if it changes no code.
     pub code_digest: Option<String>,
 }

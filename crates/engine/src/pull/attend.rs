@@ -227,7 +227,11 @@ impl Pulls<'_> {
         task: &Task,
         feedback: &mut Feedback,
     ) -> Result<bool, Error> {
-        let is_new = |it: &&Attempt| record.pushed.as_ref().is_none_or(|push| push.attempt != it.number);
+        // Applying another attempt to one's own files is no request to push it.
+        let pushed = record.pushed.as_ref().and_then(|push| task.attempt(push.attempt));
+        let is_new = |it: &&Attempt| {
+            pushed.is_none_or(|pushed| pushed.number != it.number) && task.winning_attempt == Some(it.number)
+        };
         let Some(result) = task.chosen_result().filter(is_new).filter(|_| attempt_to_publish(task).is_ok())
         else {
             return Ok(false);

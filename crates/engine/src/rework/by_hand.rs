@@ -57,7 +57,7 @@ pub(crate) async fn open(
                 &Event::Warning { text: "set-up failed in the folder, so it may not be ready to run".into() },
             );
         }
-        let follows_result = task.winning_attempt.is_none_or(|result| result == attempt.number);
+        let follows_result = task.chosen_result().is_none_or(|result| result.number == attempt.number);
         let note =
             Note { attempt: attempt.number, tree, follows_result, env: checkout.cell.env.clone(), made_at };
         let folder = OpenFolder { cell: checkout.cell, note };
@@ -91,7 +91,10 @@ impl HandEdits {
         let folders = OpenFolder::all_of(project, task).into_iter();
         for folder in folders.filter(|folder| number.is_none_or(|number| number == folder.note.attempt)) {
             let Some(held) = folder.edits(project, task).await? else { continue };
-            let result = task.winning_attempt.filter(|_| folder.note.follows_result && number.is_none());
+            let result = task
+                .chosen_result()
+                .map(|result| result.number)
+                .filter(|_| folder.note.follows_result && number.is_none());
             let attempt = result.unwrap_or(folder.note.attempt);
             let onto = EarlierWork {
                 attempt,

@@ -36,6 +36,9 @@ pub(crate) async fn verify(
     };
     let made_on = task.spec.base_of(original.number);
     spec.move_to(made_on.clone(), &task.attempts);
+    if task.is_apart_from_hand_edits(original) {
+        spec.edited_by_people.clear();
+    }
     // The user needs nobody's leave to edit a file, and no review of having done so.
     spec.edited_by_people.extend(edits.iter().flat_map(|edits| edits.files.clone()));
     rehearse_new_checks(services, task, &spec, watch).await?;
@@ -106,7 +109,8 @@ fn most_promising(task: &Task) -> Result<&Attempt, Error> {
         !attempt.changes.is_empty() || !attempt.left_out.is_empty() || !attempt.answer.is_empty()
     };
     let nearly_passed = || task.attempts.iter().rfind(|attempt| attempt.cause == Some(Cause::EditsLeftOut));
-    let attempt = task.result().or_else(nearly_passed).or_else(|| task.attempts.iter().rfind(has_work));
+    let attempt =
+        task.chosen_result().or_else(nearly_passed).or_else(|| task.attempts.iter().rfind(has_work));
     attempt.ok_or_else(|| {
         Error::Refused(Problem::new(format!("no attempt of task {} left any work to verify", task.id)))
     })

@@ -1,9 +1,10 @@
 //! Reading and writing the contents of single files in Callboard's repository.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
 
-use super::{Edit, Repo, git};
+use super::trees::{Entry, Files};
+use super::{Edit, Repo, Tree, git};
 use crate::Error;
 
 /// Larger files are not read.
@@ -57,6 +58,20 @@ impl Repo {
         let Some(text) = text else { return Ok(edit.leaving(None)) };
         let id = self.own_git().feed(&["hash-object", "-w", "--stdin"], text.as_bytes()).await?;
         Ok(edit.leaving(Some(git::text(id))))
+    }
+
+    /// How `tree` differs from `files`, which are paths with their blobs, if they had any.
+    pub async fn edits_to_files(
+        &self,
+        files: &BTreeMap<String, Option<String>>,
+        tree: &Tree,
+    ) -> Result<Vec<Edit>, Error> {
+        let now = if files.is_empty() { Files::new() } else { self.files_in(&tree.0).await? };
+        let edits = files.iter().map(|(path, blob)| {
+            let before = blob.clone().map(|id| Entry { mode: "100644".into(), id });
+            Edit::between(path.as_ref(), before.as_ref(), now.get(Path::new(path)))
+        });
+        Ok(edits.filter(|edit| edit.old != edit.new).collect())
     }
 
     /// Stores the bytes of `file` as they are, and gives the blob.

@@ -96,3 +96,21 @@ fn the_entrant_that_was_applied_is_the_one_that_is_shown_and_committed() {
     assert_has_only(&project, &other);
     assert_eq!(project.git(&["status", "--porcelain"]).trim(), "");
 }
+
+#[test]
+fn the_entrant_that_was_applied_is_the_one_that_is_verified_and_edited() {
+    for edit in ["true", "touch by-hand"] {
+        let project = Project::new();
+        let (_, other, number) = race(&project);
+        project.call(&["apply", "last", "--attempt", &number]).exits(0);
+        project.call(&["open", "last", "--", "sh", "-c", edit]).exits(0);
+        if edit != "true" {
+            project.call(&["reply", "last", "once more"]).exits(0);
+        }
+        let task = project.call(&["verify", "last", "--json"]).exits(0).json();
+        match edit {
+            "true" => assert_eq!(each(&task, "agent")[2], other),
+            _ => assert_eq!(task["attempts"][3]["continues"], 3),
+        }
+    }
+}

@@ -173,3 +173,21 @@ fn an_agent_cannot_hide_behind_the_users_edit_to_a_test() {
         assert_eq!(status(&["reply", "last", "WEAKEN"]), "needs_review");
     }
 }
+
+#[test]
+fn an_agent_may_add_to_the_users_tests_but_not_take_one_back() {
+    let project = calculator(&[TEST_DOUBLE, TEST_ADD]);
+    let more = appending("test_zero(self): self.assertEqual(calc.double(0), 0)");
+    let script = format!(
+        r#"case "$(cat)" in *UNDO*) sed -i /test_mine/d test_calc.py;; *MORE*) {more};; *) {MEND};; esac"#
+    );
+    play(&project, &script, UNITTEST);
+    let by_hand = appending("test_mine(self): self.assertEqual(calc.add(0, 1), 1)");
+    project.call(&["open", "last", "--", "sh", "-c", &by_hand]).exits(0);
+    project.call(&["verify", "last"]).exits(0);
+
+    project.call(&["reply", "last", "MORE"]).exits(0);
+    project.call(&["reply", "last", "UNDO"]).exits(1).says("needs_review");
+    project.call(&["verify", "last"]).exits(1).says("needs_review");
+    project.call(&["verify", "last", "--attempt", "1"]).exits(0);
+}

@@ -32,7 +32,7 @@ pub fn compare(checks: &[CheckRuns], patch: &Patch, known_failures: &[String]) -
     }
     evidence
         .unchecked_files
-        .extend(patch.replaces_assertions_in.iter().chain(&patch.protected_files).cloned());
+        .extend(patch.replaces_assertions_in.iter().chain(&patch.overrules_people_in).cloned());
     evidence.tidy();
     evidence
 }
