@@ -74,7 +74,7 @@ fn a_restored_board_whose_only_admin_has_been_revoked_since_gets_a_new_first_mem
 fn the_tasks_and_consent_of_a_member_whom_an_earlier_version_revoked_end_with_the_upgrade() {
     let (home, mut ana) = (Project::new(), Project::folder());
     let file = home.outside("old.db");
-    std::fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/0.2.0/history.db"), &file).unwrap();
+    std::fs::copy(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/0.1.0/history.db"), &file).unwrap();
     // There ana allows bob's tasks, and one of cy's waits for her. With no admin left, the server makes her one again.
     let revoke =
         "UPDATE members SET token_hash = NULL WHERE name IN ('bob', 'cy'); UPDATE members SET admin = 0";
@@ -83,7 +83,7 @@ fn the_tasks_and_consent_of_a_member_whom_an_earlier_version_revoked_end_with_th
     let (_server, url) = serve(&home, "127.0.0.1:0", Some(&format!("sqlite:{}", file.display())));
 
     ana.env = vec![("CALLBOARD_URL".into(), url), ("CALLBOARD_TOKEN".into(), super::ADMIN_TOKEN.into())];
-    assert_eq!([ana.status("psj3b655fv"), ana.status("q6rdn1995p")], ["cancelled", "open"]);
+    assert_eq!([ana.status("2kqc8afsak"), ana.status("k45jj8bkcp")], ["cancelled", "open"]);
     ana.call(&["member", "add", "bob"]).exits(0);
     assert_eq!(ana.ask(&["consent", "list"])["bob"]["consent"], "ask");
 }
