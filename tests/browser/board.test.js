@@ -124,3 +124,16 @@ test("a draft outlasts a look at other pages, until it is sent", async (t) => {
   assert.equal(await reply.inputValue(), "Also week 53");
   await page.leave();
 });
+
+test("a draft that was to run here is not posted after a look at another page", async (t) => {
+  const { ana } = await sharedBoard(t);
+  const page = await ana.ui(t);
+  const way = page.locator(".compose [name=way]");
+  assert.equal(await way.inputValue(), "post");
+  await way.selectOption("run");
+  await page.getByLabel("Task", { exact: true }).fill("Keep this on my machine");
+  await page.goto("/usher");
+  await page.goto("/");
+  assert.equal(await way.inputValue(), "run");
+  await page.leave();
+});

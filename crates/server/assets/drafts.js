@@ -31,7 +31,10 @@ function fields(form) {
 
 /** @param {Field} field */
 function typedIn(field) {
-  if (field instanceof HTMLSelectElement) return field.selectedIndex > 0 ? field.value : null;
+  if (field instanceof HTMLSelectElement) {
+    const usual = [...field.options].find((option) => option.defaultSelected) ?? field.options[0];
+    return field.value === usual?.value ? null : field.value;
+  }
   if (field instanceof HTMLInputElement && field.type === "checkbox") return field.checked ? field.value : null;
   return field.value === field.defaultValue ? null : field.value;
 }
