@@ -1,12 +1,14 @@
 //! Advice for a page. The engine's hints name the flags of the command line, and a page has controls in their place.
 
+pub const REBASE: &str = "send a reply with “Go on from the project as it is now” ticked";
+
 /// The words that name a flag or a command, each with the advice that names its control.
 const CONTROLS: [(&str, &str); 12] = [
     ("consent set", "first change that under “Whose tasks may use your agents”, on the Agents page"),
     ("--max-cost", "raise the dollars or the tokens under Limits"),
     ("team rework", "send it back on the team's page"),
     ("--why", "press “Reject…”, and say what is wrong"),
-    ("--rebase", "send a reply with “Go on from the project as it is now” ticked"),
+    ("--rebase", REBASE),
     ("--trust-hooks", "read the diff, and then say under “Commit…” whether your hooks are to run"),
     ("with --check", "name one in Check, under a new task's Options"),
     ("pass --check", "name one in Check, under a new task's Options"),

@@ -166,7 +166,7 @@ async fn write(
         Some(Applied::Conflicts(paths)) => {
             let message = format!("nothing was applied, as the patch conflicts with {}", paths.join(", "));
             let other_way = match task.can_be_rebased() {
-                true => "send a reply with “Go on from the project as it is now” ticked",
+                true => crate::dashboard::hints::REBASE,
                 false => "start it as a new task",
             };
             return Err(Error::Refused(
